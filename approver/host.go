@@ -1,0 +1,72 @@
+package approver
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+)
+
+// findHost sets t.host to the one running host that has the node's name.
+func (t *trial) findHost() *Verdict {
+	hosts := t.Inventory.Lookup(t.node, t.kind == Serving)
+	switch unread := t.Inventory.Unread(); {
+	case len(hosts) == 1 && hosts[0].Unread != "":
+		return stale(hosts[0].Unread)
+	case len(hosts) == 1 && hosts[0].State != hypervisor.Off:
+		t.host = hosts[0]
+		return nil
+	case len(unread) > 0:
+		// The right host may be among what could not be read.
+		return stale(unread[0])
+	case len(hosts) == 0:
+		return t.unknownHost()
+	case len(hosts) > 1:
+		return t.ambiguousName(hosts)
+	}
+	return pending(HostOff, fmt.Sprintf("%s has the name %s, but is not running", hosts[0], t.node),
+		"start or resume it, for example with: "+flag("virsh start", hosts[0].Domain))
+}
+
+func (t *trial) ambiguousName(hosts []*hypervisor.Host) *Verdict {
+	var names []string
+	for _, h := range hosts {
+		names = append(names, h.String())
+	}
+	fix := "rename or stop all but one, or keep the right ones with --only GLOB"
+	if !slices.ContainsFunc(hosts[0].SetAside, func(s hypervisor.SetAside) bool {
+		return t.isOwnName(s.Value) && s.Origin.Administrator()
+	}) {
+		fix = "say whose it is with " + t.hostFlag(nil)
+	}
+	return pending(AmbiguousName,
+		fmt.Sprintf("%s have equal claims to the name %s", strings.Join(names, " and "), hypervisor.ShortName(t.node)), fix)
+}
+
+func (t *trial) unknownHost() *Verdict {
+	networks, _ := t.Inventory.Networks()
+	if problems := t.Inventory.Problems(); len(networks) == 0 && len(problems) > 0 {
+		return pending(UnknownHost, "no host is named "+t.node, problems[0])
+	}
+	found := fmt.Sprintf("no host on network %s is named %s", strings.Join(networks, ", "), t.node)
+
+	short, dnsDomain, isFull := strings.Cut(t.node, ".")
+	if hosts := t.Inventory.Lookup(short, t.kind == Serving); isFull && len(hosts) == 1 {
+		return pending(UnknownHost, fmt.Sprintf("%s, though %s is named %s", found, hosts[0], short),
+			"if that is the lab's DNS domain, add "+flag("--dns-domain", dnsDomain))
+	}
+	if misses := t.Inventory.NearMisses(t.node); len(misses) > 0 {
+		return pending(UnknownHost, found+": "+misses[0].Text, "if a host here is that node, add "+t.hostFlag(misses[0].Host))
+	}
+	return pending(UnknownHost, found, "wait for its DHCP lease, or add "+t.hostFlag(nil))
+}
+
+// hostFlag is the --host that would give the node's name to h, or to a domain
+// that the reader has to fill in.
+func (t *trial) hostFlag(h *hypervisor.Host) string {
+	if h == nil {
+		return "--host DOMAIN=" + t.node
+	}
+	return flag("--host", h.ID()+"="+t.node)
+}

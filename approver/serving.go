@@ -1,0 +1,64 @@
+package approver
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+)
+
+// checkNames allows the node's own name and those that the administrator gave
+// its host. Otherwise a node could collect names by changing its DHCP request.
+func (t *trial) checkNames() *Verdict {
+	for _, san := range t.names {
+		canonical := hypervisor.CanonicalName(san)
+		if name, ok := t.host.Name(canonical); ok && (name.Origin.Administrator() || t.isOwnName(canonical)) {
+			continue
+		}
+		found := fmt.Sprintf("the name %q is neither node %s's own nor one that the administrator gave %s", san, t.node, t.host)
+		const inKubelet = "correct the host name or addresses that the kubelet reports"
+		_, dnsDomain, isFull := strings.Cut(canonical, ".")
+		switch owners := t.Inventory.Lookup(hypervisor.ShortName(canonical), true); {
+		case canonical == "":
+			return pending(ForeignName, found, inKubelet)
+		case len(owners) > 0 && !slices.Contains(owners, t.host):
+			return pending(ForeignName, fmt.Sprintf("%s: %s goes by it", found, owners[0]), inKubelet)
+		case isFull && t.isOwnName(canonical):
+			return pending(ForeignName, found, "if that is the lab's DNS domain, add "+flag("--dns-domain", dnsDomain))
+		}
+		return pending(ForeignName, found, "if it is that host's, add "+flag("--host", t.host.ID()+"="+canonical))
+	}
+	return nil
+}
+
+func (t *trial) checkAddresses() *Verdict {
+	for _, addr := range t.addrs {
+		if t.host.Holds(addr) {
+			continue
+		}
+		if unread := t.Inventory.Unread(); len(unread) > 0 {
+			return stale(unread[0])
+		}
+		if use := t.Inventory.OtherUse(addr, t.host); use != "" {
+			return pending(ForeignAddress, fmt.Sprintf("the address %s does not belong to %s: it is %s", addr, t.host, use),
+				"end that clash, or correct the addresses that the kubelet reports")
+		}
+		if !slices.ContainsFunc(t.AllowAddresses, func(p netip.Prefix) bool { return p.Contains(addr) }) {
+			return pending(ForeignAddress, fmt.Sprintf("the address %s is not leased to %s or reserved for it", addr, t.host),
+				fmt.Sprintf("wait for its DHCP lease or, if it is static, add %s,%s", t.hostFlag(t.host), addr))
+		}
+	}
+	return nil
+}
+
+// originOf says why an address that passed may be in the certificate.
+func (t *trial) originOf(addr netip.Addr) string {
+	for _, a := range slices.Concat(t.host.Addresses, t.host.Replaced) {
+		if a.Addr == addr {
+			return a.Origin.Phrase()
+		}
+	}
+	return "--allow-address"
+}

@@ -1,0 +1,59 @@
+package approver
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Reason says why a request is approved or stays pending.
+type Reason string
+
+// Approved is the reason of every approval.
+const Approved Reason = "NodeVouchApproved"
+
+// The reasons to stay pending, in the order in which they are checked.
+const (
+	Malformed        Reason = "Malformed"
+	WrongRequester   Reason = "WrongRequester"
+	StaleEvidence    Reason = "StaleEvidence"
+	UnknownHost      Reason = "UnknownHost"
+	AmbiguousName    Reason = "AmbiguousName"
+	HostOff          Reason = "HostOff"
+	Superseded       Reason = "Superseded"
+	NodeAlive        Reason = "NodeAlive"
+	IdentityMismatch Reason = "IdentityMismatch"
+	ForeignName      Reason = "ForeignName"
+	ForeignAddress   Reason = "ForeignAddress"
+)
+
+// Verdict is the judgement of one request. The zero value does not approve.
+type Verdict struct {
+	Reason Reason
+	// Message gives the evidence, or what was found and what would fix it. It
+	// holds no running times, so it changes only when the facts do.
+	Message string
+}
+
+// Approves reports whether the request may be approved.
+func (v Verdict) Approves() bool { return v.Reason == Approved }
+
+// Final reports whether waiting for new evidence is of no use.
+func (v Verdict) Final() bool {
+	return v.Reason == Malformed || v.Reason == WrongRequester || v.Reason == Superseded
+}
+
+func pending(reason Reason, found, fix string) *Verdict {
+	return &Verdict{reason, found + "; " + fix}
+}
+
+var plainWord = regexp.MustCompile(`^[-\w@%+=:,./]+$`)
+
+// flag writes a flag so that it can be pasted into a shell.
+func flag(name, value string) string {
+	if !plainWord.MatchString(value) {
+		printable := strings.Trim(fmt.Sprintf("%q", value), `"`)
+		value = "'" + strings.ReplaceAll(printable, "'", `'\''`) + "'"
+	}
+	return name + " " + value
+}

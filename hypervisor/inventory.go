@@ -1,0 +1,141 @@
+package hypervisor
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+)
+
+// Inventory is the result of Join. Neither it nor anything that it returns may
+// be changed, so goroutines can share it.
+type Inventory struct {
+	hosts    []*Host
+	scope    scope
+	unread   []string
+	byUUID   map[string]*machine
+	nodes    map[string]Node
+	names    map[string][]*nameClaim // by short name
+	addrs    map[netip.Addr][]*addrClaim
+	reported map[netip.Addr][]string // the Nodes that report an address
+}
+
+// Hosts returns the hosts in scope, sorted by domain.
+func (inv *Inventory) Hosts() []*Host { return inv.hosts }
+
+// Networks returns the chosen networks and says why they were chosen.
+func (inv *Inventory) Networks() (names []string, why string) {
+	return inv.scope.names, inv.scope.why
+}
+
+// Unread says what could not be read. While there is any such thing, the
+// absence of a host proves nothing.
+func (inv *Inventory) Unread() []string { return inv.unread }
+
+// Problems is Unread, and what is wrong with the choice of networks.
+func (inv *Inventory) Problems() []string {
+	return slices.Concat(inv.unread, inv.scope.problems)
+}
+
+// Node returns the Node with that name.
+func (inv *Inventory) Node(name string) (Node, bool) {
+	n, ok := inv.nodes[name]
+	return n, ok
+}
+
+// RunningDomain returns the running domain with that UUID, in scope or not.
+func (inv *Inventory) RunningDomain(uuid string) (*Host, bool) {
+	if m := inv.byUUID[uuidKey(uuid)]; m != nil && m.State == Running {
+		return &m.Host, true
+	}
+	return nil, false
+}
+
+// Lookup returns the host that has a canonical name, or all the hosts that tie
+// for it. Names that only a Node reports take part if withNodes is set.
+func (inv *Inventory) Lookup(name string, withNodes bool) []*Host {
+	var hosts []*Host
+	found := false
+	for _, c := range strongest(inv.names[ShortName(name)], withNodes) {
+		if !slices.Contains(hosts, &c.m.Host) {
+			hosts = append(hosts, &c.m.Host)
+		}
+	}
+	for _, c := range inv.names[ShortName(name)] {
+		if c.counts(withNodes) && slices.Contains(hosts, &c.m.Host) && slices.Contains(c.forms, name) {
+			found = true
+		}
+	}
+	if !found {
+		return nil
+	}
+	return hosts
+}
+
+// NearMiss is a claim to a name that Lookup passed over.
+type NearMiss struct {
+	// Host is the host in scope that made the claim, or nil.
+	Host *Host
+	// Text says what was found, and why it does not count.
+	Text string
+}
+
+// NearMisses returns the claims that have the same short name as name but do
+// not count, those of hosts in scope first.
+func (inv *Inventory) NearMisses(name string) []NearMiss {
+	var inScope, others []NearMiss
+	for _, c := range inv.names[ShortName(name)] {
+		switch {
+		case c.m == nil || !c.m.inScope:
+			others = append(others, NearMiss{Text: fmt.Sprintf("%s has the name %s, but %s", c.holder(), c.name, c.void)})
+		case c.whyNot() != "":
+			inScope = append(inScope, NearMiss{&c.m.Host, fmt.Sprintf("%s has the name %s from %s, but %s",
+				c.holder(), c.name, c.origin.Phrase(), c.whyNot())})
+		case c.origin == FromNode:
+			inScope = append(inScope, NearMiss{&c.m.Host, fmt.Sprintf(
+				"%s has the name %s only from its Node, which counts for serving CSRs alone", c.holder(), c.name)})
+		}
+	}
+	return append(inScope, others...)
+}
+
+// Owner returns the host in scope that holds addr.
+func (inv *Inventory) Owner(addr netip.Addr) (*Host, bool) {
+	for _, c := range inv.addrs[addr] {
+		if c.m != nil && c.m.inScope && c.m.Holds(addr) {
+			return &c.m.Host, true
+		}
+	}
+	return nil, false
+}
+
+// OtherUse says what addr is to anything but h, in scope or not: a gateway,
+// the API server, another machine or another Node. It is empty if none is known.
+func (inv *Inventory) OtherUse(addr netip.Addr, h *Host) string {
+	for _, c := range inv.addrs[addr] {
+		if c.m == nil || &c.m.Host != h {
+			return c.use
+		}
+	}
+	for _, name := range inv.reported[addr] {
+		if !slices.ContainsFunc(h.Nodes, func(n Node) bool { return n.Name == name }) {
+			return "reported by Node " + name
+		}
+	}
+	return ""
+}
+
+// Phrase puts the origin into words, as in "named by its reservation".
+func (o Origin) Phrase() string {
+	switch o {
+	case FromFlag:
+		return "--host"
+	case FromDNS:
+		return "a DNS entry"
+	case FromDomain:
+		return "its libvirt name"
+	case FromNode:
+		return "its Node"
+	default:
+		return "its " + string(o)
+	}
+}

@@ -1,0 +1,259 @@
+package hypervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+	"github.com/digitalocean/go-libvirt/socket/dialers"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// NICs change unannounced, so cached domain XML is read again at these ages.
+	runningXMLAge = 30 * time.Second
+	stoppedXMLAge = 5 * time.Minute
+	// libvirtd serves five calls of one client at a time by default.
+	parallelCalls = 5
+	// With zero, libvirt's list calls return nothing and no error.
+	needResults = 1
+)
+
+// Libvirt reads one libvirt daemon, and never writes to it. It connects when
+// it has to. Its methods must not be called at the same time.
+type Libvirt struct {
+	endpoint endpoint
+	conn     net.Conn
+	client   *libvirt.Libvirt
+	cache    map[libvirt.UUID]*cachedNICs
+	// strays are the leases that the last look could not place.
+	strays map[Lease]bool
+}
+
+type cachedNICs struct {
+	// id changes whenever the domain starts or stops.
+	id   int32
+	read time.Time
+	nics []NIC
+}
+
+// NewLibvirt checks a URI. It does not connect yet.
+func NewLibvirt(uri string) (*Libvirt, error) {
+	e, err := parseEndpoint(uri)
+	if err != nil {
+		return nil, err
+	}
+	return &Libvirt{endpoint: e}, nil
+}
+
+// String names the source, without credentials.
+func (l *Libvirt) String() string { return "libvirt at " + l.endpoint.display }
+
+// Close drops the connection, if there is one.
+func (l *Libvirt) Close() {
+	if l.conn != nil {
+		// The client's Disconnect is a call to the daemon, and may hang.
+		_ = l.conn.Close()
+	}
+	l.conn, l.client = nil, nil
+}
+
+// Look asks for the domains, networks and leases. It returns when ctx ends,
+// even if the daemon hangs.
+func (l *Libvirt) Look(ctx context.Context) Records {
+	reused := l.conn != nil
+	records, err := l.try(ctx)
+	if err != nil && reused && ctx.Err() == nil {
+		// The daemon may have been restarted since the last look.
+		records, err = l.try(ctx)
+	}
+	records.Source, records.Err = l.String(), err
+	return records
+}
+
+func (l *Libvirt) try(ctx context.Context) (Records, error) {
+	if l.conn == nil {
+		conn, err := l.endpoint.dial(ctx)
+		if err != nil {
+			return Records{}, err
+		}
+		l.conn = conn
+	}
+	// Calls take no deadline, and the connection's own makes go-libvirt spin.
+	conn := l.conn
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	records, err := l.read()
+	if !stop() {
+		err = errors.New("the call timed out")
+	}
+	if err != nil {
+		l.Close()
+		return Records{}, err
+	}
+	return records, nil
+}
+
+func (l *Libvirt) read() (Records, error) {
+	if l.client == nil {
+		// A used client races with its own clean-up, so each connection gets a
+		// new one. A new daemon may also have handed out the same domain ids.
+		l.client, l.cache, l.strays = libvirt.NewWithDialer(dialers.NewAlreadyConnected(l.conn)), nil, nil
+		if err := l.client.ConnectToURI(l.endpoint.remote); err != nil {
+			return Records{}, fmt.Errorf("open the connection: %w", err)
+		}
+	}
+	started := time.Now()
+	networks, err := l.networks()
+	if err != nil {
+		return Records{}, err
+	}
+	domains, err := l.domains(time.Time{})
+	if err != nil {
+		return Records{}, err
+	}
+	for lease := range strayLeases(networks, domains) {
+		if !l.strays[lease] {
+			// A NIC may have been plugged in.
+			if domains, err = l.domains(started); err != nil {
+				return Records{}, err
+			}
+			break
+		}
+	}
+	l.strays = strayLeases(networks, domains)
+	return Records{Domains: domains, Networks: networks}, nil
+}
+
+// strayLeases returns the MAC and address of each lease that no running domain has.
+func strayLeases(networks []Network, domains []Domain) map[Lease]bool {
+	known := map[string]bool{}
+	for _, d := range domains {
+		for _, card := range d.NICs {
+			known[card.MAC] = known[card.MAC] || d.Running
+		}
+	}
+	strays := map[Lease]bool{}
+	for _, n := range networks {
+		for _, lease := range n.Leases {
+			if !known[lease.MAC] {
+				strays[Lease{MAC: lease.MAC, Addr: lease.Addr}] = true
+			}
+		}
+	}
+	return strays
+}
+
+// domains lists the domains. It reads again the XML of running ones that was
+// cached before notBefore.
+func (l *Libvirt) domains(notBefore time.Time) ([]Domain, error) {
+	all, _, err := l.client.ConnectListAllDomains(needResults, 0)
+	if err != nil {
+		return nil, fmt.Errorf("list domains: %w", err)
+	}
+	// A paused domain keeps its id, so the id does not show the state.
+	running, _, err := l.client.ConnectListAllDomains(needResults, libvirt.ConnectListDomainsRunning)
+	if err != nil {
+		return nil, fmt.Errorf("list running domains: %w", err)
+	}
+	runs := map[libvirt.Domain]bool{}
+	for _, d := range running {
+		runs[d] = true
+	}
+
+	entries := make([]*cachedNICs, len(all))
+	var calls errgroup.Group
+	calls.SetLimit(parallelCalls)
+	for i, d := range all {
+		if entries[i] = l.cache[d.UUID]; !entries[i].holdsFor(d, notBefore) {
+			calls.Go(func() (err error) {
+				entries[i], err = l.readNICs(d)
+				return err
+			})
+		}
+	}
+	if err := calls.Wait(); err != nil {
+		return nil, err
+	}
+
+	var domains []Domain
+	l.cache = make(map[libvirt.UUID]*cachedNICs, len(all))
+	for i, d := range all {
+		if entries[i] != nil {
+			l.cache[d.UUID] = entries[i]
+			domains = append(domains, Domain{Name: d.Name, UUID: formatUUID(d.UUID), Running: runs[d], NICs: entries[i].nics})
+		}
+	}
+	return domains, nil
+}
+
+func (c *cachedNICs) holdsFor(d libvirt.Domain, notBefore time.Time) bool {
+	if c == nil || c.id != d.ID {
+		return false
+	}
+	if d.ID < 0 {
+		return time.Since(c.read) < stoppedXMLAge
+	}
+	return time.Since(c.read) < runningXMLAge && !c.read.Before(notBefore)
+}
+
+// readNICs returns nil for a domain that has just been deleted.
+func (l *Libvirt) readNICs(d libvirt.Domain) (*cachedNICs, error) {
+	entry := &cachedNICs{id: d.ID, read: time.Now()}
+	text, err := l.client.DomainGetXMLDesc(d, 0)
+	if libvirt.IsNotFound(err) {
+		return nil, nil
+	}
+	if err == nil {
+		entry.nics, err = parseNICs(text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read domain %s: %w", d.Name, err)
+	}
+	return entry, nil
+}
+
+func (l *Libvirt) networks() ([]Network, error) {
+	var networks []Network
+	for _, state := range []libvirt.ConnectListAllNetworksFlags{libvirt.ConnectListNetworksActive, libvirt.ConnectListNetworksInactive} {
+		listed, _, err := l.client.ConnectListAllNetworks(needResults, state)
+		if err != nil {
+			return nil, fmt.Errorf("list networks: %w", err)
+		}
+		for _, handle := range listed {
+			n, err := l.readNetwork(handle, state == libvirt.ConnectListNetworksActive)
+			var refusal libvirt.Error
+			if errors.As(err, &refusal) && refusal.Code == uint32(libvirt.ErrNoNetwork) {
+				continue
+			}
+			if err != nil {
+				return nil, fmt.Errorf("read network %s: %w", handle.Name, err)
+			}
+			networks = append(networks, n)
+		}
+	}
+	return networks, nil
+}
+
+func (l *Libvirt) readNetwork(handle libvirt.Network, active bool) (Network, error) {
+	text, err := l.client.NetworkGetXMLDesc(handle, 0)
+	if err != nil {
+		return Network{}, err
+	}
+	n, err := parseNetwork(text)
+	// A stopped network still lists its leases, though no guest can use them.
+	if n.Active = active; err != nil || !active || len(n.Gateways) == 0 {
+		return n, err
+	}
+	leases, _, err := l.client.NetworkGetDhcpLeases(handle, nil, needResults, 0)
+	var refusal libvirt.Error
+	if errors.As(err, &refusal) && refusal.Code != uint32(libvirt.ErrNoNetwork) {
+		// One bad entry fails the call. That must not stop the other networks.
+		n.LeasesErr = err
+		return n, nil
+	}
+	n.Leases = convertLeases(leases)
+	return n, err
+}

@@ -1,0 +1,122 @@
+package hypervisor
+
+import (
+	"encoding/xml"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
+)
+
+func formatUUID(u libvirt.UUID) string {
+	return fmt.Sprintf("%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:])
+}
+
+func parseNICs(domainXML string) ([]NIC, error) {
+	// Only the NICs are decoded, so that no other device can fail the look.
+	var domain struct {
+		Interfaces []libvirtxml.DomainInterface `xml:"devices>interface"`
+	}
+	if err := xml.Unmarshal([]byte(domainXML), &domain); err != nil {
+		return nil, err
+	}
+	var nics []NIC
+	for _, iface := range domain.Interfaces {
+		if iface.MAC == nil {
+			continue
+		}
+		card := NIC{MAC: CanonicalMAC(iface.MAC.Address)}
+		switch source := iface.Source; {
+		case source == nil:
+		case source.Network != nil:
+			card.Network, card.Device = source.Network.Network, source.Network.Bridge
+		case source.Bridge != nil:
+			card.Device = source.Bridge.Bridge
+		case source.Direct != nil:
+			card.Device = source.Direct.Dev
+		}
+		nics = append(nics, card)
+	}
+	return nics, nil
+}
+
+func parseNetwork(networkXML string) (Network, error) {
+	var doc libvirtxml.Network
+	if err := doc.Unmarshal(networkXML); err != nil {
+		return Network{}, err
+	}
+	n := Network{Name: doc.Name}
+	if doc.Bridge != nil {
+		n.Bridge = doc.Bridge.Name
+	}
+	if doc.Domain != nil {
+		n.DNSDomain = doc.Domain.Name
+	}
+	for _, ip := range doc.IPs {
+		if gateway := gatewayOf(ip); gateway.IsValid() {
+			n.Gateways = append(n.Gateways, gateway)
+		}
+		if ip.DHCP == nil {
+			continue
+		}
+		for _, h := range ip.DHCP.Hosts {
+			n.Reservations = append(n.Reservations, Reservation{MAC: h.MAC, DUID: h.ID, Name: h.Name, Addr: parseAddr(h.IP)})
+		}
+	}
+	if doc.DNS != nil {
+		for _, h := range doc.DNS.Host {
+			for _, name := range h.Hostnames {
+				n.DNS = append(n.DNS, DNSEntry{Name: strings.TrimSpace(name.Hostname), Addr: parseAddr(h.IP)})
+			}
+		}
+	}
+	return n, nil
+}
+
+// gatewayOf follows libvirt in giving an address with no mask that of its class.
+func gatewayOf(ip libvirtxml.NetworkIP) netip.Prefix {
+	addr, bits := parseAddr(ip.Address), int(ip.Prefix)
+	switch mask := parseAddr(ip.Netmask); {
+	case bits > 0:
+	case mask.IsValid():
+		bits, _ = net.IPMask(mask.AsSlice()).Size()
+	case addr.Is4():
+		bits, _ = net.IP(addr.AsSlice()).DefaultMask().Size()
+	default:
+		bits = 64
+	}
+	return netip.PrefixFrom(addr, bits)
+}
+
+func convertLeases(leases []libvirt.NetworkDhcpLease) []Lease {
+	converted := make([]Lease, len(leases))
+	for i, l := range leases {
+		converted[i] = Lease{
+			MAC:       CanonicalMAC(optional(l.Mac)),
+			Addr:      parseAddr(l.Ipaddr),
+			Name:      optional(l.Hostname),
+			Temporary: strings.HasPrefix(optional(l.Iaid), "T"),
+		}
+		if l.Expirytime != 0 {
+			converted[i].Expiry = time.Unix(l.Expirytime, 0)
+		}
+	}
+	return converted
+}
+
+func optional(s libvirt.OptString) string {
+	if len(s) == 0 {
+		return ""
+	}
+	return s[0]
+}
+
+// parseAddr returns the zero address, which nothing can claim, for bad text.
+func parseAddr(s string) netip.Addr {
+	addr, _ := netip.ParseAddr(s)
+	return addr.Unmap().WithZone("")
+}

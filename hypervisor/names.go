@@ -1,0 +1,227 @@
+package hypervisor
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// nameOrder ranks a host's names. A domain's own name is often a mere label,
+// so what the guest calls itself makes the better one to show.
+var nameOrder = []Origin{FromFlag, FromReservation, FromDNS, FromNode, FromLease, FromDomain}
+
+// sharedNames stand for the cluster or for any machine.
+var sharedNames = []string{"localhost", "kubernetes", "api", "api-int"}
+
+// nameClaim is one record's word that something has a name.
+type nameClaim struct {
+	m      *machine // nil if the record is about no machine
+	record string   // describes the record where m is nil
+	name   string
+	forms  []string
+	origin Origin
+	// openTo are the guests from which this claim does not keep the name.
+	openTo []*machine
+	// void says why the claim is no good by itself, and lost why it did not
+	// prevail over the others.
+	void, lost string
+}
+
+func (c *nameClaim) holder() string {
+	if c.m == nil {
+		return c.record
+	}
+	return c.m.String()
+}
+
+func (c *nameClaim) whyNot() string { return cmp.Or(c.void, c.lost) }
+
+func (c *nameClaim) counts(withNodes bool) bool {
+	return c.void == "" && (withNodes || c.origin != FromNode)
+}
+
+// strength puts the administrator's word above a guest's, and then a host that
+// may be running above one that is off.
+func (c *nameClaim) strength() int {
+	strength := 0
+	if c.origin.Administrator() {
+		strength += 2
+	}
+	if c.m.State != Off {
+		strength++
+	}
+	return strength
+}
+
+// strongest returns those of the claims that count and that no other beats.
+func strongest(claims []*nameClaim, withNodes bool) []*nameClaim {
+	var best []*nameClaim
+	for _, c := range claims {
+		switch {
+		case !c.counts(withNodes):
+		case len(best) == 0 || c.strength() > best[0].strength():
+			best = []*nameClaim{c}
+		case c.strength() == best[0].strength():
+			best = append(best, c)
+		}
+	}
+	return best
+}
+
+// claimStray notes a name that a record gives to no machine.
+func (j *joiner) claimStray(text string, origin Origin, record, why string) *nameClaim {
+	name := hostName(text)
+	if name == "" {
+		return nil
+	}
+	c := &nameClaim{record: record, name: name, origin: origin, void: why}
+	j.names[ShortName(name)] = append(j.names[ShortName(name)], c)
+	return c
+}
+
+// claimName notes that a record, of network n if it has one, gives m a name.
+func (j *joiner) claimName(m *machine, n *network, text string, origin Origin) *nameClaim {
+	name := hostName(text)
+	if name == "" {
+		if text != "" {
+			m.SetAside = appendNew(m.SetAside, SetAside{text, origin, "it is not a valid host name"})
+		}
+		return nil
+	}
+	c := &nameClaim{m: m, name: name, origin: origin}
+	c.void = j.whyVoid(c)
+	c.forms = j.formsOf(c, n)
+	j.names[ShortName(name)] = append(j.names[ShortName(name)], c)
+	return c
+}
+
+func (j *joiner) whyVoid(c *nameClaim) string {
+	switch {
+	case !c.m.inScope:
+		return c.m.outOfScope
+	case c.origin != FromFlag && j.isShared(c.name):
+		return "that name is not for one host to have"
+	case c.origin.Administrator():
+		return ""
+	case j.opts.RequireReservation:
+		return "--require-reservation ignores names that guests chose"
+	case len(j.unread) > 0:
+		return "no guest's name counts while a source does not answer"
+	}
+	for _, other := range j.names[ShortName(c.name)] {
+		if other.origin.Administrator() && other.m != c.m && !slices.Contains(other.openTo, c.m) {
+			return "the administrator gave that name to " + other.holder()
+		}
+	}
+	if c.origin == FromLease {
+		for _, name := range c.m.reserved {
+			if ShortName(name) != ShortName(hostName(c.m.Domain)) {
+				return "its reservation names it " + name
+			}
+		}
+	}
+	return ""
+}
+
+func (j *joiner) isShared(name string) bool {
+	short := ShortName(name)
+	return slices.Contains(sharedNames, short) ||
+		slices.Contains(strings.Split(name, "."), "apps") ||
+		short == ShortName(hostName(j.cluster.APIName))
+}
+
+// formsOf lists the name as it was given, its first label, and that label in
+// each DNS domain of the host.
+func (j *joiner) formsOf(c *nameClaim, recordNet *network) []string {
+	short := ShortName(c.name)
+	var full []string
+	for _, card := range c.m.nics {
+		for _, n := range card.nets {
+			if n.DNSDomain != "" && (n.chosen || n == recordNet) {
+				full = append(full, short+"."+n.DNSDomain)
+			}
+		}
+	}
+	for _, domain := range j.opts.DNSDomains {
+		full = append(full, short+"."+domain)
+	}
+	forms := []string{c.name}
+	// An alias in a foreign DNS domain says nothing about this lab's names.
+	if c.origin == FromDNS && c.name != short && !slices.Contains(full, c.name) {
+		return forms
+	}
+	for _, form := range append([]string{short}, full...) {
+		if c.origin == FromFlag || !j.isShared(form) {
+			forms = appendNew(forms, form)
+		}
+	}
+	return forms
+}
+
+// settleNames gives each short name to the host with the strongest claim.
+func (j *joiner) settleNames() {
+	won := map[*machine][]*nameClaim{}
+	for _, claims := range j.names {
+		for _, c := range claims {
+			if c.void != "" {
+				continue
+			}
+			if c.lost = j.whyLost(c, claims); c.lost == "" {
+				won[c.m] = append(won[c.m], c)
+			}
+		}
+	}
+	for _, m := range j.machines {
+		m.Names = namesOf(won[m])
+	}
+}
+
+func (j *joiner) whyLost(c *nameClaim, claims []*nameClaim) string {
+	rivals := slices.DeleteFunc(slices.Clone(claims), func(o *nameClaim) bool { return o.void != "" || j.apart(c.m, o.m) })
+	for _, best := range strongest(rivals, c.origin == FromNode) {
+		if best.m != c.m {
+			return best.holder() + " has that name too"
+		}
+	}
+	return ""
+}
+
+// namesOf lists the forms of a host's claims once each. A form that both the
+// guest and the administrator gave is the administrator's.
+func namesOf(claims []*nameClaim) []Name {
+	slices.SortFunc(claims, func(a, b *nameClaim) int {
+		return cmp.Or(slices.Index(nameOrder, a.origin)-slices.Index(nameOrder, b.origin), cmp.Compare(a.name, b.name),
+			slices.Compare(a.forms, b.forms))
+	})
+	var names []Name
+	for _, c := range claims {
+		for _, form := range c.forms {
+			at := slices.IndexFunc(names, func(n Name) bool { return n.Name == form })
+			if at < 0 {
+				names = append(names, Name{form, c.origin})
+			} else if c.origin.Administrator() && !names[at].Origin.Administrator() {
+				names[at].Origin = c.origin
+			}
+		}
+	}
+	return names
+}
+
+// explainSetAside tells each host which of its names did not count.
+func (j *joiner) explainSetAside() {
+	for _, claims := range j.names {
+		for _, c := range claims {
+			if c.m == nil || c.whyNot() == "" {
+				continue
+			}
+			if _, has := c.m.Name(c.name); !has {
+				c.m.SetAside = appendNew(c.m.SetAside, SetAside{c.name, c.origin, c.whyNot()})
+			}
+		}
+	}
+	for _, m := range j.machines {
+		slices.SortFunc(m.SetAside, func(a, b SetAside) int {
+			return cmp.Or(cmp.Compare(a.Value, b.Value), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Why, b.Why))
+		})
+	}
+}

@@ -1,0 +1,99 @@
+// Package hypervisor finds out which hosts exist.
+//
+// A source, such as [Libvirt], gives [Records]. The pure function [Join] makes
+// an [Inventory] of them, in which each name and each address has one owner.
+package hypervisor
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Records is what one source said in one look.
+type Records struct {
+	// Source names the source in messages. It holds no credentials.
+	Source string
+	// Err is why the source did not answer. If it is set, the rest is ignored.
+	Err      error
+	Domains  []Domain
+	Networks []Network
+}
+
+// Domain is a virtual machine. The administrator chose all of its fields.
+type Domain struct {
+	Name    string
+	UUID    string
+	Running bool
+	NICs    []NIC
+}
+
+// NIC is a domain's network card.
+type NIC struct {
+	MAC string
+	// Network is the libvirt network that the NIC names, if any.
+	Network string
+	// Device is the bridge or macvtap device that the NIC is on, if known.
+	Device string
+}
+
+// Network is a libvirt network and what its DHCP server knows.
+type Network struct {
+	Name      string
+	Bridge    string
+	Active    bool
+	DNSDomain string
+	// Gateways are the hypervisor's own addresses, each with its subnet's length.
+	Gateways     []netip.Prefix
+	Reservations []Reservation
+	DNS          []DNSEntry
+	Leases       []Lease
+	// LeasesErr is why the leases could not be read.
+	LeasesErr error
+}
+
+// Reservation is a fixed DHCP entry. With neither MAC nor DUID, it goes to any
+// guest that sends its name.
+type Reservation struct {
+	MAC  string
+	DUID string
+	Name string
+	Addr netip.Addr
+}
+
+// DNSEntry gives a name an address. It reserves nothing.
+type DNSEntry struct {
+	Name string
+	Addr netip.Addr
+}
+
+// Lease is an address that a DHCP server handed out.
+type Lease struct {
+	MAC  string
+	Addr netip.Addr
+	// Name may be any text that the guest sent.
+	Name string
+	// Expiry is zero for a lease that never ends.
+	Expiry    time.Time
+	Temporary bool
+}
+
+// Cluster holds the facts that come from the cluster.
+type Cluster struct {
+	// APIName is the API server's host name, if it is reached by name.
+	APIName string
+	// APIAddrs are the addresses at which the API server is reached.
+	APIAddrs []netip.Addr
+	// APICertAddrs are the addresses in its certificate, such as its Service's.
+	APICertAddrs []netip.Addr
+	Nodes        []Node
+}
+
+// Node is a Kubernetes Node. UUID and Addrs are its kubelet's own claims.
+type Node struct {
+	Name string
+	UUID string
+	// Addrs has the internal addresses first.
+	Addrs        []netip.Addr
+	ControlPlane bool
+	Created      time.Time
+}

@@ -1,0 +1,124 @@
+package metal3
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+)
+
+// writableStates are those in which a write sticks and a node runs. Earlier,
+// inspection would replace it, or the lease may be the ramdisk's.
+var writableStates = []string{"provisioning", "provisioned", "externally provisioned", "unmanaged"}
+
+// BareMetalHost is a Metal3 BareMetalHost.
+type BareMetalHost struct {
+	Namespace string
+	Name      string
+	Deleting  bool
+	// State is status.provisioning.state.
+	State      string
+	BootMAC    string
+	BMCAddress string
+	// Consumer is spec.consumerRef.
+	Consumer Ref
+	Hostname string
+	NICs     []NIC
+}
+
+// NIC is an entry of a BareMetalHost's status.hardware.nics.
+type NIC struct {
+	MAC string
+	IP  string
+	// Rest stands for the entry's other fields. Plans carry it along unread,
+	// and copy it to a second entry for the same card.
+	Rest string
+}
+
+// Ref names the BareMetalHost.
+func (b BareMetalHost) Ref() Ref { return Ref{KindBareMetalHost, b.Namespace, b.Name} }
+
+// is reports whether any MAC, or the UUID that ends a Redfish address, is h's.
+func (b BareMetalHost) is(h *hypervisor.Host) bool {
+	address, _, _ := strings.Cut(b.BMCAddress, "?")
+	return h.HasUUID(path.Base(address)) || h.HasMAC(b.BootMAC) ||
+		slices.ContainsFunc(b.NICs, func(n NIC) bool { return h.HasMAC(n.MAC) })
+}
+
+func planBareMetalHosts(in Input) []Plan {
+	ties := make([]tie, len(in.BareMetalHosts))
+	for i, b := range in.BareMetalHosts {
+		if !b.Deleting {
+			ties[i] = tieTo(in.Inventory, b.Ref(), b.is)
+		}
+	}
+	plans := make([]Plan, len(in.BareMetalHosts))
+	for i, b := range in.BareMetalHosts {
+		var plan Plan
+		switch obstacle := ties[i].obstacle(ties); {
+		case b.Deleting:
+			plan = Plan{Outcome: Leave, Message: "it is being deleted"}
+		case !slices.Contains(writableStates, b.State):
+			plan = Plan{Outcome: Leave, Message: fmt.Sprintf("no node runs in its state, %q", b.State)}
+		case obstacle != "":
+			plan = Plan{Outcome: Wait, Message: obstacle}
+		default:
+			plan = planBareMetalHost(in, b, targetFor(in, ties[i].hosts[0], b.Hostname))
+		}
+		plan.Ref = b.Ref()
+		plans[i] = plan
+	}
+	return plans
+}
+
+func planBareMetalHost(in Input, b BareMetalHost, t target) Plan {
+	name := cmp.Or(t.name, b.Hostname)
+	hasNodeIP := func(n NIC) bool { return parseIP(n.IP) == t.addrs[0].Addr }
+	linked := slices.ContainsFunc(in.Machines, func(m Machine) bool { return m.Ref() == b.Consumer && m.Node != "" })
+	if linked && name == b.Hostname && slices.ContainsFunc(b.NICs, hasNodeIP) {
+		return Plan{Outcome: Leave, Message: "it is linked, and " + t.describe()}
+	}
+
+	nics := slices.Clone(b.NICs)
+	for _, a := range t.addrs {
+		nics = t.place(nics, a)
+	}
+	// The entries become the Machine's InternalIPs in this order.
+	at := slices.IndexFunc(nics, hasNodeIP)
+	nics = slices.Concat(nics[at:at+1], nics[:at], nics[at+1:])
+	if name == b.Hostname && slices.Equal(nics, b.NICs) {
+		return Plan{Outcome: Leave, Message: t.describe()}
+	}
+	return Plan{Outcome: Write, Message: t.describe(), Hostname: name, NICs: nics}
+}
+
+// place puts an address on its card's entry for that family, or on a new one.
+func (t target) place(nics []NIC, a hypervisor.Address) []NIC {
+	onCard := func(n NIC) bool { return hypervisor.CanonicalMAC(n.MAC) == a.MAC }
+	for _, fits := range []func(NIC) bool{
+		// The address may be on a bond or bridge, under any MAC.
+		func(n NIC) bool { return parseIP(n.IP) == a.Addr },
+		func(n NIC) bool {
+			old := parseIP(n.IP)
+			// What the Node reports is in use, even if no record has it.
+			inUse := slices.Contains(t.reported, old) && !t.host.Holds(old)
+			placed := slices.ContainsFunc(t.addrs, func(o hypervisor.Address) bool { return o.Addr == old })
+			return onCard(n) && old.IsValid() && old.Is4() == a.Addr.Is4() && !inUse && !placed
+		},
+		func(n NIC) bool { return onCard(n) && n.IP == "" },
+	} {
+		if at := slices.IndexFunc(nics, fits); at >= 0 {
+			nics[at].IP = a.Addr.String()
+			return nics
+		}
+	}
+	entry := NIC{MAC: a.MAC}
+	if at := slices.IndexFunc(nics, onCard); at >= 0 {
+		entry = nics[at]
+	}
+	entry.IP = a.Addr.String()
+	return append(nics, entry)
+}

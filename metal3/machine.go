@@ -1,0 +1,175 @@
+package metal3
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+)
+
+const (
+	internalIP  = "InternalIP"
+	internalDNS = "InternalDNS"
+	hostname    = "Hostname"
+)
+
+// Machine is an OpenShift Machine.
+type Machine struct {
+	Namespace string
+	Name      string
+	Deleting  bool
+	Phase     string
+	// ProviderKind is the kind of spec.providerSpec.value.
+	ProviderKind string
+	ProviderID   string
+	// InstanceID is status.providerStatus.instanceID: libvirt's domain UUID.
+	InstanceID string
+	// BareMetalHost is the annotation metal3.io/BareMetalHost.
+	BareMetalHost string
+	// Node is the name in status.nodeRef.
+	Node      string
+	Addresses []MachineAddress
+}
+
+// MachineAddress is an entry of a Machine's status.addresses.
+type MachineAddress struct {
+	Type    string `json:"type"`
+	Address string `json:"address"`
+}
+
+// Ref names the Machine.
+func (m Machine) Ref() Ref { return Ref{KindMachine, m.Namespace, m.Name} }
+
+func (m Machine) isLibvirt() bool { return strings.HasPrefix(m.ProviderKind, "Libvirt") }
+
+func (m Machine) hasIP(addr netip.Addr) bool {
+	return slices.ContainsFunc(m.Addresses, func(a MachineAddress) bool { return a.Type == internalIP && parseIP(a.Address) == addr })
+}
+
+func planMachines(in Input) []Plan {
+	ties := make([]tie, len(in.Machines))
+	for i, m := range in.Machines {
+		if m.whyNotOurs(in.BareMetalHosts) != "" {
+			continue
+		}
+		ties[i] = tieTo(in.Inventory, m.Ref(), func(h *hypervisor.Host) bool {
+			if m.InstanceID != "" {
+				return h.HasUUID(m.InstanceID)
+			}
+			// A source that does not answer may have a domain of that name too.
+			return h.Domain == m.Name && len(in.Inventory.Unread()) == 0
+		})
+	}
+	plans := make([]Plan, len(in.Machines))
+	for i, m := range in.Machines {
+		plan := Plan{Outcome: Leave, Message: m.whyNotOurs(in.BareMetalHosts)}
+		if plan.Message == "" {
+			if plan = (Plan{Outcome: Wait, Message: ties[i].obstacle(ties)}); plan.Message == "" {
+				plan = planMachine(in, m, ties[i].hosts[0])
+			}
+		}
+		plan.Ref = m.Ref()
+		plans[i] = plan
+	}
+	return plans
+}
+
+// whyNotOurs guards against a trap: a Machine with an address counts as
+// provisioned, and fails for good if its actuator then finds no instance.
+func (m Machine) whyNotOurs(bareMetalHosts []BareMetalHost) string {
+	switch {
+	case m.Deleting || m.Phase == "Deleting":
+		return "it is being deleted"
+	case m.Phase == "Failed":
+		return "it has failed"
+	case m.BareMetalHost != "" || strings.HasPrefix(m.ProviderID, "baremetalhost:") || strings.HasPrefix(m.ProviderKind, "BareMetal") ||
+		slices.ContainsFunc(bareMetalHosts, func(b BareMetalHost) bool { return b.Consumer == m.Ref() }):
+		return "its addresses come from a BareMetalHost"
+	case m.ProviderKind != "" && !m.isLibvirt() && m.ProviderID == "" && len(m.Addresses) == 0:
+		return "its provider has not reported an instance"
+	}
+	return ""
+}
+
+func planMachine(in Input, m Machine, host *hypervisor.Host) Plan {
+	if m.isLibvirt() && host.Domain != m.Name {
+		return Plan{Outcome: Wait, Message: fmt.Sprintf("its actuator looks for a domain named %s, and would not find %s", m.Name, host)}
+	}
+	var present []string
+	for _, a := range m.Addresses {
+		if a.Type == internalDNS || a.Type == hostname {
+			present = append(present, a.Address)
+		}
+	}
+	t := targetFor(in, host, present...)
+	nodeIP := t.addrs[0].Addr
+
+	addresses := slices.DeleteFunc(slices.Clone(m.Addresses), func(a MachineAddress) bool {
+		return a.Type == internalIP && isOutdated(in.Inventory, host, parseIP(a.Address))
+	})
+	if m.Node != "" && len(addresses) == len(m.Addresses) && m.hasIP(nodeIP) && (t.name == "" || slices.Contains(present, t.name)) {
+		return Plan{Outcome: Leave, Message: "it is linked, and " + t.describe()}
+	}
+
+	idle := Plan{Outcome: Leave, Message: t.describe()}
+	if other, taken := otherMachineWith(in.Machines, m, nodeIP); taken {
+		// The node linker gives up on an address that two Machines have. What is
+		// outdated still goes, or two Machines that swapped would wait for ever.
+		idle = Plan{Outcome: Wait, Message: fmt.Sprintf("%s has %s, but %s still lists that address", host, nodeIP, other)}
+	} else {
+		addresses = t.addTo(addresses, func(addr netip.Addr) bool {
+			_, taken := otherMachineWith(in.Machines, m, addr)
+			return taken
+		})
+	}
+	if slices.Equal(addresses, m.Addresses) {
+		return idle
+	}
+	return Plan{Outcome: Write, Message: idle.Message, Addresses: addresses}
+}
+
+// isOutdated reports whether there is evidence that addr is no longer the host's.
+func isOutdated(inv *hypervisor.Inventory, host *hypervisor.Host, addr netip.Addr) bool {
+	if owner, ok := inv.Owner(addr); ok && owner != host {
+		return true
+	}
+	return slices.ContainsFunc(host.Replaced, func(a hypervisor.Address) bool { return a.Addr == addr })
+}
+
+func otherMachineWith(machines []Machine, m Machine, addr netip.Addr) (Ref, bool) {
+	for _, other := range machines {
+		if other.Ref() != m.Ref() && other.hasIP(addr) {
+			return other.Ref(), true
+		}
+	}
+	return Ref{}, false
+}
+
+// addTo adds the missing entries. The node linker compares text, and is woken
+// only through the first InternalIP, so the node's IP goes there in canonical form.
+func (t target) addTo(addresses []MachineAddress, taken func(netip.Addr) bool) []MachineAddress {
+	first := MachineAddress{internalIP, t.addrs[0].Addr.String()}
+	if at := slices.IndexFunc(addresses, func(a MachineAddress) bool { return a.Type == internalIP }); at < 0 || addresses[at] != first {
+		addresses = slices.DeleteFunc(addresses, func(a MachineAddress) bool {
+			return a.Type == internalIP && parseIP(a.Address) == t.addrs[0].Addr
+		})
+		addresses = slices.Insert(addresses, 0, first)
+	}
+	var wanted []MachineAddress
+	for _, a := range t.addrs[1:] {
+		if !taken(a.Addr) {
+			wanted = append(wanted, MachineAddress{internalIP, a.Addr.String()})
+		}
+	}
+	if t.name != "" {
+		wanted = append(wanted, MachineAddress{internalDNS, t.name}, MachineAddress{hostname, t.name})
+	}
+	for _, entry := range wanted {
+		if !slices.Contains(addresses, entry) {
+			addresses = append(addresses, entry)
+		}
+	}
+	return addresses
+}

@@ -1,0 +1,191 @@
+// Package metal3 works out what to write into OpenShift Machines and Metal3
+// BareMetalHosts so that the cluster can link them to their Nodes. It does no
+// input or output.
+package metal3
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+)
+
+// The kinds of object.
+const (
+	KindMachine       = "Machine"
+	KindBareMetalHost = "BareMetalHost"
+)
+
+// Ref names an object.
+type Ref struct {
+	Kind      string
+	Namespace string
+	Name      string
+}
+
+func (r Ref) String() string { return r.Kind + " " + r.Namespace + "/" + r.Name }
+
+// Input is what the plans are made from.
+type Input struct {
+	Inventory      *hypervisor.Inventory
+	Machines       []Machine
+	BareMetalHosts []BareMetalHost
+	// Vouched are the node names of the CSRs that pass every check.
+	Vouched []string
+}
+
+// Outcome says what a plan comes to.
+type Outcome int
+
+// The outcomes of a plan.
+const (
+	// Leave means that the object is right, or not ours to write.
+	Leave Outcome = iota
+	// Wait means that evidence about its host is missing or in conflict.
+	Wait
+	// Write means that the object is to be patched.
+	Write
+)
+
+// Plan is what to do with one object.
+type Plan struct {
+	Ref     Ref
+	Outcome Outcome
+	// Message says what is written, or why nothing is.
+	Message string
+	// Addresses is the whole new status.addresses of a Machine.
+	Addresses []MachineAddress
+	// Hostname and NICs are the new values in a BareMetalHost's status.hardware.
+	Hostname string
+	NICs     []NIC
+}
+
+// Plans returns a plan for each object. Once a plan is carried out, the same
+// evidence gives no further write.
+func Plans(in Input) []Plan {
+	return append(planBareMetalHosts(in), planMachines(in)...)
+}
+
+// tie is the set of hosts that an object could be.
+type tie struct {
+	ref   Ref
+	hosts []*hypervisor.Host
+}
+
+func tieTo(inv *hypervisor.Inventory, ref Ref, is func(*hypervisor.Host) bool) tie {
+	t := tie{ref: ref}
+	for _, h := range inv.Hosts() {
+		if is(h) {
+			t.hosts = append(t.hosts, h)
+		}
+	}
+	return t
+}
+
+// obstacle says why the object's host cannot be written into it, or "". A wrong
+// link is permanent, so two candidates either way mean no write.
+func (t tie) obstacle(all []tie) string {
+	switch {
+	case len(t.hosts) == 0:
+		return "no host is known to be this object's"
+	case len(t.hosts) > 1:
+		return fmt.Sprintf("both %s and %s could be this object's", t.hosts[0], t.hosts[1])
+	}
+	host := t.hosts[0]
+	for _, other := range all {
+		if other.ref != t.ref && slices.Contains(other.hosts, host) {
+			return fmt.Sprintf("%s is also tied to %s", host, other.ref)
+		}
+	}
+	switch {
+	case host.Unread != "":
+		return host.Unread
+	case host.State == hypervisor.Off:
+		return host.String() + " is not running"
+	case len(host.Addresses) == 0:
+		return host.String() + " has no address yet"
+	}
+	return ""
+}
+
+// target is what the cluster should know of a host.
+type target struct {
+	host *hypervisor.Host
+	// name is the node's name, or empty if nothing vouches for one.
+	name string
+	// addrs has one address for each NIC and family, the node's IP first.
+	addrs []hypervisor.Address
+	// reported are the addresses that the host's Node reports.
+	reported []netip.Addr
+}
+
+// targetFor takes the names that the object has now, so that a guess does not
+// replace one of them between a CSR's approval and its Node's arrival.
+func targetFor(in Input, host *hypervisor.Host, present ...string) target {
+	t := target{host: host}
+	if node, ok := nodeOf(in.Inventory, host); ok {
+		t.name, t.reported = node.Name, node.Addrs
+	} else {
+		t.name = nameWithoutNode(host, in.Vouched, present)
+	}
+
+	var ranked []hypervisor.Address
+	for _, addr := range t.reported {
+		if at := slices.IndexFunc(host.Addresses, func(a hypervisor.Address) bool { return a.Addr == addr }); at >= 0 {
+			ranked = append(ranked, host.Addresses[at])
+		}
+	}
+	for _, a := range append(ranked, host.Addresses...) {
+		if !slices.ContainsFunc(t.addrs, func(o hypervisor.Address) bool { return o.MAC == a.MAC && o.Addr.Is4() == a.Addr.Is4() }) {
+			t.addrs = append(t.addrs, a)
+		}
+	}
+	return t
+}
+
+// nodeOf returns the newest of the host's Nodes whose name is in no doubt.
+func nodeOf(inv *hypervisor.Inventory, host *hypervisor.Host) (newest hypervisor.Node, found bool) {
+	for _, node := range host.Nodes {
+		name, named := host.Name(node.Name)
+		other, reportsRunning := inv.RunningDomain(node.UUID)
+		if !named || reportsRunning && other != host || !name.Origin.Administrator() && !host.Resembles(node) {
+			continue
+		}
+		if !found || node.Created.After(newest.Created) {
+			newest, found = node, true
+		}
+	}
+	return newest, found
+}
+
+func nameWithoutNode(host *hypervisor.Host, vouched, present []string) string {
+	for _, acceptable := range []func(hypervisor.Name) bool{
+		func(n hypervisor.Name) bool { return slices.Contains(vouched, n.Name) },
+		func(n hypervisor.Name) bool { return slices.Contains(present, n.Name) },
+		func(n hypervisor.Name) bool { return n.Origin.Administrator() },
+	} {
+		if at := slices.IndexFunc(host.Names, acceptable); at >= 0 {
+			return host.Names[at].Name
+		}
+	}
+	return ""
+}
+
+func (t target) describe() string {
+	var parts []string
+	for _, a := range t.addrs {
+		parts = append(parts, a.Addr.String())
+	}
+	if t.name == "" {
+		return fmt.Sprintf("%s has %s, and no name that can be vouched for yet", t.host, strings.Join(parts, ", "))
+	}
+	return fmt.Sprintf("%s has %s and the name %s", t.host, strings.Join(parts, ", "), t.name)
+}
+
+// parseIP returns the zero address for text that is none.
+func parseIP(text string) netip.Addr {
+	addr, _ := netip.ParseAddr(text)
+	return addr.Unmap()
+}
