@@ -44,6 +44,11 @@ func (v Verdict) Final() bool {
 }
 
 func pending(reason Reason, found, fix string) *Verdict {
+	// The requester chooses how long its names are.
+	const limit = 700
+	if len(found) > limit {
+		found = strings.ToValidUTF8(found[:limit], "") + "..."
+	}
 	return &Verdict{reason, found + "; " + fix}
 }
 

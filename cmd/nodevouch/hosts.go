@@ -1,0 +1,31 @@
+package main
+
+import (
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/daemon"
+)
+
+func hostsCommand() *cobra.Command {
+	return configured(&cobra.Command{
+		Use:   "hosts",
+		Short: "List the domains with their MACs, addresses and names",
+		Long: `List the domains with their MACs, addresses and names, from libvirt's DHCP leases
+and reservations. This needs no cluster and no guest agent.`,
+		Example: "  nodevouch hosts\n  nodevouch hosts --network ostestbm -o json",
+	}, false, listHosts)
+}
+
+func listHosts(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
+	snapshot := daemon.Hosts(cmd.Context(), cfg)
+	for _, problem := range snapshot.Problems {
+		log.Error(problem)
+	}
+	if len(snapshot.Hosts) == 0 && len(snapshot.Problems) > 0 {
+		// An empty list would read as "there are no hosts".
+		return errLogged
+	}
+	return show(cmd, cfg, snapshot, snapshot.WriteHosts, snapshot.WriteHostsJSON)
+}

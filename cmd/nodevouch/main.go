@@ -1,0 +1,103 @@
+// Command nodevouch approves the kubelet CSRs of the machines that libvirt runs,
+// and writes their addresses into Machines and BareMetalHosts.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// errLogged is a failure whose cause is in the log already.
+var errLogged = errors.New("failed")
+
+// failure is an error from a command's work, as against its usage or config.
+type failure struct{ error }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	status := execute(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(status)
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:           "nodevouch",
+		Short:         "Approve the kubelet CSRs of the machines that libvirt runs",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(hostsCommand(), runCommand())
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+	})
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return 0
+	case errors.As(err, &failure{}):
+		return exitFailed
+	default:
+		_, _ = fmt.Fprintln(stderr, "nodevouch:", err)
+		return exitUsage
+	}
+}
+
+// configured gives a command its settings and its log.
+func configured(cmd *cobra.Command, withCluster bool, work func(*cobra.Command, config.Config, *logrus.Logger) error) *cobra.Command {
+	config.AddFlags(cmd.Flags(), withCluster)
+	cmd.Args = cobra.NoArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cfg, err := config.Load(cmd.Flags(), os.Environ())
+		if err != nil {
+			return err
+		}
+		log := newLogger(cfg, cmd.ErrOrStderr())
+		for _, warning := range cfg.Warnings {
+			log.Warn(warning)
+		}
+		if err = work(cmd, cfg, log); err == nil {
+			return nil
+		}
+		if !errors.Is(err, errLogged) {
+			log.Error(err)
+		}
+		return failure{err}
+	}
+	return cmd
+}
+
+// show prints a snapshot in the chosen form. Problems make the command fail,
+// since the result may lack something.
+func show(cmd *cobra.Command, cfg config.Config, s report.Snapshot, table, json func(io.Writer) error) error {
+	write := table
+	if cfg.JSON {
+		write = json
+	}
+	if err := write(cmd.OutOrStdout()); err != nil {
+		return fmt.Errorf("write the result: %w", err)
+	}
+	if len(s.Problems) > 0 {
+		return errLogged
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nodevouch/nodevouch/approver"
+)
+
+const csrResource = "certificatesigningrequests"
+
+// ErrOvertaken means that the object changed or went after it was judged. With
+// another approver or controller about, that is normal.
+var ErrOvertaken = errors.New("the object has changed since it was read")
+
+// writeError makes a write's error one of ours.
+func writeError(err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return ErrOvertaken
+	}
+	return classify(err)
+}
+
+// Identity is one version of one object.
+type Identity struct {
+	UID     string
+	Version string
+}
+
+// CSR is a pending kubelet CSR.
+type CSR struct {
+	Identity
+	Name    string
+	Created time.Time
+	Request approver.Request
+	object  *certificatesv1.CertificateSigningRequest
+}
+
+func (s *Session) csrSource() source[*CSR] {
+	return source[*CSR]{
+		name:    "CSRs",
+		example: &certificatesv1.CertificateSigningRequest{},
+		api:     cache.NewListWatchFromClient(s.certificates, csrResource, "", fields.Everything()),
+		convert: convertCSR,
+		matters: func(_, after **CSR) bool { return after != nil },
+	}
+}
+
+func convertCSR(obj runtime.Object) (*CSR, bool) {
+	csr, ok := obj.(*certificatesv1.CertificateSigningRequest)
+	if !ok || slices.ContainsFunc(csr.Status.Conditions, isDecision) || len(csr.Status.Certificate) > 0 {
+		return nil, false
+	}
+	usages := make([]string, len(csr.Spec.Usages))
+	for i, usage := range csr.Spec.Usages {
+		usages[i] = string(usage)
+	}
+	request, ours := approver.Parse(approver.CSR{
+		Signer:   csr.Spec.SignerName,
+		Username: csr.Spec.Username,
+		Groups:   csr.Spec.Groups,
+		Usages:   usages,
+		PEM:      csr.Spec.Request,
+		Created:  csr.CreationTimestamp.Time,
+	})
+	// The server keeps its own managed fields when a write has none.
+	csr.ManagedFields = nil
+	return &CSR{Identity{string(csr.UID), csr.ResourceVersion}, csr.Name, csr.CreationTimestamp.Time, request, csr}, ours
+}
+
+func isDecision(c certificatesv1.CertificateSigningRequestCondition) bool {
+	return c.Type == certificatesv1.CertificateApproved || c.Type == certificatesv1.CertificateDenied || c.Type == certificatesv1.CertificateFailed
+}
+
+// CSRs returns the pending kubelet CSRs, from the cache.
+func (s *Session) CSRs() ([]*CSR, error) { return s.csrs.list() }
+
+// Approve approves the very version of the CSR that was judged.
+func (s *Session) Approve(ctx context.Context, csr *CSR, message string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	approved := csr.object.DeepCopy()
+	approved.Status.Conditions = append(approved.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
+		Type:           certificatesv1.CertificateApproved,
+		Status:         corev1.ConditionTrue,
+		Reason:         string(approver.Approved),
+		Message:        message,
+		LastUpdateTime: metav1.NewTime(s.witness.now()),
+	})
+	// A retry inside client-go would rest on evidence that has aged meanwhile.
+	return writeError(s.certificates.Put().Resource(csrResource).Name(csr.Name).SubResource("approval").
+		MaxRetries(0).Body(approved).Do(ctx).Error())
+}
+
+// ExplainPending records on the CSR why it waits.
+func (s *Session) ExplainPending(ctx context.Context, csr *CSR, v approver.Verdict) error {
+	return s.warn(ctx, corev1.ObjectReference{
+		APIVersion: certificatesv1.SchemeGroupVersion.String(),
+		Kind:       "CertificateSigningRequest",
+		Name:       csr.Name,
+		UID:        csr.object.UID,
+	}, string(v.Reason), v.Message)
+}

@@ -1,0 +1,238 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+// listTimeout allows for a backlog of many thousand CSRs on a slow server.
+const listTimeout = time.Minute
+
+// source describes one resource to watch, and the plain value to keep of it.
+type source[T any] struct {
+	// name is the plural, for messages.
+	name    string
+	example runtime.Object
+	api     *cache.ListWatch
+	// exists, if set, says whether the cluster has the resource at all.
+	exists func(context.Context) (bool, error)
+	// convert returns false for an object of no interest.
+	convert func(runtime.Object) (T, bool)
+	// matters, if set, says whether a change calls for a new judgement. Either
+	// value is nil where the object is absent or of no interest.
+	matters func(before, after *T) bool
+}
+
+// entry is what the informer stores in place of the API object.
+type entry[T any] struct {
+	metav1.ObjectMeta
+	value *T
+}
+
+// feed keeps an informer running. Where client-go would back off and go on
+// serving an old cache, a feed reports the error and starts afresh.
+type feed[T any] struct {
+	source[T]
+	session *Session
+
+	mu    sync.Mutex
+	known bool
+	store cache.Store // nil while the resource is absent or unreadable
+	err   error
+}
+
+func startFeed[T any](ctx context.Context, s *Session, src source[T]) *feed[T] {
+	f := &feed[T]{source: src, session: s}
+	s.running.Go(func() {
+		for sleep(ctx, f.attempt(ctx), nil) {
+		}
+	})
+	return f
+}
+
+// attempt watches until something fails, and returns how long to wait then.
+func (f *feed[T]) attempt(ctx context.Context) time.Duration {
+	var err error
+	exists := true
+	if f.exists != nil {
+		exists, err = f.exists(ctx)
+	}
+	if err == nil && !exists {
+		f.set(nil, nil)
+		return checkInterval
+	}
+	if err == nil {
+		err = f.inform(ctx)
+	}
+	if ctx.Err() != nil {
+		f.set(nil, fmt.Errorf("cannot read %s: the connection to the cluster has ended", f.name))
+		return 0
+	}
+	f.set(nil, fmt.Errorf("cannot read %s: %w", f.name, classify(err)))
+	select {
+	case f.session.troubled <- struct{}{}:
+	default:
+	}
+	return retryInterval
+}
+
+func (f *feed[T]) inform(ctx context.Context) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	api := &listWatch{api: f.api, fail: fail, watching: make(chan struct{})}
+	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: api,
+		ObjectType:    f.example,
+		Transform:     f.transform,
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(added any) { f.notify(nil, added) },
+			UpdateFunc: f.notify,
+			DeleteFunc: func(deleted any) { f.notify(deleted, nil) },
+		},
+	})
+	var running sync.WaitGroup
+	running.Go(func() { informer.RunWithContext(ctx) })
+	// A list that may not be followed by a watch is a cache that never changes.
+	for _, step := range []<-chan struct{}{informer.HasSyncedChecker().Done(), api.watching} {
+		select {
+		case <-step:
+		case <-ctx.Done():
+		}
+	}
+	if ctx.Err() == nil {
+		f.set(store, nil)
+	}
+	running.Wait()
+	return context.Cause(ctx)
+}
+
+func (f *feed[T]) transform(item any) (any, error) {
+	obj, isObject := item.(runtime.Object)
+	meta, hasMeta := item.(metav1.Object)
+	if !isObject || !hasMeta {
+		return item, nil
+	}
+	e := &entry[T]{ObjectMeta: metav1.ObjectMeta{Namespace: meta.GetNamespace(), Name: meta.GetName(), ResourceVersion: meta.GetResourceVersion()}}
+	if value, ok := f.convert(obj); ok {
+		e.value = &value
+	}
+	return e, nil
+}
+
+func (f *feed[T]) notify(before, after any) {
+	valueOf := func(item any) *T {
+		if gone, ok := item.(cache.DeletedFinalStateUnknown); ok {
+			item = gone.Obj
+		}
+		if e, ok := item.(*entry[T]); ok {
+			return e.value
+		}
+		return nil
+	}
+	if f.matters != nil && f.matters(valueOf(before), valueOf(after)) {
+		f.session.changed()
+	}
+}
+
+func (f *feed[T]) set(store cache.Store, err error) {
+	f.mu.Lock()
+	// A lost watch is not announced: the link's probe tells an outage better.
+	announce := !f.known || store != nil
+	f.known, f.store, f.err = true, store, err
+	f.mu.Unlock()
+	if announce {
+		f.session.changed()
+	}
+}
+
+// settled reports whether the first attempt has an outcome. A nil feed is one
+// that is turned off.
+func (f *feed[T]) settled() bool {
+	if f == nil {
+		return true
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.known
+}
+
+// list returns the values, sorted by namespace and name.
+func (f *feed[T]) list() ([]T, error) {
+	if f == nil {
+		return nil, nil
+	}
+	f.mu.Lock()
+	store, err := f.store, f.err
+	f.mu.Unlock()
+	if store == nil {
+		return nil, err
+	}
+	var entries []*entry[T]
+	for _, item := range store.List() {
+		if e, ok := item.(*entry[T]); ok && e.value != nil {
+			entries = append(entries, e)
+		}
+	}
+	slices.SortFunc(entries, func(a, b *entry[T]) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	values := make([]T, len(entries))
+	for i, e := range entries {
+		values[i] = *e.value
+	}
+	return values, nil
+}
+
+// listWatch ends its informer at the first error.
+type listWatch struct {
+	api      *cache.ListWatch
+	fail     context.CancelCauseFunc
+	watching chan struct{}
+	once     sync.Once
+}
+
+func (lw *listWatch) ListWithContext(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	if opts.ResourceVersion == "0" {
+		// "0" would allow a list from any time in the past.
+		opts.ResourceVersion = ""
+	}
+	list, err := lw.api.ListWithContext(ctx, opts)
+	if err != nil {
+		lw.fail(err)
+	}
+	return list, err
+}
+
+func (lw *listWatch) WatchWithContext(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	late := time.AfterFunc(listTimeout, func() { lw.fail(context.DeadlineExceeded) })
+	defer late.Stop()
+	w, err := lw.api.WatchWithContext(ctx, opts)
+	if err != nil {
+		lw.fail(err)
+		return nil, err
+	}
+	lw.once.Do(func() { close(lw.watching) })
+	return w, nil
+}
+
+func (lw *listWatch) List(opts metav1.ListOptions) (runtime.Object, error) {
+	return lw.ListWithContext(context.Background(), opts)
+}
+
+func (lw *listWatch) Watch(opts metav1.ListOptions) (watch.Interface, error) {
+	return lw.WatchWithContext(context.Background(), opts)
+}
+
+// IsWatchListSemanticsUnSupported keeps the informer from trying a streamed
+// list, whose refusal by an older server would count as an error here.
+func (*listWatch) IsWatchListSemanticsUnSupported() bool { return true }

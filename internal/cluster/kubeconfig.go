@@ -1,0 +1,70 @@
+package cluster
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+)
+
+// access is how to reach one cluster.
+type access struct {
+	config *rest.Config
+	// digest changes when the server, its CA or the credential does.
+	digest [sha256.Size]byte
+}
+
+// loadAccess reads the kubeconfig afresh.
+func loadAccess(path, context string) (access, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = path, nil, false
+	name := "the kubeconfig " + strings.Join(rules.GetLoadingPrecedence(), ":")
+
+	raw, err := rules.Load()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return access{}, fmt.Errorf("%s does not exist yet", name)
+	case errors.Is(err, fs.ErrPermission) || err != nil && strings.Contains(err.Error(), fs.ErrPermission.Error()):
+		return access{}, Fault{fmt.Errorf("%s cannot be read: permission denied", name)}
+	case err != nil:
+		// The parser's error may quote the file, and with it a credential.
+		return access{}, fmt.Errorf("%s is half written, or is no kubeconfig", name)
+	case api.IsConfigEmpty(raw):
+		// A CI pod that waits for the lab's kubeconfig must not fall back on the
+		// cluster that it runs in, as kubectl would.
+		if path == "" && context == "" && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {
+			if config, err := rest.InClusterConfig(); err == nil {
+				return access{config: config}, nil
+			}
+		}
+		return access{}, fmt.Errorf("%s does not exist yet, or is empty", name)
+	}
+	a, err := accessFrom(raw, context)
+	if err != nil {
+		return access{}, Fault{fmt.Errorf("%s cannot be used: %w", name, err)}
+	}
+	return a, nil
+}
+
+func accessFrom(raw *api.Config, context string) (access, error) {
+	raw.CurrentContext = cmp.Or(context, raw.CurrentContext)
+	if err := api.MinifyConfig(raw); err != nil {
+		return access{}, err
+	}
+	if err := api.FlattenConfig(raw); err != nil {
+		return access{}, err
+	}
+	flat, err := clientcmd.Write(*raw)
+	if err != nil {
+		return access{}, err
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	return access{config, sha256.Sum256(flat)}, err
+}

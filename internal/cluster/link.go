@@ -1,0 +1,138 @@
+// Package cluster does all the talking with a cluster that comes, goes and is
+// replaced. It turns API objects into plain values, and makes every write.
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+const (
+	// callTimeout bounds every call but a watch and an informer's list.
+	callTimeout = 10 * time.Second
+	// retryInterval replaces client-go's back-off, which grows to a minute.
+	retryInterval = time.Second
+	// checkInterval is how often a working cluster is probed, its kubeconfig
+	// read, and an absent CRD looked for.
+	checkInterval = 5 * time.Second
+)
+
+// ErrConnecting means that the first attempt has not come to an end.
+var ErrConnecting = errors.New("the cluster is being read")
+
+// Fault is an error that waiting will not mend, such as a refused credential.
+type Fault struct{ error }
+
+func (f Fault) Unwrap() error { return f.error }
+
+// classify marks the errors that are faults.
+func classify(err error) error {
+	var badCert *tls.CertificateVerificationError
+	switch {
+	case apierrors.IsUnauthorized(err):
+		return Fault{fmt.Errorf("it refuses the kubeconfig's credential: %w", err)}
+	case apierrors.IsForbidden(err):
+		return Fault{fmt.Errorf("%w; configs/rbac.yaml has the permissions that nodevouch needs", err)}
+	case errors.As(err, &badCert):
+		return Fault{fmt.Errorf("%w; the kubeconfig may be an earlier cluster's", err)}
+	}
+	return err
+}
+
+// Options say which cluster to read, and what of it.
+type Options struct {
+	Kubeconfig string
+	Context    string
+	// Objects turns on the reading of Machines and BareMetalHosts.
+	Objects bool
+	// Changed is called when there is something new to judge. It must not block.
+	Changed func()
+}
+
+// Link keeps a Session open with whichever cluster the kubeconfig names.
+type Link struct {
+	opts Options
+
+	mu      sync.Mutex
+	session *Session
+	err     error
+}
+
+// NewLink returns a link that does nothing until it is run.
+func NewLink(opts Options) *Link { return &Link{opts: opts, err: ErrConnecting} }
+
+// Session returns the present session, or why there is none.
+func (l *Link) Session() (*Session, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.session != nil && !l.session.settled() {
+		return nil, ErrConnecting
+	}
+	return l.session, l.err
+}
+
+func (l *Link) set(s *Session, err error) {
+	l.mu.Lock()
+	changed := s != l.session || errors.Is(l.err, ErrConnecting)
+	l.session, l.err = s, err
+	l.mu.Unlock()
+	if changed {
+		l.opts.Changed()
+	}
+}
+
+// Run returns when ctx ends.
+func (l *Link) Run(ctx context.Context) {
+	for afterOutage := false; ctx.Err() == nil; afterOutage = true {
+		err := l.serve(ctx, afterOutage)
+		if ctx.Err() != nil {
+			return
+		}
+		l.set(nil, err)
+		if !errors.Is(err, ErrConnecting) {
+			sleep(ctx, retryInterval, nil)
+		}
+	}
+}
+
+// serve runs one session until its API server fails or its kubeconfig changes.
+func (l *Link) serve(ctx context.Context, afterOutage bool) error {
+	a, err := loadAccess(l.opts.Kubeconfig, l.opts.Context)
+	if err != nil {
+		return err
+	}
+	s, err := openSession(ctx, a.config, l.opts, afterOutage)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	l.set(s, nil)
+	for sleep(ctx, checkInterval, s.troubled) {
+		switch now, err := loadAccess(l.opts.Kubeconfig, l.opts.Context); {
+		case err != nil:
+			return err
+		case now.digest != a.digest:
+			return ErrConnecting
+		}
+		if err := s.probe(ctx); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// sleep waits for d or for wake, and reports whether ctx still lives.
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-ctx.Done():
+	case <-wake:
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}

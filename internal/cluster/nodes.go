@@ -1,0 +1,141 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"reflect"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor"
+)
+
+// Nodes is what the cluster says of its nodes.
+type Nodes struct {
+	Cluster hypervisor.Cluster
+	// Evidence lacks only its Inventory.
+	Evidence approver.Evidence
+}
+
+type heartbeat struct {
+	node string
+	at   time.Time
+}
+
+func (s *Session) nodeSource() source[hypervisor.Node] {
+	return source[hypervisor.Node]{
+		name:    "Nodes",
+		example: &corev1.Node{},
+		api:     cache.NewListWatchFromClient(s.core, "nodes", "", fields.Everything()),
+		convert: convertNode,
+		matters: func(before, after *hypervisor.Node) bool { return !reflect.DeepEqual(before, after) },
+	}
+}
+
+func (s *Session) leaseSource() source[heartbeat] {
+	return source[heartbeat]{
+		name:    "node Leases",
+		example: &coordinationv1.Lease{},
+		api:     cache.NewListWatchFromClient(s.coordination, "leases", corev1.NamespaceNodeLease, fields.Everything()),
+		convert: convertLease,
+	}
+}
+
+func convertNode(obj runtime.Object) (hypervisor.Node, bool) {
+	node, ok := obj.(*corev1.Node)
+	if !ok {
+		return hypervisor.Node{}, false
+	}
+	_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
+	_, master := node.Labels["node-role.kubernetes.io/master"]
+	n := hypervisor.Node{
+		Name:         node.Name,
+		UUID:         node.Status.NodeInfo.SystemUUID,
+		ControlPlane: controlPlane || master,
+		Created:      node.CreationTimestamp.Time,
+	}
+	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP} {
+		for _, a := range node.Status.Addresses {
+			if addr, err := netip.ParseAddr(a.Address); err == nil && a.Type == kind {
+				n.Addrs = append(n.Addrs, addr.Unmap())
+			}
+		}
+	}
+	return n, true
+}
+
+// convertLease takes the times that the API server wrote. spec.renewTime is by
+// the guest's clock, so it serves only if the managed fields have been stripped.
+func convertLease(obj runtime.Object) (heartbeat, bool) {
+	lease, ok := obj.(*coordinationv1.Lease)
+	if !ok {
+		return heartbeat{}, false
+	}
+	beat := heartbeat{node: lease.Name}
+	for _, field := range lease.ManagedFields {
+		if field.Time != nil && field.Time.After(beat.at) {
+			beat.at = field.Time.Time
+		}
+	}
+	if beat.at.IsZero() {
+		beat.at = lease.CreationTimestamp.Time
+		if renewed := lease.Spec.RenewTime; renewed != nil && renewed.After(beat.at) {
+			beat.at = renewed.Time
+		}
+	}
+	return beat, true
+}
+
+func (s *Session) newNodes() Nodes {
+	return Nodes{
+		Cluster:  hypervisor.Cluster{APIName: s.server.Hostname(), APIAddrs: s.addrs, APICertAddrs: s.witness.addrs()},
+		Evidence: approver.Evidence{Now: s.witness.now(), Resumed: s.resumed, Heartbeats: map[string]time.Time{}},
+	}
+}
+
+// CachedNodes is good enough to leave a CSR pending, but not to approve one: a
+// stalled watch looks like silence.
+func (s *Session) CachedNodes() Nodes {
+	n := s.newNodes()
+	n.Cluster.Nodes, n.Evidence.NodesErr = s.nodes.list()
+	beats, err := s.leases.list()
+	n.Evidence.HeartbeatsErr = err
+	for _, beat := range beats {
+		n.Evidence.Heartbeats[beat.node] = beat.at
+	}
+	return n
+}
+
+// ReadNodes asks the API server for the Nodes and then for their Leases.
+func (s *Session) ReadNodes(ctx context.Context) Nodes {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	var nodes corev1.NodeList
+	err := s.core.Get().Resource("nodes").Do(ctx).Into(&nodes)
+	// The time is taken before the Leases, so that no silence seems longer than it is.
+	n := s.newNodes()
+	if err != nil {
+		n.Evidence.NodesErr = fmt.Errorf("cannot read Nodes: %w", classify(err))
+		return n
+	}
+	for i := range nodes.Items {
+		node, _ := convertNode(&nodes.Items[i])
+		n.Cluster.Nodes = append(n.Cluster.Nodes, node)
+	}
+	var leases coordinationv1.LeaseList
+	if err := s.coordination.Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").Do(ctx).Into(&leases); err != nil {
+		n.Evidence.HeartbeatsErr = fmt.Errorf("cannot read node Leases: %w", classify(err))
+	}
+	for i := range leases.Items {
+		beat, _ := convertLease(&leases.Items[i])
+		n.Evidence.Heartbeats[beat.node] = beat.at
+	}
+	return n
+}

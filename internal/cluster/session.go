@@ -1,0 +1,179 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync"
+	"time"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/metal3"
+)
+
+// component is our user agent, field manager and Event source.
+const component = "nodevouch"
+
+// minimumVersion brought certificates.k8s.io/v1.
+var minimumVersion = utilversion.MajorMinor(1, 19)
+
+// scheme has only the groups in use. The full clientset costs a third more memory.
+var scheme = func() *runtime.Scheme {
+	s := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, certificatesv1.AddToScheme, coordinationv1.AddToScheme)
+	utilruntime.Must(builder.AddToScheme(s))
+	return s
+}()
+
+// Session is an unbroken stretch of contact with one API server. Nothing that
+// it has read outlives it.
+type Session struct {
+	server  *url.URL
+	addrs   []netip.Addr
+	resumed time.Time
+	witness *witness
+
+	core, certificates, coordination *rest.RESTClient
+	dynamic                          dynamic.Interface
+
+	csrs           *feed[*CSR]
+	nodes          *feed[hypervisor.Node]
+	leases         *feed[heartbeat]
+	machines       *feed[object[metal3.Machine]]
+	bareMetalHosts *feed[object[metal3.BareMetalHost]]
+
+	// troubled asks the link for an early probe.
+	troubled chan struct{}
+	changed  func()
+	dialer   *connrotation.Dialer
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+}
+
+func openSession(ctx context.Context, config *rest.Config, opts Options, afterOutage bool) (*Session, error) {
+	s := &Session{witness: &witness{}, troubled: make(chan struct{}, 1), changed: opts.Changed}
+	if err := s.makeClients(config); err != nil {
+		return nil, Fault{fmt.Errorf("the kubeconfig cannot be used: %w", err)}
+	}
+	ctx, s.cancel = context.WithCancel(ctx)
+	if err := s.probe(ctx); err != nil {
+		s.close()
+		return nil, err
+	}
+	if afterOutage {
+		s.resumed = s.witness.now()
+	}
+	s.addrs = resolve(ctx, s.server.Hostname())
+
+	s.csrs = startFeed(ctx, s, s.csrSource())
+	s.nodes = startFeed(ctx, s, s.nodeSource())
+	s.leases = startFeed(ctx, s, s.leaseSource())
+	if opts.Objects {
+		s.machines = startFeed(ctx, s, objectSource(s, metal3.KindMachine, convertMachine))
+		s.bareMetalHosts = startFeed(ctx, s, objectSource(s, metal3.KindBareMetalHost, convertBareMetalHost))
+	}
+	return s, nil
+}
+
+func (s *Session) makeClients(config *rest.Config) (err error) {
+	config.UserAgent, config.QPS, config.WarningHandler = component, -1, rest.NoWarnings{}
+	s.dialer = connrotation.NewDialer((&net.Dialer{Timeout: callTimeout}).DialContext)
+	config.Dial = s.dialer.DialContext
+	if config.Proxy == nil {
+		// This is the default, but stating it keeps client-go from caching each
+		// session's transport for ever.
+		config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
+	}
+	config.Wrap(s.witness.wrap)
+	if s.server, _, err = rest.DefaultServerUrlFor(config); err != nil {
+		return err
+	}
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return err
+	}
+	for field, group := range map[**rest.RESTClient]schema.GroupVersion{
+		&s.core:         corev1.SchemeGroupVersion,
+		&s.certificates: certificatesv1.SchemeGroupVersion,
+		&s.coordination: coordinationv1.SchemeGroupVersion,
+	} {
+		typed := rest.CopyConfig(config)
+		typed.GroupVersion, typed.APIPath = &group, "/apis"
+		if group.Group == "" {
+			typed.APIPath = "/api"
+		}
+		typed.ContentType = runtime.ContentTypeProtobuf
+		typed.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+		if *field, err = rest.RESTClientForConfigAndClient(typed, client); err != nil {
+			return err
+		}
+	}
+	s.dynamic, err = dynamic.NewForConfigAndClient(config, client)
+	return err
+}
+
+func (s *Session) close() {
+	s.cancel()
+	s.dialer.CloseAll()
+	s.running.Wait()
+}
+
+// String names the API server, without credentials.
+func (s *Session) String() string { return "the API server at " + s.server.Redacted() }
+
+func (s *Session) settled() bool {
+	return s.csrs.settled() && s.nodes.settled() && s.leases.settled() && s.machines.settled() && s.bareMetalHosts.settled()
+}
+
+// probe checks that the API server answers, takes our credential and is new enough.
+func (s *Session) probe(ctx context.Context) error {
+	body, err := s.getJSON(ctx, "/version")
+	if err != nil {
+		return fmt.Errorf("%s: %w", s, classify(err))
+	}
+	var info version.Info
+	if err := json.Unmarshal(body, &info); err != nil {
+		return fmt.Errorf("%s does not give its version: %w", s, err)
+	}
+	if v, err := utilversion.ParseGeneric(info.GitVersion); err == nil && v.Major() > 0 && v.LessThan(minimumVersion) {
+		return Fault{fmt.Errorf("%s runs Kubernetes %s, and nodevouch needs %s (OpenShift 4.6) or later", s, v, minimumVersion)}
+	}
+	return nil
+}
+
+func (s *Session) getJSON(ctx context.Context, path string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	result := s.core.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0).Do(ctx)
+	body, _ := result.Raw()
+	return body, result.Error()
+}
+
+// resolve returns nothing for a name that only a proxy can resolve.
+func resolve(ctx context.Context, host string) []netip.Addr {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	for i, addr := range addrs {
+		addrs[i] = addr.Unmap().WithZone("")
+	}
+	return addrs
+}

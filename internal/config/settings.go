@@ -1,0 +1,188 @@
+package config
+
+import (
+	"fmt"
+	"net/netip"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+)
+
+type shape int
+
+const (
+	single shape = iota
+	boolean
+	list
+	// commaList is a list whose items cannot hold a comma, so one may part them.
+	commaList
+)
+
+func (s shape) isList() bool { return s == list || s == commaList }
+
+// setting is a flag, a YAML key of the same name, and a variable.
+type setting struct {
+	name  string
+	short string
+	shape shape
+	usage string
+	// preset is the default, unless the variable foreignEnv is set.
+	preset     string
+	foreignEnv string
+	// cluster marks a setting that means nothing without a cluster.
+	cluster bool
+	// isPath makes a relative value in a file start from that file's directory.
+	isPath bool
+	apply  func(cfg *Config, text string) error
+}
+
+var settings = []setting{
+	{name: "kubeconfig", cluster: true, isPath: true,
+		usage: "the cluster's kubeconfig `FILE`, which may appear later (default: as in kubectl)",
+		apply: func(c *Config, text string) error { c.Kubeconfig = expandHome(text); return nil }},
+	{name: "context", cluster: true,
+		usage: "use the kubeconfig context with this `NAME`",
+		apply: func(c *Config, text string) error { c.Context = text; return nil }},
+	{name: "libvirt", shape: list, preset: "qemu:///system", foreignEnv: "LIBVIRT_DEFAULT_URI",
+		usage: "read libvirt at this `URI` (repeatable; default: LIBVIRT_DEFAULT_URI, else qemu:///system)",
+		apply: addLibvirt},
+	{name: "network", shape: commaList,
+		usage: "the `NAME` of the cluster's network or bridge (repeatable; default: the API server's for run, all for hosts)",
+		apply: func(c *Config, text string) error { c.Hosts.Networks = append(c.Hosts.Networks, text); return nil }},
+	{name: "only", shape: commaList,
+		usage: "keep only the domains that match this `GLOB` (repeatable)",
+		apply: addOnly},
+	{name: "host", shape: list,
+		usage: "state a host's name and static addresses as `DOMAIN_OR_MAC=NAME[,IP...]` (repeatable)",
+		apply: addHost},
+	{name: "dns-domain", shape: commaList,
+		usage: "host names also stand in the DNS domain with this `NAME` (repeatable)",
+		apply: addDNSDomain},
+	{name: "require-reservation", shape: boolean,
+		usage: "ignore the names that guests chose",
+		apply: setBool(func(c *Config) *bool { return &c.Hosts.RequireReservation })},
+	{name: "allow-address", shape: commaList, cluster: true,
+		usage: "let serving CSRs carry unclaimed addresses in this `CIDR` (repeatable)",
+		apply: addAllowAddress},
+	{name: "bootstrapper", shape: list, cluster: true,
+		usage: "also take client CSRs from this `USER` (repeatable)",
+		apply: func(c *Config, text string) error {
+			c.Policy.Bootstrappers = append(c.Policy.Bootstrappers, text)
+			return nil
+		}},
+	{name: "approve", shape: boolean, preset: "true", cluster: true,
+		usage: "approve the CSRs that match",
+		apply: setBool(func(c *Config) *bool { return &c.Approve })},
+	{name: "patch-addresses", shape: boolean, preset: "true", cluster: true,
+		usage: "write addresses into Machines and BareMetalHosts",
+		apply: setBool(func(c *Config) *bool { return &c.PatchAddresses })},
+	{name: "once", shape: boolean, cluster: true,
+		usage: "make one pass, print the verdicts and exit",
+		apply: setBool(func(c *Config) *bool { return &c.Once })},
+	{name: "dry-run", shape: boolean, cluster: true,
+		usage: "say what would be done, and write nothing",
+		apply: setBool(func(c *Config) *bool { return &c.DryRun })},
+	{name: "output", short: "o", preset: "table",
+		usage: "print results in this `FORMAT`: table or json",
+		apply: func(c *Config, text string) error { c.JSON = text == "json"; return oneOf(text, "table", "json") }},
+	{name: "log-level", preset: "info",
+		usage: "log from this `LEVEL` up: debug, info, warn or error",
+		apply: setLogLevel},
+	{name: "log-format", preset: "text",
+		usage: "log in this `FORMAT`: text or json",
+		apply: func(c *Config, text string) error { c.LogJSON = text == "json"; return oneOf(text, "text", "json") }},
+}
+
+func oneOf(text string, choices ...string) error {
+	if !slices.Contains(choices, text) {
+		return fmt.Errorf("%q is not one of %s", text, strings.Join(choices, ", "))
+	}
+	return nil
+}
+
+func setBool(field func(*Config) *bool) func(*Config, string) error {
+	return func(c *Config, text string) error {
+		switch strings.ToLower(text) {
+		case "true", "yes", "on", "1":
+			*field(c) = true
+		case "false", "no", "off", "0":
+			*field(c) = false
+		default:
+			return fmt.Errorf("%q is neither true nor false", text)
+		}
+		return nil
+	}
+}
+
+func setLogLevel(c *Config, text string) (err error) {
+	// The levels above error would hide why the program ended.
+	if c.LogLevel, err = logrus.ParseLevel(text); err != nil || c.LogLevel < logrus.ErrorLevel {
+		return oneOf(text, "debug", "info", "warn", "error")
+	}
+	return nil
+}
+
+func addLibvirt(c *Config, uri string) error {
+	source, err := hypervisor.NewLibvirt(uri)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(c.Libvirt, func(l *hypervisor.Libvirt) bool { return l.String() == source.String() }) {
+		c.Libvirt = append(c.Libvirt, source)
+	}
+	return nil
+}
+
+func addOnly(c *Config, glob string) error {
+	if _, err := path.Match(glob, ""); err != nil {
+		return fmt.Errorf("%q is not a valid pattern", glob)
+	}
+	c.Hosts.Only = append(c.Hosts.Only, glob)
+	return nil
+}
+
+func addHost(c *Config, text string) error {
+	statement, err := hypervisor.ParseStatement(text)
+	if err != nil {
+		return fmt.Errorf("in %q: %w", text, err)
+	}
+	c.Hosts.Statements = append(c.Hosts.Statements, statement)
+	return nil
+}
+
+func addDNSDomain(c *Config, text string) error {
+	domain := hypervisor.CanonicalName(strings.TrimPrefix(text, "."))
+	if domain == "" {
+		return fmt.Errorf("%q is not a valid DNS name", text)
+	}
+	c.Hosts.DNSDomains = append(c.Hosts.DNSDomains, domain)
+	return nil
+}
+
+func addAllowAddress(c *Config, text string) error {
+	prefix, err := netip.ParsePrefix(text)
+	if addr, addrErr := netip.ParseAddr(text); addrErr == nil && addr.Zone() == "" {
+		prefix, err = addr.Unmap().Prefix(addr.Unmap().BitLen())
+	}
+	if err != nil || prefix.Addr().Is4In6() {
+		return fmt.Errorf("%q is neither an address nor a range such as 192.0.2.0/24", text)
+	}
+	c.Policy.AllowAddresses = append(c.Policy.AllowAddresses, prefix.Masked())
+	return nil
+}
+
+// expandHome does what a shell does not do after = or in a file.
+func expandHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	return path
+}

@@ -1,0 +1,169 @@
+// Package daemon runs the loop: observe, then act on what was decided.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/metal3"
+)
+
+// How long the loop rests between looks. libvirt announces no new lease.
+const (
+	// eagerPace holds while a CSR that is younger than eagerAge could still pass.
+	eagerPace = 500 * time.Millisecond
+	eagerAge  = 10 * time.Minute
+	// patientPace holds while anything else is waited for.
+	patientPace = 2 * time.Second
+	idlePace    = 10 * time.Second
+)
+
+// Daemon serves one cluster. What it remembers only keeps it from repeating
+// itself, so it may be killed at any time.
+type Daemon struct {
+	cfg       config.Config
+	sources   *sources
+	link      *cluster.Link
+	wake      chan struct{}
+	narrator  *narrator
+	approvals *approvals
+	patches   *patches
+}
+
+// New returns a daemon on which either Run or Once may be called, once.
+func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
+	d := &Daemon{
+		cfg:       cfg,
+		sources:   newSources(cfg.Libvirt),
+		wake:      make(chan struct{}, 1),
+		narrator:  &narrator{log: log},
+		approvals: &approvals{log: log, dryRun: cfg.DryRun},
+		patches:   &patches{log: log, dryRun: cfg.DryRun},
+	}
+	d.link = cluster.NewLink(cluster.Options{
+		Kubeconfig: cfg.Kubeconfig,
+		Context:    cfg.Context,
+		Objects:    cfg.PatchAddresses,
+		Changed: func() {
+			select {
+			case d.wake <- struct{}{}:
+			default:
+			}
+		},
+	})
+	return d
+}
+
+// outcome is what a pass saw and did.
+type outcome struct {
+	observation
+	csrs     []report.CSR
+	problems []string
+	// unfinished is set if the pass ran out of time with work left.
+	unfinished bool
+}
+
+// Run makes passes until ctx ends. It waits for whatever is away.
+func (d *Daemon) Run(ctx context.Context) {
+	d.loop(ctx, func(outcome) bool { return true })
+}
+
+// Once makes one pass, and takes further looks only if the backlog outlasts the
+// first. What is away becomes a problem in the snapshot.
+func (d *Daemon) Once(ctx context.Context) (report.Snapshot, error) {
+	var last outcome
+	csrs := map[string]report.CSR{}
+	d.loop(ctx, func(o outcome) bool {
+		last = o
+		for _, csr := range o.csrs {
+			csrs[csr.Name] = csr
+		}
+		return o.unfinished
+	})
+	if ctx.Err() != nil {
+		return report.Snapshot{}, errors.New("the pass was interrupted")
+	}
+	byName := func(a, b report.CSR) int { return strings.Compare(a.Name, b.Name) }
+	return report.NewSnapshot(last.inventory, slices.SortedFunc(maps.Values(csrs), byName), last.problems), nil
+}
+
+func (d *Daemon) loop(ctx context.Context, again func(outcome) bool) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { d.link.Run(ctx) })
+	defer func() {
+		cancel()
+		running.Wait()
+		d.sources.close()
+	}()
+
+	for ctx.Err() == nil {
+		next := time.Now().Add(patientPace)
+		if session, away := d.link.Session(); !errors.Is(away, cluster.ErrConnecting) {
+			started := time.Now()
+			o := d.pass(ctx, session, away)
+			if ctx.Err() != nil || !again(o) {
+				return
+			}
+			next = started.Add(d.pace(o))
+		}
+		select {
+		case <-ctx.Done():
+		case <-d.wake:
+		case <-time.After(time.Until(next)):
+		}
+	}
+}
+
+func (d *Daemon) pass(ctx context.Context, session *cluster.Session, away error) outcome {
+	o := outcome{observation: d.observe(ctx, session)}
+	if ctx.Err() != nil {
+		return o
+	}
+	o.problems = d.narrator.tell(session, away, o.observation, d.cfg.Once)
+	if session == nil {
+		return o
+	}
+	var failures []string
+	if d.cfg.Approve {
+		o.unfinished, failures = d.approvals.approve(ctx, session, o.observation)
+	}
+	failures = append(failures, d.patches.apply(ctx, session, o.observation)...)
+	if d.cfg.Approve {
+		// Events come last, so that they never hold up an approval or a patch.
+		o.unfinished = d.approvals.explain(ctx, session, o.observation) || o.unfinished
+		o.csrs = d.approvals.results(o.observation)
+	}
+	o.problems = append(o.problems, failures...)
+	return o
+}
+
+func (d *Daemon) pace(o outcome) time.Duration {
+	if o.unfinished {
+		return 0
+	}
+	pace := idlePace
+	if len(o.problems) > 0 || slices.ContainsFunc(o.plans, func(p metal3.Plan) bool { return p.Outcome != metal3.Leave }) {
+		pace = patientPace
+	}
+	for _, j := range o.observation.csrs {
+		switch {
+		case !d.cfg.Approve || j.Final() || d.approvals.tried(j):
+		case o.now.Sub(j.Created) < eagerAge:
+			return eagerPace
+		default:
+			pace = patientPace
+		}
+	}
+	return pace
+}

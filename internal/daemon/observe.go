@@ -1,0 +1,97 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/metal3"
+)
+
+const (
+	// maxEvidenceAge is how long after a look was asked for it backs approvals.
+	maxEvidenceAge = 2 * time.Second
+	// minTimeToAct keeps a slow link from starving them. The look is then still
+	// one that was asked for after the CSR was seen.
+	minTimeToAct = time.Second
+)
+
+// observation is everything that one pass knows. Making it writes nothing.
+type observation struct {
+	inventory *hypervisor.Inventory
+	// now is the API server's time.
+	now   time.Time
+	csrs  []judged
+	plans []metal3.Plan
+	meta  map[metal3.Ref]cluster.Meta
+	// expires is when no more approvals may be started.
+	expires time.Time
+	// unreadable are the resources that the cluster would not give.
+	unreadable []error
+}
+
+type judged struct {
+	*cluster.CSR
+	approver.Verdict
+}
+
+// Hosts takes one look at the hosts, with no cluster.
+func Hosts(ctx context.Context, cfg config.Config) report.Snapshot {
+	src := newSources(cfg.Libvirt)
+	defer src.close()
+	records, _ := src.ask(ctx)
+	cfg.Hosts.EveryNetwork = true
+	inventory := hypervisor.Join(records, cfg.Hosts, hypervisor.Cluster{}, time.Now())
+	return report.NewSnapshot(inventory, nil, inventory.Problems())
+}
+
+// observe gathers and decides. The session is nil while the cluster is away.
+func (d *Daemon) observe(ctx context.Context, session *cluster.Session) observation {
+	if session == nil {
+		records, _ := d.sources.look(ctx)
+		return observation{inventory: hypervisor.Join(records, d.cfg.Hosts, hypervisor.Cluster{}, time.Now())}
+	}
+	// The CSRs come first, so that the look is newer than each of them.
+	csrs, csrsErr := session.CSRs()
+	records, asked := d.sources.look(ctx)
+
+	nodes := session.CachedNodes()
+	o := d.judge(csrs, records, nodes)
+	if d.cfg.Approve && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Approves() && !d.approvals.tried(j) }) {
+		nodes = session.ReadNodes(ctx)
+		o = d.judge(csrs, records, nodes)
+	}
+	o.expires = time.Now().Add(max(maxEvidenceAge-time.Since(asked), minTimeToAct))
+
+	objects, objectsErr := session.Objects()
+	if nodes.Evidence.NodesErr == nil {
+		in := metal3.Input{Inventory: o.inventory, Machines: objects.Machines, BareMetalHosts: objects.BareMetalHosts}
+		for _, j := range o.csrs {
+			if j.Approves() {
+				in.Vouched = append(in.Vouched, j.Request.Node())
+			}
+		}
+		o.plans, o.meta = metal3.Plans(in), objects.Meta
+	}
+	o.unreadable = slices.DeleteFunc([]error{csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr, objectsErr},
+		func(err error) bool { return err == nil })
+	return o
+}
+
+// judge puts the newest CSR first: it is the one that its kubelet waits for.
+func (d *Daemon) judge(csrs []*cluster.CSR, records []hypervisor.Records, nodes cluster.Nodes) observation {
+	evidence := nodes.Evidence
+	evidence.Inventory = hypervisor.Join(records, d.cfg.Hosts, nodes.Cluster, time.Now())
+	o := observation{inventory: evidence.Inventory, now: evidence.Now}
+	for _, csr := range csrs {
+		o.csrs = append(o.csrs, judged{csr, approver.Judge(csr.Request, evidence, d.cfg.Policy)})
+	}
+	slices.SortFunc(o.csrs, func(a, b judged) int { return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.Name, b.Name)) })
+	return o
+}

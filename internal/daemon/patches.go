@@ -1,0 +1,119 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/metal3"
+)
+
+const (
+	reasonContested = "Contested"
+	// After undoLimit undone writes, an object is left alone for truce.
+	undoLimit = 3
+	truce     = 10 * time.Minute
+)
+
+// objectWriter is the part of a session that writes Machines and BareMetalHosts.
+type objectWriter interface {
+	Patch(ctx context.Context, plan metal3.Plan, meta cluster.Meta) error
+	Warn(ctx context.Context, ref metal3.Ref, meta cluster.Meta, reason, message string) error
+}
+
+// patches carries out plans, and gives way to a controller that undoes them.
+type patches struct {
+	log    logrus.FieldLogger
+	dryRun bool
+	// notes is by UID, and only has the objects of the last pass.
+	notes map[string]*objectNote
+}
+
+type objectNote struct {
+	logged string
+	// tried is the version that was last patched, which the cache may still show.
+	tried string
+	// written is the message of the last write. To need it again is to be undone.
+	written    string
+	undone     int
+	truceUntil time.Time
+}
+
+func (p *patches) apply(ctx context.Context, writer objectWriter, o observation) (failures []string) {
+	notes := make(map[string]*objectNote, len(o.plans))
+	for _, plan := range o.plans {
+		meta := o.meta[plan.Ref]
+		note := cmp.Or(p.notes[meta.UID], &objectNote{})
+		notes[meta.UID] = note
+		if note.tried == meta.Version || time.Now().Before(note.truceUntil) {
+			continue
+		}
+		switch {
+		case plan.Outcome == metal3.Leave:
+			p.say(note, plan, logrus.DebugLevel, "left alone: "+plan.Message)
+		case plan.Outcome == metal3.Wait:
+			p.say(note, plan, logrus.InfoLevel, "no addresses written: "+plan.Message)
+		case p.dryRun:
+			p.say(note, plan, logrus.InfoLevel, "would write addresses: "+plan.Message)
+		case note.written == plan.Message && note.undone+1 >= undoLimit:
+			p.giveWay(ctx, writer, plan, meta, note)
+		default:
+			if err := p.write(ctx, writer, plan, meta, note); err != nil && ctx.Err() == nil {
+				p.say(note, plan, logrus.ErrorLevel, "cannot write addresses: "+err.Error())
+				failures = append(failures, fmt.Sprintf("cannot write %s: %v", plan.Ref, err))
+			}
+		}
+	}
+	p.notes = notes
+	return failures
+}
+
+func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta, note *objectNote) error {
+	err := writer.Patch(ctx, plan, meta)
+	if errors.Is(err, cluster.ErrOvertaken) {
+		note.tried = meta.Version
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	undone := 0
+	if note.written == plan.Message {
+		undone = note.undone + 1
+	}
+	*note = objectNote{tried: meta.Version, written: plan.Message, undone: undone}
+	p.entry(plan).Info("wrote addresses: " + plan.Message)
+	return nil
+}
+
+func (p *patches) giveWay(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta, note *objectNote) {
+	*note = objectNote{truceUntil: time.Now().Add(truce)}
+	message := fmt.Sprintf("%s undid the addresses %d times, so nodevouch leaves this object alone for %.0f minutes",
+		cmp.Or(meta.Writer, "another controller"), undoLimit, truce.Minutes())
+	entry := p.entry(plan).WithField("reason", reasonContested)
+	if err := writer.Warn(ctx, plan.Ref, meta, reasonContested, message); err != nil {
+		entry = entry.WithError(err)
+	}
+	entry.Warn(message)
+}
+
+func (p *patches) entry(plan metal3.Plan) *logrus.Entry {
+	return p.log.WithField("object", plan.Ref.Kind+"/"+plan.Ref.Namespace+"/"+plan.Ref.Name)
+}
+
+// say logs a line unless it was the last one about this object.
+func (p *patches) say(note *objectNote, plan metal3.Plan, level logrus.Level, line string) {
+	key := line
+	if level == logrus.ErrorLevel {
+		key = gist(line)
+	}
+	if note.logged != key {
+		note.logged = key
+		p.entry(plan).Log(level, line)
+	}
+}
