@@ -1,0 +1,33 @@
+# Go is the one thing that these targets cannot install.
+ifeq ($(shell command -v go),)
+$(error Go 1.26 or later must be on PATH)
+endif
+
+.PHONY: build demo test unit e2e lint
+
+build:
+	CGO_ENABLED=0 go build -o bin/nodevouch ./cmd/nodevouch
+
+demo:
+	@CGO_ENABLED=0 go run ./test/setup
+	@echo "Building nodevouch and the demo."
+	@CGO_ENABLED=0 go build -o bin/demo ./test/demo
+	@exec bin/demo
+
+test:
+	@CGO_ENABLED=0 go run ./test/setup -race
+	@$(MAKE) --no-print-directory unit
+	@$(MAKE) --no-print-directory e2e
+
+# Needs neither root nor the lab.
+unit:
+	go test -race $$(go list ./... | grep -vE '/test/(e2e|demo)$$')
+
+# Most of these tests wait rather than compute, so more run at once than there are cores.
+e2e:
+	go test -race -count=1 -p 1 -parallel 4 -timeout 15m ./test/e2e ./test/demo
+
+lint:
+	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	golangci-lint run
+	shellcheck .ci/run test/lab/files/*.sh

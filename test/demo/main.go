@@ -1,0 +1,89 @@
+// Command demo shows two real kubelets joining a real cluster with nobody
+// approving anything by hand.
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/nodevouch/nodevouch/test/lab"
+)
+
+func main() {
+	lab.Enter(false)
+	s := newStory()
+
+	s.chapter("Starting libvirtd with its dnsmasq, etcd, kube-apiserver and the CSR signer")
+	l := lab.Start(s)
+
+	s.chapter("Defining two guests that boot a kubelet, with no guest agent")
+	metal := l.Guest(s, "lab_worker_0", "", l.OpenShiftToken(s)).Reserve(s, "worker-0", l.Main.IP(2))
+	bareMetalHost := l.BareMetalHost(s, "lab-worker-0", metal.MAC, "externally provisioned")
+	s.say("lab_worker_0 has a DHCP reservation, OpenShift's bootstrap credential and a BareMetalHost that was never inspected.")
+	virtual := l.Guest(s, "worker-1", "worker-1", lab.KubeadmToken)
+	machine := l.Machine(s, "worker-1", fmt.Sprintf("{providerStatus: {instanceID: %q}}", virtual.UUID))
+	s.say("worker-1 has a dynamic address, a kubeadm token and a Machine with no addresses.")
+	s.guests = []*lab.Domain{metal, virtual}
+
+	s.chapter("Running `nodevouch run` with no flags and only the RBAC in configs/rbac.yaml")
+	daemon := l.Run(s, s.relay)
+	daemon.Await(s, "its network", func(line lab.Line) bool { return strings.HasPrefix(line.Msg, "vouching") })
+
+	s.chapter("Booting the guests (emulated, so their kubelets take a while)")
+	metal.Start(s)
+	virtual.Start(s)
+	awaitNode(s, l, daemon, "worker-0")
+	ip := awaitNode(s, l, daemon, "worker-1")
+
+	s.chapter("Asking for a machine that does not exist, with a valid bootstrap token")
+	stranger := l.File(s, lab.Client("worker-9"))
+	lab.Eventually(s, "an Event on "+stranger.Name, func() bool { return len(stranger.Events(s)) > 0 })
+	if reason := stranger.Events(s)[0].Reason; reason != "UnknownHost" || stranger.Approval(s).Type != "" {
+		s.Fatalf("%s has the reason %s and the approval %+v", stranger.Name, reason, stranger.Approval(s))
+	}
+
+	s.chapter("What nodevouch wrote")
+	showField(s, bareMetalHost, "hardware", "worker-0", l.Main.IP(2), metal.MAC)
+	showField(s, machine, "addresses", "worker-1", ip)
+
+	s.chapter("What `nodevouch hosts` says")
+	hosts, err := l.Command("hosts").CombinedOutput()
+	if err != nil {
+		s.Fatalf("nodevouch hosts: %v\n%s", err, hosts)
+	}
+	s.say("%s", strings.TrimSpace(string(hosts)))
+
+	daemon.Stop(s)
+	if faults := daemon.Lines(func(line lab.Line) bool { return line.Level == "error" }); len(faults) > 0 {
+		s.Fatalf("nodevouch logged an error: %s", faults[0].Msg)
+	}
+	s.chapter("Done: both nodes joined, and worker-9 is still pending. The lab ends with this process.")
+}
+
+// awaitNode waits until a node has fully joined, and returns its address.
+func awaitNode(s *story, l *lab.Lab, daemon *lab.Nodevouch, name string) (ip string) {
+	for _, kind := range []string{"client", "serving"} {
+		daemon.Await(s, "the approval of the "+kind+" CSR of "+name, func(line lab.Line) bool {
+			return line.Node == name && line.Kind == kind && strings.HasPrefix(line.Msg, "approved")
+		})
+	}
+	lab.Eventually(s, "Node "+name+" to be Ready and to serve TLS", func() bool {
+		node, ready := l.ReadyNode(s, name)
+		if ready && len(node.Status.Addresses) > 0 {
+			ip = node.Status.Addresses[0].Address
+		}
+		return ip != "" && lab.ServesTLS(s, name, ip)
+	})
+	s.say("Node %s is Ready, and its kubelet at %s shows a certificate from the cluster's CA.", name, ip)
+	return ip
+}
+
+func showField(s *story, object lab.Object, field string, wanted ...string) {
+	got := object.Field(s, "status", field)
+	s.say("%s %s, status.%s:\n  %s", object.Kind, object.Name, field, got)
+	for _, want := range wanted {
+		if !strings.Contains(got, `"`+want+`"`) {
+			s.Fatalf("that lacks %s", want)
+		}
+	}
+}

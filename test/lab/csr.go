@@ -1,0 +1,121 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/json"
+	"fmt"
+	"net"
+	"strings"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+)
+
+const csrKind = "CertificateSigningRequest"
+
+// Request is a CSR to file. Client and Serving give what a kubelet would file.
+type Request struct {
+	Signer       string
+	Node         string
+	Organization string
+	Usages       []certificatesv1.KeyUsage
+	// SANs are DNS names and IP addresses.
+	SANs []string
+	// Token files the CSR. Without one, the administrator files it as User.
+	Token string
+	User  string
+}
+
+// OpenShiftToken returns the credential that OpenShift's nodes bootstrap with.
+func (l *Lab) OpenShiftToken(t T) string {
+	t.Helper()
+	return l.Token(t, "openshift-machine-config-operator", "node-bootstrapper")
+}
+
+// Client is a kubelet's first CSR, filed with a bootstrap token.
+func Client(node string) Request {
+	return Request{
+		Signer: certificatesv1.KubeAPIServerClientKubeletSignerName, Node: node, Token: KubeadmToken,
+		Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},
+	}
+}
+
+// Serving is a kubelet's CSR for its serving certificate.
+func Serving(node string, sans ...string) Request {
+	return Request{
+		Signer: certificatesv1.KubeletServingSignerName, Node: node, User: "system:node:" + node, SANs: sans,
+		Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageServerAuth},
+	}
+}
+
+// File files a CSR that lasts until the test ends.
+func (l *Lab) File(t T, r Request) Object {
+	t.Helper()
+	template := &x509.CertificateRequest{
+		Subject: pkix.Name{CommonName: "system:node:" + r.Node, Organization: []string{cmp.Or(r.Organization, "system:nodes")}},
+	}
+	for _, san := range r.SANs {
+		if ip := net.ParseIP(san); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, san)
+		}
+	}
+	der, err := x509.CreateCertificateRequest(rand.Reader, template, newKey(t))
+	check(t, err)
+	o := l.Object(csrKind, "", fmt.Sprintf("csr-%d", l.serial.Add(1)))
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&certificatesv1.CertificateSigningRequest{
+		TypeMeta:   metav1.TypeMeta{APIVersion: certificatesv1.SchemeGroupVersion.String(), Kind: csrKind},
+		ObjectMeta: metav1.ObjectMeta{Name: o.Name, Labels: map[string]string{"filed-by": "lab"}},
+		Spec: certificatesv1.CertificateSigningRequestSpec{
+			SignerName: r.Signer, Usages: r.Usages, Request: []byte(encodePEM("CERTIFICATE REQUEST", der)),
+		},
+	})
+	check(t, err)
+
+	config := rest.CopyConfig(l.admin)
+	switch {
+	case r.Token != "":
+		config.BearerToken = r.Token
+	case strings.HasPrefix(r.User, "system:node:"):
+		config.Impersonate = rest.ImpersonationConfig{UserName: r.User, Groups: []string{"system:nodes"}}
+	default:
+		config.Impersonate = rest.ImpersonationConfig{UserName: r.User, Groups: []string{"system:masters"}}
+	}
+	client, err := dynamic.NewForConfig(config)
+	check(t, err)
+	_, err = client.Resource(resourceOf(csrKind)).Create(context.Background(), &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{})
+	check(t, err)
+	t.Cleanup(o.Delete)
+	return o
+}
+
+// Approval returns a CSR's Approved condition, which is zero if it has none.
+func (o Object) Approval(t T) certificatesv1.CertificateSigningRequestCondition {
+	t.Helper()
+	var conditions []certificatesv1.CertificateSigningRequestCondition
+	check(t, json.Unmarshal([]byte(o.Field(t, "status", "conditions")), &conditions))
+	for _, c := range conditions {
+		if c.Type == certificatesv1.CertificateApproved {
+			return c
+		}
+	}
+	return certificatesv1.CertificateSigningRequestCondition{}
+}
+
+// Deny denies a CSR, as a person or another approver would.
+func (o Object) Deny(t T) {
+	t.Helper()
+	patch := []byte(`{"status": {"conditions": [{"type": "Denied", "status": "True", "reason": "ByHand"}]}}`)
+	_, err := o.api().Patch(context.Background(), o.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "approval")
+	check(t, err)
+}

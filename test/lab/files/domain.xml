@@ -1,0 +1,32 @@
+<domain type='qemu'>
+  <name>{{.Name}}</name>
+  <uuid>{{.UUID}}</uuid>
+  <memory unit='MiB'>{{if .Boot}}768{{else}}64{{end}}</memory>
+  <os>
+    <type arch='x86_64' machine='pc'>hvm</type>
+    {{- with .Boot}}
+    <kernel>{{.Kernel}}</kernel>
+    <initrd>{{.Initramfs}}</initrd>
+    <cmdline>console=ttyS0 quiet mitigations=off no_timer_check lab_token={{.Token}} lab_hostname={{.Hostname}}</cmdline>
+    {{- end}}
+    {{- if .PXE}}
+    <boot dev='network'/>
+    {{- end}}
+  </os>
+  <features><acpi/></features>
+  <devices>
+    <interface type='{{if .OnBridge}}bridge{{else}}network{{end}}'>
+      <source {{if .OnBridge}}bridge='{{.Network.Bridge}}'{{else}}network='{{.Network.Name}}'{{end}}/>
+      <mac address='{{.MAC}}'/>
+      <model type='virtio'/>
+      {{- if not .PXE}}
+      <rom enabled='no'/>
+      {{- end}}
+    </interface>
+    {{- with .Boot}}
+    <serial type='file'><source path='{{.Console}}'/></serial>
+    {{- end}}
+    <controller type='usb' model='none'/>
+    <memballoon model='none'/>
+  </devices>
+</domain>

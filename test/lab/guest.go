@@ -1,0 +1,107 @@
+package lab
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// guestModules are in the order in which they must be loaded. A kernel may
+// have any of them built in.
+var guestModules = []string{
+	"virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci", "failover", "net_failover", "virtio_net",
+}
+
+// Boot is how a guest boots into a kubelet.
+type Boot struct {
+	Kernel, Initramfs, Console string
+	// Token is the kubelet's bootstrap credential.
+	Token string
+	// Hostname is what the guest sends to DHCP. It takes the name in the answer.
+	Hostname string
+}
+
+// Guest defines a domain that runs a real kubelet, on the main network. It has
+// no disk, so each start is a fresh install.
+func (l *Lab) Guest(t T, domain, hostname, token string) *Domain {
+	t.Helper()
+	initramfs := filepath.Join(dir, "initramfs")
+	l.initramfs.Do(func() { buildInitramfs(t, initramfs) })
+	// The kernel is copied, since libvirt changes the owner of what it boots.
+	kernel := filepath.Join(dir, "vmlinuz-"+domain)
+	run(t, "cp", os.Getenv(kernelVar), kernel)
+	return l.Main.Define(t, Domain{Name: domain, Boot: &Boot{
+		Kernel: kernel, Initramfs: initramfs, Console: filepath.Join(dir, domain+".console"), Token: token, Hostname: hostname,
+	}})
+}
+
+// Console returns the end of what a guest has printed.
+func (d *Domain) Console() string { return tail(d.Boot.Console) }
+
+var library = regexp.MustCompile(`(/\S+) \(0x`)
+
+func buildInitramfs(t T, archive string) {
+	t.Helper()
+	root := filepath.Join(dir, "guest")
+	for _, program := range []string{"busybox", "containerd", "kubelet"} {
+		path, err := exec.LookPath(program)
+		check(t, err)
+		run(t, "install", "-D", path, filepath.Join(root, "bin", program))
+		// ldd fails on a static program, which needs nothing.
+		needs, _ := exec.Command("ldd", filepath.Join(root, "bin", program)).Output()
+		for _, match := range library.FindAllStringSubmatch(string(needs), -1) {
+			run(t, "install", "-D", match[1], filepath.Join(root, match[1]))
+		}
+	}
+	modules := copyModules(t, filepath.Join(root, "modules"))
+	check(t, os.Chmod(WriteFile(t, filepath.Join(root, "init"), render(t, "guest-init.sh", strings.Join(modules, " "))), 0o755))
+	check(t, os.Chmod(WriteFile(t, filepath.Join(root, "bin/on-lease"), render(t, "guest-on-lease.sh", "")), 0o755))
+	for name, path := range map[string]string{
+		"guest-kubelet.yaml":    "etc/kubelet.yaml",
+		"guest-containerd.toml": "etc/containerd/config.toml",
+		"guest-cni.json":        "etc/cni/net.d/lab.conflist",
+	} {
+		WriteFile(t, filepath.Join(root, path), render(t, name, ""))
+	}
+	WriteKubeconfig(t, filepath.Join(root, "etc/bootstrap"), APIURL, "TOKEN")
+	run(t, "sh", "-c", `cd "$1" && find . | cpio --quiet -o -H newc >"$2"`, "sh", root, archive)
+	check(t, os.RemoveAll(root))
+}
+
+// copyModules unpacks the modules that the kernel has, and returns their names.
+func copyModules(t T, to string) []string {
+	t.Helper()
+	unpackers := map[string]string{"ko": "cat", "ko.xz": "xzcat", "ko.zst": "zstdcat", "ko.gz": "zcat"}
+	var found []string
+	check(t, filepath.WalkDir(os.Getenv(modulesVar), func(path string, entry fs.DirEntry, err error) error {
+		name, suffix, _ := strings.Cut(filepath.Base(path), ".")
+		if err == nil && !entry.IsDir() && unpackers[suffix] != "" && slices.Contains(guestModules, name) {
+			WriteFile(t, filepath.Join(to, name+".ko"), run(t, unpackers[suffix], path))
+			found = append(found, name)
+		}
+		return err
+	}))
+	return slices.DeleteFunc(slices.Clone(guestModules), func(name string) bool { return !slices.Contains(found, name) })
+}
+
+// ServesTLS reports whether the kubelet at ip shows a certificate from the
+// cluster's CA that is valid for both that address and the name.
+func ServesTLS(t T, name, ip string) bool {
+	t.Helper()
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(readFile(t, pkiFile("ca.crt"))))
+	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: 5 * time.Second}, "tcp", net.JoinHostPort(ip, "10250"), &tls.Config{RootCAs: roots})
+	if err != nil {
+		return false
+	}
+	defer func() { _ = conn.Close() }()
+	return conn.VerifyHostname(name) == nil
+}

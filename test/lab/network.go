@@ -1,0 +1,146 @@
+package lab
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// subnetCount is how many /28 subnets two documentation ranges have.
+const subnetCount = 32
+
+// Network is an isolated dual-stack libvirt network with its own dnsmasq.
+// Hosts 2 to 6 are for reservations, and 7 to 14 are handed out dynamically.
+type Network struct {
+	Name      string
+	Bridge    string
+	DNSDomain string
+	V4, V6    netip.Prefix
+	lab       *Lab
+}
+
+// Network makes a network that lasts until the test ends.
+func (l *Lab) Network(t T, name string) *Network {
+	t.Helper()
+	i := <-l.subnets
+	t.Cleanup(func() { l.subnets <- i })
+	return l.defineNetwork(t, name,
+		fmt.Sprintf("%s.%d/28", []string{"198.51.100", "203.0.113"}[i/16], i%16*16), fmt.Sprintf("2001:db8:%x::/64", i+1))
+}
+
+func (l *Lab) defineNetwork(t T, name, v4, v6 string) *Network {
+	t.Helper()
+	l.networkMu.Lock()
+	defer l.networkMu.Unlock()
+	n := &Network{
+		Name: name, Bridge: fmt.Sprintf("br%d", l.serial.Add(1)), DNSDomain: name + ".test",
+		V4: netip.MustParsePrefix(v4), V6: netip.MustParsePrefix(v6), lab: l,
+	}
+	Virsh(t, "net-define", WriteFile(t, filepath.Join(dir, name+".xml"), render(t, "network.xml", n)))
+	Virsh(t, "net-start", name)
+	Virsh(t, "net-autostart", name)
+	t.Cleanup(func() {
+		l.networkMu.Lock()
+		defer l.networkMu.Unlock()
+		virshIfPossible("net-destroy", name)
+		virshIfPossible("net-undefine", name)
+	})
+	return n
+}
+
+// IP returns the IPv4 address of a host number. Host 1 is the gateway.
+func (n *Network) IP(host int) string { return nth(n.V4, host) }
+
+// IP6 returns the IPv6 address of a host number.
+func (n *Network) IP6(host int) string { return nth(n.V6, host) }
+
+func nth(subnet netip.Prefix, host int) string {
+	addr := subnet.Addr()
+	for range host {
+		addr = addr.Next()
+	}
+	return addr.String()
+}
+
+// Reserve adds a reservation: by MAC for IPv4, and by DUID for IPv6.
+func (d *Domain) Reserve(t T, name, ip string) *Domain {
+	t.Helper()
+	key, family := "mac='"+strings.ToUpper(d.MAC)+"'", "0"
+	if strings.Contains(ip, ":") {
+		key, family = "id='00:03:00:01:"+d.MAC+"'", "1"
+	}
+	d.Network.update(t, "ip-dhcp-host", fmt.Sprintf("<host %s name='%s' ip='%s'/>", key, name, ip), "--parent-index", family)
+	return d
+}
+
+// AddDNS adds a DNS entry.
+func (n *Network) AddDNS(t T, name, ip string) {
+	t.Helper()
+	n.update(t, "dns-host", fmt.Sprintf("<host ip='%s'><hostname>%s</hostname></host>", ip, name))
+}
+
+func (n *Network) update(t T, section, xml string, more ...string) {
+	t.Helper()
+	n.lab.networkMu.Lock()
+	defer n.lab.networkMu.Unlock()
+	Virsh(t, append([]string{"net-update", n.Name, "add", section, xml, "--live", "--config"}, more...)...)
+}
+
+// Lease is an entry in libvirt's lease file.
+type Lease struct {
+	IP     string `json:"ip-address"`
+	MAC    string `json:"mac-address"`
+	Name   string `json:"hostname,omitempty"`
+	IAID   string `json:"iaid,omitempty"`
+	Expiry int64  `json:"expiry-time"`
+}
+
+// LeaseFile is where libvirt keeps the network's leases.
+func (n *Network) LeaseFile() string { return "/var/lib/libvirt/dnsmasq/" + n.Bridge + ".status" }
+
+// Leases reads the lease file.
+func (n *Network) Leases(t T) []Lease {
+	t.Helper()
+	var leases []Lease
+	if content, _ := os.ReadFile(n.LeaseFile()); len(content) > 0 {
+		check(t, json.Unmarshal(content, &leases))
+	}
+	return leases
+}
+
+// Plant puts a lease into the file, for a case that dnsmasq cannot be led into.
+func (n *Network) Plant(t T, lease Lease, life time.Duration) {
+	t.Helper()
+	lease.Expiry = time.Now().Add(life).Unix()
+	content, err := json.Marshal(append(n.Leases(t), lease))
+	check(t, err)
+	WriteFile(t, n.LeaseFile(), string(content))
+}
+
+// DHCP takes a real lease from dnsmasq as the guest would, from a port on the
+// bridge that has the guest's MAC. It returns the address.
+func (d *Domain) DHCP(t T, name string, udhcpcFlags ...string) string {
+	t.Helper()
+	n := d.Network
+	port := fmt.Sprintf("veth%d", n.lab.serial.Add(1))
+	run(t, "ip", "link", "add", port, "address", d.MAC, "type", "veth", "peer", "name", port+"b")
+	defer run(t, "ip", "link", "delete", port)
+	run(t, "ip", "link", "set", port+"b", "master", n.Bridge, "up")
+	run(t, "ip", "link", "set", port, "addrgenmode", "none", "up")
+
+	args := []string{"busybox", "udhcpc", "-i", port, "-f", "-q", "-n", "-t", "30", "-T", "1", "-s", "/bin/true"}
+	if name != "" {
+		args = append(args, "-x", "hostname:"+name)
+	}
+	_, rest, _ := strings.Cut(run(t, append(args, udhcpcFlags...)...), "lease of ")
+	ip, _, _ := strings.Cut(rest, " ")
+	Eventually(t, "libvirt to record the lease of "+d.Name, func() bool {
+		return slices.ContainsFunc(n.Leases(t), func(l Lease) bool { return l.MAC == d.MAC && l.IP == ip })
+	})
+	return ip
+}

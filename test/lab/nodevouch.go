@@ -1,0 +1,107 @@
+package lab
+
+import (
+	"bufio"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+// Line is a line of nodevouch's log.
+type Line struct {
+	Level, Msg                              string
+	CSR, Node, Kind, Reason, Domain, Object string
+}
+
+// Nodevouch is a running `nodevouch run`.
+type Nodevouch struct {
+	cmd    *exec.Cmd
+	exited chan struct{}
+	mu     sync.Mutex
+	lines  []Line
+}
+
+// Command returns a nodevouch command that has not been started.
+func (l *Lab) Command(args ...string) *exec.Cmd {
+	cmd := exec.Command(os.Getenv(binaryVar), args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+l.Kubeconfig, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	return cmd
+}
+
+// Run starts the daemon. When the test ends, it must exit 0 on SIGTERM.
+// onLine may be nil.
+func (l *Lab) Run(t T, onLine func(Line), flags ...string) *Nodevouch {
+	t.Helper()
+	n := &Nodevouch{cmd: l.Command(append([]string{"run", "--log-format", "json"}, flags...)...), exited: make(chan struct{})}
+	stderr, err := n.cmd.StderrPipe()
+	check(t, err)
+	check(t, n.cmd.Start())
+	go func() {
+		defer close(n.exited)
+		for scanner := bufio.NewScanner(stderr); scanner.Scan(); {
+			var line Line
+			if json.Unmarshal(scanner.Bytes(), &line) != nil {
+				line = Line{Level: "raw", Msg: scanner.Text()}
+			}
+			if onLine != nil {
+				onLine(line)
+			}
+			n.mu.Lock()
+			n.lines = append(n.lines, line)
+			n.mu.Unlock()
+		}
+		_ = n.cmd.Wait()
+	}()
+	t.Cleanup(func() { n.Stop(t) })
+	return n
+}
+
+// Stop ends the daemon with SIGTERM.
+func (n *Nodevouch) Stop(t T) {
+	t.Helper()
+	_ = n.cmd.Process.Signal(syscall.SIGTERM)
+	Eventually(t, "nodevouch to exit", n.hasExited)
+	if !n.cmd.ProcessState.Success() {
+		t.Fatalf("nodevouch: %s\n%s", n.cmd.ProcessState, n)
+	}
+}
+
+func (n *Nodevouch) hasExited() bool {
+	select {
+	case <-n.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// Lines returns the lines so far that match.
+func (n *Nodevouch) Lines(match func(Line) bool) []Line {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(n.lines), func(l Line) bool { return !match(l) })
+}
+
+// Await waits for a line that matches, and returns the first.
+func (n *Nodevouch) Await(t T, what string, match func(Line) bool) Line {
+	t.Helper()
+	poll(func() bool { return n.hasExited() || len(n.Lines(match)) > 0 })
+	lines := n.Lines(match)
+	if len(lines) == 0 {
+		t.Fatalf("nodevouch did not log %s. Its log:\n%s", what, n)
+	}
+	return lines[0]
+}
+
+// String returns the log.
+func (n *Nodevouch) String() string {
+	var log strings.Builder
+	for _, l := range n.Lines(func(Line) bool { return true }) {
+		log.WriteString(strings.Join(strings.Fields(l.Level+" "+l.CSR+" "+l.Object+" "+l.Reason), " ") + ": " + l.Msg + "\n")
+	}
+	return log.String()
+}
