@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
-	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -86,9 +85,10 @@ func (l *Lab) File(t T, r Request) Object {
 	switch {
 	case r.Token != "":
 		config.BearerToken = r.Token
-	case strings.HasPrefix(r.User, "system:node:"):
+	case r.User == "system:node:"+r.Node:
 		config.Impersonate = rest.ImpersonationConfig{UserName: r.User, Groups: []string{"system:nodes"}}
 	default:
+		// Since 1.31, admission stops a real node from asking in another's name.
 		config.Impersonate = rest.ImpersonationConfig{UserName: r.User, Groups: []string{"system:masters"}}
 	}
 	client, err := dynamic.NewForConfig(config)

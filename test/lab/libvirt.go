@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"strings"
 )
 
 // LibvirtTCP reaches the lab's libvirtd as a remote one is reached.
@@ -95,4 +96,17 @@ func (d *Domain) Stop(t T) {
 func (d *Domain) Delete() {
 	virshIfPossible("destroy", d.UUID)
 	virshIfPossible("undefine", d.UUID)
+}
+
+// LibvirtClients returns the libvirt socket of each client that is connected.
+func (l *Lab) LibvirtClients(t T) []string {
+	t.Helper()
+	const connected = "03"
+	var sockets []string
+	for line := range strings.Lines(readFile(t, "/proc/net/unix")) {
+		if f := strings.Fields(line); len(f) == 8 && f[5] == connected && strings.Contains(f[7], "/libvirt-sock") {
+			sockets = append(sockets, strings.TrimPrefix(f[7], "/var"))
+		}
+	}
+	return sockets
 }

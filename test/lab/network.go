@@ -78,10 +78,10 @@ func (d *Domain) Reserve(t T, name, ip string) *Domain {
 	return d
 }
 
-// AddDNS adds a DNS entry.
-func (n *Network) AddDNS(t T, name, ip string) {
+// AddDNS gives an address its DNS names.
+func (n *Network) AddDNS(t T, ip string, names ...string) {
 	t.Helper()
-	n.update(t, "dns-host", fmt.Sprintf("<host ip='%s'><hostname>%s</hostname></host>", ip, name))
+	n.update(t, "dns-host", fmt.Sprintf("<host ip='%s'><hostname>%s</hostname></host>", ip, strings.Join(names, "</hostname><hostname>")))
 }
 
 func (n *Network) update(t T, section, xml string, more ...string) {

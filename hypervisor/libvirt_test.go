@@ -1,0 +1,78 @@
+package hypervisor
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestEndpoints(t *testing.T) {
+	t.Setenv("XDG_RUNTIME_DIR", "/run/user/7")
+	for uri, want := range map[string]string{
+		"qemu:///system": "qemu:///system /run/libvirt/libvirt-sock-ro /run/libvirt/virtqemud-sock-ro " +
+			"/run/libvirt/libvirt-sock /run/libvirt/virtqemud-sock",
+		"qemu:///session":                   "qemu:///session /run/user/7/libvirt/libvirt-sock-ro",
+		"qemu+unix:///system?socket=/s":     "qemu:///system /s-ro /s",
+		"qemu+tcp://hv.test/system":         "qemu:///system hv.test:16509",
+		"qemu+tcp://[2001:db8::1]:7/system": "qemu:///system [2001:db8::1]:7",
+		"qemu+tcp:///system":                "tcp needs a host",
+		"qemu+ext://me:secret@hv/system":    "qemu+ext://me:xxxxx@hv/system: the transport ext is not supported",
+		"qemu+tcp://me:secret@hv:x/system":  "want a libvirt URI",
+		"system":                            "want a libvirt URI",
+	} {
+		e, err := parseEndpoint(uri)
+		got := fmt.Sprint(e.remote, " ", strings.Join(e.sockets, " "), e.tcp, " ", err)
+		if !strings.Contains(got, want) || strings.Contains(got, "secret") {
+			t.Errorf("%s: got %q, want %q", uri, got, want)
+		}
+	}
+}
+
+func TestLookAtADaemonThatHangs(t *testing.T) {
+	socket := filepath.Join(t.TempDir(), "sock")
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = listener.Close() }()
+	source, err := NewLibvirt("qemu:///system?socket=" + socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+	defer cancel()
+	if records := source.Look(ctx); records.Err == nil || !strings.Contains(records.Err.Error(), "timed out") {
+		t.Errorf("got %+v, want a time-out", records)
+	}
+}
+
+func TestParseNICs(t *testing.T) {
+	got, err := parseNICs(`<domain><devices>
+		<interface type='network'><mac address='52:54:00:AB:00:01'/><source network='n' bridge='br0'/></interface>
+		<interface type='bridge'><mac address='52:54:00:ab:00:02'/><source bridge='br1'/></interface>
+		<interface type='direct'><mac address='52:54:00:ab:00:03'/><source dev='eth0' mode='bridge'/></interface>
+		<interface type='user'><mac address='52:54:00:ab:00:04'/></interface>
+		<disk type='of-the-future'><source bus='x'/></disk>
+	</devices></domain>`)
+	want := []NIC{
+		{"52:54:00:ab:00:01", "n", "br0"}, {"52:54:00:ab:00:02", "", "br1"}, {"52:54:00:ab:00:03", "", "eth0"}, {MAC: "52:54:00:ab:00:04"},
+	}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
+
+func TestSubnetsOfANetwork(t *testing.T) {
+	n, err := parseNetwork(`<network><name>n</name>
+		<ip address='192.0.2.1' netmask='255.255.255.128'/><ip address='198.51.100.1' prefix='28'/>
+		<ip address='203.0.113.1'/><ip family='ipv6' address='2001:db8::1'/></network>`)
+	if got, want := fmt.Sprint(n.Gateways), "[192.0.2.1/25 198.51.100.1/28 203.0.113.1/24 2001:db8::1/64]"; err != nil || got != want {
+		t.Errorf("got %s, %v, want %s", got, err, want)
+	}
+}

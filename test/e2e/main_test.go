@@ -1,0 +1,156 @@
+// Package e2e runs the nodevouch binary against real libvirt, DHCP and
+// Kubernetes servers. The tests share one lab. Each has a network, node names
+// and a daemon of its own, and those that disturb a server do not run in parallel.
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"log"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/test/lab"
+)
+
+var (
+	shared *lab.Lab
+	serial atomic.Int32
+)
+
+type mainT struct{}
+
+func (mainT) Helper()                           {}
+func (mainT) Cleanup(func())                    {}
+func (mainT) Fatalf(format string, args ...any) { log.Fatalf(format, args...) }
+
+func TestMain(m *testing.M) {
+	lab.Enter(true)
+	shared = lab.Start(mainT{})
+	m.Run()
+}
+
+// scene is one test's part of the lab.
+type scene struct {
+	*testing.T
+	net    *lab.Network
+	daemon *lab.Nodevouch
+}
+
+func newScene(t *testing.T) *scene {
+	t.Helper()
+	return &scene{T: t, net: shared.Network(t, fmt.Sprintf("t%d", serial.Add(1)))}
+}
+
+func parallelScene(t *testing.T) *scene {
+	t.Helper()
+	t.Parallel()
+	return newScene(t)
+}
+
+// name makes a host name that no other test has.
+func (s *scene) name(base string) string { return s.net.Name + "-" + base }
+
+func (s *scene) full(name string) string { return name + "." + s.net.DNSDomain }
+
+// vm starts a domain whose own name is no host name.
+func (s *scene) vm(base string) *lab.Domain { return s.net.Run(s, s.net.Name+"_"+base) }
+
+// reserved starts a domain with a reservation, and returns its node's name too.
+func (s *scene) reserved(base string, host int) (*lab.Domain, string) {
+	return s.vm(base).Reserve(s, s.name(base), s.net.IP(host)), s.name(base)
+}
+
+func (s *scene) run(flags ...string) {
+	s.daemon = shared.Run(s, nil, append([]string{"--network", s.net.Name}, flags...)...)
+}
+
+// logs waits for a line of the log that holds text.
+func (s *scene) logs(text string) lab.Line {
+	s.Helper()
+	return s.daemon.Await(s, fmt.Sprintf("%q", text), func(l lab.Line) bool { return strings.Contains(l.Msg, text) })
+}
+
+func (s *scene) approves(r lab.Request, evidence ...string) {
+	s.Helper()
+	s.approved(shared.File(s, r), evidence...)
+}
+
+// approved checks the condition on the CSR, and that the signer honours it.
+func (s *scene) approved(csr lab.Object, evidence ...string) {
+	s.Helper()
+	s.daemon.Await(s, "the approval of "+csr.Name, func(l lab.Line) bool { return l.CSR == csr.Name && strings.HasPrefix(l.Msg, "approved") })
+	approval := csr.Approval(s)
+	if approval.Reason != "NodeVouchApproved" {
+		s.Fatalf("%s has the approval %+v", csr.Name, approval)
+	}
+	s.contains(approval.Message, evidence...)
+	lab.Eventually(s, csr.Name+" to be signed", func() bool { return csr.Field(s, "status", "certificate") != "null" })
+}
+
+func (s *scene) refuses(r lab.Request, reason string, message ...string) lab.Object {
+	s.Helper()
+	csr := shared.File(s, r)
+	s.pending(csr, reason, message...)
+	return csr
+}
+
+// pending checks the reason in the log and in an Event, and that the CSR is untouched.
+func (s *scene) pending(csr lab.Object, reason string, message ...string) {
+	s.Helper()
+	line := s.daemon.Await(s, fmt.Sprintf("%s for %s with %q", reason, csr.Name, message), func(l lab.Line) bool {
+		return l.CSR == csr.Name && (l.Reason == "NodeVouchApproved" ||
+			l.Reason == reason && !slices.ContainsFunc(message, func(part string) bool { return !strings.Contains(l.Msg, part) }))
+	})
+	if line.Reason != reason {
+		s.Fatalf("%s: want %s, but it was %s", csr.Name, reason, line.Msg)
+	}
+	lab.Eventually(s, "an Event with the reason "+reason, func() bool {
+		return slices.ContainsFunc(csr.Events(s), func(e corev1.Event) bool { return e.Reason == reason })
+	})
+	s.equal(csr.Field(s, "status", "conditions"), "null")
+}
+
+func (s *scene) contains(text string, parts ...string) {
+	s.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			s.Errorf("want %q in:\n%s", part, text)
+		}
+	}
+}
+
+func (s *scene) equal(got, want string) {
+	s.Helper()
+	if got != want {
+		s.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+// command runs nodevouch to its end, and checks its exit status.
+func (s *scene) command(wantStatus int, args ...string) (stdout, stderr string) {
+	s.Helper()
+	var out, errOut bytes.Buffer
+	cmd := shared.Command(args...)
+	cmd.Stdout, cmd.Stderr = &out, &errOut
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != wantStatus {
+		s.Fatalf("nodevouch %s: got %v, want status %d\n%s%s", strings.Join(args, " "), err, wantStatus, &out, &errOut)
+	}
+	return out.String(), errOut.String()
+}
+
+func (s *scene) snapshot(wantStatus int, args ...string) report.Snapshot {
+	s.Helper()
+	stdout, _ := s.command(wantStatus, append(args, "-o", "json")...)
+	var snapshot report.Snapshot
+	if err := json.Unmarshal([]byte(stdout), &snapshot); err != nil {
+		s.Fatalf("%v in:\n%s", err, stdout)
+	}
+	return snapshot
+}
