@@ -51,15 +51,28 @@ func (t *trial) unknownHost() *Verdict {
 	}
 	found := fmt.Sprintf("no host on network %s is named %s", strings.Join(networks, ", "), t.node)
 
-	short, dnsDomain, isFull := strings.Cut(t.node, ".")
-	if hosts := t.Inventory.Lookup(short, t.kind == Serving); isFull && len(hosts) == 1 {
-		return pending(UnknownHost, fmt.Sprintf("%s, though %s is named %s", found, hosts[0], short),
-			"if that is the lab's DNS domain, add "+flag("--dns-domain", dnsDomain))
+	short := hypervisor.ShortName(t.node)
+	if hosts := t.Inventory.Lookup(short, t.kind == Serving); len(hosts) == 1 {
+		return pending(UnknownHost, fmt.Sprintf("%s, though %s is named %s", found, hosts[0], short), adviseOnName(hosts[0], t.node))
 	}
 	if misses := t.Inventory.NearMisses(t.node); len(misses) > 0 {
-		return pending(UnknownHost, found+": "+misses[0].Text, "if a host here is that node, add "+t.hostFlag(misses[0].Host))
+		miss := misses[0]
+		if miss.Flag != "" {
+			return pending(UnknownHost, found+": "+miss.Text, "if it belongs to this cluster, add "+flag(miss.Flag, miss.Value))
+		}
+		return pending(UnknownHost, found+": "+miss.Text, "if a host here is that node, add "+t.hostFlag(miss.Host))
 	}
 	return pending(UnknownHost, found, "wait for its DHCP lease, or add "+t.hostFlag(nil))
+}
+
+// adviseOnName says how to give a host a name that it lacks.
+func adviseOnName(h *hypervisor.Host, name string) string {
+	short, dnsDomain, _ := strings.Cut(name, ".")
+	// Nothing but --host gives a name under apps.
+	if _, hasShort := h.Name(short); hasShort && dnsDomain != "" && !slices.Contains(strings.Split(dnsDomain, "."), "apps") {
+		return "if that is the lab's DNS domain, add " + flag("--dns-domain", dnsDomain)
+	}
+	return "if the name is that host's, add " + flag("--host", h.ID()+"="+name)
 }
 
 // hostFlag is the --host that would give the node's name to h, or to a domain

@@ -115,7 +115,7 @@ func (t *trial) checkIdentity() *Verdict {
 	name, _ := t.host.Name(t.node)
 	for _, node := range t.nodes() {
 		fix := "if that Node is left over, run: kubectl delete node " + node.Name
-		if other, ok := t.Inventory.RunningDomain(node.UUID); ok && other != t.host {
+		if other, ok := t.Inventory.Domain(node.UUID); ok && other != t.host && other.State == hypervisor.Running {
 			return pending(IdentityMismatch,
 				fmt.Sprintf("Node %s reports the UUID of %s, which is running, but the name belongs to %s", node.Name, other, t.host), fix)
 		}

@@ -182,9 +182,9 @@ func TestEitherKind(t *testing.T) {
 		"and the host may be over there": {StaleEvidence, "far", func(s *scene) { s.sourceDown(); s.vm.Off() }},
 
 		"deleted":         {UnknownHost, "it is no domain's", func(s *scene) { s.Records.Domains = s.Records.Domains[1:] }},
-		"another cluster": {UnknownHost, "another network (home)", func(s *scene) { s.Options.Networks = []string{other} }},
+		"another cluster": {UnknownHost, "(home); if it belongs to this cluster, add --network other,home", func(s *scene) { s.Options.Networks = []string{other} }},
 		"no network":      {UnknownHost, "--network NAME", func(s *scene) { s.Cluster.APIAddrs = nil }},
-		"left out":        {UnknownHost, "--only leaves it out", func(s *scene) { s.Options.Only = []string{"vm10"} }},
+		"left out":        {UnknownHost, "--only leaves it out; if it belongs to this cluster, add --only vm1", func(s *scene) { s.Options.Only = []string{"vm10"} }},
 		"a namesake":      {AmbiguousName, "--only", func(s *scene) { s.VM("worker-1", home) }},
 		"one that is off": {Approved, "vm1", func(s *scene) { s.VM("worker-1", home).Off() }},
 		"off":             {HostOff, "virsh start vm1", func(s *scene) { s.vm.Off() }},
@@ -219,9 +219,10 @@ func TestClient(t *testing.T) {
 		"only a token's name": {WrongRequester, "--bootstrapper system:bootstrap:x", func(s *scene) { s.csr.Username = "system:bootstrap:x" }},
 		"a SAN":               {Malformed, "alternative name", func(s *scene) { s.ask("worker-1", "worker-1") }},
 
-		"a prefix":           {UnknownHost, "--host DOMAIN=worker", func(s *scene) { s.ask("worker") }},
-		"another DNS domain": {UnknownHost, "--dns-domain other.test", func(s *scene) { s.ask("worker-1.other.test") }},
-		"an expired lease":   {UnknownHost, "", func(s *scene) { s.ask("g"); s.VM("g_", home).LeaseFor("g", "192.0.2.30", -time.Second) }},
+		"a prefix":                {UnknownHost, "--host DOMAIN=worker", func(s *scene) { s.ask("worker") }},
+		"another DNS domain":      {UnknownHost, "--dns-domain other.test", func(s *scene) { s.ask("worker-1.other.test") }},
+		"a DNS domain under apps": {UnknownHost, "--host vm1=worker-1.apps.test", func(s *scene) { s.ask("worker-1.apps.test") }},
+		"an expired lease":        {UnknownHost, "", func(s *scene) { s.ask("g"); s.VM("g_", home).LeaseFor("g", "192.0.2.30", -time.Second) }},
 		"a Node's name": {UnknownHost, "serving CSRs alone; if a host here is that node, add --host g_=real", func(s *scene) {
 			s.Node("real", guest(s).UUID, "192.0.2.30")
 			s.ask("real")
@@ -295,7 +296,11 @@ func TestServing(t *testing.T) {
 		"a very long name":   {ForeignName, "...; correct", func(s *scene) { s.ask("worker-1", strings.Repeat("x", 5000)) }},
 		"api on its address": {ForeignName, "api.home.test", func(s *scene) { s.DNS("api.home.test", ip); s.ask("worker-1", "api.home.test") }},
 
-		"an unknown address":  {ForeignAddress, "--host vm1=worker-1,192.0.2.99", func(s *scene) { s.ask("worker-1", ip, "192.0.2.99") }},
+		"an unknown address": {ForeignAddress, "--host vm1=worker-1,192.0.2.99", func(s *scene) { s.ask("worker-1", ip, "192.0.2.99") }},
+		"the API server's, by DHCP": {ForeignAddress, "API server's; if it is that host's own all the same, add --host vm1=worker-1,192.0.2.5", func(s *scene) {
+			s.vm.Lease("", "192.0.2.5")
+			s.ask("worker-1", "192.0.2.5")
+		}},
 		"an expired one":      {ForeignAddress, "", func(s *scene) { s.vm.LeaseFor("", "192.0.2.11", 0); s.ask("worker-1", "192.0.2.11") }},
 		"a taken one":         {ForeignAddress, "reserved for domain vm10", func(s *scene) { s.vm.Lease("", "192.0.2.20"); s.ask("worker-1", "192.0.2.20") }},
 		"in a range":          {Approved, "--allow-address", func(s *scene) { s.allowAll(); s.Node("worker-1", "", "192.0.2.99"); s.ask("worker-1", "192.0.2.99") }},

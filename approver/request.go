@@ -93,7 +93,7 @@ func (r *Request) read(csr CSR) error {
 	}
 	parsed, err := x509.ParseCertificateRequest(block.Bytes)
 	if err != nil {
-		return fmt.Errorf("it cannot be parsed (%q)", err)
+		return fmt.Errorf("it cannot be parsed (%w)", err)
 	}
 	if err := r.readSubject(parsed.Subject); err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
 )
@@ -19,16 +18,13 @@ func (t *trial) checkNames() *Verdict {
 		}
 		found := fmt.Sprintf("the name %q is neither node %s's own nor one that the administrator gave %s", san, t.node, t.host)
 		const inKubelet = "correct the host name or addresses that the kubelet reports"
-		_, dnsDomain, isFull := strings.Cut(canonical, ".")
 		switch owners := t.Inventory.Lookup(hypervisor.ShortName(canonical), true); {
 		case canonical == "":
 			return pending(ForeignName, found, inKubelet)
 		case len(owners) > 0 && !slices.Contains(owners, t.host):
 			return pending(ForeignName, fmt.Sprintf("%s: %s goes by it", found, owners[0]), inKubelet)
-		case isFull && t.isOwnName(canonical):
-			return pending(ForeignName, found, "if that is the lab's DNS domain, add "+flag("--dns-domain", dnsDomain))
 		}
-		return pending(ForeignName, found, "if it is that host's, add "+flag("--host", t.host.ID()+"="+canonical))
+		return pending(ForeignName, found, adviseOnName(t.host, canonical))
 	}
 	return nil
 }
@@ -41,13 +37,17 @@ func (t *trial) checkAddresses() *Verdict {
 		if unread := t.Inventory.Unread(); len(unread) > 0 {
 			return stale(unread[0])
 		}
-		if use := t.Inventory.OtherUse(addr, t.host); use != "" {
-			return pending(ForeignAddress, fmt.Sprintf("the address %s does not belong to %s: it is %s", addr, t.host, use),
-				"end that clash, or correct the addresses that the kubelet reports")
-		}
-		if !slices.ContainsFunc(t.AllowAddresses, func(p netip.Prefix) bool { return p.Contains(addr) }) {
+		use, byMachine := t.Inventory.OtherUse(addr, t.host)
+		found := fmt.Sprintf("the address %s does not belong to %s: it is %s", addr, t.host, use)
+		state := flag("--host", fmt.Sprintf("%s=%s,%s", t.host.ID(), t.node, addr))
+		switch {
+		case byMachine:
+			return pending(ForeignAddress, found, "end that clash, or correct the addresses that the kubelet reports")
+		case use != "":
+			return pending(ForeignAddress, found, "if it is that host's own all the same, add "+state)
+		case !slices.ContainsFunc(t.AllowAddresses, func(p netip.Prefix) bool { return p.Contains(addr) }):
 			return pending(ForeignAddress, fmt.Sprintf("the address %s is not leased to %s or reserved for it", addr, t.host),
-				fmt.Sprintf("wait for its DHCP lease or, if it is static, add %s,%s", t.hostFlag(t.host), addr))
+				"wait for its DHCP lease or, if it is static, add "+state)
 		}
 	}
 	return nil

@@ -16,20 +16,27 @@ type addrClaim struct {
 	m   *machine // nil if the record is about no machine
 	net *network // nil if the claim holds on every network
 	// use completes "the address is ...".
-	use      string
+	use string
+	// lease is set, and replaced may be, where the origin is a lease.
+	lease    Lease
 	replaced bool
 	// passive claims keep an address out of allowed ranges, but from no host.
 	passive bool
+	// virtual claims are for the API server's and the ingress's addresses. Those
+	// may be a control-plane node's own, but no other guest may lease them.
+	virtual bool
 	// defensive claims keep an address from other hosts, but do not win it.
 	defensive bool
 }
 
+// strength puts a lease below anything else that uses the address, and that
+// below what the administrator gave to a machine.
 func (c *addrClaim) strength() int {
 	switch {
+	case c.m == nil:
+		return 1
 	case c.Origin.Administrator():
 		return 2
-	case c.Origin == "": // a gateway
-		return 1
 	}
 	return 0
 }
@@ -58,6 +65,8 @@ func (j *joiner) macFor(m *machine, addr netip.Addr) string {
 func (j *joiner) contests(other, c *addrClaim) bool {
 	switch {
 	case other.m == c.m || other.passive:
+		return false
+	case other.virtual && slices.ContainsFunc(c.m.Nodes, func(n Node) bool { return n.ControlPlane }):
 		return false
 	case other.net == nil:
 		return true

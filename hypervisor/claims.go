@@ -27,6 +27,9 @@ func (j *joiner) claimStatements() {
 		if matched {
 			continue
 		}
+		if len(j.unread) == 0 {
+			j.oddities = append(j.oddities, fmt.Sprintf("--host %q matches no domain", s.text))
+		}
 		j.claimStray(s.name, FromFlag, "--host "+s.domain, "there is no such domain")
 		for _, addr := range s.addrs {
 			j.claimAddr(&addrClaim{Address: Address{Addr: addr, Origin: FromFlag}, use: "given by --host to " + s.domain})
@@ -37,7 +40,7 @@ func (j *joiner) claimStatements() {
 func (j *joiner) claimReservations() {
 	for _, n := range j.networks {
 		for _, r := range n.Reservations {
-			if !r.keyed() {
+			if !j.keyed(r) {
 				continue
 			}
 			machines, mac := j.reservedFor(n, r)
@@ -56,7 +59,12 @@ func (j *joiner) claimReservations() {
 	}
 }
 
-func (r Reservation) keyed() bool { return r.MAC != "" || r.DUID != "" }
+// keyed reports whether r says which machine it is for. Many DUIDs are opaque,
+// and a reservation with such a one is as open as one with only a name.
+func (j *joiner) keyed(r Reservation) bool {
+	mac, uuid := readDUID(r.DUID)
+	return r.MAC != "" || mac != "" || j.byUUID[uuid] != nil
+}
 
 // reservedFor returns the machines that r is keyed to, and their NIC on n.
 func (j *joiner) reservedFor(n *network, r Reservation) ([]*machine, string) {
@@ -168,7 +176,7 @@ func (j *joiner) claimLeasedAddr(n *network, l Lease, replaced bool) {
 	address := Address{l.Addr, l.MAC, FromLease}
 	machines := n.machinesWith(l.MAC)
 	for _, m := range machines {
-		j.claimAddr(&addrClaim{m: m, net: n, Address: address, replaced: replaced, use: "leased to " + m.String()})
+		j.claimAddr(&addrClaim{m: m, net: n, Address: address, replaced: replaced, lease: l, use: "leased to " + m.String()})
 	}
 	if len(machines) == 0 {
 		j.claimAddr(&addrClaim{net: n, Address: address, passive: true, use: "leased to " + l.MAC})
@@ -179,13 +187,13 @@ func (j *joiner) claimLeasedAddr(n *network, l Lease, replaced bool) {
 // all guests but the one that holds its address.
 func (j *joiner) claimOpenReservations(n *network, leases []Lease) {
 	for _, r := range n.Reservations {
-		if r.keyed() {
+		if j.keyed(r) {
 			continue
 		}
 		c := j.claimStray(r.Name, FromReservation, "a reservation on network "+n.Name, "it names no MAC")
 		for _, l := range leases {
 			if c != nil && slices.ContainsFunc(n.Reservations, func(o Reservation) bool {
-				return !o.keyed() && o.Addr == l.Addr && hostName(o.Name) == c.name
+				return !j.keyed(o) && o.Addr == l.Addr && hostName(o.Name) == c.name
 			}) {
 				c.openTo = append(c.openTo, n.machinesWith(l.MAC)...)
 			}
@@ -201,7 +209,7 @@ func (j *joiner) claimAddressesOfNames() {
 			j.claimAddrOfName(n, entry.Name, Address{Addr: entry.Addr, Origin: FromDNS})
 		}
 		for _, r := range n.Reservations {
-			if !r.keyed() {
+			if !j.keyed(r) {
 				j.claimAddrOfName(n, r.Name, Address{Addr: r.Addr, Origin: FromReservation})
 			}
 		}
@@ -211,9 +219,12 @@ func (j *joiner) claimAddressesOfNames() {
 func (j *joiner) claimAddrOfName(n *network, name string, address Address) {
 	name = hostName(name)
 	c := &addrClaim{net: n, Address: address, passive: true, use: fmt.Sprintf("the address of %s on network %s", name, n.Name)}
+	if j.isShared(name) && !j.opts.EveryNetwork {
+		c.passive, c.virtual = false, true
+	}
 	for _, owner := range j.names[ShortName(name)] {
 		if owner.whyNot() == "" && owner.origin.Administrator() && owner.m.macOn(n) != "" && slices.Contains(owner.forms, name) {
-			c.m, c.MAC, c.passive = owner.m, j.macFor(owner.m, address.Addr), false
+			c.m, c.MAC, c.passive, c.virtual = owner.m, j.macFor(owner.m, address.Addr), false, false
 		}
 	}
 	j.claimAddr(c)
@@ -225,8 +236,7 @@ func (j *joiner) claimInfrastructure() {
 			j.claimAddr(&addrClaim{net: n, Address: Address{Addr: gateway.Addr()}, use: "the gateway of network " + n.Name})
 		}
 	}
-	// The API server may well listen on a node's own address.
 	for _, addr := range slices.Concat(j.apiAddrs(), j.cluster.APICertAddrs) {
-		j.claimAddr(&addrClaim{Address: Address{Addr: addr}, passive: true, use: "the API server's"})
+		j.claimAddr(&addrClaim{Address: Address{Addr: addr}, virtual: true, use: "the API server's"})
 	}
 }

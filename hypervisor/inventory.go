@@ -1,6 +1,7 @@
 package hypervisor
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -12,11 +13,12 @@ type Inventory struct {
 	hosts    []*Host
 	scope    scope
 	unread   []string
+	oddities []string
 	byUUID   map[string]*machine
 	nodes    map[string]Node
 	names    map[string][]*nameClaim // by short name
 	addrs    map[netip.Addr][]*addrClaim
-	reported map[netip.Addr][]string // the Nodes that report an address
+	reported map[netip.Addr][]Node
 }
 
 // Hosts returns the hosts in scope, sorted by domain.
@@ -36,15 +38,19 @@ func (inv *Inventory) Problems() []string {
 	return slices.Concat(inv.unread, inv.scope.problems)
 }
 
+// Oddities are the options that match nothing. They may be typing errors, or be
+// meant for domains that are yet to come.
+func (inv *Inventory) Oddities() []string { return inv.oddities }
+
 // Node returns the Node with that name.
 func (inv *Inventory) Node(name string) (Node, bool) {
 	n, ok := inv.nodes[name]
 	return n, ok
 }
 
-// RunningDomain returns the running domain with that UUID, in scope or not.
-func (inv *Inventory) RunningDomain(uuid string) (*Host, bool) {
-	if m := inv.byUUID[uuidKey(uuid)]; m != nil && m.State == Running {
+// Domain returns the domain with that UUID, in scope or not.
+func (inv *Inventory) Domain(uuid string) (*Host, bool) {
+	if m := inv.byUUID[uuidKey(uuid)]; m != nil {
 		return &m.Host, true
 	}
 	return nil, false
@@ -77,6 +83,8 @@ type NearMiss struct {
 	Host *Host
 	// Text says what was found, and why it does not count.
 	Text string
+	// Flag and Value, if set, would bring the claimant into scope.
+	Flag, Value string
 }
 
 // NearMisses returns the claims that have the same short name as name but do
@@ -86,12 +94,16 @@ func (inv *Inventory) NearMisses(name string) []NearMiss {
 	for _, c := range inv.names[ShortName(name)] {
 		switch {
 		case c.m == nil || !c.m.inScope:
-			others = append(others, NearMiss{Text: fmt.Sprintf("%s has the name %s, but %s", c.holder(), c.name, c.void)})
+			miss := NearMiss{Text: fmt.Sprintf("%s has the name %s, but %s", c.holder(), c.name, c.void)}
+			if c.m != nil {
+				miss.Flag, miss.Value = c.m.wayIn[0], c.m.wayIn[1]
+			}
+			others = append(others, miss)
 		case c.whyNot() != "":
-			inScope = append(inScope, NearMiss{&c.m.Host, fmt.Sprintf("%s has the name %s from %s, but %s",
+			inScope = append(inScope, NearMiss{Host: &c.m.Host, Text: fmt.Sprintf("%s has the name %s from %s, but %s",
 				c.holder(), c.name, c.origin.Phrase(), c.whyNot())})
 		case c.origin == FromNode:
-			inScope = append(inScope, NearMiss{&c.m.Host, fmt.Sprintf(
+			inScope = append(inScope, NearMiss{Host: &c.m.Host, Text: fmt.Sprintf(
 				"%s has the name %s only from its Node, which counts for serving CSRs alone", c.holder(), c.name)})
 		}
 	}
@@ -110,18 +122,27 @@ func (inv *Inventory) Owner(addr netip.Addr) (*Host, bool) {
 
 // OtherUse says what addr is to anything but h, in scope or not: a gateway,
 // the API server, another machine or another Node. It is empty if none is known.
-func (inv *Inventory) OtherUse(addr netip.Addr, h *Host) string {
+// byMachine reports whether that is a machine or Node.
+func (inv *Inventory) OtherUse(addr netip.Addr, h *Host) (use string, byMachine bool) {
 	for _, c := range inv.addrs[addr] {
-		if c.m == nil || &c.m.Host != h {
-			return c.use
+		switch {
+		case c.m == nil:
+			use = cmp.Or(use, c.use)
+		case &c.m.Host != h:
+			return c.use, true
 		}
 	}
-	for _, name := range inv.reported[addr] {
-		if !slices.ContainsFunc(h.Nodes, func(n Node) bool { return n.Name == name }) {
-			return "reported by Node " + name
-		}
+	if nodes := inv.OtherNodesAt(addr, h); len(nodes) > 0 {
+		return "reported by Node " + nodes[0].Name, true
 	}
-	return ""
+	return use, false
+}
+
+// OtherNodesAt returns the Nodes that report addr and are not h's.
+func (inv *Inventory) OtherNodesAt(addr netip.Addr, h *Host) []Node {
+	return slices.DeleteFunc(slices.Clone(inv.reported[addr]), func(n Node) bool {
+		return slices.ContainsFunc(h.Nodes, func(own Node) bool { return own.Name == n.Name })
+	})
 }
 
 // Phrase puts the origin into words, as in "named by its reservation".

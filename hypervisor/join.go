@@ -14,8 +14,10 @@ type machine struct {
 	Host
 	nics    []nic
 	inScope bool
-	// outOfScope says why it is not in scope.
+	// outOfScope says why it is not in scope, and wayIn is a flag and a value
+	// that would bring it in.
 	outOfScope string
+	wayIn      [2]string
 	// reserved are the names in its reservations.
 	reserved []string
 }
@@ -32,7 +34,11 @@ type network struct {
 	chosen bool
 	// used is set if it is chosen or a host in scope has a NIC on it.
 	used bool
-	nics map[string][]*machine // by MAC
+	// nics has the machines on this network, by MAC.
+	nics map[string][]*machine
+	// remoteNICs has those on any chosen network, if this one is chosen. A
+	// network may span hypervisors, with DHCP on one of them.
+	remoteNICs map[string][]*machine
 }
 
 // joiner holds the work in progress of one Join.
@@ -48,17 +54,18 @@ type joiner struct {
 // theirs at the time now. The order of the records makes no difference.
 func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inventory {
 	cluster.Nodes = sorted(cluster.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+	opts.Statements = sorted(opts.Statements, func(a, b Statement) int { return cmp.Compare(a.text, b.text) })
 	j := &joiner{opts: opts, cluster: cluster, Inventory: &Inventory{
 		byUUID:   map[string]*machine{},
 		nodes:    map[string]Node{},
 		names:    map[string][]*nameClaim{},
 		addrs:    map[netip.Addr][]*addrClaim{},
-		reported: map[netip.Addr][]string{},
+		reported: map[netip.Addr][]Node{},
 	}}
 	for _, n := range cluster.Nodes {
 		j.nodes[n.Name] = n
 		for _, addr := range n.Addrs {
-			j.reported[addr] = append(j.reported[addr], n.Name)
+			j.reported[addr] = append(j.reported[addr], n)
 		}
 	}
 	for _, r := range sorted(records, func(a, b Records) int { return cmp.Compare(a.Source, b.Source) }) {
@@ -128,7 +135,7 @@ func (j *joiner) addDomain(m *machine) {
 
 // addStatedMachines makes a host of each MAC in a --host that is no domain's.
 func (j *joiner) addStatedMachines() {
-	for _, s := range sorted(j.opts.Statements, func(a, b Statement) int { return cmp.Compare(a.mac, b.mac) }) {
+	for _, s := range j.opts.Statements {
 		if s.mac == "" || slices.ContainsFunc(j.machines, func(m *machine) bool { return m.HasMAC(s.mac) }) {
 			continue
 		}
@@ -202,10 +209,13 @@ func (m *machine) macOn(n *network) string {
 }
 
 // machinesWith returns the machines that a record of n with this MAC is about.
-// A record never joins a NIC on another network, where a guest could forge the
-// MAC, and of clones that share a MAC it joins those that run.
+// A record never joins a NIC in another lab, where a guest could forge the MAC,
+// and of clones that share a MAC it joins those that run.
 func (n *network) machinesWith(mac string) []*machine {
 	all := n.nics[mac]
+	if len(all) == 0 {
+		all = slices.DeleteFunc(slices.Clone(n.remoteNICs[mac]), func(m *machine) bool { return m.Source == n.source })
+	}
 	if running := slices.DeleteFunc(slices.Clone(all), func(m *machine) bool { return m.State == Off }); len(running) > 0 {
 		return running
 	}

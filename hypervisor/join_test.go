@@ -104,7 +104,7 @@ func TestWhichDomainsAreHosts(t *testing.T) {
 			l.State(l.VM("a", Other).MAC+"=w", "a=x")
 		}, nil},
 		"one hypervisor by two URIs": {func(l *Lab) {
-			l.VM("a", Home).Lease("", "192.0.2.10")
+			l.VM("a", Home).Reserve("", "192.0.2.10").Lease("", "192.0.2.10")
 			twin := l.Records
 			twin.Source = "libvirt again"
 			l.More, l.Options.Networks = append(l.More, twin), []string{Home}
@@ -262,9 +262,43 @@ func TestAddresses(t *testing.T) {
 			l.VM("b_", Home)
 			l.State("b_=b,192.0.2.10")
 		}, []string{"a_: | !192.0.2.10", "b_: b | !192.0.2.10"}},
-		"the API server may be on a node": {func(l *Lab) {
+		"no guest can lease a virtual address": {func(l *Lab) {
 			l.VM("a_", Home).Lease("", "192.0.2.5")
+			l.VM("b_", Home).Lease("", "192.0.2.4")
+			l.DNS("console.apps.home.test", "192.0.2.4")
+		}, []string{"a_: | !192.0.2.5", "b_: | !192.0.2.4"}},
+		"but the API server may be on a control-plane node": {func(l *Lab) {
+			l.Node("a", l.VM("a", Home).Lease("", "192.0.2.5").UUID)
+			l.Cluster.Nodes[0].ControlPlane = true
+		}, []string{"a: a | 192.0.2.5"}},
+		"or on a reserved address": {func(l *Lab) {
+			l.VM("a_", Home).Reserve("", "192.0.2.5")
 		}, []string{"a_: | 192.0.2.5"}},
+		"--host beats a reservation that is no domain's": {func(l *Lab) {
+			l.VM("a", Home)
+			reserve(l, hypervisor.Reservation{MAC: "52:54:00:00:00:99"}, "192.0.2.10")
+			l.State("a=a,192.0.2.10")
+		}, []string{"a: a | 192.0.2.10"}},
+		"an opaque DUID": {func(l *Lab) {
+			l.VM("a_", Home).Reserve("w", "192.0.2.10")
+			reserve(l, hypervisor.Reservation{DUID: "00:02:00:00:ab:11:01", Name: "w"}, "2001:db8::a")
+			l.VM("b_", Home).Lease("x", "2001:db8::b")
+			reserve(l, hypervisor.Reservation{DUID: "00:02:00:00:ab:11:02", Name: "x"}, "2001:db8::b")
+		}, []string{"a_: w | 192.0.2.10 2001:db8::a", "b_: x | 2001:db8::b"}},
+		"DHCP on one hypervisor, the domain on another": {func(l *Lab) {
+			domain := l.VM("a_", Home).Reserve("w", "192.0.2.10").Lease("", "192.0.2.10").Domain()
+			domain.NICs[0] = hypervisor.NIC{MAC: domain.NICs[0].MAC, Device: "br0"}
+			l.More = []hypervisor.Records{{Source: "far", Domains: l.Records.Domains}}
+			l.Records.Domains, l.Options.Networks = nil, []string{"br0"}
+		}, []string{"a_: w | 192.0.2.10"}},
+		"a lease taken from a node that has older records": {func(l *Lab) {
+			l.Node("a", l.VM("a", Home).Reserve("", "192.0.2.12").LeaseFor("", "192.0.2.11", time.Minute).UUID, "192.0.2.10")
+			l.VM("b_", Home).Lease("", "192.0.2.10")
+		}, []string{"a: a | 192.0.2.11 192.0.2.12", "b_: | !192.0.2.10"}},
+		"a node that has since leased another": {func(l *Lab) {
+			l.Node("a", l.VM("a", Home).Lease("", "192.0.2.11").UUID, "192.0.2.10")
+			l.VM("b_", Home).LeaseFor("", "192.0.2.10", time.Minute)
+		}, []string{"a: a | 192.0.2.11", "b_: | 192.0.2.10"}},
 		"a lease taken from a running node": {func(l *Lab) {
 			l.Node("a", l.VM("a", Home).UUID, "192.0.2.10")
 			l.VM("b_", Home).Lease("", "192.0.2.10")
@@ -309,10 +343,21 @@ func TestChoiceOfNetwork(t *testing.T) {
 	}
 }
 
+func TestOptionsThatMatchNothing(t *testing.T) {
+	l := New()
+	l.VM("a", Home)
+	l.State("a=w", "b=x")
+	l.Options.Only = []string{"c*"}
+	if diff := cmp.Diff([]string{"--only leaves out every domain", `--host "b=x" matches no domain`}, l.Join().Oddities()); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestBadStatements(t *testing.T) {
 	for text, want := range map[string]string{
 		"worker":           "DOMAIN_OR_MAC=NAME",
 		"=worker":          "DOMAIN_OR_MAC=NAME",
+		"a=b,c=d":          "want one",
 		"a=":               "not a valid host name",
 		"a=w_1":            "not a valid host name",
 		"a=192.0.2.1":      "not a valid host name",

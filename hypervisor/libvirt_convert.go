@@ -1,6 +1,7 @@
 package hypervisor
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"net"
@@ -17,29 +18,26 @@ func formatUUID(u libvirt.UUID) string {
 }
 
 func parseNICs(domainXML string) ([]NIC, error) {
-	// Only the NICs are decoded, so that no other device can fail the look.
+	// libvirtxml drops the network's name from a running NIC that libvirt has
+	// turned into a bridge or macvtap one, so this struct is our own.
 	var domain struct {
-		Interfaces []libvirtxml.DomainInterface `xml:"devices>interface"`
+		Interfaces []struct {
+			MAC struct {
+				Address string `xml:"address,attr"`
+			} `xml:"mac"`
+			Source struct {
+				Network string `xml:"network,attr"`
+				Bridge  string `xml:"bridge,attr"`
+				Dev     string `xml:"dev,attr"`
+			} `xml:"source"`
+		} `xml:"devices>interface"`
 	}
 	if err := xml.Unmarshal([]byte(domainXML), &domain); err != nil {
 		return nil, err
 	}
 	var nics []NIC
 	for _, iface := range domain.Interfaces {
-		if iface.MAC == nil {
-			continue
-		}
-		card := NIC{MAC: CanonicalMAC(iface.MAC.Address)}
-		switch source := iface.Source; {
-		case source == nil:
-		case source.Network != nil:
-			card.Network, card.Device = source.Network.Network, source.Network.Bridge
-		case source.Bridge != nil:
-			card.Device = source.Bridge.Bridge
-		case source.Direct != nil:
-			card.Device = source.Direct.Dev
-		}
-		nics = append(nics, card)
+		nics = append(nics, NIC{CanonicalMAC(iface.MAC.Address), iface.Source.Network, cmp.Or(iface.Source.Bridge, iface.Source.Dev)})
 	}
 	return nics, nil
 }

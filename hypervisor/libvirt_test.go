@@ -56,12 +56,12 @@ func TestParseNICs(t *testing.T) {
 	got, err := parseNICs(`<domain><devices>
 		<interface type='network'><mac address='52:54:00:AB:00:01'/><source network='n' bridge='br0'/></interface>
 		<interface type='bridge'><mac address='52:54:00:ab:00:02'/><source bridge='br1'/></interface>
-		<interface type='direct'><mac address='52:54:00:ab:00:03'/><source dev='eth0' mode='bridge'/></interface>
+		<interface type='direct'><mac address='52:54:00:ab:00:03'/><source network='mv' dev='eth0' mode='bridge'/></interface>
 		<interface type='user'><mac address='52:54:00:ab:00:04'/></interface>
 		<disk type='of-the-future'><source bus='x'/></disk>
 	</devices></domain>`)
 	want := []NIC{
-		{"52:54:00:ab:00:01", "n", "br0"}, {"52:54:00:ab:00:02", "", "br1"}, {"52:54:00:ab:00:03", "", "eth0"}, {MAC: "52:54:00:ab:00:04"},
+		{"52:54:00:ab:00:01", "n", "br0"}, {"52:54:00:ab:00:02", "", "br1"}, {"52:54:00:ab:00:03", "mv", "eth0"}, {MAC: "52:54:00:ab:00:04"},
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)

@@ -127,7 +127,7 @@ func (j *joiner) isShared(name string) bool {
 	short := ShortName(name)
 	return slices.Contains(sharedNames, short) ||
 		slices.Contains(strings.Split(name, "."), "apps") ||
-		short == ShortName(hostName(j.cluster.APIName))
+		short != "" && short == ShortName(hostName(j.cluster.APIName))
 }
 
 // formsOf lists the name as it was given, its first label, and that label in

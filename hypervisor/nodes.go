@@ -32,34 +32,35 @@ func (j *joiner) findNodes() {
 }
 
 // defendNodeAddresses stops a guest from gaining a running node's address by
-// DHCP. Sending the node's client id is enough to take over its lease. The sign
-// of that is a Node that reports the address while its host has no other.
+// DHCP. Sending the node's client id is enough to take over its lease.
 func (j *joiner) defendNodeAddresses() {
-	type slot struct {
-		m   *machine
-		net *network
-		is4 bool
-	}
-	filled := map[slot]bool{}
+	own := map[*machine][]*addrClaim{}
 	for _, claims := range j.addrs {
 		for _, c := range claims {
-			filled[slot{c.m, c.net, c.Addr.Is4()}] = true
+			own[c.m] = append(own[c.m], c)
 		}
 	}
 	for _, m := range j.machines {
 		for _, node := range m.Nodes {
 			for _, addr := range node.Addrs {
 				for _, c := range j.addrs[addr] {
-					if m.State == Off || c.Origin != FromLease || c.defensive || m.macOn(c.net) == "" ||
-						filled[slot{m, c.net, addr.Is4()}] {
-						continue
+					if m.State != Off && c.m != m && c.Origin == FromLease && !c.defensive && m.macOn(c.net) != "" && !hasMovedOn(node, own[m], c) {
+						j.claimAddr(&addrClaim{m: m, net: c.net, Address: c.Address, defensive: true,
+							use: fmt.Sprintf("still in use by Node %s on %s", node.Name, m)})
 					}
-					j.claimAddr(&addrClaim{m: m, net: c.net, Address: c.Address, defensive: true,
-						use: fmt.Sprintf("still in use by Node %s on %s", node.Name, m)})
 				}
 			}
 		}
 	}
+}
+
+// hasMovedOn reports whether a node has another address in place of the one
+// that rival leases: one that it reports too, or that it leased later.
+func hasMovedOn(node Node, own []*addrClaim, rival *addrClaim) bool {
+	return slices.ContainsFunc(own, func(c *addrClaim) bool {
+		return c.net == rival.net && c.Addr.Is4() == rival.Addr.Is4() &&
+			(slices.Contains(node.Addrs, c.Addr) || c.Origin == FromLease && endsLater(c.lease, rival.lease) < 0)
+	})
 }
 
 // claimNodeNames lets a host go by the name of the one Node that reports its

@@ -26,6 +26,7 @@ type Options struct {
 
 // Statement is one --host value: a host's name and static addresses.
 type Statement struct {
+	text   string
 	domain string // may hold one '*'
 	mac    string
 	name   string // may hold a '*' if domain does
@@ -34,12 +35,12 @@ type Statement struct {
 
 // ParseStatement reads DOMAIN_OR_MAC=NAME[,IP...].
 func ParseStatement(text string) (Statement, error) {
-	at := strings.LastIndex(text, "=")
-	if at < 0 || strings.TrimSpace(text[:at]) == "" {
-		return Statement{}, errors.New("want DOMAIN_OR_MAC=NAME[,IP...]")
+	target, value, _ := strings.Cut(text, "=")
+	if target = strings.TrimSpace(target); target == "" || strings.Count(text, "=") != 1 {
+		return Statement{}, errors.New("want one DOMAIN_OR_MAC=NAME[,IP...]")
 	}
-	target, fields := strings.TrimSpace(text[:at]), strings.Split(text[at+1:], ",")
-	s := Statement{mac: CanonicalMAC(target), name: strings.TrimSpace(fields[0])}
+	fields := strings.Split(value, ",")
+	s := Statement{text: text, mac: CanonicalMAC(target), name: strings.TrimSpace(fields[0])}
 	if s.mac == "" {
 		s.domain = target
 	}

@@ -136,19 +136,28 @@ func (j *joiner) isChosen(card nic) bool {
 // markScope decides which machines are hosts, and notes the leases that they
 // need but that could not be read.
 func (j *joiner) markScope() {
+	onChosen := map[string][]*machine{}
 	for _, m := range j.machines {
-		m.outOfScope = j.whyOutOfScope(m)
-		if m.inScope = m.outOfScope == ""; m.inScope {
+		if m.inScope = j.admit(m); m.inScope {
 			j.hosts = append(j.hosts, &m.Host)
 		}
 		for _, card := range m.nics {
+			if j.isChosen(card) {
+				onChosen[card.MAC] = appendNew(onChosen[card.MAC], m)
+			}
 			for _, n := range card.nets {
 				n.nics[card.MAC] = appendNew(n.nics[card.MAC], m)
 				n.used = n.used || m.inScope
 			}
 		}
 	}
+	if len(j.hosts) == 0 && slices.ContainsFunc(j.machines, func(m *machine) bool { return m.wayIn[0] == "--only" }) {
+		j.oddities = append(j.oddities, "--only leaves out every domain")
+	}
 	for _, n := range j.networks {
+		if n.chosen && !j.everyNetwork() {
+			n.remoteNICs = onChosen
+		}
 		if n.used = n.used || n.chosen; !n.used || n.LeasesErr == nil {
 			continue
 		}
@@ -162,7 +171,8 @@ func (j *joiner) markScope() {
 	}
 }
 
-func (j *joiner) whyOutOfScope(m *machine) string {
+// admit reports whether m is in scope, and otherwise notes why not.
+func (j *joiner) admit(m *machine) bool {
 	names := []string{m.Domain}
 	switch {
 	case m.Domain == "":
@@ -172,22 +182,22 @@ func (j *joiner) whyOutOfScope(m *machine) string {
 				names = append(names, hostName(name))
 			}
 		}
-	case len(m.nics) == 0:
-		return "it has no NIC"
+	case len(m.Networks) == 0 && !j.everyNetwork():
+		m.outOfScope = "it is on no network"
+		return false
 	case !slices.ContainsFunc(m.nics, j.isChosen):
-		return "it is on another network (" + strings.Join(m.Networks, ", ") + ")"
+		m.outOfScope = "it is on another network (" + strings.Join(m.Networks, ", ") + ")"
+		m.wayIn = [2]string{"--network", strings.Join(slices.Concat(j.scope.names, m.Networks), ",")}
+		return false
 	}
-	for _, pattern := range j.opts.Only {
-		for _, name := range names {
-			if ok, _ := path.Match(pattern, name); ok {
-				return ""
-			}
-		}
+	matches := func(pattern string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { ok, _ := path.Match(pattern, name); return ok })
 	}
-	if len(j.opts.Only) > 0 {
-		return "--only leaves it out"
+	if len(j.opts.Only) > 0 && !slices.ContainsFunc(j.opts.Only, matches) {
+		m.outOfScope, m.wayIn = "--only leaves it out", [2]string{"--only", names[0]}
+		return false
 	}
-	return ""
+	return true
 }
 
 // apart reports whether two machines are in different labs, so that they may

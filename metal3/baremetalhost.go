@@ -41,18 +41,25 @@ type NIC struct {
 // Ref names the BareMetalHost.
 func (b BareMetalHost) Ref() Ref { return Ref{KindBareMetalHost, b.Namespace, b.Name} }
 
-// is reports whether any MAC, or the UUID that ends a Redfish address, is h's.
-func (b BareMetalHost) is(h *hypervisor.Host) bool {
+// tie finds the hosts that have any of b's MACs, or the UUID that ends its
+// Redfish address. A domain out of scope with that UUID is a rival too.
+func (b BareMetalHost) tie(inv *hypervisor.Inventory) tie {
 	address, _, _ := strings.Cut(b.BMCAddress, "?")
-	return h.HasUUID(path.Base(address)) || h.HasMAC(b.BootMAC) ||
-		slices.ContainsFunc(b.NICs, func(n NIC) bool { return h.HasMAC(n.MAC) })
+	uuid := path.Base(address)
+	t := tieTo(inv, b.Ref(), func(h *hypervisor.Host) bool {
+		return h.HasUUID(uuid) || h.HasMAC(b.BootMAC) || slices.ContainsFunc(b.NICs, func(n NIC) bool { return h.HasMAC(n.MAC) })
+	})
+	if domain, ok := inv.Domain(uuid); ok && len(t.hosts) > 0 && !slices.Contains(t.hosts, domain) {
+		t.hosts = append(t.hosts, domain)
+	}
+	return t
 }
 
 func planBareMetalHosts(in Input) []Plan {
 	ties := make([]tie, len(in.BareMetalHosts))
 	for i, b := range in.BareMetalHosts {
 		if !b.Deleting {
-			ties[i] = tieTo(in.Inventory, b.Ref(), b.is)
+			ties[i] = b.tie(in.Inventory)
 		}
 	}
 	plans := make([]Plan, len(in.BareMetalHosts))
@@ -80,6 +87,15 @@ func planBareMetalHost(in Input, b BareMetalHost, t target) Plan {
 	linked := slices.ContainsFunc(in.Machines, func(m Machine) bool { return m.Ref() == b.Consumer && m.Node != "" })
 	if linked && name == b.Hostname && slices.ContainsFunc(b.NICs, hasNodeIP) {
 		return Plan{Outcome: Leave, Message: "it is linked, and " + t.describe()}
+	}
+
+	if doubt := t.doubt(in.Inventory); doubt != "" {
+		return Plan{Outcome: Wait, Message: doubt}
+	}
+	// Of two hosts that swapped addresses, one has to go first.
+	outdated := slices.ContainsFunc(b.NICs, func(n NIC) bool { return isOutdated(in.Inventory, t.host, parseIP(n.IP)) })
+	if other, taken := otherMachineWith(in.Machines, b.Consumer, t.addrs[0].Addr); taken && !outdated && !slices.ContainsFunc(b.NICs, hasNodeIP) {
+		return t.stillListed(other)
 	}
 
 	nics := slices.Clone(b.NICs)

@@ -59,7 +59,7 @@ func planMachines(in Input) []Plan {
 				return h.HasUUID(m.InstanceID)
 			}
 			// A source that does not answer may have a domain of that name too.
-			return h.Domain == m.Name && len(in.Inventory.Unread()) == 0
+			return h.Domain == m.Name && len(in.Inventory.Unread()) == 0 && (m.ProviderID == "" || m.isLibvirt())
 		})
 	}
 	plans := make([]Plan, len(in.Machines))
@@ -113,19 +113,24 @@ func planMachine(in Input, m Machine, host *hypervisor.Host) Plan {
 		return Plan{Outcome: Leave, Message: "it is linked, and " + t.describe()}
 	}
 
+	// What is outdated goes even while nothing can be added, or two Machines
+	// that swapped addresses would wait for ever.
 	idle := Plan{Outcome: Leave, Message: t.describe()}
-	if other, taken := otherMachineWith(in.Machines, m, nodeIP); taken {
-		// The node linker gives up on an address that two Machines have. What is
-		// outdated still goes, or two Machines that swapped would wait for ever.
-		idle = Plan{Outcome: Wait, Message: fmt.Sprintf("%s has %s, but %s still lists that address", host, nodeIP, other)}
+	if other, taken := otherMachineWith(in.Machines, m.Ref(), nodeIP); taken {
+		idle = t.stillListed(other)
+	} else if doubt := t.doubt(in.Inventory); doubt != "" {
+		idle = Plan{Outcome: Wait, Message: doubt}
 	} else {
 		addresses = t.addTo(addresses, func(addr netip.Addr) bool {
-			_, taken := otherMachineWith(in.Machines, m, addr)
+			_, taken := otherMachineWith(in.Machines, m.Ref(), addr)
 			return taken
 		})
 	}
 	if slices.Equal(addresses, m.Addresses) {
 		return idle
+	}
+	if idle.Outcome == Wait {
+		idle.Message = "only outdated ones are removed, since " + idle.Message
 	}
 	return Plan{Outcome: Write, Message: idle.Message, Addresses: addresses}
 }
@@ -138,9 +143,9 @@ func isOutdated(inv *hypervisor.Inventory, host *hypervisor.Host, addr netip.Add
 	return slices.ContainsFunc(host.Replaced, func(a hypervisor.Address) bool { return a.Addr == addr })
 }
 
-func otherMachineWith(machines []Machine, m Machine, addr netip.Addr) (Ref, bool) {
+func otherMachineWith(machines []Machine, own Ref, addr netip.Addr) (Ref, bool) {
 	for _, other := range machines {
-		if other.Ref() != m.Ref() && other.hasIP(addr) {
+		if other.Ref() != own && other.hasIP(addr) {
 			return other.Ref(), true
 		}
 	}

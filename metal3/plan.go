@@ -145,12 +145,35 @@ func targetFor(in Input, host *hypervisor.Host, present ...string) target {
 	return t
 }
 
+// doubt says why writing the node's IP could link the wrong Node or none, or "".
+func (t target) doubt(inv *hypervisor.Inventory) string {
+	ip := t.addrs[0]
+	if len(t.reported) > 0 && ip.Origin == hypervisor.FromReservation && !slices.ContainsFunc(t.reported, t.host.Holds) {
+		return fmt.Sprintf("%s has only a reservation for %s, and Node %s reports %s; if that is static, add it with --host",
+			t.host, ip.Addr, t.name, t.reported[0])
+	}
+	for _, node := range inv.OtherNodesAt(ip.Addr, t.host) {
+		if !t.host.Resembles(node) {
+			return fmt.Sprintf("%s has %s, but another machine's Node reports it; if that is left over, run: kubectl delete node %s",
+				t.host, ip.Addr, node.Name)
+		}
+	}
+	return ""
+}
+
+// stillListed is the plan for an object whose node's IP another Machine has.
+// The node linker gives up on an address that it finds twice.
+func (t target) stillListed(other Ref) Plan {
+	return Plan{Outcome: Wait, Message: fmt.Sprintf("%s has %s, but %s still lists that address; start its host, or delete it",
+		t.host, t.addrs[0].Addr, other)}
+}
+
 // nodeOf returns the newest of the host's Nodes whose name is in no doubt.
 func nodeOf(inv *hypervisor.Inventory, host *hypervisor.Host) (newest hypervisor.Node, found bool) {
 	for _, node := range host.Nodes {
 		name, named := host.Name(node.Name)
-		other, reportsRunning := inv.RunningDomain(node.UUID)
-		if !named || reportsRunning && other != host || !name.Origin.Administrator() && !host.Resembles(node) {
+		other, known := inv.Domain(node.UUID)
+		if !named || known && other != host && other.State == hypervisor.Running || !name.Origin.Administrator() && !host.Resembles(node) {
 			continue
 		}
 		if !found || node.Created.After(newest.Created) {
@@ -164,7 +187,8 @@ func nameWithoutNode(host *hypervisor.Host, vouched, present []string) string {
 	for _, acceptable := range []func(hypervisor.Name) bool{
 		func(n hypervisor.Name) bool { return slices.Contains(vouched, n.Name) },
 		func(n hypervisor.Name) bool { return slices.Contains(present, n.Name) },
-		func(n hypervisor.Name) bool { return n.Origin.Administrator() },
+		// A Node whose name is in doubt still shows that this guess would be wrong.
+		func(n hypervisor.Name) bool { return n.Origin.Administrator() && len(host.Nodes) == 0 },
 	} {
 		if at := slices.IndexFunc(host.Names, acceptable); at >= 0 {
 			return host.Names[at].Name

@@ -19,7 +19,10 @@ and reservations. This needs no cluster and no guest agent.`,
 }
 
 func listHosts(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
-	snapshot := daemon.Hosts(cmd.Context(), cfg)
+	snapshot, oddities := daemon.Hosts(cmd.Context(), cfg)
+	for _, oddity := range oddities {
+		log.Warn(oddity)
+	}
 	for _, problem := range snapshot.Problems {
 		log.Error(problem)
 	}

@@ -65,7 +65,12 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 // configured gives a command its settings and its log.
 func configured(cmd *cobra.Command, withCluster bool, work func(*cobra.Command, config.Config, *logrus.Logger) error) *cobra.Command {
 	config.AddFlags(cmd.Flags(), withCluster)
-	cmd.Args = cobra.NoArgs
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("%s takes no arguments, but got %q; a switch is turned off as in --approve=false", cmd.Name(), args[0])
+		}
+		return nil
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := config.Load(cmd.Flags(), os.Environ())
 		if err != nil {

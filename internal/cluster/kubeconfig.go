@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -27,12 +28,15 @@ func loadAccess(path, context string) (access, error) {
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = path, nil, false
 	name := "the kubeconfig " + strings.Join(rules.GetLoadingPrecedence(), ":")
 
+	// Load flattens most of its errors into text.
 	raw, err := rules.Load()
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return access{}, fmt.Errorf("%s does not exist yet", name)
-	case errors.Is(err, fs.ErrPermission) || err != nil && strings.Contains(err.Error(), fs.ErrPermission.Error()):
+	case err != nil && strings.Contains(err.Error(), fs.ErrPermission.Error()):
 		return access{}, Fault{fmt.Errorf("%s cannot be read: permission denied", name)}
+	case err != nil && strings.Contains(err.Error(), syscall.EISDIR.Error()):
+		return access{}, Fault{fmt.Errorf("%s is a directory", name)}
 	case err != nil:
 		// The parser's error may quote the file, and with it a credential.
 		return access{}, fmt.Errorf("%s is half written, or is no kubeconfig", name)

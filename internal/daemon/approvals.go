@@ -8,15 +8,11 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/report"
 )
-
-// parallelWrites is enough to keep an API server busy.
-const parallelWrites = 32
 
 // csrWriter is the part of a session that writes about CSRs.
 type csrWriter interface {
@@ -42,7 +38,7 @@ type csrNote struct {
 	// pending for a moment longer.
 	tried    string
 	approved bool
-	err      error
+	failure  string
 }
 
 func (a *approvals) tried(j judged) bool {
@@ -50,12 +46,18 @@ func (a *approvals) tried(j judged) bool {
 	return note != nil && note.tried == j.Version
 }
 
+// dealtWith reports whether nothing more will be done about a CSR that passes.
+func (a *approvals) dealtWith(j judged) bool {
+	note := a.notes[j.UID]
+	return a.tried(j) || a.dryRun && j.Approves() && note != nil && note.logged == j.Verdict
+}
+
 func (a *approvals) entry(j judged) *logrus.Entry {
 	return a.log.WithFields(logrus.Fields{"csr": j.Name, "node": j.Request.Node(), "kind": j.Request.Kind(), "reason": j.Reason})
 }
 
 // approve approves what passes, for as long as the evidence is fresh.
-func (a *approvals) approve(ctx context.Context, writer csrWriter, o observation) (unfinished bool, failures []string) {
+func (a *approvals) approve(ctx context.Context, writer csrWriter, o observation) progress {
 	notes := make(map[string]*csrNote, len(o.csrs))
 	var due []judged
 	for _, j := range o.csrs {
@@ -76,49 +78,44 @@ func (a *approvals) approve(ctx context.Context, writer csrWriter, o observation
 		}
 	}
 	a.notes = notes
-
-	finished := inParallel(ctx, due, o.expires, func(j judged) { a.approveOne(ctx, writer, j) })
-	for _, j := range due {
-		if err := notes[j.UID].err; err != nil {
-			failures = append(failures, fmt.Sprintf("cannot approve %s: %v", j.Name, err))
-		}
-	}
-	// A server that refuses is not asked again at once.
-	return !finished && len(failures) == 0, failures
+	return inParallel(ctx, due, o.expires, func(j judged) progress { return a.approveOne(ctx, writer, j) })
 }
 
-func (a *approvals) approveOne(ctx context.Context, writer csrWriter, j judged) {
+func (a *approvals) approveOne(ctx context.Context, writer csrWriter, j judged) progress {
 	note := a.notes[j.UID]
-	switch err := writer.Approve(ctx, j.CSR, j.Message); {
+	err := writer.Approve(ctx, j.CSR, j.Message)
+	switch {
 	case err == nil:
-		note.tried, note.approved, note.err = j.Version, true, nil
+		note.tried, note.approved = j.Version, true
 		a.entry(j).Info("approved: " + j.Message)
+		return progress{}
 	case errors.Is(err, cluster.ErrOvertaken):
-		note.tried, note.err = j.Version, nil
+		note.tried = j.Version
 		a.entry(j).Debug("not approved: " + err.Error())
-	case ctx.Err() == nil:
-		if note.err == nil || gist(note.err.Error()) != gist(err.Error()) {
-			a.entry(j).Error("passes every check, but cannot be approved: " + err.Error())
-		}
-		note.err = err
+		return progress{overtaken: true}
+	case ctx.Err() == nil && note.failure != gist(err.Error()):
+		note.failure = gist(err.Error())
+		a.entry(j).Error("passes every check, but cannot be approved: " + err.Error())
 	}
+	return progress{failures: []string{fmt.Sprintf("cannot approve %s: %v", j.Name, err)}}
 }
 
 // explain records an Event for each reason that has changed. It stops in time
 // for the next look.
-func (a *approvals) explain(ctx context.Context, writer csrWriter, o observation) (unfinished bool) {
+func (a *approvals) explain(ctx context.Context, writer csrWriter, o observation) progress {
 	var due []judged
 	for _, j := range o.csrs {
 		if !a.dryRun && !j.Approves() && !a.tried(j) && a.notes[j.UID].recorded != j.Reason {
 			due = append(due, j)
 		}
 	}
-	return !inParallel(ctx, due, time.Now().Add(eagerPace), func(j judged) {
+	return inParallel(ctx, due, time.Now().Add(eagerPace), func(j judged) progress {
 		// The log has the reason too, so a lost Event is not sent again.
 		a.notes[j.UID].recorded = j.Reason
 		if err := writer.ExplainPending(ctx, j.CSR, j.Verdict); err != nil && ctx.Err() == nil {
 			a.eventFailure.Do(func() { a.log.Warn("cannot record Events: " + err.Error()) })
 		}
+		return progress{}
 	})
 }
 
@@ -139,20 +136,4 @@ func (a *approvals) results(o observation) []report.CSR {
 		csrs = append(csrs, csr)
 	}
 	return csrs
-}
-
-// inParallel starts no work after the deadline, and reports whether all was done.
-func inParallel(ctx context.Context, items []judged, deadline time.Time, do func(judged)) bool {
-	var group errgroup.Group
-	group.SetLimit(parallelWrites)
-	for _, item := range items {
-		group.Go(func() error {
-			if ctx.Err() != nil || time.Now().After(deadline) {
-				return context.DeadlineExceeded
-			}
-			do(item)
-			return nil
-		})
-	}
-	return group.Wait() == nil
 }

@@ -67,10 +67,9 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 // outcome is what a pass saw and did.
 type outcome struct {
 	observation
-	csrs     []report.CSR
+	progress
+	results  []report.CSR
 	problems []string
-	// unfinished is set if the pass ran out of time with work left.
-	unfinished bool
 }
 
 // Run makes passes until ctx ends. It waits for whatever is away.
@@ -78,17 +77,21 @@ func (d *Daemon) Run(ctx context.Context) {
 	d.loop(ctx, func(outcome) bool { return true })
 }
 
-// Once makes one pass, and takes further looks only if the backlog outlasts the
-// first. What is away becomes a problem in the snapshot.
+// Once makes one pass. It looks again only if the backlog outlasts the evidence,
+// or a write lost a race. What is away becomes a problem in the snapshot.
 func (d *Daemon) Once(ctx context.Context) (report.Snapshot, error) {
 	var last outcome
+	var lostRaces int
 	csrs := map[string]report.CSR{}
 	d.loop(ctx, func(o outcome) bool {
 		last = o
-		for _, csr := range o.csrs {
+		for _, csr := range o.results {
 			csrs[csr.Name] = csr
 		}
-		return o.unfinished
+		if o.overtaken {
+			lostRaces++
+		}
+		return o.unfinished || o.overtaken && lostRaces <= undoLimit
 	})
 	if ctx.Err() != nil {
 		return report.Snapshot{}, errors.New("the pass was interrupted")
@@ -134,17 +137,16 @@ func (d *Daemon) pass(ctx context.Context, session *cluster.Session, away error)
 	if session == nil {
 		return o
 	}
-	var failures []string
 	if d.cfg.Approve {
-		o.unfinished, failures = d.approvals.approve(ctx, session, o.observation)
+		o.add(d.approvals.approve(ctx, session, o.observation))
 	}
-	failures = append(failures, d.patches.apply(ctx, session, o.observation)...)
+	o.add(d.patches.apply(ctx, session, o.observation))
 	if d.cfg.Approve {
 		// Events come last, so that they never hold up an approval or a patch.
-		o.unfinished = d.approvals.explain(ctx, session, o.observation) || o.unfinished
-		o.csrs = d.approvals.results(o.observation)
+		o.add(d.approvals.explain(ctx, session, o.observation))
+		o.results = d.approvals.results(o.observation)
 	}
-	o.problems = append(o.problems, failures...)
+	o.problems = append(o.problems, o.failures...)
 	return o
 }
 
@@ -156,10 +158,10 @@ func (d *Daemon) pace(o outcome) time.Duration {
 	if len(o.problems) > 0 || slices.ContainsFunc(o.plans, func(p metal3.Plan) bool { return p.Outcome != metal3.Leave }) {
 		pace = patientPace
 	}
-	for _, j := range o.observation.csrs {
+	for _, j := range o.csrs {
 		switch {
-		case !d.cfg.Approve || j.Final() || d.approvals.tried(j):
-		case o.now.Sub(j.Created) < eagerAge:
+		case !d.cfg.Approve || j.Final() || d.approvals.dealtWith(j):
+		case o.now.Sub(j.Created) < eagerAge && !j.Approves():
 			return eagerPace
 		default:
 			pace = patientPace

@@ -63,6 +63,11 @@ func (n *narrator) tell(session *cluster.Session, away error, o observation, onc
 	for _, text := range o.inventory.Problems()[len(unread):] {
 		trouble(text, false, "the cluster's network")
 	}
+	for _, oddity := range o.inventory.Oddities() {
+		if n.isNew(oddity) {
+			n.log.Warn(oddity)
+		}
+	}
 	if names, why := o.inventory.Networks(); len(names) > 0 {
 		if line := fmt.Sprintf("vouching for the hosts on network %s: %s", strings.Join(names, ", "), why); n.isNew(line) {
 			n.log.Info(line)

@@ -29,7 +29,8 @@ type observation struct {
 	now   time.Time
 	csrs  []judged
 	plans []metal3.Plan
-	meta  map[metal3.Ref]cluster.Meta
+	// meta is nil if no plans could be made.
+	meta map[metal3.Ref]cluster.Meta
 	// expires is when no more approvals may be started.
 	expires time.Time
 	// unreadable are the resources that the cluster would not give.
@@ -41,14 +42,15 @@ type judged struct {
 	approver.Verdict
 }
 
-// Hosts takes one look at the hosts, with no cluster.
-func Hosts(ctx context.Context, cfg config.Config) report.Snapshot {
+// Hosts takes one look at the hosts, with no cluster. It also returns the
+// options that match nothing.
+func Hosts(ctx context.Context, cfg config.Config) (report.Snapshot, []string) {
 	src := newSources(cfg.Libvirt)
 	defer src.close()
 	records, _ := src.ask(ctx)
 	cfg.Hosts.EveryNetwork = true
 	inventory := hypervisor.Join(records, cfg.Hosts, hypervisor.Cluster{}, time.Now())
-	return report.NewSnapshot(inventory, nil, inventory.Problems())
+	return report.NewSnapshot(inventory, nil, inventory.Problems()), inventory.Oddities()
 }
 
 // observe gathers and decides. The session is nil while the cluster is away.
@@ -63,14 +65,14 @@ func (d *Daemon) observe(ctx context.Context, session *cluster.Session) observat
 
 	nodes := session.CachedNodes()
 	o := d.judge(csrs, records, nodes)
-	if d.cfg.Approve && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Approves() && !d.approvals.tried(j) }) {
+	if d.cfg.Approve && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Approves() && !d.approvals.dealtWith(j) }) {
 		nodes = session.ReadNodes(ctx)
 		o = d.judge(csrs, records, nodes)
 	}
 	o.expires = time.Now().Add(max(maxEvidenceAge-time.Since(asked), minTimeToAct))
 
 	objects, objectsErr := session.Objects()
-	if nodes.Evidence.NodesErr == nil {
+	if nodes.Evidence.NodesErr == nil && objectsErr == nil {
 		in := metal3.Input{Inventory: o.inventory, Machines: objects.Machines, BareMetalHosts: objects.BareMetalHosts}
 		for _, j := range o.csrs {
 			if j.Approves() {

@@ -18,6 +18,8 @@ const (
 	// After undoLimit undone writes, an object is left alone for truce.
 	undoLimit = 3
 	truce     = 10 * time.Minute
+	// A write that lasted for grudge was not undone in a fight.
+	grudge = time.Hour
 )
 
 // objectWriter is the part of a session that writes Machines and BareMetalHosts.
@@ -40,55 +42,62 @@ type objectNote struct {
 	tried string
 	// written is the message of the last write. To need it again is to be undone.
 	written    string
+	writtenAt  time.Time
 	undone     int
 	truceUntil time.Time
 }
 
-func (p *patches) apply(ctx context.Context, writer objectWriter, o observation) (failures []string) {
+func (p *patches) apply(ctx context.Context, writer objectWriter, o observation) progress {
+	if o.meta == nil {
+		return progress{}
+	}
 	notes := make(map[string]*objectNote, len(o.plans))
+	var due []metal3.Plan
 	for _, plan := range o.plans {
 		meta := o.meta[plan.Ref]
 		note := cmp.Or(p.notes[meta.UID], &objectNote{})
 		notes[meta.UID] = note
-		if note.tried == meta.Version || time.Now().Before(note.truceUntil) {
-			continue
-		}
 		switch {
+		case note.tried == meta.Version || time.Now().Before(note.truceUntil):
 		case plan.Outcome == metal3.Leave:
 			p.say(note, plan, logrus.DebugLevel, "left alone: "+plan.Message)
 		case plan.Outcome == metal3.Wait:
 			p.say(note, plan, logrus.InfoLevel, "no addresses written: "+plan.Message)
 		case p.dryRun:
 			p.say(note, plan, logrus.InfoLevel, "would write addresses: "+plan.Message)
-		case note.written == plan.Message && note.undone+1 >= undoLimit:
-			p.giveWay(ctx, writer, plan, meta, note)
 		default:
-			if err := p.write(ctx, writer, plan, meta, note); err != nil && ctx.Err() == nil {
-				p.say(note, plan, logrus.ErrorLevel, "cannot write addresses: "+err.Error())
-				failures = append(failures, fmt.Sprintf("cannot write %s: %v", plan.Ref, err))
-			}
+			due = append(due, plan)
 		}
 	}
 	p.notes = notes
-	return failures
+	return inParallel(ctx, due, time.Now().Add(minTimeToAct), func(plan metal3.Plan) progress {
+		meta := o.meta[plan.Ref]
+		return p.write(ctx, writer, plan, meta, notes[meta.UID])
+	})
 }
 
-func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta, note *objectNote) error {
-	err := writer.Patch(ctx, plan, meta)
-	if errors.Is(err, cluster.ErrOvertaken) {
-		note.tried = meta.Version
-		return nil
-	}
-	if err != nil {
-		return err
-	}
+func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta, note *objectNote) progress {
 	undone := 0
-	if note.written == plan.Message {
+	if note.written == plan.Message && time.Since(note.writtenAt) < grudge {
 		undone = note.undone + 1
 	}
-	*note = objectNote{tried: meta.Version, written: plan.Message, undone: undone}
-	p.entry(plan).Info("wrote addresses: " + plan.Message)
-	return nil
+	if undone >= undoLimit {
+		p.giveWay(ctx, writer, plan, meta, note)
+		return progress{}
+	}
+	err := writer.Patch(ctx, plan, meta)
+	switch {
+	case err == nil:
+		*note = objectNote{tried: meta.Version, written: plan.Message, writtenAt: time.Now(), undone: undone}
+		p.entry(plan).Info("wrote addresses: " + plan.Message)
+		return progress{}
+	case errors.Is(err, cluster.ErrOvertaken):
+		note.tried = meta.Version
+		return progress{overtaken: true}
+	case ctx.Err() == nil:
+		p.say(note, plan, logrus.ErrorLevel, "cannot write addresses: "+err.Error())
+	}
+	return progress{failures: []string{fmt.Sprintf("cannot write %s: %v", plan.Ref, err)}}
 }
 
 func (p *patches) giveWay(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta, note *objectNote) {

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sirupsen/logrus"
+)
+
+func TestExitStatus(t *testing.T) {
+	absent := " --libvirt qemu:///system?socket=" + t.TempDir() + "/sock --kubeconfig " + t.TempDir() + "/kubeconfig"
+	for _, c := range []struct {
+		args           string
+		status         int
+		stdout, stderr string
+	}{
+		{"--help", 0, "hosts", ""},
+		{"host", 2, "", "Did you mean this?"},
+		{"run --netwrok x" + absent, 2, "", "unknown flag: --netwrok; see 'nodevouch run --help'"},
+		{"run --approve false" + absent, 2, "", "--approve=false"},
+		{"run --allow-address x" + absent, 2, "", "--allow-address: "},
+		{"hosts -o json" + absent, 1, "", "no socket at"},
+		{"run --once -o json --log-format json" + absent, 1, `"csrs": []`, `"level":"error","msg":"the kubeconfig`},
+	} {
+		var stdout, stderr strings.Builder
+		status := execute(t.Context(), strings.Fields(c.args), &stdout, &stderr)
+		if status != c.status || !strings.Contains(stdout.String(), c.stdout) || c.stdout == "" && stdout.Len() > 0 ||
+			!strings.Contains(stderr.String(), c.stderr) {
+			t.Errorf("%s: status %d\nstdout: %s\nstderr: %s", c.args, status, &stdout, &stderr)
+		}
+	}
+}
+
+func TestLogOnATerminalEscapesMessages(t *testing.T) {
+	line, err := oneLine{&logrus.TextFormatter{ForceColors: true}}.Format(&logrus.Entry{Message: "a\n\x1b[2Jb"})
+	if err != nil || !strings.Contains(string(line), `a\n\x1b[2Jb`) {
+		t.Errorf("got %q, %v", line, err)
+	}
+}

@@ -1,0 +1,117 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+)
+
+// load takes flags and variables as words. A file's text, if any, becomes dir/c.yaml.
+func load(t *testing.T, args, env, file string) (Config, error) {
+	t.Helper()
+	words := strings.Fields(args)
+	if file != "" {
+		t.Chdir(t.TempDir())
+		if err := os.Mkdir("dir", 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile("dir/c.yaml", []byte(file), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		words = append(words, "--config", "dir/c.yaml")
+	}
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	AddFlags(flags, true)
+	if err := flags.Parse(words); err != nil {
+		t.Fatal(err)
+	}
+	return Load(flags, strings.Split(env, ";"))
+}
+
+func brief(c Config) string {
+	return fmt.Sprintf("%s networks=%q approve=%t patch=%t hosts=%d allow=%s dns=%s kubeconfig=%s level=%s warnings=%q",
+		c.Libvirt, c.Hosts.Networks, c.Approve, c.PatchAddresses, len(c.Hosts.Statements), c.Policy.AllowAddresses,
+		c.Hosts.DNSDomains, c.Kubeconfig, c.LogLevel, c.Warnings)
+}
+
+func TestLoad(t *testing.T) {
+	t.Setenv("HOME", "/home/u")
+	for name, c := range map[string]struct{ args, env, file, want string }{
+		"defaults":              {want: `[libvirt at qemu:///system] networks=[] approve=true patch=true hosts=0 allow=[] dns=[] kubeconfig= level=info warnings=[]`},
+		"file":                  {file: "version: 1\nnetwork: [a, 010, no]\napprove: no", want: `networks=["a" "010" "no"] approve=false`},
+		"variable beats file":   {env: "NODEVOUCH_NETWORK=b c,d", file: "network: a", want: `networks=["b" "c" "d"]`},
+		"flag beats variable":   {args: "--network e --network f --approve", env: "NODEVOUCH_NETWORK=b;NODEVOUCH_APPROVE=0", want: `["e" "f"] approve=true`},
+		"empty variable":        {env: "NODEVOUCH_NETWORK=", file: "network: a", want: `networks=["a"]`},
+		"libvirt's variable":    {env: "LIBVIRT_DEFAULT_URI=qemu+tcp://hv/system", want: "[libvirt at qemu+tcp://hv/system]"},
+		"file beats libvirt's":  {env: "LIBVIRT_DEFAULT_URI=bad", file: "libvirt: [qemu:///session, qemu:///session]", want: "[libvirt at qemu:///session] "},
+		"a host keeps commas":   {env: "NODEVOUCH_HOST=a=b,192.0.2.1,192.0.2.2 c=d", want: "hosts=2"},
+		"addresses and domains": {args: "--allow-address 192.0.2.9/24,2001:db8::1 --dns-domain .Lab.Test.", want: "allow=[192.0.2.0/24 2001:db8::1/128] dns=[lab.test]"},
+		"a path in a file":      {file: "kubeconfig: auth/k", want: "kubeconfig=dir/auth/k "},
+		"a path from home":      {file: "kubeconfig: ~/k", want: "kubeconfig=/home/u/k "},
+		"as Windows saves it":   {file: "\ufeff---\r\n# c\r\nnetwork:\r\n  - a  \r\n\r\nonly:\r\n---\r\n", want: `networks=["a"]`},
+		"only comments":         {file: "# nothing\n", want: "approve=true"},
+		"a mistyped variable":   {env: "NODEVOUCH_DRYRUN=1;NODEVOUCH_TEST_CRDS=x", want: `warnings=["the variable NODEVOUCH_DRYRUN is no setting, and is ignored"]`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cfg, err := load(t, c.args, c.env, c.file)
+			if got := brief(cfg); err != nil || !strings.Contains(got, c.want) {
+				t.Errorf("got %s, %v\nwant %s", got, err, c.want)
+			}
+		})
+	}
+}
+
+func TestBadConfigNamesItsKey(t *testing.T) {
+	for _, c := range []struct{ args, env, file, want string }{
+		{file: "network: a\naprove: false", want: `dir/c.yaml:2: key "aprove": no such key; the keys are`},
+		{file: "dryRun: true", want: `key "dryRun": no such key; did you mean "dry-run"?`},
+		{file: "networks: [a]", want: `did you mean "network"?`},
+		{file: "approve: true\napprove: false", want: `:2: key "approve" is given twice`},
+		{file: "approve: maybe", want: `key "approve": "maybe" is neither true nor false`},
+		{file: "approve:", want: `key "approve": want one plain value`},
+		{file: "context: [a]", want: `key "context": want one plain value`},
+		{file: "host:\n  a: b", want: `key "host": want a list`},
+		{file: "allow-address:\n  - 192.0.2.0/24\n  - 192.0.2.0/33", want: `:3: key "allow-address": "192.0.2.0/33"`},
+		{file: "version: 2", want: `key "version": this nodevouch reads version 1`},
+		{file: "once: true\n---\napprove: false", want: "second YAML document"},
+		{file: "- a", want: "key: value"},
+		{file: "network: [a", want: "dir/c.yaml: yaml: line 1"},
+		{args: "--log-level info", file: "log-level: loud", want: `key "log-level"`},
+		{env: "NODEVOUCH_DRY_RUN=perhaps", want: "NODEVOUCH_DRY_RUN: "},
+		{env: "NODEVOUCH_CONFIG=/no/such", want: "config file /no/such: no such file"},
+		{env: "LIBVIRT_DEFAULT_URI=bad", want: "LIBVIRT_DEFAULT_URI: want a libvirt URI"},
+		{args: "--network=", want: "--network: the value is empty"},
+		{args: "--kubeconfig=", want: "--kubeconfig: the value is empty"},
+		{args: "--only [", want: "--only: "},
+		{args: "--host a", want: `--host: in "a"`},
+		{args: "--dns-domain a_b", want: "--dns-domain: "},
+		{args: "-o yaml", want: `--output: "yaml" is not one of table, json`},
+		{args: "--log-level panic", want: "--log-level: "},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			if _, err := load(t, c.args, c.env, c.file); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestTheExampleAndTheManualKeepUp(t *testing.T) {
+	cfg, err := load(t, "--config "+filepath.Join("..", "..", "configs", "nodevouch.yaml"), "", "")
+	if err != nil || !cfg.Hosts.RequireReservation || len(cfg.Hosts.Statements) != 2 {
+		t.Errorf("the example gives %+v, %v", cfg, err)
+	}
+	manual, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range settings {
+		if !strings.Contains(string(manual), "| `--"+s.name) {
+			t.Errorf("docs/configuration.md has no row for --%s", s.name)
+		}
+	}
+}

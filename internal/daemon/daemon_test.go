@@ -1,0 +1,183 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sirupsen/logrus/hooks/test"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/metal3"
+)
+
+// These tests run on synctest's clock, so their durations are exact and take no time.
+
+type fakeSource struct {
+	delay           atomic.Int64
+	inFlight, looks atomic.Int32
+}
+
+func (*fakeSource) Close() {}
+
+func (f *fakeSource) Look(ctx context.Context) hypervisor.Records {
+	if f.inFlight.Add(1) > 1 {
+		panic("two looks in flight")
+	}
+	defer f.inFlight.Add(-1)
+	f.looks.Add(1)
+	select {
+	case <-time.After(time.Duration(f.delay.Load())):
+		return hypervisor.Records{}
+	case <-ctx.Done():
+		return hypervisor.Records{Err: ctx.Err()}
+	}
+}
+
+func TestASourceThatHangsHoldsUpOneLookOnly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hung, sound := &fakeSource{}, &fakeSource{}
+		hung.delay.Store(int64(time.Hour))
+		s := newSources([]*fakeSource{hung, sound})
+		defer s.close()
+		for range 3 {
+			records, asked := s.look(t.Context())
+			if records[0].Err == nil || records[1].Err != nil || time.Since(asked) > patience {
+				t.Fatalf("got %+v, asked %s ago", records, time.Since(asked))
+			}
+		}
+
+		// It comes back, but slower than a failed source is waited for.
+		hung.delay.Store(int64(time.Second))
+		time.Sleep(lookTimeout)
+		if records, _ := s.look(t.Context()); records[0].Err == nil {
+			t.Error("an answer that has not come was used")
+		}
+		time.Sleep(time.Minute)
+		before := hung.looks.Load()
+		if records, _ := s.look(t.Context()); records[0].Err != nil || hung.looks.Load() != before+1 {
+			t.Errorf("want a fresh answer, got %+v", records[0])
+		}
+	})
+}
+
+type fakeCluster struct {
+	err            error
+	delay          time.Duration
+	writes, events atomic.Int32
+}
+
+func (f *fakeCluster) write() error {
+	f.writes.Add(1)
+	time.Sleep(f.delay)
+	return f.err
+}
+
+func (f *fakeCluster) Approve(context.Context, *cluster.CSR, string) error    { return f.write() }
+func (f *fakeCluster) Patch(context.Context, metal3.Plan, cluster.Meta) error { return f.write() }
+
+func (f *fakeCluster) ExplainPending(context.Context, *cluster.CSR, approver.Verdict) error {
+	f.events.Add(1)
+	return nil
+}
+
+func (f *fakeCluster) Warn(context.Context, metal3.Ref, cluster.Meta, string, string) error {
+	f.events.Add(1)
+	return nil
+}
+
+func backlog(n int, reason approver.Reason) observation {
+	o := observation{now: time.Now(), expires: time.Now().Add(maxEvidenceAge)}
+	for i := range n {
+		csr := &cluster.CSR{Identity: cluster.Identity{UID: fmt.Sprint(i), Version: "1"}, Created: o.now}
+		o.csrs = append(o.csrs, judged{csr, approver.Verdict{Reason: reason}})
+	}
+	return o
+}
+
+func TestApprovalsStopWhenTheEvidenceExpires(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, _ := test.NewNullLogger()
+		a, api := &approvals{log: log}, &fakeCluster{delay: 1500 * time.Millisecond}
+		if p := a.approve(t.Context(), api, backlog(100, approver.Approved)); !p.unfinished || api.writes.Load() != 2*parallelWrites {
+			t.Fatalf("got %+v after %d writes", p, api.writes.Load())
+		}
+		if p := a.approve(t.Context(), api, backlog(100, approver.Approved)); p.unfinished || api.writes.Load() != 100 {
+			t.Errorf("got %+v after %d writes", p, api.writes.Load())
+		}
+	})
+}
+
+func TestFailedApprovals(t *testing.T) {
+	for name, c := range map[string]struct {
+		err           error
+		writes, lines int
+	}{
+		"a lost race is no error":             {cluster.ErrOvertaken, 1, 0},
+		"a refusal is retried, and told once": {errors.New("forbidden"), 3, 1},
+	} {
+		log, hook := test.NewNullLogger()
+		a, api := &approvals{log: log}, &fakeCluster{err: c.err}
+		for range 3 {
+			a.approve(t.Context(), api, backlog(1, approver.Approved))
+		}
+		if int(api.writes.Load()) != c.writes || len(hook.AllEntries()) != c.lines {
+			t.Errorf("%s: %d writes and %d lines", name, api.writes.Load(), len(hook.AllEntries()))
+		}
+	}
+}
+
+func TestTruce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, _ := test.NewNullLogger()
+		p, api, version := &patches{log: log}, &fakeCluster{}, 0
+		undoAndCheck := func(times int, pause time.Duration, writes, events int32) {
+			t.Helper()
+			for range times {
+				time.Sleep(pause)
+				version++
+				p.apply(t.Context(), api, observation{})
+				p.apply(t.Context(), api, observation{
+					plans: []metal3.Plan{{Outcome: metal3.Write, Message: "same"}},
+					meta:  map[metal3.Ref]cluster.Meta{{}: {Identity: cluster.Identity{Version: fmt.Sprint(version)}}},
+				})
+			}
+			if api.writes.Load() != writes || api.events.Load() != events {
+				t.Fatalf("%d writes and %d Events, want %d and %d", api.writes.Load(), api.events.Load(), writes, events)
+			}
+		}
+		undoAndCheck(10, time.Minute, 3, 1)
+		undoAndCheck(1, 5*time.Minute, 4, 1)
+		undoAndCheck(5, 24*time.Hour, 9, 1)
+	})
+}
+
+func TestPace(t *testing.T) {
+	log, _ := test.NewNullLogger()
+	d := New(config.Config{Approve: true}, log)
+	old := backlog(1, approver.UnknownHost)
+	old.now = old.now.Add(eagerAge)
+	for name, c := range map[string]struct {
+		outcome outcome
+		want    time.Duration
+	}{
+		"nothing to do":      {outcome{}, idlePace},
+		"a hopeless CSR":     {outcome{observation: backlog(1, approver.Superseded)}, idlePace},
+		"a young CSR":        {outcome{observation: backlog(1, approver.UnknownHost)}, eagerPace},
+		"an old CSR":         {outcome{observation: old}, patientPace},
+		"a waiting Machine":  {outcome{observation: observation{plans: []metal3.Plan{{Outcome: metal3.Wait}}}}, patientPace},
+		"something is away":  {outcome{problems: []string{"away"}}, patientPace},
+		"work was left over": {outcome{progress: progress{unfinished: true}}, 0},
+	} {
+		if got := d.pace(c.outcome); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}

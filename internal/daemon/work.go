@@ -1,0 +1,48 @@
+package daemon
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// parallelWrites is enough to keep an API server busy.
+const parallelWrites = 32
+
+// progress is how far a batch of writes came.
+type progress struct {
+	// unfinished is set if time ran out with work left.
+	unfinished bool
+	// overtaken is set if an object had changed since it was read.
+	overtaken bool
+	failures  []string
+}
+
+func (p *progress) add(more progress) {
+	p.unfinished, p.overtaken = p.unfinished || more.unfinished, p.overtaken || more.overtaken
+	p.failures = append(p.failures, more.failures...)
+}
+
+// inParallel starts no work after the deadline.
+func inParallel[T any](ctx context.Context, items []T, deadline time.Time, do func(T) progress) progress {
+	results := make([]progress, len(items))
+	var group errgroup.Group
+	group.SetLimit(parallelWrites)
+	for i, item := range items {
+		group.Go(func() error {
+			if results[i].unfinished = ctx.Err() != nil || time.Now().After(deadline); !results[i].unfinished {
+				results[i] = do(item)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	var total progress
+	for _, result := range results {
+		total.add(result)
+	}
+	// A server that refuses is not asked again at once.
+	total.unfinished = total.unfinished && len(total.failures) == 0
+	return total
+}

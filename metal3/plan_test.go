@@ -1,0 +1,225 @@
+package metal3_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/fixture"
+	. "github.com/nodevouch/nodevouch/metal3"
+)
+
+const (
+	home = fixture.Home
+	ip   = "192.0.2.10"
+	mac  = "52:54:00:ab:00:01"
+)
+
+// scene has one running domain, vm1, reserved as worker-1 at ip.
+type scene struct {
+	*fixture.Lab
+	Input
+	vm fixture.VM
+}
+
+func (s *scene) machine() *Machine     { return &s.Machines[0] }
+func (s *scene) metal() *BareMetalHost { return &s.BareMetalHosts[0] }
+
+// addresses reads "Type=address ...", where a bare address is an InternalIP.
+func addresses(text string) []MachineAddress {
+	var list []MachineAddress
+	for word := range strings.FieldsSeq(text) {
+		kind, address, hasKind := strings.Cut(word, "=")
+		if !hasKind {
+			kind, address = "InternalIP", word
+		}
+		list = append(list, MachineAddress{Type: kind, Address: address})
+	}
+	return list
+}
+
+func describe(p Plan) string {
+	if p.Outcome != Write {
+		return fmt.Sprintf("%s: %s", map[Outcome]string{Leave: "leave", Wait: "wait"}[p.Outcome], p.Message)
+	}
+	words := []string{"write:", p.Hostname}
+	for _, a := range p.Addresses {
+		words = append(words, strings.TrimPrefix(a.Type+"="+a.Address, "InternalIP="))
+	}
+	for _, n := range p.NICs {
+		words = append(words, fmt.Sprintf("[%s|%s|%s]", n.Rest, n.MAC, n.IP))
+	}
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}
+
+// apply carries out the plans, and reports whether any wrote.
+func (s *scene) apply() (wrote bool) {
+	s.Inventory = s.Join()
+	for _, p := range Plans(s.Input) {
+		if p.Outcome != Write {
+			continue
+		}
+		wrote = true
+		if at := slices.IndexFunc(s.Machines, func(m Machine) bool { return m.Ref() == p.Ref }); at >= 0 {
+			s.Machines[at].Addresses = p.Addresses
+		}
+		if at := slices.IndexFunc(s.BareMetalHosts, func(b BareMetalHost) bool { return b.Ref() == p.Ref }); at >= 0 {
+			s.BareMetalHosts[at].Hostname, s.BareMetalHosts[at].NICs = p.Hostname, p.NICs
+		}
+	}
+	return wrote
+}
+
+// A case wants a write exactly, or another outcome and a part of its message.
+type planCase struct {
+	want   string
+	change func(s *scene)
+}
+
+func newScene() *scene {
+	s := &scene{Lab: fixture.New()}
+	s.vm = s.VM("vm1", home).Reserve("worker-1", ip)
+	return s
+}
+
+func runCases(t *testing.T, start func(s *scene) Ref, cases map[string]planCase) {
+	t.Helper()
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			s := newScene()
+			kind := start(s).Kind
+			c.change(s)
+			s.Inventory = s.Join()
+			plans := Plans(s.Input)
+			got := describe(plans[slices.IndexFunc(plans, func(p Plan) bool { return p.Ref.Kind == kind })])
+			outcome, part, _ := strings.Cut(c.want, ":")
+			if outcome == "write" && got != c.want || !strings.HasPrefix(got, outcome) || !strings.Contains(got, strings.TrimSpace(part)) {
+				t.Errorf("got  %s\nwant %s", got, c.want)
+			}
+			if s.apply(); s.apply() {
+				t.Errorf("a second pass writes again: %+v", s.Input)
+			}
+		})
+	}
+}
+
+func TestMachines(t *testing.T) {
+	const names = " InternalDNS=worker-1 Hostname=worker-1"
+	runCases(t, func(s *scene) Ref {
+		s.Machines = []Machine{{Namespace: "ns", Name: "vm1", ProviderKind: "LibvirtMachineProviderConfig"}}
+		return s.machine().Ref()
+	}, map[string]planCase{
+		"by its name": {"write: " + ip + names, func(*scene) {}},
+		"by its UUID": {"write: " + ip + names, func(s *scene) { *s.machine() = Machine{Name: "m", InstanceID: strings.ToUpper(s.vm.UUID)} }},
+		"only an IP":  {"write: " + ip + names, func(s *scene) { s.machine().Addresses = addresses(ip) }},
+		"others' entries stay, behind the node's IP": {"write: " + ip + " 203.0.113.9 ExternalDNS=x" + names, func(s *scene) {
+			s.machine().Addresses = addresses("203.0.113.9 ExternalDNS=x " + ip)
+		}},
+		"the Node's name and family": {"write: 2001:db8::a " + ip + " InternalDNS=worker-1.home.test Hostname=worker-1.home.test", func(s *scene) {
+			s.Node("worker-1.home.test", s.vm.Lease("", "2001:db8::a").UUID, "2001:db8::a")
+			s.machine().Addresses = addresses("2001:DB8:0::A")
+		}},
+		"a CSR's name": {"write: " + ip + " InternalDNS=vm1 Hostname=vm1", func(s *scene) { s.Vouched = []string{"other", "vm1"} }},
+		"no name that only a lease has": {"write: 192.0.2.11", func(s *scene) {
+			s.machine().Name = s.VM("g_", home).Lease("guest", "192.0.2.11").Domain().Name
+		}},
+		"no guess beside a Node whose name is in doubt": {"write: " + ip, func(s *scene) { s.Node("odd", s.vm.UUID) }},
+		"a lease beats the reservation":                 {"write: 192.0.2.11" + names, func(s *scene) { s.vm.Lease("", "192.0.2.11") }},
+		"a replaced lease goes": {"write: 192.0.2.12" + names, func(s *scene) {
+			s.vm.LeaseFor("", "192.0.2.11", time.Minute).Lease("", "192.0.2.12")
+			s.machine().Addresses = addresses("192.0.2.11" + names)
+		}},
+		"another host's IP goes": {"write: " + ip + names, func(s *scene) {
+			s.VM("vm2", home).Lease("", "192.0.2.11")
+			s.machine().Addresses, s.machine().Node = addresses(ip+" 192.0.2.11"+names), "worker-1"
+		}},
+
+		"already right": {"leave:", func(s *scene) { s.machine().Addresses = addresses(ip + names) }},
+		"linked": {"leave: linked", func(s *scene) {
+			s.machine().Addresses, s.machine().Node = addresses("203.0.113.9 Hostname=worker-1 "+ip), "worker-1"
+		}},
+		"failed":           {"leave: failed", func(s *scene) { s.machine().Phase = "Failed" }},
+		"being deleted":    {"leave: deleted", func(s *scene) { s.machine().Deleting = true }},
+		"annotated":        {"leave: BareMetalHost", func(s *scene) { s.machine().BareMetalHost = "ns/b" }},
+		"awaits a host":    {"leave: BareMetalHost", func(s *scene) { s.machine().ProviderKind = "BareMetalMachineProviderSpec" }},
+		"consumes a host":  {"leave: BareMetalHost", func(s *scene) { s.BareMetalHosts = []BareMetalHost{{Consumer: s.machine().Ref()}} }},
+		"another provider": {"leave: has not reported", func(s *scene) { s.machine().ProviderKind = "AWSMachineProviderConfig" }},
+
+		"another link":     {"wait: no host", func(s *scene) { *s.machine() = Machine{Name: "vm1", ProviderID: "aws:///x"} }},
+		"a stale UUID":     {"wait: no host", func(s *scene) { s.machine().InstanceID = "00000000-0000-4000-8000-000000000000" }},
+		"a source is away": {"wait: no host", func(s *scene) { s.More = []hypervisor.Records{{Err: errors.New("down")}} }},
+		"a renamed domain": {"wait: would not find", func(s *scene) { s.machine().Name, s.machine().InstanceID = "m", s.vm.UUID }},
+		"off":              {"wait: not running", func(s *scene) { s.vm.Off() }},
+		"no address":       {"wait: no address", func(s *scene) { s.Network(home).Reservations = nil }},
+		"leases unread":    {"wait: cut off", func(s *scene) { s.machine().InstanceID, s.Network(home).LeasesErr = s.vm.UUID, errors.New("cut off") }},
+		"two Machines":     {"wait: also tied", func(s *scene) { s.Machines = append(s.Machines, Machine{Name: "m", InstanceID: s.vm.UUID}) }},
+		"another has its IP": {"wait: Machine /old still lists", func(s *scene) {
+			s.Machines = append(s.Machines, Machine{Name: "old", Phase: "Failed", Addresses: addresses(ip)})
+		}},
+		"a stale Node has its IP": {"wait: kubectl delete node old", func(s *scene) { s.Node("old", s.VM("vm2", home).Off().UUID, ip) }},
+	})
+}
+
+func TestMachinesThatSwappedAddresses(t *testing.T) {
+	s := newScene()
+	s.VM("vm2", home).Reserve("worker-2", "192.0.2.11")
+	s.Machines = []Machine{{Name: "vm1", Addresses: addresses("192.0.2.11")}, {Name: "vm2", Addresses: addresses(ip)}}
+	s.apply()
+	s.apply()
+	if s.Machines[0].Addresses[0].Address != ip || s.Machines[1].Addresses[0].Address != "192.0.2.11" || s.apply() {
+		t.Errorf("got %+v", s.Machines)
+	}
+}
+
+func TestBareMetalHosts(t *testing.T) {
+	const fresh = "write: worker-1 [|" + mac + "|" + ip + "]"
+	cases := map[string]planCase{
+		"by its boot MAC": {fresh, func(*scene) {}},
+		"by its Redfish address": {fresh, func(s *scene) {
+			s.metal().BootMAC, s.metal().BMCAddress = "", "redfish+http://[2001:db8::1]:8000/redfish/v1/Systems/"+s.vm.UUID+"/"
+		}},
+		"a boot MAC on another NIC": {fresh, func(s *scene) {
+			s.vm.Domain().NICs = append(s.vm.Domain().NICs, hypervisor.NIC{MAC: "52:54:00:00:00:02", Device: "provisioning"})
+			s.metal().BootMAC = "52:54:00:00:00:02"
+		}},
+		"inspected, dual stack": {"write: worker-1 [eth1|52:54:00:AB:00:01|" + ip + "] [eth0|x|] [eth1|52:54:00:AB:00:01|2001:db8::a]", func(s *scene) {
+			s.vm.Reserve("", "2001:db8::a")
+			s.metal().BootMAC, s.metal().Hostname = "", "localhost"
+			s.metal().NICs = []NIC{{Rest: "eth0", MAC: "x"}, {Rest: "eth1", MAC: strings.ToUpper(mac), IP: "192.0.2.99"}}
+		}},
+		"a NIC with no IP": {"write: worker-1 [eth0|" + mac + "|" + ip + "]", func(s *scene) { s.metal().NICs = []NIC{{Rest: "eth0", MAC: mac}} }},
+		"what the Node reports stays": {"write: worker-1 [|" + mac + "|" + ip + "] [|" + mac + "|192.0.2.80]", func(s *scene) {
+			s.Node("worker-1", s.vm.Lease("", ip).UUID, "192.0.2.80")
+			s.metal().NICs = []NIC{{MAC: mac, IP: "192.0.2.80"}}
+		}},
+		"a name is never blanked": {"write: kept [|" + mac + "|" + ip + "]", func(s *scene) { s.Node("odd", s.vm.UUID); s.metal().Hostname = "kept" }},
+		"a guess replaces no name of the host": {"leave:", func(s *scene) {
+			s.metal().Hostname, s.metal().NICs = "worker-1.home.test", []NIC{{MAC: mac, IP: ip}}
+		}},
+		"linked": {"leave: linked", func(s *scene) {
+			s.Machines = []Machine{{Name: "m", Node: "worker-1"}}
+			s.metal().Consumer, s.metal().Hostname, s.metal().NICs = s.machine().Ref(), "worker-1", []NIC{{MAC: "x"}, {MAC: mac, IP: ip}}
+		}},
+		"being deleted":         {"leave: deleted", func(s *scene) { s.metal().Deleting = true }},
+		"off":                   {"wait: not running", func(s *scene) { s.vm.Off() }},
+		"an unused reservation": {"wait: --host", func(s *scene) { s.Node("worker-1", s.vm.UUID, "192.0.2.80") }},
+		"another has its IP":    {"wait: still lists", func(s *scene) { s.Machines = []Machine{{Name: "old", Addresses: addresses(ip)}} }},
+		"two domains":           {"wait: both", func(s *scene) { s.metal().BMCAddress = "redfish://x/Systems/" + s.VM("vm2", home).UUID }},
+		"one out of scope":      {"wait: both", func(s *scene) { s.metal().BMCAddress = "redfish://x/Systems/" + s.VM("vm2", fixture.Other).UUID }},
+		"two objects":           {"wait: also tied", func(s *scene) { s.BareMetalHosts = append(s.BareMetalHosts, BareMetalHost{BootMAC: mac}) }},
+	}
+	for _, state := range []string{"provisioning", "externally provisioned", "unmanaged"} {
+		cases["state "+state] = planCase{fresh, func(s *scene) { s.metal().State = state }}
+	}
+	for _, state := range []string{"", "registering", "inspecting", "preparing", "available", "ready", "deprovisioning", "deleting"} {
+		cases["state "+state] = planCase{"leave: state", func(s *scene) { s.metal().State = state }}
+	}
+	runCases(t, func(s *scene) Ref {
+		s.BareMetalHosts = []BareMetalHost{{Namespace: "ns", Name: "b", State: "provisioned", BootMAC: strings.ToUpper(mac)}}
+		return s.metal().Ref()
+	}, cases)
+}
