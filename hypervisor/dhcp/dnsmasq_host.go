@@ -1,0 +1,248 @@
+package dhcp
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// An IPv6 block is spelled out address by address, down to this prefix length.
+const minBlockBits = 124
+
+// dnsmasqHost is one dhcp-host entry.
+type dnsmasqHost struct {
+	Reservation
+	clientID string
+	// suffixes are IPv6 addresses that still lack their first 64 bits.
+	suffixes  []netip.Addr
+	ignore    bool
+	leaseTime bool
+	wideBlock bool
+	// unusable says why a well-formed entry cannot be tied to one machine.
+	unusable string
+}
+
+// dnsmasqState holds bare IPv6 suffixes until every dhcp-range has been seen.
+type dnsmasqState struct {
+	pending []pendingSuffixes
+	network netip.Prefix
+	// ambiguous is set if a client may be on another network than that one.
+	ambiguous bool
+}
+
+type pendingSuffixes struct {
+	at          position
+	reservation int
+	suffixes    []netip.Addr
+}
+
+func (r *reader) dnsmasqHost(at position, fields []string) {
+	h, err := parseDnsmasqHost(fields)
+	switch {
+	case err != nil:
+		r.warn(at, err.Error())
+		return
+	case h.ignore:
+		return
+	case h.unusable != "":
+		r.warn(at, h.unusable)
+		return
+	case !h.keyed() && h.Name == "":
+		r.warn(at, "the entry has no MAC, client id or name")
+		return
+	case !h.keyed() && !h.addressed():
+		r.warn(at, "the entry has a name, but no MAC, client id or address")
+		return
+	}
+	if h.wideBlock {
+		r.warn(at, fmt.Sprintf("an IPv6 block wider than /%d is left out", minBlockBits))
+	}
+	if len(h.suffixes) > 0 {
+		r.dnsmasq.pending = append(r.dnsmasq.pending, pendingSuffixes{at, len(r.file.Reservations), h.suffixes})
+	}
+	r.file.Reservations = append(r.file.Reservations, h.Reservation)
+}
+
+func (h *dnsmasqHost) keyed() bool { return len(h.MACs) > 0 || h.DUID != "" }
+
+func (h *dnsmasqHost) addressed() bool { return len(h.Addrs)+len(h.suffixes) > 0 || h.wideBlock }
+
+// judgeDnsmasqHost asks for more than a name, since any word is one.
+func judgeDnsmasqHost(line string) (good, resembles bool) {
+	fields := splitDnsmasq(line)
+	h, err := parseDnsmasqHost(fields)
+	if err != nil {
+		return false, len(fields) > 1 && slices.ContainsFunc(fields, func(field string) bool {
+			_, isAddr := parseAddr(field)
+			return isAddr || resemblesMAC(field)
+		})
+	}
+	good = h.keyed() || slices.ContainsFunc(fields, resemblesMAC) || h.Name != "" && h.addressed()
+	return good, len(fields) > 1 && (h.ignore || h.leaseTime)
+}
+
+func parseDnsmasqHost(fields []string) (dnsmasqHost, error) {
+	var h dnsmasqHost
+	for i, field := range fields {
+		if err := h.addField(field); err != nil {
+			return h, fmt.Errorf("field %d %w", i+1, err)
+		}
+	}
+	if h.clientID == "" {
+		return h, nil
+	}
+	if !strings.Contains(h.clientID, ":") {
+		h.DUID = opaqueDUID([]byte(h.clientID))
+		return h, nil
+	}
+	id, ok := parseHex(h.clientID)
+	if !ok {
+		return h, errors.New("the client id has colons but is not hex")
+	}
+	// One syntax serves both families, so only the bytes and the addresses tell a DUID.
+	onlyIPv4 := len(h.Addrs) > 0 && len(h.suffixes) == 0 && !slices.ContainsFunc(h.Addrs, netip.Addr.Is6)
+	if !onlyIPv4 && len(id) > 2 && id[0] == 0 && id[1] >= 1 && id[1] <= 4 {
+		h.DUID = formatHex(id)
+	} else {
+		h.DUID = clientIDAsDUID(id)
+	}
+	return h, nil
+}
+
+func (h *dnsmasqHost) addField(field string) error {
+	if mac, ok := parseDnsmasqMAC(field); ok {
+		h.MACs = append(h.MACs, mac)
+		return nil
+	}
+	if addr, ok := parseAddr(field); ok && addr.Is4() {
+		if slices.ContainsFunc(h.Addrs, netip.Addr.Is4) {
+			return errors.New("is a second IPv4 address")
+		}
+		h.Addrs = append(h.Addrs, addr)
+		return nil
+	}
+	kind, value, _ := strings.Cut(field, ":")
+	if kind == field {
+		kind = ""
+	}
+	switch kind = strings.ToLower(kind); {
+	case field == "", kind == "set", kind == "net", kind == "id" && value == "*":
+	case kind == "id":
+		if value == "" {
+			return errors.New("is an empty client id")
+		}
+		h.clientID = value
+	case kind == "tag":
+		h.unusable = "the entry holds only for clients with a tag"
+	case field[0] == '[':
+		return h.addIPv6(field)
+	case strings.EqualFold(field, "ignore"):
+		h.ignore = true
+	case isLeaseTime(field):
+		// This also keeps a row of Kea's lease file from passing for an entry.
+		if h.leaseTime {
+			return errors.New("is a second lease time")
+		}
+		h.leaseTime = true
+	case resemblesMAC(field) && strings.Contains(field, "*"):
+		h.unusable = "a MAC with wildcards is not one machine"
+	case resemblesMAC(field):
+		h.unusable = "a hardware address is not an Ethernet MAC of six bytes"
+	case !validName(field):
+		return errors.New("is not a MAC, an address, a lease time or a host name")
+	case h.Name != "":
+		return errors.New("is a second name")
+	default:
+		h.Name = strings.Clone(field)
+	}
+	return nil
+}
+
+func (h *dnsmasqHost) addIPv6(field string) error {
+	text, closed := strings.CutSuffix(field[1:], "]")
+	text, length, isBlock := strings.Cut(text, "/")
+	addr, ok := parseAddr(text)
+	if !closed || !ok || !addr.Is6() {
+		return errors.New("is not an IPv6 address")
+	}
+	block := netip.PrefixFrom(addr, addr.BitLen())
+	if isBlock {
+		bits, err := strconv.Atoi(length)
+		if block = netip.PrefixFrom(addr, bits); err != nil || !block.IsValid() || block != block.Masked() {
+			return errors.New("is not the start of an IPv6 block")
+		}
+	}
+	if block.Bits() < minBlockBits {
+		h.wideBlock = true
+		return nil
+	}
+	for ; block.Contains(addr); addr = addr.Next() {
+		if isSuffix(addr) {
+			h.suffixes = append(h.suffixes, addr)
+		} else {
+			h.Addrs = append(h.Addrs, addr)
+		}
+	}
+	return nil
+}
+
+func isSuffix(addr netip.Addr) bool {
+	return netip.PrefixFrom(netip.IPv6Unspecified(), 64).Contains(addr)
+}
+
+func isLeaseTime(field string) bool {
+	number := strings.TrimRight(field, "smhdwSMHDW")
+	return strings.EqualFold(field, "infinite") || len(field)-len(number) <= 1 && allOf(number, decimalDigits)
+}
+
+// resemblesMAC keeps a mistyped MAC from becoming a name, which would give the
+// entry to any guest that sends it.
+func resemblesMAC(s string) bool {
+	if len(s) == len("5254.00aa.0001") && s[4] == '.' && s[9] == '.' {
+		return allOf(s, hexDigits+".")
+	}
+	separators := strings.Count(s, ":") + strings.Count(s, "-")
+	return separators >= 4 && len(s) <= 3*separators+2 && !strings.Contains(s, "::") && allOf(s, hexDigits+":-*")
+}
+
+func (s *dnsmasqState) addRange(fields []string) {
+	var start netip.Addr
+	bits, sawBits := 64, false
+	for _, field := range fields {
+		if addr, ok := parseAddr(field); ok && !start.IsValid() {
+			start = addr
+		}
+		// The first number is the prefix length, if it can be one; a lease time follows.
+		if n, err := strconv.Atoi(field); err == nil && !sawBits && n <= 128 {
+			bits, sawBits = n, true
+		}
+	}
+	if !start.Is6() {
+		return
+	}
+	// A range that is itself a suffix takes its network from an interface.
+	network := netip.PrefixFrom(start, 64).Masked()
+	if bits != 64 || isSuffix(start) || s.network.IsValid() && s.network != network {
+		s.ambiguous = true
+	}
+	s.network = network
+}
+
+func (r *reader) completeSuffixes() {
+	s := r.dnsmasq
+	for _, p := range s.pending {
+		if s.ambiguous || !s.network.IsValid() {
+			r.warn(p.at, "a bare IPv6 suffix is left out: it takes exactly one /64 dhcp-range network to complete it")
+			continue
+		}
+		res := &r.file.Reservations[p.reservation]
+		for _, suffix := range p.suffixes {
+			addr, low := s.network.Addr().As16(), suffix.As16()
+			copy(addr[8:], low[8:])
+			res.Addrs = append(res.Addrs, netip.AddrFrom16(addr))
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package dhcp
+
+import "strings"
+
+// iscHosts gathers the hosts of dhcpd.conf and its includes.
+type iscHosts struct {
+	r     *reader
+	hosts []*iscHost
+	// applied holds what each include left its scope with. Reading it there
+	// again would change nothing.
+	applied map[iscInclusion]bool
+}
+
+type iscInclusion struct {
+	id         string
+	scope      *iscScope
+	parameters iscParameters
+}
+
+// iscPlace is where in the configuration a statement stands.
+type iscPlace struct {
+	scope *iscScope
+	// host is nil outside a host block.
+	host *iscHost
+}
+
+func (r *reader) iscConfig(src source) {
+	first := r.enter(src, iscConfig)
+	defer r.leave()
+	if !first {
+		return
+	}
+	c := iscHosts{r: r, applied: map[iscInclusion]bool{}}
+	c.file(src, iscPlace{scope: &iscScope{}}, 0)
+	for _, h := range c.hosts {
+		if res, ok := h.reservation(r); ok {
+			r.file.Reservations = append(r.file.Reservations, res)
+		}
+	}
+}
+
+func (c *iscHosts) file(src source, in iscPlace, depth int) {
+	p := &iscParser{iscScanner: newISCScanner(src), r: c.r, depth: depth}
+	p.file(func(st iscStatement) { c.statement(p, in, st) })
+	if p.cut {
+		c.r.tear(src.lastLine(), "the file ends before a block, statement or string is closed")
+	}
+}
+
+func (c *iscHosts) statement(p *iscParser, in iscPlace, st iscStatement) {
+	switch keyword := st.word(0); {
+	case isISCLease(st):
+		c.r.fail(leaseFileError(st.at.path, iscLeases))
+	case st.is(iscSimple, "include", 2):
+		c.include(p, in, st)
+	case in.scope.read(c.r, st):
+	case in.host != nil:
+		in.host.read(c.r, st)
+		p.skip(st)
+	case st.is(iscOpen, "host", 2):
+		c.host(p, in, st)
+	case st.ending == iscOpen && (keyword == "group" || keyword == "subnet" || keyword == "subnet6" || keyword == "shared-network"):
+		inner := iscPlace{scope: &iscScope{parent: in.scope}}
+		p.block(false, func(st iscStatement) { c.statement(p, inner, st) })
+	case st.is(iscSimple, "option", 3) && st.word(1) == "domain-name":
+		c.r.addDomain(strings.TrimSpace(st.words[2].value()))
+	case st.ending == iscBroken:
+		c.r.warn(st.at, iscBrokenWhy)
+	case keyword == "host", keyword == "include":
+		c.r.warn(st.at, "bad "+keyword+" statement")
+		p.skip(st)
+	case st.ending == iscOpen:
+		c.otherBlock(p)
+	}
+}
+
+// otherBlock skips a class, a pool, a key, a condition or a mistyped block.
+func (c *iscHosts) otherBlock(p *iscParser) {
+	p.block(false, func(st iscStatement) {
+		switch {
+		case st.is(iscOpen, "host", 2), st.is(iscSimple, "hardware", 3):
+			c.r.warn(st.at, "a host in a conditional or unknown block is left out")
+			p.skip(st)
+		case st.ending == iscOpen:
+			c.otherBlock(p)
+		}
+	})
+}
+
+func (c *iscHosts) host(p *iscParser, in iscPlace, head iscStatement) {
+	h := newISCHost(head, in.scope)
+	inner := iscPlace{scope: &h.scope, host: h}
+	if p.block(true, func(st iscStatement) { c.statement(p, inner, st) }) {
+		c.hosts = append(c.hosts, h)
+	} else if p.again {
+		c.r.tear(h.at, "the host lacks its closing brace")
+	}
+}
+
+func (c *iscHosts) include(p *iscParser, in iscPlace, st iscStatement) {
+	src, ok := c.r.loadIncluded(st.at, includePath(st.at, st.words[1].value()))
+	if !ok || c.applied[iscInclusion{src.id, in.scope, in.scope.iscParameters}] {
+		return
+	}
+	first := c.r.enter(src, iscConfig)
+	defer c.r.leave()
+	if first && c.r.refuseLeases(src) || !first && !c.r.chargeRepeat(src.path, len(src.text)) {
+		return
+	}
+	c.file(src, in, p.depth)
+	c.applied[iscInclusion{src.id, in.scope, in.scope.iscParameters}] = true
+}

@@ -1,0 +1,162 @@
+package dhcp
+
+import (
+	"cmp"
+	"strings"
+)
+
+// iscSwitch is a setting that a scope may leave to the one around it.
+type iscSwitch int
+
+const (
+	inherited iscSwitch = iota
+	on
+	off
+)
+
+func switchOf(set bool) iscSwitch {
+	if set {
+		return on
+	}
+	return off
+}
+
+// iscParameters hold for a whole scope, wherever in it they stand.
+type iscParameters struct {
+	hostName    string
+	labelIsName iscSwitch
+	booting     iscSwitch
+}
+
+type iscScope struct {
+	iscParameters
+	parent *iscScope
+}
+
+// read reports whether the statement was one of the parameters.
+func (s *iscScope) read(r *reader, st iscStatement) bool {
+	if st.ending != iscSimple {
+		return false
+	}
+	keyword, subject, n := st.word(0), st.word(1), len(st.words)
+	// dhcpd writes the options of an OMAPI host as "supersede NAME = VALUE".
+	isOption := keyword == "option" || keyword == "supersede"
+	switch {
+	case keyword == "use-host-decl-names":
+		s.labelIsName = switchOf(subject == "on" || subject == "true")
+	case subject == "booting" && (keyword == "allow" || keyword == "deny" || keyword == "ignore"):
+		s.booting = switchOf(keyword == "allow")
+	case isOption && subject == "server.allow-booting":
+		s.booting = switchOf(strings.TrimLeft(st.word(n-1), "0") == "1")
+	case isOption && (subject == "host-name" || subject == "dhcp.host-name"):
+		if n == 3 || n == 4 && st.word(2) == "=" && st.words[3].quoted {
+			s.hostName = st.words[n-1].value()
+		} else {
+			r.warn(st.at, "a host-name that is not one plain string is left out")
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *iscScope) effective() (p iscParameters) {
+	for ; s != nil; s = s.parent {
+		p.hostName = cmp.Or(p.hostName, s.hostName)
+		p.labelIsName = cmp.Or(p.labelIsName, s.labelIsName)
+		p.booting = cmp.Or(p.booting, s.booting)
+	}
+	return p
+}
+
+// iscHost is a host block, of dhcpd.conf or of the lease file.
+type iscHost struct {
+	Reservation
+	label string
+	at    position
+	scope iscScope
+	// dropped is set for a deleted host, and for one whose mistake has been reported.
+	dropped bool
+}
+
+func newISCHost(head iscStatement, parent *iscScope) *iscHost {
+	return &iscHost{label: head.words[1].value(), at: head.at, scope: iscScope{parent: parent}}
+}
+
+func (h *iscHost) drop(r *reader, at position, why string) {
+	h.dropped = true
+	r.warn(at, why+", so the host is left out")
+}
+
+func (h *iscHost) read(r *reader, st iscStatement) {
+	switch keyword, n := st.word(0), len(st.words); {
+	case st.ending == iscBroken:
+		h.drop(r, st.at, iscBrokenWhy)
+	case st.ending != iscSimple:
+	case keyword == "deleted":
+		h.dropped = true
+	case keyword == "hardware":
+		mac, ok := parseMAC(st.word(2))
+		if !ok || n != 3 || st.word(1) != "ethernet" {
+			h.drop(r, st.at, "the hardware address is not an Ethernet MAC of six bytes")
+			return
+		}
+		// dhcpd keeps one hardware address for a host.
+		h.MACs = []string{mac}
+	case keyword == "fixed-address", keyword == "fixed-address6":
+		for _, word := range st.words[1:] {
+			if addr, ok := parseAddr(word.text); ok {
+				h.Addrs = append(h.Addrs, addr)
+			} else if word.text != "," {
+				r.warn(st.at, "a "+keyword+" that is not an IP address is left out; names are not looked up")
+			}
+		}
+	case keyword == "uid":
+		h.identify(r, st, "dhcp-client-identifier", 1)
+	case keyword == "option" && st.word(1) == "dhcp-client-identifier":
+		h.identify(r, st, st.word(1), 2)
+	case keyword == "host-identifier" && st.word(1) == "v6relopt":
+		h.identify(r, st, "v6relopt "+st.word(3), 4)
+	case keyword == "host-identifier":
+		h.identify(r, st, st.word(2), 3)
+	}
+}
+
+// identify reads the value of an option by which the host is matched.
+func (h *iscHost) identify(r *reader, st iscStatement, option string, valueAt int) {
+	if st.word(valueAt) == "=" {
+		valueAt++
+	}
+	var id []byte
+	if len(st.words) == valueAt+1 {
+		id, _ = st.words[valueAt].bytes()
+	}
+	switch {
+	case len(id) == 0:
+		h.drop(r, st.at, "the identifier is neither hex nor a string")
+	case option == "dhcp6.client-id":
+		h.DUID = formatHex(id)
+	case option == "dhcp-client-identifier":
+		h.DUID = clientIDAsDUID(id)
+	default:
+		h.DUID = relayDUID(option, id)
+	}
+}
+
+// reservation must wait until the scopes around the host have been read.
+func (h *iscHost) reservation(r *reader) (Reservation, bool) {
+	p := h.scope.effective()
+	if h.dropped || p.booting == off {
+		return Reservation{}, false
+	}
+	// Unlike dnsmasq, dhcpd never matches a host by the name that a client sends.
+	if len(h.MACs) == 0 && h.DUID == "" {
+		r.warn(h.at, "the host has no hardware address or identifier")
+		return Reservation{}, false
+	}
+	h.Name = p.hostName
+	if h.Name == "" && p.labelIsName == on {
+		h.Name = h.label
+	}
+	return h.Reservation, true
+}

@@ -1,0 +1,66 @@
+package dhcp
+
+import (
+	"slices"
+	"strings"
+)
+
+// iscSettings are enough of dhcpd.conf's simple statements to know one by.
+var iscSettings = strings.Fields(`authoritative default-lease-time max-lease-time min-lease-time
+	preferred-lifetime ddns-update-style ddns-updates ddns-domainname log-facility next-server
+	use-host-decl-names ping-check omapi-port lease-file-name dhcpv6-lease-file-name server-identifier
+	one-lease-per-client get-lease-hostnames db-time-format lease-id-format`)
+
+func recogniseISC(text string) format {
+	s := newISCScanner(source{text: text})
+	found, good, bad := iscConfig, 0, 0
+	for range sampleSize {
+		st := s.next()
+		switch {
+		case marksISCLeases(st):
+			found = iscLeases
+			good++
+		case marksISCConfig(st):
+			good++
+		case len(st.words) > 0 && (st.ending == iscBroken || st.ending == iscEOF):
+			bad += st.lines
+		}
+		if st.ending == iscEOF {
+			break
+		}
+	}
+	if !convincing(good, bad) {
+		return unknownFormat
+	}
+	return found
+}
+
+func isISCLease(st iscStatement) bool {
+	if st.ending != iscOpen || len(st.words) != 2 {
+		return false
+	}
+	keyword := st.word(0)
+	return keyword == "lease" || keyword == "ia-na" || keyword == "ia-ta" || keyword == "ia-pd"
+}
+
+func marksISCLeases(st iscStatement) bool {
+	return isISCLease(st) || st.is(iscSimple, "authoring-byte-order", 2) ||
+		st.is(iscSimple, "server-duid", 2) && (st.words[1].quoted || strings.Contains(st.word(1), ":")) ||
+		st.is(iscSimple, "dynamic", 1) || st.is(iscSimple, "deleted", 1) ||
+		st.is(iscOpen, "failover", 4) && st.word(3) == "state"
+}
+
+func marksISCConfig(st iscStatement) bool {
+	keyword, n := st.word(0), len(st.words)
+	switch st.ending {
+	case iscOpen:
+		return n == 2 && slices.Contains([]string{"host", "subnet6", "shared-network", "class"}, keyword) && (keyword != "class" || st.words[1].quoted) ||
+			keyword == "group" && n <= 2 || keyword == "subnet" && st.word(2) == "netmask"
+	case iscSimple:
+		return n <= 2 && slices.Contains(iscSettings, keyword) ||
+			keyword == "include" && n == 2 && st.words[1].quoted ||
+			keyword == "hardware" && st.word(1) == "ethernet" ||
+			keyword == "option" && n > 2 && (strings.ContainsAny(st.word(1), "-.") || st.word(1) == "routers")
+	}
+	return false
+}
