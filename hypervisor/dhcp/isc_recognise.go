@@ -17,6 +17,9 @@ func recogniseISC(text string) format {
 	for range sampleSize {
 		st := s.next()
 		switch {
+		case st.is(iscOpen, "lease", 1), st.is(iscOpen, "lease6", 1):
+			// dhclient's lease file has the syntax and the options of dhcpd.conf.
+			return unknownFormat
 		case marksISCLeases(st):
 			found = iscLeases
 			good++
@@ -54,7 +57,8 @@ func marksISCConfig(st iscStatement) bool {
 	keyword, n := st.word(0), len(st.words)
 	switch st.ending {
 	case iscOpen:
-		return n == 2 && slices.Contains([]string{"host", "subnet6", "shared-network", "class"}, keyword) && (keyword != "class" || st.words[1].quoted) ||
+		return n == 2 && (keyword == "host" || keyword == "subnet6" || keyword == "shared-network") ||
+			n == 2 && keyword == "class" && st.words[1].quoted ||
 			keyword == "group" && n <= 2 || keyword == "subnet" && st.word(2) == "netmask"
 	case iscSimple:
 		return n <= 2 && slices.Contains(iscSettings, keyword) ||

@@ -148,6 +148,8 @@ type jsonParser struct {
 	includes bool
 	tok      jsonToken
 	depth    int
+	// inArray is set if the innermost open container is an array.
+	inArray bool
 	// faults counts mistakes, so that a caller can drop the entry that held one.
 	faults    int
 	lastFault position
@@ -228,21 +230,23 @@ func (p *jsonParser) container(open, closing jsonKind, item func()) bool {
 	if p.depth++; p.depth > maxDepth {
 		p.r.fail(tooDeepError(p.tok.at))
 	}
-	defer func() { p.depth-- }()
+	isElement := p.inArray
+	p.inArray = open == '['
+	defer func() { p.depth, p.inArray = p.depth-1, isElement }()
 	for p.advance(); ; {
-		switch p.tok.kind {
-		case jsonEnd:
+		switch kind := p.tok.kind; {
+		case kind == jsonEnd:
 			p.torn = true
 			return false
-		case closing:
+		case kind == closing:
 			p.advance()
 			return true
-		case '}', ']':
-			// Leave it for the container to which it may belong.
+		case kind == '}', kind == ']', kind == '{' && open == '{' && isElement:
+			// A bracket is lost. This one belongs to an outer container, or starts the next element.
 			p.fault(p.tok.at, "want "+string(rune(closing)))
 			p.r.file.Torn = true
 			return false
-		case ',':
+		case kind == ',':
 			p.advance()
 		default:
 			item()
@@ -250,7 +254,7 @@ func (p *jsonParser) container(open, closing jsonKind, item func()) bool {
 	}
 }
 
-func (p *jsonParser) array(element func()) bool { return p.container('[', ']', element) }
+func (p *jsonParser) array(element func()) { p.container('[', ']', element) }
 
 // object calls member with the parser at each value, which member must consume.
 func (p *jsonParser) object(member func(key string)) bool {

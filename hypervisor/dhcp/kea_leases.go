@@ -141,16 +141,13 @@ func (r *reader) keaRows(src source, leases *leaseJournal) {
 }
 
 func (row *keaRow) lease() (lease Lease, live bool, err error) {
-	bad := func(column string) (Lease, bool, error) {
-		return Lease{}, false, fmt.Errorf("bad %s %s", column, quote(row.get(column)))
-	}
 	var ok bool
 	if lease.Addr, ok = parseAddr(row.get("address")); !ok {
-		return bad("address")
+		return Lease{}, false, row.bad("address")
 	}
 	lifetime, err := strconv.ParseUint(row.get("valid_lifetime"), 10, 32)
 	if err != nil {
-		return bad("valid_lifetime")
+		return Lease{}, false, row.bad("valid_lifetime")
 	}
 	_, hasState := row.columns["state"]
 	kind := row.get("lease_type")
@@ -160,13 +157,13 @@ func (row *keaRow) lease() (lease Lease, live bool, err error) {
 	}
 	if lifetime != keaInfinite {
 		if lease.Expiry, ok = parseUnixTime(row.get("expire")); !ok {
-			return bad("expire")
+			return Lease{}, false, row.bad("expire")
 		}
 	}
 	if text := row.get("hwaddr"); text != "" {
 		hardware, ok := parseHex(text)
 		if !ok {
-			return bad("hwaddr")
+			return Lease{}, false, row.bad("hwaddr")
 		}
 		if len(hardware) == macLen && row.sawEthernet() {
 			lease.MAC = formatHex(hardware)
@@ -179,12 +176,16 @@ func (row *keaRow) lease() (lease Lease, live bool, err error) {
 	if text := row.get(idColumn); text != "" {
 		id, ok := parseHex(text)
 		if !ok {
-			return bad(idColumn)
+			return Lease{}, false, row.bad(idColumn)
 		}
 		lease.setClientID(id)
 	}
 	lease.Name = unescapeKea(row.get("hostname"))
 	return lease, true, nil
+}
+
+func (row *keaRow) bad(column string) error {
+	return fmt.Errorf("bad %s %s", column, quote(row.get(column)))
 }
 
 // sawEthernet reports whether hwaddr is a MAC that did not come from the DUID.
