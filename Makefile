@@ -3,7 +3,7 @@ ifeq ($(shell command -v go),)
 $(error Go 1.26 or later must be on PATH)
 endif
 
-.PHONY: build demo test unit e2e lint
+.PHONY: build demo test unit e2e fuzz lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/nodevouch ./cmd/nodevouch
@@ -15,7 +15,7 @@ demo:
 	@exec bin/demo
 
 test:
-	@CGO_ENABLED=0 go run ./test/setup -race
+	@CGO_ENABLED=0 go run ./test/setup -tests
 	@$(MAKE) --no-print-directory unit
 	@$(MAKE) --no-print-directory e2e
 
@@ -26,6 +26,12 @@ unit:
 # Most of these tests wait rather than compute, so more run at once than there are cores.
 e2e:
 	go test -race -count=1 -p 1 -parallel 4 -timeout 15m ./test/e2e ./test/demo
+
+FUZZTIME ?= 30s
+fuzz:
+	@for target in $$(go test -list '^Fuzz' ./hypervisor/dhcp | grep '^Fuzz'); do \
+		echo "$$target"; go test ./hypervisor/dhcp -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; \
+	done
 
 lint:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"

@@ -1,6 +1,7 @@
 package approver
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,8 +26,11 @@ func (t *trial) findHost() *Verdict {
 	case len(hosts) > 1:
 		return t.ambiguousName(hosts)
 	}
-	return pending(HostOff, fmt.Sprintf("%s has the name %s, but is not running", hosts[0], t.node),
-		"start or resume it, for example with: "+flag("virsh start", hosts[0].Domain))
+	fix := "power on its BareMetalHost"
+	if domain := hosts[0].Domain; domain != "" {
+		fix = "start or resume it, for example with: " + flag("virsh start", domain)
+	}
+	return pending(HostOff, fmt.Sprintf("%s has the name %s, but is not running", hosts[0], t.node), fix)
 }
 
 func (t *trial) ambiguousName(hosts []*hypervisor.Host) *Verdict {
@@ -49,7 +53,10 @@ func (t *trial) unknownHost() *Verdict {
 	if problems := t.Inventory.Problems(); len(networks) == 0 && len(problems) > 0 {
 		return pending(UnknownHost, "no host is named "+t.node, problems[0])
 	}
-	found := fmt.Sprintf("no host on network %s is named %s", strings.Join(networks, ", "), t.node)
+	found := "no host is named " + t.node
+	if len(networks) > 0 {
+		found = fmt.Sprintf("no host on network %s is named %s", strings.Join(networks, ", "), t.node)
+	}
 
 	short := hypervisor.ShortName(t.node)
 	if hosts := t.Inventory.Lookup(short, t.kind == Serving); len(hosts) == 1 {
@@ -62,8 +69,10 @@ func (t *trial) unknownHost() *Verdict {
 		}
 		return pending(UnknownHost, found+": "+miss.Text, "if a host here is that node, add "+t.hostFlag(miss.Host))
 	}
-	return pending(UnknownHost, found, "wait for its DHCP lease, or add "+t.hostFlag(nil))
+	return pending(UnknownHost, found, t.awaitLease()+", or add "+t.hostFlag(nil))
 }
+
+func (t *trial) awaitLease() string { return cmp.Or(t.Inventory.NoLeases(), "wait for its DHCP lease") }
 
 // adviseOnName says how to give a host a name that it lacks.
 func adviseOnName(h *hypervisor.Host, name string) string {
@@ -75,10 +84,13 @@ func adviseOnName(h *hypervisor.Host, name string) string {
 	return "if the name is that host's, add " + flag("--host", h.ID()+"="+name)
 }
 
-// hostFlag is the --host that would give the node's name to h, or to a domain
+// hostFlag is the --host that would give the node's name to h, or to a host
 // that the reader has to fill in.
 func (t *trial) hostFlag(h *hypervisor.Host) string {
 	if h == nil {
+		if networks, _ := t.Inventory.Networks(); len(networks) == 0 {
+			return "--host MAC=" + t.node
+		}
 		return "--host DOMAIN=" + t.node
 	}
 	return flag("--host", h.ID()+"="+t.node)

@@ -149,7 +149,7 @@ func (t *trial) isOwnName(name string) bool {
 func (t *trial) describeEvidence() string {
 	state := "is running"
 	if t.host.State == hypervisor.Unknown {
-		state = "is declared"
+		state = "is a physical machine"
 	}
 	name, _ := t.host.Name(t.node)
 	parts := []string{fmt.Sprintf("%s %s and has the name %s from %s", t.host, state, t.node, name.Origin.Phrase())}

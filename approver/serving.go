@@ -47,7 +47,7 @@ func (t *trial) checkAddresses() *Verdict {
 			return pending(ForeignAddress, found, "if it is that host's own all the same, add "+state)
 		case !slices.ContainsFunc(t.AllowAddresses, func(p netip.Prefix) bool { return p.Contains(addr) }):
 			return pending(ForeignAddress, fmt.Sprintf("the address %s is not leased to %s or reserved for it", addr, t.host),
-				"wait for its DHCP lease or, if it is static, add "+state)
+				t.awaitLease()+" or, if the address is static, add "+state)
 		}
 	}
 	return nil

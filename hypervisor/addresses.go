@@ -37,12 +37,15 @@ func (c *addrClaim) strength() int {
 		return 1
 	case c.Origin.Administrator():
 		return 2
+	case c.lease.isWeak():
+		return -1
 	}
 	return 0
 }
 
 func (j *joiner) claimAddr(c *addrClaim) {
-	if c.Addr = c.Addr.Unmap(); c.Addr.IsValid() {
+	// A hosts file gives the machine's own name a loopback address.
+	if c.Addr = c.Addr.Unmap(); c.Addr.IsGlobalUnicast() {
 		j.addrs[c.Addr] = append(j.addrs[c.Addr], c)
 	}
 }
@@ -70,8 +73,8 @@ func (j *joiner) contests(other, c *addrClaim) bool {
 		return false
 	case other.net == nil:
 		return true
-	case j.everyNetwork() && c.net != nil:
-		return other.net == c.net
+	case j.everyNetwork():
+		return j.sameLAN(other.net, c.net)
 	}
 	return other.net.used
 }
@@ -85,31 +88,37 @@ func (j *joiner) settleAddresses() {
 				continue
 			}
 			if rival := j.rivalFor(c, claims); rival != nil {
-				c.m.SetAside = appendNew(c.m.SetAside, SetAside{c.Addr.String(), c.Origin, "it is " + rival.use})
+				c.m.SetAside = append(c.m.SetAside, SetAside{c.Addr.String(), c.Origin, "it is " + rival.use})
 			} else {
 				won[c.m] = append(won[c.m], c)
 			}
 		}
 	}
+	type holder struct {
+		m    *machine
+		addr netip.Addr
+	}
+	listed := map[holder]bool{}
 	for m, claims := range won {
 		slices.SortFunc(claims, func(a, b *addrClaim) int {
-			return cmp.Or(slices.Compare(j.preference(a), j.preference(b)), a.Addr.Compare(b.Addr))
+			return cmp.Or(slices.Compare(j.preference(a), j.preference(b)), endsLater(a.lease, b.lease), a.Addr.Compare(b.Addr))
 		})
 		for _, c := range claims {
 			switch {
-			case m.Holds(c.Addr):
+			case listed[holder{m, c.Addr}]:
 			case c.replaced:
 				m.Replaced = append(m.Replaced, c.Address)
 			default:
 				m.Addresses = append(m.Addresses, c.Address)
 			}
+			listed[holder{m, c.Addr}] = true
 		}
 	}
 }
 
 // rivalFor returns a claim that is at least as strong as the best of c's host.
 func (j *joiner) rivalFor(c *addrClaim, claims []*addrClaim) *addrClaim {
-	own := 0
+	own := c.strength()
 	for _, o := range claims {
 		if o.m == c.m {
 			own = max(own, o.strength())
@@ -124,10 +133,15 @@ func (j *joiner) rivalFor(c *addrClaim, claims []*addrClaim) *addrClaim {
 }
 
 // preference is a sort key: current before replaced, the cluster's network
-// before others, then by origin, IPv4 before IPv6, and by NIC.
+// before others, weak leases last, then by origin, IPv4 before IPv6, and by NIC.
 func (j *joiner) preference(c *addrClaim) []int {
-	last := map[bool]int{true: 1}
+	last := func(is bool) int {
+		if is {
+			return 1
+		}
+		return 0
+	}
 	card := slices.IndexFunc(c.m.nics, func(card nic) bool { return card.MAC == c.MAC })
-	elsewhere := card < 0 || !j.isChosen(c.m.nics[card])
-	return []int{last[c.replaced], last[elsewhere], slices.Index(addrOrder, c.Origin), last[c.Addr.Is6()], card}
+	elsewhere := c.m.isDomain() && (card < 0 || !j.isChosen(c.m.nics[card]))
+	return []int{last(c.replaced), last(elsewhere), last(c.lease.isWeak()), slices.Index(addrOrder, c.Origin), last(c.Addr.Is6()), card}
 }

@@ -1,14 +1,13 @@
 package hypervisor
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
-	"time"
 )
 
-// This file turns records into claims. names.go and addresses.go settle them.
+// This file turns the administrator's records into claims. names.go and addresses.go settle them.
 
 func (j *joiner) claimStatements() {
 	for _, s := range j.opts.Statements {
@@ -27,7 +26,7 @@ func (j *joiner) claimStatements() {
 		if matched {
 			continue
 		}
-		if len(j.unread) == 0 {
+		if j.hypervisorDown == "" {
 			j.oddities = append(j.oddities, fmt.Sprintf("--host %q matches no domain", s.text))
 		}
 		j.claimStray(s.name, FromFlag, "--host "+s.domain, "there is no such domain")
@@ -38,21 +37,27 @@ func (j *joiner) claimStatements() {
 }
 
 func (j *joiner) claimReservations() {
-	for _, n := range j.networks {
+	for _, n := range j.ledgers {
 		for _, r := range n.Reservations {
 			if !j.keyed(r) {
 				continue
 			}
-			machines, mac := j.reservedFor(n, r)
+			machines, mac := j.subjects(n, r.MAC, r.key())
+			for _, other := range r.OtherMACs {
+				for _, m := range j.withMAC(n, other) {
+					if machines = appendNew(machines, m); !m.HasMAC(mac) {
+						mac = other
+					}
+				}
+			}
 			for _, m := range machines {
 				if c := j.claimName(m, n, r.Name, FromReservation); c != nil {
 					m.reserved = append(m.reserved, c.name)
 				}
 				j.claimAddr(&addrClaim{m: m, net: n, Address: Address{r.Addr, mac, FromReservation}, use: "reserved for " + m.String()})
 			}
-			if len(machines) == 0 {
-				key := strings.ToLower(r.MAC + r.DUID)
-				j.claimStray(r.Name, FromReservation, fmt.Sprintf("the reservation for %s on network %s", key, n.Name), "it is no domain's")
+			if key := cmp.Or(r.MAC, r.DUID); len(machines) == 0 {
+				j.claimStray(r.Name, FromReservation, fmt.Sprintf("the reservation for %s %s", key, n.place()), "it is no domain's")
 				j.claimAddr(&addrClaim{net: n, Address: Address{Addr: r.Addr, Origin: FromReservation}, use: "reserved for " + key})
 			}
 		}
@@ -63,30 +68,7 @@ func (j *joiner) claimReservations() {
 // and a reservation with such a one is as open as one with only a name.
 func (j *joiner) keyed(r Reservation) bool {
 	mac, uuid := readDUID(r.DUID)
-	return r.MAC != "" || mac != "" || j.byUUID[uuid] != nil
-}
-
-// reservedFor returns the machines that r is keyed to, and their NIC on n.
-func (j *joiner) reservedFor(n *network, r Reservation) ([]*machine, string) {
-	if r.MAC != "" {
-		mac := CanonicalMAC(r.MAC)
-		return n.machinesWith(mac), mac
-	}
-	mac, uuid := readDUID(r.DUID)
-	if machines := n.machinesWith(mac); len(machines) > 0 {
-		return machines, mac
-	}
-	// A DUID belongs to the machine, so its MAC may be another card's.
-	var found []*machine
-	for _, m := range j.machines {
-		if m.macOn(n) != "" && (m.HasUUID(uuid) || m.HasMAC(mac)) {
-			found = append(found, m)
-		}
-	}
-	if len(found) != 1 {
-		return nil, ""
-	}
-	return found, found[0].macOn(n)
+	return r.MAC != "" || mac != "" || j.byUUID[uuid] != nil || j.byKey[r.key()] != nil
 }
 
 func (j *joiner) claimDomainNames() {
@@ -100,22 +82,28 @@ func (j *joiner) claimDomainNames() {
 // claimDNSNames gives a machine each DNS name that points only at addresses
 // that are reserved for it. Any other DNS name is still closed to guests.
 func (j *joiner) claimDNSNames() {
-	for _, n := range j.networks {
-		var names []string
-		owners := map[string][]*machine{}
+	type key struct {
+		name string
+		lan  *network
+	}
+	var keys []key
+	first, owners := map[key]*network{}, map[key][]*machine{}
+	for _, n := range j.ledgers {
 		for _, entry := range n.DNS {
-			name := hostName(entry.Name)
-			if owners[name] == nil {
-				names = append(names, name)
+			k := key{hostName(entry.Name), j.lanOf(n)}
+			if first[k] == nil {
+				keys, first[k] = append(keys, k), n
 			}
-			owners[name] = appendNew(owners[name], j.reserver(n, entry.Addr))
+			if len(owners[k]) < 2 {
+				owners[k] = appendNew(owners[k], j.reserver(n, entry.Addr))
+			}
 		}
-		for _, name := range names {
-			if m := owners[name][0]; m != nil && len(owners[name]) == 1 {
-				j.claimName(m, n, name, FromDNS)
-			} else {
-				j.claimStray(name, FromDNS, "a DNS entry on network "+n.Name, "it does not point at one host's reserved addresses alone")
-			}
+	}
+	for _, k := range keys {
+		if m := owners[k][0]; m != nil && len(owners[k]) == 1 {
+			j.claimName(m, first[k], k.name, FromDNS)
+		} else {
+			j.claimStray(k.name, FromDNS, "a DNS entry "+first[k].place(), "it does not point at one host's reserved addresses alone")
 		}
 	}
 }
@@ -124,7 +112,7 @@ func (j *joiner) claimDNSNames() {
 func (j *joiner) reserver(n *network, addr netip.Addr) *machine {
 	var found []*machine
 	for _, c := range j.addrs[addr] {
-		if c.net == n || c.net == nil && c.m != nil && c.m.macOn(n) != "" {
+		if j.sameLAN(c.net, n) && (c.net != nil || c.m != nil && c.m.isOn(n)) {
 			found = appendNew(found, c.m)
 		}
 	}
@@ -134,77 +122,10 @@ func (j *joiner) reserver(n *network, addr netip.Addr) *machine {
 	return found[0]
 }
 
-func (j *joiner) claimLeases(now time.Time) {
-	type slot struct {
-		mac string
-		is4 bool
-	}
-	current := map[*network][]Lease{}
-	for _, n := range j.networks {
-		filled := map[slot]bool{}
-		for _, l := range n.Leases {
-			if l.Temporary || !l.Expiry.IsZero() && !l.Expiry.After(now) {
-				continue
-			}
-			l.MAC = CanonicalMAC(l.MAC)
-			// The leases are sorted, so the first in a slot ends last.
-			at := slot{l.MAC, l.Addr.Is4()}
-			j.claimLeasedAddr(n, l, filled[at])
-			if !filled[at] {
-				current[n] = append(current[n], l)
-			}
-			filled[at] = true
-		}
-		j.claimOpenReservations(n, current[n])
-	}
-	// Only now is every name known that the administrator gave.
-	for _, n := range j.networks {
-		for _, l := range current[n] {
-			machines := n.machinesWith(l.MAC)
-			for _, m := range machines {
-				j.claimName(m, n, ShortName(l.Name), FromLease)
-			}
-			if len(machines) == 0 {
-				j.claimStray(ShortName(l.Name), FromLease, fmt.Sprintf("the lease of %s on network %s", l.MAC, n.Name),
-					"no domain has that MAC")
-			}
-		}
-	}
-}
-
-func (j *joiner) claimLeasedAddr(n *network, l Lease, replaced bool) {
-	address := Address{l.Addr, l.MAC, FromLease}
-	machines := n.machinesWith(l.MAC)
-	for _, m := range machines {
-		j.claimAddr(&addrClaim{m: m, net: n, Address: address, replaced: replaced, lease: l, use: "leased to " + m.String()})
-	}
-	if len(machines) == 0 {
-		j.claimAddr(&addrClaim{net: n, Address: address, passive: true, use: "leased to " + l.MAC})
-	}
-}
-
-// claimOpenReservations closes the name of each reservation that has no MAC to
-// all guests but the one that holds its address.
-func (j *joiner) claimOpenReservations(n *network, leases []Lease) {
-	for _, r := range n.Reservations {
-		if j.keyed(r) {
-			continue
-		}
-		c := j.claimStray(r.Name, FromReservation, "a reservation on network "+n.Name, "it names no MAC")
-		for _, l := range leases {
-			if c != nil && slices.ContainsFunc(n.Reservations, func(o Reservation) bool {
-				return !j.keyed(o) && o.Addr == l.Addr && hostName(o.Name) == c.name
-			}) {
-				c.openTo = append(c.openTo, n.machinesWith(l.MAC)...)
-			}
-		}
-	}
-}
-
 // claimAddressesOfNames gives each host what DNS entries, and reservations
 // without a MAC, hold for the names that the administrator gave it.
 func (j *joiner) claimAddressesOfNames() {
-	for _, n := range j.networks {
+	for _, n := range j.ledgers {
 		for _, entry := range n.DNS {
 			j.claimAddrOfName(n, entry.Name, Address{Addr: entry.Addr, Origin: FromDNS})
 		}
@@ -218,12 +139,13 @@ func (j *joiner) claimAddressesOfNames() {
 
 func (j *joiner) claimAddrOfName(n *network, name string, address Address) {
 	name = hostName(name)
-	c := &addrClaim{net: n, Address: address, passive: true, use: fmt.Sprintf("the address of %s on network %s", name, n.Name)}
+	c := &addrClaim{net: n, Address: address, passive: true, use: fmt.Sprintf("the address of %s %s", name, n.place())}
 	if j.isShared(name) && !j.opts.EveryNetwork {
 		c.passive, c.virtual = false, true
 	}
-	for _, owner := range j.names[ShortName(name)] {
-		if owner.whyNot() == "" && owner.origin.Administrator() && owner.m.macOn(n) != "" && slices.Contains(owner.forms, name) {
+	for _, owner := range j.given[ShortName(name)] {
+		// An alias leads back to a reserved address, and is no sign that it is in use.
+		if owner.whyNot() == "" && owner.origin != FromDNS && (owner.m.isOn(n) || j.lanOf(n) == nil) && slices.Contains(owner.forms, name) {
 			c.m, c.MAC, c.passive, c.virtual = owner.m, j.macFor(owner.m, address.Addr), false, false
 		}
 	}

@@ -1,6 +1,7 @@
 package hypervisor
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 )
@@ -11,9 +12,10 @@ type State string
 // The states of a host.
 const (
 	Running State = "running"
-	// Off is every other state of a domain, paused too.
+	// Off is every other state of a domain, paused too, and a BareMetalHost
+	// that is powered off.
 	Off State = "off"
-	// Unknown is the state of a machine that is no domain.
+	// Unknown is the state of a physical machine whose power nothing reports.
 	Unknown State = "unknown"
 )
 
@@ -58,6 +60,9 @@ type Host struct {
 	Nodes []Node
 	// Unread is why what is known of it may be incomplete, or empty.
 	Unread string
+
+	// label tells a machine that is no domain from the others.
+	label string
 }
 
 // Name is one form of a host's name.
@@ -81,18 +86,19 @@ type SetAside struct {
 	Why    string
 }
 
-// ID is what --host takes to mean this host: its domain, else its MAC.
+// ID is what --host takes to mean this host: its domain, else its MAC. If
+// neither is known, it is the word MAC, for the reader to fill in.
 func (h *Host) ID() string {
 	if h.Domain == "" && len(h.MACs) > 0 {
 		return h.MACs[0]
 	}
-	return h.Domain
+	return cmp.Or(h.Domain, "MAC")
 }
 
 // String names the host in messages.
 func (h *Host) String() string {
 	if h.Domain == "" {
-		return "host " + h.ID()
+		return "host " + h.label
 	}
 	return "domain " + h.Domain
 }

@@ -9,25 +9,27 @@ import (
 	"strings"
 )
 
-const (
-	dnsLabel   = `[A-Za-z0-9]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?`
-	maxDNSName = 253
-)
+const maxDNSLabel, maxDNSName = 63, 253
 
-var (
-	dnsName    = regexp.MustCompile(`^` + dnsLabel + `(\.` + dnsLabel + `)*$`)
-	dashedUUID = regexp.MustCompile(`^[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}$`)
-)
+var dashedUUID = regexp.MustCompile(`^[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}$`)
 
 // CanonicalName returns s in lower case and without a final dot. It returns ""
 // if s is not a DNS name.
 func CanonicalName(s string) string {
 	s = strings.TrimSuffix(s, ".")
 	// Validate first: lower-casing turns some non-ASCII letters into ASCII.
-	if len(s) > maxDNSName || !dnsName.MatchString(s) {
-		return ""
+	for label := range strings.SplitSeq(s, ".") {
+		if len(s) > maxDNSName || !isLabel(label) {
+			return ""
+		}
 	}
 	return strings.ToLower(s)
+}
+
+func isLabel(s string) bool {
+	return s != "" && len(s) <= maxDNSLabel && s[0] != '-' && s[len(s)-1] != '-' && !strings.ContainsFunc(s, func(r rune) bool {
+		return r != '-' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
+	})
 }
 
 // hostName is CanonicalName, except that an IP address is no name.

@@ -21,7 +21,7 @@ type Inventory struct {
 	reported map[netip.Addr][]Node
 }
 
-// Hosts returns the hosts in scope, sorted by domain.
+// Hosts returns the hosts in scope: the domains by source and name, then the rest.
 func (inv *Inventory) Hosts() []*Host { return inv.hosts }
 
 // Networks returns the chosen networks and says why they were chosen.
@@ -38,9 +38,13 @@ func (inv *Inventory) Problems() []string {
 	return slices.Concat(inv.unread, inv.scope.problems)
 }
 
-// Oddities are the options that match nothing. They may be typing errors, or be
-// meant for domains that are yet to come.
+// Oddities are worth a warning but stop nothing: options that match nothing, and
+// lines of a file that were skipped.
 func (inv *Inventory) Oddities() []string { return inv.oddities }
+
+// NoLeases says on which of the hosts' bridges libvirt has no leases to give,
+// and what to do about it. It is empty if there is no such bridge.
+func (inv *Inventory) NoLeases() string { return inv.scope.noLeases }
 
 // Node returns the Node with that name.
 func (inv *Inventory) Node(name string) (Node, bool) {
@@ -60,18 +64,13 @@ func (inv *Inventory) Domain(uuid string) (*Host, bool) {
 // for it. Names that only a Node reports take part if withNodes is set.
 func (inv *Inventory) Lookup(name string, withNodes bool) []*Host {
 	var hosts []*Host
-	found := false
-	for _, c := range strongest(inv.names[ShortName(name)], withNodes) {
-		if !slices.Contains(hosts, &c.m.Host) {
-			hosts = append(hosts, &c.m.Host)
+	claims, wins := inv.names[ShortName(name)], map[*machine]bool{}
+	for _, c := range strongest(claims, withNodes) {
+		if !wins[c.m] {
+			hosts, wins[c.m] = append(hosts, &c.m.Host), true
 		}
 	}
-	for _, c := range inv.names[ShortName(name)] {
-		if c.counts(withNodes) && slices.Contains(hosts, &c.m.Host) && slices.Contains(c.forms, name) {
-			found = true
-		}
-	}
-	if !found {
+	if !slices.ContainsFunc(claims, func(c *nameClaim) bool { return c.counts(withNodes) && wins[c.m] && slices.Contains(c.forms, name) }) {
 		return nil
 	}
 	return hosts

@@ -5,40 +5,30 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 )
 
-// machine is a host or, if it is out of scope, a domain that could have been
-// one. Its claims still stop a guest from taking its names and addresses.
-type machine struct {
-	Host
-	nics    []nic
-	inScope bool
-	// outOfScope says why it is not in scope, and wayIn is a flag and a value
-	// that would bring it in.
-	outOfScope string
-	wayIn      [2]string
-	// reserved are the names in its reservations.
-	reserved []string
-}
-
-type nic struct {
-	NIC
-	nets []*network
-}
-
-// network is a source's Network, with its records in a fixed order.
+// network is a libvirt network or a file, with its records in a fixed order.
 type network struct {
 	Network
 	source string
 	chosen bool
 	// used is set if it is chosen or a host in scope has a NIC on it.
 	used bool
-	// nics has the machines on this network, by MAC.
-	nics map[string][]*machine
-	// remoteNICs has those on any chosen network, if this one is chosen. A
-	// network may span hypervisors, with DHCP on one of them.
-	remoteNICs map[string][]*machine
+	kind SourceKind
+	// unread is why its records cannot be relied on, or empty.
+	unread string
+}
+
+func (n *network) isFile() bool { return n.kind != Hypervisor }
+
+// place completes "a reservation ...".
+func (n *network) place() string {
+	if n.isFile() {
+		return "in " + n.source
+	}
+	return "on network " + n.Name
 }
 
 // joiner holds the work in progress of one Join.
@@ -47,7 +37,19 @@ type joiner struct {
 	opts     Options
 	cluster  Cluster
 	machines []*machine
-	networks []*network
+	byMAC    map[string][]*machine
+	// byKey has the machines that are known only by an opaque DUID or a name.
+	byKey map[string]*machine
+	// networks are libvirt's, and ledgers are those and the files.
+	networks, ledgers []*network
+	// given has the administrator's claims, by short name.
+	given map[string][]*nameClaim
+	// fileDomains are the DNS domains that files name.
+	fileDomains []string
+
+	hasHypervisor, hasLeaseFile bool
+	// hypervisorDown is why some domains may be unknown, or empty.
+	hypervisorDown string
 }
 
 // Join works out which hosts are in scope, and which names and addresses are
@@ -55,13 +57,14 @@ type joiner struct {
 func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inventory {
 	cluster.Nodes = sorted(cluster.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	opts.Statements = sorted(opts.Statements, func(a, b Statement) int { return cmp.Compare(a.text, b.text) })
-	j := &joiner{opts: opts, cluster: cluster, Inventory: &Inventory{
-		byUUID:   map[string]*machine{},
-		nodes:    map[string]Node{},
-		names:    map[string][]*nameClaim{},
-		addrs:    map[netip.Addr][]*addrClaim{},
-		reported: map[netip.Addr][]Node{},
-	}}
+	j := &joiner{opts: opts, cluster: cluster,
+		byMAC: map[string][]*machine{}, byKey: map[string]*machine{}, given: map[string][]*nameClaim{}, Inventory: &Inventory{
+			byUUID:   map[string]*machine{},
+			nodes:    map[string]Node{},
+			names:    map[string][]*nameClaim{},
+			addrs:    map[netip.Addr][]*addrClaim{},
+			reported: map[netip.Addr][]Node{},
+		}}
 	for _, n := range cluster.Nodes {
 		j.nodes[n.Name] = n
 		for _, addr := range n.Addrs {
@@ -69,10 +72,15 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 		}
 	}
 	for _, r := range sorted(records, func(a, b Records) int { return cmp.Compare(a.Source, b.Source) }) {
-		j.addSource(r)
+		j.addSource(r, now)
+	}
+	for _, m := range j.machines {
+		for _, mac := range m.MACs {
+			j.byMAC[mac] = append(j.byMAC[mac], m)
+		}
 	}
 	j.chooseNetworks()
-	j.addStatedMachines()
+	j.addPhysicalMachines()
 	j.markScope()
 
 	// Each step rests on the ones before it: the administrator's word comes
@@ -81,7 +89,7 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 	j.claimReservations()
 	j.claimDomainNames()
 	j.claimDNSNames()
-	j.claimLeases(now)
+	j.claimLeases()
 	j.settleNames()
 	j.claimAddressesOfNames()
 	j.claimInfrastructure()
@@ -91,19 +99,30 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 	j.claimNodeNames()
 	j.settleNames()
 	j.explainSetAside()
+	j.noteLinksWithoutLeases()
 	return j.Inventory
 }
 
-func (j *joiner) addSource(r Records) {
-	if r.Err != nil {
-		j.unread = append(j.unread, fmt.Sprintf("%s does not answer: %v", r.Source, r.Err))
+func (j *joiner) addSource(r Records, now time.Time) {
+	j.hasHypervisor = j.hasHypervisor || r.Kind == Hypervisor
+	j.hasLeaseFile = j.hasLeaseFile || r.Kind == LeaseFile
+	switch {
+	case r.Err != nil && r.Kind == Hypervisor:
+		j.hypervisorDown = fmt.Sprintf("%s does not answer: %v", r.Source, r.Err)
+		j.unread = append(j.unread, j.hypervisorDown)
+		return
+	case r.Err != nil:
+		j.unread = append(j.unread, r.Err.Error())
 		return
 	}
+	j.oddities = append(j.oddities, r.Warnings...)
 	var nets []*network
 	for _, n := range sorted(r.Networks, func(a, b Network) int { return cmp.Compare(a.Name, b.Name) }) {
-		nets = append(nets, newNetwork(n, r.Source))
+		nets = append(nets, j.newNetwork(n, r, now))
 	}
-	j.networks = append(j.networks, nets...)
+	if j.ledgers = append(j.ledgers, nets...); r.Kind == Hypervisor {
+		j.networks = append(j.networks, nets...)
+	}
 
 	for _, d := range sorted(r.Domains, func(a, b Domain) int { return cmp.Compare(a.Name, b.Name) }) {
 		m := &machine{Host: Host{Domain: d.Name, UUID: d.UUID, Source: r.Source, State: Off}}
@@ -133,33 +152,47 @@ func (j *joiner) addDomain(m *machine) {
 	j.machines = append(j.machines, m)
 }
 
-// addStatedMachines makes a host of each MAC in a --host that is no domain's.
-func (j *joiner) addStatedMachines() {
-	for _, s := range j.opts.Statements {
-		if s.mac == "" || slices.ContainsFunc(j.machines, func(m *machine) bool { return m.HasMAC(s.mac) }) {
-			continue
-		}
-		m := &machine{Host: Host{State: Unknown}}
-		m.addNIC(NIC{MAC: s.mac}, slices.DeleteFunc(slices.Clone(j.networks), func(n *network) bool { return !n.chosen }))
-		m.Networks = nil
-		if len(j.unread) > 0 {
-			// The MAC may be that of a domain which is off.
-			m.Unread = j.unread[0]
-		}
-		j.machines = append(j.machines, m)
+func (j *joiner) newNetwork(records Network, from Records, now time.Time) *network {
+	n := &network{Network: records, source: from.Source, kind: from.Kind}
+	n.DNSDomain, n.chosen = CanonicalName(n.DNSDomain), n.isFile()
+	if n.isFile() && n.DNSDomain != "" {
+		j.fileDomains = append(j.fileDomains, n.DNSDomain)
 	}
-}
+	switch {
+	case n.LeasesErr != nil:
+		n.unread = fmt.Sprintf("%s cannot list the leases of network %s: %v", n.source, n.Name, n.LeasesErr)
+	case from.Unsettled != nil && j.opts.EveryNetwork:
+		// A listing decides nothing, so it shows what there is.
+		j.oddities = append(j.oddities, from.Unsettled.Error())
+	case from.Unsettled != nil:
+		n.unread = from.Unsettled.Error()
+	}
 
-func newNetwork(n Network, source string) *network {
-	n.DNSDomain = CanonicalName(n.DNSDomain)
-	n.Reservations = sorted(n.Reservations, func(a, b Reservation) int {
-		return cmp.Or(a.Addr.Compare(b.Addr), cmp.Compare(a.Name, b.Name), cmp.Compare(a.MAC+a.DUID, b.MAC+b.DUID))
+	n.Reservations = slices.Clone(n.Reservations)
+	for i, r := range n.Reservations {
+		n.Reservations[i].MAC, n.Reservations[i].DUID = CanonicalMAC(r.MAC), strings.ToLower(r.DUID)
+	}
+	slices.SortFunc(n.Reservations, func(a, b Reservation) int {
+		return cmp.Or(a.Addr.Compare(b.Addr), cmp.Compare(a.Name, b.Name), cmp.Compare(a.MAC, b.MAC), cmp.Compare(a.DUID, b.DUID))
 	})
 	n.DNS = sorted(n.DNS, func(a, b DNSEntry) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.Addr.Compare(b.Addr)) })
-	n.Leases = sorted(n.Leases, func(a, b Lease) int {
-		return cmp.Or(endsLater(a, b), a.Addr.Compare(b.Addr), cmp.Compare(a.MAC, b.MAC), cmp.Compare(a.Name, b.Name))
-	})
-	return &network{Network: n, source: source, nics: map[string][]*machine{}}
+
+	n.Leases = make([]Lease, 0, len(records.Leases))
+	for _, l := range records.Leases {
+		if l.MAC, l.DUID = CanonicalMAC(l.MAC), strings.ToLower(l.DUID); l.holdsAt(now) {
+			n.Leases = append(n.Leases, l)
+		}
+	}
+	slices.SortFunc(n.Leases, compareLeases)
+	return n
+}
+
+func (l Lease) holdsAt(now time.Time) bool {
+	return !l.Temporary && (l.Expiry.IsZero() || l.Expiry.After(now))
+}
+
+func compareLeases(a, b Lease) int {
+	return cmp.Or(endsLater(a, b), a.Addr.Compare(b.Addr), cmp.Compare(a.MAC, b.MAC), cmp.Compare(a.DUID, b.DUID), cmp.Compare(a.Name, b.Name))
 }
 
 // endsLater sorts the lease that ends last first.
@@ -170,60 +203,8 @@ func endsLater(a, b Lease) int {
 	return b.Expiry.Compare(a.Expiry)
 }
 
-// networksOf returns the networks that a NIC names or whose bridge it is on. A
-// stopped network yields its bridge's name to an active one.
-func networksOf(card NIC, nets []*network) []*network {
-	onBridge := func(n *network) bool { return card.Device != "" && n.Bridge == card.Device }
-	bridgeIsUp := slices.ContainsFunc(nets, func(n *network) bool { return onBridge(n) && n.Active })
-	var found []*network
-	for _, n := range nets {
-		if n.Name == card.Network || onBridge(n) && n.Active == bridgeIsUp {
-			found = append(found, n)
-		}
-	}
-	return found
-}
-
-func (m *machine) addNIC(card NIC, nets []*network) {
-	if card.MAC = CanonicalMAC(card.MAC); card.MAC == "" {
-		return
-	}
-	m.nics = append(m.nics, nic{card, nets})
-	m.MACs = appendNew(m.MACs, card.MAC)
-	for _, n := range nets {
-		m.Networks = appendNew(m.Networks, n.Name)
-	}
-	if link := cmp.Or(card.Network, card.Device); len(nets) == 0 && link != "" {
-		m.Networks = appendNew(m.Networks, link)
-	}
-}
-
-// macOn returns the MAC of m's first NIC on n, or "".
-func (m *machine) macOn(n *network) string {
-	for _, card := range m.nics {
-		if slices.Contains(card.nets, n) {
-			return card.MAC
-		}
-	}
-	return ""
-}
-
-// machinesWith returns the machines that a record of n with this MAC is about.
-// A record never joins a NIC in another lab, where a guest could forge the MAC,
-// and of clones that share a MAC it joins those that run.
-func (n *network) machinesWith(mac string) []*machine {
-	all := n.nics[mac]
-	if len(all) == 0 {
-		all = slices.DeleteFunc(slices.Clone(n.remoteNICs[mac]), func(m *machine) bool { return m.Source == n.source })
-	}
-	if running := slices.DeleteFunc(slices.Clone(all), func(m *machine) bool { return m.State == Off }); len(running) > 0 {
-		return running
-	}
-	return all
-}
-
 func sorted[T any](list []T, order func(a, b T) int) []T {
-	return slices.SortedStableFunc(slices.Values(list), order)
+	return slices.SortedFunc(slices.Values(list), order)
 }
 
 func appendNew[T comparable](list []T, item T) []T {

@@ -348,8 +348,21 @@ func TestOptionsThatMatchNothing(t *testing.T) {
 	l.VM("a", Home)
 	l.State("a=w", "b=x")
 	l.Options.Only = []string{"c*"}
-	if diff := cmp.Diff([]string{"--only leaves out every domain", `--host "b=x" matches no domain`}, l.Join().Oddities()); diff != "" {
+	if diff := cmp.Diff([]string{"--only leaves out every host", `--host "b=x" matches no domain`}, l.Join().Oddities()); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestCanonicalName(t *testing.T) {
+	long := strings.Repeat("a", 63)
+	for text, want := range map[string]string{
+		"Worker-0.Lab.": "worker-0.lab", "0": "0", long: long,
+		"": "", ".": "", "a..": "", "a..b": "", "-a": "", "a-": "", "a_b": "", "a b": "", "*.a": "", "é": "",
+		long + "a": "", strings.Repeat(long+".", 4): "",
+	} {
+		if got := hypervisor.CanonicalName(text); got != want {
+			t.Errorf("CanonicalName(%q) = %q, want %q", text, got, want)
+		}
 	}
 }
 

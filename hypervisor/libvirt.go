@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -25,6 +26,10 @@ const (
 // Libvirt reads one libvirt daemon, and never writes to it. It connects when
 // it has to. Its methods must not be called at the same time.
 type Libvirt struct {
+	// Optional makes it no source at all until one of its local sockets exists.
+	// From then on it stays one, so a restart makes no domain look physical.
+	Optional bool
+
 	endpoint endpoint
 	conn     net.Conn
 	client   *libvirt.Libvirt
@@ -64,6 +69,9 @@ func (l *Libvirt) Close() {
 // Look asks for the domains, networks and leases. It returns when ctx ends,
 // even if the daemon hangs.
 func (l *Libvirt) Look(ctx context.Context) Records {
+	if l.Optional = l.Optional && l.endpoint.sockets != nil && !slices.ContainsFunc(l.endpoint.sockets, exists); l.Optional {
+		return Records{Kind: Absent, Source: l.String()}
+	}
 	reused := l.conn != nil
 	records, err := l.try(ctx)
 	if err != nil && reused && ctx.Err() == nil {

@@ -9,8 +9,11 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"os/user"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/digitalocean/go-libvirt"
 )
@@ -21,9 +24,9 @@ import (
 type endpoint struct {
 	display string
 	remote  libvirt.ConnectURI
-	// One of these is set.
+	// sockets is set for a daemon on this machine.
 	sockets []string
-	tcp     string
+	dial    func(context.Context) (net.Conn, error)
 }
 
 func parseEndpoint(uri string) (endpoint, error) {
@@ -40,21 +43,41 @@ func parseEndpoint(uri string) (endpoint, error) {
 			transport = "tls"
 		}
 	}
-	switch {
-	case transport == "unix" && u.Host == "":
-		e.sockets = localSockets(driver, u)
-	case transport == "tcp" && u.Hostname() != "":
-		e.tcp = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "16509"))
-	case transport == "unix" || transport == "tcp":
-		return endpoint{}, fmt.Errorf("%s: tcp needs a host, and unix takes none", e.display)
+	if (transport == "unix") != (u.Hostname() == "") {
+		return endpoint{}, fmt.Errorf("%s: the transport unix takes no host, and the others need one", e.display)
+	}
+	address := func(port string) string { return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)) }
+	switch transport {
+	case "unix":
+		sockets := socketsOf(driver, u)
+		e.sockets, e.dial = sockets, func(ctx context.Context) (net.Conn, error) { return dialSockets(ctx, sockets) }
+	case "tcp":
+		e.dial = func(ctx context.Context) (net.Conn, error) {
+			return (&net.Dialer{}).DialContext(ctx, "tcp", address("16509"))
+		}
+	case "tls":
+		e.dial = func(ctx context.Context) (net.Conn, error) { return dialTLS(ctx, address("16514"), u.Query()) }
+	case "ssh", "libssh", "libssh2":
+		if u.Path == "/session" && !u.Query().Has("socket") {
+			return endpoint{}, fmt.Errorf("%s: give the remote session's socket with ?socket=PATH", e.display)
+		}
+		e.dial = func(ctx context.Context) (net.Conn, error) {
+			return dialSSH(ctx, address("22"), u, socketsOf(driver, u))
+		}
 	default:
-		return endpoint{}, fmt.Errorf("%s: the transport %s is not supported; use unix or tcp", e.display, transport)
+		return endpoint{}, fmt.Errorf("%s: the transport %s is not supported; use unix, tcp, tls or ssh", e.display, transport)
 	}
 	return e, nil
 }
 
-// localSockets lists the sockets to try, the read-only ones first.
-func localSockets(driver string, u *url.URL) []string {
+// isOn reads a switch in a URI, such as no_verify=1.
+func isOn(query url.Values, option string) bool {
+	n, _ := strconv.Atoi(query.Get(option))
+	return n != 0
+}
+
+// socketsOf lists the sockets to try, the read-only ones first.
+func socketsOf(driver string, u *url.URL) []string {
 	if socket := u.Query().Get("socket"); socket != "" {
 		if strings.HasSuffix(socket, "-ro") {
 			return []string{socket}
@@ -69,23 +92,41 @@ func localSockets(driver string, u *url.URL) []string {
 	return []string{monolithic + "-ro", modular + "-ro", monolithic, modular}
 }
 
-func (e endpoint) dial(ctx context.Context) (net.Conn, error) {
-	var dialer net.Dialer
-	if e.tcp != "" {
-		return dialer.DialContext(ctx, "tcp", e.tcp)
-	}
-	var refusals []string
-	for _, socket := range e.sockets {
-		conn, err := dialer.DialContext(ctx, "unix", socket)
-		if err == nil {
+func dialSockets(ctx context.Context, sockets []string) (net.Conn, error) {
+	var absent, refusals []string
+	for _, socket := range sockets {
+		conn, err := (&net.Dialer{}).DialContext(ctx, "unix", socket)
+		switch {
+		case err == nil:
 			return conn, nil
-		}
-		if !errors.Is(err, fs.ErrNotExist) {
+		case errors.Is(err, fs.ErrNotExist):
+			absent = append(absent, socket)
+		case errors.Is(err, fs.ErrPermission):
+			refusals = append(refusals, socket+": permission denied ("+missingPermission(socket)+")")
+		default:
 			refusals = append(refusals, err.Error())
 		}
 	}
-	if len(refusals) == 0 {
-		return nil, fmt.Errorf("no socket at %s", strings.Join(e.sockets, ", "))
+	if len(absent) > 0 {
+		refusals = append(refusals, "no socket at "+strings.Join(absent, ", "))
 	}
-	return nil, errors.New(strings.Join(refusals, ", "))
+	return nil, errors.New(strings.Join(refusals, "; "))
+}
+
+// missingPermission says what would let this user connect to a socket.
+func missingPermission(socket string) string {
+	info, err := os.Stat(socket)
+	if err != nil {
+		return "this user may not enter its directory"
+	}
+	const groupMayWrite = 0o020
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok || info.Mode()&groupMayWrite == 0 {
+		return fmt.Sprintf("it needs write permission, and its mode is %04o", info.Mode().Perm())
+	}
+	group := strconv.Itoa(int(stat.Gid))
+	if found, err := user.LookupGroupId(group); err == nil {
+		group = found.Name
+	}
+	return "it needs write permission, which members of the group " + group + " have"
 }

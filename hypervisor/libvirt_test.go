@@ -17,17 +17,18 @@ func TestEndpoints(t *testing.T) {
 	for uri, want := range map[string]string{
 		"qemu:///system": "qemu:///system /run/libvirt/libvirt-sock-ro /run/libvirt/virtqemud-sock-ro " +
 			"/run/libvirt/libvirt-sock /run/libvirt/virtqemud-sock",
-		"qemu:///session":                   "qemu:///session /run/user/7/libvirt/libvirt-sock-ro",
-		"qemu+unix:///system?socket=/s":     "qemu:///system /s-ro /s",
-		"qemu+tcp://hv.test/system":         "qemu:///system hv.test:16509",
-		"qemu+tcp://[2001:db8::1]:7/system": "qemu:///system [2001:db8::1]:7",
-		"qemu+tcp:///system":                "tcp needs a host",
-		"qemu+ext://me:secret@hv/system":    "qemu+ext://me:xxxxx@hv/system: the transport ext is not supported",
-		"qemu+tcp://me:secret@hv:x/system":  "want a libvirt URI",
-		"system":                            "want a libvirt URI",
+		"qemu:///session":                  "qemu:///session /run/user/7/libvirt/libvirt-sock-ro",
+		"qemu+unix:///system?socket=/s":    "qemu:///system /s-ro /s",
+		"qemu+tcp://hv.test/system":        "qemu:///system  <nil>",
+		"qemu://hv.test/system":            "qemu:///system  <nil>",
+		"qemu+tcp:///system":               "the others need one",
+		"qemu+ssh://hv.test/session":       "?socket=PATH",
+		"qemu+ext://me:secret@hv/system":   "qemu+ext://me:xxxxx@hv/system: the transport ext is not supported",
+		"qemu+tcp://me:secret@hv:x/system": "want a libvirt URI",
+		"system":                           "want a libvirt URI",
 	} {
 		e, err := parseEndpoint(uri)
-		got := fmt.Sprint(e.remote, " ", strings.Join(e.sockets, " "), e.tcp, " ", err)
+		got := fmt.Sprint(e.remote, " ", strings.Join(e.sockets, " "), " ", err)
 		if !strings.Contains(got, want) || strings.Contains(got, "secret") {
 			t.Errorf("%s: got %q, want %q", uri, got, want)
 		}

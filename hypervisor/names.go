@@ -20,6 +20,8 @@ type nameClaim struct {
 	name   string
 	forms  []string
 	origin Origin
+	// weak marks a name from a lease that has only a DUID.
+	weak bool
 	// openTo are the guests from which this claim does not keep the name.
 	openTo []*machine
 	// void says why the claim is no good by itself, and lost why it did not
@@ -40,12 +42,15 @@ func (c *nameClaim) counts(withNodes bool) bool {
 	return c.void == "" && (withNodes || c.origin != FromNode)
 }
 
-// strength puts the administrator's word above a guest's, and then a host that
-// may be running above one that is off.
+// strength puts the administrator's word above a guest's, that above a weak
+// lease's, and then a host that may be running above one that is off.
 func (c *nameClaim) strength() int {
 	strength := 0
-	if c.origin.Administrator() {
-		strength += 2
+	switch {
+	case c.origin.Administrator():
+		strength = 4
+	case !c.weak:
+		strength = 2
 	}
 	if c.m.State != Off {
 		strength++
@@ -74,8 +79,14 @@ func (j *joiner) claimStray(text string, origin Origin, record, why string) *nam
 	if name == "" {
 		return nil
 	}
-	c := &nameClaim{record: record, name: name, origin: origin, void: why}
-	j.names[ShortName(name)] = append(j.names[ShortName(name)], c)
+	return j.addNameClaim(&nameClaim{record: record, name: name, origin: origin, void: why})
+}
+
+func (j *joiner) addNameClaim(c *nameClaim) *nameClaim {
+	short := ShortName(c.name)
+	if j.names[short] = append(j.names[short], c); c.origin.Administrator() {
+		j.given[short] = append(j.given[short], c)
+	}
 	return c
 }
 
@@ -84,15 +95,14 @@ func (j *joiner) claimName(m *machine, n *network, text string, origin Origin) *
 	name := hostName(text)
 	if name == "" {
 		if text != "" {
-			m.SetAside = appendNew(m.SetAside, SetAside{text, origin, "it is not a valid host name"})
+			m.SetAside = append(m.SetAside, SetAside{text, origin, "it is not a valid host name"})
 		}
 		return nil
 	}
 	c := &nameClaim{m: m, name: name, origin: origin}
 	c.void = j.whyVoid(c)
 	c.forms = j.formsOf(c, n)
-	j.names[ShortName(name)] = append(j.names[ShortName(name)], c)
-	return c
+	return j.addNameClaim(c)
 }
 
 func (j *joiner) whyVoid(c *nameClaim) string {
@@ -108,8 +118,8 @@ func (j *joiner) whyVoid(c *nameClaim) string {
 	case len(j.unread) > 0:
 		return "no guest's name counts while a source does not answer"
 	}
-	for _, other := range j.names[ShortName(c.name)] {
-		if other.origin.Administrator() && other.m != c.m && !slices.Contains(other.openTo, c.m) {
+	for _, other := range j.given[ShortName(c.name)] {
+		if other.m != c.m && !slices.Contains(other.openTo, c.m) {
 			return "the administrator gave that name to " + other.holder()
 		}
 	}
@@ -126,8 +136,8 @@ func (j *joiner) whyVoid(c *nameClaim) string {
 func (j *joiner) isShared(name string) bool {
 	short := ShortName(name)
 	return slices.Contains(sharedNames, short) ||
-		slices.Contains(strings.Split(name, "."), "apps") ||
-		short != "" && short == ShortName(hostName(j.cluster.APIName))
+		strings.Contains("."+name+".", ".apps.") ||
+		short != "" && strings.EqualFold(short, ShortName(j.cluster.APIName)) && hostName(j.cluster.APIName) != ""
 }
 
 // formsOf lists the name as it was given, its first label, and that label in
@@ -135,14 +145,12 @@ func (j *joiner) isShared(name string) bool {
 func (j *joiner) formsOf(c *nameClaim, recordNet *network) []string {
 	short := ShortName(c.name)
 	var full []string
-	for _, card := range c.m.nics {
-		for _, n := range card.nets {
-			if n.DNSDomain != "" && (n.chosen || n == recordNet) {
-				full = append(full, short+"."+n.DNSDomain)
-			}
+	for _, n := range j.networks {
+		if n.DNSDomain != "" && (n == recordNet || n.chosen && c.m.isOn(n) && (c.m.isDomain() || !j.everyNetwork())) {
+			full = append(full, short+"."+n.DNSDomain)
 		}
 	}
-	for _, domain := range j.opts.DNSDomains {
+	for _, domain := range slices.Concat(j.fileDomains, j.opts.DNSDomains) {
 		full = append(full, short+"."+domain)
 	}
 	forms := []string{c.name}
@@ -160,14 +168,28 @@ func (j *joiner) formsOf(c *nameClaim, recordNet *network) []string {
 
 // settleNames gives each short name to the host with the strongest claim.
 func (j *joiner) settleNames() {
+	// Thousands of guests may send one name, so the strongest claims are found
+	// once for all the machines that have the same rivals.
+	type field struct {
+		short, networks string
+		withNodes       bool
+	}
+	winners := map[field][]*nameClaim{}
 	won := map[*machine][]*nameClaim{}
-	for _, claims := range j.names {
+	for short, claims := range j.names {
 		for _, c := range claims {
 			if c.void != "" {
 				continue
 			}
-			if c.lost = j.whyLost(c, claims); c.lost == "" {
-				won[c.m] = append(won[c.m], c)
+			f := field{short, strings.Join(c.m.Networks, "/"), c.origin == FromNode}
+			if winners[f] == nil {
+				rivals := slices.DeleteFunc(slices.Clone(claims), func(o *nameClaim) bool { return o.void != "" || j.apart(c.m, o.m) })
+				winners[f] = strongest(rivals, f.withNodes)
+			}
+			if at := slices.IndexFunc(winners[f], func(o *nameClaim) bool { return o.m != c.m }); at >= 0 {
+				c.lost = winners[f][at].holder() + " has that name too"
+			} else {
+				c.lost, won[c.m] = "", append(won[c.m], c)
 			}
 		}
 	}
@@ -176,29 +198,19 @@ func (j *joiner) settleNames() {
 	}
 }
 
-func (j *joiner) whyLost(c *nameClaim, claims []*nameClaim) string {
-	rivals := slices.DeleteFunc(slices.Clone(claims), func(o *nameClaim) bool { return o.void != "" || j.apart(c.m, o.m) })
-	for _, best := range strongest(rivals, c.origin == FromNode) {
-		if best.m != c.m {
-			return best.holder() + " has that name too"
-		}
-	}
-	return ""
-}
-
 // namesOf lists the forms of a host's claims once each. A form that both the
 // guest and the administrator gave is the administrator's.
 func namesOf(claims []*nameClaim) []Name {
 	slices.SortFunc(claims, func(a, b *nameClaim) int {
-		return cmp.Or(slices.Index(nameOrder, a.origin)-slices.Index(nameOrder, b.origin), cmp.Compare(a.name, b.name),
-			slices.Compare(a.forms, b.forms))
+		return cmp.Or(slices.Index(nameOrder, a.origin)-slices.Index(nameOrder, b.origin), b.strength()-a.strength(),
+			cmp.Compare(a.name, b.name), slices.Compare(a.forms, b.forms))
 	})
 	var names []Name
+	index := map[string]int{}
 	for _, c := range claims {
 		for _, form := range c.forms {
-			at := slices.IndexFunc(names, func(n Name) bool { return n.Name == form })
-			if at < 0 {
-				names = append(names, Name{form, c.origin})
+			if at, seen := index[form]; !seen {
+				index[form], names = len(names), append(names, Name{form, c.origin})
 			} else if c.origin.Administrator() && !names[at].Origin.Administrator() {
 				names[at].Origin = c.origin
 			}
@@ -215,13 +227,13 @@ func (j *joiner) explainSetAside() {
 				continue
 			}
 			if _, has := c.m.Name(c.name); !has {
-				c.m.SetAside = appendNew(c.m.SetAside, SetAside{c.name, c.origin, c.whyNot()})
+				c.m.SetAside = append(c.m.SetAside, SetAside{c.name, c.origin, c.whyNot()})
 			}
 		}
 	}
 	for _, m := range j.machines {
-		slices.SortFunc(m.SetAside, func(a, b SetAside) int {
+		m.SetAside = slices.Compact(sorted(m.SetAside, func(a, b SetAside) int {
 			return cmp.Or(cmp.Compare(a.Value, b.Value), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Why, b.Why))
-		})
+		}))
 	}
 }

@@ -44,7 +44,7 @@ func (j *joiner) defendNodeAddresses() {
 		for _, node := range m.Nodes {
 			for _, addr := range node.Addrs {
 				for _, c := range j.addrs[addr] {
-					if m.State != Off && c.m != m && c.Origin == FromLease && !c.defensive && m.macOn(c.net) != "" && !hasMovedOn(node, own[m], c) {
+					if m.State != Off && c.m != m && c.Origin == FromLease && !c.defensive && m.isOn(c.net) && !j.hasMovedOn(node, own[m], c) {
 						j.claimAddr(&addrClaim{m: m, net: c.net, Address: c.Address, defensive: true,
 							use: fmt.Sprintf("still in use by Node %s on %s", node.Name, m)})
 					}
@@ -56,10 +56,10 @@ func (j *joiner) defendNodeAddresses() {
 
 // hasMovedOn reports whether a node has another address in place of the one
 // that rival leases: one that it reports too, or that it leased later.
-func hasMovedOn(node Node, own []*addrClaim, rival *addrClaim) bool {
+func (j *joiner) hasMovedOn(node Node, own []*addrClaim, rival *addrClaim) bool {
 	return slices.ContainsFunc(own, func(c *addrClaim) bool {
-		return c.net == rival.net && c.Addr.Is4() == rival.Addr.Is4() &&
-			(slices.Contains(node.Addrs, c.Addr) || c.Origin == FromLease && endsLater(c.lease, rival.lease) < 0)
+		return j.sameLAN(c.net, rival.net) && c.Addr.Is4() == rival.Addr.Is4() &&
+			(slices.Contains(node.Addrs, c.Addr) || c.Origin == FromLease && !c.lease.isWeak() && endsLater(c.lease, rival.lease) < 0)
 	})
 }
 

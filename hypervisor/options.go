@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 )
 
@@ -63,10 +64,13 @@ func ParseStatement(text string) (Statement, error) {
 	return s, nil
 }
 
+// ByMAC reports whether the statement names a MAC, and so perhaps a physical host.
+func (s Statement) ByMAC() bool { return s.mac != "" }
+
 // nameFor returns the name that s gives to m, if s is about m.
 func (s Statement) nameFor(m *machine) (string, bool) {
 	if s.mac != "" {
-		return s.name, m.HasMAC(s.mac)
+		return s.name, slices.Contains(m.MACs, s.mac)
 	}
 	prefix, suffix, isPattern := strings.Cut(s.domain, "*")
 	if !isPattern || m.Domain == "" {

@@ -1,6 +1,6 @@
 // Package hypervisor finds out which hosts exist.
 //
-// A source, such as [Libvirt], gives [Records]. The pure function [Join] makes
+// A source, which is [Libvirt] or a [File], gives [Records]. The pure function [Join] makes
 // an [Inventory] of them, in which each name and each address has one owner.
 package hypervisor
 
@@ -9,14 +9,36 @@ import (
 	"time"
 )
 
+// SourceKind says what a source is.
+type SourceKind int
+
+// The kinds of source.
+const (
+	// Hypervisor knows which machines exist, and whether they run.
+	Hypervisor SourceKind = iota
+	// LeaseFile is what a DHCP server wrote.
+	LeaseFile
+	// ReservationFile is what an administrator wrote.
+	ReservationFile
+	// Absent is a default source that this machine does not have.
+	Absent
+)
+
 // Records is what one source said in one look.
 type Records struct {
+	Kind SourceKind
 	// Source names the source in messages. It holds no credentials.
 	Source string
 	// Err is why the source did not answer. If it is set, the rest is ignored.
-	Err      error
-	Domains  []Domain
+	Err     error
+	Domains []Domain
+	// Networks has one entry if the source is a file.
 	Networks []Network
+	// Unsettled is why a file's records may be incomplete or out of date. They
+	// keep their hosts in the inventory, but no decision rests on them.
+	Unsettled error
+	// Warnings are about the lines of a file that were skipped.
+	Warnings []string
 }
 
 // Domain is a virtual machine. The administrator chose all of its fields.
@@ -54,10 +76,12 @@ type Network struct {
 // Reservation is a fixed DHCP entry. With neither MAC nor DUID, it goes to any
 // guest that sends its name.
 type Reservation struct {
-	MAC  string
-	DUID string
-	Name string
-	Addr netip.Addr
+	MAC string
+	// OtherMACs are further cards of the same machine.
+	OtherMACs []string
+	DUID      string
+	Name      string
+	Addr      netip.Addr
 }
 
 // DNSEntry gives a name an address. It reserves nothing.
@@ -68,7 +92,9 @@ type DNSEntry struct {
 
 // Lease is an address that a DHCP server handed out.
 type Lease struct {
+	// MAC is the one that the server saw. Only without it does DUID count.
 	MAC  string
+	DUID string
 	Addr netip.Addr
 	// Name may be any text that the guest sent.
 	Name string
@@ -86,6 +112,17 @@ type Cluster struct {
 	// APICertAddrs are the addresses in its certificate, such as its Service's.
 	APICertAddrs []netip.Addr
 	Nodes        []Node
+	Hardware     []Hardware
+	// HardwareErr is why the BareMetalHosts could not be read.
+	HardwareErr error
+}
+
+// Hardware is a machine that a BareMetalHost stands for.
+type Hardware struct {
+	MACs []string
+	// UUID is the last part of its BMC's address, which may be a domain's UUID.
+	UUID  string
+	State State
 }
 
 // Node is a Kubernetes Node. UUID and Addrs are its kubelet's own claims.

@@ -1,8 +1,8 @@
 package hypervisor
 
 import (
+	"cmp"
 	"fmt"
-	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -13,119 +13,11 @@ type scope struct {
 	names    []string
 	why      string
 	problems []string
+	// noLeases says where libvirt has no leases to give, or is empty.
+	noLeases string
 }
 
 func (j *joiner) everyNetwork() bool { return j.opts.EveryNetwork && len(j.opts.Networks) == 0 }
-
-func (j *joiner) chooseNetworks() {
-	switch {
-	case len(j.opts.Networks) > 0:
-		j.chooseNamed()
-	case j.opts.EveryNetwork:
-		for _, n := range j.networks {
-			j.choose(n)
-		}
-	case len(j.unread) == 0 || len(j.networks) > 0:
-		j.chooseByAddress()
-	}
-}
-
-func (j *joiner) choose(n *network) {
-	n.chosen = true
-	j.scope.names = appendNew(j.scope.names, n.Name)
-}
-
-func (j *joiner) chooseNamed() {
-	j.scope.why = "--network says so"
-	for _, name := range slices.Sorted(slices.Values(j.opts.Networks)) {
-		found := false
-		for _, n := range networksOf(NIC{Network: name, Device: name}, j.networks) {
-			j.choose(n)
-			found = true
-		}
-		usesDevice := func(m *machine) bool {
-			return slices.ContainsFunc(m.nics, func(card nic) bool { return card.Device == name })
-		}
-		switch {
-		case found:
-		case slices.ContainsFunc(j.machines, usesDevice):
-			j.scope.names = appendNew(j.scope.names, name)
-		case len(j.unread) == 0:
-			j.scope.problems = appendNew(j.scope.problems,
-				fmt.Sprintf("libvirt has no network or bridge named %q; %s", name, askForNetwork(j.networks)))
-		}
-	}
-}
-
-// chooseByAddress takes the network of the API server, else of the control
-// plane. Guessing between two could let in another cluster's guests.
-func (j *joiner) chooseByAddress() {
-	var controlPlane []netip.Addr
-	for _, n := range j.cluster.Nodes {
-		if n.ControlPlane && len(n.Addrs) > 0 {
-			controlPlane = append(controlPlane, n.Addrs[0])
-		}
-	}
-	for _, clue := range []struct {
-		what  string
-		addrs []netip.Addr
-	}{
-		{"the API server's address", j.apiAddrs()},
-		{"a control-plane Node's address", controlPlane},
-	} {
-		var nets []*network
-		var held netip.Addr
-		for _, n := range j.networks {
-			if at := slices.IndexFunc(clue.addrs, n.contains); at >= 0 && n.Active {
-				nets, held = append(nets, n), clue.addrs[at]
-			}
-		}
-		switch len(nets) {
-		case 0:
-			continue
-		case 1:
-			j.choose(nets[0])
-			j.scope.why = fmt.Sprintf("it holds %s %s", clue.what, held)
-		default:
-			j.scope.problems = []string{fmt.Sprintf("more than one libvirt network holds %s; %s", clue.what, askForNetwork(nets))}
-		}
-		return
-	}
-	j.scope.problems = []string{"no libvirt network holds the address of the API server or of a control-plane Node; " +
-		askForNetwork(j.networks)}
-}
-
-// apiAddrs falls back on libvirt's DNS entries, since a hypervisor that reaches
-// the API server through a proxy often cannot resolve its name.
-func (j *joiner) apiAddrs() []netip.Addr {
-	addrs, name := slices.SortedFunc(slices.Values(j.cluster.APIAddrs), netip.Addr.Compare), hostName(j.cluster.APIName)
-	if len(addrs) > 0 || name == "" {
-		return addrs
-	}
-	for _, n := range j.networks {
-		for _, entry := range n.DNS {
-			if n.Active && hostName(entry.Name) == name {
-				addrs = append(addrs, entry.Addr)
-			}
-		}
-	}
-	return addrs
-}
-
-func askForNetwork(nets []*network) string {
-	var names []string
-	for _, n := range nets {
-		names = appendNew(names, n.Name)
-	}
-	if len(names) == 0 {
-		return "create the cluster's network, or give its bridge with --network NAME"
-	}
-	return "give one of " + strings.Join(names, ", ") + " with --network NAME"
-}
-
-func (n *network) contains(addr netip.Addr) bool {
-	return slices.ContainsFunc(n.Gateways, func(p netip.Prefix) bool { return p.Contains(addr) })
-}
 
 func (j *joiner) isChosen(card nic) bool {
 	return j.everyNetwork() ||
@@ -133,41 +25,73 @@ func (j *joiner) isChosen(card nic) bool {
 		slices.ContainsFunc(card.nets, func(n *network) bool { return n.chosen })
 }
 
-// markScope decides which machines are hosts, and notes the leases that they
-// need but that could not be read.
+// lanOf returns nil for the files and the cluster's networks, which describe one
+// lab between them. Any other network is a lab of its own.
+func (j *joiner) lanOf(n *network) *network {
+	if n.isFile() || n.chosen && !j.everyNetwork() {
+		return nil
+	}
+	return n
+}
+
+// sameLAN reports whether an address means the same in two records. A record
+// with no network holds everywhere.
+func (j *joiner) sameLAN(a, b *network) bool {
+	return a == nil || b == nil || j.lanOf(a) == j.lanOf(b) || a.isFile() && b.used || b.isFile() && a.used
+}
+
+// markScope decides which machines are hosts, and notes the records that they
+// need but that cannot be relied on.
 func (j *joiner) markScope() {
-	onChosen := map[string][]*machine{}
 	for _, m := range j.machines {
-		if m.inScope = j.admit(m); m.inScope {
-			j.hosts = append(j.hosts, &m.Host)
+		if m.inScope = j.admit(m); !m.inScope {
+			continue
 		}
+		j.hosts = append(j.hosts, &m.Host)
 		for _, card := range m.nics {
-			if j.isChosen(card) {
-				onChosen[card.MAC] = appendNew(onChosen[card.MAC], m)
-			}
 			for _, n := range card.nets {
-				n.nics[card.MAC] = appendNew(n.nics[card.MAC], m)
-				n.used = n.used || m.inScope
+				n.used = true
 			}
 		}
 	}
 	if len(j.hosts) == 0 && slices.ContainsFunc(j.machines, func(m *machine) bool { return m.wayIn[0] == "--only" }) {
-		j.oddities = append(j.oddities, "--only leaves out every domain")
+		j.oddities = append(j.oddities, "--only leaves out every host")
 	}
-	for _, n := range j.networks {
-		if n.chosen && !j.everyNetwork() {
-			n.remoteNICs = onChosen
-		}
-		if n.used = n.used || n.chosen; !n.used || n.LeasesErr == nil {
+	for _, n := range j.ledgers {
+		if n.used = n.used || n.chosen; !n.used || n.unread == "" {
 			continue
 		}
-		unread := fmt.Sprintf("%s cannot list the leases of network %s: %v", n.source, n.Name, n.LeasesErr)
-		j.unread = append(j.unread, unread)
+		j.unread = append(j.unread, n.unread)
 		for _, m := range j.machines {
-			if m.macOn(n) != "" {
-				m.Unread = unread
+			if m.isOn(n) {
+				m.Unread = n.unread
 			}
 		}
+	}
+}
+
+// noteLinksWithoutLeases explains hosts that have no address because libvirt
+// serves no DHCP where they are.
+func (j *joiner) noteLinksWithoutLeases() {
+	var links []string
+	for _, m := range j.machines {
+		if j.hasLeaseFile || !m.inScope || !m.isDomain() || len(m.Addresses) > 0 {
+			continue
+		}
+		served, unserved := false, []string(nil)
+		for _, card := range m.nics {
+			if link := cmp.Or(card.Device, card.Network); j.isChosen(card) && link != "" {
+				served = served || slices.ContainsFunc(card.nets, func(n *network) bool { return len(n.Gateways) > 0 })
+				unserved = append(unserved, link)
+			}
+		}
+		if !served {
+			links = append(links, unserved...)
+		}
+	}
+	if slices.Sort(links); len(links) > 0 {
+		j.scope.noLeases = fmt.Sprintf("libvirt has no leases on %s, so give that LAN's with --leases FILE", strings.Join(slices.Compact(links), ", "))
+		j.oddities = append(j.oddities, j.scope.noLeases)
 	}
 }
 
@@ -175,13 +99,14 @@ func (j *joiner) markScope() {
 func (j *joiner) admit(m *machine) bool {
 	names := []string{m.Domain}
 	switch {
-	case m.Domain == "":
+	case !m.isDomain() && len(j.opts.Only) == 0:
+		return true
+	case !m.isDomain():
 		names = nil
-		for _, s := range j.opts.Statements {
-			if name, ok := s.nameFor(m); ok {
-				names = append(names, hostName(name))
-			}
+		for _, label := range m.labels {
+			names = append(names, hostName(label), ShortName(hostName(label)))
 		}
+		names = append(names, m.label)
 	case len(m.Networks) == 0 && !j.everyNetwork():
 		m.outOfScope = "it is on no network"
 		return false
@@ -203,7 +128,7 @@ func (j *joiner) admit(m *machine) bool {
 // apart reports whether two machines are in different labs, so that they may
 // have the same name.
 func (j *joiner) apart(a, b *machine) bool {
-	if !j.everyNetwork() || a.Domain == "" || b.Domain == "" {
+	if !j.everyNetwork() || len(a.Networks) == 0 || len(b.Networks) == 0 {
 		return false
 	}
 	return !slices.ContainsFunc(a.Networks, func(name string) bool { return slices.Contains(b.Networks, name) })

@@ -21,6 +21,7 @@ type BareMetalHost struct {
 	Deleting  bool
 	// State is status.provisioning.state.
 	State      string
+	PoweredOn  bool
 	BootMAC    string
 	BMCAddress string
 	// Consumer is spec.consumerRef.
@@ -33,6 +34,8 @@ type BareMetalHost struct {
 type NIC struct {
 	MAC string
 	IP  string
+	// Name is only read. Inspection gives every entry one, and nodevouch none.
+	Name string
 	// Rest stands for the entry's other fields. Plans carry it along unread,
 	// and copy it to a second entry for the same card.
 	Rest string
@@ -41,11 +44,34 @@ type NIC struct {
 // Ref names the BareMetalHost.
 func (b BareMetalHost) Ref() Ref { return Ref{KindBareMetalHost, b.Namespace, b.Name} }
 
+// Hardware returns what b says of its machine, less what nodevouch wrote into it.
+func (b BareMetalHost) Hardware() hypervisor.Hardware {
+	h := hypervisor.Hardware{MACs: []string{b.BootMAC}, UUID: b.systemID(), State: hypervisor.Off}
+	for _, n := range b.NICs {
+		if n.Name != "" {
+			h.MACs = append(h.MACs, n.MAC)
+		}
+	}
+	switch {
+	case b.PoweredOn:
+		h.State = hypervisor.Running
+	case b.State == "" || b.State == "unmanaged":
+		// No BMC has been asked, so false is only the field's default.
+		h.State = hypervisor.Unknown
+	}
+	return h
+}
+
+// systemID ends a Redfish address. A virtual BMC uses the domain's UUID.
+func (b BareMetalHost) systemID() string {
+	address, _, _ := strings.Cut(b.BMCAddress, "?")
+	return path.Base(address)
+}
+
 // tie finds the hosts that have any of b's MACs, or the UUID that ends its
 // Redfish address. A domain out of scope with that UUID is a rival too.
 func (b BareMetalHost) tie(inv *hypervisor.Inventory) tie {
-	address, _, _ := strings.Cut(b.BMCAddress, "?")
-	uuid := path.Base(address)
+	uuid := b.systemID()
 	t := tieTo(inv, b.Ref(), func(h *hypervisor.Host) bool {
 		return h.HasUUID(uuid) || h.HasMAC(b.BootMAC) || slices.ContainsFunc(b.NICs, func(n NIC) bool { return h.HasMAC(n.MAC) })
 	})

@@ -223,3 +223,18 @@ func TestBareMetalHosts(t *testing.T) {
 		return s.metal().Ref()
 	}, cases)
 }
+
+func TestHardware(t *testing.T) {
+	// The entry with no name is one that nodevouch wrote, so it is no evidence.
+	b := BareMetalHost{BootMAC: "a", BMCAddress: "redfish://bmc/Systems/id?x=/y", NICs: []NIC{{Name: "eth1", MAC: "b"}, {MAC: "c"}}}
+	for _, c := range []struct {
+		state string
+		on    bool
+		want  string
+	}{{"provisioned", true, "running"}, {"provisioned", false, "off"}, {"unmanaged", false, "unknown"}, {"", false, "unknown"}} {
+		b.State, b.PoweredOn = c.state, c.on
+		if got := fmt.Sprint(b.Hardware()); got != "{[a b] id "+c.want+"}" {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}

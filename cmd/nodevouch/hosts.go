@@ -11,10 +11,10 @@ import (
 func hostsCommand() *cobra.Command {
 	return configured(&cobra.Command{
 		Use:   "hosts",
-		Short: "List the domains with their MACs, addresses and names",
-		Long: `List the domains with their MACs, addresses and names, from libvirt's DHCP leases
-and reservations. This needs no cluster and no guest agent.`,
-		Example: "  nodevouch hosts\n  nodevouch hosts --network ostestbm -o json",
+		Short: "List the hosts with their MACs, addresses and names",
+		Long: `List the domains and physical machines with their MACs, addresses and names, from
+DHCP leases and reservations. This needs no cluster and no guest agent.`,
+		Example: "  nodevouch hosts\n  nodevouch hosts --network ostestbm -o json\n  nodevouch hosts --libvirt none --leases /var/lib/misc/dnsmasq.leases",
 	}, false, listHosts)
 }
 

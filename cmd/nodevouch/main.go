@@ -1,4 +1,4 @@
-// Command nodevouch approves the kubelet CSRs of the machines that libvirt runs,
+// Command nodevouch approves the kubelet CSRs of a lab's own machines,
 // and writes their addresses into Machines and BareMetalHosts.
 package main
 
@@ -39,7 +39,7 @@ func main() {
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "nodevouch",
-		Short:         "Approve the kubelet CSRs of the machines that libvirt runs",
+		Short:         "Approve the kubelet CSRs of a lab's own machines",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

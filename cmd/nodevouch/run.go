@@ -12,7 +12,7 @@ func runCommand() *cobra.Command {
 	return configured(&cobra.Command{
 		Use:   "run",
 		Short: "Approve the CSRs that match a host, and write the hosts' addresses",
-		Long: `Approve the kubelet CSRs that match a running domain, and write the domains'
+		Long: `Approve the kubelet CSRs that match a running host, and write the hosts'
 addresses into their Machines and BareMetalHosts. Any other CSR is left pending,
 with its reason in the log and in an Event. Nothing is ever denied.
 

@@ -49,8 +49,8 @@ func classify(err error) error {
 type Options struct {
 	Kubeconfig string
 	Context    string
-	// Objects turns on the reading of Machines and BareMetalHosts.
-	Objects bool
+	// Machines turns on the reading of Machines.
+	Machines bool
 	// Changed is called when there is something new to judge. It must not block.
 	Changed func()
 }

@@ -94,10 +94,16 @@ func convertLease(obj runtime.Object) (heartbeat, bool) {
 }
 
 func (s *Session) newNodes() Nodes {
-	return Nodes{
+	n := Nodes{
 		Cluster:  hypervisor.Cluster{APIName: s.server.Hostname(), APIAddrs: s.addrs, APICertAddrs: s.witness.addrs()},
 		Evidence: approver.Evidence{Now: s.witness.now(), Resumed: s.resumed, Heartbeats: map[string]time.Time{}},
 	}
+	hosts, err := s.bareMetalHosts.list()
+	n.Cluster.HardwareErr = err
+	for _, h := range hosts {
+		n.Cluster.Hardware = append(n.Cluster.Hardware, h.value.Hardware())
+	}
+	return n
 }
 
 // CachedNodes is good enough to leave a CSR pending, but not to approve one: a

@@ -59,6 +59,7 @@ func convertBareMetalHost(u *unstructured.Unstructured) metal3.BareMetalHost {
 		BMCAddress: text(u.Object, "spec", "bmc", "address"),
 		Hostname:   text(u.Object, "status", "hardware", "hostname"),
 	}
+	b.PoweredOn, _, _ = unstructured.NestedBool(u.Object, "status", "poweredOn")
 	if name := text(u.Object, "spec", "consumerRef", "name"); name != "" {
 		b.Consumer = metal3.Ref{
 			Kind:      cmp.Or(text(u.Object, "spec", "consumerRef", "kind"), metal3.KindMachine),
@@ -72,7 +73,7 @@ func convertBareMetalHost(u *unstructured.Unstructured) metal3.BareMetalHost {
 		delete(rest, "ip")
 		// This came from JSON, so it goes back into it.
 		encoded, _ := json.Marshal(rest)
-		b.NICs = append(b.NICs, metal3.NIC{MAC: text(nic, "mac"), IP: text(nic, "ip"), Rest: string(encoded)})
+		b.NICs = append(b.NICs, metal3.NIC{MAC: text(nic, "mac"), IP: text(nic, "ip"), Name: text(nic, "name"), Rest: string(encoded)})
 	}
 	return b
 }

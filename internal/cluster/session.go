@@ -86,9 +86,9 @@ func openSession(ctx context.Context, config *rest.Config, opts Options, afterOu
 	s.csrs = startFeed(ctx, s, s.csrSource())
 	s.nodes = startFeed(ctx, s, s.nodeSource())
 	s.leases = startFeed(ctx, s, s.leaseSource())
-	if opts.Objects {
+	s.bareMetalHosts = startFeed(ctx, s, objectSource(s, metal3.KindBareMetalHost, convertBareMetalHost))
+	if opts.Machines {
 		s.machines = startFeed(ctx, s, objectSource(s, metal3.KindMachine, convertMachine))
-		s.bareMetalHosts = startFeed(ctx, s, objectSource(s, metal3.KindBareMetalHost, convertBareMetalHost))
 	}
 	return s, nil
 }

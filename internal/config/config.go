@@ -3,6 +3,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,10 +24,10 @@ const (
 type Config struct {
 	Kubeconfig string
 	Context    string
-	// Libvirt has at least one source.
-	Libvirt []*hypervisor.Libvirt
-	Hosts   hypervisor.Options
-	Policy  approver.Policy
+	Libvirt    []*hypervisor.Libvirt
+	Files      []*hypervisor.File
+	Hosts      hypervisor.Options
+	Policy     approver.Policy
 
 	Approve        bool
 	PatchAddresses bool
@@ -39,6 +40,8 @@ type Config struct {
 
 	// Warnings are to be logged once the log is set up.
 	Warnings []string
+
+	noLibvirt bool
 }
 
 // value is a setting's text, and where it was written.
@@ -86,6 +89,7 @@ func Load(flags *pflag.FlagSet, environ []string) (Config, error) {
 	}
 
 	var cfg Config
+	given := map[string]bool{}
 	for _, s := range settings {
 		var winner []value
 		for _, layer := range [][]value{file[s.name], s.fromEnv(env), s.fromFlags(flags)} {
@@ -97,7 +101,7 @@ func Load(flags *pflag.FlagSet, environ []string) (Config, error) {
 				winner = layer
 			}
 		}
-		if winner == nil {
+		if given[s.name] = winner != nil; winner == nil {
 			winner = s.fallback(env)
 		}
 		if err := s.applyAll(&cfg, winner); err != nil {
@@ -105,7 +109,22 @@ func Load(flags *pflag.FlagSet, environ []string) (Config, error) {
 		}
 	}
 	cfg.Warnings = unknownVariables(env)
-	return cfg, nil
+	return cfg, cfg.settleSources(given["libvirt"])
+}
+
+// settleSources lets a physical lab do without the default libvirt. A --network
+// shows that libvirt is expected, so there it is waited for.
+func (c *Config) settleSources(libvirtGiven bool) error {
+	physical := len(c.Files) > 0 || slices.ContainsFunc(c.Hosts.Statements, hypervisor.Statement.ByMAC)
+	switch {
+	case c.noLibvirt && !physical:
+		return errors.New("libvirt is none, so the hosts must come from --leases, --reservations or --host MAC=NAME")
+	case c.noLibvirt && len(c.Hosts.Networks) > 0:
+		return errors.New("libvirt is none, so --network would choose nothing; use --only to choose among the hosts")
+	case !c.noLibvirt && !libvirtGiven:
+		c.Libvirt[0].Optional = physical && len(c.Hosts.Networks) == 0
+	}
+	return nil
 }
 
 func envName(setting string) string {

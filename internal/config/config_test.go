@@ -86,6 +86,10 @@ func TestBadConfigNamesItsKey(t *testing.T) {
 		{env: "LIBVIRT_DEFAULT_URI=bad", want: "LIBVIRT_DEFAULT_URI: want a libvirt URI"},
 		{args: "--network=", want: "--network: the value is empty"},
 		{args: "--kubeconfig=", want: "--kubeconfig: the value is empty"},
+		{args: "--libvirt none", want: "the hosts must come from --leases"},
+		{args: "--libvirt none --libvirt qemu:///system", want: "--libvirt: none cannot be given along with a URI"},
+		{args: "--libvirt qemu:///system --libvirt none", want: "--libvirt: none cannot be given along with a URI"},
+		{args: "--libvirt none --leases f --network br0", want: "--network would choose nothing"},
 		{args: "--only [", want: "--only: "},
 		{args: "--host a", want: `--host: in "a"`},
 		{args: "--dns-domain a_b", want: "--dns-domain: "},
@@ -97,6 +101,17 @@ func TestBadConfigNamesItsKey(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		})
+	}
+}
+
+func TestWhenLibvirtMayBeAbsent(t *testing.T) {
+	for args, want := range map[string]bool{
+		"": false, "--host a=b": false, "--leases f --network br0": false, "--leases f --libvirt qemu:///system": false,
+		"--leases f": true, "--reservations f": true, "--host 52:54:00:00:00:01=b": true,
+	} {
+		if cfg, err := load(t, args, "", ""); err != nil || cfg.Libvirt[0].Optional != want {
+			t.Errorf("%q: want %t, got %v", args, want, err)
+		}
 	}
 }
 

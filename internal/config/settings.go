@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -50,7 +51,7 @@ var settings = []setting{
 		usage: "use the kubeconfig context with this `NAME`",
 		apply: func(c *Config, text string) error { c.Context = text; return nil }},
 	{name: "libvirt", shape: list, preset: "qemu:///system", foreignEnv: "LIBVIRT_DEFAULT_URI",
-		usage: "read libvirt at this `URI` (repeatable; default: LIBVIRT_DEFAULT_URI, else qemu:///system)",
+		usage: "read libvirt at this `URI`, or none (repeatable; default: LIBVIRT_DEFAULT_URI, else qemu:///system)",
 		apply: addLibvirt},
 	{name: "network", shape: commaList,
 		usage: "the `NAME` of the cluster's network or bridge (repeatable; default: the API server's for run, all for hosts)",
@@ -58,6 +59,12 @@ var settings = []setting{
 	{name: "only", shape: commaList,
 		usage: "keep only the domains that match this `GLOB` (repeatable)",
 		apply: addOnly},
+	{name: "leases", shape: list, isPath: true,
+		usage: "read a DHCP server's lease `FILE`: dnsmasq, ISC dhcpd, Kea or libvirt (repeatable)",
+		apply: addFile(hypervisor.NewLeaseFile)},
+	{name: "reservations", shape: list, isPath: true,
+		usage: "read a DHCP server's configuration or a hosts `FILE` (repeatable)",
+		apply: addFile(hypervisor.NewReservationFile)},
 	{name: "host", shape: list,
 		usage: "state a host's name and static addresses as `DOMAIN_OR_MAC=NAME[,IP...]` (repeatable)",
 		apply: addHost},
@@ -129,6 +136,12 @@ func setLogLevel(c *Config, text string) (err error) {
 }
 
 func addLibvirt(c *Config, uri string) error {
+	if c.noLibvirt = c.noLibvirt || uri == "none"; c.noLibvirt {
+		if uri != "none" || len(c.Libvirt) > 0 {
+			return errors.New("none cannot be given along with a URI")
+		}
+		return nil
+	}
 	source, err := hypervisor.NewLibvirt(uri)
 	if err != nil {
 		return err
@@ -137,6 +150,13 @@ func addLibvirt(c *Config, uri string) error {
 		c.Libvirt = append(c.Libvirt, source)
 	}
 	return nil
+}
+
+func addFile(newFile func(string) *hypervisor.File) func(*Config, string) error {
+	return func(c *Config, path string) error {
+		c.Files = append(c.Files, newFile(expandHome(path)))
+		return nil
+	}
 }
 
 func addOnly(c *Config, glob string) error {

@@ -44,7 +44,7 @@ type Daemon struct {
 func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 	d := &Daemon{
 		cfg:       cfg,
-		sources:   newSources(cfg.Libvirt),
+		sources:   newSources(cfg),
 		wake:      make(chan struct{}, 1),
 		narrator:  &narrator{log: log},
 		approvals: &approvals{log: log, dryRun: cfg.DryRun},
@@ -53,7 +53,7 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 	d.link = cluster.NewLink(cluster.Options{
 		Kubeconfig: cfg.Kubeconfig,
 		Context:    cfg.Context,
-		Objects:    cfg.PatchAddresses,
+		Machines:   cfg.PatchAddresses,
 		Changed: func() {
 			select {
 			case d.wake <- struct{}{}:

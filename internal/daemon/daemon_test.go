@@ -45,7 +45,9 @@ func TestASourceThatHangsHoldsUpOneLookOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hung, sound := &fakeSource{}, &fakeSource{}
 		hung.delay.Store(int64(time.Hour))
-		s := newSources([]*fakeSource{hung, sound})
+		s := &sources{}
+		s.add(hung)
+		s.add(sound)
 		defer s.close()
 		for range 3 {
 			records, asked := s.look(t.Context())

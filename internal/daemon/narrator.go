@@ -20,6 +20,8 @@ type narrator struct {
 	wasUnread   bool
 }
 
+const maxHostLines = 200
+
 var portNumber = regexp.MustCompile(`:\d{4,5}\b`)
 
 // gist drops what differs between two attempts that fail in the same way.
@@ -73,9 +75,14 @@ func (n *narrator) tell(session *cluster.Session, away error, o observation, onc
 			n.log.Info(line)
 		}
 	}
+	// A LAN's lease file may hold thousands of hosts.
+	level := logrus.InfoLevel
+	if len(o.inventory.Hosts()) > maxHostLines {
+		level = logrus.DebugLevel
+	}
 	for _, h := range o.inventory.Hosts() {
 		if line := describeHost(h); h.Unread == "" && n.isNew(line) {
-			n.log.WithField("domain", h.ID()).Info(line)
+			n.log.WithField("host", h.ID()).Log(level, line)
 		}
 	}
 	return problems

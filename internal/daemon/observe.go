@@ -43,9 +43,9 @@ type judged struct {
 }
 
 // Hosts takes one look at the hosts, with no cluster. It also returns the
-// options that match nothing.
+// inventory's oddities.
 func Hosts(ctx context.Context, cfg config.Config) (report.Snapshot, []string) {
-	src := newSources(cfg.Libvirt)
+	src := newSources(cfg)
 	defer src.close()
 	records, _ := src.ask(ctx)
 	cfg.Hosts.EveryNetwork = true
@@ -72,7 +72,7 @@ func (d *Daemon) observe(ctx context.Context, session *cluster.Session) observat
 	o.expires = time.Now().Add(max(maxEvidenceAge-time.Since(asked), minTimeToAct))
 
 	objects, objectsErr := session.Objects()
-	if nodes.Evidence.NodesErr == nil && objectsErr == nil {
+	if d.cfg.PatchAddresses && nodes.Evidence.NodesErr == nil && objectsErr == nil {
 		in := metal3.Input{Inventory: o.inventory, Machines: objects.Machines, BareMetalHosts: objects.BareMetalHosts}
 		for _, j := range o.csrs {
 			if j.Approves() {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/config"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 	patience = 250 * time.Millisecond
 )
 
-// source is a hypervisor, or whatever else knows of hosts.
+// source is a hypervisor or a file.
 type source interface {
 	Look(ctx context.Context) hypervisor.Records
 	Close()
@@ -35,13 +36,18 @@ type trackedSource struct {
 	failure *hypervisor.Records
 }
 
-func newSources[S source](list []S) *sources {
+func newSources(cfg config.Config) *sources {
 	s := &sources{}
-	for _, src := range list {
-		s.all = append(s.all, &trackedSource{source: src})
+	for _, src := range cfg.Libvirt {
+		s.add(src)
+	}
+	for _, src := range cfg.Files {
+		s.add(src)
 	}
 	return s
 }
+
+func (s *sources) add(src source) { s.all = append(s.all, &trackedSource{source: src}) }
 
 // look returns what the sources say, and when they were asked.
 func (s *sources) look(ctx context.Context) ([]hypervisor.Records, time.Time) {

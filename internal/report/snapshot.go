@@ -28,16 +28,16 @@ type Snapshot struct {
 
 // Host is a host as it is printed.
 type Host struct {
-	Name      string     `json:"name"`
-	Names     []string   `json:"names"`
-	NameFrom  string     `json:"nameFrom"`
-	Domain    string     `json:"domain"`
-	UUID      string     `json:"uuid"`
-	State     string     `json:"state"`
-	Networks  []string   `json:"networks"`
-	MACs      []string   `json:"macs"`
-	Addresses []string   `json:"addresses"`
-	SetAside  []SetAside `json:"setAside"`
+	Name      string            `json:"name"`
+	Names     []string          `json:"names"`
+	NamesFrom map[string]string `json:"namesFrom"`
+	Domain    string            `json:"domain"`
+	UUID      string            `json:"uuid"`
+	State     string            `json:"state"`
+	Networks  []string          `json:"networks"`
+	MACs      []string          `json:"macs"`
+	Addresses []string          `json:"addresses"`
+	SetAside  []SetAside        `json:"setAside"`
 }
 
 // SetAside is a name or an address that does not count for its host.
@@ -70,13 +70,13 @@ func newHost(h *hypervisor.Host) Host {
 	host := Host{
 		Domain: h.Domain, UUID: h.UUID, State: string(h.State),
 		Networks: append([]string{}, h.Networks...), MACs: append([]string{}, h.MACs...),
-		Names: []string{}, Addresses: []string{}, SetAside: []SetAside{},
+		Names: []string{}, NamesFrom: map[string]string{}, Addresses: []string{}, SetAside: []SetAside{},
 	}
 	if len(h.Names) > 0 {
-		host.Name, host.NameFrom = h.Names[0].Name, string(h.Names[0].Origin)
+		host.Name = h.Names[0].Name
 	}
 	for _, n := range h.Names {
-		host.Names = append(host.Names, n.Name)
+		host.Names, host.NamesFrom[n.Name] = append(host.Names, n.Name), string(n.Origin)
 	}
 	for _, a := range h.Addresses {
 		host.Addresses = append(host.Addresses, a.Addr.String())

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
 )
 
 // WriteHosts prints a row for each host, and then what was set aside.
@@ -16,10 +18,17 @@ func (s Snapshot) WriteHosts(w io.Writer) error {
 	var notes []string
 	for _, h := range s.Hosts {
 		rows = append(rows, []string{h.Domain, h.State, strings.Join(h.Networks, ","), strings.Join(h.MACs, ","),
-			strings.Join(h.Addresses, ","), h.Name, h.NameFrom})
+			strings.Join(h.Addresses, ","), h.Name, h.NamesFrom[h.Name]})
+		// A further name gets a row of its own, but a further form of a name does not.
+		shown := map[string]bool{hypervisor.ShortName(h.Name): true}
+		for _, name := range h.Names {
+			if short := hypervisor.ShortName(name); !shown[short] {
+				shown[short], rows = true, append(rows, []string{" ", " ", " ", " ", " ", name, h.NamesFrom[name]})
+			}
+		}
 		for _, aside := range h.SetAside {
 			notes = append(notes, Printable(fmt.Sprintf("  %s: %q (%s): %s",
-				cmp.Or(h.Domain, strings.Join(h.MACs, ",")), aside.Value, aside.From, aside.Why)))
+				cmp.Or(h.Domain, strings.Join(h.MACs, ","), strings.Join(h.Addresses, ",")), aside.Value, aside.From, aside.Why)))
 		}
 	}
 	if err := writeTable(w, rows); err != nil || len(notes) == 0 {

@@ -30,13 +30,14 @@ func TestHosts(t *testing.T) {
 	networks := []string{s.net.Name}
 	want := []report.Host{
 		{Domain: booting.Name, UUID: booting.UUID, State: "off", Networks: networks, MACs: []string{booting.MAC},
-			Addresses: []string{leases[0].IP, leases[1].IP}, Names: []string{}, SetAside: []report.SetAside{}},
+			Addresses: []string{leases[0].IP, leases[1].IP}, Names: []string{}, NamesFrom: map[string]string{}, SetAside: []report.SetAside{}},
 		{Domain: reserved.Name, UUID: reserved.UUID, State: "running", Networks: networks, MACs: []string{reserved.MAC},
-			Addresses: []string{s.net.IP(2), s.net.IP6(2)}, Name: name, NameFrom: "reservation",
-			Names:    []string{name, s.full(name), s.full(s.name("etcd")), s.name("etcd")},
-			SetAside: []report.SetAside{{Value: s.full("api"), From: "dns", Why: "that name is not for one host to have"}}},
+			Addresses: []string{s.net.IP(2), s.net.IP6(2)}, Name: name,
+			NamesFrom: map[string]string{name: "reservation", s.full(name): "reservation", s.full(s.name("etcd")): "dns", s.name("etcd"): "dns"},
+			Names:     []string{name, s.full(name), s.full(s.name("etcd")), s.name("etcd")},
+			SetAside:  []report.SetAside{{Value: s.full("api"), From: "dns", Why: "that name is not for one host to have"}}},
 		{Domain: rude.Name, UUID: rude.UUID, State: "running", Networks: networks, MACs: []string{rude.MAC},
-			Addresses: []string{s.net.IP(6)}, Names: []string{},
+			Addresses: []string{s.net.IP(6)}, Names: []string{}, NamesFrom: map[string]string{},
 			SetAside: []report.SetAside{{Value: "\x1b[2Jodd name", From: "lease", Why: "it is not a valid host name"}}},
 	}
 	for _, flags := range [][]string{
@@ -114,7 +115,12 @@ func TestFindsTheNetwork(t *testing.T) {
 	csr := s.refuses(lab.Client(name), "UnknownHost", "another network")
 	s.daemon.Stop(s)
 
-	byLoopback := lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", lab.LoopbackAPIURL, shared.Token(s, "kube-system", "nodevouch"))
+	token := shared.Token(s, "kube-system", "nodevouch")
+	s.daemon = shared.Run(s, nil, "--kubeconfig", lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", "https://["+shared.Main.IP6(1)+"]:6443", token))
+	s.logs("network lab: it holds the API server's address " + shared.Main.IP6(1))
+	s.daemon.Stop(s)
+
+	byLoopback := lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", lab.LoopbackAPIURL, token)
 	s.daemon = shared.Run(s, nil, "--kubeconfig", byLoopback)
 	s.pending(csr, "UnknownHost", "no libvirt network holds", "--network NAME")
 	shared.Create(s, `

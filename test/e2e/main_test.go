@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -136,13 +137,28 @@ func (s *scene) equal(got, want string) {
 // command runs nodevouch to its end, and checks its exit status.
 func (s *scene) command(wantStatus int, args ...string) (stdout, stderr string) {
 	s.Helper()
+	return s.finish(wantStatus, shared.Command(args...))
+}
+
+func (s *scene) finish(wantStatus int, cmd *exec.Cmd) (stdout, stderr string) {
+	s.Helper()
 	var out, errOut bytes.Buffer
-	cmd := shared.Command(args...)
 	cmd.Stdout, cmd.Stderr = &out, &errOut
 	if err := cmd.Run(); cmd.ProcessState.ExitCode() != wantStatus {
-		s.Fatalf("nodevouch %s: got %v, want status %d\n%s%s", strings.Join(args, " "), err, wantStatus, &out, &errOut)
+		s.Fatalf("%s: got %v, want status %d\n%s%s", cmd, err, wantStatus, &out, &errOut)
 	}
 	return out.String(), errOut.String()
+}
+
+// hosts lists the hosts as "DOMAIN STATE MACS ADDRESSES NAME", one a line.
+func (s *scene) hosts(flags ...string) string {
+	s.Helper()
+	var lines []string
+	for _, h := range s.snapshot(0, append([]string{"hosts"}, flags...)...).Hosts {
+		lines = append(lines, strings.Join(strings.Fields(fmt.Sprint(h.Domain, " ", h.State, " ", h.MACs, " ", h.Addresses, " ", h.Name)), " "))
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "\n")
 }
 
 func (s *scene) snapshot(wantStatus int, args ...string) report.Snapshot {

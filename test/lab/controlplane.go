@@ -29,9 +29,9 @@ const (
 
 func (l *Lab) startControlPlane(t T) {
 	t.Helper()
-	writePKI(t)
+	WritePKI(t, pkiFile(""))
 	l.admin = &rest.Config{
-		Host: LoopbackAPIURL, BearerToken: rand.Text(), TLSClientConfig: rest.TLSClientConfig{CAFile: pkiFile("ca.crt")},
+		Host: LoopbackAPIURL, BearerToken: rand.Text(), TLSClientConfig: rest.TLSClientConfig{CAFile: pkiFile("cacert.pem")},
 		QPS: -1, WarningHandler: rest.NoWarnings{},
 	}
 	client, err := rest.HTTPClientFor(l.admin)
@@ -50,9 +50,9 @@ func (l *Lab) startControlPlane(t T) {
 		// With JSON in etcd, a test can age an object.
 		"--storage-media-type", "application/json",
 		"--advertise-address", apiAddress, "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "192.0.2.128/25",
-		"--tls-cert-file", pkiFile("server.crt"), "--tls-private-key-file", pkiFile("server.key"), "--client-ca-file", pkiFile("ca.crt"),
+		"--tls-cert-file", pkiFile("servercert.pem"), "--tls-private-key-file", pkiFile("serverkey.pem"), "--client-ca-file", pkiFile("cacert.pem"),
 		"--service-account-issuer", APIURL,
-		"--service-account-key-file", pkiFile("server.key"), "--service-account-signing-key-file", pkiFile("server.key"),
+		"--service-account-key-file", pkiFile("serverkey.pem"), "--service-account-signing-key-file", pkiFile("serverkey.pem"),
 		"--token-auth-file", WriteFile(t, pkiFile("tokens.csv"), l.admin.BearerToken+",admin,admin,system:masters\n"),
 		"--enable-bootstrap-token-auth", "--authorization-mode", "Node,RBAC", "--enable-admission-plugins", "NodeRestriction")
 }
@@ -64,7 +64,7 @@ func (l *Lab) setUpCluster(t T) {
 	// Only the signer runs, so nothing but nodevouch approves.
 	launch(t, nil, "kube-controller-manager", "--kubeconfig", WriteKubeconfig(t, filepath.Join(dir, "admin"), LoopbackAPIURL, l.admin.BearerToken),
 		"--controllers", "csrsigning", "--leader-elect=false", "--secure-port", "0",
-		"--cluster-signing-cert-file", pkiFile("ca.crt"), "--cluster-signing-key-file", pkiFile("ca.key"))
+		"--cluster-signing-cert-file", pkiFile("cacert.pem"), "--cluster-signing-key-file", pkiFile("cakey.pem"))
 
 	Eventually(t, "the system namespaces", func() bool { return len(l.list(t, "Namespace")) >= 4 })
 	l.create(t, render(t, "cluster.yaml", l))
@@ -107,6 +107,6 @@ func (l *Lab) RemoveCRDs(t T) {
 // WriteKubeconfig writes a kubeconfig that trusts the lab's CA, and returns its path.
 func WriteKubeconfig(t T, path, server, token string) string {
 	t.Helper()
-	ca := base64.StdEncoding.EncodeToString([]byte(readFile(t, pkiFile("ca.crt"))))
+	ca := base64.StdEncoding.EncodeToString([]byte(readFile(t, pkiFile("cacert.pem"))))
 	return WriteFile(t, path, render(t, "kubeconfig.yaml", struct{ Server, CA, Token string }{server, ca, token}))
 }

@@ -97,7 +97,7 @@ func copyModules(t T, to string) []string {
 func ServesTLS(t T, name, ip string) bool {
 	t.Helper()
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(readFile(t, pkiFile("ca.crt"))))
+	roots.AppendCertsFromPEM([]byte(readFile(t, pkiFile("cacert.pem"))))
 	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: 5 * time.Second}, "tcp", net.JoinHostPort(ip, "10250"), &tls.Config{RootCAs: roots})
 	if err != nil {
 		return false

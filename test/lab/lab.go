@@ -94,6 +94,8 @@ func run(t T, args ...string) string {
 	return string(out)
 }
 
+func succeeds(args ...string) bool { return exec.Command(args[0], args[1:]...).Run() == nil }
+
 func render[D any](t T, name string, data D) string {
 	t.Helper()
 	var out strings.Builder

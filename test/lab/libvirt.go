@@ -1,9 +1,9 @@
 package lab
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"strings"
 )
@@ -16,25 +16,24 @@ func (l *Lab) startLibvirt(t T) {
 	for _, name := range []string{"libvirtd.conf", "qemu.conf"} {
 		WriteFile(t, filepath.Join("/etc/libvirt", name), render(t, name, l))
 	}
-	l.Libvirtd = launch(t, func() bool { return exec.Command("virsh", "-c", "qemu:///system", "list").Run() == nil }, "libvirtd", "--listen")
+	l.Libvirtd = launch(t, func() bool { return succeeds(virsh("", "list")...) }, "libvirtd", "--listen")
 	l.Libvirtd.await(t)
 
 	l.subnets = make(chan int, subnetCount)
 	for i := range subnetCount {
 		l.subnets <- i
 	}
-	l.Main = l.defineNetwork(t, "lab", "192.0.2.0/25", "2001:db8::/64")
+	l.Main = l.newNetwork("lab", "192.0.2.0/25", "2001:db8::/64").define(t)
 }
 
-// Virsh runs a virsh command.
+func virsh(uri string, args ...string) []string {
+	return append([]string{"virsh", "-q", "-c", cmp.Or(uri, "qemu:///system")}, args...)
+}
+
+// Virsh runs a virsh command on the main hypervisor.
 func Virsh(t T, args ...string) string {
 	t.Helper()
-	return run(t, append([]string{"virsh", "-q", "-c", "qemu:///system"}, args...)...)
-}
-
-// virshIfPossible is for cleaning up what a test may have removed itself.
-func virshIfPossible(args ...string) {
-	_ = exec.Command("virsh", append([]string{"-c", "qemu:///system"}, args...)...).Run()
+	return run(t, virsh("", args...)...)
 }
 
 // Domain is a virtual machine with one NIC and no disk.
@@ -45,6 +44,10 @@ type Domain struct {
 	Network *Network
 	// OnBridge makes the NIC name the network's bridge, as dev-scripts does.
 	OnBridge bool
+	// Macvtap puts the NIC on top of the bridge, and not into it.
+	Macvtap bool
+	// On is the hypervisor, if it is not the main one.
+	On Hypervisor
 	// PXE makes the firmware take real DHCPv4 and DHCPv6 leases.
 	PXE bool
 	// Boot is set for a guest that runs a kubelet.
@@ -68,7 +71,7 @@ func NewUUID() string {
 func (n *Network) Define(t T, d Domain) *Domain {
 	t.Helper()
 	d.Network, d.UUID, d.MAC = n, NewUUID(), n.lab.NewMAC()
-	Virsh(t, "define", WriteFile(t, filepath.Join(dir, d.UUID+".xml"), render(t, "domain.xml", d)))
+	run(t, virsh(d.On.local, "define", WriteFile(t, filepath.Join(dir, d.UUID+".xml"), render(t, "domain.xml", d)))...)
 	t.Cleanup(d.Delete)
 	return &d
 }
@@ -82,20 +85,20 @@ func (n *Network) Run(t T, name string) *Domain {
 // Start powers the domain on.
 func (d *Domain) Start(t T) *Domain {
 	t.Helper()
-	Virsh(t, "start", d.UUID)
+	run(t, virsh(d.On.local, "start", d.UUID)...)
 	return d
 }
 
 // Stop pulls the domain's plug.
 func (d *Domain) Stop(t T) {
 	t.Helper()
-	Virsh(t, "destroy", d.UUID)
+	run(t, virsh(d.On.local, "destroy", d.UUID)...)
 }
 
 // Delete removes the domain. Its leases stay.
 func (d *Domain) Delete() {
-	virshIfPossible("destroy", d.UUID)
-	virshIfPossible("undefine", d.UUID)
+	succeeds(virsh(d.On.local, "destroy", d.UUID)...)
+	succeeds(virsh(d.On.local, "undefine", d.UUID)...)
 }
 
 // LibvirtClients returns the libvirt socket of each client that is connected.

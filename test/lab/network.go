@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 )
@@ -22,33 +21,49 @@ type Network struct {
 	DNSDomain string
 	V4, V6    netip.Prefix
 	lab       *Lab
+	// router is the namespace of a LAN's DHCP server. A libvirt network has none.
+	router string
 }
 
 // Network makes a network that lasts until the test ends.
 func (l *Lab) Network(t T, name string) *Network {
 	t.Helper()
-	i := <-l.subnets
-	t.Cleanup(func() { l.subnets <- i })
-	return l.defineNetwork(t, name,
-		fmt.Sprintf("%s.%d/28", []string{"198.51.100", "203.0.113"}[i/16], i%16*16), fmt.Sprintf("2001:db8:%x::/64", i+1))
+	return l.borrowSubnets(t, name).define(t)
 }
 
-func (l *Lab) defineNetwork(t T, name, v4, v6 string) *Network {
+// IPv6Network makes a network that has no IPv4.
+func (l *Lab) IPv6Network(t T, name string) *Network {
 	t.Helper()
-	l.networkMu.Lock()
-	defer l.networkMu.Unlock()
-	n := &Network{
+	n := l.borrowSubnets(t, name)
+	n.V4 = netip.Prefix{}
+	return n.define(t)
+}
+
+func (l *Lab) borrowSubnets(t T, name string) *Network {
+	i := <-l.subnets
+	t.Cleanup(func() { l.subnets <- i })
+	return l.newNetwork(name, fmt.Sprintf("%s.%d/28", []string{"198.51.100", "203.0.113"}[i/16], i%16*16), fmt.Sprintf("2001:db8:%x::/64", i+1))
+}
+
+func (l *Lab) newNetwork(name, v4, v6 string) *Network {
+	return &Network{
 		Name: name, Bridge: fmt.Sprintf("br%d", l.serial.Add(1)), DNSDomain: name + ".test",
 		V4: netip.MustParsePrefix(v4), V6: netip.MustParsePrefix(v6), lab: l,
 	}
-	Virsh(t, "net-define", WriteFile(t, filepath.Join(dir, name+".xml"), render(t, "network.xml", n)))
-	Virsh(t, "net-start", name)
-	Virsh(t, "net-autostart", name)
+}
+
+func (n *Network) define(t T) *Network {
+	t.Helper()
+	n.lab.networkMu.Lock()
+	defer n.lab.networkMu.Unlock()
+	Virsh(t, "net-define", WriteFile(t, filepath.Join(dir, n.Name+".xml"), render(t, "network.xml", n)))
+	Virsh(t, "net-start", n.Name)
+	Virsh(t, "net-autostart", n.Name)
 	t.Cleanup(func() {
-		l.networkMu.Lock()
-		defer l.networkMu.Unlock()
-		virshIfPossible("net-destroy", name)
-		virshIfPossible("net-undefine", name)
+		n.lab.networkMu.Lock()
+		defer n.lab.networkMu.Unlock()
+		succeeds(virsh("", "net-destroy", n.Name)...)
+		succeeds(virsh("", "net-undefine", n.Name)...)
 	})
 	return n
 }
@@ -70,11 +85,14 @@ func nth(subnet netip.Prefix, host int) string {
 // Reserve adds a reservation: by MAC for IPv4, and by DUID for IPv6.
 func (d *Domain) Reserve(t T, name, ip string) *Domain {
 	t.Helper()
-	key, family := "mac='"+strings.ToUpper(d.MAC)+"'", "0"
+	key, family := "mac='"+strings.ToUpper(d.MAC)+"'", "1"
 	if strings.Contains(ip, ":") {
-		key, family = "id='00:03:00:01:"+d.MAC+"'", "1"
+		key, family = "id='00:03:00:01:"+d.MAC+"'", "0"
 	}
-	d.Network.update(t, "ip-dhcp-host", fmt.Sprintf("<host %s name='%s' ip='%s'/>", key, name, ip), "--parent-index", family)
+	if name != "" {
+		key += " name='" + name + "'"
+	}
+	d.Network.update(t, "ip-dhcp-host", fmt.Sprintf("<host %s ip='%s'/>", key, ip), "--parent-index", family)
 	return d
 }
 
@@ -120,27 +138,4 @@ func (n *Network) Plant(t T, lease Lease, life time.Duration) {
 	content, err := json.Marshal(append(n.Leases(t), lease))
 	check(t, err)
 	WriteFile(t, n.LeaseFile(), string(content))
-}
-
-// DHCP takes a real lease from dnsmasq as the guest would, from a port on the
-// bridge that has the guest's MAC. It returns the address.
-func (d *Domain) DHCP(t T, name string, udhcpcFlags ...string) string {
-	t.Helper()
-	n := d.Network
-	port := fmt.Sprintf("veth%d", n.lab.serial.Add(1))
-	run(t, "ip", "link", "add", port, "address", d.MAC, "type", "veth", "peer", "name", port+"b")
-	defer run(t, "ip", "link", "delete", port)
-	run(t, "ip", "link", "set", port+"b", "master", n.Bridge, "up")
-	run(t, "ip", "link", "set", port, "addrgenmode", "none", "up")
-
-	args := []string{"busybox", "udhcpc", "-i", port, "-f", "-q", "-n", "-t", "30", "-T", "1", "-s", "/bin/true"}
-	if name != "" {
-		args = append(args, "-x", "hostname:"+name)
-	}
-	_, rest, _ := strings.Cut(run(t, append(args, udhcpcFlags...)...), "lease of ")
-	ip, _, _ := strings.Cut(rest, " ")
-	Eventually(t, "libvirt to record the lease of "+d.Name, func() bool {
-		return slices.ContainsFunc(n.Leases(t), func(l Lease) bool { return l.MAC == d.MAC && l.IP == ip })
-	})
-	return ip
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -13,8 +14,8 @@ import (
 
 // Line is a line of nodevouch's log.
 type Line struct {
-	Level, Msg                              string
-	CSR, Node, Kind, Reason, Domain, Object string
+	Level, Msg                      string
+	CSR, Node, Kind, Reason, Object string
 }
 
 // Nodevouch is a running `nodevouch run`.
@@ -30,6 +31,16 @@ func (l *Lab) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(os.Getenv(binaryVar), args...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+l.Kubeconfig, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	return cmd
+}
+
+// Unprivileged makes a command run as the user nobody.
+func Unprivileged(t T, cmd *exec.Cmd) {
+	t.Helper()
+	reachable := filepath.Join(dir, "nodevouch-"+NewUUID())
+	run(t, "install", cmd.Path, reachable)
+	t.Cleanup(func() { _ = os.Remove(reachable) })
+	cmd.Path, cmd.Dir = reachable, dir
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 }
 
 // Run starts the daemon. When the test ends, it must exit 0 on SIGTERM.

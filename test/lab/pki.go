@@ -25,27 +25,28 @@ func encodePEM(kind string, der []byte) string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 }
 
-// writePKI makes the cluster's CA and the API server's certificate.
-func writePKI(t T) {
+// WritePKI makes a CA, a servers' certificate and a client's, named as libvirt wants them.
+func WritePKI(t T, folder string) {
 	t.Helper()
 	ca := &x509.Certificate{Subject: pkix.Name{CommonName: "lab"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
 	server := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "kube-apiserver"},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		IPAddresses: []net.IP{net.ParseIP("127.0.0.1"), net.ParseIP(apiAddress), net.ParseIP(ServiceAddress)},
+		IPAddresses: []net.IP{net.ParseIP("127.0.0.1"), net.ParseIP(apiAddress), net.ParseIP("2001:db8::1"), net.ParseIP(ServiceAddress)},
 	}
+	client := &x509.Certificate{Subject: pkix.Name{CommonName: "libvirt client"}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 	caKey := newKey(t)
 	for _, pair := range []struct {
 		name string
 		cert *x509.Certificate
 		key  *ecdsa.PrivateKey
-	}{{"ca", ca, caKey}, {"server", server, newKey(t)}} {
+	}{{"ca", ca, caKey}, {"server", server, newKey(t)}, {"client", client, newKey(t)}} {
 		pair.cert.NotBefore, pair.cert.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(48*time.Hour)
 		cert, err := x509.CreateCertificate(rand.Reader, pair.cert, ca, pair.key.Public(), caKey)
 		check(t, err)
 		key, err := x509.MarshalECPrivateKey(pair.key)
 		check(t, err)
-		WriteFile(t, pkiFile(pair.name+".crt"), encodePEM("CERTIFICATE", cert))
-		WriteFile(t, pkiFile(pair.name+".key"), encodePEM("EC PRIVATE KEY", key))
+		WriteFile(t, filepath.Join(folder, pair.name+"cert.pem"), encodePEM("CERTIFICATE", cert))
+		WriteFile(t, filepath.Join(folder, pair.name+"key.pem"), encodePEM("EC PRIVATE KEY", key))
 	}
 }

@@ -34,8 +34,8 @@ const (
 // Enter runs this program again as root in private network, mount and PID
 // namespaces, and returns only there. No packet can leave them, the machine's
 // own libvirt is out of sight, and all their processes end with this program.
-// With race, nodevouch is built with the race detector.
-func Enter(race bool) {
+// For tests, nodevouch is built with the race detector.
+func Enter(forTests bool) {
 	var status int
 	var err error
 	switch os.Getenv(stageVar) {
@@ -44,7 +44,7 @@ func Enter(race bool) {
 	case "init":
 		status, err = runInit()
 	default:
-		status, err = runOutside(race)
+		status, err = runOutside(forTests)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "lab:", err)
@@ -53,7 +53,7 @@ func Enter(race bool) {
 	os.Exit(status)
 }
 
-func runOutside(race bool) (int, error) {
+func runOutside(forTests bool) (int, error) {
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	work, err := os.MkdirTemp("", "nodevouch-lab")
@@ -61,7 +61,7 @@ func runOutside(race bool) (int, error) {
 		return 0, err
 	}
 	defer func() { _ = os.RemoveAll(work) }()
-	env, err := prepare(filepath.Join(work, "nodevouch"), race)
+	env, err := prepare(filepath.Join(work, "nodevouch"), forTests)
 	if len(interrupts) > 0 {
 		return exitInterrupted, nil
 	}
@@ -102,11 +102,12 @@ func runOutside(race bool) (int, error) {
 }
 
 // prepare builds nodevouch as the calling user, and returns the lab's environment.
-func prepare(binary string, race bool) ([]string, error) {
+func prepare(binary string, forTests bool) ([]string, error) {
 	installer, err := programs.New(os.Stderr)
 	if err != nil {
 		return nil, err
 	}
+	installer.Tests = forTests
 	set, err := installer.Find()
 	if err != nil {
 		return nil, err
@@ -116,8 +117,8 @@ func prepare(binary string, race bool) ([]string, error) {
 		return nil, fmt.Errorf("find the module: %w", err)
 	}
 	module := filepath.Dir(strings.TrimSpace(string(goMod)))
-	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", race), "-o", binary, "./cmd/nodevouch")
-	if build.Dir = module; !race {
+	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", forTests), "-o", binary, "./cmd/nodevouch")
+	if build.Dir = module; !forTests {
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	}
 	if out, err := build.CombinedOutput(); err != nil {

@@ -4,29 +4,29 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
 // Server is a process that can be stopped and started again.
 type Server struct {
+	log    string
 	args   []string
 	ready  func() bool
 	cmd    *exec.Cmd
 	exited chan struct{}
 }
 
-func (s *Server) logPath() string { return filepath.Join(dir, s.args[0]+".log") }
-
 func launch(t T, ready func() bool, args ...string) *Server {
 	t.Helper()
-	s := &Server{args: args, ready: ready}
+	s := &Server{log: filepath.Join(dir, "log-"+NewUUID()), args: args, ready: ready}
 	s.launch(t)
 	return s
 }
 
 func (s *Server) launch(t T) {
 	t.Helper()
-	log, err := os.OpenFile(s.logPath(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
+	log, err := os.OpenFile(s.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
 	check(t, err)
 	cmd, exited := exec.Command(s.args[0], s.args[1:]...), make(chan struct{})
 	cmd.Stdout, cmd.Stderr = log, log
@@ -51,15 +51,37 @@ func (s *Server) running() bool {
 func (s *Server) await(t T) {
 	t.Helper()
 	if !poll(func() bool { return !s.running() || s.ready() }) || !s.running() {
-		t.Fatalf("%s did not come up:\n%s", s.args[0], tail(s.logPath()))
+		t.Fatalf("%s did not come up:\n%s", strings.Join(s.args, " "), tail(s.log))
 	}
+}
+
+// serve runs a server until the test ends.
+func serve(t T, ready func(*Server) bool, args ...string) *Server {
+	t.Helper()
+	s := launch(t, nil, args...)
+	s.ready = func() bool { return ready(s) }
+	t.Cleanup(s.stop)
+	s.await(t)
+	return s
+}
+
+// logs makes a server count as ready once it has printed text.
+func logs(text string) func(*Server) bool {
+	return func(s *Server) bool {
+		log, _ := os.ReadFile(s.log)
+		return strings.Contains(string(log), text)
+	}
+}
+
+func (s *Server) stop() {
+	_ = s.cmd.Process.Kill()
+	<-s.exited
 }
 
 // Kill ends the server until Start is called, or the test ends.
 func (s *Server) Kill(t T) {
 	t.Helper()
-	check(t, s.cmd.Process.Kill())
-	<-s.exited
+	s.stop()
 	t.Cleanup(func() { s.Start(t) })
 }
 

@@ -27,9 +27,9 @@ type Installer struct {
 	Cache string
 	// Release is the address under which Kubernetes releases are published.
 	Release string
-	// Race also asks for the C compiler that the race detector needs.
-	Race bool
-	Out  io.Writer
+	// Tests also asks for what the tests need and the demo does not.
+	Tests bool
+	Out   io.Writer
 }
 
 // New returns an installer that uses the user's cache directory.
@@ -93,7 +93,7 @@ func (in *Installer) searchPath() []string {
 	dirs := append(filepath.SplitList(os.Getenv("PATH")), in.condaDir()+"/bin", in.releaseDir(), "/usr/sbin", "/sbin")
 	for _, p := range packages {
 		if p.unpack {
-			dirs = append(dirs, in.unpacked(p.name)+"/usr/bin", in.unpacked(p.name)+"/bin")
+			dirs = append(dirs, in.unpacked(p.name)+"/usr/sbin", in.unpacked(p.name)+"/sbin", in.unpacked(p.name)+"/usr/bin", in.unpacked(p.name)+"/bin")
 		}
 	}
 	return dirs

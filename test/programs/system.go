@@ -18,8 +18,8 @@ type systemPackage struct {
 	with []string
 	// unpack puts it into the cache. Installing it would start a service or
 	// replace a package that the user has.
-	unpack   bool
-	raceOnly bool
+	unpack    bool
+	testsOnly bool
 }
 
 var packages = []systemPackage{
@@ -33,7 +33,13 @@ var packages = []systemPackage{
 	{name: "cpio", program: "cpio"},
 	{name: "xz-utils", program: "xz"},
 	{name: "zstd", program: "zstd"},
-	{name: "gcc", program: "gcc", with: []string{"libc6-dev"}, raceOnly: true},
+	{name: "gcc", program: "gcc", with: []string{"libc6-dev"}, testsOnly: true},
+	{name: "kea-common", program: "kea-lfc", testsOnly: true},
+	{name: "kea-dhcp4-server", program: "kea-dhcp4", unpack: true, testsOnly: true},
+	{name: "kea-dhcp6-server", program: "kea-dhcp6", unpack: true, testsOnly: true},
+	{name: "isc-dhcp-server", program: "dhcpd", unpack: true, testsOnly: true},
+	{name: "isc-dhcp-client", program: "dhclient", unpack: true, testsOnly: true},
+	{name: "openssh-server", program: "sshd", with: []string{"openssh-client", "libwrap0"}, unpack: true, testsOnly: true},
 	{name: "etcd-server", program: "etcd", unpack: true},
 	{name: "containerd", program: "containerd", unpack: true},
 	{name: "busybox-static", program: "busybox", unpack: true},
@@ -59,7 +65,7 @@ func (p systemPlan) isEmpty() bool { return len(p.all()) == 0 }
 
 func (in *Installer) missingPackages() []systemPackage {
 	return slices.DeleteFunc(slices.Clone(packages), func(p systemPackage) bool {
-		return p.raceOnly && !in.Race || in.lookPath(p.program) != ""
+		return p.testsOnly && !in.Tests || in.lookPath(p.program) != ""
 	})
 }
 
@@ -70,8 +76,9 @@ func (in *Installer) planSystem() systemPlan {
 		if p.unpack {
 			plan.unpack = append(plan.unpack, p.name)
 		} else {
-			plan.install = slices.Concat(plan.install, []string{p.name}, p.with)
+			plan.install = append(plan.install, p.name)
 		}
+		plan.install = append(plan.install, p.with...)
 	}
 	return plan
 }

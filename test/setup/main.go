@@ -10,12 +10,12 @@ import (
 )
 
 func main() {
-	race := flag.Bool("race", false, "also install what the race detector needs")
+	tests := flag.Bool("tests", false, "also install what only the tests need")
 	flag.Parse()
 	fmt.Println("The lab needs root to make its private namespaces, and the bridges and guests in them.")
 	installer, err := programs.New(os.Stdout)
 	if err == nil {
-		installer.Race = *race
+		installer.Tests = *tests
 		err = installer.Install()
 	}
 	if err != nil {

@@ -15,8 +15,16 @@
   </os>
   <features><acpi/></features>
   <devices>
-    <interface type='{{if .OnBridge}}bridge{{else}}network{{end}}'>
-      <source {{if .OnBridge}}bridge='{{.Network.Bridge}}'{{else}}network='{{.Network.Name}}'{{end}}/>
+    {{- if .Macvtap}}
+    <interface type='direct'>
+      <source dev='{{.Network.Bridge}}' mode='bridge'/>
+    {{- else if .OnBridge}}
+    <interface type='bridge'>
+      <source bridge='{{.Network.Bridge}}'/>
+    {{- else}}
+    <interface type='network'>
+      <source network='{{.Network.Name}}'/>
+    {{- end}}
       <mac address='{{.MAC}}'/>
       <model type='virtio'/>
       {{- if not .PXE}}

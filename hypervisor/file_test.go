@@ -1,0 +1,103 @@
+package hypervisor
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+const (
+	leaseA = "0 52:54:00:00:00:0a 192.0.2.10 a *\n"
+	leaseB = "0 52:54:00:00:00:0b 192.0.2.11 b *\n"
+	absent = "(absent)"
+)
+
+// A step writes the file, lets time pass and looks. A look may take time too.
+type step struct {
+	content string
+	pause   time.Duration
+	want    string
+}
+
+func TestFileOverTime(t *testing.T) {
+	const keep = "(keep)"
+	for name, c := range map[string]struct {
+		newFile func(string) *File
+		steps   []step
+	}{
+		"a new lease counts at once": {NewLeaseFile, []step{{leaseA, 0, "a"}, {leaseB + leaseA, 0, "b a"}}},
+		"so does one that moved":     {NewLeaseFile, []step{{leaseA, 0, "a"}, {"0 52:54:00:00:00:0a 192.0.2.12 c *\n", 0, "c"}}},
+		"emptied for a moment":       {NewLeaseFile, []step{{leaseA, 0, "a"}, {"", 0, "a: emptied"}, {keep, 5 * time.Second, "a: emptied"}, {leaseA, 0, "a"}}},
+		"emptied for good":           {NewLeaseFile, []step{{leaseA, 0, "a"}, {"", 0, "a: emptied"}, {keep, wipeDelay, ""}}},
+		"a lease is released":        {NewLeaseFile, []step{{leaseA + leaseB, 0, "a b"}, {leaseA, 0, "a b: lost"}, {keep, lossDelay, "a"}}},
+		"each loss waits anew": {NewLeaseFile, []step{
+			{leaseA + leaseB, 0, "a b"}, {leaseA, 0, "a b: lost"}, {leaseA + leaseB, time.Minute, "a b"}, {leaseA, 0, "a b: lost"},
+		}},
+		"cut off":                {NewLeaseFile, []step{{leaseA + leaseB, 0, "a b"}, {leaseA + leaseB[:20], 0, "a b: cut off"}, {keep, time.Hour, "a b: cut off"}}},
+		"cut off from the start": {NewLeaseFile, []step{{leaseA + leaseB[:20], time.Hour, "a: cut off"}}},
+		"moved away":             {NewLeaseFile, []step{{leaseA, 0, "a"}, {absent, 0, "a: not now"}, {keep, wipeDelay, "error"}, {leaseB, 0, "b"}}},
+		"late":                   {NewLeaseFile, []step{{absent, 0, "error"}, {"", 0, ""}, {leaseA, 0, "a"}}},
+		"a reservation is edited": {NewReservationFile, []step{
+			{"52:54:00:00:00:0a,192.0.2.10,a\n", 0, "a"}, {"52:54:00:00:00:0a,192.0.2.10,c\n", 0, "a: lost"}, {keep, lossDelay, "c"},
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				path := filepath.Join(t.TempDir(), "file")
+				file := c.newFile(path)
+				for i, s := range c.steps {
+					switch s.content {
+					case keep:
+					case absent:
+						_ = os.Remove(path)
+					default:
+						write(t, path, s.content)
+					}
+					time.Sleep(s.pause)
+					wantNames, wantDoubt, _ := strings.Cut(s.want, ": ")
+					r := file.Look(t.Context())
+					if got := namesIn(r); got != wantNames || (r.Unsettled == nil) != (wantDoubt == "") || !strings.Contains(fmt.Sprint(r.Unsettled), wantDoubt) {
+						t.Fatalf("step %d: got %q, %v, %v; want %q", i, got, r.Unsettled, r.Err, s.want)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestLookWaitsForALineThatIsBeingWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "file")
+		write(t, path, "52:54:00:00:00:0a,worker-1")
+		time.AfterFunc(100*time.Millisecond, func() { write(t, path, "52:54:00:00:00:0a,worker-10\n") })
+		if r := NewReservationFile(path).Look(t.Context()); namesIn(r) != "worker-10" || r.Unsettled != nil {
+			t.Errorf("got %+v", r)
+		}
+	})
+}
+
+// write dates the file by the test's clock.
+func write(t *testing.T, path, content string) {
+	t.Helper()
+	if os.WriteFile(path, []byte(content), 0o600) != nil || os.Chtimes(path, time.Now(), time.Now()) != nil {
+		t.Error("cannot write", path)
+	}
+}
+
+func namesIn(r Records) string {
+	if r.Err != nil {
+		return "error"
+	}
+	var names []string
+	for _, l := range r.Networks[0].Leases {
+		names = append(names, l.Name)
+	}
+	for _, entry := range r.Networks[0].Reservations {
+		names = append(names, entry.Name)
+	}
+	return strings.Join(names, " ")
+}
