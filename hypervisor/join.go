@@ -112,7 +112,7 @@ func (j *joiner) addSource(r Records, now time.Time) {
 		j.unread = append(j.unread, j.hypervisorDown)
 		return
 	case r.Err != nil:
-		j.unread = append(j.unread, r.Err.Error())
+		j.unread = append(j.unread, "a file cannot be read: "+r.Err.Error())
 		return
 	}
 	j.oddities = append(j.oddities, r.Warnings...)

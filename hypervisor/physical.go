@@ -9,6 +9,7 @@ import (
 // addPhysicalMachines adds the machines that are no domains. Where libvirt is a
 // source, a lease alone makes none: it may be a deleted domain's.
 func (j *joiner) addPhysicalMachines() {
+	domains := len(j.machines)
 	for _, h := range sorted(j.cluster.Hardware, func(a, b Hardware) int { return slices.Compare(a.MACs, b.MACs) }) {
 		if j.byUUID[uuidKey(h.UUID)] != nil {
 			continue
@@ -37,6 +38,9 @@ func (j *joiner) addPhysicalMachines() {
 		j.addUnkeyedReservations()
 	}
 	j.addLeaseholders()
+	slices.SortStableFunc(j.machines[domains:], func(a, b *machine) int {
+		return cmp.Or(min(len(b.MACs), 1)-min(len(a.MACs), 1), cmp.Compare(a.label, b.label))
+	})
 }
 
 // macOf returns a record's MAC, else the one in its DUID, else "".

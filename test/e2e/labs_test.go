@@ -91,7 +91,7 @@ func TestGuestsOnAHostBridge(t *testing.T) {
 	for kind, template := range map[string]lab.Domain{"bridge": {OnBridge: true}, "macvtap": {Macvtap: true}} {
 		t.Run(kind, func(t *testing.T) {
 			s := lanScene(t)
-			leases, _ := serveDnsmasq(s, s.net.Metal())
+			leases, configs := serveDnsmasq(s, s.net.Metal())
 			template.Name = s.net.Name + "_guest"
 			guest, name := s.net.Define(s, template), s.name("guest")
 			ip := guest.DHCP(s, name)
@@ -107,6 +107,7 @@ func TestGuestsOnAHostBridge(t *testing.T) {
 			s.daemon = shared.Run(s, nil, "--network", s.net.Bridge, "--leases", leases[0])
 			s.approved(csr, guest.Name, ip+" is from its lease")
 			s.refuses(lab.Client(s.name("printer")), "UnknownHost", "no domain has that MAC")
+			s.contains(s.hosts("--network", s.net.Bridge, "--reservations", configs[0]), guest.Name, s.name("reserved"))
 		})
 	}
 }
