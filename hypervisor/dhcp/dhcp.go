@@ -33,6 +33,8 @@ type Lease struct {
 	// MAC is the one that the server saw, in lower case with colons, or empty.
 	MAC string
 	// DUID is the client's id, as lower-case hex bytes with colons, or empty.
+	// An IPv4 lease has one only if it has no MAC. Ids that hold neither a MAC
+	// nor a DUID start with "ff:ff:".
 	DUID string
 	Addr netip.Addr
 	// Name is as the file has it, unescaped but not validated.
