@@ -27,10 +27,11 @@ unit:
 e2e:
 	go test -race -count=1 -p 1 -parallel 4 -timeout 15m ./test/e2e ./test/demo
 
-FUZZTIME ?= 30s
+# A count, since a run that ends on the clock can fail with a spurious time-out.
+FUZZTIME ?= 100000x
 fuzz:
 	@for target in $$(go test -list '^Fuzz' ./hypervisor/dhcp | grep '^Fuzz'); do \
-		echo "$$target"; go test ./hypervisor/dhcp -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) || exit; \
+		echo "$$target"; go test ./hypervisor/dhcp -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5x || exit; \
 	done
 
 lint:

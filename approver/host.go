@@ -39,6 +39,9 @@ func (t *trial) ambiguousName(hosts []*hypervisor.Host) *Verdict {
 		names = append(names, h.String())
 	}
 	fix := "rename or stop all but one, or keep the right ones with --only GLOB"
+	if hosts[0].Domain == "" {
+		fix = "rename all but one, keep the right one with --only MAC or, if they are one machine, reserve both MACs in one entry"
+	}
 	if !slices.ContainsFunc(hosts[0].SetAside, func(s hypervisor.SetAside) bool {
 		return t.isOwnName(s.Value) && s.Origin.Administrator()
 	}) {

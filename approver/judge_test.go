@@ -116,6 +116,10 @@ func (s *scene) allowAll() {
 	s.policy.AllowAddresses = []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0")}
 }
 
+func (s *scene) reservationsDown() {
+	s.More = []hypervisor.Records{{Kind: hypervisor.ReservationFile, Err: errors.New("gone")}}
+}
+
 func (s *scene) sourceDown() {
 	s.More = []hypervisor.Records{{Source: "far", Err: errors.New("down")}}
 }
@@ -300,6 +304,18 @@ func TestServing(t *testing.T) {
 		"the API server's, by DHCP": {ForeignAddress, "API server's; if it is that host's own all the same, add --host vm1=worker-1,192.0.2.5", func(s *scene) {
 			s.vm.Lease("", "192.0.2.5")
 			s.ask("worker-1", "192.0.2.5")
+		}},
+		"its own, by an opaque DUID": {ForeignAddress, "--host 52:54:00:00:00:0a=w,2001:db8::a", func(s *scene) {
+			s.Records = hypervisor.Records{Kind: hypervisor.Absent}
+			addrs := fixture.Addrs(ip, "2001:db8::a")
+			s.LeaseFile(hypervisor.Lease{MAC: "52:54:00:00:00:0a", Name: "w", Addr: addrs[0]}, hypervisor.Lease{DUID: "00:02:01", Name: "w", Addr: addrs[1]})
+			s.ask("w", ip, "2001:db8::a")
+		}},
+		"reserved, with reservations unread": {Approved, "", (*scene).reservationsDown},
+		"leased, with reservations unread": {StaleEvidence, "gone", func(s *scene) {
+			s.reservationsDown()
+			s.vm.Lease("", "2001:db8::a")
+			s.ask("worker-1", "2001:db8::a")
 		}},
 		"an expired one":      {ForeignAddress, "", func(s *scene) { s.vm.LeaseFor("", "192.0.2.11", 0); s.ask("worker-1", "192.0.2.11") }},
 		"a taken one":         {ForeignAddress, "reserved for domain vm10", func(s *scene) { s.vm.Lease("", "192.0.2.20"); s.ask("worker-1", "192.0.2.20") }},

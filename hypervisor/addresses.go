@@ -111,19 +111,28 @@ func (j *joiner) settleAddresses() {
 			default:
 				m.Addresses = append(m.Addresses, c.Address)
 			}
+			if j.reservationsUnread != "" && ownStrength(c, j.addrs[c.Addr]) <= 0 {
+				m.Unread = j.reservationsUnread
+			}
 			listed[holder{m, c.Addr}] = true
 		}
 	}
 }
 
-// rivalFor returns a claim that is at least as strong as the best of c's host.
-func (j *joiner) rivalFor(c *addrClaim, claims []*addrClaim) *addrClaim {
+// ownStrength is that of the best claim that c's host has to the address.
+func ownStrength(c *addrClaim, claims []*addrClaim) int {
 	own := c.strength()
 	for _, o := range claims {
 		if o.m == c.m {
 			own = max(own, o.strength())
 		}
 	}
+	return own
+}
+
+// rivalFor returns a claim that is at least as strong as the best of c's host.
+func (j *joiner) rivalFor(c *addrClaim, claims []*addrClaim) *addrClaim {
+	own := ownStrength(c, claims)
 	for _, o := range claims {
 		if j.contests(o, c) && o.strength() >= own {
 			return o

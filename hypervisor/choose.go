@@ -74,10 +74,14 @@ func (j *joiner) chooseByAddress() {
 				nets, held = append(nets, n), clue.addrs[at]
 			}
 		}
-		switch len(nets) {
-		case 0:
+		switch {
+		case len(nets) == 0:
 			continue
-		case 1:
+		case len(nets) == 1 && j.hypervisorDown != "" && !nets[0].local && !j.hasNodeOn(nets[0]):
+			// Subnets repeat, and the one that is down may have the right one. On
+			// this machine, the route to the subnet settles it.
+			j.scope.problems = []string{"the cluster's network cannot be told while a hypervisor is down; " + askForNetwork(nets)}
+		case len(nets) == 1:
 			j.choose(nets[0])
 			j.scope.why = fmt.Sprintf("it holds %s %s", clue.what, held)
 		default:
@@ -90,6 +94,13 @@ func (j *joiner) chooseByAddress() {
 	if len(j.ledgers) > len(j.networks) {
 		j.scope.problems[0] += " or, if no node is a VM, add --libvirt none"
 	}
+}
+
+func (j *joiner) hasNodeOn(n *network) bool {
+	return slices.ContainsFunc(j.cluster.Nodes, func(node Node) bool {
+		m := j.byUUID[uuidKey(node.UUID)]
+		return m != nil && m.isOn(n)
+	})
 }
 
 // apiAddrs falls back on the sources' DNS entries, since a hypervisor that reaches

@@ -125,28 +125,39 @@ func (j *joiner) reserver(n *network, addr netip.Addr) *machine {
 // claimAddressesOfNames gives each host what DNS entries, and reservations
 // without a MAC, hold for the names that the administrator gave it.
 func (j *joiner) claimAddressesOfNames() {
+	owners := map[string][]*machine{}
+	for _, claims := range j.given {
+		for _, c := range claims {
+			// An alias leads back to a reserved address, and is no sign that it is in use.
+			if c.whyNot() != "" || c.origin == FromDNS {
+				continue
+			}
+			for _, form := range c.forms {
+				owners[form] = appendNew(owners[form], c.m)
+			}
+		}
+	}
 	for _, n := range j.ledgers {
 		for _, entry := range n.DNS {
-			j.claimAddrOfName(n, entry.Name, Address{Addr: entry.Addr, Origin: FromDNS})
+			j.claimAddrOfName(n, owners, entry.Name, Address{Addr: entry.Addr, Origin: FromDNS})
 		}
 		for _, r := range n.Reservations {
 			if !j.keyed(r) {
-				j.claimAddrOfName(n, r.Name, Address{Addr: r.Addr, Origin: FromReservation})
+				j.claimAddrOfName(n, owners, r.Name, Address{Addr: r.Addr, Origin: FromReservation})
 			}
 		}
 	}
 }
 
-func (j *joiner) claimAddrOfName(n *network, name string, address Address) {
+func (j *joiner) claimAddrOfName(n *network, owners map[string][]*machine, name string, address Address) {
 	name = hostName(name)
 	c := &addrClaim{net: n, Address: address, passive: true, use: fmt.Sprintf("the address of %s %s", name, n.place())}
 	if j.isShared(name) && !j.opts.EveryNetwork {
 		c.passive, c.virtual = false, true
 	}
-	for _, owner := range j.given[ShortName(name)] {
-		// An alias leads back to a reserved address, and is no sign that it is in use.
-		if owner.whyNot() == "" && owner.origin != FromDNS && (owner.m.isOn(n) || j.lanOf(n) == nil) && slices.Contains(owner.forms, name) {
-			c.m, c.MAC, c.passive, c.virtual = owner.m, j.macFor(owner.m, address.Addr), false, false
+	for _, m := range owners[name] {
+		if m.isOn(n) || j.lanOf(n) == nil {
+			c.m, c.MAC, c.passive, c.virtual = m, j.macFor(m, address.Addr), false, false
 		}
 	}
 	j.claimAddr(c)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-
 	"os"
 	"slices"
 	"syscall"
@@ -15,13 +14,12 @@ import (
 )
 
 // dnsmasq and editors rewrite a file in place, so a reader can find it empty or
-// cut off. What has gone from a file is therefore believed only after a while.
+// cut off.
 const (
 	// quiet is how long a file must be unchanged to count as written.
 	quiet = 300 * time.Millisecond
-	// Some records are gone after lossDelay. All of them, or the file, after wipeDelay.
-	lossDelay = 2 * time.Second
-	wipeDelay = 10 * time.Second
+	// grace is how long a record, or the file, must be gone to count as gone.
+	grace = 10 * time.Second
 	// A look waits this long for a new doubt to pass.
 	doubtPatience = 500 * time.Millisecond
 	rereadPace    = 25 * time.Millisecond
@@ -34,21 +32,23 @@ type File struct {
 	kind SourceKind
 	read func(string) (dhcp.File, error)
 
-	// latest is what the file holds, and trusted what it is believed to hold.
-	latest, trusted *reading
-	// since is when the two came apart, or zero.
-	since time.Time
+	latest *reading
+	memory memory
+	// doubted is since when each look has been unsettled, and failed since when
+	// each read has failed. They are zero otherwise.
+	doubted, failed time.Time
 }
 
 type reading struct {
-	Records
-	torn   bool
+	records  Network
+	warnings []string
+	torn     bool
+	err      error
+
 	paths  []string
 	stamps []stamp
-	// written is when the newest of its files was, and at when they were read.
-	written, at time.Time
-	// lost is set if it lacks something that the trusted reading has.
-	lost bool
+	// changed is when its files last did, at the latest, and at when they were read.
+	changed, at time.Time
 }
 
 // stamp changes when a file does. It is zero for one that is absent.
@@ -72,12 +72,11 @@ func NewReservationFile(path string) *File {
 // Close does nothing, since no file stays open.
 func (*File) Close() {}
 
-// Look returns the file's records. While it is in doubt, they are the last that
-// were not, and are marked as unsettled.
+// Look returns the file's records, and those that it has only just lost.
 func (f *File) Look(ctx context.Context) Records {
 	for {
-		records := f.weigh()
-		if records.Unsettled == nil || time.Since(f.since) >= doubtPatience {
+		records := f.weigh(f.refresh())
+		if f.doubted = since(f.doubted, records.Unsettled != nil); f.doubted.IsZero() || time.Since(f.doubted) >= doubtPatience {
 			return records
 		}
 		select {
@@ -88,78 +87,86 @@ func (f *File) Look(ctx context.Context) Records {
 	}
 }
 
-func (f *File) weigh() Records {
-	// A write in the same clock tick as the read would leave the stamps as they are.
-	if f.latest == nil || !f.latest.isQuiet() || f.latest.Err != nil || !slices.Equal(f.latest.stamps, stampsOf(f.latest.paths)) {
-		f.latest = f.readNow()
-	}
-	if f.since.IsZero() {
-		f.since = time.Now()
-	}
-	doubt := f.doubt(f.latest, time.Since(f.since))
-	if doubt == "" {
-		f.trusted, f.since, f.latest.lost = f.latest, time.Time{}, false
-		if f.latest.Err != nil {
-			f.trusted = nil
-		}
-		return f.latest.Records
-	}
-	records := f.latest.Records
-	if f.trusted != nil {
-		records = f.trusted.Records
-	}
-	records.Unsettled = fmt.Errorf("%s %s", f.path, doubt)
-	return records
-}
-
-// doubt says why r cannot be believed yet, after it has been doubted for so long.
-func (f *File) doubt(r *reading, doubted time.Duration) string {
+// since returns when a condition began to hold, or zero if it does not.
+func since(began time.Time, holds bool) time.Time {
 	switch {
-	case r.Err != nil && f.trusted != nil && doubted < wipeDelay:
-		return "could be read a moment ago, but not now"
-	case r.Err != nil:
-		return ""
-	case r.torn:
-		return "is cut off"
-	case r.lost && r.isEmpty() && doubted < wipeDelay:
-		return "has just been emptied"
-	case r.lost && (doubted < lossDelay || !r.isQuiet() && doubted < wipeDelay):
-		return "has just lost records"
-	case !r.isQuiet() && f.kind == ReservationFile && doubted < wipeDelay:
-		// Half of a line is a line too, with another address.
-		return "is being written"
-	case !r.isQuiet() && f.trusted == nil && (doubted < quiet || r.isEmpty() && doubted < wipeDelay):
-		// A busy server's leases are never quiet.
-		return "is being written"
+	case !holds:
+		return time.Time{}
+	case began.IsZero():
+		return time.Now()
 	}
-	return ""
+	return began
 }
 
-// isQuiet also holds for a time in the future, which says nothing.
-func (r *reading) isQuiet() bool {
-	age := r.at.Sub(r.written)
-	return age >= quiet || age < -time.Minute
+func (f *File) weigh(r *reading) Records {
+	f.failed = since(f.failed, r.err != nil)
+	out := Records{Kind: f.kind, Source: f.path, Warnings: r.warnings}
+	records, known := f.memory.records, f.memory.records.Name != ""
+	var doubt string
+	switch {
+	case r.err != nil && (!known || time.Since(f.failed) >= grace):
+		out.Err = r.err
+		return out
+	case r.err != nil:
+		doubt = "could be read a moment ago, but not now"
+	case r.torn && (f.kind == LeaseFile || time.Since(r.changed) < grace):
+		// A typed file that stays so has a typing error, and the rest is used.
+		doubt = "is cut off"
+	case !r.isQuiet() && f.kind == ReservationFile:
+		// Half of a line is a line too, with another address.
+		doubt = "is being written"
+	case !r.isQuiet() && !known && (f.doubted.IsZero() || time.Since(f.doubted) < quiet):
+		// There is nothing to compare with yet. A busy server is never quiet.
+		doubt = "is being written"
+	default:
+		if records, known = f.memory.update(r), true; f.memory.missesAdministrators {
+			doubt = "has just lost a reservation or name"
+		}
+	}
+	if !known {
+		records = r.records
+	}
+	if out.Networks = []Network{records}; doubt != "" {
+		out.Unsettled = fmt.Errorf("%s %s", f.path, doubt)
+	}
+	return out
 }
 
-func (r *reading) isEmpty() bool {
-	n := r.Networks[0]
-	return len(n.Leases)+len(n.Reservations)+len(n.DNS) == 0
-}
+func (r *reading) isQuiet() bool { return r.at.Sub(r.changed) >= quiet }
 
-func (f *File) readNow() *reading {
-	r := &reading{at: time.Now(), Records: Records{Kind: f.kind, Source: f.path}}
+// refresh reads the file again unless it is surely unchanged. A write in the
+// same clock tick as the last read would have left the stamps as they were.
+func (f *File) refresh() *reading {
+	last := f.latest
+	if last == nil {
+		last = &reading{paths: []string{f.path}}
+	}
+	before := stampsOf(last.paths)
+	if last.isQuiet() && last.err == nil && slices.Equal(last.stamps, before) {
+		return last
+	}
+
+	r := &reading{at: time.Now()}
 	file, err := f.read(f.path)
-	r.torn, r.paths, r.Warnings, r.Err = file.Torn, append(file.Paths, f.path), file.Warnings, err
+	r.records, r.warnings, r.torn, r.err = convertFile(f.path, file), file.Warnings, file.Torn, err
+	r.paths = append(file.Paths, f.path)
 	r.stamps = stampsOf(r.paths)
 	for _, s := range r.stamps {
-		if s.modified.After(r.written) {
-			r.written = s.modified
+		if s.modified.After(r.changed) {
+			r.changed = s.modified
 		}
 	}
-	if err == nil {
-		r.Networks = []Network{convertFile(f.path, file)}
-		r.lost = f.trusted != nil && lacks(r.Networks[0], f.trusted.Networks[0], r.at)
+	switch {
+	case !slices.Equal(before, stampsOf(last.paths)):
+		// It was replaced during the read, perhaps by a file with an old date.
+		r.changed = r.at
+	case slices.Equal(r.stamps, last.stamps):
+		r.changed = last.changed
+	case r.changed.After(r.at):
+		// The file server's clock may be ahead.
+		r.changed = r.at
 	}
+	f.latest = r
 	return r
 }
 

@@ -5,15 +5,19 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
 )
 
 const (
-	leaseA = "0 52:54:00:00:00:0a 192.0.2.10 a *\n"
-	leaseB = "0 52:54:00:00:00:0b 192.0.2.11 b *\n"
-	absent = "(absent)"
+	leaseA  = "0 52:54:00:00:00:0a 192.0.2.10 a *\n"
+	leaseB  = "0 52:54:00:00:00:0b 192.0.2.11 b *\n"
+	iscHost = "host h { hardware ethernet 52:54:00:00:00:0a; option host-name \"a\"; }\n"
+	absent  = "(absent)"
 )
 
 // A step writes the file, lets time pass and looks. A look may take time too.
@@ -31,18 +35,23 @@ func TestFileOverTime(t *testing.T) {
 	}{
 		"a new lease counts at once": {NewLeaseFile, []step{{leaseA, 0, "a"}, {leaseB + leaseA, 0, "b a"}}},
 		"so does one that moved":     {NewLeaseFile, []step{{leaseA, 0, "a"}, {"0 52:54:00:00:00:0a 192.0.2.12 c *\n", 0, "c"}}},
-		"emptied for a moment":       {NewLeaseFile, []step{{leaseA, 0, "a"}, {"", 0, "a: emptied"}, {keep, 5 * time.Second, "a: emptied"}, {leaseA, 0, "a"}}},
-		"emptied for good":           {NewLeaseFile, []step{{leaseA, 0, "a"}, {"", 0, "a: emptied"}, {keep, wipeDelay, ""}}},
-		"a lease is released":        {NewLeaseFile, []step{{leaseA + leaseB, 0, "a b"}, {leaseA, 0, "a b: lost"}, {keep, lossDelay, "a"}}},
-		"each loss waits anew": {NewLeaseFile, []step{
-			{leaseA + leaseB, 0, "a b"}, {leaseA, 0, "a b: lost"}, {leaseA + leaseB, time.Minute, "a b"}, {leaseA, 0, "a b: lost"},
+		"emptied for a moment":       {NewLeaseFile, []step{{leaseA, 0, "a"}, {"", 0, "(a)"}, {keep, grace / 2, "(a)"}, {leaseA, 0, "a"}}},
+		"emptied for good":           {NewLeaseFile, []step{{leaseA, 0, "a"}, {"", 0, "(a)"}, {keep, grace, ""}}},
+		"each lease has its own clock": {NewLeaseFile, []step{
+			{leaseA + leaseB, 0, "a b"}, {leaseA, 0, "a (b)"}, {"", grace / 2, "(a) (b)"}, {keep, grace / 2, "(a)"},
 		}},
-		"cut off":                {NewLeaseFile, []step{{leaseA + leaseB, 0, "a b"}, {leaseA + leaseB[:20], 0, "a b: cut off"}, {keep, time.Hour, "a b: cut off"}}},
+		"each loss waits anew": {NewLeaseFile, []step{
+			{leaseA + leaseB, 0, "a b"}, {leaseA, 0, "a (b)"}, {leaseA + leaseB, time.Minute, "a b"}, {leaseA, 0, "a (b)"},
+		}},
+		"cut off":                {NewLeaseFile, []step{{leaseA + leaseB, 0, "a b"}, {leaseA + leaseB[:20], time.Hour, "a b: cut off"}, {"", 0, "(a) (b)"}}},
 		"cut off from the start": {NewLeaseFile, []step{{leaseA + leaseB[:20], time.Hour, "a: cut off"}}},
-		"moved away":             {NewLeaseFile, []step{{leaseA, 0, "a"}, {absent, 0, "a: not now"}, {keep, wipeDelay, "error"}, {leaseB, 0, "b"}}},
+		"moved away":             {NewLeaseFile, []step{{leaseA, 0, "a"}, {absent, 0, "a: not now"}, {keep, grace, "error"}, {"", 0, "(a)"}}},
 		"late":                   {NewLeaseFile, []step{{absent, 0, "error"}, {"", 0, ""}, {leaseA, 0, "a"}}},
 		"a reservation is edited": {NewReservationFile, []step{
-			{"52:54:00:00:00:0a,192.0.2.10,a\n", 0, "a"}, {"52:54:00:00:00:0a,192.0.2.10,c\n", 0, "a: lost"}, {keep, lossDelay, "c"},
+			{"52:54:00:00:00:0a,192.0.2.10,a\n", 0, "a"}, {"52:54:00:00:00:0a,192.0.2.10,c\n", 0, "c a: lost"}, {keep, grace, "c"},
+		}},
+		"a typing error": {NewReservationFile, []step{
+			{iscHost + "group {\n", 0, "a: cut off"}, {keep, grace, "a"}, {"", 0, "a: lost"}, {iscHost, quiet, "a"},
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -80,6 +89,29 @@ func TestLookWaitsForALineThatIsBeingWritten(t *testing.T) {
 	})
 }
 
+func TestFileWithAnUnhelpfulDate(t *testing.T) {
+	for name, shift := range map[string]time.Duration{"old": -time.Hour, "ahead": 30 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "file")
+			put := func(host string) {
+				write(t, path+".new", "52:54:00:00:00:0a,"+host+"\n")
+				if os.Chtimes(path+".new", time.Now(), time.Now().Add(shift)) != nil || os.Rename(path+".new", path) != nil {
+					t.Fatal("cannot replace the file")
+				}
+			}
+			put("before")
+			file, replace := NewReservationFile(path), sync.OnceFunc(func() { put("after") })
+			file.read = func(path string) (dhcp.File, error) {
+				defer replace()
+				return dhcp.ReadReservations(path)
+			}
+			if r := file.Look(t.Context()); namesIn(r) != "after" || r.Unsettled != nil {
+				t.Errorf("%s: got %+v", name, r)
+			}
+		})
+	}
+}
+
 // write dates the file by the test's clock.
 func write(t *testing.T, path, content string) {
 	t.Helper()
@@ -94,6 +126,9 @@ func namesIn(r Records) string {
 	}
 	var names []string
 	for _, l := range r.Networks[0].Leases {
+		if l.Vanished {
+			l.Name = "(" + l.Name + ")"
+		}
 		names = append(names, l.Name)
 	}
 	for _, entry := range r.Networks[0].Reservations {

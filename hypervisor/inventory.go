@@ -121,11 +121,12 @@ func (inv *Inventory) Owner(addr netip.Addr) (*Host, bool) {
 
 // OtherUse says what addr is to anything but h, in scope or not: a gateway,
 // the API server, another machine or another Node. It is empty if none is known.
-// byMachine reports whether that is a machine or Node.
+// byMachine reports whether that is surely another machine or Node.
 func (inv *Inventory) OtherUse(addr netip.Addr, h *Host) (use string, byMachine bool) {
 	for _, c := range inv.addrs[addr] {
 		switch {
-		case c.m == nil:
+		// One that is known only by its DUID may be h's other half.
+		case c.m == nil || len(c.m.MACs) == 0 && &c.m.Host != h:
 			use = cmp.Or(use, c.use)
 		case &c.m.Host != h:
 			return c.use, true

@@ -15,8 +15,9 @@ type network struct {
 	source string
 	chosen bool
 	// used is set if it is chosen or a host in scope has a NIC on it.
-	used bool
-	kind SourceKind
+	used  bool
+	kind  SourceKind
+	local bool
 	// unread is why its records cannot be relied on, or empty.
 	unread string
 }
@@ -50,6 +51,8 @@ type joiner struct {
 	hasHypervisor, hasLeaseFile bool
 	// hypervisorDown is why some domains may be unknown, or empty.
 	hypervisorDown string
+	// reservationsUnread is why a leased address may be reserved for another, or empty.
+	reservationsUnread string
 }
 
 // Join works out which hosts are in scope, and which names and addresses are
@@ -112,7 +115,10 @@ func (j *joiner) addSource(r Records, now time.Time) {
 		j.unread = append(j.unread, j.hypervisorDown)
 		return
 	case r.Err != nil:
-		j.unread = append(j.unread, "a file cannot be read: "+r.Err.Error())
+		unread := "a file cannot be read: " + r.Err.Error()
+		if j.unread = append(j.unread, unread); r.Kind == ReservationFile {
+			j.reservationsUnread = unread
+		}
 		return
 	}
 	j.oddities = append(j.oddities, r.Warnings...)
@@ -153,7 +159,7 @@ func (j *joiner) addDomain(m *machine) {
 }
 
 func (j *joiner) newNetwork(records Network, from Records, now time.Time) *network {
-	n := &network{Network: records, source: from.Source, kind: from.Kind}
+	n := &network{Network: records, source: from.Source, kind: from.Kind, local: from.Local}
 	n.DNSDomain, n.chosen = CanonicalName(n.DNSDomain), n.isFile()
 	if n.isFile() && n.DNSDomain != "" {
 		j.fileDomains = append(j.fileDomains, n.DNSDomain)

@@ -312,6 +312,9 @@ func TestAddresses(t *testing.T) {
 }
 
 func TestChoiceOfNetwork(t *testing.T) {
+	remoteAndDown := func(l *Lab) {
+		l.Records.Local, l.More = false, []hypervisor.Records{{Source: "far", Err: errors.New("down")}}
+	}
 	master := func(l *Lab, ip string) {
 		l.Cluster.Nodes = append(l.Cluster.Nodes, hypervisor.Node{Name: ip, ControlPlane: true, Addrs: Addrs(ip)})
 	}
@@ -325,10 +328,12 @@ func TestChoiceOfNetwork(t *testing.T) {
 		"the control plane's": {func(l *Lab) { l.Cluster.APIAddrs = Addrs("127.0.0.1"); master(l, "198.51.100.10") }, Other, ""},
 		"not a worker's": {func(l *Lab) { l.Cluster.APIAddrs = nil; l.Node("w", "", "192.0.2.10") },
 			"", "give one of home, other with --network NAME"},
-		"two that hold it":   {func(l *Lab) { l.Network(Other).Gateways = l.Network(Home).Gateways }, "", "more than one"},
-		"the flag":           {func(l *Lab) { l.Options.Networks = []string{"br1"} }, Other, ""},
-		"a flag with a typo": {func(l *Lab) { l.Options.Networks = []string{"hom"} }, "", `no network or bridge named "hom"`},
-		"no answer":          {func(l *Lab) { l.Records.Err = errors.New("down") }, "", "libvirt does not answer: down"},
+		"two that hold it":                {func(l *Lab) { l.Network(Other).Gateways = l.Network(Home).Gateways }, "", "more than one"},
+		"a remote one, with another down": {remoteAndDown, "", "while a hypervisor is down"},
+		"unless a Node is on it":          {func(l *Lab) { remoteAndDown(l); l.Node("n", l.VM("a", Home).UUID) }, Home, "far does not answer"},
+		"the flag":                        {func(l *Lab) { l.Options.Networks = []string{"br1"} }, Other, ""},
+		"a flag with a typo":              {func(l *Lab) { l.Options.Networks = []string{"hom"} }, "", `no network or bridge named "hom"`},
+		"no answer":                       {func(l *Lab) { l.Records.Err = errors.New("down") }, "", "libvirt does not answer: down"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := New()

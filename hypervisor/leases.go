@@ -39,16 +39,25 @@ func (j *joiner) claimLeases() {
 		m    *machine
 		card string
 		is4  bool
+		// duid is set for weak leases, which replace only the same client's.
+		duid string
 	}
 	var current []holding
 	filled := map[slot]bool{}
 	for _, h := range all {
-		at := slot{h.m, h.card, h.Addr.Is4()}
-		c := &addrClaim{m: h.m, net: h.net, Address: Address{h.Addr, h.card, FromLease}, lease: h.Lease, replaced: filled[at]}
+		at := slot{m: h.m, card: h.card, is4: h.Addr.Is4()}
+		replaced := filled[at]
+		if h.isWeak() {
+			at.duid = h.DUID
+		}
+		c := &addrClaim{m: h.m, net: h.net, Address: Address{h.Addr, h.card, FromLease}, lease: h.Lease, replaced: replaced || filled[at]}
 		if h.m == nil {
 			c.passive, c.use = true, "leased to "+cmp.Or(h.MAC, h.DUID)
 		} else {
-			c.use, filled[at] = "leased to "+h.m.String(), filled[at] || !h.isWeak()
+			c.use, filled[at] = "leased to "+h.m.String(), true
+		}
+		if h.m != nil && h.Vanished {
+			h.m.Unread = fmt.Sprintf("the lease of %s has just gone from %s", h.m, h.net.source)
 		}
 		if j.claimAddr(c); !c.replaced {
 			current = append(current, h)

@@ -78,7 +78,7 @@ func (l *Libvirt) Look(ctx context.Context) Records {
 		// The daemon may have been restarted since the last look.
 		records, err = l.try(ctx)
 	}
-	records.Source, records.Err = l.String(), err
+	records.Source, records.Local, records.Err = l.String(), l.endpoint.sockets != nil, err
 	return records
 }
 

@@ -17,8 +17,9 @@ type machine struct {
 	wayIn      [2]string
 	// reserved are the names in its reservations.
 	reserved []string
-	// labels are the names by which --only knows a machine that is no domain.
-	labels []string
+	// labels, or failing those leaseLabels, are the names by which --only knows
+	// a machine that is no domain.
+	labels, leaseLabels []string
 }
 
 type nic struct {

@@ -115,6 +115,8 @@ func (j *joiner) whyVoid(c *nameClaim) string {
 		return ""
 	case j.opts.RequireReservation:
 		return "--require-reservation ignores names that guests chose"
+	case !c.m.isDomain() && !j.passesOnly(ShortName(c.name)) && !slices.ContainsFunc(c.m.MACs, j.passesOnly):
+		return "--only does not match that name"
 	case len(j.unread) > 0:
 		return "no guest's name counts while a source does not answer"
 	}
@@ -184,7 +186,7 @@ func (j *joiner) settleNames() {
 			f := field{short, strings.Join(c.m.Networks, "/"), c.origin == FromNode}
 			if winners[f] == nil {
 				rivals := slices.DeleteFunc(slices.Clone(claims), func(o *nameClaim) bool { return o.void != "" || j.apart(c.m, o.m) })
-				winners[f] = strongest(rivals, f.withNodes)
+				winners[f] = slices.CompactFunc(strongest(rivals, f.withNodes), func(a, b *nameClaim) bool { return a.m == b.m })
 			}
 			if at := slices.IndexFunc(winners[f], func(o *nameClaim) bool { return o.m != c.m }); at >= 0 {
 				c.lost = winners[f][at].holder() + " has that name too"

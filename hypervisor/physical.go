@@ -20,20 +20,12 @@ func (j *joiner) addPhysicalMachines() {
 	}
 	for _, s := range j.opts.Statements {
 		if m := j.physical(s.mac); m != nil {
-			m.labels = append(m.labels, s.name)
+			m.addLabels(s.name)
 		}
 	}
-	for _, n := range j.ledgers {
-		for _, r := range n.Reservations {
-			macs := append([]string{macOf(r.MAC, r.DUID)}, r.OtherMACs...)
-			if n.kind != ReservationFile && j.hasHypervisor && (!n.chosen || j.byMAC[macs[0]] == nil) {
-				continue
-			}
-			if m := j.physical(macs...); m != nil && r.Name != "" {
-				m.labels = append(m.labels, r.Name)
-			}
-		}
-	}
+	// A reservation with several cards comes first, to make one machine of them.
+	j.addReserved(true)
+	j.addReserved(false)
 	if !j.hasHypervisor {
 		j.addUnkeyedReservations()
 	}
@@ -41,6 +33,36 @@ func (j *joiner) addPhysicalMachines() {
 	slices.SortStableFunc(j.machines[domains:], func(a, b *machine) int {
 		return cmp.Or(min(len(b.MACs), 1)-min(len(a.MACs), 1), cmp.Compare(a.label, b.label))
 	})
+}
+
+func (j *joiner) addReserved(severalCards bool) {
+	inDNS := map[netip.Addr][]string{}
+	for _, n := range j.ledgers {
+		for _, entry := range n.DNS {
+			inDNS[entry.Addr] = append(inDNS[entry.Addr], entry.Name)
+		}
+	}
+	for _, n := range j.ledgers {
+		for _, r := range n.Reservations {
+			macs := append([]string{macOf(r.MAC, r.DUID)}, r.OtherMACs...)
+			if severalCards != (len(macs) > 1) || n.kind != ReservationFile && j.hasHypervisor && (!n.chosen || j.byMAC[macs[0]] == nil) {
+				continue
+			}
+			if m := j.physical(macs...); m != nil {
+				m.addLabels(r.Name)
+				m.addLabels(inDNS[r.Addr]...)
+			}
+		}
+	}
+}
+
+// addLabels keeps the names that are valid.
+func (m *machine) addLabels(names ...string) {
+	for _, name := range names {
+		if name = hostName(name); name != "" {
+			m.labels = append(m.labels, name)
+		}
+	}
 }
 
 // macOf returns a record's MAC, else the one in its DUID, else "".
@@ -92,46 +114,51 @@ func (j *joiner) newPhysical(label string) *machine {
 func (r Reservation) key() string { return cmp.Or(r.DUID, hostName(r.Name)) }
 
 // addUnkeyedReservations makes a machine of each reservation that reveals no
-// MAC, unless its name or its lease shows which machine it is for.
+// MAC, unless its name or a lease shows which machine it is for.
 func (j *joiner) addUnkeyedReservations() {
-	named := map[string]*machine{}
+	// exact has each name as it was given, and byShort each first label too.
+	exact, byShort := map[string]*machine{}, map[string]*machine{}
 	for _, m := range j.machines {
 		for _, label := range m.labels {
-			named[ShortName(hostName(label))] = m
+			exact[label], byShort[ShortName(label)] = m, m
 		}
 	}
 	leases := map[netip.Addr]Lease{}
+	var unkeyed []Reservation
 	for _, n := range j.ledgers {
 		for _, l := range n.Leases {
 			leases[l.Addr] = l
 		}
+		unkeyed = append(unkeyed, n.Reservations...)
 	}
-	for _, n := range j.ledgers {
-		for _, r := range n.Reservations {
-			short := ShortName(hostName(r.Name))
-			lease, leased := leases[r.Addr]
-			m := cmp.Or(j.byKey[r.key()], named[short])
-			switch {
-			case macOf(r.MAC, r.DUID) != "" || r.key() == "":
-				continue
-			case m != nil && len(m.MACs) > 0:
-			case leased && (r.DUID == "" || lease.MAC != ""):
-				continue
-			case r.DUID == "" && j.opts.RequireReservation:
-				// It goes to whichever guest chooses that name.
-				continue
-			case m == nil:
-				m = j.newPhysical(cmp.Or(hostName(r.Name), r.DUID))
-			}
-			if j.byKey[r.key()] = m; short != "" {
-				named[short], m.labels = m, append(m.labels, r.Name)
-			}
+	unkeyed = slices.DeleteFunc(unkeyed, func(r Reservation) bool {
+		// One with only a name goes to any guest that sends it. It is listed, but
+		// is no sign that a machine exists.
+		return macOf(r.MAC, r.DUID) != "" || r.key() == "" || r.DUID == "" && !j.opts.EveryNetwork
+	})
+	taken := map[string]bool{}
+	for _, r := range unkeyed {
+		if lease, ok := leases[r.Addr]; ok && (r.DUID == "" || lease.MAC != "" && !j.opts.RequireReservation) {
+			taken[r.key()] = true
+		}
+	}
+	for _, r := range unkeyed {
+		name := hostName(r.Name)
+		m := cmp.Or(j.byKey[r.key()], byShort[name], exact[name], exact[ShortName(name)])
+		if m == nil && taken[r.key()] {
+			continue
+		}
+		if m == nil {
+			m = j.newPhysical(cmp.Or(name, r.DUID))
+		}
+		if j.byKey[r.key()] = m; name != "" {
+			exact[name], byShort[ShortName(name)], m.labels = m, m, append(m.labels, name)
 		}
 	}
 }
 
 // addLeaseholders makes a machine of each client where libvirt is no source. It
-// also labels the machines that only their lease has a name for.
+// also notes the names that physical machines chose.
 func (j *joiner) addLeaseholders() {
 	for _, n := range j.ledgers {
 		for _, l := range n.Leases {
@@ -147,8 +174,8 @@ func (j *joiner) addLeaseholders() {
 					j.byKey[l.DUID] = m
 				}
 			}
-			if m != nil && len(m.labels) == 0 && l.Name != "" {
-				m.labels = []string{ShortName(l.Name)}
+			if m != nil && !m.isDomain() {
+				m.leaseLabels = append(m.leaseLabels, hostName(ShortName(l.Name)))
 			}
 		}
 	}

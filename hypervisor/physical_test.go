@@ -94,13 +94,35 @@ func TestFilesWithoutLibvirt(t *testing.T) {
 			l.LeaseFile(lease("", opaque, "w", "2001:db8::a", 1))
 		}, []string{macA + ": w | 192.0.2.10 2001:db8::a"}},
 		"a reservation by name is its leaseholder's": {func(l *Lab) {
-			l.ReservationFile(reservation("", "", "w", "192.0.2.10"))
+			l.ReservationFile(reservation("", "", "w", "192.0.2.10"), reservation("", "", "w", "2001:db8::a"))
 			l.LeaseFile(lease(macA, "", "w", "192.0.2.10", 1))
 		}, []string{macA + ": w | 192.0.2.10"}},
-		"and no word of the administrator's": {func(l *Lab) {
+		"and no machine by itself": {func(l *Lab) {
 			l.ReservationFile(reservation("", "", "w", "192.0.2.10"))
-			l.Options.RequireReservation = true
 		}, nil},
+		"a reservation by client id holds once it is leased": {func(l *Lab) {
+			l.ReservationFile(reservation("", "ff:ff:01", "w", "192.0.2.10"))
+			l.LeaseFile(lease(macA, "", "w", "192.0.2.10", 1))
+			l.Options.RequireReservation = true
+		}, []string{macA + ": | !192.0.2.10 !w", "MAC: w | 192.0.2.10"}},
+		"an opaque DUID joins by no other name": {func(l *Lab) {
+			l.ReservationFile(reservation(macA, "", "in_valid", "192.0.2.10"), reservation("", opaque, "", "2001:db8::a"),
+				reservation(macB, "", "w.a.test", "192.0.2.11"), reservation("", opaque+":02", "w.b.test", "2001:db8::b"))
+		}, []string{macA + ": | 192.0.2.10 !in_valid", macB + ": | 192.0.2.11 !w.a.test", "MAC: | 2001:db8::a", "MAC: | 2001:db8::b !w.b.test"}},
+		"cards that one reservation ties together": {func(l *Lab) {
+			r := reservation(macA, "", "w", "192.0.2.12")
+			r.OtherMACs = []string{macB}
+			l.ReservationFile(reservation(macA, "", "", "192.0.2.10"), reservation(macB, "", "", "192.0.2.11"), r)
+		}, []string{macA + ": w | 192.0.2.10 192.0.2.12 192.0.2.11"}},
+		"a DUID's lease replaces only that DUID's": {func(l *Lab) {
+			l.LeaseFile(lease("", duidOf(macA), "old", "2001:db8::1", 1), lease("", duidOf(macA), "w", "2001:db8::2", 2),
+				lease("", "00:01:00:01:00:00:00:00:"+macA, "", "2001:db8::3", 3))
+		}, []string{macA + ": w | 2001:db8::3 2001:db8::2 (2001:db8::1)"}},
+		"--only holds for each name that a guest chose": {func(l *Lab) {
+			l.LeaseFile(lease(macA, "", "worker-9", "192.0.2.10", 1), lease(macA, "", "master-3", "2001:db8::a", 2))
+			l.ReservationFile(reservation(macB, "", "", "192.0.2.11")).DNS = []hypervisor.DNSEntry{{Name: "worker-1", Addr: Addrs("192.0.2.11")[0]}}
+			l.Options.Only = []string{"worker-*"}
+		}, []string{macA + ": worker-9 | 192.0.2.10 2001:db8::a !master-3", macB + ": worker-1 | 192.0.2.11"}},
 		"--only goes by the administrator's name first": {func(l *Lab) {
 			l.ReservationFile(reservation(macA, "", "bastion", "192.0.2.10"))
 			l.LeaseFile(lease(macA, "", "worker-9", "192.0.2.10", 1), lease(macB, "", "Worker-1", "192.0.2.11", 1))
@@ -126,6 +148,15 @@ func TestPhysicalHostInDoubt(t *testing.T) {
 		if hosts := l.Join().Hosts(); len(hosts) != 1 || hosts[0].Unread != want {
 			t.Errorf("got %+v, want one host with %q", hosts[0], want)
 		}
+	}
+}
+
+func TestVanishedLeaseHoldsUpOnlyItsOwnHost(t *testing.T) {
+	l := New()
+	l.Records = hypervisor.Records{Kind: hypervisor.Absent}
+	l.LeaseFile(lease(macA, "", "a", "192.0.2.10", 1), lease(macB, "", "b", "192.0.2.11", 1)).Leases[0].Vanished = true
+	if hosts := l.Join().Hosts(); !strings.Contains(hosts[0].Unread, "has just gone") || hosts[1].Unread != "" || len(hosts[1].Names) != 1 {
+		t.Errorf("got %+v and %+v", hosts[0], hosts[1])
 	}
 }
 
@@ -169,7 +200,7 @@ func TestSamplesGiveTheirHosts(t *testing.T) {
 			}
 			records := newFile(filepath.Join(filepath.Dir(answer), sample.File)).Look(t.Context())
 			// The samples were made on this day.
-			inv := hypervisor.Join([]hypervisor.Records{records}, hypervisor.Options{}, hypervisor.Cluster{}, time.Date(2026, 12, 26, 0, 0, 0, 0, time.UTC))
+			inv := hypervisor.Join([]hypervisor.Records{records}, hypervisor.Options{EveryNetwork: true}, hypervisor.Cluster{}, time.Date(2026, 12, 26, 0, 0, 0, 0, time.UTC))
 
 			var got, want []string
 			for _, h := range sample.Hosts {

@@ -29,6 +29,8 @@ type Records struct {
 	Kind SourceKind
 	// Source names the source in messages. It holds no credentials.
 	Source string
+	// Local is set for a hypervisor on this machine.
+	Local bool
 	// Err is why the source did not answer. If it is set, the rest is ignored.
 	Err     error
 	Domains []Domain
@@ -101,6 +103,9 @@ type Lease struct {
 	// Expiry is zero for a lease that never ends.
 	Expiry    time.Time
 	Temporary bool
+	// Vanished marks a lease that has only just gone from its file, which may be
+	// half written. It still stands in others' way, and its own host waits.
+	Vanished bool
 }
 
 // Cluster holds the facts that come from the cluster.

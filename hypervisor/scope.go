@@ -101,12 +101,13 @@ func (j *joiner) admit(m *machine) bool {
 	switch {
 	case !m.isDomain() && len(j.opts.Only) == 0:
 		return true
-	case !m.isDomain():
-		names = nil
+	case !m.isDomain() && len(m.labels) > 0:
+		names = slices.Concat(m.MACs, m.labels)
 		for _, label := range m.labels {
-			names = append(names, hostName(label), ShortName(hostName(label)))
+			names = append(names, ShortName(label))
 		}
-		names = append(names, m.label)
+	case !m.isDomain():
+		names = slices.Concat([]string{m.label}, m.leaseLabels)
 	case len(m.Networks) == 0 && !j.everyNetwork():
 		m.outOfScope = "it is on no network"
 		return false
@@ -115,14 +116,18 @@ func (j *joiner) admit(m *machine) bool {
 		m.wayIn = [2]string{"--network", strings.Join(slices.Concat(j.scope.names, m.Networks), ",")}
 		return false
 	}
-	matches := func(pattern string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { ok, _ := path.Match(pattern, name); return ok })
-	}
-	if len(j.opts.Only) > 0 && !slices.ContainsFunc(j.opts.Only, matches) {
+	if !slices.ContainsFunc(names, j.passesOnly) {
 		m.outOfScope, m.wayIn = "--only leaves it out", [2]string{"--only", names[0]}
 		return false
 	}
 	return true
+}
+
+func (j *joiner) passesOnly(name string) bool {
+	return len(j.opts.Only) == 0 || slices.ContainsFunc(j.opts.Only, func(pattern string) bool {
+		ok, _ := path.Match(pattern, name)
+		return ok
+	})
 }
 
 // apart reports whether two machines are in different labs, so that they may
