@@ -13,6 +13,9 @@ const (
 	// grace gives a live kubelet, which writes its Lease every 10 s, the time to
 	// send a heartbeat that supersedes the request.
 	grace = 15 * time.Second
+	// watch does the same after an outage or a pause, when every node looks
+	// silent. It allows for a call that has to time out first.
+	watch = 20 * time.Second
 )
 
 // checkSilence keeps the holder of a bootstrap credential from becoming a node
@@ -35,8 +38,14 @@ func (t *trial) checkSilence() *Verdict {
 			return pending(NodeAlive, fmt.Sprintf("node %s on %s sent a heartbeat less than %s ago", name, t.host, silence), fix)
 		}
 	}
-	if t.Now.Sub(t.created) < grace || t.Now.Sub(t.Resumed) < grace {
+	if t.Now.Sub(t.created) < grace {
 		return pending(NodeAlive, fmt.Sprintf("node %s on %s has %s to show that it is alive", names[0], t.host, grace), fix)
+	}
+	if t.Watched[t.host] < watch {
+		v := pending(NodeAlive, fmt.Sprintf("node %s on %s may be silent only because of an outage or a pause, so it is watched for %s",
+			names[0], t.host, watch), fix)
+		v.Watching = true
+		return v
 	}
 	return nil
 }

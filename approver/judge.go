@@ -32,8 +32,9 @@ type Evidence struct {
 	HeartbeatsErr error
 	// Now is the API server's time, from no later than Heartbeats was read.
 	Now time.Time
-	// Resumed is when the API server came back from its last known outage.
-	Resumed time.Time
+	// Watched says for how long each host has been seen to run, with the API
+	// server there to take its heartbeats.
+	Watched map[*hypervisor.Host]time.Duration
 }
 
 // trial is one request under judgement. Each check returns nil if it passes.
@@ -59,7 +60,7 @@ func Judge(r Request, e Evidence, p Policy) Verdict {
 			return *v
 		}
 	}
-	return Verdict{Approved, t.describeEvidence()}
+	return Verdict{Reason: Approved, Message: t.describeEvidence()}
 }
 
 func (t *trial) checkForm() *Verdict {

@@ -39,10 +39,11 @@ type scene struct {
 	x509     x509.CertificateRequest
 	evidence Evidence
 	policy   Policy
+	watched  time.Duration
 }
 
 func newScene(kind Kind) *scene {
-	s := &scene{Lab: fixture.New(), evidence: Evidence{Now: now, Heartbeats: map[string]time.Time{}}}
+	s := &scene{Lab: fixture.New(), watched: 20 * time.Second, evidence: Evidence{Now: now, Heartbeats: map[string]time.Time{}}}
 	s.vm = s.VM("vm1", home).Reserve("worker-1", ip).Lease("worker-1", ip)
 	s.VM("vm10", home).Reserve("worker-10", "192.0.2.20")
 	s.csr = CSR{
@@ -102,7 +103,10 @@ func (s *scene) parse() (Request, bool) {
 
 func (s *scene) judge() Verdict {
 	request, _ := s.parse()
-	s.evidence.Inventory = s.Join()
+	s.evidence.Inventory, s.evidence.Watched = s.Join(), map[*hypervisor.Host]time.Duration{}
+	for _, h := range s.evidence.Inventory.Hosts() {
+		s.evidence.Watched[h] = s.watched
+	}
 	return Judge(request, s.evidence, s.policy)
 }
 
@@ -114,6 +118,14 @@ func (s *scene) beat(node string, ago time.Duration) {
 
 func (s *scene) allowAll() {
 	s.policy.AllowAddresses = []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0")}
+}
+
+// egress assigns an address to nodes, and makes worker-1 ask for it.
+func (s *scene) egress(ip string, nodes ...string) {
+	for _, node := range nodes {
+		s.Cluster.Egress = append(s.Cluster.Egress, hypervisor.EgressIP{Addr: netip.MustParseAddr(ip), Node: node})
+	}
+	s.ask("worker-1", ip)
 }
 
 func (s *scene) reservationsDown() {
@@ -236,21 +248,22 @@ func TestClient(t *testing.T) {
 		"Leases unreadable":           {StaleEvidence, "forbidden", func(s *scene) { s.evidence.HeartbeatsErr = errors.New("forbidden") }},
 		"no clock":                    {StaleEvidence, "time", func(s *scene) { s.evidence.Now = time.Time{} }},
 
-		"a heartbeat after it":   {Superseded, "", func(s *scene) { s.beat("worker-1", 59*time.Second) }},
-		"a heartbeat with it":    {Approved, "gone silent", func(s *scene) { s.beat("worker-1", time.Minute) }},
-		"parked for a day":       {Superseded, "", func(s *scene) { s.csr.Created = now.Add(-23 * time.Hour); s.beat("worker-1", time.Hour) }},
-		"silent for 39 s":        {NodeAlive, "heartbeat", func(s *scene) { s.csr.Created = now.Add(-20 * time.Second); s.beat("worker-1", 39*time.Second) }},
-		"silent for 40 s":        {Approved, "", func(s *scene) { s.csr.Created = now.Add(-20 * time.Second); s.beat("worker-1", 40*time.Second) }},
-		"filed 14 s ago":         {NodeAlive, "15s", func(s *scene) { s.csr.Created = now.Add(-14 * time.Second); s.beat("worker-1", time.Hour) }},
-		"filed 15 s ago":         {Approved, "", func(s *scene) { s.csr.Created = now.Add(-15 * time.Second); s.beat("worker-1", time.Hour) }},
-		"just filed, no Node":    {Approved, "no node yet", func(s *scene) { s.csr.Created = now }},
-		"just after an outage":   {NodeAlive, "15s", func(s *scene) { s.evidence.Resumed = now.Add(-time.Second); s.beat("worker-1", time.Hour) }},
-		"alive by its full name": {Superseded, "worker-1.home.test", func(s *scene) { s.beat("worker-1.home.test", 0) }},
-		"alive by another name":  {Superseded, "node worker-1", func(s *scene) { s.Node("worker-1", ""); s.evidence.Heartbeats["worker-1"] = now; s.ask("vm1") }},
-		"alive by its UUID":      {Superseded, "node renamed", func(s *scene) { s.beat("renamed", 0) }},
-		"a Lease but no Node":    {Superseded, "", func(s *scene) { s.evidence.Heartbeats["vm1"] = now }},
-		"a Node but no Lease":    {Superseded, "", func(s *scene) { s.Node("worker-1", ""); s.Cluster.Nodes[0].Created = now }},
-		"a neighbour is alive":   {Approved, "", func(s *scene) { s.beat("worker-10", 0) }},
+		"a heartbeat after it":               {Superseded, "", func(s *scene) { s.beat("worker-1", 59*time.Second) }},
+		"a heartbeat with it":                {Approved, "gone silent", func(s *scene) { s.beat("worker-1", time.Minute) }},
+		"parked for a day":                   {Superseded, "", func(s *scene) { s.csr.Created = now.Add(-23 * time.Hour); s.beat("worker-1", time.Hour) }},
+		"silent for 39 s":                    {NodeAlive, "heartbeat", func(s *scene) { s.csr.Created = now.Add(-20 * time.Second); s.beat("worker-1", 39*time.Second) }},
+		"silent for 40 s":                    {Approved, "", func(s *scene) { s.csr.Created = now.Add(-20 * time.Second); s.beat("worker-1", 40*time.Second) }},
+		"filed 14 s ago":                     {NodeAlive, "15s", func(s *scene) { s.csr.Created = now.Add(-14 * time.Second); s.beat("worker-1", time.Hour) }},
+		"filed 15 s ago":                     {Approved, "", func(s *scene) { s.csr.Created = now.Add(-15 * time.Second); s.beat("worker-1", time.Hour) }},
+		"just filed, no Node":                {Approved, "no node yet", func(s *scene) { s.csr.Created = now }},
+		"just after an outage":               {NodeAlive, "outage", func(s *scene) { s.watched--; s.beat("worker-1", time.Hour) }},
+		"which a new node need not wait out": {Approved, "", func(s *scene) { s.watched = 0 }},
+		"alive by its full name":             {Superseded, "worker-1.home.test", func(s *scene) { s.beat("worker-1.home.test", 0) }},
+		"alive by another name":              {Superseded, "node worker-1", func(s *scene) { s.Node("worker-1", ""); s.evidence.Heartbeats["worker-1"] = now; s.ask("vm1") }},
+		"alive by its UUID":                  {Superseded, "node renamed", func(s *scene) { s.beat("renamed", 0) }},
+		"a Lease but no Node":                {Superseded, "", func(s *scene) { s.evidence.Heartbeats["vm1"] = now }},
+		"a Node but no Lease":                {Superseded, "", func(s *scene) { s.Node("worker-1", ""); s.Cluster.Nodes[0].Created = now }},
+		"a neighbour is alive":               {Approved, "", func(s *scene) { s.beat("worker-10", 0) }},
 		"the image's name is another's Node": {Approved, "", func(s *scene) {
 			s.Node("ubuntu", s.VM("first_", home).UUID)
 			s.evidence.Heartbeats["ubuntu"] = now
@@ -316,6 +329,23 @@ func TestServing(t *testing.T) {
 			s.reservationsDown()
 			s.vm.Lease("", "2001:db8::a")
 			s.ask("worker-1", "2001:db8::a")
+		}},
+		"its egress IP":                {Approved, "192.0.2.99 is from its node's egress IPs", func(s *scene) { s.egress("192.0.2.99", "", "worker-1") }},
+		"that its last holder reports": {Approved, "", func(s *scene) { s.egress("192.0.2.99", "worker-1"); s.Node("worker-10", "", "192.0.2.99") }},
+		"another's egress IP":          {ForeignAddress, "egress IP of node worker-10", func(s *scene) { s.allowAll(); s.egress("192.0.2.99", "worker-10") }},
+		"even if leased":               {ForeignAddress, "egress IP of node worker-10", func(s *scene) { s.vm.Lease("", "192.0.2.99"); s.egress("192.0.2.99", "worker-10") }},
+		"an unassigned one":            {ForeignAddress, "no node holds", func(s *scene) { s.allowAll(); s.egress("192.0.2.99", "") }},
+		"one that two hold":            {ForeignAddress, "and of node", func(s *scene) { s.egress("192.0.2.99", "worker-1", "worker-10") }},
+		"one that is a host's":         {ForeignAddress, "also reserved for domain vm10", func(s *scene) { s.egress("192.0.2.20", "worker-1") }},
+		"egress IPs unreadable": {StaleEvidence, "forbidden", func(s *scene) {
+			s.Cluster.FloatingErr = errors.New("forbidden")
+			s.ask("worker-1", "192.0.2.99")
+		}},
+		"and not needed": {Approved, "", func(s *scene) { s.Cluster.FloatingErr = errors.New("forbidden") }},
+		"a VIP": {ForeignAddress, "virtual IP", func(s *scene) {
+			s.allowAll()
+			s.Cluster.VIPs = fixture.Addrs("192.0.2.4")
+			s.ask("worker-1", "192.0.2.4")
 		}},
 		"an expired one":      {ForeignAddress, "", func(s *scene) { s.vm.LeaseFor("", "192.0.2.11", 0); s.ask("worker-1", "192.0.2.11") }},
 		"a taken one":         {ForeignAddress, "reserved for domain vm10", func(s *scene) { s.vm.Lease("", "192.0.2.20"); s.ask("worker-1", "192.0.2.20") }},

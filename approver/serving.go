@@ -31,8 +31,15 @@ func (t *trial) checkNames() *Verdict {
 
 func (t *trial) checkAddresses() *Verdict {
 	for _, addr := range t.addrs {
-		if t.host.Holds(addr) {
+		floating, _ := t.Inventory.Floating(addr)
+		switch {
+		case floating.Egress && floating.Node != t.node:
+			return pending(ForeignAddress, fmt.Sprintf("the address %s is %s", addr, floating.Use),
+				"it passes once it is assigned to node "+t.node+" and is nothing else's")
+		case floating.Egress || t.host.Holds(addr):
 			continue
+		case t.Inventory.FloatingErr() != nil:
+			return stale(t.Inventory.FloatingErr().Error())
 		}
 		if unread := t.Inventory.Unread(); len(unread) > 0 {
 			return stale(unread[0])
@@ -59,6 +66,9 @@ func (t *trial) originOf(addr netip.Addr) string {
 		if a.Addr == addr {
 			return a.Origin.Phrase()
 		}
+	}
+	if floating, _ := t.Inventory.Floating(addr); floating.Egress {
+		return "its node's egress IPs"
 	}
 	return "--allow-address"
 }

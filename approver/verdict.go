@@ -33,6 +33,9 @@ type Verdict struct {
 	// Message gives the evidence, or what was found and what would fix it. It
 	// holds no running times, so it changes only when the facts do.
 	Message string
+	// Watching is set if all that holds the request up is that its host has not
+	// been watched for long enough.
+	Watching bool
 }
 
 // Approves reports whether the request may be approved.
@@ -49,7 +52,7 @@ func pending(reason Reason, found, fix string) *Verdict {
 	if len(found) > limit {
 		found = strings.ToValidUTF8(found[:limit], "") + "..."
 	}
-	return &Verdict{reason, found + "; " + fix}
+	return &Verdict{Reason: reason, Message: found + "; " + fix}
 }
 
 var plainWord = regexp.MustCompile(`^[-\w@%+=:,./]+$`)

@@ -19,6 +19,9 @@ type Inventory struct {
 	names    map[string][]*nameClaim // by short name
 	addrs    map[netip.Addr][]*addrClaim
 	reported map[netip.Addr][]Node
+
+	floating    map[netip.Addr]Floating
+	floatingErr error
 }
 
 // Hosts returns the hosts in scope: the domains by source and name, then the rest.

@@ -62,11 +62,13 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 	opts.Statements = sorted(opts.Statements, func(a, b Statement) int { return cmp.Compare(a.text, b.text) })
 	j := &joiner{opts: opts, cluster: cluster,
 		byMAC: map[string][]*machine{}, byKey: map[string]*machine{}, given: map[string][]*nameClaim{}, Inventory: &Inventory{
-			byUUID:   map[string]*machine{},
-			nodes:    map[string]Node{},
-			names:    map[string][]*nameClaim{},
-			addrs:    map[netip.Addr][]*addrClaim{},
-			reported: map[netip.Addr][]Node{},
+			byUUID:      map[string]*machine{},
+			nodes:       map[string]Node{},
+			names:       map[string][]*nameClaim{},
+			addrs:       map[netip.Addr][]*addrClaim{},
+			floating:    map[netip.Addr]Floating{},
+			floatingErr: cluster.FloatingErr,
+			reported:    map[netip.Addr][]Node{},
 		}}
 	for _, n := range cluster.Nodes {
 		j.nodes[n.Name] = n
@@ -96,6 +98,7 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 	j.settleNames()
 	j.claimAddressesOfNames()
 	j.claimInfrastructure()
+	j.claimFloating()
 	j.findNodes()
 	j.defendNodeAddresses()
 	j.settleAddresses()

@@ -116,10 +116,22 @@ type Cluster struct {
 	APIAddrs []netip.Addr
 	// APICertAddrs are the addresses in its certificate, such as its Service's.
 	APICertAddrs []netip.Addr
-	Nodes        []Node
-	Hardware     []Hardware
+	// VIPs are the API's and the ingress's addresses, which move between nodes.
+	VIPs   []netip.Addr
+	Egress []EgressIP
+	// FloatingErr is why the VIPs or the egress IPs could not be read.
+	FloatingErr error
+	Nodes       []Node
+	Hardware    []Hardware
 	// HardwareErr is why the BareMetalHosts could not be read.
 	HardwareErr error
+}
+
+// EgressIP is an address that the network plugin puts on a node.
+type EgressIP struct {
+	Addr netip.Addr
+	// Node is empty while it is not assigned.
+	Node string
 }
 
 // Hardware is a machine that a BareMetalHost stands for.

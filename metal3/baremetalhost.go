@@ -26,8 +26,13 @@ type BareMetalHost struct {
 	BMCAddress string
 	// Consumer is spec.consumerRef.
 	Consumer Ref
-	Hostname string
-	NICs     []NIC
+	// Cluster is the label cluster.x-k8s.io/cluster-name.
+	Cluster string
+	// NoInspection is set if inspection is turned off, and NoHardware if
+	// status.hardware is absent.
+	NoInspection, NoHardware bool
+	Hostname                 string
+	NICs                     []NIC
 }
 
 // NIC is an entry of a BareMetalHost's status.hardware.nics.
@@ -91,7 +96,7 @@ func planBareMetalHosts(in Input) []Plan {
 	plans := make([]Plan, len(in.BareMetalHosts))
 	for i, b := range in.BareMetalHosts {
 		var plan Plan
-		switch obstacle := ties[i].obstacle(ties); {
+		switch obstacle := ties[i].obstacle(in.Inventory, ties); {
 		case b.Deleting:
 			plan = Plan{Outcome: Leave, Message: "it is being deleted"}
 		case !slices.Contains(writableStates, b.State):
@@ -110,7 +115,8 @@ func planBareMetalHosts(in Input) []Plan {
 func planBareMetalHost(in Input, b BareMetalHost, t target) Plan {
 	name := cmp.Or(t.name, b.Hostname)
 	hasNodeIP := func(n NIC) bool { return parseIP(n.IP) == t.addrs[0].Addr }
-	linked := slices.ContainsFunc(in.Machines, func(m Machine) bool { return m.Ref() == b.Consumer && m.Node != "" })
+	linked := slices.ContainsFunc(in.Machines, func(m Machine) bool { return m.Ref() == b.Consumer && m.Node != "" }) ||
+		b.clusterMachine(in.ClusterMachines).Node != ""
 	if linked && name == b.Hostname && slices.ContainsFunc(b.NICs, hasNodeIP) {
 		return Plan{Outcome: Leave, Message: "it is linked, and " + t.describe()}
 	}
@@ -134,7 +140,27 @@ func planBareMetalHost(in Input, b BareMetalHost, t target) Plan {
 	if name == b.Hostname && slices.Equal(nics, b.NICs) {
 		return Plan{Outcome: Leave, Message: t.describe()}
 	}
-	return Plan{Outcome: Write, Message: t.describe(), Hostname: name, NICs: nics}
+	switch hasData := slices.Contains(in.HardwareData, b.Ref()); {
+	case hasData && b.NoInspection:
+		return Plan{Outcome: Yield, Message: fmt.Sprintf(
+			"inspection is off, so the baremetal-operator would copy HardwareData %s over any write; correct or delete that object: %s", b.Name, t.describe())}
+	case hasData && b.NoHardware:
+		// The operator restores the inspection's result only into an absent field.
+		return Plan{Outcome: Wait, Message: "the baremetal-operator has yet to copy HardwareData " + b.Name + " into its status"}
+	}
+	return Plan{Outcome: Write, Message: t.describe(), Hostname: name, NICs: nics,
+		Before: showHardware(b.Hostname, b.NICs), After: showHardware(name, nics)}
+}
+
+func showHardware(hostname string, nics []NIC) string {
+	var parts []string
+	if hostname != "" {
+		parts = append(parts, "hostname:"+hostname)
+	}
+	for _, n := range nics {
+		parts = append(parts, n.MAC+"="+n.IP)
+	}
+	return "[" + strings.Join(parts, " ") + "]"
 }
 
 // place puts an address on its card's entry for that family, or on a new one.
@@ -150,7 +176,7 @@ func (t target) place(nics []NIC, a hypervisor.Address) []NIC {
 			placed := slices.ContainsFunc(t.addrs, func(o hypervisor.Address) bool { return o.Addr == old })
 			return onCard(n) && old.IsValid() && old.Is4() == a.Addr.Is4() && !inUse && !placed
 		},
-		func(n NIC) bool { return onCard(n) && n.IP == "" },
+		func(n NIC) bool { return onCard(n) && !parseIP(n.IP).IsValid() },
 	} {
 		if at := slices.IndexFunc(nics, fits); at >= 0 {
 			nics[at].IP = a.Addr.String()

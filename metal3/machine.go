@@ -31,6 +31,8 @@ type Machine struct {
 	// Node is the name in status.nodeRef.
 	Node      string
 	Addresses []MachineAddress
+	// Ours is set if nodevouch was the last to write Addresses.
+	Ours bool
 }
 
 // MachineAddress is an entry of a Machine's status.addresses.
@@ -44,8 +46,10 @@ func (m Machine) Ref() Ref { return Ref{KindMachine, m.Namespace, m.Name} }
 
 func (m Machine) isLibvirt() bool { return strings.HasPrefix(m.ProviderKind, "Libvirt") }
 
+func isIP(a MachineAddress) bool { return a.Type == internalIP }
+
 func (m Machine) hasIP(addr netip.Addr) bool {
-	return slices.ContainsFunc(m.Addresses, func(a MachineAddress) bool { return a.Type == internalIP && parseIP(a.Address) == addr })
+	return slices.ContainsFunc(m.Addresses, func(a MachineAddress) bool { return isIP(a) && parseIP(a.Address) == addr })
 }
 
 func planMachines(in Input) []Plan {
@@ -66,7 +70,7 @@ func planMachines(in Input) []Plan {
 	for i, m := range in.Machines {
 		plan := Plan{Outcome: Leave, Message: m.whyNotOurs(in.BareMetalHosts)}
 		if plan.Message == "" {
-			if plan = (Plan{Outcome: Wait, Message: ties[i].obstacle(ties)}); plan.Message == "" {
+			if plan = (Plan{Outcome: Wait, Message: ties[i].obstacle(in.Inventory, ties)}); plan.Message == "" {
 				plan = planMachine(in, m, ties[i].hosts[0])
 			}
 		}
@@ -107,7 +111,7 @@ func planMachine(in Input, m Machine, host *hypervisor.Host) Plan {
 	nodeIP := t.addrs[0].Addr
 
 	addresses := slices.DeleteFunc(slices.Clone(m.Addresses), func(a MachineAddress) bool {
-		return a.Type == internalIP && isOutdated(in.Inventory, host, parseIP(a.Address))
+		return isIP(a) && (isOutdated(in.Inventory, host, parseIP(a.Address)) || t.hasLeft(m, a))
 	})
 	if m.Node != "" && len(addresses) == len(m.Addresses) && m.hasIP(nodeIP) && (t.name == "" || slices.Contains(present, t.name)) {
 		return Plan{Outcome: Leave, Message: "it is linked, and " + t.describe()}
@@ -132,7 +136,24 @@ func planMachine(in Input, m Machine, host *hypervisor.Host) Plan {
 	if idle.Outcome == Wait {
 		idle.Message = "only outdated ones are removed, since " + idle.Message
 	}
-	return Plan{Outcome: Write, Message: idle.Message, Addresses: addresses}
+	// libvirt's actuator writes empty names for a lease that has none.
+	addresses = slices.DeleteFunc(addresses, func(a MachineAddress) bool { return a.Address == "" })
+	return Plan{Outcome: Write, Message: idle.Message, Addresses: addresses, Before: showAddresses(m.Addresses), After: showAddresses(addresses)}
+}
+
+// hasLeft reports whether a is the node's IP as nodevouch last wrote it, and the
+// host has since leased another. DHCP servers forget a lease that they replace.
+func (t target) hasLeft(m Machine, a MachineAddress) bool {
+	old, now := parseIP(a.Address), t.addrs[0]
+	return m.Ours && a == m.Addresses[slices.IndexFunc(m.Addresses, isIP)] && !t.host.Holds(old) && now.Origin == hypervisor.FromLease && old.Is4() == now.Addr.Is4()
+}
+
+func showAddresses(addresses []MachineAddress) string {
+	parts := make([]string, len(addresses))
+	for i, a := range addresses {
+		parts[i] = a.Type + ":" + a.Address
+	}
+	return "[" + strings.Join(parts, " ") + "]"
 }
 
 // isOutdated reports whether there is evidence that addr is no longer the host's.
@@ -156,9 +177,9 @@ func otherMachineWith(machines []Machine, own Ref, addr netip.Addr) (Ref, bool) 
 // only through the first InternalIP, so the node's IP goes there in canonical form.
 func (t target) addTo(addresses []MachineAddress, taken func(netip.Addr) bool) []MachineAddress {
 	first := MachineAddress{internalIP, t.addrs[0].Addr.String()}
-	if at := slices.IndexFunc(addresses, func(a MachineAddress) bool { return a.Type == internalIP }); at < 0 || addresses[at] != first {
+	if at := slices.IndexFunc(addresses, isIP); at < 0 || addresses[at] != first {
 		addresses = slices.DeleteFunc(addresses, func(a MachineAddress) bool {
-			return a.Type == internalIP && parseIP(a.Address) == t.addrs[0].Addr
+			return isIP(a) && parseIP(a.Address) == t.addrs[0].Addr
 		})
 		addresses = slices.Insert(addresses, 0, first)
 	}

@@ -29,9 +29,12 @@ func (r Ref) String() string { return r.Kind + " " + r.Namespace + "/" + r.Name 
 
 // Input is what the plans are made from.
 type Input struct {
-	Inventory      *hypervisor.Inventory
-	Machines       []Machine
-	BareMetalHosts []BareMetalHost
+	Inventory       *hypervisor.Inventory
+	Machines        []Machine
+	BareMetalHosts  []BareMetalHost
+	ClusterMachines []ClusterMachine
+	// HardwareData names the BareMetalHosts that have an object of that kind.
+	HardwareData []Ref
 	// Vouched are the node names of the CSRs that pass every check.
 	Vouched []string
 }
@@ -45,6 +48,8 @@ const (
 	Leave Outcome = iota
 	// Wait means that evidence about its host is missing or in conflict.
 	Wait
+	// Yield means that a write is needed, but would be undone.
+	Yield
 	// Write means that the object is to be patched.
 	Write
 )
@@ -55,6 +60,8 @@ type Plan struct {
 	Outcome Outcome
 	// Message says what is written, or why nothing is.
 	Message string
+	// Before and After show the fields that a write changes.
+	Before, After string
 	// Addresses is the whole new status.addresses of a Machine.
 	Addresses []MachineAddress
 	// Hostname and NICs are the new values in a BareMetalHost's status.hardware.
@@ -86,7 +93,7 @@ func tieTo(inv *hypervisor.Inventory, ref Ref, is func(*hypervisor.Host) bool) t
 
 // obstacle says why the object's host cannot be written into it, or "". A wrong
 // link is permanent, so two candidates either way mean no write.
-func (t tie) obstacle(all []tie) string {
+func (t tie) obstacle(inv *hypervisor.Inventory, all []tie) string {
 	switch {
 	case len(t.hosts) == 0:
 		return "no host is known to be this object's"
@@ -104,10 +111,20 @@ func (t tie) obstacle(all []tie) string {
 		return host.Unread
 	case host.State == hypervisor.Off:
 		return host.String() + " is not running"
-	case len(host.Addresses) == 0:
+	case inv.FloatingErr() != nil:
+		return inv.FloatingErr().Error()
+	case len(ownAddresses(inv, host)) == 0:
 		return host.String() + " has no address yet"
 	}
 	return ""
+}
+
+// ownAddresses leaves out VIPs and egress IPs, even where they are reserved.
+func ownAddresses(inv *hypervisor.Inventory, host *hypervisor.Host) []hypervisor.Address {
+	return slices.DeleteFunc(slices.Clone(host.Addresses), func(a hypervisor.Address) bool {
+		_, floats := inv.Floating(a.Addr)
+		return floats
+	})
 }
 
 // target is what the cluster should know of a host.
@@ -132,12 +149,13 @@ func targetFor(in Input, host *hypervisor.Host, present ...string) target {
 	}
 
 	var ranked []hypervisor.Address
+	own := ownAddresses(in.Inventory, host)
 	for _, addr := range t.reported {
-		if at := slices.IndexFunc(host.Addresses, func(a hypervisor.Address) bool { return a.Addr == addr }); at >= 0 {
-			ranked = append(ranked, host.Addresses[at])
+		if at := slices.IndexFunc(own, func(a hypervisor.Address) bool { return a.Addr == addr }); at >= 0 {
+			ranked = append(ranked, own[at])
 		}
 	}
-	for _, a := range append(ranked, host.Addresses...) {
+	for _, a := range append(ranked, own...) {
 		if !slices.ContainsFunc(t.addrs, func(o hypervisor.Address) bool { return o.MAC == a.MAC && o.Addr.Is4() == a.Addr.Is4() }) {
 			t.addrs = append(t.addrs, a)
 		}

@@ -44,7 +44,7 @@ func addresses(text string) []MachineAddress {
 
 func describe(p Plan) string {
 	if p.Outcome != Write {
-		return fmt.Sprintf("%s: %s", map[Outcome]string{Leave: "leave", Wait: "wait"}[p.Outcome], p.Message)
+		return fmt.Sprintf("%s: %s", map[Outcome]string{Leave: "leave", Wait: "wait", Yield: "yield"}[p.Outcome], p.Message)
 	}
 	words := []string{"write:", p.Hostname}
 	for _, a := range p.Addresses {
@@ -65,7 +65,7 @@ func (s *scene) apply() (wrote bool) {
 		}
 		wrote = true
 		if at := slices.IndexFunc(s.Machines, func(m Machine) bool { return m.Ref() == p.Ref }); at >= 0 {
-			s.Machines[at].Addresses = p.Addresses
+			s.Machines[at].Addresses, s.Machines[at].Ours = p.Addresses, true
 		}
 		if at := slices.IndexFunc(s.BareMetalHosts, func(b BareMetalHost) bool { return b.Ref() == p.Ref }); at >= 0 {
 			s.BareMetalHosts[at].Hostname, s.BareMetalHosts[at].NICs = p.Hostname, p.NICs
@@ -138,6 +138,21 @@ func TestMachines(t *testing.T) {
 			s.machine().Addresses, s.machine().Node = addresses(ip+" 192.0.2.11"+names), "worker-1"
 		}},
 
+		"so does one of ours that the server forgot": {"write: 192.0.2.12 192.0.2.99" + names, func(s *scene) {
+			s.vm.Lease("", "192.0.2.12")
+			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11 192.0.2.99"+names), true
+		}},
+		"but not for a mere reservation": {"write: " + ip + " 192.0.2.11" + names, func(s *scene) {
+			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
+		}},
+		"nothing empty": {"write: " + ip + names, func(s *scene) { s.machine().Addresses = addresses("InternalIP= Hostname= InternalDNS=") }},
+		"no VIP or egress IP": {"write: " + ip + names, func(s *scene) {
+			s.State("vm1=worker-1,192.0.2.4,192.0.2.99")
+			s.Node("worker-1", s.vm.UUID, "192.0.2.99", "192.0.2.4", ip)
+			s.Cluster.VIPs, s.Cluster.Egress = fixture.Addrs("192.0.2.4"), []hypervisor.EgressIP{{Addr: fixture.Addrs("192.0.2.99")[0]}}
+		}},
+		"only a VIP":    {"wait: no address", func(s *scene) { s.Cluster.VIPs = fixture.Addrs(ip) }},
+		"VIPs unread":   {"wait: forbidden", func(s *scene) { s.Cluster.FloatingErr = errors.New("forbidden") }},
 		"already right": {"leave:", func(s *scene) { s.machine().Addresses = addresses(ip + names) }},
 		"linked": {"leave: linked", func(s *scene) {
 			s.machine().Addresses, s.machine().Node = addresses("203.0.113.9 Hostname=worker-1 "+ip), "worker-1"
@@ -204,13 +219,22 @@ func TestBareMetalHosts(t *testing.T) {
 			s.Machines = []Machine{{Name: "m", Node: "worker-1"}}
 			s.metal().Consumer, s.metal().Hostname, s.metal().NICs = s.machine().Ref(), "worker-1", []NIC{{MAC: "x"}, {MAC: mac, IP: ip}}
 		}},
-		"being deleted":         {"leave: deleted", func(s *scene) { s.metal().Deleting = true }},
-		"off":                   {"wait: not running", func(s *scene) { s.vm.Off() }},
-		"an unused reservation": {"wait: --host", func(s *scene) { s.Node("worker-1", s.vm.UUID, "192.0.2.80") }},
-		"another has its IP":    {"wait: still lists", func(s *scene) { s.Machines = []Machine{{Name: "old", Addresses: addresses(ip)}} }},
-		"two domains":           {"wait: both", func(s *scene) { s.metal().BMCAddress = "redfish://x/Systems/" + s.VM("vm2", home).UUID }},
-		"one out of scope":      {"wait: both", func(s *scene) { s.metal().BMCAddress = "redfish://x/Systems/" + s.VM("vm2", fixture.Other).UUID }},
-		"two objects":           {"wait: also tied", func(s *scene) { s.BareMetalHosts = append(s.BareMetalHosts, BareMetalHost{BootMAC: mac}) }},
+		"linked by Cluster API": {"leave: linked", func(s *scene) {
+			s.metal().Consumer, s.metal().Hostname, s.metal().NICs = Ref{"Metal3Machine", "ns", "m"}, "worker-1", []NIC{{MAC: "x"}, {MAC: mac, IP: ip}}
+			s.ClusterMachines = []ClusterMachine{{Infrastructure: s.metal().Consumer, Node: "worker-1"}}
+		}},
+		"a malformed IP":                 {fresh, func(s *scene) { s.metal().NICs = []NIC{{MAC: mac, IP: "192.0.2"}} }},
+		"HardwareData, inspected":        {fresh, func(s *scene) { s.HardwareData = []Ref{s.metal().Ref()} }},
+		"HardwareData, yet to be copied": {"wait: yet to copy", func(s *scene) { s.HardwareData, s.metal().NoHardware = []Ref{s.metal().Ref()}, true }},
+		"HardwareData, no inspection":    {"yield: HardwareData b", func(s *scene) { s.HardwareData, s.metal().NoInspection = []Ref{s.metal().Ref()}, true }},
+		"no inspection alone":            {fresh, func(s *scene) { s.metal().NoInspection = true }},
+		"being deleted":                  {"leave: deleted", func(s *scene) { s.metal().Deleting = true }},
+		"off":                            {"wait: not running", func(s *scene) { s.vm.Off() }},
+		"an unused reservation":          {"wait: --host", func(s *scene) { s.Node("worker-1", s.vm.UUID, "192.0.2.80") }},
+		"another has its IP":             {"wait: still lists", func(s *scene) { s.Machines = []Machine{{Name: "old", Addresses: addresses(ip)}} }},
+		"two domains":                    {"wait: both", func(s *scene) { s.metal().BMCAddress = "redfish://x/Systems/" + s.VM("vm2", home).UUID }},
+		"one out of scope":               {"wait: both", func(s *scene) { s.metal().BMCAddress = "redfish://x/Systems/" + s.VM("vm2", fixture.Other).UUID }},
+		"two objects":                    {"wait: also tied", func(s *scene) { s.BareMetalHosts = append(s.BareMetalHosts, BareMetalHost{BootMAC: mac}) }},
 	}
 	for _, state := range []string{"provisioning", "externally provisioned", "unmanaged"} {
 		cases["state "+state] = planCase{fresh, func(s *scene) { s.metal().State = state }}
@@ -222,6 +246,20 @@ func TestBareMetalHosts(t *testing.T) {
 		s.BareMetalHosts = []BareMetalHost{{Namespace: "ns", Name: "b", State: "provisioned", BootMAC: strings.ToUpper(mac)}}
 		return s.metal().Ref()
 	}, cases)
+}
+
+func TestOfCluster(t *testing.T) {
+	consumer := Ref{"Metal3Machine", "ns", "m"}
+	hosts := []BareMetalHost{{Name: "a", Cluster: "one"}, {Name: "b", Consumer: consumer}, {Name: "c"}}
+	for cluster, want := range map[string]string{"one": "ac", "two": "bc", "unheard-of": "abc", "": "abc"} {
+		got := ""
+		for _, b := range OfCluster(cluster, hosts, []ClusterMachine{{Infrastructure: consumer, Cluster: "two"}}) {
+			got += b.Name
+		}
+		if got != want {
+			t.Errorf("cluster %q has %s, want %s", cluster, got, want)
+		}
+	}
 }
 
 func TestHardware(t *testing.T) {

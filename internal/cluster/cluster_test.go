@@ -77,7 +77,7 @@ func TestOlderClusterIsToldTheMinimum(t *testing.T) {
 		_, _ = fmt.Fprint(w, `{"gitVersion": "v1.18.3+6c42de8"}`)
 	}))
 	defer server.Close()
-	_, err := openSession(context.Background(), &rest.Config{Host: server.URL}, Options{}, false)
+	_, err := openSession(context.Background(), access{config: &rest.Config{Host: server.URL}}, Options{})
 	if !errors.As(err, &Fault{}) || !strings.Contains(err.Error(), "1.18.3, and nodevouch needs 1.19") {
 		t.Errorf("got %v", err)
 	}

@@ -52,6 +52,7 @@ type feed[T any] struct {
 
 func startFeed[T any](ctx context.Context, s *Session, src source[T]) *feed[T] {
 	f := &feed[T]{source: src, session: s}
+	s.feeds = append(s.feeds, f.settled)
 	s.running.Go(func() {
 		for sleep(ctx, f.attempt(ctx), nil) {
 		}
@@ -153,18 +154,15 @@ func (f *feed[T]) set(store cache.Store, err error) {
 	}
 }
 
-// settled reports whether the first attempt has an outcome. A nil feed is one
-// that is turned off.
+// settled reports whether the first attempt has an outcome.
 func (f *feed[T]) settled() bool {
-	if f == nil {
-		return true
-	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.known
 }
 
-// list returns the values, sorted by namespace and name.
+// list returns the values, sorted by namespace and name. A nil feed is one that
+// is turned off.
 func (f *feed[T]) list() ([]T, error) {
 	if f == nil {
 		return nil, nil

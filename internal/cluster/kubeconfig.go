@@ -18,6 +18,8 @@ import (
 // access is how to reach one cluster.
 type access struct {
 	config *rest.Config
+	// name is the kubeconfig's for the cluster. Cluster API makes it the Cluster's.
+	name string
 	// digest changes when the server, its CA or the credential does.
 	digest [sha256.Size]byte
 }
@@ -70,5 +72,5 @@ func accessFrom(raw *api.Config, context string) (access, error) {
 		return access{}, err
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
-	return access{config, sha256.Sum256(flat)}, err
+	return access{config, raw.Contexts[raw.CurrentContext].Cluster, sha256.Sum256(flat)}, err
 }

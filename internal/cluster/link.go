@@ -49,8 +49,9 @@ func classify(err error) error {
 type Options struct {
 	Kubeconfig string
 	Context    string
-	// Machines turns on the reading of Machines.
-	Machines bool
+	// Nodes turns on CSRs, Nodes and their addresses; Hardware, BareMetalHosts;
+	// and Patching, the rest that a patch needs.
+	Nodes, Hardware, Patching bool
 	// Changed is called when there is something new to judge. It must not block.
 	Changed func()
 }
@@ -89,8 +90,8 @@ func (l *Link) set(s *Session, err error) {
 
 // Run returns when ctx ends.
 func (l *Link) Run(ctx context.Context) {
-	for afterOutage := false; ctx.Err() == nil; afterOutage = true {
-		err := l.serve(ctx, afterOutage)
+	for ctx.Err() == nil {
+		err := l.serve(ctx)
 		if ctx.Err() != nil {
 			return
 		}
@@ -102,12 +103,12 @@ func (l *Link) Run(ctx context.Context) {
 }
 
 // serve runs one session until its API server fails or its kubeconfig changes.
-func (l *Link) serve(ctx context.Context, afterOutage bool) error {
+func (l *Link) serve(ctx context.Context) error {
 	a, err := loadAccess(l.opts.Kubeconfig, l.opts.Context)
 	if err != nil {
 		return err
 	}
-	s, err := openSession(ctx, a.config, l.opts, afterOutage)
+	s, err := openSession(ctx, a, l.opts)
 	if err != nil {
 		return err
 	}

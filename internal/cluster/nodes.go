@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
 	"reflect"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -20,7 +22,7 @@ import (
 // Nodes is what the cluster says of its nodes.
 type Nodes struct {
 	Cluster hypervisor.Cluster
-	// Evidence lacks only its Inventory.
+	// Evidence lacks what is known of the hosts.
 	Evidence approver.Evidence
 }
 
@@ -96,13 +98,13 @@ func convertLease(obj runtime.Object) (heartbeat, bool) {
 func (s *Session) newNodes() Nodes {
 	n := Nodes{
 		Cluster:  hypervisor.Cluster{APIName: s.server.Hostname(), APIAddrs: s.addrs, APICertAddrs: s.witness.addrs()},
-		Evidence: approver.Evidence{Now: s.witness.now(), Resumed: s.resumed, Heartbeats: map[string]time.Time{}},
+		Evidence: approver.Evidence{Now: s.witness.now(), Heartbeats: map[string]time.Time{}},
 	}
-	hosts, err := s.bareMetalHosts.list()
-	n.Cluster.HardwareErr = err
-	for _, h := range hosts {
-		n.Cluster.Hardware = append(n.Cluster.Hardware, h.value.Hardware())
-	}
+	sdn, sdnErr := values(s.hostSubnets)
+	ovn, ovnErr := values(s.egressIPs)
+	vips, vipsErr := values(s.infrastructures)
+	n.Cluster.Egress, n.Cluster.VIPs = slices.Concat(append(sdn, ovn...)...), slices.Concat(vips...)
+	n.Cluster.FloatingErr = cmp.Or(sdnErr, ovnErr, vipsErr)
 	return n
 }
 

@@ -3,25 +3,20 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"reflect"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 
+	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
+// resources are the two that are written.
 var resources = map[string]schema.GroupVersionResource{
-	metal3.KindMachine:       {Group: "machine.openshift.io", Version: "v1beta1", Resource: "machines"},
-	metal3.KindBareMetalHost: {Group: "metal3.io", Version: "v1alpha1", Resource: "baremetalhosts"},
+	metal3.KindMachine:       machines.at(machines.versions[0]),
+	metal3.KindBareMetalHost: bareMetalHosts.at(bareMetalHosts.versions[0]),
 }
 
 // Meta is what a write needs to know of a Machine or BareMetalHost.
@@ -31,75 +26,40 @@ type Meta struct {
 	Writer string
 }
 
-type object[T any] struct {
-	value T
-	meta  Meta
-}
-
-// Objects are the Machines and BareMetalHosts.
+// Objects are the Machines and BareMetalHosts, and what bears on them.
 type Objects struct {
-	Machines       []metal3.Machine
-	BareMetalHosts []metal3.BareMetalHost
-	Meta           map[metal3.Ref]Meta
+	// Input lacks what is known of the hosts and the CSRs.
+	Input metal3.Input
+	Meta  map[metal3.Ref]Meta
+	// Err is why no plan can be made: any one of the kinds may forbid a write.
+	Err error
+
+	Hardware    []hypervisor.Hardware
+	HardwareErr error
 }
 
-func objectSource[T any](s *Session, kind string, convert func(*unstructured.Unstructured) T) source[object[T]] {
-	client := s.dynamic.Resource(resources[kind])
-	return source[object[T]]{
-		name:    kind + "s",
-		example: &unstructured.Unstructured{},
-		api: &cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-				return client.List(ctx, opts)
-			},
-			WatchFuncWithContext: client.Watch,
-		},
-		exists: func(ctx context.Context) (bool, error) { return s.serves(ctx, resources[kind]) },
-		convert: func(obj runtime.Object) (object[T], bool) {
-			u, ok := obj.(*unstructured.Unstructured)
-			if !ok {
-				return object[T]{}, false
-			}
-			return object[T]{convert(u), Meta{Identity{string(u.GetUID()), u.GetResourceVersion()}, statusWriter(u)}}, true
-		},
-		matters: func(before, after *object[T]) bool {
-			return before == nil || after == nil || !reflect.DeepEqual(before.value, after.value)
-		},
-	}
-}
-
-// serves asks discovery, since a list of a resource that is absent may be
-// refused as forbidden.
-func (s *Session) serves(ctx context.Context, resource schema.GroupVersionResource) (bool, error) {
-	body, err := s.getJSON(ctx, "/apis/"+resource.GroupVersion().String())
-	if apierrors.IsNotFound(err) {
-		return false, nil
-	}
-	var list metav1.APIResourceList
-	if err == nil {
-		err = json.Unmarshal(body, &list)
-	}
-	return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }), err
-}
-
-// Objects returns the Machines and BareMetalHosts from the cache. If one kind
-// cannot be read it returns neither, since a BareMetalHost may back a Machine.
-func (s *Session) Objects() (Objects, error) {
+// Objects returns, from the cache, those that may belong to the named cluster.
+func (s *Session) Objects(clusterName string) Objects {
 	machines, machinesErr := s.machines.list()
 	hosts, hostsErr := s.bareMetalHosts.list()
-	if err := cmp.Or(machinesErr, hostsErr); err != nil {
-		return Objects{}, err
+	clusterMachines, clusterMachinesErr := values(s.clusterMachines)
+	data, dataErr := values(s.hardwareData)
+	o := Objects{
+		Input: metal3.Input{ClusterMachines: clusterMachines, HardwareData: data},
+		Meta:  map[metal3.Ref]Meta{},
+		Err:   cmp.Or(hostsErr, machinesErr, clusterMachinesErr, dataErr), HardwareErr: hostsErr,
 	}
-	objects := Objects{Meta: map[metal3.Ref]Meta{}}
 	for _, m := range machines {
-		objects.Machines = append(objects.Machines, m.value)
-		objects.Meta[m.value.Ref()] = m.meta
+		o.Input.Machines, o.Meta[m.value.Ref()] = append(o.Input.Machines, m.value), m.meta
 	}
 	for _, h := range hosts {
-		objects.BareMetalHosts = append(objects.BareMetalHosts, h.value)
-		objects.Meta[h.value.Ref()] = h.meta
+		o.Input.BareMetalHosts, o.Meta[h.value.Ref()] = append(o.Input.BareMetalHosts, h.value), h.meta
 	}
-	return objects, nil
+	o.Input.BareMetalHosts = metal3.OfCluster(clusterName, o.Input.BareMetalHosts, clusterMachines)
+	for _, b := range o.Input.BareMetalHosts {
+		o.Hardware = append(o.Hardware, b.Hardware())
+	}
+	return o
 }
 
 // Patch carries out a plan, if the object is still the version that was read.

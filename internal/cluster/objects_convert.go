@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -43,6 +44,7 @@ func convertMachine(u *unstructured.Unstructured) metal3.Machine {
 		BareMetalHost: u.GetAnnotations()["metal3.io/BareMetalHost"],
 		Node:          text(u.Object, "status", "nodeRef", "name"),
 	}
+	m.Ours = slices.ContainsFunc(u.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == component && owns(e, "addresses") })
 	for _, a := range items(u.Object, "status", "addresses") {
 		m.Addresses = append(m.Addresses, metal3.MachineAddress{Type: text(a, "type"), Address: text(a, "address")})
 	}
@@ -59,6 +61,9 @@ func convertBareMetalHost(u *unstructured.Unstructured) metal3.BareMetalHost {
 		BMCAddress: text(u.Object, "spec", "bmc", "address"),
 		Hostname:   text(u.Object, "status", "hardware", "hostname"),
 	}
+	_, hasHardware, _ := unstructured.NestedFieldNoCopy(u.Object, "status", "hardware")
+	b.NoHardware, b.Cluster = !hasHardware, u.GetLabels()["cluster.x-k8s.io/cluster-name"]
+	b.NoInspection = text(u.Object, "spec", "inspectionMode") == "disabled" || u.GetAnnotations()["inspect.metal3.io"] == "disabled"
 	b.PoweredOn, _, _ = unstructured.NestedBool(u.Object, "status", "poweredOn")
 	if name := text(u.Object, "spec", "consumerRef", "name"); name != "" {
 		b.Consumer = metal3.Ref{
@@ -78,19 +83,39 @@ func convertBareMetalHost(u *unstructured.Unstructured) metal3.BareMetalHost {
 	return b
 }
 
+func convertClusterMachine(u *unstructured.Unstructured) metal3.ClusterMachine {
+	return metal3.ClusterMachine{
+		Infrastructure: metal3.Ref{
+			Kind:      text(u.Object, "spec", "infrastructureRef", "kind"),
+			Namespace: u.GetNamespace(),
+			Name:      text(u.Object, "spec", "infrastructureRef", "name"),
+		},
+		Cluster: text(u.Object, "spec", "clusterName"),
+		Node:    text(u.Object, "status", "nodeRef", "name"),
+	}
+}
+
+// convertHardwareData names the BareMetalHost that the object is for.
+func convertHardwareData(u *unstructured.Unstructured) metal3.Ref {
+	return metal3.Ref{Kind: metal3.KindBareMetalHost, Namespace: u.GetNamespace(), Name: u.GetName()}
+}
+
+func owns(entry metav1.ManagedFieldsEntry, field string) bool {
+	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`))
+}
+
 // statusWriter prefers whoever owns the addresses. One who only removed them
 // owns nothing, so the last to write any status is the next best guess.
 func statusWriter(u *unstructured.Unstructured) string {
 	var best metav1.ManagedFieldsEntry
 	for _, entry := range u.GetManagedFields() {
-		if entry.Manager == component || entry.FieldsV1 == nil {
+		if entry.Manager == component {
 			continue
 		}
-		owns := func(field string) bool { return bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`)) }
-		if owns("addresses") || owns("nics") {
+		if owns(entry, "addresses") || owns(entry, "nics") {
 			return entry.Manager
 		}
-		if owns("status") && !entry.Time.Before(best.Time) {
+		if owns(entry, "status") && !entry.Time.Before(best.Time) {
 			best = entry
 		}
 	}

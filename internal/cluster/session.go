@@ -8,12 +8,13 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"sync"
-	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -48,17 +49,24 @@ var scheme = func() *runtime.Scheme {
 type Session struct {
 	server  *url.URL
 	addrs   []netip.Addr
-	resumed time.Time
+	name    string
 	witness *witness
 
 	core, certificates, coordination *rest.RESTClient
 	dynamic                          dynamic.Interface
 
-	csrs           *feed[*CSR]
-	nodes          *feed[hypervisor.Node]
-	leases         *feed[heartbeat]
-	machines       *feed[object[metal3.Machine]]
-	bareMetalHosts *feed[object[metal3.BareMetalHost]]
+	csrs                   *feed[*CSR]
+	nodes                  *feed[hypervisor.Node]
+	leases                 *feed[heartbeat]
+	machines               *feed[object[metal3.Machine]]
+	bareMetalHosts         *feed[object[metal3.BareMetalHost]]
+	clusterMachines        *feed[object[metal3.ClusterMachine]]
+	hardwareData           *feed[object[metal3.Ref]]
+	hostSubnets, egressIPs *feed[object[[]hypervisor.EgressIP]]
+	infrastructures        *feed[object[[]netip.Addr]]
+	// feeds has each feed's settled method.
+	feeds  []func() bool
+	groups groupCache
 
 	// troubled asks the link for an early probe.
 	troubled chan struct{}
@@ -68,27 +76,32 @@ type Session struct {
 	running  sync.WaitGroup
 }
 
-func openSession(ctx context.Context, config *rest.Config, opts Options, afterOutage bool) (*Session, error) {
-	s := &Session{witness: &witness{}, troubled: make(chan struct{}, 1), changed: opts.Changed}
-	if err := s.makeClients(config); err != nil {
+func openSession(ctx context.Context, a access, opts Options) (*Session, error) {
+	s := &Session{name: a.name, witness: &witness{}, troubled: make(chan struct{}, 1), changed: opts.Changed}
+	if err := s.makeClients(a.config); err != nil {
 		return nil, Fault{fmt.Errorf("the kubeconfig cannot be used: %w", err)}
 	}
 	ctx, s.cancel = context.WithCancel(ctx)
-	if err := s.probe(ctx); err != nil {
+	if err := s.checkVersion(ctx); err != nil {
 		s.close()
 		return nil, err
 	}
-	if afterOutage {
-		s.resumed = s.witness.now()
+	if opts.Nodes {
+		s.addrs = resolve(ctx, s.server.Hostname())
+		s.csrs = startFeed(ctx, s, s.csrSource())
+		s.nodes = startFeed(ctx, s, s.nodeSource())
+		s.leases = startFeed(ctx, s, s.leaseSource())
+		s.hostSubnets = startFeed(ctx, s, customSource(s, hostSubnets, convertHostSubnet))
+		s.egressIPs = startFeed(ctx, s, customSource(s, egressIPs, convertEgressIP))
+		s.infrastructures = startFeed(ctx, s, customSource(s, infrastructures, convertInfrastructure))
 	}
-	s.addrs = resolve(ctx, s.server.Hostname())
-
-	s.csrs = startFeed(ctx, s, s.csrSource())
-	s.nodes = startFeed(ctx, s, s.nodeSource())
-	s.leases = startFeed(ctx, s, s.leaseSource())
-	s.bareMetalHosts = startFeed(ctx, s, objectSource(s, metal3.KindBareMetalHost, convertBareMetalHost))
-	if opts.Machines {
-		s.machines = startFeed(ctx, s, objectSource(s, metal3.KindMachine, convertMachine))
+	if opts.Hardware {
+		s.bareMetalHosts = startFeed(ctx, s, customSource(s, bareMetalHosts, convertBareMetalHost))
+	}
+	if opts.Patching {
+		s.machines = startFeed(ctx, s, customSource(s, machines, convertMachine))
+		s.clusterMachines = startFeed(ctx, s, customSource(s, clusterMachines, convertClusterMachine))
+		s.hardwareData = startFeed(ctx, s, customSource(s, hardwareData, convertHardwareData))
 	}
 	return s, nil
 }
@@ -139,12 +152,28 @@ func (s *Session) close() {
 // String names the API server, without credentials.
 func (s *Session) String() string { return "the API server at " + s.server.Redacted() }
 
+// ClusterName is the name that the kubeconfig gives the cluster.
+func (s *Session) ClusterName() string { return s.name }
+
 func (s *Session) settled() bool {
-	return s.csrs.settled() && s.nodes.settled() && s.leases.settled() && s.machines.settled() && s.bareMetalHosts.settled()
+	return !slices.ContainsFunc(s.feeds, func(settled func() bool) bool { return !settled() })
 }
 
-// probe checks that the API server answers, takes our credential and is new enough.
+// probe checks that the API server still answers. It asks for something that is
+// in etcd, since without etcd no heartbeat can be written either.
 func (s *Session) probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	err := s.coordination.Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").Param("limit", "1").MaxRetries(0).Do(ctx).Error()
+	// A missing permission is for the feed that needs it to report.
+	if err == nil || apierrors.IsForbidden(err) {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", s, classify(err))
+}
+
+// checkVersion also shows that the API server answers and takes our credential.
+func (s *Session) checkVersion(ctx context.Context) error {
 	body, err := s.getJSON(ctx, "/version")
 	if err != nil {
 		return fmt.Errorf("%s: %w", s, classify(err))

@@ -24,10 +24,13 @@ const (
 type Config struct {
 	Kubeconfig string
 	Context    string
-	Libvirt    []*hypervisor.Libvirt
-	Files      []*hypervisor.File
-	Hosts      hypervisor.Options
-	Policy     approver.Policy
+	// These are empty unless Machines and BareMetalHosts are in another cluster.
+	MachinesKubeconfig, MachinesContext string
+
+	Libvirt []*hypervisor.Libvirt
+	Files   []*hypervisor.File
+	Hosts   hypervisor.Options
+	Policy  approver.Policy
 
 	Approve        bool
 	PatchAddresses bool

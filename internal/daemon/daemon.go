@@ -28,16 +28,22 @@ const (
 	idlePace    = 10 * time.Second
 )
 
-// Daemon serves one cluster. What it remembers only keeps it from repeating
-// itself, so it may be killed at any time.
+// maxOnce ends a single pass whose watch keeps being interrupted.
+const maxOnce = time.Minute
+
+// Daemon serves one cluster. Nothing that it remembers is needed for a right
+// verdict, so it may be killed at any time.
 type Daemon struct {
 	cfg       config.Config
 	sources   *sources
-	link      *cluster.Link
+	clusters  clusters
 	wake      chan struct{}
 	narrator  *narrator
 	approvals *approvals
 	patches   *patches
+	// watch holds only for the session watched.
+	watch   watch
+	watched *cluster.Session
 }
 
 // New returns a daemon on which either Run or Once may be called, once.
@@ -50,16 +56,11 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 		approvals: &approvals{log: log, dryRun: cfg.DryRun},
 		patches:   &patches{log: log, dryRun: cfg.DryRun},
 	}
-	d.link = cluster.NewLink(cluster.Options{
-		Kubeconfig: cfg.Kubeconfig,
-		Context:    cfg.Context,
-		Machines:   cfg.PatchAddresses,
-		Changed: func() {
-			select {
-			case d.wake <- struct{}{}:
-			default:
-			}
-		},
+	d.clusters = newClusters(cfg, func() {
+		select {
+		case d.wake <- struct{}{}:
+		default:
+		}
 	})
 	return d
 }
@@ -78,10 +79,11 @@ func (d *Daemon) Run(ctx context.Context) {
 }
 
 // Once makes one pass. It looks again only if the backlog outlasts the evidence,
-// or a write lost a race. What is away becomes a problem in the snapshot.
+// a write lost a race, or a silent node has to be watched. What is away becomes a problem in the snapshot.
 func (d *Daemon) Once(ctx context.Context) (report.Snapshot, error) {
 	var last outcome
 	var lostRaces int
+	started := time.Now()
 	csrs := map[string]report.CSR{}
 	d.loop(ctx, func(o outcome) bool {
 		last = o
@@ -91,7 +93,8 @@ func (d *Daemon) Once(ctx context.Context) (report.Snapshot, error) {
 		if o.overtaken {
 			lostRaces++
 		}
-		return o.unfinished || o.overtaken && lostRaces <= undoLimit
+		watching := d.cfg.Approve && time.Since(started) < maxOnce && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Watching })
+		return o.unfinished || watching || o.overtaken && lostRaces <= undoLimit
 	})
 	if ctx.Err() != nil {
 		return report.Snapshot{}, errors.New("the pass was interrupted")
@@ -103,7 +106,7 @@ func (d *Daemon) Once(ctx context.Context) (report.Snapshot, error) {
 func (d *Daemon) loop(ctx context.Context, again func(outcome) bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { d.link.Run(ctx) })
+	running.Go(func() { d.clusters.run(ctx) })
 	defer func() {
 		cancel()
 		running.Wait()
@@ -112,9 +115,9 @@ func (d *Daemon) loop(ctx context.Context, again func(outcome) bool) {
 
 	for ctx.Err() == nil {
 		next := time.Now().Add(patientPace)
-		if session, away := d.link.Session(); !errors.Is(away, cluster.ErrConnecting) {
+		if s, known := d.clusters.sessions(d.cfg.Once); known {
 			started := time.Now()
-			o := d.pass(ctx, session, away)
+			o := d.pass(ctx, s)
 			if ctx.Err() != nil || !again(o) {
 				return
 			}
@@ -128,22 +131,22 @@ func (d *Daemon) loop(ctx context.Context, again func(outcome) bool) {
 	}
 }
 
-func (d *Daemon) pass(ctx context.Context, session *cluster.Session, away error) outcome {
-	o := outcome{observation: d.observe(ctx, session)}
+func (d *Daemon) pass(ctx context.Context, s sessions) outcome {
+	o := outcome{observation: d.observe(ctx, s)}
 	if ctx.Err() != nil {
 		return o
 	}
-	o.problems = d.narrator.tell(session, away, o.observation, d.cfg.Once)
-	if session == nil {
+	o.problems = d.narrator.tell(s, o.observation, d.cfg.Once)
+	if s.nodes == nil {
 		return o
 	}
 	if d.cfg.Approve {
-		o.add(d.approvals.approve(ctx, session, o.observation))
+		o.add(d.approvals.approve(ctx, s.nodes, o.observation))
 	}
-	o.add(d.patches.apply(ctx, session, o.observation))
+	o.add(d.patches.apply(ctx, s.machines, o.observation))
 	if d.cfg.Approve {
 		// Events come last, so that they never hold up an approval or a patch.
-		o.add(d.approvals.explain(ctx, session, o.observation))
+		o.add(d.approvals.explain(ctx, s.nodes, o.observation))
 		o.results = d.approvals.results(o.observation)
 	}
 	o.problems = append(o.problems, o.failures...)
@@ -155,7 +158,7 @@ func (d *Daemon) pace(o outcome) time.Duration {
 		return 0
 	}
 	pace := idlePace
-	if len(o.problems) > 0 || slices.ContainsFunc(o.plans, func(p metal3.Plan) bool { return p.Outcome != metal3.Leave }) {
+	if len(o.problems) > 0 || slices.ContainsFunc(o.plans, func(p metal3.Plan) bool { return p.Outcome == metal3.Wait || p.Outcome == metal3.Write }) {
 		pace = patientPace
 	}
 	for _, j := range o.csrs {

@@ -15,6 +15,7 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/fixture"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -159,6 +160,37 @@ func TestTruce(t *testing.T) {
 		undoAndCheck(1, 5*time.Minute, 4, 1)
 		undoAndCheck(5, 24*time.Hour, 9, 1)
 	})
+}
+
+func TestWatchStartsAnewAfterEachBreak(t *testing.T) {
+	for name, c := range map[string]struct {
+		disturb func(e *approver.Evidence, vm fixture.VM)
+		want    time.Duration
+	}{
+		"no break":               {func(*approver.Evidence, fixture.VM) {}, 2 * idlePace},
+		"the host is paused":     {func(_ *approver.Evidence, vm fixture.VM) { vm.Off() }, 0},
+		"the Leases are away":    {func(e *approver.Evidence, _ fixture.VM) { e.HeartbeatsErr = errors.New("etcd") }, 0},
+		"the lab has slept":      {func(e *approver.Evidence, _ fixture.VM) { e.Now = e.Now.Add(time.Hour) }, idlePace},
+		"the daemon was stopped": {func(e *approver.Evidence, _ fixture.VM) { time.Sleep(time.Hour); e.Now = e.Now.Add(time.Hour) }, idlePace},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			l, w, e := fixture.New(), watch{}, approver.Evidence{Now: fixture.Now}
+			vm := l.VM("a", fixture.Home)
+			var got time.Duration
+			for pass := range 3 {
+				if vm.Domain().Running, e.HeartbeatsErr = true, nil; pass == 1 {
+					c.disturb(&e, vm)
+				}
+				e.Inventory = l.Join()
+				got = w.update(e)[e.Inventory.Hosts()[0]]
+				time.Sleep(idlePace)
+				e.Now = e.Now.Add(idlePace)
+			}
+			if got != c.want {
+				t.Errorf("%s: watched for %s, want %s", name, got, c.want)
+			}
+		})
+	}
 }
 
 func TestPace(t *testing.T) {

@@ -29,7 +29,7 @@ func gist(text string) string { return portNumber.ReplaceAllString(text, "") }
 
 // tell logs what is new, and returns everything that is wrong. A single pass
 // waits for nothing, so there all of that is an error.
-func (n *narrator) tell(session *cluster.Session, away error, o observation, once bool) (problems []string) {
+func (n *narrator) tell(s sessions, o observation, once bool) (problems []string) {
 	n.before, n.now = n.now, map[string]bool{}
 	trouble := func(text string, isFault bool, what string) {
 		problems = append(problems, text)
@@ -41,7 +41,7 @@ func (n *narrator) tell(session *cluster.Session, away error, o observation, onc
 			n.log.Warn("waiting for " + what + ": " + text)
 		}
 	}
-	for _, err := range append(o.unreadable, away) {
+	for _, err := range append(o.unreadable, s.nodesErr) {
 		if err != nil {
 			trouble(err.Error(), errors.As(err, &cluster.Fault{}), "the cluster")
 		}
@@ -54,12 +54,14 @@ func (n *narrator) tell(session *cluster.Session, away error, o observation, onc
 		n.log.Info("the hosts can be read")
 	}
 	n.wasUnread = len(unread) > 0
-	if session == nil {
+	if s.nodes == nil {
 		return problems
 	}
 
-	if n.isNew(fmt.Sprintf("%p", session)) {
-		n.log.Info("connected to " + session.String())
+	for _, session := range []*cluster.Session{s.nodes, s.machines} {
+		if session != nil && n.isNew(fmt.Sprintf("%p", session)) {
+			n.log.Info("connected to " + session.String())
+		}
 	}
 	// Problems starts with what is unread.
 	for _, text := range o.inventory.Problems()[len(unread):] {

@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -53,27 +54,30 @@ func Hosts(ctx context.Context, cfg config.Config) (report.Snapshot, []string) {
 	return report.NewSnapshot(inventory, nil, inventory.Problems()), inventory.Oddities()
 }
 
-// observe gathers and decides. The session is nil while the cluster is away.
-func (d *Daemon) observe(ctx context.Context, session *cluster.Session) observation {
-	if session == nil {
+// observe gathers and decides.
+func (d *Daemon) observe(ctx context.Context, s sessions) observation {
+	if s.nodes != d.watched {
+		d.watch, d.watched = watch{}, s.nodes
+	}
+	if s.nodes == nil {
 		records, _ := d.sources.look(ctx)
 		return observation{inventory: hypervisor.Join(records, d.cfg.Hosts, hypervisor.Cluster{}, time.Now())}
 	}
 	// The CSRs come first, so that the look is newer than each of them.
-	csrs, csrsErr := session.CSRs()
+	csrs, csrsErr := s.nodes.CSRs()
 	records, asked := d.sources.look(ctx)
 
-	nodes := session.CachedNodes()
-	o := d.judge(csrs, records, nodes)
+	objects, nodes := s.objects(), s.nodes.CachedNodes()
+	o := d.judge(csrs, records, nodes, objects)
 	if d.cfg.Approve && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Approves() && !d.approvals.dealtWith(j) }) {
-		nodes = session.ReadNodes(ctx)
-		o = d.judge(csrs, records, nodes)
+		nodes = s.nodes.ReadNodes(ctx)
+		o = d.judge(csrs, records, nodes, objects)
 	}
 	o.expires = time.Now().Add(max(maxEvidenceAge-time.Since(asked), minTimeToAct))
 
-	objects, objectsErr := session.Objects()
-	if d.cfg.PatchAddresses && nodes.Evidence.NodesErr == nil && objectsErr == nil {
-		in := metal3.Input{Inventory: o.inventory, Machines: objects.Machines, BareMetalHosts: objects.BareMetalHosts}
+	if d.cfg.PatchAddresses && nodes.Evidence.NodesErr == nil && objects.Err == nil {
+		in := objects.Input
+		in.Inventory = o.inventory
 		for _, j := range o.csrs {
 			if j.Approves() {
 				in.Vouched = append(in.Vouched, j.Request.Node())
@@ -81,15 +85,17 @@ func (d *Daemon) observe(ctx context.Context, session *cluster.Session) observat
 		}
 		o.plans, o.meta = metal3.Plans(in), objects.Meta
 	}
-	o.unreadable = slices.DeleteFunc([]error{csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr, objectsErr},
-		func(err error) bool { return err == nil })
+	o.unreadable = slices.DeleteFunc([]error{csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr, nodes.Cluster.FloatingErr, objects.Err},
+		func(err error) bool { return err == nil || errors.Is(err, cluster.ErrConnecting) })
 	return o
 }
 
 // judge puts the newest CSR first: it is the one that its kubelet waits for.
-func (d *Daemon) judge(csrs []*cluster.CSR, records []hypervisor.Records, nodes cluster.Nodes) observation {
+func (d *Daemon) judge(csrs []*cluster.CSR, records []hypervisor.Records, nodes cluster.Nodes, objects cluster.Objects) observation {
+	nodes.Cluster.Hardware, nodes.Cluster.HardwareErr = objects.Hardware, objects.HardwareErr
 	evidence := nodes.Evidence
 	evidence.Inventory = hypervisor.Join(records, d.cfg.Hosts, nodes.Cluster, time.Now())
+	evidence.Watched = d.watch.update(evidence)
 	o := observation{inventory: evidence.Inventory, now: evidence.Now}
 	for _, csr := range csrs {
 		o.csrs = append(o.csrs, judged{csr, approver.Judge(csr.Request, evidence, d.cfg.Policy)})

@@ -63,8 +63,11 @@ func (p *patches) apply(ctx context.Context, writer objectWriter, o observation)
 			p.say(note, plan, logrus.DebugLevel, "left alone: "+plan.Message)
 		case plan.Outcome == metal3.Wait:
 			p.say(note, plan, logrus.InfoLevel, "no addresses written: "+plan.Message)
+		case p.dryRun && plan.Outcome == metal3.Yield:
+			p.say(note, plan, logrus.WarnLevel, plan.Message)
 		case p.dryRun:
-			p.say(note, plan, logrus.InfoLevel, "would write addresses: "+plan.Message)
+			p.say(note, plan, logrus.InfoLevel, fmt.Sprintf("would write addresses: %s; before: %s; after: %s", plan.Message, plan.Before, plan.After))
+		case plan.Outcome == metal3.Yield && note.logged == plan.Message:
 		default:
 			due = append(due, plan)
 		}
@@ -77,19 +80,26 @@ func (p *patches) apply(ctx context.Context, writer objectWriter, o observation)
 }
 
 func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta, note *objectNote) progress {
+	if plan.Outcome == metal3.Yield {
+		note.logged = plan.Message
+		p.giveWay(ctx, writer, plan, meta, plan.Message)
+		return progress{}
+	}
 	undone := 0
 	if note.written == plan.Message && time.Since(note.writtenAt) < grudge {
 		undone = note.undone + 1
 	}
 	if undone >= undoLimit {
-		p.giveWay(ctx, writer, plan, meta, note)
+		*note = objectNote{truceUntil: time.Now().Add(truce)}
+		p.giveWay(ctx, writer, plan, meta, fmt.Sprintf("%s undid the addresses %d times, so nodevouch leaves this object alone for %.0f minutes",
+			cmp.Or(meta.Writer, "another controller"), undoLimit, truce.Minutes()))
 		return progress{}
 	}
 	err := writer.Patch(ctx, plan, meta)
 	switch {
 	case err == nil:
 		*note = objectNote{tried: meta.Version, written: plan.Message, writtenAt: time.Now(), undone: undone}
-		p.entry(plan).Info("wrote addresses: " + plan.Message)
+		p.entry(plan).WithFields(logrus.Fields{"before": plan.Before, "after": plan.After}).Info("wrote addresses: " + plan.Message)
 		return progress{}
 	case errors.Is(err, cluster.ErrOvertaken):
 		note.tried = meta.Version
@@ -100,10 +110,7 @@ func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Pl
 	return progress{failures: []string{fmt.Sprintf("cannot write %s: %v", plan.Ref, err)}}
 }
 
-func (p *patches) giveWay(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta, note *objectNote) {
-	*note = objectNote{truceUntil: time.Now().Add(truce)}
-	message := fmt.Sprintf("%s undid the addresses %d times, so nodevouch leaves this object alone for %.0f minutes",
-		cmp.Or(meta.Writer, "another controller"), undoLimit, truce.Minutes())
+func (p *patches) giveWay(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta, message string) {
 	entry := p.entry(plan).WithField("reason", reasonContested)
 	if err := writer.Warn(ctx, plan.Ref, meta, reasonContested, message); err != nil {
 		entry = entry.WithError(err)

@@ -1,0 +1,132 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+)
+
+// custom is a resource that a cluster may or may not have.
+type custom struct {
+	// name is the plural, for messages.
+	name, group, resource string
+	// versions are those that can be read, the best first.
+	versions []string
+}
+
+var (
+	machines        = custom{"Machines", "machine.openshift.io", "machines", []string{"v1beta1"}}
+	bareMetalHosts  = custom{"BareMetalHosts", "metal3.io", "baremetalhosts", []string{"v1alpha1"}}
+	hardwareData    = custom{"HardwareData", "metal3.io", "hardwaredata", []string{"v1alpha1"}}
+	clusterMachines = custom{"Cluster API Machines", "cluster.x-k8s.io", "machines", []string{"v1beta2", "v1beta1"}}
+	hostSubnets     = custom{"HostSubnets", "network.openshift.io", "hostsubnets", []string{"v1"}}
+	egressIPs       = custom{"EgressIPs", "k8s.ovn.org", "egressips", []string{"v1"}}
+	infrastructures = custom{"Infrastructures", "config.openshift.io", "infrastructures", []string{"v1"}}
+)
+
+func (c custom) at(version string) schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: c.group, Version: version, Resource: c.resource}
+}
+
+type object[T any] struct {
+	value T
+	meta  Meta
+}
+
+func values[T any](f *feed[object[T]]) ([]T, error) {
+	objects, err := f.list()
+	plain := make([]T, len(objects))
+	for i, o := range objects {
+		plain[i] = o.value
+	}
+	return plain, err
+}
+
+func customSource[T any](s *Session, c custom, convert func(*unstructured.Unstructured) T) source[object[T]] {
+	// exists sets this before each informer starts.
+	var client dynamic.ResourceInterface
+	return source[object[T]]{
+		name:    c.name,
+		example: &unstructured.Unstructured{},
+		api: &cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+				return client.List(ctx, opts)
+			},
+			WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+				return client.Watch(ctx, opts)
+			},
+		},
+		exists: func(ctx context.Context) (bool, error) {
+			for _, version := range c.versions {
+				if served, err := s.serves(ctx, c.at(version)); served || err != nil {
+					client = s.dynamic.Resource(c.at(version))
+					return served, err
+				}
+			}
+			return false, nil
+		},
+		convert: func(obj runtime.Object) (object[T], bool) {
+			u, ok := obj.(*unstructured.Unstructured)
+			if !ok {
+				return object[T]{}, false
+			}
+			return object[T]{convert(u), Meta{Identity{string(u.GetUID()), u.GetResourceVersion()}, statusWriter(u)}}, true
+		},
+		matters: func(before, after *object[T]) bool {
+			return before == nil || after == nil || !reflect.DeepEqual(before.value, after.value)
+		},
+	}
+}
+
+// groupCache lets the feeds of absent resources share one request.
+type groupCache struct {
+	mu     sync.Mutex
+	list   metav1.APIGroupList
+	listed time.Time
+}
+
+// serves asks discovery, since a list of a resource that is absent may be
+// refused as forbidden.
+func (s *Session) serves(ctx context.Context, resource schema.GroupVersionResource) (bool, error) {
+	if has, err := s.hasGroup(ctx, resource.Group); !has {
+		return false, err
+	}
+	body, err := s.getJSON(ctx, "/apis/"+resource.GroupVersion().String())
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	var list metav1.APIResourceList
+	if err == nil {
+		err = json.Unmarshal(body, &list)
+	}
+	return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }), err
+}
+
+func (s *Session) hasGroup(ctx context.Context, name string) (bool, error) {
+	c := &s.groups
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.listed) > retryInterval {
+		body, err := s.getJSON(ctx, "/apis")
+		if c.list = (metav1.APIGroupList{}); err == nil {
+			err = json.Unmarshal(body, &c.list)
+		}
+		if err != nil {
+			return false, err
+		}
+		c.listed = time.Now()
+	}
+	return slices.ContainsFunc(c.list.Groups, func(g metav1.APIGroup) bool { return g.Name == name }), nil
+}

@@ -1,0 +1,35 @@
+package metal3
+
+import (
+	"cmp"
+	"slices"
+)
+
+// ClusterMachine is a Cluster API Machine. It is only read: its controllers
+// rebuild its addresses from the BareMetalHost.
+type ClusterMachine struct {
+	// Infrastructure is spec.infrastructureRef, which a BareMetalHost names as its consumer.
+	Infrastructure Ref
+	Cluster        string
+	// Node is the name in status.nodeRef.
+	Node string
+}
+
+func (b BareMetalHost) clusterMachine(machines []ClusterMachine) ClusterMachine {
+	for _, m := range machines {
+		if m.Infrastructure == b.Consumer {
+			return m
+		}
+	}
+	return ClusterMachine{}
+}
+
+// OfCluster leaves out the hosts that a management cluster has given to other
+// clusters than the named one. If it knows none of that name, all are kept.
+func OfCluster(name string, hosts []BareMetalHost, machines []ClusterMachine) []BareMetalHost {
+	clusterOf := func(b BareMetalHost) string { return cmp.Or(b.clusterMachine(machines).Cluster, b.Cluster) }
+	if name == "" || !slices.ContainsFunc(hosts, func(b BareMetalHost) bool { return clusterOf(b) == name }) {
+		return hosts
+	}
+	return slices.DeleteFunc(slices.Clone(hosts), func(b BareMetalHost) bool { return cmp.Or(clusterOf(b), name) != name })
+}
