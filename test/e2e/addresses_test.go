@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nodevouch/nodevouch/test/lab"
 )
@@ -37,7 +36,9 @@ func TestMachineGetsItsAddresses(t *testing.T) {
 	s.command(0, "run", "--once", "--network", s.net.Name)
 	s.equal(machine.Field(s, "metadata", "resourceVersion"), version)
 
-	s.net.Plant(s, lab.Lease{MAC: domain.MAC, IP: s.net.IP(6)}, 2*time.Hour)
+	// dnsmasq gives it another address, and forgets the first.
+	domain.Reserve(s, domain.Name, s.net.IP(6))
+	s.equal(domain.DHCP(s, ""), s.net.IP(6))
 	s.command(0, "run", "--once", "--network", s.net.Name)
 	s.equal(machine.Field(s, "status", "addresses"), machineAddresses(s.net.IP(6), domain.Name))
 }

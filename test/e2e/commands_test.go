@@ -76,7 +76,8 @@ func TestOnceAndDryRun(t *testing.T) {
 	s.equal(verdicts(s.snapshot(0, append(once, "--dry-run")...)), "would-approve NodeVouchApproved, pending UnknownHost")
 	table, log := s.command(0, append(once, "--dry-run")...)
 	s.contains(table, good.Name, "would-approve", "UnknownHost")
-	s.contains(log, "would approve", "would write addresses", "left pending")
+	s.contains(log, "would approve", "left pending", "would write addresses",
+		fmt.Sprintf("before: []; after: [InternalIP:%s InternalDNS:%s Hostname:%[2]s]", s.net.IP(2), domain.Name))
 	s.equal(good.Field(s, "status", "conditions")+machine.Field(s, "status", "addresses"), "nullnull")
 	s.equal(fmt.Sprint(len(stranger.Events(s))), "0")
 

@@ -3,42 +3,108 @@ package e2e
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nodevouch/nodevouch/test/lab"
 )
 
-// A real kubelet shows that its Lease, UUID and CSRs are what the rules take them for.
-func TestRealKubeletJoinsAndIsReinstalled(t *testing.T) {
-	t.Parallel()
-	s := &scene{T: t, net: shared.Main}
-	const name = "real-kubelet"
-	guest := shared.Guest(s, "real_kubelet", name, lab.KubeadmToken)
-	defer func() {
-		if t.Failed() {
-			t.Log(guest.Console())
-		}
-	}()
-	approvalOf := func(kind, evidence string) lab.Line {
-		return s.daemon.Await(s, kind+" approval: "+evidence, func(l lab.Line) bool {
-			return l.Node == name && l.Kind == kind && strings.HasPrefix(l.Msg, "approved") && strings.Contains(l.Msg, evidence)
-		})
-	}
-	serves := func() bool {
-		node, ready := shared.ReadyNode(s, name)
-		return ready && lab.ServesTLS(s, name, node.Status.Addresses[0].Address)
-	}
-	s.daemon = shared.Run(s, nil)
-	guest.Start(s)
-	approvalOf("client", "from its lease; it has no node yet")
-	approvalOf("serving", "is from its lease")
-	lab.Eventually(s, "the Node to be Ready and to serve TLS", serves)
+// kubelet is a real one. It shows that Leases, UUIDs and CSRs are what the rules
+// take them for.
+type kubelet struct {
+	*scene
+	guest *lab.Domain
+	name  string
+}
 
-	parked := s.refuses(lab.Client(name), "Superseded")
-	guest.Stop(s)
-	guest.Start(s)
-	if line := approvalOf("client", "its node has gone silent"); line.CSR == parked.Name {
-		t.Fatal("the parked CSR won")
+func newKubelet(t *testing.T, name string, clockOffset time.Duration) *kubelet {
+	k := &kubelet{scene: &scene{T: t, net: shared.Main}, name: name}
+	k.guest = shared.Guest(t, "vm_"+name, lab.Boot{Hostname: name, Token: lab.KubeadmToken, ClockOffset: int(clockOffset.Seconds())})
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(k.guest.Console())
+		}
+	})
+	return k
+}
+
+// vouch starts a daemon that leaves the other tests' guests alone.
+func (k *kubelet) vouch(flags ...string) { k.run(append(flags, "--only", k.guest.Name)...) }
+
+func (k *kubelet) await(kind, text string) lab.Line {
+	k.Helper()
+	return k.daemon.Await(k, kind+" CSR: "+text, func(l lab.Line) bool { return l.Node == k.name && l.Kind == kind && strings.Contains(l.Msg, text) })
+}
+
+func (k *kubelet) joins(evidence string) lab.Line {
+	k.Helper()
+	line := k.await("client", "approved: domain "+k.guest.Name+" is running and has the name "+k.name+" from its lease; "+evidence)
+	lab.Eventually(k, "the Node to be Ready and to serve TLS", func() bool {
+		node, ready := shared.ReadyNode(k, k.name)
+		return ready && lab.ServesTLS(k, k.name, node.Status.Addresses[0].Address)
+	})
+	return line
+}
+
+func (k *kubelet) clockIsOff(by time.Duration) {
+	k.Helper()
+	renewed, err := time.Parse(`"`+time.RFC3339+`"`, shared.Object("Lease", "kube-node-lease", k.name).Field(k, "spec", "renewTime"))
+	if off := time.Until(renewed); err != nil || (off-by).Abs() > time.Hour {
+		k.Errorf("the guest's clock is off by %s, not %s: %v", off, by, err)
 	}
-	lab.Eventually(s, "the kubelet to serve TLS again", serves)
-	s.equal(parked.Field(s, "status", "conditions"), "null")
+}
+
+func TestKubeletWhoseCertificatesExpiredWhileItSlept(t *testing.T) {
+	const life = 30 * time.Second
+	k := newKubelet(t, "sleeper", 0)
+	var lapsed time.Time
+	shared.SignFor(k, life, func() {
+		k.vouch()
+		k.guest.Start(k)
+		k.joins("it has no node yet")
+		lab.Eventually(k, "the certificates to be saved", func() bool { return k.guest.HasSaved(k, "kubelet-server-current.pem") })
+		k.guest.Stop(k)
+		k.daemon.Stop(k)
+		lapsed = time.Now().Add(life)
+	})
+	t.Parallel()
+	time.Sleep(time.Until(lapsed))
+	k.vouch()
+	k.guest.Start(k)
+	k.joins("its node has gone silent")
+	k.contains(k.guest.WholeConsole(k), "expired")
+}
+
+func TestKubeletThatIsReinstalledWithItsClockDaysAhead(t *testing.T) {
+	t.Parallel()
+	k := newKubelet(t, "ahead", 72*time.Hour)
+	k.vouch()
+	k.guest.Start(k)
+	k.joins("it has no node yet")
+	parked := k.refuses(lab.Client(k.name), "Superseded")
+	k.clockIsOff(72 * time.Hour)
+
+	k.guest.Stop(k)
+	k.guest.Wipe(k)
+	k.guest.Start(k)
+	k.joins("its node has gone silent")
+	k.equal(parked.Field(k, "status", "conditions"), "null")
+}
+
+func TestKubeletThatRestartsInMidBootstrapWithItsClockDaysBehind(t *testing.T) {
+	t.Parallel()
+	k := newKubelet(t, "behind", -72*time.Hour)
+	k.vouch("--dry-run")
+	k.guest.Start(k)
+	abandoned := k.await("client", "would approve")
+	k.guest.Stop(k)
+	k.daemon.Stop(k)
+
+	k.vouch()
+	k.guest.Start(k)
+	k.joins("it has no node yet")
+	k.daemon.Await(k, "the approval of its second CSR", func(l lab.Line) bool {
+		return l.Node == k.name && l.Kind == "client" && l.CSR != abandoned.CSR && strings.HasPrefix(l.Msg, "approved")
+	})
+	k.refuses(lab.Client(k.name), "Superseded")
+	k.clockIsOff(-72 * time.Hour)
 }

@@ -4,9 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -30,78 +33,115 @@ const (
 func (l *Lab) startControlPlane(t T) {
 	t.Helper()
 	WritePKI(t, pkiFile(""))
-	l.admin = &rest.Config{
-		Host: LoopbackAPIURL, BearerToken: rand.Text(), TLSClientConfig: rest.TLSClientConfig{CAFile: pkiFile("cacert.pem")},
+	l.Etcd = launch(t, answers(http.DefaultClient, etcdURL+"/health"), "etcd", "--data-dir", filepath.Join(dir, "etcd"),
+		"--listen-client-urls", etcdURL, "--advertise-client-urls", etcdURL, "--listen-peer-urls", "http://127.0.0.1:2380")
+	l.Etcd.await(t)
+	l.launchAPIServer(t, 6443, "/registry")
+}
+
+// Management starts a second cluster, with no nodes, until the test ends.
+func (l *Lab) Management(t T) *Cluster {
+	t.Helper()
+	c, port := &Cluster{}, l.newPort()
+	c.launchAPIServer(t, port, fmt.Sprint("/management", port))
+	t.Cleanup(c.APIServer.stop)
+	c.setUp(t, c.admin.Host)
+	return c
+}
+
+func answers(client *http.Client, url string) func() bool {
+	return func() bool {
+		response, err := client.Get(url)
+		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	}
+}
+
+func (c *Cluster) launchAPIServer(t T, port int, etcdPrefix string) {
+	t.Helper()
+	c.admin = &rest.Config{
+		Host: fmt.Sprint("https://127.0.0.1:", port), BearerToken: rand.Text(), TLSClientConfig: rest.TLSClientConfig{CAFile: pkiFile("cacert.pem")},
 		QPS: -1, WarningHandler: rest.NoWarnings{},
 	}
-	client, err := rest.HTTPClientFor(l.admin)
+	client, err := rest.HTTPClientFor(c.admin)
 	check(t, err)
-	answers := func(url string) func() bool {
-		return func() bool {
-			response, err := client.Get(url)
-			return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-		}
-	}
-	launch(t, answers(etcdURL+"/health"), "etcd", "--data-dir", filepath.Join(dir, "etcd"),
-		"--listen-client-urls", etcdURL, "--advertise-client-urls", etcdURL, "--listen-peer-urls", "http://127.0.0.1:2380").await(t)
-
-	l.APIServer = launch(t, answers(LoopbackAPIURL+"/readyz"), "kube-apiserver",
-		"--etcd-servers", etcdURL,
+	c.APIServer = launch(t, answers(client, c.admin.Host+"/readyz"), "kube-apiserver",
+		"--secure-port", fmt.Sprint(port), "--etcd-servers", etcdURL, "--etcd-prefix", etcdPrefix,
 		// With JSON in etcd, a test can age an object.
 		"--storage-media-type", "application/json",
 		"--advertise-address", apiAddress, "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "192.0.2.128/25",
 		"--tls-cert-file", pkiFile("servercert.pem"), "--tls-private-key-file", pkiFile("serverkey.pem"), "--client-ca-file", pkiFile("cacert.pem"),
 		"--service-account-issuer", APIURL,
 		"--service-account-key-file", pkiFile("serverkey.pem"), "--service-account-signing-key-file", pkiFile("serverkey.pem"),
-		"--token-auth-file", WriteFile(t, pkiFile("tokens.csv"), l.admin.BearerToken+",admin,admin,system:masters\n"),
+		"--token-auth-file", WriteFile(t, pkiFile(fmt.Sprint("tokens", port)), c.admin.BearerToken+",admin,admin,system:masters\n"),
 		"--enable-bootstrap-token-auth", "--authorization-mode", "Node,RBAC", "--enable-admission-plugins", "NodeRestriction")
 }
 
-func (l *Lab) setUpCluster(t T) {
+func (c *Cluster) setUp(t T, url string) {
 	t.Helper()
-	l.APIServer.await(t)
-	l.connect(t)
-	// Only the signer runs, so nothing but nodevouch approves.
-	launch(t, nil, "kube-controller-manager", "--kubeconfig", WriteKubeconfig(t, filepath.Join(dir, "admin"), LoopbackAPIURL, l.admin.BearerToken),
-		"--controllers", "csrsigning", "--leader-elect=false", "--secure-port", "0",
-		"--cluster-signing-cert-file", pkiFile("cacert.pem"), "--cluster-signing-key-file", pkiFile("cakey.pem"))
-
-	Eventually(t, "the system namespaces", func() bool { return len(l.list(t, "Namespace")) >= 4 })
-	l.create(t, render(t, "cluster.yaml", l))
-	l.create(t, readFile(t, filepath.Join(os.Getenv(moduleVar), "configs", "rbac.yaml")))
-	l.InstallCRDs(t)
-	l.Kubeconfig = WriteKubeconfig(t, filepath.Join(dir, "kubeconfig"), APIURL, l.Token(t, "kube-system", "nodevouch"))
+	c.APIServer.await(t)
+	c.connect(t)
+	Eventually(t, "the system namespaces", func() bool { return len(c.list(t, "Namespace")) >= 4 })
+	c.create(t, render(t, "cluster.yaml", ""))
+	c.create(t, readFile(t, filepath.Join(os.Getenv(moduleVar), "configs", "rbac.yaml")))
+	c.InstallCRDs(t)
+	c.Kubeconfig = WriteKubeconfig(t, filepath.Join(dir, "kubeconfig-"+NewUUID()), url, c.Token(t, "kube-system", "nodevouch"))
 }
 
+// startSigner runs no other controller, so that nothing but nodevouch approves.
+func (l *Lab) startSigner(t T, flags ...string) {
+	t.Helper()
+	admin := WriteKubeconfig(t, filepath.Join(dir, "admin"), LoopbackAPIURL, l.admin.BearerToken)
+	l.signer = launch(t, nil, append([]string{"kube-controller-manager", "--kubeconfig", admin,
+		"--controllers", "csrsigning", "--leader-elect=false", "--secure-port", "0",
+		"--cluster-signing-cert-file", pkiFile("cacert.pem"), "--cluster-signing-key-file", pkiFile("cakey.pem")}, flags...)...)
+}
+
+// SignFor makes the certificates that are signed while do runs last only so long.
+func (l *Lab) SignFor(t T, life time.Duration, do func()) {
+	t.Helper()
+	l.signer.stop()
+	l.startSigner(t, "--cluster-signing-duration", life.String())
+	defer func() {
+		l.signer.stop()
+		l.startSigner(t)
+	}()
+	do()
+}
+
+// customKinds are those that the lab has minimal CRDs for.
+var customKinds = []string{"Machine", "BareMetalHost", "HardwareData", "ClusterMachine", "EgressIP", "HostSubnet", "Infrastructure"}
+
 // InstallCRDs installs the lab's own CRDs, or those in NODEVOUCH_TEST_CRDS.
-func (l *Lab) InstallCRDs(t T) {
+func (c *Cluster) InstallCRDs(t T) {
 	t.Helper()
 	if folder := os.Getenv(crdsVar); folder == "" {
-		l.create(t, render(t, "crds.yaml", l))
+		for _, kind := range customKinds {
+			c.create(t, render(t, "crd.yaml", apiOf(kind)))
+		}
 	} else {
 		paths, _ := filepath.Glob(filepath.Join(folder, "*.yaml"))
 		if len(paths) == 0 {
 			t.Fatalf("%s names %s, which has no .yaml file", crdsVar, folder)
 		}
 		for _, path := range paths {
-			l.create(t, readFile(t, path))
+			c.create(t, readFile(t, path))
 		}
 	}
-	for _, kind := range []string{"Machine", "BareMetalHost"} {
-		Eventually(t, "the "+kind+" CRD", func() bool {
-			_, err := l.resource(kind, "").List(context.Background(), metav1.ListOptions{})
-			return err == nil
+	for _, crd := range c.list(t, "CustomResourceDefinition") {
+		Eventually(t, "the CRD "+crd.GetName(), func() bool {
+			conditions := c.Object(crd.GetKind(), "", crd.GetName()).Field(t, "status", "conditions")
+			return strings.Contains(conditions, `"status":"True","type":"Established"`)
 		})
 	}
 }
 
 // RemoveCRDs makes the cluster one with no Machines or BareMetalHosts, until
 // InstallCRDs is called.
-func (l *Lab) RemoveCRDs(t T) {
+func (c *Cluster) RemoveCRDs(t T) {
 	t.Helper()
 	const kind = "CustomResourceDefinition"
-	check(t, l.resource(kind, "").DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}))
-	Eventually(t, "the CRDs to go", func() bool { return len(l.list(t, kind)) == 0 })
+	check(t, c.resource(kind, "").DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	Eventually(t, "the CRDs to go", func() bool { return len(c.list(t, kind)) == 0 })
 }
 
 // WriteKubeconfig writes a kubeconfig that trusts the lab's CA, and returns its path.

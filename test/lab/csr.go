@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
@@ -115,7 +114,5 @@ func (o Object) Approval(t T) certificatesv1.CertificateSigningRequestCondition 
 // Deny denies a CSR, as a person or another approver would.
 func (o Object) Deny(t T) {
 	t.Helper()
-	patch := []byte(`{"status": {"conditions": [{"type": "Denied", "status": "True", "reason": "ByHand"}]}}`)
-	_, err := o.api().Patch(context.Background(), o.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "approval")
-	check(t, err)
+	o.patch(t, "lab", `status: {conditions: [{type: Denied, status: "True", reason: ByHand}]}`, "approval")
 }

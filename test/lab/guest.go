@@ -18,33 +18,54 @@ import (
 // have any of them built in.
 var guestModules = []string{
 	"virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci", "failover", "net_failover", "virtio_net",
+	"virtio_blk",
 }
 
 // Boot is how a guest boots into a kubelet.
 type Boot struct {
-	Kernel, Initramfs, Console string
+	Kernel, Initramfs, Console, Disk string
 	// Token is the kubelet's bootstrap credential.
 	Token string
 	// Hostname is what the guest sends to DHCP. It takes the name in the answer.
 	Hostname string
+	// ClockOffset is how far the guest's clock is off, in seconds.
+	ClockOffset int
 }
 
-// Guest defines a domain that runs a real kubelet, on the main network. It has
-// no disk, so each start is a fresh install.
-func (l *Lab) Guest(t T, domain, hostname, token string) *Domain {
+// Guest defines a domain that runs a real kubelet, on the main network. Its
+// disk keeps only the kubelet's certificates. Only Token, Hostname and
+// ClockOffset are taken from boot.
+func (l *Lab) Guest(t T, domain string, boot Boot) *Domain {
 	t.Helper()
 	initramfs := filepath.Join(dir, "initramfs")
 	l.initramfs.Do(func() { buildInitramfs(t, initramfs) })
 	// The kernel is copied, since libvirt changes the owner of what it boots.
 	kernel := filepath.Join(dir, "vmlinuz-"+domain)
 	run(t, "cp", os.Getenv(kernelVar), kernel)
-	return l.Main.Define(t, Domain{Name: domain, Boot: &Boot{
-		Kernel: kernel, Initramfs: initramfs, Console: filepath.Join(dir, domain+".console"), Token: token, Hostname: hostname,
-	}})
+	boot.Kernel, boot.Initramfs = kernel, initramfs
+	boot.Console, boot.Disk = filepath.Join(dir, domain+".console"), filepath.Join(dir, domain+".disk")
+	d := &Domain{Name: domain, Boot: &boot}
+	d.Wipe(t)
+	return l.Main.Define(t, *d)
+}
+
+// Wipe makes the next start of a guest a fresh install.
+func (d *Domain) Wipe(t T) {
+	t.Helper()
+	WriteFile(t, d.Boot.Disk, strings.Repeat("\x00", 1<<20))
+}
+
+// HasSaved reports whether a guest has written a file of this name to its disk.
+func (d *Domain) HasSaved(t T, name string) bool {
+	t.Helper()
+	return strings.Contains(readFile(t, d.Boot.Disk), name)
 }
 
 // Console returns the end of what a guest has printed.
 func (d *Domain) Console() string { return tail(d.Boot.Console) }
+
+// WholeConsole returns all that a guest has printed since it started.
+func (d *Domain) WholeConsole(t T) string { return readFile(t, d.Boot.Console) }
 
 var library = regexp.MustCompile(`(/\S+) \(0x`)
 

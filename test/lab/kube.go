@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,22 +21,46 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// groupVersions has the kinds that the lab uses outside the core group.
-var groupVersions = map[string]schema.GroupVersion{
-	"BareMetalHost":             {Group: "metal3.io", Version: "v1alpha1"},
-	"CertificateSigningRequest": {Group: "certificates.k8s.io", Version: "v1"},
-	"ClusterRole":               {Group: "rbac.authorization.k8s.io", Version: "v1"},
-	"ClusterRoleBinding":        {Group: "rbac.authorization.k8s.io", Version: "v1"},
-	"CustomResourceDefinition":  {Group: "apiextensions.k8s.io", Version: "v1"},
-	"Lease":                     {Group: "coordination.k8s.io", Version: "v1"},
-	"Machine":                   {Group: "machine.openshift.io", Version: "v1beta1"},
-	"Role":                      {Group: "rbac.authorization.k8s.io", Version: "v1"},
-	"RoleBinding":               {Group: "rbac.authorization.k8s.io", Version: "v1"},
+// api says where a kind is served.
+type api struct {
+	Group, Version, Kind, Resource string
+	ClusterWide                    bool
+	// PlainStatus is set where the status is written with the object.
+	PlainStatus bool
 }
 
-// kube is the administrator's client. It is the dynamic one, which builds in a
-// fraction of the time of the full clientset.
-type kube struct {
+// apis has the kinds outside the core group. ClusterMachine is Cluster API's Machine.
+var apis = map[string]api{
+	"BareMetalHost":             {Group: "metal3.io", Version: "v1alpha1"},
+	"CertificateSigningRequest": {Group: "certificates.k8s.io"},
+	"ClusterMachine":            {Group: "cluster.x-k8s.io", Version: "v1beta2", Kind: "Machine"},
+	"ClusterRole":               {Group: "rbac.authorization.k8s.io"},
+	"ClusterRoleBinding":        {Group: "rbac.authorization.k8s.io"},
+	"CustomResourceDefinition":  {Group: "apiextensions.k8s.io", PlainStatus: true},
+	"EgressIP":                  {Group: "k8s.ovn.org", ClusterWide: true, PlainStatus: true},
+	"HardwareData":              {Group: "metal3.io", Version: "v1alpha1", Resource: "hardwaredata"},
+	"HostSubnet":                {Group: "network.openshift.io", ClusterWide: true},
+	"Infrastructure":            {Group: "config.openshift.io", ClusterWide: true},
+	"Lease":                     {Group: "coordination.k8s.io"},
+	"Machine":                   {Group: "machine.openshift.io", Version: "v1beta1"},
+	"Role":                      {Group: "rbac.authorization.k8s.io"},
+	"RoleBinding":               {Group: "rbac.authorization.k8s.io"},
+}
+
+func apiOf(kind string) api {
+	a := apis[kind]
+	a.Version, a.Kind = cmp.Or(a.Version, "v1"), cmp.Or(a.Kind, kind)
+	a.Resource = cmp.Or(a.Resource, strings.ToLower(a.Kind)+"s")
+	return a
+}
+
+// Cluster is an API server and its administrator's client. That is the dynamic
+// one, which builds in a fraction of the time of the full clientset.
+type Cluster struct {
+	APIServer *Server
+	// Kubeconfig has only the permissions in configs/rbac.yaml.
+	Kubeconfig string
+
 	admin  *rest.Config
 	client dynamic.Interface
 }
@@ -45,50 +70,49 @@ type Object struct {
 	Kind      string
 	Namespace string
 	Name      string
-	kube      *kube
+	cluster   *Cluster
 }
 
 func resourceOf(kind string) schema.GroupVersionResource {
-	gv, ok := groupVersions[kind]
-	if !ok {
-		gv = corev1.SchemeGroupVersion
-	}
-	return gv.WithResource(strings.ToLower(kind) + "s")
+	a := apiOf(kind)
+	return schema.GroupVersionResource{Group: a.Group, Version: a.Version, Resource: a.Resource}
 }
 
-func (k *kube) connect(t T) {
+func (c *Cluster) connect(t T) {
 	t.Helper()
 	var err error
-	k.client, err = dynamic.NewForConfig(k.admin)
+	c.client, err = dynamic.NewForConfig(c.admin)
 	check(t, err)
 }
 
-func (k *kube) resource(kind, namespace string) dynamic.ResourceInterface {
-	return k.client.Resource(resourceOf(kind)).Namespace(namespace)
+func (c *Cluster) resource(kind, namespace string) dynamic.ResourceInterface {
+	return c.client.Resource(resourceOf(kind)).Namespace(namespace)
 }
 
-func (k *kube) list(t T, kind string) []unstructured.Unstructured {
+func (c *Cluster) list(t T, kind string) []unstructured.Unstructured {
 	t.Helper()
-	list, err := k.resource(kind, "").List(context.Background(), metav1.ListOptions{})
+	list, err := c.resource(kind, "").List(context.Background(), metav1.ListOptions{})
 	check(t, err)
 	return list.Items
 }
 
 // Object names an object that may or may not exist.
-func (k *kube) Object(kind, namespace, name string) Object { return Object{kind, namespace, name, k} }
+func (c *Cluster) Object(kind, namespace, name string) Object {
+	return Object{kind, namespace, name, c}
+}
 
 // Create makes the objects of a YAML text until the test ends, status and all,
 // and returns the first.
-func (k *kube) Create(t T, format string, args ...any) Object {
+func (c *Cluster) Create(t T, format string, args ...any) Object {
 	t.Helper()
-	objects := k.create(t, fmt.Sprintf(format, args...))
+	objects := c.create(t, fmt.Sprintf(format, args...))
 	for _, o := range objects {
 		t.Cleanup(o.Delete)
 	}
 	return objects[0]
 }
 
-func (k *kube) create(t T, manifest string) []Object {
+func (c *Cluster) create(t T, manifest string) []Object {
 	t.Helper()
 	var objects []Object
 	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest)); ; {
@@ -100,11 +124,11 @@ func (k *kube) create(t T, manifest string) []Object {
 		if check(t, err); len(u.Object) == 0 {
 			continue
 		}
-		u.SetAPIVersion(resourceOf(u.GetKind()).GroupVersion().String())
-		_, err = k.resource(u.GetKind(), u.GetNamespace()).Create(context.Background(), &u, metav1.CreateOptions{})
+		o := c.Object(u.GetKind(), u.GetNamespace(), u.GetName())
+		u.SetGroupVersionKind(resourceOf(o.Kind).GroupVersion().WithKind(apiOf(o.Kind).Kind))
+		_, err = o.api().Create(context.Background(), &u, metav1.CreateOptions{})
 		check(t, err)
-		o := k.Object(u.GetKind(), u.GetNamespace(), u.GetName())
-		if status, ok := u.Object["status"]; ok && o.Kind != "CustomResourceDefinition" {
+		if status, ok := u.Object["status"]; ok && !apiOf(o.Kind).PlainStatus {
 			text, err := json.Marshal(status)
 			check(t, err)
 			o.PatchStatus(t, "lab", string(text))
@@ -114,19 +138,19 @@ func (k *kube) create(t T, manifest string) []Object {
 }
 
 // Token returns a token of a service account.
-func (k *kube) Token(t T, namespace, account string) string {
+func (c *Cluster) Token(t T, namespace, account string) string {
 	t.Helper()
 	request := &unstructured.Unstructured{}
 	request.SetGroupVersionKind(schema.GroupVersionKind{Group: "authentication.k8s.io", Version: "v1", Kind: "TokenRequest"})
 	request.SetName(account)
 	check(t, unstructured.SetNestedField(request.Object, int64(24*time.Hour/time.Second), "spec", "expirationSeconds"))
-	reply, err := k.resource("ServiceAccount", namespace).Create(context.Background(), request, metav1.CreateOptions{}, "token")
+	reply, err := c.resource("ServiceAccount", namespace).Create(context.Background(), request, metav1.CreateOptions{}, "token")
 	check(t, err)
 	token, _, _ := unstructured.NestedString(reply.Object, "status", "token")
 	return token
 }
 
-func (o Object) api() dynamic.ResourceInterface { return o.kube.resource(o.Kind, o.Namespace) }
+func (o Object) api() dynamic.ResourceInterface { return o.cluster.resource(o.Kind, o.Namespace) }
 
 // Delete removes the object, if it is there.
 func (o Object) Delete() { _ = o.api().Delete(context.Background(), o.Name, metav1.DeleteOptions{}) }
@@ -134,9 +158,20 @@ func (o Object) Delete() { _ = o.api().Delete(context.Background(), o.Name, meta
 // PatchStatus merges YAML or JSON into the status, as the named controller.
 func (o Object) PatchStatus(t T, manager, status string) {
 	t.Helper()
-	patch, err := yaml.ToJSON([]byte("status: " + status))
+	o.patch(t, manager, "status: "+status, "status")
+}
+
+// Patch merges one line of YAML, such as "spec: {a: b}", into the object.
+func (o Object) Patch(t T, fields string) {
+	t.Helper()
+	o.patch(t, "lab", fields)
+}
+
+func (o Object) patch(t T, manager, fields string, subresource ...string) {
+	t.Helper()
+	patch, err := yaml.ToJSON([]byte(fields))
 	check(t, err)
-	_, err = o.api().Patch(context.Background(), o.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: manager}, "status")
+	_, err = o.api().Patch(context.Background(), o.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: manager}, subresource...)
 	check(t, err)
 }
 
@@ -152,9 +187,9 @@ func (o Object) Field(t T, path ...string) string {
 }
 
 // all returns every object of a kind, as its Go type.
-func all[K any](t T, k *kube, kind string) []K {
+func all[K any](t T, c *Cluster, kind string) []K {
 	t.Helper()
-	items := k.list(t, kind)
+	items := c.list(t, kind)
 	typed := make([]K, len(items))
 	for i, u := range items {
 		check(t, runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &typed[i]))
@@ -166,7 +201,7 @@ func all[K any](t T, k *kube, kind string) []K {
 func (o Object) Events(t T) []corev1.Event {
 	t.Helper()
 	var events []corev1.Event
-	for _, e := range all[corev1.Event](t, o.kube, "Event") {
+	for _, e := range all[corev1.Event](t, o.cluster, "Event") {
 		if e.InvolvedObject.Kind == o.Kind && e.InvolvedObject.Name == o.Name {
 			events = append(events, e)
 		}

@@ -32,14 +32,12 @@ type T interface {
 // Lab is one hypervisor and one cluster.
 type Lab struct {
 	// Main is the network that holds the API server's address.
-	Main *Network
-	// Kubeconfig has only the permissions in configs/rbac.yaml.
-	Kubeconfig string
+	Main     *Network
+	Libvirtd *Server
+	Etcd     *Server
 
-	Libvirtd  *Server
-	APIServer *Server
-
-	kube
+	Cluster
+	signer    *Server
 	subnets   chan int
 	serial    atomic.Int32
 	initramfs sync.Once
@@ -57,7 +55,8 @@ func Start(t T) *Lab {
 	// The control plane takes longest, and needs no network to start.
 	l.startControlPlane(t)
 	l.startLibvirt(t)
-	l.setUpCluster(t)
+	l.setUp(t, APIURL)
+	l.startSigner(t)
 	return l
 }
 

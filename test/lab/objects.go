@@ -16,9 +16,9 @@ import (
 const MachineNamespace = "openshift-machine-api"
 
 // Machine makes a Machine of the libvirt provider. Its status is YAML.
-func (l *Lab) Machine(t T, name, status string) Object {
+func (c *Cluster) Machine(t T, name, status string) Object {
 	t.Helper()
-	return l.Create(t, `
+	return c.Create(t, `
 kind: Machine
 metadata: {namespace: %s, name: %s}
 spec: {providerSpec: {value: {kind: LibvirtMachineProviderConfig}}}
@@ -26,9 +26,9 @@ status: %s`, MachineNamespace, name, status)
 }
 
 // BareMetalHost makes a host that was never inspected, as OpenShift's masters are not.
-func (l *Lab) BareMetalHost(t T, name, bootMAC, state string) Object {
+func (c *Cluster) BareMetalHost(t T, name, bootMAC, state string) Object {
 	t.Helper()
-	return l.Create(t, `
+	return c.Create(t, `
 kind: BareMetalHost
 metadata: {namespace: %s, name: %s}
 spec: {online: true, bootMACAddress: %q}
@@ -36,22 +36,22 @@ status: {errorMessage: "", operationalStatus: OK, poweredOn: true, provisioning:
 }
 
 // Node registers a Node, as a kubelet on a machine with that UUID would.
-func (l *Lab) Node(t T, name, uuid string, ips ...string) Object {
+func (c *Cluster) Node(t T, name, uuid string, ips ...string) Object {
 	t.Helper()
 	var addresses []string
 	for _, ip := range ips {
 		addresses = append(addresses, fmt.Sprintf("{type: InternalIP, address: %q}", ip))
 	}
-	return l.Create(t, `
+	return c.Create(t, `
 kind: Node
 metadata: {name: %s}
 status: {nodeInfo: {systemUUID: %q}, addresses: [%s]}`, name, uuid, strings.Join(addresses, ", "))
 }
 
 // Heartbeat writes a node's Lease, as its kubelet does every 10 s.
-func (l *Lab) Heartbeat(t T, node string) Object {
+func (c *Cluster) Heartbeat(t T, node string) Object {
 	t.Helper()
-	lease := l.Object("Lease", corev1.NamespaceNodeLease, node)
+	lease := c.Object("Lease", corev1.NamespaceNodeLease, node)
 	body := fmt.Sprintf(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %s}, spec: {renewTime: %q}}`,
 		node, time.Now().UTC().Format(metav1.RFC3339Micro))
 	_, err := lease.api().Patch(context.Background(), node, types.ApplyPatchType, []byte(body), metav1.PatchOptions{FieldManager: "kubelet"})
@@ -61,12 +61,12 @@ func (l *Lab) Heartbeat(t T, node string) Object {
 }
 
 // ReadyNode returns the Node with that name, if it is Ready.
-func (l *Lab) ReadyNode(t T, name string) (corev1.Node, bool) {
+func (c *Cluster) ReadyNode(t T, name string) (corev1.Node, bool) {
 	t.Helper()
-	for _, node := range all[corev1.Node](t, &l.kube, "Node") {
+	for _, node := range all[corev1.Node](t, c, "Node") {
 		if node.Name == name {
-			return node, slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-				return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+			return node, slices.ContainsFunc(node.Status.Conditions, func(condition corev1.NodeCondition) bool {
+				return condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue
 			})
 		}
 	}

@@ -41,7 +41,7 @@ func WritePKI(t T, folder string) {
 		cert *x509.Certificate
 		key  *ecdsa.PrivateKey
 	}{{"ca", ca, caKey}, {"server", server, newKey(t)}, {"client", client, newKey(t)}} {
-		pair.cert.NotBefore, pair.cert.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(48*time.Hour)
+		pair.cert.NotBefore, pair.cert.NotAfter = time.Now().AddDate(0, -1, 0), time.Now().AddDate(0, 1, 0)
 		cert, err := x509.CreateCertificate(rand.Reader, pair.cert, ca, pair.key.Public(), caKey)
 		check(t, err)
 		key, err := x509.MarshalECPrivateKey(pair.key)

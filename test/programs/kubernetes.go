@@ -1,6 +1,7 @@
 package programs
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -14,18 +15,24 @@ import (
 	"time"
 )
 
+// kubernetesVersion is installed unless PATH has Kubernetes or another is asked for.
 const kubernetesVersion = "1.34.3"
+
+func (in *Installer) version() string { return cmp.Or(in.Kubernetes, kubernetesVersion) }
 
 var kubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kubelet"}
 
-func (in *Installer) condaDir() string { return filepath.Join(in.Cache, "conda-"+kubernetesVersion) }
+func (in *Installer) condaDir() string { return filepath.Join(in.Cache, "conda-"+in.version()) }
 
 func (in *Installer) releaseDir() string {
-	return filepath.Join(in.Cache, "release-"+kubernetesVersion)
+	return filepath.Join(in.Cache, "release-"+in.version())
 }
 
 func (in *Installer) missingKubernetes() []string {
-	return slices.DeleteFunc(slices.Clone(kubernetesPrograms), func(p string) bool { return in.lookPath(p) != "" })
+	return slices.DeleteFunc(slices.Clone(kubernetesPrograms), func(program string) bool {
+		path := in.lookPath(program)
+		return path != "" && (in.Kubernetes == "" || strings.HasPrefix(path, in.Cache))
+	})
 }
 
 func (in *Installer) conda() string {
@@ -50,7 +57,7 @@ func (in *Installer) installKubernetes() error {
 			return err
 		}
 		return in.run("", conda, "create", "--quiet", "--yes", "--prefix", in.condaDir(), "--override-channels", "--channel", "conda-forge",
-			"kubernetes-server="+kubernetesVersion, "kubernetes-node="+kubernetesVersion)
+			"kubernetes-server="+in.version(), "kubernetes-node="+in.version())
 	}
 	if err := os.MkdirAll(in.releaseDir(), 0o755); err != nil {
 		return err
@@ -65,7 +72,7 @@ func (in *Installer) installKubernetes() error {
 
 // download gives the file its name only once its checksum is right.
 func (in *Installer) download(program string) error {
-	url := fmt.Sprintf("%s/v%s/bin/linux/amd64/%s", in.Release, kubernetesVersion, program)
+	url := fmt.Sprintf("%s/v%s/bin/linux/amd64/%s", in.Release, in.version(), program)
 	var published strings.Builder
 	if err := get(url+".sha256", &published); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -27,6 +28,8 @@ type Installer struct {
 	Cache string
 	// Release is the address under which Kubernetes releases are published.
 	Release string
+	// Kubernetes, if set, is the version to use whatever PATH has.
+	Kubernetes string
 	// Tests also asks for what the tests need and the demo does not.
 	Tests bool
 	Out   io.Writer
@@ -38,7 +41,8 @@ func New(out io.Writer) (*Installer, error) {
 		return nil, errors.New("the lab runs on Linux on amd64 only")
 	}
 	cache, err := os.UserCacheDir()
-	return &Installer{Cache: filepath.Join(cache, "nodevouch-lab"), Release: "https://dl.k8s.io/release", Out: out}, err
+	return &Installer{Cache: filepath.Join(cache, "nodevouch-lab"), Release: "https://dl.k8s.io/release",
+		Kubernetes: os.Getenv("NODEVOUCH_TEST_KUBERNETES"), Out: out}, err
 }
 
 // Find installs nothing. Its error names all that is missing.
@@ -71,7 +75,7 @@ func (in *Installer) Install() error {
 	in.say("The lab needs programs that this machine lacks.")
 	in.announceSystem(system)
 	if len(kubernetes) > 0 {
-		in.say("- Kubernetes %s (%s), from %s, goes into %s.", kubernetesVersion, strings.Join(kubernetes, ", "), in.kubernetesOrigin(), in.Cache)
+		in.say("- Kubernetes %s (%s), from %s, goes into %s.", in.version(), strings.Join(kubernetes, ", "), in.kubernetesOrigin(), in.Cache)
 	}
 	if err := os.MkdirAll(in.Cache, 0o755); err != nil {
 		return err
@@ -90,7 +94,11 @@ func (in *Installer) Install() error {
 
 // searchPath puts the user's PATH first. It often lacks the sbin directories.
 func (in *Installer) searchPath() []string {
-	dirs := append(filepath.SplitList(os.Getenv("PATH")), in.condaDir()+"/bin", in.releaseDir(), "/usr/sbin", "/sbin")
+	own := []string{in.condaDir() + "/bin", in.releaseDir()}
+	dirs := slices.Concat(filepath.SplitList(os.Getenv("PATH")), own, []string{"/usr/sbin", "/sbin"})
+	if in.Kubernetes != "" {
+		dirs = append(own, dirs...)
+	}
 	for _, p := range packages {
 		if p.unpack {
 			dirs = append(dirs, in.unpacked(p.name)+"/usr/sbin", in.unpacked(p.name)+"/sbin", in.unpacked(p.name)+"/usr/bin", in.unpacked(p.name)+"/bin")

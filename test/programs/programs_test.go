@@ -55,6 +55,14 @@ func TestDownloadsWhatPathLacks(t *testing.T) {
 	}
 }
 
+func TestAVersionThatIsAskedForBeatsPath(t *testing.T) {
+	in, _ := machine(t, honestly, map[string]string{"kubelet": ""})
+	in.Kubernetes = kubernetesVersion
+	if err := in.installKubernetes(); err != nil || !strings.HasPrefix(in.lookPath("kubelet"), in.Cache) {
+		t.Errorf("got %v and %s", err, in.lookPath("kubelet"))
+	}
+}
+
 func TestBadDownloadLeavesNothing(t *testing.T) {
 	for _, c := range []struct{ file, content, want string }{
 		{"kube-apiserver", "tampered", "checksum"},

@@ -14,6 +14,9 @@
     {{- end}}
   </os>
   <features><acpi/></features>
+  {{- with .Boot}}
+  <clock offset='variable' adjustment='{{.ClockOffset}}'/>
+  {{- end}}
   <devices>
     {{- if .Macvtap}}
     <interface type='direct'>
@@ -32,6 +35,7 @@
       {{- end}}
     </interface>
     {{- with .Boot}}
+    <disk type='file'><source file='{{.Disk}}'/><driver name='qemu' type='raw'/><target dev='vda' bus='virtio'/></disk>
     <serial type='file'><source path='{{.Console}}'/></serial>
     {{- end}}
     <controller type='usb' model='none'/>

@@ -25,8 +25,27 @@ ip link set eth0 up
 udhcpc -i eth0 -q -T 1 -t 60 -O hostname -s /bin/on-lease ${lab_hostname:+-x "hostname:$lab_hostname"}
 
 sed -i "s/\"TOKEN\"/$lab_token/" /etc/bootstrap
+
+# The disk is an archive of the kubelet's identity. It is saved whenever that changes.
+tar -xf /dev/vda -C /var/lib/kubelet 2>/dev/null || true
+while sleep 1; do
+	state=$(ls -lR /var/lib/kubelet/pki /var/lib/kubelet/kubeconfig 2>/dev/null) || true
+	if [ "$state" != "$saved" ] && tar -cf /tmp/state -C /var/lib/kubelet pki kubeconfig 2>/dev/null; then
+		dd if=/tmp/state of=/dev/vda bs=1M conv=fsync 2>/dev/null
+		saved=$state
+	fi
+done &
+
+# Old kubelets take these as flags, and new ones refuse to.
+case $(kubelet --version) in
+*v1.19.* | *v1.2[0-4].*)
+	set -- --container-runtime remote --container-runtime-endpoint unix:///run/containerd/containerd.sock \
+		--feature-gates LocalStorageCapacityIsolation=false
+	;;
+*) set -- ;;
+esac
 containerd >/var/log/containerd 2>&1 &
 # As under systemd, a kubelet that exits is started again.
 while true; do
-	kubelet --config /etc/kubelet.yaml --bootstrap-kubeconfig /etc/bootstrap --kubeconfig /var/lib/kubelet/kubeconfig || sleep 1
+	kubelet "$@" --config /etc/kubelet.yaml --bootstrap-kubeconfig /etc/bootstrap --kubeconfig /var/lib/kubelet/kubeconfig || sleep 1
 done

@@ -1,0 +1,66 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nodevouch/nodevouch/test/lab"
+)
+
+// silentNode makes a node that last sent a heartbeat an hour ago, and a CSR for it
+// from just after that. So things stand after an hour in which nothing could be heard.
+func (s *scene) silentNode() (domain *lab.Domain, name string, csr lab.Object) {
+	domain, name = s.reserved("worker", 2)
+	shared.Node(s, name, domain.UUID, s.net.IP(2)).Age(s, 2*time.Hour)
+	shared.Heartbeat(s, name).Age(s, time.Hour)
+	csr = shared.File(s, lab.Client(name))
+	csr.Age(s, 59*time.Minute)
+	return domain, name, csr
+}
+
+func TestLiveNodeDoesNotLookSilentAfterAnOutage(t *testing.T) {
+	for what, c := range map[string]struct {
+		server *lab.Server
+		stop   func(*lab.Server, lab.T)
+	}{"API server": {shared.APIServer, (*lab.Server).Kill}, "etcd": {shared.Etcd, (*lab.Server).Freeze}} {
+		t.Run(what, func(t *testing.T) {
+			s := newScene(t)
+			_, name, csr := s.silentNode()
+			s.run()
+			s.pending(csr, "NodeAlive", "outage")
+			// The outage outlasts the watch that began with the daemon.
+			c.stop(c.server, s)
+			time.Sleep(21 * time.Second)
+			c.server.Start(s)
+			lab.Eventually(s, "the daemon to be back", func() bool {
+				return len(s.daemon.Lines(func(l lab.Line) bool { return strings.HasPrefix(l.Msg, "connected") })) > 1
+			})
+			_, other := s.reserved("new", 3)
+			s.approves(lab.Client(other))
+			shared.Heartbeat(s, name)
+			s.pending(csr, "Superseded")
+		})
+	}
+}
+
+func TestLiveNodeDoesNotLookSilentAfterAPause(t *testing.T) {
+	s := parallelScene(t)
+	domain, name, csr := s.silentNode()
+	lab.Virsh(s, "suspend", domain.Name)
+	s.run()
+	s.pending(csr, "HostOff")
+	time.Sleep(21 * time.Second)
+	lab.Virsh(s, "resume", domain.Name)
+	s.pending(csr, "NodeAlive", "pause")
+	shared.Heartbeat(s, name)
+	s.pending(csr, "Superseded")
+}
+
+func TestOnceWatchesASilentNode(t *testing.T) {
+	s := parallelScene(t)
+	_, _, csr := s.silentNode()
+	_, log := s.command(0, "run", "--once", "--network", s.net.Name)
+	s.contains(log, "so it is watched")
+	s.contains(csr.Approval(s).Message, "its node has gone silent")
+}
