@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/url"
 	"sync"
 	"time"
 
@@ -34,6 +35,10 @@ func (f Fault) Unwrap() error { return f.error }
 // classify marks the errors that are faults.
 func classify(err error) error {
 	var badCert *tls.CertificateVerificationError
+	// Which request met an outage is of no interest.
+	if transport := (*url.Error)(nil); errors.As(err, &transport) {
+		err = transport.Err
+	}
 	switch {
 	case apierrors.IsUnauthorized(err):
 		return Fault{fmt.Errorf("it refuses the kubeconfig's credential: %w", err)}

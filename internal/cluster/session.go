@@ -86,6 +86,7 @@ func openSession(ctx context.Context, a access, opts Options) (*Session, error) 
 		s.close()
 		return nil, err
 	}
+	s.awaitReady(ctx)
 	if opts.Nodes {
 		s.addrs = resolve(ctx, s.server.Hostname())
 		s.csrs = startFeed(ctx, s, s.csrSource())
@@ -170,6 +171,18 @@ func (s *Session) probe(ctx context.Context) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", s, classify(err))
+}
+
+// awaitReady lets a server that is starting load its CRDs and its RBAC. Until
+// then a resource can look absent. One that is never ready is used all the same.
+func (s *Session) awaitReady(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	for {
+		if _, err := s.getJSON(ctx, "/readyz"); !apierrors.IsInternalError(err) || !sleep(ctx, retryInterval/4, nil) {
+			return
+		}
+	}
 }
 
 // checkVersion also shows that the API server answers and takes our credential.

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -33,11 +32,11 @@ func TestLiveNodeDoesNotLookSilentAfterAnOutage(t *testing.T) {
 			c.stop(c.server, s)
 			time.Sleep(21 * time.Second)
 			c.server.Start(s)
-			lab.Eventually(s, "the daemon to be back", func() bool {
-				return len(s.daemon.Lines(func(l lab.Line) bool { return strings.HasPrefix(l.Msg, "connected") })) > 1
-			})
+			defer shared.RestartSigner(s)
+			// A new node's approval shows that the old CSR has been judged again.
 			_, other := s.reserved("new", 3)
-			s.approves(lab.Client(other))
+			shared.File(s, lab.Client(other))
+			s.logs("name " + other + " from its reservation; it has no node yet")
 			shared.Heartbeat(s, name)
 			s.pending(csr, "Superseded")
 		})

@@ -101,11 +101,15 @@ func (l *Lab) SignFor(t T, life time.Duration, do func()) {
 	t.Helper()
 	l.signer.stop()
 	l.startSigner(t, "--cluster-signing-duration", life.String())
-	defer func() {
-		l.signer.stop()
-		l.startSigner(t)
-	}()
+	defer l.RestartSigner(t)
 	do()
+}
+
+// RestartSigner spares later tests the signer's back-off after a long outage.
+func (l *Lab) RestartSigner(t T) {
+	t.Helper()
+	l.signer.stop()
+	l.startSigner(t)
 }
 
 // customKinds are those that the lab has minimal CRDs for.
