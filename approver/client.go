@@ -13,9 +13,6 @@ const (
 	// grace gives a live kubelet, which writes its Lease every 10 s, the time to
 	// send a heartbeat that supersedes the request.
 	grace = 15 * time.Second
-	// watch does the same after an outage or a pause, when every node looks
-	// silent. It allows for a call that has to time out first.
-	watch = 20 * time.Second
 )
 
 // checkSilence keeps the holder of a bootstrap credential from becoming a node
@@ -41,9 +38,11 @@ func (t *trial) checkSilence() *Verdict {
 	if t.Now.Sub(t.created) < grace {
 		return pending(NodeAlive, fmt.Sprintf("node %s on %s has %s to show that it is alive", names[0], t.host, grace), fix)
 	}
-	if t.Watched[t.host] < watch {
-		v := pending(NodeAlive, fmt.Sprintf("node %s on %s may be silent only because of an outage or a pause, so it is watched for %s",
-			names[0], t.host, watch), fix)
+	// After an outage or a pause every node looks silent, and a kubelet may need
+	// two time-outs to give up a dead connection.
+	if t.Watched[t.host] < silence {
+		v := pending(NodeAlive, fmt.Sprintf("node %s on %s may be silent only because of an outage or a pause, so it is watched for up to %s",
+			names[0], t.host, silence), fix)
 		v.Watching = true
 		return v
 	}

@@ -32,8 +32,8 @@ type Evidence struct {
 	HeartbeatsErr error
 	// Now is the API server's time, from no later than Heartbeats was read.
 	Now time.Time
-	// Watched says for how long each host has been seen to run, with the API
-	// server there to take its heartbeats.
+	// Watched says for how long each host has been seen to run and to send
+	// no heartbeat, with the API server there to take one.
 	Watched map[*hypervisor.Host]time.Duration
 }
 

@@ -43,7 +43,7 @@ type scene struct {
 }
 
 func newScene(kind Kind) *scene {
-	s := &scene{Lab: fixture.New(), watched: 20 * time.Second, evidence: Evidence{Now: now, Heartbeats: map[string]time.Time{}}}
+	s := &scene{Lab: fixture.New(), watched: 40 * time.Second, evidence: Evidence{Now: now, Heartbeats: map[string]time.Time{}}}
 	s.vm = s.VM("vm1", home).Reserve("worker-1", ip).Lease("worker-1", ip)
 	s.VM("vm10", home).Reserve("worker-10", "192.0.2.20")
 	s.csr = CSR{
@@ -330,15 +330,22 @@ func TestServing(t *testing.T) {
 			s.vm.Lease("", "2001:db8::a")
 			s.ask("worker-1", "2001:db8::a")
 		}},
-		"its egress IP":                {Approved, "192.0.2.99 is from its node's egress IPs", func(s *scene) { s.egress("192.0.2.99", "", "worker-1") }},
-		"that its last holder reports": {Approved, "", func(s *scene) { s.egress("192.0.2.99", "worker-1"); s.Node("worker-10", "", "192.0.2.99") }},
-		"another's egress IP":          {ForeignAddress, "egress IP of node worker-10", func(s *scene) { s.allowAll(); s.egress("192.0.2.99", "worker-10") }},
-		"even if leased":               {ForeignAddress, "egress IP of node worker-10", func(s *scene) { s.vm.Lease("", "192.0.2.99"); s.egress("192.0.2.99", "worker-10") }},
-		"an unassigned one":            {ForeignAddress, "no node holds", func(s *scene) { s.allowAll(); s.egress("192.0.2.99", "") }},
-		"one that two hold":            {ForeignAddress, "and of node", func(s *scene) { s.egress("192.0.2.99", "worker-1", "worker-10") }},
-		"one that is a host's":         {ForeignAddress, "also reserved for domain vm10", func(s *scene) { s.egress("192.0.2.20", "worker-1") }},
+		"its egress IP": {Approved, "192.0.2.99 is from its node's egress IPs", func(s *scene) { s.egress("192.0.2.99", "", "worker-1") }},
+		"that its last holder reports": {Approved, "", func(s *scene) {
+			s.egress("192.0.2.99", "worker-1")
+			s.Node("worker-10", "", "192.0.2.20", "192.0.2.99")
+		}},
+		"a Node's own address":            {ForeignAddress, "address of Node n", func(s *scene) { s.egress("192.0.2.99", "worker-1"); s.Node("n", "", "192.0.2.99") }},
+		"stated for it too":               {Approved, "", func(s *scene) { s.State("vm1=worker-1,192.0.2.99"); s.egress("192.0.2.99", "worker-1") }},
+		"unassigned, and reserved for it": {Approved, "", func(s *scene) { s.egress(ip, "") }},
+		"another's egress IP":             {ForeignAddress, "egress IP of node worker-10", func(s *scene) { s.allowAll(); s.egress("192.0.2.99", "worker-10") }},
+		"even if leased":                  {ForeignAddress, "egress IP of node worker-10", func(s *scene) { s.vm.Lease("", "192.0.2.99"); s.egress("192.0.2.99", "worker-10") }},
+		"an unassigned one":               {ForeignAddress, "no node holds", func(s *scene) { s.allowAll(); s.egress("192.0.2.99", "") }},
+		"one that two hold":               {ForeignAddress, "and of node", func(s *scene) { s.egress("192.0.2.99", "worker-1", "worker-10") }},
+		"one that is a host's":            {ForeignAddress, "also reserved for domain vm10", func(s *scene) { s.egress("192.0.2.20", "worker-1") }},
 		"egress IPs unreadable": {StaleEvidence, "forbidden", func(s *scene) {
 			s.Cluster.FloatingErr = errors.New("forbidden")
+			s.vm.Lease("", "192.0.2.99")
 			s.ask("worker-1", "192.0.2.99")
 		}},
 		"and not needed": {Approved, "", func(s *scene) { s.Cluster.FloatingErr = errors.New("forbidden") }},

@@ -36,10 +36,10 @@ func (t *trial) checkAddresses() *Verdict {
 		case floating.Egress && floating.Node != t.node:
 			return pending(ForeignAddress, fmt.Sprintf("the address %s is %s", addr, floating.Use),
 				"it passes once it is assigned to node "+t.node+" and is nothing else's")
+		case t.Inventory.FloatingErr() != nil && !t.host.WasGiven(addr):
+			return stale(t.Inventory.FloatingErr().Error())
 		case floating.Egress || t.host.Holds(addr):
 			continue
-		case t.Inventory.FloatingErr() != nil:
-			return stale(t.Inventory.FloatingErr().Error())
 		}
 		if unread := t.Inventory.Unread(); len(unread) > 0 {
 			return stale(unread[0])

@@ -111,6 +111,9 @@ func (j *joiner) settleAddresses() {
 			default:
 				m.Addresses = append(m.Addresses, c.Address)
 			}
+			if c.Origin.Administrator() {
+				m.given = append(m.given, c.Addr)
+			}
 			if j.reservationsUnread != "" && ownStrength(c, j.addrs[c.Addr]) <= 0 {
 				m.Unread = j.reservationsUnread
 			}

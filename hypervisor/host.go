@@ -63,6 +63,7 @@ type Host struct {
 
 	// label tells a machine that is no domain from the others.
 	label string
+	given []netip.Addr
 }
 
 // Name is one form of a host's name.
@@ -118,6 +119,10 @@ func (h *Host) Holds(addr netip.Addr) bool {
 	is := func(a Address) bool { return a.Addr == addr }
 	return slices.ContainsFunc(h.Addresses, is) || slices.ContainsFunc(h.Replaced, is)
 }
+
+// WasGiven reports whether addr is the host's by the administrator's word, and
+// not only by a lease.
+func (h *Host) WasGiven(addr netip.Addr) bool { return slices.Contains(h.given, addr) }
 
 // HasMAC reports whether one of the host's NICs has mac, however it is written.
 func (h *Host) HasMAC(mac string) bool {

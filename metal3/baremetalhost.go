@@ -115,9 +115,15 @@ func planBareMetalHosts(in Input) []Plan {
 func planBareMetalHost(in Input, b BareMetalHost, t target) Plan {
 	name := cmp.Or(t.name, b.Hostname)
 	hasNodeIP := func(n NIC) bool { return parseIP(n.IP) == t.addrs[0].Addr }
-	linked := slices.ContainsFunc(in.Machines, func(m Machine) bool { return m.Ref() == b.Consumer && m.Node != "" }) ||
-		b.clusterMachine(in.ClusterMachines).Node != ""
-	if linked && name == b.Hostname && slices.ContainsFunc(b.NICs, hasNodeIP) {
+	// Cluster API's nodeRef shows which hosts are another cluster's.
+	node := b.clusterMachine(in.ClusterMachines).Node
+	if _, ours := in.Inventory.Node(node); node != "" && !ours {
+		return Plan{Outcome: Leave, Message: "it is linked to the Node " + node + ", which this cluster does not have"}
+	}
+	linked := node != "" || slices.ContainsFunc(in.Machines, func(m Machine) bool { return m.Ref() == b.Consumer && m.Node != "" })
+	hasOutdatedIP := func(n NIC) bool { return isOutdated(in.Inventory, t.host, parseIP(n.IP)) }
+	outdated := slices.ContainsFunc(b.NICs, hasOutdatedIP)
+	if linked && name == b.Hostname && slices.ContainsFunc(b.NICs, hasNodeIP) && !outdated {
 		return Plan{Outcome: Leave, Message: "it is linked, and " + t.describe()}
 	}
 
@@ -125,7 +131,6 @@ func planBareMetalHost(in Input, b BareMetalHost, t target) Plan {
 		return Plan{Outcome: Wait, Message: doubt}
 	}
 	// Of two hosts that swapped addresses, one has to go first.
-	outdated := slices.ContainsFunc(b.NICs, func(n NIC) bool { return isOutdated(in.Inventory, t.host, parseIP(n.IP)) })
 	if other, taken := otherMachineWith(in.Machines, b.Consumer, t.addrs[0].Addr); taken && !outdated && !slices.ContainsFunc(b.NICs, hasNodeIP) {
 		return t.stillListed(other)
 	}
@@ -133,6 +138,11 @@ func planBareMetalHost(in Input, b BareMetalHost, t target) Plan {
 	nics := slices.Clone(b.NICs)
 	for _, a := range t.addrs {
 		nics = t.place(nics, a)
+	}
+	for i := range nics {
+		if hasOutdatedIP(nics[i]) {
+			nics[i].IP = ""
+		}
 	}
 	// The entries become the Machine's InternalIPs in this order.
 	at := slices.IndexFunc(nics, hasNodeIP)

@@ -101,6 +101,10 @@ func planMachine(in Input, m Machine, host *hypervisor.Host) Plan {
 	if m.isLibvirt() && host.Domain != m.Name {
 		return Plan{Outcome: Wait, Message: fmt.Sprintf("its actuator looks for a domain named %s, and would not find %s", m.Name, host)}
 	}
+	if !m.isLibvirt() && slices.ContainsFunc(in.BareMetalHosts, func(b BareMetalHost) bool { return slices.Contains(b.tie(in.Inventory).hosts, host) }) {
+		// It may be the bare-metal provider's, and be yet to claim that host.
+		return Plan{Outcome: Leave, Message: host.String() + " has a BareMetalHost"}
+	}
 	var present []string
 	for _, a := range m.Addresses {
 		if a.Type == internalDNS || a.Type == hostname {
@@ -145,7 +149,9 @@ func planMachine(in Input, m Machine, host *hypervisor.Host) Plan {
 // host has since leased another. DHCP servers forget a lease that they replace.
 func (t target) hasLeft(m Machine, a MachineAddress) bool {
 	old, now := parseIP(a.Address), t.addrs[0]
-	return m.Ours && a == m.Addresses[slices.IndexFunc(m.Addresses, isIP)] && !t.host.Holds(old) && now.Origin == hypervisor.FromLease && old.Is4() == now.Addr.Is4()
+	// With a second NIC, the new address may be that one's, and the old still in use.
+	mayBeInUse := len(t.host.MACs) > 1 && slices.Contains(t.reported, old)
+	return m.Ours && !mayBeInUse && a == m.Addresses[slices.IndexFunc(m.Addresses, isIP)] && !t.host.Holds(old) && now.Origin == hypervisor.FromLease && old.Is4() == now.Addr.Is4()
 }
 
 func showAddresses(addresses []MachineAddress) string {

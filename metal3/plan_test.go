@@ -145,6 +145,14 @@ func TestMachines(t *testing.T) {
 		"but not for a mere reservation": {"write: " + ip + " 192.0.2.11" + names, func(s *scene) {
 			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
 		}},
+		"nor for another NIC's lease": {"write: 192.0.2.12 192.0.2.11" + names, func(s *scene) {
+			s.vm.Lease("", "192.0.2.12").Domain().NICs = append(s.vm.Domain().NICs, hypervisor.NIC{MAC: "52:54:00:00:00:02", Network: home})
+			s.Node("worker-1", s.vm.UUID, "192.0.2.11")
+			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
+		}},
+		"no kind, beside a BareMetalHost": {"leave: has a BareMetalHost", func(s *scene) {
+			s.machine().ProviderKind, s.BareMetalHosts = "", []BareMetalHost{{BootMAC: mac, State: "inspecting"}}
+		}},
 		"nothing empty": {"write: " + ip + names, func(s *scene) { s.machine().Addresses = addresses("InternalIP= Hostname= InternalDNS=") }},
 		"no VIP or egress IP": {"write: " + ip + names, func(s *scene) {
 			s.State("vm1=worker-1,192.0.2.4,192.0.2.99")
@@ -222,6 +230,15 @@ func TestBareMetalHosts(t *testing.T) {
 		"linked by Cluster API": {"leave: linked", func(s *scene) {
 			s.metal().Consumer, s.metal().Hostname, s.metal().NICs = Ref{"Metal3Machine", "ns", "m"}, "worker-1", []NIC{{MAC: "x"}, {MAC: mac, IP: ip}}
 			s.ClusterMachines = []ClusterMachine{{Infrastructure: s.metal().Consumer, Node: "worker-1"}}
+			s.Node("worker-1", s.vm.UUID, ip)
+		}},
+		"linked in another cluster": {"leave: does not have", func(s *scene) {
+			s.metal().Consumer = Ref{"Metal3Machine", "ns", "m"}
+			s.ClusterMachines = []ClusterMachine{{Infrastructure: s.metal().Consumer, Node: "theirs"}}
+		}},
+		"another host's IP on a second NIC": {fresh + " [|x|]", func(s *scene) {
+			s.VM("vm2", home).Lease("", "192.0.2.11")
+			s.metal().Hostname, s.metal().NICs = "worker-1", []NIC{{MAC: mac, IP: ip}, {MAC: "x", IP: "192.0.2.11"}}
 		}},
 		"a malformed IP":                 {fresh, func(s *scene) { s.metal().NICs = []NIC{{MAC: mac, IP: "192.0.2"}} }},
 		"HardwareData, inspected":        {fresh, func(s *scene) { s.HardwareData = []Ref{s.metal().Ref()} }},

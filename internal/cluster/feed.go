@@ -51,7 +51,7 @@ type feed[T any] struct {
 }
 
 func startFeed[T any](ctx context.Context, s *Session, src source[T]) *feed[T] {
-	f := &feed[T]{source: src, session: s}
+	f := &feed[T]{source: src, session: s, err: fmt.Errorf("cannot read %s: the API server has yet to list them", src.name)}
 	s.feeds = append(s.feeds, f.settled)
 	s.running.Go(func() {
 		for sleep(ctx, f.attempt(ctx), nil) {

@@ -24,6 +24,8 @@ type Nodes struct {
 	Cluster hypervisor.Cluster
 	// Evidence lacks what is known of the hosts.
 	Evidence approver.Evidence
+	// At is our own time at Evidence.Now.
+	At time.Time
 }
 
 type heartbeat struct {
@@ -97,6 +99,7 @@ func convertLease(obj runtime.Object) (heartbeat, bool) {
 
 func (s *Session) newNodes() Nodes {
 	n := Nodes{
+		At:       time.Now(),
 		Cluster:  hypervisor.Cluster{APIName: s.server.Hostname(), APIAddrs: s.addrs, APICertAddrs: s.witness.addrs()},
 		Evidence: approver.Evidence{Now: s.witness.now(), Heartbeats: map[string]time.Time{}},
 	}

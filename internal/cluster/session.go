@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -50,6 +51,7 @@ type Session struct {
 	server  *url.URL
 	addrs   []netip.Addr
 	name    string
+	opened  time.Time
 	witness *witness
 
 	core, certificates, coordination *rest.RESTClient
@@ -87,6 +89,7 @@ func openSession(ctx context.Context, a access, opts Options) (*Session, error) 
 		return nil, err
 	}
 	s.awaitReady(ctx)
+	s.opened = time.Now()
 	if opts.Nodes {
 		s.addrs = resolve(ctx, s.server.Hostname())
 		s.csrs = startFeed(ctx, s, s.csrSource())
@@ -156,7 +159,12 @@ func (s *Session) String() string { return "the API server at " + s.server.Redac
 // ClusterName is the name that the kubeconfig gives the cluster.
 func (s *Session) ClusterName() string { return s.name }
 
+// settled waits a little for every feed, so that no verdict is stale for a
+// moment only. After that, one that is slow holds up only what needs it.
 func (s *Session) settled() bool {
+	if time.Since(s.opened) > checkInterval && (s.csrs == nil || s.csrs.settled()) {
+		return true
+	}
 	return !slices.ContainsFunc(s.feeds, func(settled func() bool) bool { return !settled() })
 }
 

@@ -141,7 +141,10 @@ func (d *Daemon) pass(ctx context.Context, s sessions) outcome {
 		return o
 	}
 	if d.cfg.Approve {
-		o.add(d.approvals.approve(ctx, s.nodes, o.observation))
+		if o.add(d.approvals.approve(ctx, s.nodes, o.observation)); len(o.failures) > 0 {
+			// A server that takes no write takes no heartbeat either.
+			d.watch.interrupt()
+		}
 	}
 	o.add(d.patches.apply(ctx, s.machines, o.observation))
 	if d.cfg.Approve {

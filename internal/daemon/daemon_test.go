@@ -167,7 +167,10 @@ func TestWatchStartsAnewAfterEachBreak(t *testing.T) {
 		disturb func(e *approver.Evidence, vm fixture.VM)
 		want    time.Duration
 	}{
-		"no break":               {func(*approver.Evidence, fixture.VM) {}, 2 * idlePace},
+		"no break": {func(*approver.Evidence, fixture.VM) {}, headStart + 2*idlePace},
+		"a heartbeat from a slow clock": {func(e *approver.Evidence, _ fixture.VM) {
+			e.Heartbeats = map[string]time.Time{"a": e.Now.Add(-time.Hour)}
+		}, idlePace},
 		"the host is paused":     {func(_ *approver.Evidence, vm fixture.VM) { vm.Off() }, 0},
 		"the Leases are away":    {func(e *approver.Evidence, _ fixture.VM) { e.HeartbeatsErr = errors.New("etcd") }, 0},
 		"the lab has slept":      {func(e *approver.Evidence, _ fixture.VM) { e.Now = e.Now.Add(time.Hour) }, idlePace},
@@ -182,7 +185,7 @@ func TestWatchStartsAnewAfterEachBreak(t *testing.T) {
 					c.disturb(&e, vm)
 				}
 				e.Inventory = l.Join()
-				got = w.update(e)[e.Inventory.Hosts()[0]]
+				got = w.update(e, time.Now())[e.Inventory.Hosts()[0]]
 				time.Sleep(idlePace)
 				e.Now = e.Now.Add(idlePace)
 			}

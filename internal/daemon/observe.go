@@ -56,10 +56,10 @@ func Hosts(ctx context.Context, cfg config.Config) (report.Snapshot, []string) {
 
 // observe gathers and decides.
 func (d *Daemon) observe(ctx context.Context, s sessions) observation {
-	if s.nodes != d.watched {
-		d.watch, d.watched = watch{}, s.nodes
+	if s.nodes == nil || d.watched != nil && s.nodes != d.watched {
+		d.watch.interrupt()
 	}
-	if s.nodes == nil {
+	if d.watched = s.nodes; s.nodes == nil {
 		records, _ := d.sources.look(ctx)
 		return observation{inventory: hypervisor.Join(records, d.cfg.Hosts, hypervisor.Cluster{}, time.Now())}
 	}
@@ -95,7 +95,7 @@ func (d *Daemon) judge(csrs []*cluster.CSR, records []hypervisor.Records, nodes 
 	nodes.Cluster.Hardware, nodes.Cluster.HardwareErr = objects.Hardware, objects.HardwareErr
 	evidence := nodes.Evidence
 	evidence.Inventory = hypervisor.Join(records, d.cfg.Hosts, nodes.Cluster, time.Now())
-	evidence.Watched = d.watch.update(evidence)
+	evidence.Watched = d.watch.update(evidence, nodes.At)
 	o := observation{inventory: evidence.Inventory, now: evidence.Now}
 	for _, csr := range csrs {
 		o.csrs = append(o.csrs, judged{csr, approver.Judge(csr.Request, evidence, d.cfg.Policy)})

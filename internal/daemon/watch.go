@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
@@ -13,36 +15,70 @@ const (
 	maxDrift = 5 * time.Second
 	// maxGap is the longest time between two passes in which nothing is missed.
 	maxGap = 3 * idlePace
+	// headStart halves the first watch of a process that has met no trouble. An
+	// outage may have just ended, but nothing says that one has.
+	headStart = 20 * time.Second
 )
 
-// watch knows for how long each host could have been heard from. Its zero value
-// has seen nothing, so a restart errs on the side of waiting.
+// watch knows for how long each host could have been heard from, and was not.
 type watch struct {
-	since map[string]time.Time
+	hosts map[string]hostWatch
 	// at and serverAt are the last update, by our clock and by the API server's.
 	at, serverAt time.Time
+	interrupted  bool
 }
 
-func (w *watch) update(e approver.Evidence) map[*hypervisor.Host]time.Duration {
-	now, before := time.Now(), w.since
-	if gap := now.Sub(w.at); gap > maxGap || (e.Now.Sub(w.serverAt)-gap).Abs() > maxDrift {
-		before = nil
-	}
-	*w = watch{since: map[string]time.Time{}, at: now, serverAt: e.Now}
-	if e.NodesErr != nil || e.HeartbeatsErr != nil {
+type hostWatch struct {
+	since time.Time
+	// beats are its last two sets of heartbeat times: the cache and a fresh read
+	// may differ. Any other set is a sign of life, even from a server whose clock
+	// is behind.
+	beats [2]string
+}
+
+// interrupt starts every watch anew.
+func (w *watch) interrupt() { w.hosts, w.interrupted = nil, true }
+
+// update takes evidence whose Now was at our own time at.
+func (w *watch) update(e approver.Evidence, at time.Time) map[*hypervisor.Host]time.Duration {
+	start := at
+	switch gap := at.Sub(w.at); {
+	case e.NodesErr != nil || e.HeartbeatsErr != nil:
+		w.interrupt()
 		return nil
+	case w.at.IsZero() && !w.interrupted:
+		start = at.Add(-headStart)
+	case gap > maxGap || (e.Now.Sub(w.serverAt)-gap).Abs() > maxDrift:
+		w.interrupt()
 	}
-	watched := map[*hypervisor.Host]time.Duration{}
+	before, watched := w.hosts, map[*hypervisor.Host]time.Duration{}
+	w.hosts, w.at, w.serverAt = map[string]hostWatch{}, at, e.Now
 	for _, h := range e.Inventory.Hosts() {
 		if h.State == hypervisor.Off {
 			continue
 		}
-		key := h.UUID + h.String()
-		since, ok := before[key]
-		if !ok {
-			since = now
+		key, beats := h.UUID+h.String(), beatsOf(h, e.Heartbeats)
+		hw, known := before[key]
+		if !known || !slices.Contains(hw.beats[:], beats) {
+			hw = hostWatch{start, [2]string{beats, hw.beats[0]}}
 		}
-		w.since[key], watched[h] = since, now.Sub(since)
+		w.hosts[key], watched[h] = hw, at.Sub(hw.since)
 	}
 	return watched
+}
+
+func beatsOf(h *hypervisor.Host, heartbeats map[string]time.Time) string {
+	beats := map[string]int64{}
+	note := func(name string) {
+		if beat, ok := heartbeats[name]; ok {
+			beats[name] = beat.Unix()
+		}
+	}
+	for _, n := range h.Names {
+		note(n.Name)
+	}
+	for _, n := range h.Nodes {
+		note(n.Name)
+	}
+	return fmt.Sprint(beats)
 }

@@ -92,6 +92,9 @@ func (s *scene) approved(csr lab.Object, evidence ...string) {
 		s.Fatalf("%s has the approval %+v", csr.Name, approval)
 	}
 	s.contains(approval.Message, evidence...)
+	if shared.Minor < 27 && !strings.Contains(csr.Field(s, "spec", "usages"), "key encipherment") {
+		return // Older signers insist on that usage, which their kubelets always send.
+	}
 	lab.Eventually(s, csr.Name+" to be signed", func() bool { return csr.Field(s, "status", "certificate") != "null" })
 }
 

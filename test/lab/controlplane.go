@@ -33,6 +33,8 @@ const (
 func (l *Lab) startControlPlane(t T) {
 	t.Helper()
 	WritePKI(t, pkiFile(""))
+	_, err := fmt.Sscanf(run(t, "kube-apiserver", "--version"), "Kubernetes v1.%d", &l.Minor)
+	check(t, err)
 	l.Etcd = launch(t, answers(http.DefaultClient, etcdURL+"/health"), "etcd", "--data-dir", filepath.Join(dir, "etcd"),
 		"--listen-client-urls", etcdURL, "--advertise-client-urls", etcdURL, "--listen-peer-urls", "http://127.0.0.1:2380")
 	l.Etcd.await(t)
@@ -99,6 +101,10 @@ func (l *Lab) startSigner(t T, flags ...string) {
 // SignFor makes the certificates that are signed while do runs last only so long.
 func (l *Lab) SignFor(t T, life time.Duration, do func()) {
 	t.Helper()
+	if l.Minor < 22 {
+		// Older signers count from the start date, which they set back.
+		life += 5 * time.Minute
+	}
 	l.signer.stop()
 	l.startSigner(t, "--cluster-signing-duration", life.String())
 	defer l.RestartSigner(t)

@@ -32,7 +32,10 @@ type T interface {
 // Lab is one hypervisor and one cluster.
 type Lab struct {
 	// Main is the network that holds the API server's address.
-	Main     *Network
+	Main *Network
+	// Minor is the Kubernetes version: 34 for 1.34.
+	Minor int
+
 	Libvirtd *Server
 	Etcd     *Server
 
