@@ -24,7 +24,7 @@ func (t *trial) checkSilence() *Verdict {
 	}
 	names := slices.Sorted(maps.Keys(beats))
 	for _, name := range names {
-		if beats[name].After(t.created) {
+		if beats[name].After(t.created) || t.FrozenTimes && t.Revisions[name] > t.revision {
 			return pending(Superseded, fmt.Sprintf("node %s on %s has sent a heartbeat since this CSR was filed", name, t.host),
 				"nothing needs it, since a kubelet that lacks a certificate files a new one")
 		}

@@ -28,6 +28,11 @@ type Evidence struct {
 	NodesErr error
 	// Heartbeats has the time at which each node's Lease was last written.
 	Heartbeats map[string]time.Time
+	// Revisions has each Lease's resourceVersion as a number.
+	Revisions map[string]uint64
+	// FrozenTimes is set for an API server that does not move a Lease's time when
+	// it is renewed. There, only Revisions show what came after what.
+	FrozenTimes bool
 	// HeartbeatsErr is why the Leases could not be read.
 	HeartbeatsErr error
 	// Now is the API server's time, from no later than Heartbeats was read.

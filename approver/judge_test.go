@@ -120,6 +120,12 @@ func (s *scene) allowAll() {
 	s.policy.AllowAddresses = []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0")}
 }
 
+// frozen makes the server one whose Lease times stand still. The CSR's revision is 100.
+func (s *scene) frozen(revision uint64) {
+	s.beat("worker-1", time.Hour)
+	s.csr.Revision, s.evidence.FrozenTimes, s.evidence.Revisions = 100, true, map[string]uint64{"worker-1": revision}
+}
+
 // egress assigns an address to nodes, and makes worker-1 ask for it.
 func (s *scene) egress(ip string, nodes ...string) {
 	for _, node := range nodes {
@@ -249,6 +255,8 @@ func TestClient(t *testing.T) {
 		"no clock":                    {StaleEvidence, "time", func(s *scene) { s.evidence.Now = time.Time{} }},
 
 		"a heartbeat after it":               {Superseded, "", func(s *scene) { s.beat("worker-1", 59*time.Second) }},
+		"an old server's later revision":     {Superseded, "", func(s *scene) { s.frozen(101) }},
+		"its earlier revision":               {Approved, "", func(s *scene) { s.frozen(99) }},
 		"a heartbeat with it":                {Approved, "gone silent", func(s *scene) { s.beat("worker-1", time.Minute) }},
 		"parked for a day":                   {Superseded, "", func(s *scene) { s.csr.Created = now.Add(-23 * time.Hour); s.beat("worker-1", time.Hour) }},
 		"silent for 39 s":                    {NodeAlive, "heartbeat", func(s *scene) { s.csr.Created = now.Add(-20 * time.Second); s.beat("worker-1", 39*time.Second) }},

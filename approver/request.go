@@ -51,6 +51,8 @@ type CSR struct {
 	Usages   []string
 	PEM      []byte
 	Created  time.Time
+	// Revision is its resourceVersion as a number.
+	Revision uint64
 }
 
 // Request is a parsed CSR.
@@ -60,6 +62,7 @@ type Request struct {
 	username string
 	groups   []string
 	created  time.Time
+	revision uint64
 	names    []string
 	addrs    []netip.Addr
 	// flaw is why the request is malformed.
@@ -75,7 +78,7 @@ func (r Request) Node() string { return r.node }
 // Parse checks a CSR's form. It returns false for one that is not ours to
 // judge: another signer's, or a node's renewal of its own client certificate.
 func Parse(csr CSR) (Request, bool) {
-	r := Request{kind: signers[csr.Signer], username: csr.Username, groups: csr.Groups, created: csr.Created}
+	r := Request{kind: signers[csr.Signer], username: csr.Username, groups: csr.Groups, created: csr.Created, revision: csr.Revision}
 	if r.kind == "" {
 		return Request{}, false
 	}

@@ -72,6 +72,7 @@ func convertCSR(obj runtime.Object) (*CSR, bool) {
 		Usages:   usages,
 		PEM:      csr.Spec.Request,
 		Created:  csr.CreationTimestamp.Time,
+		Revision: revision(csr.ResourceVersion),
 	})
 	// The server keeps its own managed fields when a write has none.
 	csr.ManagedFields = nil

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"reflect"
 	"slices"
+	"strconv"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -29,8 +30,20 @@ type Nodes struct {
 }
 
 type heartbeat struct {
-	node string
-	at   time.Time
+	node     string
+	at       time.Time
+	revision uint64
+}
+
+// revision reads a resourceVersion as what it is in practice: a count of all
+// writes to etcd, whatever the kind of object.
+func revision(resourceVersion string) uint64 {
+	n, _ := strconv.ParseUint(resourceVersion, 10, 64)
+	return n
+}
+
+func (n *Nodes) add(beat heartbeat) {
+	n.Evidence.Heartbeats[beat.node], n.Evidence.Revisions[beat.node] = beat.at, beat.revision
 }
 
 func (s *Session) nodeSource() source[hypervisor.Node] {
@@ -82,7 +95,7 @@ func convertLease(obj runtime.Object) (heartbeat, bool) {
 	if !ok {
 		return heartbeat{}, false
 	}
-	beat := heartbeat{node: lease.Name}
+	beat := heartbeat{node: lease.Name, revision: revision(lease.ResourceVersion)}
 	for _, field := range lease.ManagedFields {
 		if field.Time != nil && field.Time.After(beat.at) {
 			beat.at = field.Time.Time
@@ -99,9 +112,10 @@ func convertLease(obj runtime.Object) (heartbeat, bool) {
 
 func (s *Session) newNodes() Nodes {
 	n := Nodes{
-		At:       time.Now(),
-		Cluster:  hypervisor.Cluster{APIName: s.server.Hostname(), APIAddrs: s.addrs, APICertAddrs: s.witness.addrs()},
-		Evidence: approver.Evidence{Now: s.witness.now(), Heartbeats: map[string]time.Time{}},
+		At:      time.Now(),
+		Cluster: hypervisor.Cluster{APIName: s.server.Hostname(), APIAddrs: s.addrs, APICertAddrs: s.witness.addrs()},
+		Evidence: approver.Evidence{Now: s.witness.now(), FrozenTimes: s.frozenTimes,
+			Heartbeats: map[string]time.Time{}, Revisions: map[string]uint64{}},
 	}
 	sdn, sdnErr := values(s.hostSubnets)
 	ovn, ovnErr := values(s.egressIPs)
@@ -119,7 +133,7 @@ func (s *Session) CachedNodes() Nodes {
 	beats, err := s.leases.list()
 	n.Evidence.HeartbeatsErr = err
 	for _, beat := range beats {
-		n.Evidence.Heartbeats[beat.node] = beat.at
+		n.add(beat)
 	}
 	return n
 }
@@ -146,7 +160,7 @@ func (s *Session) ReadNodes(ctx context.Context) Nodes {
 	}
 	for i := range leases.Items {
 		beat, _ := convertLease(&leases.Items[i])
-		n.Evidence.Heartbeats[beat.node] = beat.at
+		n.add(beat)
 	}
 	return n
 }

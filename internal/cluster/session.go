@@ -37,6 +37,10 @@ const component = "nodevouch"
 // minimumVersion brought certificates.k8s.io/v1.
 var minimumVersion = utilversion.MajorMinor(1, 19)
 
+// Before movingTimesVersion, a managed field's time may stay as it is when only
+// the field's value changes.
+var movingTimesVersion = utilversion.MajorMinor(1, 25)
+
 // scheme has only the groups in use. The full clientset costs a third more memory.
 var scheme = func() *runtime.Scheme {
 	s := runtime.NewScheme()
@@ -48,11 +52,12 @@ var scheme = func() *runtime.Scheme {
 // Session is an unbroken stretch of contact with one API server. Nothing that
 // it has read outlives it.
 type Session struct {
-	server  *url.URL
-	addrs   []netip.Addr
-	name    string
-	opened  time.Time
-	witness *witness
+	server      *url.URL
+	addrs       []netip.Addr
+	name        string
+	opened      time.Time
+	witness     *witness
+	frozenTimes bool
 
 	core, certificates, coordination *rest.RESTClient
 	dynamic                          dynamic.Interface
@@ -203,7 +208,9 @@ func (s *Session) checkVersion(ctx context.Context) error {
 	if err := json.Unmarshal(body, &info); err != nil {
 		return fmt.Errorf("%s does not give its version: %w", s, err)
 	}
-	if v, err := utilversion.ParseGeneric(info.GitVersion); err == nil && v.Major() > 0 && v.LessThan(minimumVersion) {
+	v, err := utilversion.ParseGeneric(info.GitVersion)
+	s.frozenTimes = err != nil || v.LessThan(movingTimesVersion)
+	if err == nil && v.Major() > 0 && v.LessThan(minimumVersion) {
 		return Fault{fmt.Errorf("%s runs Kubernetes %s, and nodevouch needs %s (OpenShift 4.6) or later", s, v, minimumVersion)}
 	}
 	return nil

@@ -168,8 +168,8 @@ func TestWatchStartsAnewAfterEachBreak(t *testing.T) {
 		want    time.Duration
 	}{
 		"no break": {func(*approver.Evidence, fixture.VM) {}, headStart + 2*idlePace},
-		"a heartbeat from a slow clock": {func(e *approver.Evidence, _ fixture.VM) {
-			e.Heartbeats = map[string]time.Time{"a": e.Now.Add(-time.Hour)}
+		"a Lease is written": {func(e *approver.Evidence, _ fixture.VM) {
+			e.Revisions = map[string]uint64{"a": 7}
 		}, idlePace},
 		"the host is paused":     {func(_ *approver.Evidence, vm fixture.VM) { vm.Off() }, 0},
 		"the Leases are away":    {func(e *approver.Evidence, _ fixture.VM) { e.HeartbeatsErr = errors.New("etcd") }, 0},

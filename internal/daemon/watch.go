@@ -30,9 +30,8 @@ type watch struct {
 
 type hostWatch struct {
 	since time.Time
-	// beats are its last two sets of heartbeat times: the cache and a fresh read
-	// may differ. Any other set is a sign of life, even from a server whose clock
-	// is behind.
+	// beats are its last two sets of Lease revisions: the cache and a fresh read
+	// may differ. Any other set is a sign of life, whatever the times say.
 	beats [2]string
 }
 
@@ -57,7 +56,7 @@ func (w *watch) update(e approver.Evidence, at time.Time) map[*hypervisor.Host]t
 		if h.State == hypervisor.Off {
 			continue
 		}
-		key, beats := h.UUID+h.String(), beatsOf(h, e.Heartbeats)
+		key, beats := h.UUID+h.String(), beatsOf(h, e.Revisions)
 		hw, known := before[key]
 		if !known || !slices.Contains(hw.beats[:], beats) {
 			hw = hostWatch{start, [2]string{beats, hw.beats[0]}}
@@ -67,11 +66,11 @@ func (w *watch) update(e approver.Evidence, at time.Time) map[*hypervisor.Host]t
 	return watched
 }
 
-func beatsOf(h *hypervisor.Host, heartbeats map[string]time.Time) string {
-	beats := map[string]int64{}
+func beatsOf(h *hypervisor.Host, revisions map[string]uint64) string {
+	beats := map[string]uint64{}
 	note := func(name string) {
-		if beat, ok := heartbeats[name]; ok {
-			beats[name] = beat.Unix()
+		if beat, ok := revisions[name]; ok {
+			beats[name] = beat
 		}
 	}
 	for _, n := range h.Names {

@@ -141,7 +141,7 @@ func TestBareMetalHostGivesTheMachineAndItsPower(t *testing.T) {
 kind: BareMetalHost
 metadata: {namespace: %s, name: %s}
 spec: {online: false, bootMACAddress: %q}
-status: {errorMessage: "", operationalStatus: OK, poweredOn: false, provisioning: {ID: "", state: provisioned}}`, lab.MachineNamespace, name, metal.MAC)
+status: {errorMessage: none, operationalStatus: OK, poweredOn: false, provisioning: {ID: id, state: provisioned}}`, lab.MachineNamespace, name, metal.MAC)
 	s.pending(csr, "HostOff", "power on its BareMetalHost")
 	host.PatchStatus(s, "operator", "{poweredOn: true}")
 	s.approved(csr, "host "+metal.MAC+" is running")

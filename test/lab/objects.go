@@ -26,13 +26,14 @@ status: %s`, MachineNamespace, name, status)
 }
 
 // BareMetalHost makes a host that was never inspected, as OpenShift's masters are not.
+// No string is empty, since some builds of 1.20 take that for null.
 func (c *Cluster) BareMetalHost(t T, name, bootMAC, state string) Object {
 	t.Helper()
 	return c.Create(t, `
 kind: BareMetalHost
 metadata: {namespace: %s, name: %s}
 spec: {online: true, bootMACAddress: %q}
-status: {errorMessage: "", operationalStatus: OK, poweredOn: true, provisioning: {ID: "", state: %q}}`, MachineNamespace, name, bootMAC, state)
+status: {errorMessage: none, operationalStatus: OK, poweredOn: true, provisioning: {ID: id, state: %q}}`, MachineNamespace, name, bootMAC, state)
 }
 
 // Node registers a Node, as a kubelet on a machine with that UUID would.
