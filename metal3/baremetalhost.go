@@ -60,8 +60,8 @@ func (b BareMetalHost) Hardware() hypervisor.Hardware {
 	switch {
 	case b.PoweredOn:
 		h.State = hypervisor.Running
-	case b.State == "" || b.State == "unmanaged":
-		// No BMC has been asked, so false is only the field's default.
+	case b.State == "unmanaged":
+		// It has no BMC to ask, so false is only the field's default.
 		h.State = hypervisor.Unknown
 	}
 	return h

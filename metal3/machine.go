@@ -146,12 +146,12 @@ func planMachine(in Input, m Machine, host *hypervisor.Host) Plan {
 }
 
 // hasLeft reports whether a is the node's IP as nodevouch last wrote it, and the
-// host has since leased another. DHCP servers forget a lease that they replace.
+// host has since moved to another. DHCP servers forget a lease that they replace.
 func (t target) hasLeft(m Machine, a MachineAddress) bool {
 	old, now := parseIP(a.Address), t.addrs[0]
-	// With a second NIC, the new address may be that one's, and the old still in use.
-	mayBeInUse := len(t.host.MACs) > 1 && slices.Contains(t.reported, old)
-	return m.Ours && !mayBeInUse && a == m.Addresses[slices.IndexFunc(m.Addresses, isIP)] && !t.host.Holds(old) && now.Origin == hypervisor.FromLease && old.Is4() == now.Addr.Is4()
+	// Only a new lease on the host's only NIC outweighs what its Node reports.
+	mayBeInUse := slices.Contains(t.reported, old) && (len(t.host.MACs) > 1 || now.Origin != hypervisor.FromLease)
+	return m.Ours && a == m.Addresses[slices.IndexFunc(m.Addresses, isIP)] && !t.host.Holds(old) && old.Is4() == now.Addr.Is4() && !mayBeInUse
 }
 
 func showAddresses(addresses []MachineAddress) string {

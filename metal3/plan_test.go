@@ -142,7 +142,11 @@ func TestMachines(t *testing.T) {
 			s.vm.Lease("", "192.0.2.12")
 			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11 192.0.2.99"+names), true
 		}},
-		"but not for a mere reservation": {"write: " + ip + " 192.0.2.11" + names, func(s *scene) {
+		"also between the old lease and the new": {"write: " + ip + names, func(s *scene) {
+			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
+		}},
+		"but not against its Node, for a mere reservation": {"wait: only a reservation", func(s *scene) {
+			s.Node("worker-1", s.vm.UUID, "192.0.2.11")
 			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
 		}},
 		"nor for another NIC's lease": {"write: 192.0.2.12 192.0.2.11" + names, func(s *scene) {
@@ -286,7 +290,7 @@ func TestHardware(t *testing.T) {
 		state string
 		on    bool
 		want  string
-	}{{"provisioned", true, "running"}, {"provisioned", false, "off"}, {"unmanaged", false, "unknown"}, {"", false, "unknown"}} {
+	}{{"provisioned", true, "running"}, {"provisioned", false, "off"}, {"unmanaged", false, "unknown"}, {"", false, "off"}} {
 		b.State, b.PoweredOn = c.state, c.on
 		if got := fmt.Sprint(b.Hardware()); got != "{[a b] id "+c.want+"}" {
 			t.Errorf("%+v: got %s", c, got)

@@ -79,7 +79,8 @@ func (d *Daemon) Run(ctx context.Context) {
 }
 
 // Once makes one pass. It looks again only if the backlog outlasts the evidence,
-// a write lost a race, or a silent node has to be watched. What is away becomes a problem in the snapshot.
+// a write lost a race, or a silent node has to be watched. What is away becomes a
+// problem in the snapshot.
 func (d *Daemon) Once(ctx context.Context) (report.Snapshot, error) {
 	var last outcome
 	var lostRaces int
