@@ -35,14 +35,13 @@ func (k *kubelet) await(kind, text string) lab.Line {
 	return k.daemon.Await(k, kind+" CSR: "+text, func(l lab.Line) bool { return l.Node == k.name && l.Kind == kind && strings.Contains(l.Msg, text) })
 }
 
-func (k *kubelet) joins(evidence string) lab.Line {
+func (k *kubelet) joins(evidence string) {
 	k.Helper()
-	line := k.await("client", "approved: domain "+k.guest.Name+" is running and has the name "+k.name+" from its lease; "+evidence)
+	k.await("client", "approved: domain "+k.guest.Name+" is running and has the name "+k.name+" from its lease; "+evidence)
 	lab.Eventually(k, "the Node to be Ready and to serve TLS", func() bool {
 		node, ready := shared.ReadyNode(k, k.name)
 		return ready && lab.ServesTLS(k, k.name, node.Status.Addresses[0].Address)
 	})
-	return line
 }
 
 func (k *kubelet) clockIsOff(by time.Duration) {
