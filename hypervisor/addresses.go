@@ -111,6 +111,9 @@ func (j *joiner) settleAddresses() {
 			default:
 				m.Addresses = append(m.Addresses, c.Address)
 			}
+			if c.lease.Renewed.After(m.Renewed) {
+				m.Renewed = c.lease.Renewed
+			}
 			if c.Origin.Administrator() {
 				m.given = append(m.given, c.Addr)
 			}

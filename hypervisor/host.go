@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // State says whether a host runs.
@@ -60,6 +61,9 @@ type Host struct {
 	Nodes []Node
 	// Unread is why what is known of it may be incomplete, or empty.
 	Unread string
+	// Started is when it was powered on, and Renewed when it last took a lease.
+	// Each is zero if that is not known, and neither bears on a verdict.
+	Started, Renewed time.Time
 
 	// label tells a machine that is no domain from the others.
 	label string

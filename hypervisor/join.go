@@ -134,7 +134,7 @@ func (j *joiner) addSource(r Records, now time.Time) {
 	}
 
 	for _, d := range sorted(r.Domains, func(a, b Domain) int { return cmp.Compare(a.Name, b.Name) }) {
-		m := &machine{Host: Host{Domain: d.Name, UUID: d.UUID, Source: r.Source, State: Off}}
+		m := &machine{Host: Host{Domain: d.Name, UUID: d.UUID, Source: r.Source, State: Off, Started: d.Started}}
 		if d.Running {
 			m.State = Running
 		}

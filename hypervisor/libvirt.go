@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -33,16 +35,17 @@ type Libvirt struct {
 	endpoint endpoint
 	conn     net.Conn
 	client   *libvirt.Libvirt
-	cache    map[libvirt.UUID]*cachedNICs
+	cache    map[libvirt.UUID]*cachedDomain
 	// strays are the leases that the last look could not place.
 	strays map[Lease]bool
 }
 
-type cachedNICs struct {
+type cachedDomain struct {
 	// id changes whenever the domain starts or stops.
 	id   int32
 	read time.Time
-	nics []NIC
+	// Domain has what the XML says.
+	Domain
 }
 
 // NewLibvirt checks a URI. It does not connect yet.
@@ -171,13 +174,13 @@ func (l *Libvirt) domains(notBefore time.Time) ([]Domain, error) {
 		runs[d] = true
 	}
 
-	entries := make([]*cachedNICs, len(all))
+	entries := make([]*cachedDomain, len(all))
 	var calls errgroup.Group
 	calls.SetLimit(parallelCalls)
 	for i, d := range all {
 		if entries[i] = l.cache[d.UUID]; !entries[i].holdsFor(d, notBefore) {
 			calls.Go(func() (err error) {
-				entries[i], err = l.readNICs(d)
+				entries[i], err = l.readDomain(d)
 				return err
 			})
 		}
@@ -187,17 +190,19 @@ func (l *Libvirt) domains(notBefore time.Time) ([]Domain, error) {
 	}
 
 	var domains []Domain
-	l.cache = make(map[libvirt.UUID]*cachedNICs, len(all))
+	l.cache = make(map[libvirt.UUID]*cachedDomain, len(all))
 	for i, d := range all {
 		if entries[i] != nil {
 			l.cache[d.UUID] = entries[i]
-			domains = append(domains, Domain{Name: d.Name, UUID: formatUUID(d.UUID), Running: runs[d], NICs: entries[i].nics})
+			domain := entries[i].Domain
+			domain.Name, domain.Running = d.Name, runs[d]
+			domains = append(domains, domain)
 		}
 	}
 	return domains, nil
 }
 
-func (c *cachedNICs) holdsFor(d libvirt.Domain, notBefore time.Time) bool {
+func (c *cachedDomain) holdsFor(d libvirt.Domain, notBefore time.Time) bool {
 	if c == nil || c.id != d.ID {
 		return false
 	}
@@ -207,20 +212,36 @@ func (c *cachedNICs) holdsFor(d libvirt.Domain, notBefore time.Time) bool {
 	return time.Since(c.read) < runningXMLAge && !c.read.Before(notBefore)
 }
 
-// readNICs returns nil for a domain that has just been deleted.
-func (l *Libvirt) readNICs(d libvirt.Domain) (*cachedNICs, error) {
-	entry := &cachedNICs{id: d.ID, read: time.Now()}
+// readDomain returns nil for a domain that has just been deleted.
+func (l *Libvirt) readDomain(d libvirt.Domain) (*cachedDomain, error) {
+	entry := &cachedDomain{id: d.ID, read: time.Now()}
 	text, err := l.client.DomainGetXMLDesc(d, 0)
 	if libvirt.IsNotFound(err) {
 		return nil, nil
 	}
 	if err == nil {
-		entry.nics, err = parseNICs(text)
+		entry.Domain, err = parseDomain(text)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read domain %s: %w", d.Name, err)
 	}
+	if entry.UUID = formatUUID(d.UUID); d.ID >= 0 {
+		entry.Started = l.startOf(d.Name)
+	}
 	return entry, nil
+}
+
+// startOf reads the date of QEMU's pid file, since no call gives a domain's age.
+func (l *Libvirt) startOf(domain string) time.Time {
+	if l.endpoint.sockets == nil {
+		return time.Time{}
+	}
+	for _, folder := range []string{"qemu", "qemu/run"} {
+		if info, err := os.Stat(filepath.Join(filepath.Dir(l.endpoint.sockets[0]), folder, domain+".pid")); err == nil {
+			return info.ModTime()
+		}
+	}
+	return time.Time{}
 }
 
 func (l *Libvirt) networks() ([]Network, error) {
@@ -250,7 +271,7 @@ func (l *Libvirt) readNetwork(handle libvirt.Network, active bool) (Network, err
 	if err != nil {
 		return Network{}, err
 	}
-	n, err := parseNetwork(text)
+	n, term, err := parseNetwork(text)
 	// A stopped network still lists its leases, though no guest can use them.
 	if n.Active = active; err != nil || !active || len(n.Gateways) == 0 {
 		return n, err
@@ -262,6 +283,6 @@ func (l *Libvirt) readNetwork(handle libvirt.Network, active bool) (Network, err
 		n.LeasesErr = err
 		return n, nil
 	}
-	n.Leases = convertLeases(leases)
+	n.Leases = convertLeases(leases, term)
 	return n, err
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"encoding/xml"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,10 +19,11 @@ func formatUUID(u libvirt.UUID) string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:])
 }
 
-func parseNICs(domainXML string) ([]NIC, error) {
+func parseDomain(domainXML string) (Domain, error) {
 	// libvirtxml drops the network's name from a running NIC that libvirt has
 	// turned into a bridge or macvtap one, so this struct is our own.
 	var domain struct {
+		Type       string `xml:"type,attr"`
 		Interfaces []struct {
 			MAC struct {
 				Address string `xml:"address,attr"`
@@ -33,19 +36,24 @@ func parseNICs(domainXML string) ([]NIC, error) {
 		} `xml:"devices>interface"`
 	}
 	if err := xml.Unmarshal([]byte(domainXML), &domain); err != nil {
-		return nil, err
+		return Domain{}, err
 	}
 	var nics []NIC
 	for _, iface := range domain.Interfaces {
 		nics = append(nics, NIC{CanonicalMAC(iface.MAC.Address), iface.Source.Network, cmp.Or(iface.Source.Bridge, iface.Source.Dev)})
 	}
-	return nics, nil
+	return Domain{NICs: nics, Emulated: domain.Type == "qemu"}, nil
 }
 
-func parseNetwork(networkXML string) (Network, error) {
+// defaultTerm is the length of a lease in libvirt's dnsmasq.
+const defaultTerm = time.Hour
+
+// parseNetwork also returns the length of the network's leases, which is zero
+// if they differ.
+func parseNetwork(networkXML string) (Network, time.Duration, error) {
 	var doc libvirtxml.Network
 	if err := doc.Unmarshal(networkXML); err != nil {
-		return Network{}, err
+		return Network{}, 0, err
 	}
 	n := Network{Name: doc.Name}
 	if doc.Bridge != nil {
@@ -54,6 +62,7 @@ func parseNetwork(networkXML string) (Network, error) {
 	if doc.Domain != nil {
 		n.DNSDomain = doc.Domain.Name
 	}
+	terms := map[time.Duration]bool{}
 	for _, ip := range doc.IPs {
 		if gateway := gatewayOf(ip); gateway.IsValid() {
 			n.Gateways = append(n.Gateways, gateway)
@@ -61,7 +70,13 @@ func parseNetwork(networkXML string) (Network, error) {
 		if ip.DHCP == nil {
 			continue
 		}
+		for _, r := range ip.DHCP.Ranges {
+			terms[termOf(r.Lease)] = true
+		}
 		for _, h := range ip.DHCP.Hosts {
+			if h.Lease != nil || len(ip.DHCP.Ranges) == 0 {
+				terms[termOf(h.Lease)] = true
+			}
 			n.Reservations = append(n.Reservations, Reservation{MAC: h.MAC, DUID: h.ID, Name: h.Name, Addr: parseAddr(h.IP)})
 		}
 	}
@@ -72,7 +87,18 @@ func parseNetwork(networkXML string) (Network, error) {
 			}
 		}
 	}
-	return n, nil
+	if len(terms) != 1 {
+		return n, 0, nil
+	}
+	return n, slices.Collect(maps.Keys(terms))[0], nil
+}
+
+func termOf(lease *libvirtxml.NetworkDHCPLease) time.Duration {
+	if lease == nil {
+		return defaultTerm
+	}
+	unit := map[string]time.Duration{"seconds": time.Second, "hours": time.Hour}[lease.Unit]
+	return time.Duration(lease.Expiry) * cmp.Or(unit, time.Minute)
 }
 
 // gatewayOf follows libvirt in giving an address with no mask that of its class.
@@ -90,7 +116,7 @@ func gatewayOf(ip libvirtxml.NetworkIP) netip.Prefix {
 	return netip.PrefixFrom(addr, bits)
 }
 
-func convertLeases(leases []libvirt.NetworkDhcpLease) []Lease {
+func convertLeases(leases []libvirt.NetworkDhcpLease, term time.Duration) []Lease {
 	converted := make([]Lease, len(leases))
 	for i, l := range leases {
 		converted[i] = Lease{
@@ -101,6 +127,9 @@ func convertLeases(leases []libvirt.NetworkDhcpLease) []Lease {
 		}
 		if l.Expirytime != 0 {
 			converted[i].Expiry = time.Unix(l.Expirytime, 0)
+		}
+		if l.Expirytime != 0 && term != 0 {
+			converted[i].Renewed = converted[i].Expiry.Add(-term)
 		}
 	}
 	return converted

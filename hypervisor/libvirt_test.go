@@ -53,8 +53,8 @@ func TestLookAtADaemonThatHangs(t *testing.T) {
 	}
 }
 
-func TestParseNICs(t *testing.T) {
-	got, err := parseNICs(`<domain><devices>
+func TestParseDomain(t *testing.T) {
+	got, err := parseDomain(`<domain type='qemu'><devices>
 		<interface type='network'><mac address='52:54:00:AB:00:01'/><source network='n' bridge='br0'/></interface>
 		<interface type='bridge'><mac address='52:54:00:ab:00:02'/><source bridge='br1'/></interface>
 		<interface type='direct'><mac address='52:54:00:ab:00:03'/><source network='mv' dev='eth0' mode='bridge'/></interface>
@@ -64,16 +64,31 @@ func TestParseNICs(t *testing.T) {
 	want := []NIC{
 		{"52:54:00:ab:00:01", "n", "br0"}, {"52:54:00:ab:00:02", "", "br1"}, {"52:54:00:ab:00:03", "mv", "eth0"}, {MAC: "52:54:00:ab:00:04"},
 	}
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+	if diff := cmp.Diff(Domain{NICs: want, Emulated: true}, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 }
 
 func TestSubnetsOfANetwork(t *testing.T) {
-	n, err := parseNetwork(`<network><name>n</name>
+	n, _, err := parseNetwork(`<network><name>n</name>
 		<ip address='192.0.2.1' netmask='255.255.255.128'/><ip address='198.51.100.1' prefix='28'/>
 		<ip address='203.0.113.1'/><ip family='ipv6' address='2001:db8::1'/></network>`)
 	if got, want := fmt.Sprint(n.Gateways), "[192.0.2.1/25 198.51.100.1/28 203.0.113.1/24 2001:db8::1/64]"; err != nil || got != want {
 		t.Errorf("got %s, %v, want %s", got, err, want)
+	}
+}
+
+func TestLengthOfANetworksLeases(t *testing.T) {
+	const span = `<range start='192.0.2.2' end='192.0.2.9'>`
+	for dhcp, want := range map[string]time.Duration{
+		span + `</range><host ip='192.0.2.10'/>`:                          time.Hour,
+		span + `<lease expiry='90'/></range>`:                             90 * time.Minute,
+		span + `<lease expiry='2' unit='hours'/></range>`:                 2 * time.Hour,
+		span + `</range><host ip='192.0.2.10'><lease expiry='5'/></host>`: 0,
+	} {
+		_, got, err := parseNetwork(`<network><ip address='192.0.2.1'><dhcp>` + dhcp + `</dhcp></ip></network>`)
+		if err != nil || got != want {
+			t.Errorf("%s: got %s, %v, want %s", dhcp, got, err, want)
+		}
 	}
 }

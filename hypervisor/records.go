@@ -49,6 +49,10 @@ type Domain struct {
 	UUID    string
 	Running bool
 	NICs    []NIC
+	// Emulated is set if QEMU runs it without KVM.
+	Emulated bool
+	// Started is when it was powered on, or zero. Only a local libvirt shows that.
+	Started time.Time
 }
 
 // NIC is a domain's network card.
@@ -103,6 +107,8 @@ type Lease struct {
 	// Expiry is zero for a lease that never ends.
 	Expiry    time.Time
 	Temporary bool
+	// Renewed is when it was last granted or renewed, or zero if that is not known.
+	Renewed time.Time
 	// Vanished marks a lease that has only just gone from its file, which may be
 	// half written. It still stands in others' way, and its own host waits.
 	Vanished bool
