@@ -3,7 +3,7 @@ ifeq ($(shell command -v go),)
 $(error Go 1.26 or later must be on PATH)
 endif
 
-.PHONY: build demo test test-all unit e2e fuzz lint
+.PHONY: build demo test test-all unit e2e slow soak bench fuzz lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/nodevouch ./cmd/nodevouch
@@ -19,18 +19,28 @@ test:
 	@$(MAKE) --no-print-directory unit
 	@$(MAKE) --no-print-directory e2e
 
-# The end-to-end tests again, on an old Kubernetes.
-test-all: test
+# Adds the slow tests, and the end-to-end tests again on an old Kubernetes.
+test-all: test slow
 	@NODEVOUCH_TEST_KUBERNETES=1.20.3 CGO_ENABLED=0 go run ./test/setup -tests
 	@NODEVOUCH_TEST_KUBERNETES=1.20.3 $(MAKE) --no-print-directory e2e
 
 # Needs neither root nor the lab.
 unit:
-	go test -race $$(go list ./... | grep -vE '/test/(e2e|demo)$$')
+	go test -race $$(go list ./... | grep -vE '/test/(e2e|demo|faults|service|install|soak|bench)$$')
 
 # Most of these tests wait rather than compute, so more run at once than there are cores.
 e2e:
 	go test -race -count=1 -p 1 -parallel 4 -timeout 20m ./test/e2e ./test/demo
+
+# Long outages, a real systemd in a guest, and the packages.
+slow:
+	@CGO_ENABLED=0 go run ./test/setup -tests
+	go test -count=1 -p 1 -timeout 40m ./test/faults ./test/service ./test/install
+
+soak bench:
+	@CGO_ENABLED=0 go run ./test/setup
+	@CGO_ENABLED=0 go build -o bin/$@ ./test/$@
+	@exec bin/$@ $(ARGS)
 
 # A count, since a run that ends on the clock can fail with a spurious time-out.
 FUZZTIME ?= 100000x

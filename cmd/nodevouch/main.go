@@ -43,7 +43,10 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(hostsCommand(), runCommand())
+	root.AddCommand(runCommand(), hostsCommand())
+	root.AddCommand(doctorCommand(), rbacCommand())
+	root.AddCommand(serviceCommand())
+	root.AddCommand(versionCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})

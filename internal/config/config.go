@@ -37,6 +37,9 @@ type Config struct {
 	Once           bool
 	DryRun         bool
 
+	// Each of these is empty while it is turned off.
+	Listen, AuditLog, ReportDir string
+
 	LogLevel logrus.Level
 	LogJSON  bool
 	JSON     bool

@@ -3,11 +3,13 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sirupsen/logrus"
@@ -101,6 +103,15 @@ var settings = []setting{
 	{name: "dry-run", shape: boolean, cluster: true,
 		usage: "say what would be done, and write nothing",
 		apply: setBool(func(c *Config) *bool { return &c.DryRun })},
+	{name: "listen", cluster: true,
+		usage: "serve /metrics, /healthz and /readyz at this `ADDRESS`, such as 127.0.0.1:9440",
+		apply: setListen},
+	{name: "audit-log", cluster: true, isPath: true,
+		usage: "append each decision and its evidence to this `FILE`, as JSON Lines",
+		apply: func(c *Config, text string) error { c.AuditLog = expandHome(text); return nil }},
+	{name: "report-dir", cluster: true, isPath: true,
+		usage: "leave the last snapshot, the audit log and a summary in this `DIR`",
+		apply: func(c *Config, text string) error { c.ReportDir = expandHome(text); return nil }},
 	{name: "output", short: "o", preset: "table",
 		usage: "print results in this `FORMAT`: table or json",
 		apply: func(c *Config, text string) error { c.JSON = text == "json"; return oneOf(text, "table", "json") }},
@@ -138,6 +149,15 @@ func setLogLevel(c *Config, text string) (err error) {
 	if c.LogLevel, err = logrus.ParseLevel(text); err != nil || c.LogLevel < logrus.ErrorLevel {
 		return oneOf(text, "debug", "info", "warn", "error")
 	}
+	return nil
+}
+
+func setListen(c *Config, text string) error {
+	_, port, err := net.SplitHostPort(text)
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		return fmt.Errorf("%q is not an address and a port, such as 127.0.0.1:9440 or :9440", text)
+	}
+	c.Listen = text
 	return nil
 }
 
