@@ -36,7 +36,7 @@ func main() {
 	os.Exit(status)
 }
 
-func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "nodevouch",
 		Short:         "Approve the kubelet CSRs of a lab's own machines",
@@ -50,6 +50,11 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
+	return root
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := newRoot()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
 )
@@ -62,18 +60,4 @@ func writeTable(w io.Writer, rows [][]string) error {
 		}
 	}
 	return table.Flush()
-}
-
-// Printable escapes what a terminal would act on. Guests choose their lease's
-// name and their CSR's.
-func Printable(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if unicode.IsPrint(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
 }
