@@ -3,10 +3,19 @@ ifeq ($(shell command -v go),)
 $(error Go 1.26 or later must be on PATH)
 endif
 
-.PHONY: build demo test test-all unit e2e slow soak bench fuzz lint
+VERSION := $(shell packaging/version.sh)
+COMMIT := $(shell test -e .git && git rev-parse --verify --quiet HEAD)
+STAMP = -X main.stampedVersion=$(VERSION) -X main.stampedCommit=$(COMMIT)
+ARCHES := amd64 arm64 ppc64le s390x
+DIST := dist
+
+.PHONY: build dist demo test test-all unit e2e slow soak bench fuzz lint
 
 build:
-	CGO_ENABLED=0 go build -o bin/nodevouch ./cmd/nodevouch
+	CGO_ENABLED=0 go build -ldflags '$(STAMP)' -o bin/nodevouch ./cmd/nodevouch
+
+dist:
+	@ARCHES='$(ARCHES)' DIST='$(DIST)' VERSION='$(VERSION)' STAMP='$(STAMP)' packaging/dist.sh
 
 demo:
 	@CGO_ENABLED=0 go run ./test/setup
@@ -49,7 +58,9 @@ fuzz:
 		echo "$$target"; go test ./hypervisor/dhcp -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5x || exit; \
 	done
 
+# A shell script is known by its name or by its first line.
+SHELL_SCRIPT = FILENAME ~ /\.(ba)?sh$$/ || /^\#!.*[\/ ](ba|da)?sh( |$$)/ { print FILENAME } { nextfile }
 lint:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
 	golangci-lint run
-	shellcheck .ci/run test/lab/files/*.sh
+	git ls-files -z --cached --others --exclude-standard | xargs -0 awk '$(SHELL_SCRIPT)' | xargs -d '\n' shellcheck --external-sources

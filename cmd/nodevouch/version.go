@@ -1,5 +1,78 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"runtime"
+	"runtime/debug"
 
-func versionCommand() *cobra.Command { return &cobra.Command{Use: "version", Hidden: true} }
+	"github.com/spf13/cobra"
+)
+
+// The Makefile sets these, since Go records neither in a linked work tree, in
+// a source archive, or under -buildvcs=false.
+var stampedVersion, stampedCommit string
+
+// buildInfo says which nodevouch this is.
+type buildInfo struct {
+	Version  string `json:"version"`
+	Commit   string `json:"commit"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+func thisBuild() buildInfo {
+	recorded, ok := debug.ReadBuildInfo()
+	if !ok {
+		recorded = &debug.BuildInfo{}
+	}
+	return describeBuild(stampedVersion, stampedCommit, recorded)
+}
+
+func describeBuild(version, commit string, recorded *debug.BuildInfo) buildInfo {
+	if recorded.Main.Version != "(devel)" {
+		version = cmp.Or(version, recorded.Main.Version)
+	}
+	for _, setting := range recorded.Settings {
+		if setting.Key == "vcs.revision" {
+			commit = cmp.Or(commit, setting.Value)
+		}
+	}
+	return buildInfo{cmp.Or(version, "unknown"), cmp.Or(commit, "unknown"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+}
+
+func (b buildInfo) String() string {
+	return fmt.Sprintf("%s (commit %s, %s, %s)", b.Version, b.Commit, b.Go, b.Platform)
+}
+
+func versionCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "version",
+		Short: "Print the version and the commit",
+		Long: `Print the version, the commit, and the Go release and platform of this build.
+Between tags, the version holds the commit's time and hash. It ends in +dirty if
+the work tree had changes.`,
+		Args: cobra.NoArgs,
+	}
+	format := cmd.Flags().StringP("output", "o", "table", "print the result in this `FORMAT`: table or json")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		switch *format {
+		case "table":
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), "nodevouch version", thisBuild())
+		case "json":
+			encoder := json.NewEncoder(cmd.OutOrStdout())
+			encoder.SetIndent("", "  ")
+			err = encoder.Encode(thisBuild())
+		default:
+			return fmt.Errorf("--output: %q is not one of table, json", *format)
+		}
+		if err != nil {
+			cmd.PrintErrln("nodevouch: write the result:", err)
+			return failure{err}
+		}
+		return nil
+	}
+	cmd.AddCommand(manPagesCommand())
+	return cmd
+}
