@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"log"
 	"os/exec"
 	"slices"
 	"strings"
@@ -25,15 +24,9 @@ var (
 	serial atomic.Int32
 )
 
-type mainT struct{}
-
-func (mainT) Helper()                           {}
-func (mainT) Cleanup(func())                    {}
-func (mainT) Fatalf(format string, args ...any) { log.Fatalf(format, args...) }
-
 func TestMain(m *testing.M) {
 	lab.Enter(true)
-	shared = lab.Start(mainT{})
+	shared = lab.Start(lab.Process{})
 	m.Run()
 }
 
@@ -75,7 +68,7 @@ func (s *scene) run(flags ...string) {
 // logs waits for a line of the log that holds text.
 func (s *scene) logs(text string) lab.Line {
 	s.Helper()
-	return s.daemon.Await(s, fmt.Sprintf("%q", text), func(l lab.Line) bool { return strings.Contains(l.Msg, text) })
+	return s.daemon.Logs(s, text)
 }
 
 func (s *scene) approves(r lab.Request, evidence ...string) {
@@ -86,12 +79,7 @@ func (s *scene) approves(r lab.Request, evidence ...string) {
 // approved checks the condition on the CSR, and that the signer honours it.
 func (s *scene) approved(csr lab.Object, evidence ...string) {
 	s.Helper()
-	s.daemon.Await(s, "the approval of "+csr.Name, func(l lab.Line) bool { return l.CSR == csr.Name && strings.HasPrefix(l.Msg, "approved") })
-	approval := csr.Approval(s)
-	if approval.Reason != "NodeVouchApproved" {
-		s.Fatalf("%s has the approval %+v", csr.Name, approval)
-	}
-	s.contains(approval.Message, evidence...)
+	s.daemon.Approves(s, csr, evidence...)
 	if shared.Minor < 27 && !strings.Contains(csr.Field(s, "spec", "usages"), "key encipherment") {
 		return // Older signers insist on that usage, which their kubelets always send.
 	}
@@ -108,13 +96,7 @@ func (s *scene) refuses(r lab.Request, reason string, message ...string) lab.Obj
 // pending checks the reason in the log and in an Event, and that the CSR is untouched.
 func (s *scene) pending(csr lab.Object, reason string, message ...string) {
 	s.Helper()
-	line := s.daemon.Await(s, fmt.Sprintf("%s for %s with %q", reason, csr.Name, message), func(l lab.Line) bool {
-		return l.CSR == csr.Name && (l.Reason == "NodeVouchApproved" ||
-			l.Reason == reason && !slices.ContainsFunc(message, func(part string) bool { return !strings.Contains(l.Msg, part) }))
-	})
-	if line.Reason != reason {
-		s.Fatalf("%s: want %s, but it was %s", csr.Name, reason, line.Msg)
-	}
+	s.daemon.Leaves(s, csr, reason, message...)
 	lab.Eventually(s, "an Event with the reason "+reason, func() bool {
 		return slices.ContainsFunc(csr.Events(s), func(e corev1.Event) bool { return e.Reason == reason })
 	})

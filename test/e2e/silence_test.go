@@ -7,15 +7,10 @@ import (
 	"github.com/nodevouch/nodevouch/test/lab"
 )
 
-// silentNode makes a node that last sent a heartbeat an hour ago, and a CSR for it
-// from just after that. So things stand after an hour in which nothing could be heard.
+// silentNode starts a domain whose node has been silent for an hour, and files its CSR.
 func (s *scene) silentNode() (domain *lab.Domain, name string, csr lab.Object) {
 	domain, name = s.reserved("worker", 2)
-	shared.Node(s, name, domain.UUID, s.net.IP(2)).Age(s, 2*time.Hour)
-	shared.Heartbeat(s, name).Age(s, time.Hour)
-	csr = shared.File(s, lab.Client(name))
-	csr.Age(s, 59*time.Minute)
-	return domain, name, csr
+	return domain, name, shared.SilentNode(s, name, domain, s.net.IP(2))
 }
 
 func TestLiveNodeDoesNotLookSilentAfterAnOutage(t *testing.T) {

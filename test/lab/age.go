@@ -3,12 +3,16 @@ package lab
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"path"
 	"regexp"
+	"strings"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 var serverTime = regexp.MustCompile(`"(?:creationTimestamp|time)":"([^"]+)"`)
@@ -19,7 +23,7 @@ func (o Object) Age(t T, by time.Duration) {
 	t.Helper()
 	resource := resourceOf(o.Kind)
 	prefix := map[string]string{"Node": "minions", "Machine": resource.Group + "/" + resource.Resource}[o.Kind]
-	key := []byte(path.Join("/registry", cmp.Or(prefix, resource.Resource), o.Namespace, o.Name))
+	key := []byte(path.Join(o.cluster.etcdPrefix, cmp.Or(prefix, resource.Resource), o.Namespace, o.Name))
 	before := o.Field(t, "metadata", "creationTimestamp")
 
 	stored := callEtcd(t, "range", etcdPair{Key: key})
@@ -49,4 +53,16 @@ func callEtcd(t T, call string, pair etcdPair) []etcdPair {
 	var reply struct{ KVs []etcdPair }
 	check(t, errors.Join(json.NewDecoder(response.Body).Decode(&reply), response.Body.Close()))
 	return reply.KVs
+}
+
+// Compact makes etcd forget every revision but the present one.
+func (c *Cluster) Compact(t T) {
+	t.Helper()
+	list, err := c.resource("Namespace", "").List(context.Background(), metav1.ListOptions{})
+	check(t, err)
+	response, err := http.Post(etcdURL+"/v3/kv/compaction", "application/json", strings.NewReader(`{"revision": `+list.GetResourceVersion()+`}`))
+	check(t, err)
+	if check(t, response.Body.Close()); response.StatusCode != http.StatusOK {
+		t.Fatalf("etcd did not compact: %s", response.Status)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -38,18 +39,37 @@ func (l *Lab) startControlPlane(t T) {
 	l.Etcd = launch(t, answers(http.DefaultClient, etcdURL+"/health"), "etcd", "--data-dir", filepath.Join(dir, "etcd"),
 		"--listen-client-urls", etcdURL, "--advertise-client-urls", etcdURL, "--listen-peer-urls", "http://127.0.0.1:2380")
 	l.Etcd.await(t)
-	l.launchAPIServer(t, 6443, "/registry")
+	l.pki, l.etcdPrefix = pkiFile(""), "/registry"
+	l.launchAPIServer(t, 6443)
 }
 
 // Management starts a second cluster, with no nodes, until the test ends.
 func (l *Lab) Management(t T) *Cluster {
 	t.Helper()
-	c, port := &Cluster{}, l.newPort()
-	c.launchAPIServer(t, port, fmt.Sprint("/management", port))
+	return startCluster(t, l.newPort(), pkiFile(""))
+}
+
+// Reinstall ends a cluster that Management started, and starts an empty one at
+// its address, with another CA.
+func (c *Cluster) Reinstall(t T) *Cluster {
+	t.Helper()
+	c.APIServer.stop()
+	pki := filepath.Join(dir, "pki-"+NewUUID())
+	WritePKI(t, pki)
+	return startCluster(t, int(netip.MustParseAddrPort(c.Address()).Port()), pki)
+}
+
+func startCluster(t T, port int, pki string) *Cluster {
+	t.Helper()
+	c := &Cluster{pki: pki, etcdPrefix: "/cluster-" + NewUUID()}
+	c.launchAPIServer(t, port)
 	t.Cleanup(c.APIServer.stop)
 	c.setUp(t, c.admin.Host)
 	return c
 }
+
+// Address is the API server's host and port on the loopback interface.
+func (c *Cluster) Address() string { return strings.TrimPrefix(c.admin.Host, "https://") }
 
 func answers(client *http.Client, url string) func() bool {
 	return func() bool {
@@ -58,8 +78,9 @@ func answers(client *http.Client, url string) func() bool {
 	}
 }
 
-func (c *Cluster) launchAPIServer(t T, port int, etcdPrefix string) {
+func (c *Cluster) launchAPIServer(t T, port int) {
 	t.Helper()
+	pkiFile := func(name string) string { return filepath.Join(c.pki, name) }
 	c.admin = &rest.Config{
 		Host: fmt.Sprint("https://127.0.0.1:", port), BearerToken: rand.Text(), TLSClientConfig: rest.TLSClientConfig{CAFile: pkiFile("cacert.pem")},
 		QPS: -1, WarningHandler: rest.NoWarnings{},
@@ -67,7 +88,7 @@ func (c *Cluster) launchAPIServer(t T, port int, etcdPrefix string) {
 	client, err := rest.HTTPClientFor(c.admin)
 	check(t, err)
 	c.APIServer = launch(t, answers(client, c.admin.Host+"/readyz"), "kube-apiserver",
-		"--secure-port", fmt.Sprint(port), "--etcd-servers", etcdURL, "--etcd-prefix", etcdPrefix,
+		"--secure-port", fmt.Sprint(port), "--etcd-servers", etcdURL, "--etcd-prefix", c.etcdPrefix,
 		// With JSON in etcd, a test can age an object.
 		"--storage-media-type", "application/json",
 		"--advertise-address", apiAddress, "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "192.0.2.128/25",
@@ -86,7 +107,7 @@ func (c *Cluster) setUp(t T, url string) {
 	c.create(t, render(t, "cluster.yaml", ""))
 	c.create(t, readFile(t, filepath.Join(os.Getenv(moduleVar), "configs", "rbac.yaml")))
 	c.InstallCRDs(t)
-	c.Kubeconfig = WriteKubeconfig(t, filepath.Join(dir, "kubeconfig-"+NewUUID()), url, c.Token(t, "kube-system", "nodevouch"))
+	c.Kubeconfig = c.WriteKubeconfig(t, filepath.Join(dir, "kubeconfig-"+NewUUID()), url, c.Token(t, "kube-system", "nodevouch"))
 }
 
 // startSigner runs no other controller, so that nothing but nodevouch approves.
@@ -157,6 +178,12 @@ func (c *Cluster) RemoveCRDs(t T) {
 // WriteKubeconfig writes a kubeconfig that trusts the lab's CA, and returns its path.
 func WriteKubeconfig(t T, path, server, token string) string {
 	t.Helper()
-	ca := base64.StdEncoding.EncodeToString([]byte(readFile(t, pkiFile("cacert.pem"))))
+	return (&Cluster{pki: pkiFile("")}).WriteKubeconfig(t, path, server, token)
+}
+
+// WriteKubeconfig writes a kubeconfig that trusts this cluster's CA, and returns its path.
+func (c *Cluster) WriteKubeconfig(t T, path, server, token string) string {
+	t.Helper()
+	ca := base64.StdEncoding.EncodeToString([]byte(readFile(t, filepath.Join(c.pki, "cacert.pem"))))
 	return WriteFile(t, path, render(t, "kubeconfig.yaml", struct{ Server, CA, Token string }{server, ca, token}))
 }

@@ -22,6 +22,8 @@ const csrKind = "CertificateSigningRequest"
 
 // Request is a CSR to file. Client and Serving give what a kubelet would file.
 type Request struct {
+	// Name is the CSR's. Without one, each cluster counts from csr-1.
+	Name         string
 	Signer       string
 	Node         string
 	Organization string
@@ -55,8 +57,14 @@ func Serving(node string, sans ...string) Request {
 	}
 }
 
+// Named returns the request with a name for its CSR.
+func (r Request) Named(name string) Request {
+	r.Name = name
+	return r
+}
+
 // File files a CSR that lasts until the test ends.
-func (l *Lab) File(t T, r Request) Object {
+func (c *Cluster) File(t T, r Request) Object {
 	t.Helper()
 	template := &x509.CertificateRequest{
 		Subject: pkix.Name{CommonName: "system:node:" + r.Node, Organization: []string{cmp.Or(r.Organization, "system:nodes")}},
@@ -70,7 +78,7 @@ func (l *Lab) File(t T, r Request) Object {
 	}
 	der, err := x509.CreateCertificateRequest(rand.Reader, template, newKey(t))
 	check(t, err)
-	o := l.Object(csrKind, "", fmt.Sprintf("csr-%d", l.serial.Add(1)))
+	o := c.Object(csrKind, "", cmp.Or(r.Name, fmt.Sprintf("csr-%d", c.filed.Add(1))))
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&certificatesv1.CertificateSigningRequest{
 		TypeMeta:   metav1.TypeMeta{APIVersion: certificatesv1.SchemeGroupVersion.String(), Kind: csrKind},
 		ObjectMeta: metav1.ObjectMeta{Name: o.Name, Labels: map[string]string{"filed-by": "lab"}},
@@ -80,7 +88,7 @@ func (l *Lab) File(t T, r Request) Object {
 	})
 	check(t, err)
 
-	config := rest.CopyConfig(l.admin)
+	config := rest.CopyConfig(c.admin)
 	switch {
 	case r.Token != "":
 		config.BearerToken = r.Token
@@ -109,6 +117,17 @@ func (o Object) Approval(t T) certificatesv1.CertificateSigningRequestCondition 
 		}
 	}
 	return certificatesv1.CertificateSigningRequestCondition{}
+}
+
+// EveryCSR lists the cluster's CSRs.
+func (c *Cluster) EveryCSR(t T) []certificatesv1.CertificateSigningRequest {
+	t.Helper()
+	return all[certificatesv1.CertificateSigningRequest](t, c, csrKind)
+}
+
+// DeleteUnchanged deletes a CSR only if nothing has been written to it since it was listed.
+func (c *Cluster) DeleteUnchanged(csr certificatesv1.CertificateSigningRequest) {
+	_ = c.resource(csrKind, "").Delete(context.Background(), csr.Name, *metav1.NewRVDeletionPrecondition(csr.ResourceVersion))
 }
 
 // Deny denies a CSR, as a person or another approver would.

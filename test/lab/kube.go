@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,20 +32,22 @@ type api struct {
 
 // apis has the kinds outside the core group. ClusterMachine is Cluster API's Machine.
 var apis = map[string]api{
-	"BareMetalHost":             {Group: "metal3.io", Version: "v1alpha1"},
-	"CertificateSigningRequest": {Group: "certificates.k8s.io"},
-	"ClusterMachine":            {Group: "cluster.x-k8s.io", Version: "v1beta2", Kind: "Machine"},
-	"ClusterRole":               {Group: "rbac.authorization.k8s.io"},
-	"ClusterRoleBinding":        {Group: "rbac.authorization.k8s.io"},
-	"CustomResourceDefinition":  {Group: "apiextensions.k8s.io", PlainStatus: true},
-	"EgressIP":                  {Group: "k8s.ovn.org", ClusterWide: true, PlainStatus: true},
-	"HardwareData":              {Group: "metal3.io", Version: "v1alpha1", Resource: "hardwaredata"},
-	"HostSubnet":                {Group: "network.openshift.io", ClusterWide: true},
-	"Infrastructure":            {Group: "config.openshift.io", ClusterWide: true},
-	"Lease":                     {Group: "coordination.k8s.io"},
-	"Machine":                   {Group: "machine.openshift.io", Version: "v1beta1"},
-	"Role":                      {Group: "rbac.authorization.k8s.io"},
-	"RoleBinding":               {Group: "rbac.authorization.k8s.io"},
+	"BareMetalHost":              {Group: "metal3.io", Version: "v1alpha1"},
+	"CertificateSigningRequest":  {Group: "certificates.k8s.io"},
+	"ClusterMachine":             {Group: "cluster.x-k8s.io", Version: "v1beta2", Kind: "Machine"},
+	"ClusterRole":                {Group: "rbac.authorization.k8s.io"},
+	"ClusterRoleBinding":         {Group: "rbac.authorization.k8s.io"},
+	"CustomResourceDefinition":   {Group: "apiextensions.k8s.io", PlainStatus: true},
+	"EgressIP":                   {Group: "k8s.ovn.org", ClusterWide: true, PlainStatus: true},
+	"FlowSchema":                 {Group: "flowcontrol.apiserver.k8s.io"},
+	"HardwareData":               {Group: "metal3.io", Version: "v1alpha1", Resource: "hardwaredata"},
+	"HostSubnet":                 {Group: "network.openshift.io", ClusterWide: true},
+	"Infrastructure":             {Group: "config.openshift.io", ClusterWide: true},
+	"Lease":                      {Group: "coordination.k8s.io"},
+	"Machine":                    {Group: "machine.openshift.io", Version: "v1beta1"},
+	"PriorityLevelConfiguration": {Group: "flowcontrol.apiserver.k8s.io"},
+	"Role":                       {Group: "rbac.authorization.k8s.io"},
+	"RoleBinding":                {Group: "rbac.authorization.k8s.io"},
 }
 
 func apiOf(kind string) api {
@@ -63,6 +66,9 @@ type Cluster struct {
 
 	admin  *rest.Config
 	client dynamic.Interface
+	// pki is the folder of its CA, and etcdPrefix where its objects are kept.
+	pki, etcdPrefix string
+	filed           atomic.Int32
 }
 
 // Object names an object in the cluster.

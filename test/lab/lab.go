@@ -4,6 +4,7 @@ package lab
 
 import (
 	"embed"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,6 +29,19 @@ type T interface {
 	Fatalf(format string, args ...any)
 	Cleanup(func())
 }
+
+// Process is the T of a main function. A failure ends the process, and nothing
+// needs cleaning up, since everything ends with the lab's namespaces.
+type Process struct{}
+
+// Helper does nothing.
+func (Process) Helper() {}
+
+// Cleanup does nothing.
+func (Process) Cleanup(func()) {}
+
+// Fatalf prints, and exits with status 1.
+func (Process) Fatalf(format string, args ...any) { log.Fatalf(format, args...) }
 
 // Lab is one hypervisor and one cluster.
 type Lab struct {
@@ -78,6 +92,12 @@ func poll(done func() bool) bool {
 		}
 	}
 	return true
+}
+
+// Must makes an error fatal.
+func Must(t T, err error) {
+	t.Helper()
+	check(t, err)
 }
 
 func check(t T, err error) {

@@ -5,11 +5,17 @@ import (
 	"crypto/rand"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 )
 
-// LibvirtTCP reaches the lab's libvirtd as a remote one is reached.
-const LibvirtTCP = "qemu+tcp://127.0.0.1/system"
+const (
+	// LibvirtTCP reaches the lab's libvirtd as a remote one is reached.
+	LibvirtTCP = "qemu+tcp://127.0.0.1/system"
+	// LibvirtAddress is the host and port behind LibvirtTCP.
+	LibvirtAddress = "127.0.0.1:16509"
+)
 
 func (l *Lab) startLibvirt(t T) {
 	t.Helper()
@@ -93,6 +99,25 @@ func (d *Domain) Start(t T) *Domain {
 func (d *Domain) Stop(t T) {
 	t.Helper()
 	run(t, virsh(d.On.local, "destroy", d.UUID)...)
+}
+
+// Crash kills the domain's QEMU, which needs no libvirtd.
+func (d *Domain) Crash(t T) {
+	t.Helper()
+	state := "/run/libvirt"
+	if d.On.Dir != "" {
+		state = filepath.Join(d.On.Dir, "run")
+	}
+	pid, err := strconv.Atoi(strings.TrimSpace(readFile(t, filepath.Join(state, "qemu", d.Name+".pid"))))
+	check(t, err)
+	check(t, syscall.Kill(pid, syscall.SIGKILL))
+	Eventually(t, "the QEMU of "+d.Name+" to end", func() bool { return syscall.Kill(pid, 0) != nil })
+}
+
+// AwaitOff waits until libvirtd says that the domain is shut off.
+func (d *Domain) AwaitOff(t T) {
+	t.Helper()
+	Eventually(t, d.Name+" to be off", func() bool { return strings.Contains(run(t, virsh(d.On.local, "domstate", d.UUID)...), "shut off") })
 }
 
 // Delete removes the domain. Its leases stay.

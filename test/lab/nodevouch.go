@@ -9,11 +9,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 // Line is a line of nodevouch's log.
 type Line struct {
+	Time                            time.Time
 	Level, Msg                      string
 	CSR, Node, Kind, Reason, Object string
 }
@@ -24,6 +27,7 @@ type Nodevouch struct {
 	exited chan struct{}
 	mu     sync.Mutex
 	lines  []Line
+	killed atomic.Bool
 }
 
 // Command returns a nodevouch command that has not been started.
@@ -47,7 +51,16 @@ func Unprivileged(t T, cmd *exec.Cmd) {
 // onLine may be nil.
 func (l *Lab) Run(t T, onLine func(Line), flags ...string) *Nodevouch {
 	t.Helper()
-	n := &Nodevouch{cmd: l.Command(append([]string{"run", "--log-format", "json"}, flags...)...), exited: make(chan struct{})}
+	return startDaemon(t, l.runCommand(flags), onLine)
+}
+
+func (l *Lab) runCommand(flags []string) *exec.Cmd {
+	return l.Command(append([]string{"run", "--log-format", "json"}, flags...)...)
+}
+
+func startDaemon(t T, cmd *exec.Cmd, onLine func(Line)) *Nodevouch {
+	t.Helper()
+	n := &Nodevouch{cmd: cmd, exited: make(chan struct{})}
 	stderr, err := n.cmd.StderrPipe()
 	check(t, err)
 	check(t, n.cmd.Start())
@@ -75,11 +88,25 @@ func (l *Lab) Run(t T, onLine func(Line), flags ...string) *Nodevouch {
 func (n *Nodevouch) Stop(t T) {
 	t.Helper()
 	_ = n.cmd.Process.Signal(syscall.SIGTERM)
+	n.Thaw()
 	Eventually(t, "nodevouch to exit", n.hasExited)
-	if !n.cmd.ProcessState.Success() {
+	if !n.cmd.ProcessState.Success() && !n.killed.Load() {
 		t.Fatalf("nodevouch: %s\n%s", n.cmd.ProcessState, n)
 	}
 }
+
+// Kill ends the daemon with SIGKILL.
+func (n *Nodevouch) Kill() {
+	n.killed.Store(!n.hasExited())
+	_ = n.cmd.Process.Kill()
+	<-n.exited
+}
+
+// Freeze holds the daemon back with SIGSTOP, until Thaw is called.
+func (n *Nodevouch) Freeze() { _ = n.cmd.Process.Signal(syscall.SIGSTOP) }
+
+// Thaw undoes Freeze.
+func (n *Nodevouch) Thaw() { _ = n.cmd.Process.Signal(syscall.SIGCONT) }
 
 func (n *Nodevouch) hasExited() bool {
 	select {

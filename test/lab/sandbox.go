@@ -35,7 +35,12 @@ const (
 // namespaces, and returns only there. No packet can leave them, the machine's
 // own libvirt is out of sight, and all their processes end with this program.
 // For tests, nodevouch is built with the race detector.
-func Enter(forTests bool) {
+func Enter(forTests bool) { enter(forTests, nil) }
+
+// extraBuild builds something more into the folder work, as the calling user.
+type extraBuild func(module, work string) error
+
+func enter(forTests bool, extra extraBuild) {
 	var status int
 	var err error
 	switch os.Getenv(stageVar) {
@@ -44,7 +49,7 @@ func Enter(forTests bool) {
 	case "init":
 		status, err = runInit()
 	default:
-		status, err = runOutside(forTests)
+		status, err = runOutside(forTests, extra)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "lab:", err)
@@ -53,7 +58,7 @@ func Enter(forTests bool) {
 	os.Exit(status)
 }
 
-func runOutside(forTests bool) (int, error) {
+func runOutside(forTests bool, extra extraBuild) (int, error) {
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	work, err := os.MkdirTemp("", "nodevouch-lab")
@@ -61,7 +66,7 @@ func runOutside(forTests bool) (int, error) {
 		return 0, err
 	}
 	defer func() { _ = os.RemoveAll(work) }()
-	env, err := prepare(filepath.Join(work, "nodevouch"), forTests)
+	env, err := prepare(filepath.Join(work, "nodevouch"), forTests, extra)
 	if len(interrupts) > 0 {
 		return exitInterrupted, nil
 	}
@@ -102,7 +107,7 @@ func runOutside(forTests bool) (int, error) {
 }
 
 // prepare builds nodevouch as the calling user, and returns the lab's environment.
-func prepare(binary string, forTests bool) ([]string, error) {
+func prepare(binary string, forTests bool, extra extraBuild) ([]string, error) {
 	installer, err := programs.New(os.Stderr)
 	if err != nil {
 		return nil, err
@@ -123,6 +128,11 @@ func prepare(binary string, forTests bool) ([]string, error) {
 	}
 	if out, err := build.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("build nodevouch: %w\n%s", err, out)
+	}
+	if extra != nil {
+		if err := extra(module, filepath.Dir(binary)); err != nil {
+			return nil, err
+		}
 	}
 	crds := os.Getenv(crdsVar)
 	if crds != "" && !filepath.IsAbs(crds) {

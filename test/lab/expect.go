@@ -1,0 +1,122 @@
+package lab
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// ApprovedReason is that of nodevouch's approvals.
+const ApprovedReason = "NodeVouchApproved"
+
+func containsAll(text string, parts []string) bool {
+	return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(text, part) })
+}
+
+// IsApproval reports whether the line tells of an approval that was written.
+func (l Line) IsApproval() bool { return strings.HasPrefix(l.Msg, "approved") }
+
+// Saying matches the lines that hold text.
+func Saying(text string) func(Line) bool {
+	return func(l Line) bool { return strings.Contains(l.Msg, text) }
+}
+
+// Logs waits for a line that holds text.
+func (n *Nodevouch) Logs(t T, text string) Line {
+	t.Helper()
+	return n.Await(t, fmt.Sprintf("%q", text), Saying(text))
+}
+
+// Approves waits until the daemon has approved the CSR, and checks the condition's message.
+func (n *Nodevouch) Approves(t T, csr Object, evidence ...string) {
+	t.Helper()
+	n.Await(t, "the approval of "+csr.Name, func(l Line) bool { return l.CSR == csr.Name && l.IsApproval() })
+	if approval := csr.Approval(t); approval.Reason != ApprovedReason || !containsAll(approval.Message, evidence) {
+		t.Fatalf("%s has the approval %+v, want one with %q", csr.Name, approval, evidence)
+	}
+}
+
+// Leaves waits until the daemon logs that reason for the CSR, and checks that the CSR is untouched.
+func (n *Nodevouch) Leaves(t T, csr Object, reason string, message ...string) {
+	t.Helper()
+	line := n.Await(t, fmt.Sprintf("%s for %s with %q", reason, csr.Name, message), func(l Line) bool {
+		return l.CSR == csr.Name && (l.IsApproval() || l.Reason == reason && containsAll(l.Msg, message))
+	})
+	if line.Reason != reason {
+		t.Fatalf("%s: want %s, but it was %s\nThe log:\n%s", csr.Name, reason, line.Msg, n)
+	}
+	csr.IsUndecided(t)
+}
+
+// IsUndecided checks on the API server that a CSR has no condition.
+func (o Object) IsUndecided(t T) {
+	t.Helper()
+	if conditions := o.Field(t, "status", "conditions"); conditions != "null" {
+		t.Fatalf("%s must be pending, but has %s", o.Name, conditions)
+	}
+}
+
+// SilentNode gives a domain a node that last sent a heartbeat an hour ago, and
+// files a CSR for it from just after that. So things stand after an hour in
+// which nothing could be heard.
+func (c *Cluster) SilentNode(t T, name string, d *Domain, ips ...string) (csr Object) {
+	t.Helper()
+	c.Node(t, name, d.UUID, ips...).Age(t, 2*time.Hour)
+	c.Heartbeat(t, name).Age(t, time.Hour)
+	csr = c.File(t, Client(name))
+	csr.Age(t, 59*time.Minute)
+	return csr
+}
+
+// Decision is a line of nodevouch's audit log.
+type Decision struct {
+	Version            int
+	Time               time.Time
+	Event, CSR, Reason string
+}
+
+// Decisions reads an audit log, every line of which must be whole.
+func Decisions(t T, path string) []Decision {
+	t.Helper()
+	var decisions []Decision
+	for line := range strings.Lines(readFile(t, path)) {
+		var d Decision
+		if err := json.Unmarshal([]byte(line), &d); err != nil || !strings.HasSuffix(line, "\n") || d.Version == 0 || d.Time.IsZero() || d.Event == "" {
+			t.Fatalf("line %d of %s is no whole record: %q", len(decisions)+1, path, line)
+		}
+		decisions = append(decisions, d)
+	}
+	return decisions
+}
+
+// Mark returns the present end of the log, for Story.
+func (n *Nodevouch) Mark() int { return len(n.Lines(Saying(""))) }
+
+var outageEnd = regexp.MustCompile(`^the (cluster is|hosts are) back after `)
+
+// Story returns the warnings, errors and ends of outages since a mark, but for
+// those about one CSR or object.
+func (n *Nodevouch) Story(mark int) []string {
+	var story []string
+	for _, l := range n.Lines(Saying(""))[mark:] {
+		if l.CSR == "" && l.Object == "" && (l.Level != "info" || outageEnd.MatchString(l.Msg) || strings.Contains(l.Msg, "waiting for ")) {
+			story = append(story, l.Msg)
+		}
+	}
+	return story
+}
+
+// ToldOneOutage checks that the log since a mark has the start of an outage of
+// what, each further cause at most once, that many reminders, and its end.
+func (n *Nodevouch) ToldOneOutage(t T, mark int, what string, reminders int) {
+	t.Helper()
+	poll(func() bool { return slices.ContainsFunc(n.Story(mark), outageEnd.MatchString) })
+	want := regexp.MustCompile(fmt.Sprintf(`^(waiting for %[1]s: .*\n){1,3}(still waiting for %[1]s.*\n){%[2]d}(waiting for %[1]s: .*\n){0,2}%[1]s (is|are) back after .*$`, what, reminders))
+	story := n.Story(mark)
+	if text := strings.Join(story, "\n"); !want.MatchString(text) || len(slices.Compact(slices.Sorted(slices.Values(story)))) < len(story) {
+		t.Fatalf("want one outage of %s, with %d reminders and no line twice, but got:\n%s", what, reminders, text)
+	}
+}
