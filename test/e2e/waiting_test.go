@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nodevouch/nodevouch/test/lab"
 )
@@ -27,6 +29,34 @@ func TestWaitsForLibvirt(t *testing.T) {
 	csr = s.refuses(lab.Client(name), "StaleEvidence", "timed out")
 	shared.Libvirtd.Start(s)
 	s.approved(csr)
+}
+
+func TestHostDiesWhileLibvirtIsAway(t *testing.T) {
+	t.Parallel()
+	for how, stop := range map[string]func(*lab.Server, lab.T){"killed": (*lab.Server).Kill, "frozen": (*lab.Server).Freeze} {
+		t.Run(how, func(t *testing.T) {
+			s := parallelScene(t)
+			remote := shared.Hypervisor(s)
+			start := func(base string) *lab.Domain {
+				return s.net.Define(s, lab.Domain{Name: s.name(base), OnBridge: true, On: remote}).Start(s)
+			}
+			doomed, survivor := start("doomed"), start("survivor")
+			s.daemon = shared.Run(s, nil, "--network", s.net.Bridge, "--libvirt", remote.TLS)
+			s.approves(lab.Client(doomed.Name))
+
+			stop(remote.Server, s)
+			doomed.Crash(s)
+			stale := s.refuses(lab.Client(doomed.Name), "StaleEvidence", "does not answer")
+			good := s.refuses(lab.Client(survivor.Name), "StaleEvidence")
+			// libvirtd itself takes a moment to notice a QEMU that died in its absence.
+			s.daemon.Freeze()
+			remote.Start(s)
+			doomed.AwaitOff(s)
+			s.daemon.Thaw()
+			s.approved(good)
+			s.pending(stale, "HostOff")
+		})
+	}
 }
 
 func TestStopsWhileLibvirtHangs(t *testing.T) {
@@ -87,6 +117,98 @@ func TestWaitsForTheCluster(t *testing.T) {
 	if log := s.daemon.String(); strings.Contains(log, "secret-of") || strings.Contains(log, token) {
 		t.Errorf("a credential was logged:\n%s", log)
 	}
+}
+
+func TestKubeconfigDeletedWithItsDirectory(t *testing.T) {
+	s := parallelScene(t)
+	doomed, doomedName := s.reserved("doomed", 2)
+	_, name := s.reserved("worker", 3)
+	path := shared.KubeconfigFor(s, lab.APIURL)
+	whole, err := os.ReadFile(path)
+	lab.Must(s, err)
+	s.run("--kubeconfig", path)
+	s.approves(lab.Client(doomedName))
+
+	lab.Must(s, os.RemoveAll(filepath.Dir(path)))
+	s.logs("waiting for the cluster: the kubeconfig " + path + " does not exist")
+	stale, good := shared.File(s, lab.Client(doomedName)), shared.File(s, lab.Client(name))
+	// An installer writes the file in place. This one stops inside the CA.
+	lab.Must(s, os.Mkdir(filepath.Dir(path), 0o755))
+	file, err := os.Create(path)
+	lab.Must(s, err)
+	_, err = file.Write(whole[:500])
+	lab.Must(s, err)
+	s.logs("half written")
+	good.IsUndecided(s)
+	doomed.Stop(s)
+
+	_, err = file.Write(whole[500:])
+	lab.Must(s, errors.Join(err, file.Close()))
+	s.approved(good)
+	s.pending(stale, "HostOff")
+}
+
+func TestKubeconfigReplacedByANewClusters(t *testing.T) {
+	s := parallelScene(t)
+	live, liveName := s.reserved("live", 2)
+	silent, silentName := s.reserved("silent", 3)
+	// Neither cluster has a Lease for the silent node, so only the change of
+	// cluster can end its watch.
+	rejoin := func(c *lab.Cluster, csrName string) lab.Object {
+		c.Node(s, silentName, silent.UUID).Age(s, time.Hour)
+		csr := c.File(s, lab.Client(silentName).Named(csrName))
+		csr.Age(s, time.Minute)
+		return csr
+	}
+	// Both clusters' CSRs for the live node have the same name.
+	join := func(c *lab.Cluster) lab.Object { return c.File(s, lab.Client(liveName).Named(liveName)) }
+	oldSilent, oldLive := rejoin(&shared.Cluster, "old"), join(&shared.Cluster)
+	shared.Node(s, liveName, live.UUID).Age(s, time.Hour)
+	oldLive.Age(s, time.Minute)
+	shared.Heartbeat(s, liveName)
+	path := shared.KubeconfigFor(s, lab.APIURL)
+	s.run("--kubeconfig", path)
+	s.pending(oldLive, "Superseded")
+
+	next := shared.Management(s)
+	newSilent, newLive := rejoin(next, "new"), join(next)
+	s.approved(oldSilent, "its node has gone silent")
+	lab.Must(s, os.Rename(next.Kubeconfig, path))
+	s.daemon.Approves(s, newLive, "it has no node yet")
+	s.pending(newSilent, "NodeAlive", "outage")
+
+	// The old cluster still runs, and is no longer served.
+	_, name := s.reserved("late", 4)
+	left := shared.File(s, lab.Client(name))
+	s.daemon.Approves(s, next.File(s, lab.Client(name).Named(name)))
+	left.IsUndecided(s)
+	oldLive.IsUndecided(s)
+}
+
+func TestBindingsRemovedForAWhile(t *testing.T) {
+	s := parallelScene(t)
+	doomed, doomedName := s.reserved("doomed", 2)
+	joiner, joinerName := s.reserved("joiner", 3)
+	_, name := s.reserved("worker", 4)
+	account := shared.Account(s)
+	s.run("--kubeconfig", lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", lab.APIURL, account.Token))
+	s.approves(lab.Client(doomedName))
+
+	mend := account.Forbid(s)
+	stopped, overtaken, good := shared.File(s, lab.Client(doomedName)), shared.File(s, lab.Client(joinerName)), shared.File(s, lab.Client(name))
+	for _, csr := range []lab.Object{stopped, overtaken, good} {
+		s.daemon.Leaves(s, csr, "StaleEvidence", "forbidden")
+	}
+	s.daemon.Await(s, "the refusal as an error", func(l lab.Line) bool { return l.Level == "error" && strings.Contains(l.Msg, "forbidden") })
+	doomed.Stop(s)
+	overtaken.Age(s, time.Minute)
+	shared.Node(s, joinerName, joiner.UUID)
+	shared.Heartbeat(s, joinerName)
+
+	mend()
+	s.approved(good)
+	s.pending(stopped, "HostOff")
+	s.pending(overtaken, "Superseded")
 }
 
 func TestMissingPermissions(t *testing.T) {
