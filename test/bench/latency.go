@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"github.com/nodevouch/nodevouch/test/bench/figures"
+	"github.com/nodevouch/nodevouch/test/lab"
+)
+
+const (
+	// pause outlasts the 2 s for which a look at libvirt may back an approval.
+	pause       = 2100 * time.Millisecond
+	csrsPerTurn = 4
+	// maxLateLeases is the size of the network's dynamic range.
+	maxLateLeases = 8
+)
+
+func (b *bench) oneServing() []figures.Figure { return b.oneCSR("serving", b.site.nodes[0]) }
+
+func (b *bench) oneClient() []figures.Figure { return b.oneCSR("client", b.site.newcomer) }
+
+func (b *bench) oneCSR(kind string, k kubelet) []figures.Figure {
+	took := map[contender][]float64{}
+	for _, who := range b.turns() {
+		p, o := b.launchWarm(who, k)
+		var turn []float64
+		for range csrsPerTurn {
+			time.Sleep(pause)
+			turn = append(turn, figures.In(figures.Milliseconds, o.roundTrip(p, k)))
+		}
+		b.say("  %s: %.1f ms", who, turn)
+		took[who] = append(took[who], turn...)
+		p.stop()
+		o.stop()
+		b.lab.WipeCSRs(b)
+	}
+	return []figures.Figure{{
+		Work: "One " + kind + " CSR, filed to approved", Unit: figures.Milliseconds,
+		Samples: took[nodevouch], Limit: took[theLimit], Target: 2, Relative: true,
+	}}
+}
+
+// launchWarm returns once the contender has approved a CSR that is not timed.
+func (b *bench) launchWarm(who contender, k kubelet) (*process, *observer) {
+	o := b.observe(0)
+	p := b.launch(who)
+	o.roundTrip(p, k)
+	return p, o
+}
+
+// lateLease files a client CSR for each of some guests that only their lease will name.
+func (b *bench) lateLease() []figures.Figure {
+	p, o := b.launchWarm(nodevouch, b.site.nodes[0])
+	defer p.stop()
+	defer o.stop()
+	guests := min(b.rounds, maxLateLeases)
+	domains, csrs := make([]*lab.Domain, guests), make([]*csr, guests)
+	name := func(i int) string { return fmt.Sprint("late-", i) }
+	inParallel(guests, guests, func(i int) {
+		domains[i] = b.lab.Main.Run(b, fmt.Sprint("unnamed_", i))
+		k := b.kubelet(lab.Client(name(i)))
+		csrs[i] = k.newCSR()
+		k.file(csrs[i])
+	})
+	delay := b.wait(2 * time.Minute)
+	time.Sleep(delay)
+
+	var took []float64
+	for i, d := range domains {
+		// Otherwise each lease would come at the same point between two looks.
+		time.Sleep(rand.N(time.Second))
+		d.DHCP(b, name(i))
+		file, err := os.Stat(b.lab.Main.LeaseFile())
+		b.check(err)
+		elapsed := o.await(p, csrs[i]).Sub(file.ModTime())
+		if elapsed < 0 {
+			p.fail("approved " + name(i) + " before its lease")
+		}
+		took = append(took, elapsed.Seconds())
+	}
+	for _, d := range domains {
+		d.Delete()
+	}
+	return []figures.Figure{{
+		Work: fmt.Sprintf("A lease %.0f s after its CSR, to approved", delay.Seconds()), Unit: figures.Seconds, Samples: took, Worst: true, Target: 1,
+	}}
+}
+
+// outage files a CSR as soon as the API server is back, and times it from that return.
+func (b *bench) outage() []figures.Figure {
+	k := b.site.nodes[0]
+	p, o := b.launchWarm(nodevouch, k)
+	defer p.stop()
+	o.stop()
+	b.lab.WipeCSRs(b)
+	b.site.heartbeats.Lock()
+	defer b.site.heartbeats.Unlock()
+
+	b.lab.APIServer.Kill(b)
+	away := b.wait(time.Minute)
+	time.Sleep(away)
+	ready := make(chan time.Time, 1)
+	go func() {
+		// The lab's own wait is too coarse to time anything by.
+		for b.admin.Get().AbsPath("/readyz").MaxRetries(0).Do(context.Background()).Error() != nil {
+			time.Sleep(20 * time.Millisecond)
+		}
+		ready <- time.Now()
+	}()
+	b.lab.APIServer.Start(b)
+	back, c := <-ready, k.newCSR()
+	o = b.observe(0)
+	defer o.stop()
+	k.file(c)
+	return []figures.Figure{{
+		Work: fmt.Sprintf("The API server ready after %.0f s away, to approved", away.Seconds()), Unit: figures.Seconds,
+		Samples: []float64{o.await(p, c).Sub(back).Seconds()}, Target: 5,
+	}}
+}
