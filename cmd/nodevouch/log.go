@@ -1,8 +1,11 @@
 package main
 
 import (
+	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 
 	"github.com/go-logr/logr"
 	"github.com/sirupsen/logrus"
@@ -10,6 +13,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/systemd"
 )
 
 func newLogger(cfg config.Config, out io.Writer) *logrus.Logger {
@@ -23,6 +27,7 @@ func newLogger(cfg config.Config, out io.Writer) *logrus.Logger {
 		log.SetFormatter(&logrus.JSONFormatter{DisableHTMLEscape: true})
 	} else {
 		log.SetFormatter(oneLine{&logrus.TextFormatter{FullTimestamp: true, DisableColors: os.Getenv("NO_COLOR") != ""}})
+		systemd.LogToJournal(log, journalLine{})
 	}
 	return log
 }
@@ -33,4 +38,18 @@ type oneLine struct{ logrus.Formatter }
 func (f oneLine) Format(entry *logrus.Entry) ([]byte, error) {
 	entry.Message = report.Printable(entry.Message)
 	return f.Formatter.Format(entry)
+}
+
+// journalLine has no time or level, which the journal keeps. It repeats the
+// fields, since journalctl shows only the message.
+type journalLine struct{}
+
+func (journalLine) Format(entry *logrus.Entry) ([]byte, error) {
+	line, gap := entry.Message, "  "
+	for _, key := range slices.Sorted(maps.Keys(entry.Data)) {
+		if value := fmt.Sprint(entry.Data[key]); value != "" {
+			line, gap = line+gap+key+"="+value, " "
+		}
+	}
+	return []byte(report.Printable(line) + "\n"), nil
 }

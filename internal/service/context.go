@@ -1,0 +1,82 @@
+package service
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"os"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/nodevouch/nodevouch/internal/config"
+)
+
+// pinContext sets a flag to the current context unless one is chosen, and warns
+// of a credential that a service cannot live on.
+func (s *settings) pinContext(flag, chosen string, paths []string, account Account) {
+	rules := clientcmd.ClientConfigLoadingRules{}
+	for _, path := range paths {
+		// Reading a pipe would hang.
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			rules.Precedence = append(rules.Precedence, path)
+			if !account.may("-r", path) {
+				s.warn("the service runs as %s, who cannot read the kubeconfig %s", account.Name, path)
+			}
+		}
+	}
+	file, lack := "the kubeconfig "+strings.Join(paths, ":"), "has no current context"
+	raw, err := rules.Load()
+	switch {
+	case len(rules.Precedence) == 0:
+		raw, lack = api.NewConfig(), "does not exist yet"
+	case err != nil:
+		// The parser's error may quote a credential.
+		raw, lack = api.NewConfig(), "cannot be read"
+	}
+	name := cmp.Or(chosen, raw.CurrentContext)
+	if name == "" {
+		s.warn("%s %s, so the service will follow whichever context is current; to pin one, add --%s NAME or install again later", file, lack, flag)
+		return
+	}
+	if chosen == "" {
+		s.given = append(s.given, config.Given{Name: flag, Text: name})
+	}
+	context := raw.Contexts[name]
+	if context == nil {
+		if !api.IsConfigEmpty(raw) {
+			s.warn("%s has no context %q, so the service will wait for one", file, name)
+		}
+		return
+	}
+	if doubt := doubtAbout(raw.AuthInfos[context.AuthInfo]); doubt != "" {
+		s.warn("the context %q %s; use the installer's kubeconfig, or another with a client certificate", name, doubt)
+	}
+}
+
+// doubtAbout says why a credential may not work once the lab has slept.
+func doubtAbout(user *api.AuthInfo) string {
+	switch {
+	case user == nil, user.ClientCertificate != "", len(user.ClientCertificateData) > 0:
+		return ""
+	case user.Exec != nil, user.AuthProvider != nil:
+		return "logs in through a plugin, which the service runs with no terminal and a read-only home directory"
+	case user.Token == "":
+		return ""
+	}
+	// The tokens of `oc login` are opaque. A service account's say when they end.
+	var claims struct {
+		Expiry int64 `json:"exp"`
+	}
+	if parts := strings.Split(user.Token, "."); len(parts) == 3 {
+		if payload, err := base64.RawURLEncoding.DecodeString(parts[1]); err == nil && json.Unmarshal(payload, &claims) == nil {
+			if claims.Expiry == 0 {
+				return ""
+			}
+			return "has a token that expires on " + time.Unix(claims.Expiry, 0).UTC().Format("2006-01-02 at 15:04 UTC")
+		}
+	}
+	return "has a login token, which may have expired when the lab resumes"
+}

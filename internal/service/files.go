@@ -1,0 +1,92 @@
+package service
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func holds(path, text string) bool {
+	content, err := os.ReadFile(path)
+	return err == nil && string(content) == text
+}
+
+// checkOurs keeps us from replacing or removing what somebody else wrote.
+func checkOurs(name Name) error {
+	if target, _ := os.Readlink(name.unitPath()); target == os.DevNull {
+		return fmt.Errorf("%s is masked; first run 'systemctl unmask %[1]s'", name.unit())
+	}
+	for _, path := range []string{name.unitPath(), name.secretsPath()} {
+		switch content, err := os.ReadFile(path); {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return err
+		case !strings.HasPrefix(string(content), mark):
+			return fmt.Errorf("%s was not written by nodevouch, and is left alone; move it away, or choose another name", path)
+		}
+	}
+	return nil
+}
+
+// staging holds files that are written but not yet in place, by their final
+// paths. So a full disk fails an install before it has disturbed the service.
+type staging map[string]string
+
+func (s staging) add(path string, content io.Reader, mode fs.FileMode) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	// In its final directory, it also gets that directory's SELinux label.
+	file, err := os.CreateTemp(filepath.Dir(path), ".nodevouch")
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	s[path] = file.Name()
+	_, err = io.Copy(file, content)
+	if err = cmp.Or(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return nil
+}
+
+func (s staging) commit() error {
+	for path, staged := range s {
+		if err := os.Rename(staged, path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s staging) discard() {
+	for _, staged := range s {
+		_ = os.Remove(staged)
+	}
+}
+
+// makeFor makes what is missing of a directory, for a user. One that is there
+// keeps its owner. A parent that the user could not have made stays root's,
+// since it may come to hold other users' directories.
+func makeFor(account Account, dir string, isParent bool) error {
+	if exists(dir) {
+		return nil
+	}
+	parent := filepath.Dir(dir)
+	if err := makeFor(account, parent, true); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o755); err != nil || isParent && !account.may("-w", parent) {
+		return err
+	}
+	return os.Lchown(dir, account.UID, account.GID)
+}

@@ -1,0 +1,205 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+// systemctlPatience outlasts systemd's own limits on a stop or a start.
+const systemctlPatience = 3 * time.Minute
+
+// Install makes the service run as planned, now and after a reboot, and says
+// what it did. A service that runs so already is not disturbed.
+func (p *Plan) Install(ctx context.Context) (string, error) {
+	if err := checkMachine(p.name); err != nil {
+		return "", err
+	}
+	// The service's user must get through what root makes, whatever root's mask is.
+	defer syscall.Umask(syscall.Umask(0o022))
+	if err := p.prepareDirectories(); err != nil {
+		return "", err
+	}
+	staged := staging{}
+	defer staged.discard()
+	if err := p.stage(staged); err != nil {
+		return "", err
+	}
+	unit, unused := p.name.unit(), p.unused()
+	changed, wasActive := len(staged)+len(unused) > 0, systemctl(ctx, "is-active", unit) == nil
+	if changed {
+		// With the stop first, an install that is cut short never leaves the old
+		// process running under new files, where the next would see no change.
+		if err := stop(ctx, p.name); err != nil {
+			return "", err
+		}
+		if err := errors.Join(staged.commit(), remove(unused)); err != nil {
+			return "", err
+		}
+	}
+	if changed || !wasActive || systemctl(ctx, "is-enabled", unit) != nil {
+		// This reloads the units too. Force replaces a link to the packages' template.
+		if err := systemctl(ctx, "enable", "--force", unit); err != nil {
+			return "", err
+		}
+	}
+	if changed || !wasActive {
+		if err := start(ctx, p.name); err != nil {
+			return "", err
+		}
+	}
+	outcome := "is installed and running"
+	switch {
+	case wasActive && changed:
+		outcome = "has changed, and is restarted"
+	case wasActive:
+		return unit + " is unchanged, and running\n", nil
+	}
+	return fmt.Sprintf("%s %s as %s:\n  %s\nSee 'systemctl status %[1]s' and 'journalctl -u %[1]s'.\n",
+		unit, outcome, p.account.Name, report.Printable(strings.Join(p.command, " "))), nil
+}
+
+// checkMachine puts systemd first, since root would not help without it.
+func checkMachine(name Name) error {
+	if !exists("/run/systemd/system") {
+		return errors.New("this machine does not run systemd; start 'nodevouch run' some other way, or see what would be done with --dry-run")
+	}
+	if os.Geteuid() != 0 {
+		return errors.New("this needs root; run it with sudo, or see what would be done with --dry-run")
+	}
+	return checkOurs(name)
+}
+
+func (p *Plan) prepareDirectories() error {
+	for _, dir := range p.writable {
+		if err := makeFor(p.account, dir, false); err != nil {
+			return fmt.Errorf("make a directory for the audit log or the report: %w", err)
+		}
+		if !p.account.may("-d", dir) || !p.account.may("-w", dir) {
+			return fmt.Errorf("%s is no directory that %s can write in; give the audit log and the report a new one, such as /var/log/nodevouch/%s",
+				dir, p.account.Name, p.name)
+		}
+	}
+	return nil
+}
+
+// stage takes only the files that differ.
+func (p *Plan) stage(staged staging) error {
+	if p.binary != p.source && !sameContent(p.source, p.binary) {
+		source, err := os.Open(p.source)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = source.Close() }()
+		if err := staged.add(p.binary, source, 0o755); err != nil {
+			return err
+		}
+	}
+	if path := p.name.secretsPath(); len(p.secrets) > 0 && !holds(path, p.secretsText()) {
+		if err := staged.add(path, strings.NewReader(p.secretsText()), 0o600); err != nil {
+			return err
+		}
+	}
+	if holds(p.name.unitPath(), p.unit) {
+		return nil
+	}
+	return staged.add(p.name.unitPath(), strings.NewReader(p.unit), 0o644)
+}
+
+func sameContent(a, b string) bool {
+	digestA, errA := digestOf(a)
+	digestB, errB := digestOf(b)
+	return errA == nil && errB == nil && digestA == digestB
+}
+
+// unused lists the files of an earlier install that this one does without.
+func (p *Plan) unused() []string {
+	return slices.DeleteFunc(p.name.Files(), func(path string) bool {
+		return path == p.name.unitPath() || path == p.binary || path == p.name.secretsPath() && len(p.secrets) > 0
+	})
+}
+
+// Files lists the service's files that exist.
+func (n Name) Files() []string {
+	return slices.DeleteFunc([]string{n.copyPath(), n.secretsPath(), n.unitPath()}, func(path string) bool { return !exists(path) })
+}
+
+// Uninstall stops a service and removes its files, and says what it did. It
+// also turns off one that runs from the packages' template.
+func Uninstall(ctx context.Context, name Name) (string, error) {
+	if err := checkMachine(name); err != nil {
+		return "", err
+	}
+	unit, files := name.unit(), name.Files()
+	// Unlike `systemctl disable`, this finds a link whose unit was removed by hand.
+	links, _ := filepath.Glob("/etc/systemd/system/*.wants/" + unit)
+	files = append(links, files...)
+	wasActive := systemctl(ctx, "is-active", unit) == nil
+	if err := stop(ctx, name); err != nil {
+		return "", err
+	}
+	if len(files) == 0 && !wasActive {
+		return unit + " is not installed\n", nil
+	}
+	if err := errors.Join(remove(files), systemctl(ctx, "daemon-reload")); err != nil {
+		return "", err
+	}
+	// A unit that failed to stop cleanly would stay in systemd's lists. For any other, this fails.
+	_ = systemctl(ctx, "reset-failed", unit)
+	if dropIns := name.unitPath() + ".d"; exists(dropIns) {
+		return unit + " is removed; your own settings in " + dropIns + " are kept\n", nil
+	}
+	return unit + " is removed\n", nil
+}
+
+func remove(paths []string) error {
+	for _, path := range paths {
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stop takes a unit that systemd does not know as stopped.
+func stop(ctx context.Context, name Name) error {
+	const notLoaded = 5
+	err := systemctl(ctx, "stop", name.unit())
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == notLoaded {
+		return nil
+	}
+	return err
+}
+
+// start returns once the service has said that it is ready.
+func start(ctx context.Context, name Name) error {
+	since := fmt.Sprintf("--since=@%d", time.Now().Unix())
+	err := systemctl(ctx, "start", name.unit())
+	if _, failed := errors.AsType[*exec.ExitError](err); !failed {
+		return err
+	}
+	log, _ := exec.CommandContext(ctx, "journalctl", "--unit", name.unit(), since, "--lines=10", "--output=cat", "--quiet").Output()
+	return fmt.Errorf("%s is installed but did not start, and systemd keeps trying; its journal says:\n%s", name.unit(), strings.TrimSpace(string(log)))
+}
+
+func systemctl(ctx context.Context, args ...string) error {
+	ctx, cancel := context.WithTimeout(ctx, systemctlPatience)
+	defer cancel()
+	out, err := exec.CommandContext(ctx, "systemctl", args...).CombinedOutput()
+	if ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	if err != nil {
+		return fmt.Errorf("systemctl %s: %w: %s", strings.Join(args, " "), err, strings.TrimSpace(string(out)))
+	}
+	return nil
+}

@@ -1,0 +1,79 @@
+package systemd
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/coreos/go-systemd/v22/journal"
+	"github.com/sirupsen/logrus"
+)
+
+// LogToJournal turns a log that reaches the journal through standard error into
+// entries with priorities and fields: the field csr becomes CSR. The log's
+// formatter gives way to message. Any other log is left as it is.
+func LogToJournal(log *logrus.Logger, message logrus.Formatter) {
+	if isJournal, _ := journal.StderrIsJournalStream(); isJournal && log.Out == os.Stderr {
+		divert(log, message, journal.Send)
+	}
+}
+
+type sender func(message string, priority journal.Priority, fields map[string]string) error
+
+func divert(log *logrus.Logger, message logrus.Formatter, send sender) {
+	log.SetFormatter(message)
+	log.AddHook(journalHook{send, log.Out})
+	log.SetOutput(io.Discard)
+}
+
+type journalHook struct {
+	send sender
+	// stream takes the lines that the journal's socket does not.
+	stream io.Writer
+}
+
+var priorities = map[logrus.Level]journal.Priority{
+	logrus.PanicLevel: journal.PriCrit,
+	logrus.FatalLevel: journal.PriCrit,
+	logrus.ErrorLevel: journal.PriErr,
+	logrus.WarnLevel:  journal.PriWarning,
+	logrus.InfoLevel:  journal.PriInfo,
+	logrus.DebugLevel: journal.PriDebug,
+	logrus.TraceLevel: journal.PriDebug,
+}
+
+func (journalHook) Levels() []logrus.Level { return logrus.AllLevels }
+
+func (h journalHook) Fire(entry *logrus.Entry) error {
+	line, err := entry.String()
+	if err != nil {
+		return err
+	}
+	line = strings.TrimSuffix(line, "\n")
+	fields := map[string]string{"SYSLOG_IDENTIFIER": "nodevouch"}
+	for key, value := range entry.Data {
+		if text := fmt.Sprint(value); text != "" {
+			fields[fieldName(key)] = text
+		}
+	}
+	if h.send(line, priorities[entry.Level], fields) != nil {
+		_, err = fmt.Fprintf(h.stream, "<%d>%s\n", priorities[entry.Level], line)
+	}
+	return err
+}
+
+var (
+	notInFieldName = regexp.MustCompile(`[^A-Z0-9]`)
+	// The journal drops these names, or has its own use for them.
+	takenFieldName = regexp.MustCompile(`^([^A-Z]|$|MESSAGE$|PRIORITY$|SYSLOG_)`)
+)
+
+func fieldName(key string) string {
+	name := notInFieldName.ReplaceAllString(strings.ToUpper(key), "_")
+	if takenFieldName.MatchString(name) {
+		return "NODEVOUCH_" + name
+	}
+	return name
+}

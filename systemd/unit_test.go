@@ -1,0 +1,89 @@
+package systemd
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func text(t *testing.T, u Unit) string {
+	t.Helper()
+	text, err := u.Text()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
+}
+
+func template(t *testing.T) string {
+	t.Helper()
+	content, err := os.ReadFile("../configs/nodevouch@.service")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+func TestTheTemplateHasTheSameSettings(t *testing.T) {
+	if got := template(t); !strings.Contains(got, unitSection) || !strings.HasSuffix(got, sharedSettings) {
+		t.Errorf("configs/nodevouch@.service must have\n%s\nand end with\n%s", unitSection, sharedSettings)
+	}
+}
+
+func TestQuoting(t *testing.T) {
+	const odd = `/a b/5%i/$X ${Y}/"q" 'r'/\n\`
+	got := text(t, Unit{User: "me", UID: 7, GID: 8, Command: []string{"/bin/x", "--plain=/a", "--odd=" + odd}, Environment: []string{"A=" + odd}, Writable: []string{odd}})
+	for _, want := range []string{
+		`ExecStart=/bin/x --plain=/a "--odd=/a b/5%%i/$$X $${Y}/\"q\" 'r'/\\n\\"`,
+		`ExecStartPre=-+/usr/bin/setpriv --reuid=7 --regid=8 --init-groups mkdir -p "/a b/5%%i/$$X $${Y}/\"q\" 'r'/\\n\\"`,
+		`Environment="A=/a b/5%%i/$X ${Y}/\"q\" 'r'/\\n\\"`,
+		`ReadWritePaths="-/a b/5%%i/$X ${Y}/\"q\" 'r'/\\n\\"`,
+		`CapabilityBoundingSet=`,
+	} {
+		if !strings.Contains(got, "\n"+want+"\n") {
+			t.Errorf("want the line %s in:\n%s", want, got)
+		}
+	}
+}
+
+func TestWhatAUnitCannotHoldIsRefused(t *testing.T) {
+	for _, bad := range []string{"/a\nUser=root", "/a\r", "/a\x00", "/a\xff"} {
+		for _, u := range []Unit{{Command: []string{bad}}, {Environment: []string{bad}}, {Writable: []string{bad}}, {User: bad}} {
+			if _, err := u.Text(); err == nil || !strings.Contains(err.Error(), "cannot hold") {
+				t.Errorf("%+v: got %v", u, err)
+			}
+		}
+	}
+}
+
+func TestSystemdAnalyze(t *testing.T) {
+	// verify wants the program to exist.
+	const program, odd = "/bin/true", `/home/a b/5%z/$X/"q" 'r'/\`
+	for name, content := range map[string]string{
+		"template": strings.Replace(template(t), "/usr/bin/nodevouch", program, 1),
+		"user": text(t, Unit{
+			User: "me", UID: 1000, GID: 1000, Command: []string{program, odd},
+			Environment: []string{"HOME=" + odd}, EnvironmentFile: "/etc/systemd/system/nodevouch@a.service.env", Writable: []string{odd},
+		}),
+		"root": text(t, Unit{User: "root", Command: []string{program}, Writable: []string{"/root", "/var/log/x"}}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			path := filepath.Join(t.TempDir(), "nodevouch@lab.service")
+			if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+				t.Fatal(err)
+			}
+			if out, err := exec.Command("systemd-analyze", "verify", "--recursive-errors=no", path).CombinedOutput(); err != nil || len(out) > 0 {
+				t.Errorf("verify: %v\n%s", err, out)
+			}
+			// The threshold is in tenths.
+			out, err := exec.Command("systemd-analyze", "security", "--offline=true", "--threshold=20", path).CombinedOutput()
+			_, score, found := strings.Cut(string(out), "Overall exposure level")
+			if err != nil || !found {
+				t.Errorf("security: %v\n%s", err, out)
+			}
+			t.Log(score)
+		})
+	}
+}
