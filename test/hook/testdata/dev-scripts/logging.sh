@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+exec &> >(tee -a step.log)
