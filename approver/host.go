@@ -9,7 +9,7 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor"
 )
 
-// findHost sets t.host to the one running host that has the node's name.
+// findHost sets t.host to the one host that has the node's name.
 func (t *trial) findHost() *Verdict {
 	hosts := t.Inventory.Lookup(t.node, t.kind == Serving)
 	switch unread := t.Inventory.Unread(); {
@@ -26,11 +26,19 @@ func (t *trial) findHost() *Verdict {
 	case len(hosts) > 1:
 		return t.ambiguousName(hosts)
 	}
+	t.host = hosts[0]
+	return nil
+}
+
+func (t *trial) checkPower() *Verdict {
+	if t.host.State != hypervisor.Off {
+		return nil
+	}
 	fix := "power on its BareMetalHost"
-	if domain := hosts[0].Domain; domain != "" {
+	if domain := t.host.Domain; domain != "" {
 		fix = "start or resume it, for example with: " + flag("virsh start", domain)
 	}
-	return pending(HostOff, fmt.Sprintf("%s has the name %s, but is not running", hosts[0], t.node), fix)
+	return pending(HostOff, fmt.Sprintf("%s has the name %s, but is not running", t.host, t.node), fix)
 }
 
 func (t *trial) ambiguousName(hosts []*hypervisor.Host) *Verdict {

@@ -54,14 +54,8 @@ type trial struct {
 // never denies: a denial cannot be undone, and evidence often comes late.
 func Judge(r Request, e Evidence, p Policy) Verdict {
 	t := &trial{Request: r, Evidence: e, Policy: p}
-	checks := []func() *Verdict{t.checkForm, t.checkRequester, t.checkEvidence, t.findHost}
-	if r.kind == Client {
-		checks = append(checks, t.checkSilence, t.checkIdentity)
-	} else {
-		checks = append(checks, t.checkIdentity, t.checkNames, t.checkAddresses)
-	}
-	for _, check := range checks {
-		if v := check(); v != nil {
+	for _, c := range checksOf(r.kind) {
+		if v := c.run(t); v != nil {
 			return *v
 		}
 	}
@@ -150,24 +144,4 @@ func (t *trial) nodes() []hypervisor.Node {
 // isOwnName reports whether name is the requested one, short or full.
 func (t *trial) isOwnName(name string) bool {
 	return hypervisor.ShortName(name) == hypervisor.ShortName(t.node)
-}
-
-func (t *trial) describeEvidence() string {
-	state := "is running"
-	if t.host.State == hypervisor.Unknown {
-		state = "is a physical machine"
-	}
-	name, _ := t.host.Name(t.node)
-	parts := []string{fmt.Sprintf("%s %s and has the name %s from %s", t.host, state, t.node, name.Origin.Phrase())}
-	switch {
-	case t.kind == Serving:
-		for _, addr := range t.addrs {
-			parts = append(parts, fmt.Sprintf("%s is from %s", addr, t.originOf(addr)))
-		}
-	case len(t.heartbeats()) > 0:
-		parts = append(parts, "its node has gone silent")
-	default:
-		parts = append(parts, "it has no node yet")
-	}
-	return strings.Join(parts, "; ")
 }

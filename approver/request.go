@@ -75,6 +75,19 @@ func (r Request) Kind() Kind { return r.kind }
 // Node returns the node's name, or "" if the request has no valid one.
 func (r Request) Node() string { return r.node }
 
+// Requester returns the user who filed it.
+func (r Request) Requester() string { return r.username }
+
+// SANs returns the DNS names and then the addresses that it asks for. The names
+// may be any text.
+func (r Request) SANs() []string {
+	sans := slices.Clone(r.names)
+	for _, addr := range r.addrs {
+		sans = append(sans, addr.String())
+	}
+	return sans
+}
+
 // Parse checks a CSR's form. It returns false for one that is not ours to
 // judge: another signer's, or a node's renewal of its own client certificate.
 func Parse(csr CSR) (Request, bool) {

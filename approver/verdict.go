@@ -27,12 +27,20 @@ const (
 	ForeignAddress   Reason = "ForeignAddress"
 )
 
+// Reasons lists Approved, and then every reason to stay pending.
+func Reasons() []Reason {
+	return []Reason{Approved, Malformed, WrongRequester, StaleEvidence, UnknownHost, AmbiguousName, HostOff,
+		Superseded, NodeAlive, IdentityMismatch, ForeignName, ForeignAddress}
+}
+
 // Verdict is the judgement of one request. The zero value does not approve.
 type Verdict struct {
 	Reason Reason
 	// Message gives the evidence, or what was found and what would fix it. It
 	// holds no running times, so it changes only when the facts do.
 	Message string
+	// Fix is the end of Message, which says what to do. An approval has none.
+	Fix string
 	// Watching is set if all that holds the request up is that its host has not
 	// been watched for long enough.
 	Watching bool
@@ -52,7 +60,7 @@ func pending(reason Reason, found, fix string) *Verdict {
 	if len(found) > limit {
 		found = strings.ToValidUTF8(found[:limit], "") + "..."
 	}
-	return &Verdict{Reason: reason, Message: found + "; " + fix}
+	return &Verdict{Reason: reason, Message: found + "; " + fix, Fix: fix}
 }
 
 var plainWord = regexp.MustCompile(`^[-\w@%+=:,./]+$`)

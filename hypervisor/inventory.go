@@ -112,6 +112,36 @@ func (inv *Inventory) NearMisses(name string) []NearMiss {
 	return append(inScope, others...)
 }
 
+// Outsider is a domain that is not in scope.
+type Outsider struct {
+	Host *Host
+	// Names are those that it would have, each as it was given.
+	Names []string
+	// Why says what keeps it out. Flag and Value, if set, would bring it in.
+	Why, Flag, Value string
+}
+
+// Outsiders returns the domains that are no hosts, by name.
+func (inv *Inventory) Outsiders() []Outsider {
+	names := map[*machine][]string{}
+	for _, claims := range inv.names {
+		for _, c := range claims {
+			if c.m != nil && !c.m.inScope {
+				names[c.m] = appendNew(names[c.m], c.name)
+			}
+		}
+	}
+	var outsiders []Outsider
+	for _, m := range inv.byUUID {
+		if !m.inScope {
+			outsiders = append(outsiders, Outsider{&m.Host, sorted(names[m], cmp.Compare), m.outOfScope, m.wayIn[0], m.wayIn[1]})
+		}
+	}
+	return sorted(outsiders, func(a, b Outsider) int {
+		return cmp.Or(cmp.Compare(a.Host.Domain, b.Host.Domain), cmp.Compare(a.Host.UUID, b.Host.UUID))
+	})
+}
+
 // Owner returns the host in scope that holds addr.
 func (inv *Inventory) Owner(addr netip.Addr) (*Host, bool) {
 	for _, c := range inv.addrs[addr] {

@@ -106,7 +106,7 @@ func planBareMetalHosts(in Input) []Plan {
 		default:
 			plan = planBareMetalHost(in, b, targetFor(in, ties[i].hosts[0], b.Hostname))
 		}
-		plan.Ref = b.Ref()
+		plan.Ref, plan.Host = b.Ref(), ties[i].host()
 		plans[i] = plan
 	}
 	return plans

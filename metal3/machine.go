@@ -74,7 +74,7 @@ func planMachines(in Input) []Plan {
 				plan = planMachine(in, m, ties[i].hosts[0])
 			}
 		}
-		plan.Ref = m.Ref()
+		plan.Ref, plan.Host = m.Ref(), ties[i].host()
 		plans[i] = plan
 	}
 	return plans

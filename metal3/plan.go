@@ -58,6 +58,8 @@ const (
 type Plan struct {
 	Ref     Ref
 	Outcome Outcome
+	// Host is the one host that the object is tied to, or nil.
+	Host *hypervisor.Host
 	// Message says what is written, or why nothing is.
 	Message string
 	// Before and After show the fields that a write changes.
@@ -89,6 +91,13 @@ func tieTo(inv *hypervisor.Inventory, ref Ref, is func(*hypervisor.Host) bool) t
 		}
 	}
 	return t
+}
+
+func (t tie) host() *hypervisor.Host {
+	if len(t.hosts) != 1 {
+		return nil
+	}
+	return t.hosts[0]
 }
 
 // obstacle says why the object's host cannot be written into it, or "". A wrong
