@@ -46,21 +46,35 @@ type CSR struct {
 	object  *certificatesv1.CertificateSigningRequest
 }
 
-func (s *Session) csrSource() source[*CSR] {
-	return source[*CSR]{
+// filing is a kubelet CSR. One of the two is set.
+type filing struct {
+	pending *CSR
+	decided *Decision
+}
+
+func (s *Session) csrSource() source[filing] {
+	return source[filing]{
 		name:    "CSRs",
 		example: &certificatesv1.CertificateSigningRequest{},
 		api:     cache.NewListWatchFromClient(s.certificates, csrResource, "", fields.Everything()),
-		convert: convertCSR,
-		matters: func(_, after **CSR) bool { return after != nil },
+		convert: convertFiling,
+		matters: func(_, after *filing) bool { return after != nil && after.pending != nil },
 	}
 }
 
-func convertCSR(obj runtime.Object) (*CSR, bool) {
+func convertFiling(obj runtime.Object) (f filing, ours bool) {
 	csr, ok := obj.(*certificatesv1.CertificateSigningRequest)
-	if !ok || slices.ContainsFunc(csr.Status.Conditions, isDecision) || len(csr.Status.Certificate) > 0 {
-		return nil, false
+	switch {
+	case !ok:
+	case slices.ContainsFunc(csr.Status.Conditions, isDecision) || len(csr.Status.Certificate) > 0:
+		f.decided, ours = convertDecision(csr)
+	default:
+		f.pending, ours = convertCSR(csr)
 	}
+	return f, ours
+}
+
+func convertCSR(csr *certificatesv1.CertificateSigningRequest) (*CSR, bool) {
 	usages := make([]string, len(csr.Spec.Usages))
 	for i, usage := range csr.Spec.Usages {
 		usages[i] = string(usage)
@@ -84,7 +98,14 @@ func isDecision(c certificatesv1.CertificateSigningRequestCondition) bool {
 }
 
 // CSRs returns the pending kubelet CSRs, from the cache.
-func (s *Session) CSRs() ([]*CSR, error) { return s.csrs.list() }
+func (s *Session) CSRs() ([]*CSR, error) {
+	filings, err := s.csrs.filter(func(f filing) bool { return f.pending != nil })
+	csrs := make([]*CSR, len(filings))
+	for i, f := range filings {
+		csrs[i] = f.pending
+	}
+	return csrs, err
+}
 
 // Approve approves the very version of the CSR that was judged.
 func (s *Session) Approve(ctx context.Context, csr *CSR, message string) error {

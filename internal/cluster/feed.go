@@ -163,7 +163,10 @@ func (f *feed[T]) settled() bool {
 
 // list returns the values, sorted by namespace and name. A nil feed is one that
 // is turned off.
-func (f *feed[T]) list() ([]T, error) {
+func (f *feed[T]) list() ([]T, error) { return f.filter(func(T) bool { return true }) }
+
+// filter is list for those values that pass.
+func (f *feed[T]) filter(passes func(T) bool) ([]T, error) {
 	if f == nil {
 		return nil, nil
 	}
@@ -175,7 +178,7 @@ func (f *feed[T]) list() ([]T, error) {
 	}
 	var entries []*entry[T]
 	for _, item := range store.List() {
-		if e, ok := item.(*entry[T]); ok && e.value != nil {
+		if e, ok := item.(*entry[T]); ok && e.value != nil && passes(*e.value) {
 			entries = append(entries, e)
 		}
 	}

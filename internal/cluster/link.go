@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 )
 
 const (
@@ -43,7 +45,7 @@ func classify(err error) error {
 	case apierrors.IsUnauthorized(err):
 		return Fault{fmt.Errorf("it refuses the kubeconfig's credential: %w", err)}
 	case apierrors.IsForbidden(err):
-		return Fault{fmt.Errorf("%w; configs/rbac.yaml has the permissions that nodevouch needs", err)}
+		return Fault{fmt.Errorf("%w; `nodevouch rbac` prints the permissions that are needed", err)}
 	case errors.As(err, &badCert):
 		return Fault{fmt.Errorf("%w; the kubeconfig may be an earlier cluster's", err)}
 	}
@@ -68,6 +70,9 @@ type Link struct {
 	mu      sync.Mutex
 	session *Session
 	err     error
+	server  string
+	// turned is when Run last came round, or nil before that.
+	turned atomic.Pointer[time.Time]
 }
 
 // NewLink returns a link that does nothing until it is run.
@@ -81,6 +86,37 @@ func (l *Link) Session() (*Session, error) {
 		return nil, ErrConnecting
 	}
 	return l.session, l.err
+}
+
+// Server returns the API server's host name or address as the kubeconfig last
+// gave it, even while the server is away.
+func (l *Link) Server() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.server
+}
+
+// Stalled says for how long Run has not come round. An outage does not stall it.
+func (l *Link) Stalled() time.Duration {
+	if turned := l.turned.Load(); turned != nil {
+		return time.Since(*turned)
+	}
+	return 0
+}
+
+// load starts each turn of Run.
+func (l *Link) load() (access, error) {
+	l.turned.Store(new(time.Now()))
+	a, err := loadAccess(l.opts.Kubeconfig, l.opts.Context)
+	if err != nil {
+		return a, err
+	}
+	if server, _, err := rest.DefaultServerUrlFor(a.config); err == nil {
+		l.mu.Lock()
+		l.server = server.Hostname()
+		l.mu.Unlock()
+	}
+	return a, nil
 }
 
 func (l *Link) set(s *Session, err error) {
@@ -109,7 +145,7 @@ func (l *Link) Run(ctx context.Context) {
 
 // serve runs one session until its API server fails or its kubeconfig changes.
 func (l *Link) serve(ctx context.Context) error {
-	a, err := loadAccess(l.opts.Kubeconfig, l.opts.Context)
+	a, err := l.load()
 	if err != nil {
 		return err
 	}
@@ -120,7 +156,7 @@ func (l *Link) serve(ctx context.Context) error {
 	defer s.close()
 	l.set(s, nil)
 	for sleep(ctx, checkInterval, s.troubled) {
-		switch now, err := loadAccess(l.opts.Kubeconfig, l.opts.Context); {
+		switch now, err := l.load(); {
 		case err != nil:
 			return err
 		case now.digest != a.digest:

@@ -27,11 +27,28 @@ type Nodes struct {
 	Evidence approver.Evidence
 	// At is our own time at Evidence.Now.
 	At time.Time
+	// States has what no verdict needs, in the order of Cluster.Nodes.
+	States []NodeState
+	// Renewals has each Lease's spec.renewTime, which is by its guest's clock.
+	Renewals map[string]time.Time
+}
+
+// NodeState is how far a Node has come.
+type NodeState struct {
+	hypervisor.Node
+	Ready bool
+	// ReadyChanged is by the guest's clock.
+	ReadyChanged time.Time
+	// NotReady is the kubelet's or the node controller's account of why not.
+	NotReady string
+	// Machine is the Machine that the node linker has tied it to, if any.
+	Machine string
 }
 
 type heartbeat struct {
 	node     string
 	at       time.Time
+	renewed  time.Time
 	revision uint64
 }
 
@@ -44,15 +61,20 @@ func revision(resourceVersion string) uint64 {
 
 func (n *Nodes) add(beat heartbeat) {
 	n.Evidence.Heartbeats[beat.node], n.Evidence.Revisions[beat.node] = beat.at, beat.revision
+	n.Renewals[beat.node] = beat.renewed
 }
 
-func (s *Session) nodeSource() source[hypervisor.Node] {
-	return source[hypervisor.Node]{
+func (n *Nodes) addNode(state NodeState) {
+	n.States, n.Cluster.Nodes = append(n.States, state), append(n.Cluster.Nodes, state.Node)
+}
+
+func (s *Session) nodeSource() source[NodeState] {
+	return source[NodeState]{
 		name:    "Nodes",
 		example: &corev1.Node{},
 		api:     cache.NewListWatchFromClient(s.core, "nodes", "", fields.Everything()),
 		convert: convertNode,
-		matters: func(before, after *hypervisor.Node) bool { return !reflect.DeepEqual(before, after) },
+		matters: func(before, after *NodeState) bool { return !reflect.DeepEqual(before, after) },
 	}
 }
 
@@ -65,10 +87,10 @@ func (s *Session) leaseSource() source[heartbeat] {
 	}
 }
 
-func convertNode(obj runtime.Object) (hypervisor.Node, bool) {
+func convertNode(obj runtime.Object) (NodeState, bool) {
 	node, ok := obj.(*corev1.Node)
 	if !ok {
-		return hypervisor.Node{}, false
+		return NodeState{}, false
 	}
 	_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
 	_, master := node.Labels["node-role.kubernetes.io/master"]
@@ -85,7 +107,16 @@ func convertNode(obj runtime.Object) (hypervisor.Node, bool) {
 			}
 		}
 	}
-	return n, true
+	state := NodeState{Node: n, Machine: cmp.Or(node.Annotations["machine.openshift.io/machine"], node.Annotations["cluster.x-k8s.io/machine"])}
+	for _, c := range node.Status.Conditions {
+		if c.Type != corev1.NodeReady {
+			continue
+		}
+		if state.Ready, state.ReadyChanged = c.Status == corev1.ConditionTrue, c.LastTransitionTime.Time; !state.Ready {
+			state.NotReady = cmp.Or(c.Message, c.Reason)
+		}
+	}
+	return state, true
 }
 
 // convertLease takes the times that the API server wrote. spec.renewTime is by
@@ -96,6 +127,9 @@ func convertLease(obj runtime.Object) (heartbeat, bool) {
 		return heartbeat{}, false
 	}
 	beat := heartbeat{node: lease.Name, revision: revision(lease.ResourceVersion)}
+	if lease.Spec.RenewTime != nil {
+		beat.renewed = lease.Spec.RenewTime.Time
+	}
 	for _, field := range lease.ManagedFields {
 		if field.Time != nil && field.Time.After(beat.at) {
 			beat.at = field.Time.Time
@@ -103,8 +137,8 @@ func convertLease(obj runtime.Object) (heartbeat, bool) {
 	}
 	if beat.at.IsZero() {
 		beat.at = lease.CreationTimestamp.Time
-		if renewed := lease.Spec.RenewTime; renewed != nil && renewed.After(beat.at) {
-			beat.at = renewed.Time
+		if beat.renewed.After(beat.at) {
+			beat.at = beat.renewed
 		}
 	}
 	return beat, true
@@ -112,8 +146,9 @@ func convertLease(obj runtime.Object) (heartbeat, bool) {
 
 func (s *Session) newNodes() Nodes {
 	n := Nodes{
-		At:      time.Now(),
-		Cluster: hypervisor.Cluster{APIName: s.server.Hostname(), APIAddrs: s.addrs, APICertAddrs: s.witness.addrs()},
+		At:       time.Now(),
+		Renewals: map[string]time.Time{},
+		Cluster:  hypervisor.Cluster{APIName: s.server.Hostname(), APIAddrs: s.addrs, APICertAddrs: s.witness.addrs()},
 		Evidence: approver.Evidence{Now: s.witness.now(), FrozenTimes: s.frozenTimes,
 			Heartbeats: map[string]time.Time{}, Revisions: map[string]uint64{}},
 	}
@@ -129,7 +164,11 @@ func (s *Session) newNodes() Nodes {
 // stalled watch looks like silence.
 func (s *Session) CachedNodes() Nodes {
 	n := s.newNodes()
-	n.Cluster.Nodes, n.Evidence.NodesErr = s.nodes.list()
+	states, err := s.nodes.list()
+	n.Evidence.NodesErr = err
+	for _, state := range states {
+		n.addNode(state)
+	}
 	beats, err := s.leases.list()
 	n.Evidence.HeartbeatsErr = err
 	for _, beat := range beats {
@@ -152,7 +191,7 @@ func (s *Session) ReadNodes(ctx context.Context) Nodes {
 	}
 	for i := range nodes.Items {
 		node, _ := convertNode(&nodes.Items[i])
-		n.Cluster.Nodes = append(n.Cluster.Nodes, node)
+		n.addNode(node)
 	}
 	var leases coordinationv1.LeaseList
 	if err := s.coordination.Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").Do(ctx).Into(&leases); err != nil {

@@ -62,8 +62,8 @@ type Session struct {
 	core, certificates, coordination *rest.RESTClient
 	dynamic                          dynamic.Interface
 
-	csrs                   *feed[*CSR]
-	nodes                  *feed[hypervisor.Node]
+	csrs                   *feed[filing]
+	nodes                  *feed[NodeState]
 	leases                 *feed[heartbeat]
 	machines               *feed[object[metal3.Machine]]
 	bareMetalHosts         *feed[object[metal3.BareMetalHost]]
@@ -160,6 +160,9 @@ func (s *Session) close() {
 
 // String names the API server, without credentials.
 func (s *Session) String() string { return "the API server at " + s.server.Redacted() }
+
+// URL is the API server's, without credentials.
+func (s *Session) URL() string { return s.server.Redacted() }
 
 // ClusterName is the name that the kubeconfig gives the cluster.
 func (s *Session) ClusterName() string { return s.name }
