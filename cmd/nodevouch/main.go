@@ -29,6 +29,14 @@ var errLogged = errors.New("failed")
 // failure is an error from a command's work, as against its usage or config.
 type failure struct{ error }
 
+// usageError is bad usage that shows only once the settings are read.
+type usageError struct{ error }
+
+// exitStatus ends the program with another program's status.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	status := execute(ctx, os.Args[1:], os.Stdout, os.Stderr)
@@ -43,7 +51,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), hostsCommand())
+	root.AddCommand(runCommand(), hostsCommand(), statusCommand(), explainCommand(), waitCommand())
 	root.AddCommand(doctorCommand(), rbacCommand())
 	root.AddCommand(serviceCommand())
 	root.AddCommand(versionCommand())
@@ -59,9 +67,10 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 
+	var status exitStatus
 	switch err := root.ExecuteContext(ctx); {
-	case err == nil:
-		return 0
+	case err == nil || errors.As(err, &status):
+		return int(status)
 	case errors.As(err, &failure{}):
 		return exitFailed
 	default:
@@ -70,14 +79,18 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 }
 
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no arguments, but got %q; a switch is turned off as in --approve=false", cmd.Name(), args[0])
+	}
+	return nil
+}
+
 // configured gives a command its settings and its log.
 func configured(cmd *cobra.Command, withCluster bool, work func(*cobra.Command, config.Config, *logrus.Logger) error) *cobra.Command {
 	config.AddFlags(cmd.Flags(), withCluster)
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return fmt.Errorf("%s takes no arguments, but got %q; a switch is turned off as in --approve=false", cmd.Name(), args[0])
-		}
-		return nil
+	if cmd.Args == nil {
+		cmd.Args = noArguments
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := config.Load(cmd.Flags(), os.Environ())
@@ -88,13 +101,23 @@ func configured(cmd *cobra.Command, withCluster bool, work func(*cobra.Command, 
 		for _, warning := range cfg.Warnings {
 			log.Warn(warning)
 		}
-		if err = work(cmd, cfg, log); err == nil {
-			return nil
+		if err = work(cmd, cfg, log); err == nil || errors.As(err, &usageError{}) {
+			return err
 		}
 		if !errors.Is(err, errLogged) {
 			log.Error(err)
 		}
 		return failure{err}
+	}
+	return cmd
+}
+
+// looking is configured for a command that only looks. It takes run's flags, so
+// that one line serves both, but hides those about what run writes.
+func looking(cmd *cobra.Command, work func(*cobra.Command, config.Config, *logrus.Logger) error) *cobra.Command {
+	configured(cmd, true, work)
+	for _, name := range []string{"approve", "once", "dry-run", "listen", "audit-log", "report-dir"} {
+		cmd.Flags().Lookup(name).Hidden = true
 	}
 	return cmd
 }

@@ -1,16 +1,32 @@
 package main
 
 import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
+	"github.com/nodevouch/nodevouch/internal/sidecar"
+	"github.com/nodevouch/nodevouch/systemd"
+)
+
+const (
+	// besideFlag marks the daemon's own process under `run -- COMMAND`.
+	besideFlag = "beside-command"
+	// stopTimeout ends a daemon that is blocked in the kernel, as on a dead mount.
+	stopTimeout = 1900 * time.Millisecond
 )
 
 func runCommand() *cobra.Command {
-	return configured(&cobra.Command{
-		Use:   "run",
+	cmd := configured(&cobra.Command{
+		Use:   "run [flags] [-- COMMAND...]",
 		Short: "Approve the CSRs that match a host, and write the hosts' addresses",
 		Long: `Approve the kubelet CSRs that match a running host, and write the hosts'
 addresses into their Machines and BareMetalHosts. Any other CSR is left pending,
@@ -18,24 +34,83 @@ with its reason in the log and in an Event. Nothing is ever denied.
 
 libvirt, the kubeconfig and the cluster may all appear later.
 
+With a command, nodevouch runs for as long as that does, passes on its input,
+output and signals, and exits with its status.
+
 Each flag is also a key of the config file, and a variable such as
 NODEVOUCH_DRY_RUN. A flag beats a variable, which beats the file.`,
-		Example: "  nodevouch run --kubeconfig auth/kubeconfig\n  nodevouch run --once --dry-run",
+		Example: `  nodevouch run --kubeconfig auth/kubeconfig
+  nodevouch run --once --dry-run
+  nodevouch run --kubeconfig auth/kubeconfig --report-dir report -- openshift-install create cluster`,
+		Args: commandArguments,
 	}, true, run)
+	cmd.Flags().Bool(besideFlag, false, "")
+	cmd.Flags().Lookup(besideFlag).Hidden = true
+
+	alone := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, command []string) error {
+		if len(command) == 0 {
+			return alone(cmd, nil)
+		}
+		// The daemon's process reads the settings, since a pipe can be read only once.
+		own := slices.Concat(os.Args[1:len(os.Args)-len(command)-1], []string{"--" + besideFlag})
+		return exitStatus(sidecar.Run(own, command, cmd.ErrOrStderr()))
+	}
+	return cmd
+}
+
+func commandArguments(cmd *cobra.Command, args []string) error {
+	switch dash := cmd.ArgsLenAtDash(); {
+	case dash == 0 && len(args) == 0:
+		return errors.New("there is no command after --")
+	case dash != 0 && len(args) > 0:
+		return errors.Join(noArguments(cmd, args), errors.New("a command to run goes after --"))
+	}
+	return nil
 }
 
 func run(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
+	ctx, beside := cmd.Context(), cmd.Flags().Changed(besideFlag)
+	if beside && cfg.Once {
+		return usageError{errors.New("--once cannot be given along with a command")}
+	}
 	d := daemon.New(cfg, log)
-	if cfg.DryRun {
-		log.Info("dry run: nothing is written")
-	}
-	if !cfg.Once {
-		d.Run(cmd.Context())
-		return nil
-	}
-	snapshot, err := d.Once(cmd.Context())
-	if err != nil {
+	if err := d.OpenRecords(); err != nil {
 		return err
 	}
-	return show(cmd, cfg, snapshot, snapshot.WriteCSRs, snapshot.WriteJSON)
+	if cfg.DryRun {
+		log.Info("dry run: nothing is written to the cluster")
+	}
+	if cfg.Once {
+		snapshot, err := d.Once(ctx)
+		if err != nil {
+			return err
+		}
+		return show(cmd, cfg, snapshot, snapshot.WriteCSRs, snapshot.WriteJSON)
+	}
+	if beside {
+		ctx = sidecar.Attach(ctx)
+	}
+	serve(ctx, d)
+	return nil
+}
+
+func serve(ctx context.Context, d *daemon.Daemon) {
+	var running sync.WaitGroup
+	if notifier := systemd.NewNotifier(); notifier != nil {
+		d.OnHeadline = notifier.SetStatus
+		notifier.SetStatus("taking the first look")
+		running.Go(func() { notifier.Run(ctx, d.Stuck) })
+	}
+	running.Go(func() { d.Run(ctx) })
+	stopped := make(chan struct{})
+	go func() {
+		running.Wait()
+		close(stopped)
+	}()
+	<-ctx.Done()
+	select {
+	case <-stopped:
+	case <-time.After(stopTimeout):
+	}
 }

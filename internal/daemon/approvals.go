@@ -22,8 +22,9 @@ type csrWriter interface {
 
 // approvals acts on verdicts, and logs each decision once.
 type approvals struct {
-	log    logrus.FieldLogger
-	dryRun bool
+	log     logrus.FieldLogger
+	records *records
+	dryRun  bool
 	// notes is by UID, and only has the CSRs of the last pass.
 	notes map[string]*csrNote
 	// eventFailure keeps a missing permission from being logged for every Event.
@@ -57,7 +58,7 @@ func (a *approvals) entry(j judged) *logrus.Entry {
 }
 
 // approve approves what passes, for as long as the evidence is fresh.
-func (a *approvals) approve(ctx context.Context, writer csrWriter, o observation) progress {
+func (a *approvals) approve(ctx context.Context, writer csrWriter, o observation) work {
 	notes := make(map[string]*csrNote, len(o.csrs))
 	var due []judged
 	for _, j := range o.csrs {
@@ -71,51 +72,58 @@ func (a *approvals) approve(ctx context.Context, writer csrWriter, o observation
 		case note.logged == j.Verdict:
 		case j.Approves():
 			note.logged = j.Verdict
+			a.records.csr(report.WouldApprove, o, j, "")
 			a.entry(j).Info("would approve: " + j.Message)
 		default:
+			if note.logged.Reason != j.Reason {
+				a.records.csr(report.Pending, o, j, "")
+			}
 			note.logged = j.Verdict
 			a.entry(j).Warn("left pending: " + j.Message)
 		}
 	}
 	a.notes = notes
-	return inParallel(ctx, due, o.expires, func(j judged) progress { return a.approveOne(ctx, writer, j) })
+	return inParallel(ctx, due, o.expires, func(ctx context.Context, j judged) work { return a.approveOne(ctx, writer, o, j) })
 }
 
-func (a *approvals) approveOne(ctx context.Context, writer csrWriter, j judged) progress {
+func (a *approvals) approveOne(ctx context.Context, writer csrWriter, o observation, j judged) work {
 	note := a.notes[j.UID]
 	err := writer.Approve(ctx, j.CSR, j.Message)
 	switch {
 	case err == nil:
 		note.tried, note.approved = j.Version, true
+		a.records.csr(report.Approved, o, j, "")
 		a.entry(j).Info("approved: " + j.Message)
-		return progress{}
+		return work{}
 	case errors.Is(err, cluster.ErrOvertaken):
 		note.tried = j.Version
 		a.entry(j).Debug("not approved: " + err.Error())
-		return progress{overtaken: true}
-	case ctx.Err() == nil && note.failure != gist(err.Error()):
-		note.failure = gist(err.Error())
+		return work{overtaken: true}
+	case ctx.Err() == nil && note.failure != report.Gist(err.Error()):
+		note.failure = report.Gist(err.Error())
 		a.entry(j).Error("passes every check, but cannot be approved: " + err.Error())
+		a.records.csr(report.Failed, o, j, err.Error())
 	}
-	return progress{failures: []string{fmt.Sprintf("cannot approve %s: %v", j.Name, err)}}
+	a.records.failed("approval")
+	return work{failures: []string{fmt.Sprintf("cannot approve %s: %v", j.Name, err)}}
 }
 
 // explain records an Event for each reason that has changed. It stops in time
 // for the next look.
-func (a *approvals) explain(ctx context.Context, writer csrWriter, o observation) progress {
+func (a *approvals) explain(ctx context.Context, writer csrWriter, o observation) work {
 	var due []judged
 	for _, j := range o.csrs {
 		if !a.dryRun && !j.Approves() && !a.tried(j) && a.notes[j.UID].recorded != j.Reason {
 			due = append(due, j)
 		}
 	}
-	return inParallel(ctx, due, time.Now().Add(eagerPace), func(j judged) progress {
+	return inParallel(ctx, due, time.Now().Add(eagerPace), func(ctx context.Context, j judged) work {
 		// The log has the reason too, so a lost Event is not sent again.
 		a.notes[j.UID].recorded = j.Reason
 		if err := writer.ExplainPending(ctx, j.CSR, j.Verdict); err != nil && ctx.Err() == nil {
 			a.eventFailure.Do(func() { a.log.Warn("cannot record Events: " + err.Error()) })
 		}
-		return progress{}
+		return work{}
 	})
 }
 
@@ -123,8 +131,7 @@ func (a *approvals) explain(ctx context.Context, writer csrWriter, o observation
 func (a *approvals) results(o observation) []report.CSR {
 	var csrs []report.CSR
 	for _, j := range o.csrs {
-		csr := report.CSR{Name: j.Name, Node: j.Request.Node(), Kind: string(j.Request.Kind()),
-			Verdict: report.Pending, Reason: string(j.Reason), Message: j.Message}
+		csr := o.describe(j, report.Pending)
 		switch note := a.notes[j.UID]; {
 		case note.approved && j.Approves():
 			csr.Verdict = report.Approved

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -28,12 +28,23 @@ const (
 	idlePace    = 10 * time.Second
 )
 
-// maxOnce ends a single pass whose watch keeps being interrupted.
-const maxOnce = time.Minute
+const (
+	// maxOnce ends a single pass whose watch keeps being interrupted, and
+	// maxLostRaces one whose objects keep changing.
+	maxOnce      = time.Minute
+	maxLostRaces = 3
+	// maxStall is above what all the deadlines of one turn of a loop add up to.
+	maxStall = 90 * time.Second
+	// lastLookTimeout leaves the time to write the report within 2 s of a SIGTERM.
+	lastLookTimeout = 600 * time.Millisecond
+)
 
 // Daemon serves one cluster. Nothing that it remembers is needed for a right
 // verdict, so it may be killed at any time.
 type Daemon struct {
+	// OnHeadline, if set, is told after each pass how things stand.
+	OnHeadline func(string)
+
 	cfg       config.Config
 	sources   *sources
 	clusters  clusters
@@ -41,6 +52,10 @@ type Daemon struct {
 	narrator  *narrator
 	approvals *approvals
 	patches   *patches
+	records   *records
+	viewer    viewer
+	// turned is when the loop last came round.
+	turned atomic.Pointer[time.Time]
 	// watch holds only for the session watched.
 	watch   watch
 	watched *cluster.Session
@@ -48,14 +63,17 @@ type Daemon struct {
 
 // New returns a daemon on which either Run or Once may be called, once.
 func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
+	records := &records{log: log}
 	d := &Daemon{
 		cfg:       cfg,
 		sources:   newSources(cfg),
 		wake:      make(chan struct{}, 1),
-		narrator:  &narrator{log: log},
-		approvals: &approvals{log: log, dryRun: cfg.DryRun},
-		patches:   &patches{log: log, dryRun: cfg.DryRun},
+		narrator:  newNarrator(log, cfg.Once),
+		approvals: &approvals{log: log, records: records, dryRun: cfg.DryRun},
+		patches:   &patches{log: log, records: records, dryRun: cfg.DryRun},
+		records:   records,
 	}
+	d.turned.Store(new(time.Now()))
 	d.clusters = newClusters(cfg, func() {
 		select {
 		case d.wake <- struct{}{}:
@@ -65,69 +83,133 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 	return d
 }
 
+// OpenRecords takes the port, the audit log and the report directory that are
+// asked for. Only here can they fail the daemon.
+func (d *Daemon) OpenRecords() error { return d.records.open(d.cfg, d.Stuck) }
+
+// Stuck says which loop has stopped coming round, or nothing. No outage stops one.
+func (d *Daemon) Stuck() string {
+	switch {
+	case time.Since(*d.turned.Load()) > maxStall:
+		return "stuck: a pass has not ended for over " + report.Span(maxStall)
+	case max(d.clusters.nodes.Stalled(), d.clusters.machines.Stalled()) > maxStall:
+		return "stuck: the kubeconfig and its cluster have not been checked for over " + report.Span(maxStall)
+	}
+	return ""
+}
+
 // outcome is what a pass saw and did.
 type outcome struct {
 	observation
-	progress
-	results  []report.CSR
-	problems []string
+	work
+	// wrong is the observation's problems, and the writes that failed.
+	wrong []string
 }
 
 // Run makes passes until ctx ends. It waits for whatever is away.
 func (d *Daemon) Run(ctx context.Context) {
-	d.loop(ctx, func(outcome) bool { return true })
+	disconnect := d.connect(ctx)
+	defer disconnect()
+	defer d.records.start()()
+	d.loop(ctx, func(s sessions) (time.Duration, bool) {
+		o := d.pass(ctx, s)
+		if ctx.Err() == nil && (d.OnHeadline != nil || d.records.wantSnapshots()) {
+			d.publish(o.observation, d.results(o.observation), o.wrong)
+		}
+		return d.pace(o), true
+	})
+	if d.records.directory != nil {
+		d.lookLast(context.WithoutCancel(ctx))
+	}
+}
+
+func (d *Daemon) results(o observation) []report.CSR {
+	if !d.cfg.Approve {
+		return o.verdicts()
+	}
+	return d.approvals.results(o)
+}
+
+func (d *Daemon) publish(o observation, csrs []report.CSR, problems []string) report.Snapshot {
+	s := d.viewer.snapshot(o, csrs, problems)
+	if d.records.snapshot(o, s); d.OnHeadline != nil {
+		d.OnHeadline(s.Headline())
+	}
+	return s
+}
+
+// lookLast brings the report up to date, unless a source is too slow for that.
+func (d *Daemon) lookLast(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lastLookTimeout)
+	defer cancel()
+	d.cfg.Approve = false
+	s, known := d.clusters.sessions(false)
+	o := d.observe(ctx, s)
+	switch problems := o.problems(); {
+	case known && ctx.Err() == nil:
+		d.publish(o, o.verdicts(), problems)
+	case !d.viewer.used:
+		d.publish(o, o.verdicts(), append(problems, "nodevouch ended before its first pass did"))
+	}
 }
 
 // Once makes one pass. It looks again only if the backlog outlasts the evidence,
 // a write lost a race, or a silent node has to be watched. What is away becomes a
 // problem in the snapshot.
 func (d *Daemon) Once(ctx context.Context) (report.Snapshot, error) {
-	var last outcome
+	disconnect := d.connect(ctx)
+	defer disconnect()
+	defer d.records.start()()
+	var o outcome
 	var lostRaces int
 	started := time.Now()
 	csrs := map[string]report.CSR{}
-	d.loop(ctx, func(o outcome) bool {
-		last = o
-		for _, csr := range o.results {
-			csrs[csr.Name] = csr
+	d.loop(ctx, func(s sessions) (time.Duration, bool) {
+		if o = d.pass(ctx, s); d.cfg.Approve && ctx.Err() == nil {
+			for _, csr := range o.withChecks(report.Snapshot{CSRs: d.approvals.results(o.observation)}).CSRs {
+				csrs[csr.Name] = csr
+			}
 		}
 		if o.overtaken {
 			lostRaces++
 		}
 		watching := d.cfg.Approve && time.Since(started) < maxOnce && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Watching })
-		return o.unfinished || watching || o.overtaken && lostRaces <= undoLimit
+		return d.pace(o), o.unfinished || watching || o.overtaken && lostRaces <= maxLostRaces
 	})
 	if ctx.Err() != nil {
 		return report.Snapshot{}, errors.New("the pass was interrupted")
 	}
-	byName := func(a, b report.CSR) int { return strings.Compare(a.Name, b.Name) }
-	return report.NewSnapshot(last.inventory, slices.SortedFunc(maps.Values(csrs), byName), last.problems), nil
+	return d.publish(o.observation, slices.Collect(maps.Values(csrs)), o.wrong), nil
 }
 
-func (d *Daemon) loop(ctx context.Context, again func(outcome) bool) {
-	ctx, cancel := context.WithCancel(ctx)
+// connect keeps the clusters linked until the function that it returns is called.
+// That may be after ctx has ended, so that the last writes and the last look end well.
+func (d *Daemon) connect(ctx context.Context) (disconnect func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	running.Go(func() { d.clusters.run(ctx) })
-	defer func() {
+	return func() {
 		cancel()
 		running.Wait()
 		d.sources.close()
-	}()
+	}
+}
 
+// loop calls step at the pace that it asks for, or sooner if something changes.
+func (d *Daemon) loop(ctx context.Context, step func(sessions) (pace time.Duration, again bool)) {
 	for ctx.Err() == nil {
-		next := time.Now().Add(patientPace)
+		started, pace := time.Now(), patientPace
+		d.turned.Store(&started)
 		if s, known := d.clusters.sessions(d.cfg.Once); known {
-			started := time.Now()
-			o := d.pass(ctx, s)
-			if ctx.Err() != nil || !again(o) {
+			var again bool
+			if pace, again = step(s); !again {
 				return
 			}
-			next = started.Add(d.pace(o))
 		}
 		select {
 		case <-ctx.Done():
 		case <-d.wake:
-		case <-time.After(time.Until(next)):
+		case <-time.After(pace - time.Since(started)):
 		}
 	}
 }
@@ -137,8 +219,8 @@ func (d *Daemon) pass(ctx context.Context, s sessions) outcome {
 	if ctx.Err() != nil {
 		return o
 	}
-	o.problems = d.narrator.tell(s, o.observation, d.cfg.Once)
-	if s.nodes == nil {
+	d.narrator.tell(s, o.observation)
+	if o.wrong = o.problems(); s.nodes == nil {
 		return o
 	}
 	if d.cfg.Approve {
@@ -151,9 +233,8 @@ func (d *Daemon) pass(ctx context.Context, s sessions) outcome {
 	if d.cfg.Approve {
 		// Events come last, so that they never hold up an approval or a patch.
 		o.add(d.approvals.explain(ctx, s.nodes, o.observation))
-		o.results = d.approvals.results(o.observation)
 	}
-	o.problems = append(o.problems, o.failures...)
+	o.wrong = append(o.wrong, o.failures...)
 	return o
 }
 
@@ -162,7 +243,7 @@ func (d *Daemon) pace(o outcome) time.Duration {
 		return 0
 	}
 	pace := idlePace
-	if len(o.problems) > 0 || slices.ContainsFunc(o.plans, func(p metal3.Plan) bool { return p.Outcome == metal3.Wait || p.Outcome == metal3.Write }) {
+	if len(o.wrong) > 0 || slices.ContainsFunc(o.plans, func(p metal3.Plan) bool { return p.Outcome == metal3.Wait || p.Outcome == metal3.Write }) {
 		pace = patientPace
 	}
 	for _, j := range o.csrs {

@@ -108,7 +108,7 @@ func backlog(n int, reason approver.Reason) observation {
 func TestApprovalsStopWhenTheEvidenceExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, _ := test.NewNullLogger()
-		a, api := &approvals{log: log}, &fakeCluster{delay: 1500 * time.Millisecond}
+		a, api := &approvals{log: log, records: &records{}}, &fakeCluster{delay: 1500 * time.Millisecond}
 		if p := a.approve(t.Context(), api, backlog(100, approver.Approved)); !p.unfinished || api.writes.Load() != 2*parallelWrites {
 			t.Fatalf("got %+v after %d writes", p, api.writes.Load())
 		}
@@ -127,7 +127,7 @@ func TestFailedApprovals(t *testing.T) {
 		"a refusal is retried, and told once": {errors.New("forbidden"), 3, 1},
 	} {
 		log, hook := test.NewNullLogger()
-		a, api := &approvals{log: log}, &fakeCluster{err: c.err}
+		a, api := &approvals{log: log, records: &records{}}, &fakeCluster{err: c.err}
 		for range 3 {
 			a.approve(t.Context(), api, backlog(1, approver.Approved))
 		}
@@ -140,7 +140,7 @@ func TestFailedApprovals(t *testing.T) {
 func TestTruce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, _ := test.NewNullLogger()
-		p, api, version := &patches{log: log}, &fakeCluster{}, 0
+		p, api, version := &patches{log: log, records: &records{}}, &fakeCluster{}, 0
 		undoAndCheck := func(times int, pause time.Duration, writes, events int32) {
 			t.Helper()
 			for range times {
@@ -210,8 +210,8 @@ func TestPace(t *testing.T) {
 		"a young CSR":        {outcome{observation: backlog(1, approver.UnknownHost)}, eagerPace},
 		"an old CSR":         {outcome{observation: old}, patientPace},
 		"a waiting Machine":  {outcome{observation: observation{plans: []metal3.Plan{{Outcome: metal3.Wait}}}}, patientPace},
-		"something is away":  {outcome{problems: []string{"away"}}, patientPace},
-		"work was left over": {outcome{progress: progress{unfinished: true}}, 0},
+		"something is away":  {outcome{wrong: []string{"away"}}, patientPace},
+		"work was left over": {outcome{work: work{unfinished: true}}, 0},
 	} {
 		if got := d.pace(c.outcome); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)

@@ -10,8 +10,6 @@ import (
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/report"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -25,7 +23,19 @@ const (
 
 // observation is everything that one pass knows. Making it writes nothing.
 type observation struct {
+	records   []hypervisor.Records
+	options   hypervisor.Options
+	policy    approver.Policy
 	inventory *hypervisor.Inventory
+	// session is nil while the cluster is away, and server is then where it should be.
+	session *cluster.Session
+	server  string
+	// hasCluster is set if the CSRs, Nodes and Leases could all be read, and
+	// hasObjects if the Machines and BareMetalHosts could.
+	hasCluster, hasObjects bool
+	nodes                  cluster.Nodes
+	objects                metal3.Input
+	evidence               approver.Evidence
 	// now is the API server's time.
 	now   time.Time
 	csrs  []judged
@@ -34,8 +44,8 @@ type observation struct {
 	meta map[metal3.Ref]cluster.Meta
 	// expires is when no more approvals may be started.
 	expires time.Time
-	// unreadable are the resources that the cluster would not give.
-	unreadable []error
+	// troubles say why the cluster, or a part of it, cannot be read.
+	troubles []trouble
 }
 
 type judged struct {
@@ -43,15 +53,26 @@ type judged struct {
 	approver.Verdict
 }
 
-// Hosts takes one look at the hosts, with no cluster. It also returns the
-// inventory's oddities.
-func Hosts(ctx context.Context, cfg config.Config) (report.Snapshot, []string) {
-	src := newSources(cfg)
-	defer src.close()
-	records, _ := src.ask(ctx)
-	cfg.Hosts.EveryNetwork = true
-	inventory := hypervisor.Join(records, cfg.Hosts, hypervisor.Cluster{}, time.Now())
-	return report.NewSnapshot(inventory, nil, inventory.Problems()), inventory.Oddities()
+// problems is everything that cannot be read or chosen.
+func (o observation) problems() []string {
+	var problems []string
+	for _, t := range o.troubles {
+		problems = append(problems, t.text)
+	}
+	if o.session == nil {
+		return append(problems, o.inventory.Unread()...)
+	}
+	return append(problems, o.inventory.Problems()...)
+}
+
+func troublesOf(errs ...error) []trouble {
+	var troubles []trouble
+	for _, err := range errs {
+		if err != nil && !errors.Is(err, cluster.ErrConnecting) {
+			troubles = append(troubles, trouble{err.Error(), errors.As(err, &cluster.Fault{})})
+		}
+	}
+	return troubles
 }
 
 // observe gathers and decides.
@@ -61,7 +82,8 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	}
 	if d.watched = s.nodes; s.nodes == nil {
 		records, _ := d.sources.look(ctx)
-		return observation{inventory: hypervisor.Join(records, d.cfg.Hosts, hypervisor.Cluster{}, time.Now())}
+		return observation{records: records, options: d.cfg.Hosts, server: d.clusters.nodes.Server(), troubles: troublesOf(s.nodesErr),
+			inventory: hypervisor.Join(records, d.cfg.Hosts, hypervisor.Cluster{}, time.Now())}
 	}
 	// The CSRs come first, so that the look is newer than each of them.
 	csrs, csrsErr := s.nodes.CSRs()
@@ -85,8 +107,8 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 		}
 		o.plans, o.meta = metal3.Plans(in), objects.Meta
 	}
-	o.unreadable = slices.DeleteFunc([]error{csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr, nodes.Cluster.FloatingErr, objects.Err},
-		func(err error) bool { return err == nil || errors.Is(err, cluster.ErrConnecting) })
+	o.session, o.hasCluster, o.hasObjects = s.nodes, cmp.Or(csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr) == nil, objects.Err == nil
+	o.troubles = troublesOf(csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr, nodes.Cluster.FloatingErr, objects.Err)
 	return o
 }
 
@@ -96,7 +118,8 @@ func (d *Daemon) judge(csrs []*cluster.CSR, records []hypervisor.Records, nodes 
 	evidence := nodes.Evidence
 	evidence.Inventory = hypervisor.Join(records, d.cfg.Hosts, nodes.Cluster, time.Now())
 	evidence.Watched = d.watch.update(evidence, nodes.At)
-	o := observation{inventory: evidence.Inventory, now: evidence.Now}
+	o := observation{records: records, policy: d.cfg.Policy, inventory: evidence.Inventory, now: evidence.Now,
+		nodes: nodes, objects: objects.Input, evidence: evidence}
 	for _, csr := range csrs {
 		o.csrs = append(o.csrs, judged{csr, approver.Judge(csr.Request, evidence, d.cfg.Policy)})
 	}

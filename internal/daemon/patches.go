@@ -10,6 +10,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/report"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -30,8 +31,9 @@ type objectWriter interface {
 
 // patches carries out plans, and gives way to a controller that undoes them.
 type patches struct {
-	log    logrus.FieldLogger
-	dryRun bool
+	log     logrus.FieldLogger
+	records *records
+	dryRun  bool
 	// notes is by UID, and only has the objects of the last pass.
 	notes map[string]*objectNote
 }
@@ -47,9 +49,9 @@ type objectNote struct {
 	truceUntil time.Time
 }
 
-func (p *patches) apply(ctx context.Context, writer objectWriter, o observation) progress {
+func (p *patches) apply(ctx context.Context, writer objectWriter, o observation) work {
 	if o.meta == nil {
-		return progress{}
+		return work{}
 	}
 	notes := make(map[string]*objectNote, len(o.plans))
 	var due []metal3.Plan
@@ -66,24 +68,26 @@ func (p *patches) apply(ctx context.Context, writer objectWriter, o observation)
 		case p.dryRun && plan.Outcome == metal3.Yield:
 			p.say(note, plan, logrus.WarnLevel, plan.Message)
 		case p.dryRun:
-			p.say(note, plan, logrus.InfoLevel, fmt.Sprintf("would write addresses: %s; before: %s; after: %s", plan.Message, plan.Before, plan.After))
+			if p.say(note, plan, logrus.InfoLevel, fmt.Sprintf("would write addresses: %s; before: %s; after: %s", plan.Message, plan.Before, plan.After)) {
+				p.records.object(report.WouldPatch, plan, meta, plan.Message)
+			}
 		case plan.Outcome == metal3.Yield && note.logged == plan.Message:
 		default:
 			due = append(due, plan)
 		}
 	}
 	p.notes = notes
-	return inParallel(ctx, due, time.Now().Add(minTimeToAct), func(plan metal3.Plan) progress {
+	return inParallel(ctx, due, time.Now().Add(minTimeToAct), func(ctx context.Context, plan metal3.Plan) work {
 		meta := o.meta[plan.Ref]
 		return p.write(ctx, writer, plan, meta, notes[meta.UID])
 	})
 }
 
-func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta, note *objectNote) progress {
+func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta, note *objectNote) work {
 	if plan.Outcome == metal3.Yield {
 		note.logged = plan.Message
 		p.giveWay(ctx, writer, plan, meta, plan.Message)
-		return progress{}
+		return work{}
 	}
 	undone := 0
 	if note.written == plan.Message && time.Since(note.writtenAt) < grudge {
@@ -93,21 +97,23 @@ func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Pl
 		*note = objectNote{truceUntil: time.Now().Add(truce)}
 		p.giveWay(ctx, writer, plan, meta, fmt.Sprintf("%s undid the addresses %d times, so nodevouch leaves this object alone for %.0f minutes",
 			cmp.Or(meta.Writer, "another controller"), undoLimit, truce.Minutes()))
-		return progress{}
+		return work{}
 	}
 	err := writer.Patch(ctx, plan, meta)
 	switch {
 	case err == nil:
 		*note = objectNote{tried: meta.Version, written: plan.Message, writtenAt: time.Now(), undone: undone}
+		p.records.object(report.Patched, plan, meta, plan.Message)
 		p.entry(plan).WithFields(logrus.Fields{"before": plan.Before, "after": plan.After}).Info("wrote addresses: " + plan.Message)
-		return progress{}
+		return work{}
 	case errors.Is(err, cluster.ErrOvertaken):
 		note.tried = meta.Version
-		return progress{overtaken: true}
-	case ctx.Err() == nil:
-		p.say(note, plan, logrus.ErrorLevel, "cannot write addresses: "+err.Error())
+		return work{overtaken: true}
+	case ctx.Err() == nil && p.say(note, plan, logrus.ErrorLevel, "cannot write addresses: "+err.Error()):
+		p.records.object(report.Failed, plan, meta, err.Error())
 	}
-	return progress{failures: []string{fmt.Sprintf("cannot write %s: %v", plan.Ref, err)}}
+	p.records.failed("patch")
+	return work{failures: []string{fmt.Sprintf("cannot write %s: %v", plan.Ref, err)}}
 }
 
 func (p *patches) giveWay(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta, message string) {
@@ -115,21 +121,26 @@ func (p *patches) giveWay(ctx context.Context, writer objectWriter, plan metal3.
 	if err := writer.Warn(ctx, plan.Ref, meta, reasonContested, message); err != nil {
 		entry = entry.WithError(err)
 	}
+	p.records.object(report.Contested, plan, meta, message)
 	entry.Warn(message)
 }
 
 func (p *patches) entry(plan metal3.Plan) *logrus.Entry {
-	return p.log.WithField("object", plan.Ref.Kind+"/"+plan.Ref.Namespace+"/"+plan.Ref.Name)
+	return p.log.WithField("object", objectName(plan.Ref))
 }
 
-// say logs a line unless it was the last one about this object.
-func (p *patches) say(note *objectNote, plan metal3.Plan, level logrus.Level, line string) {
+func objectName(ref metal3.Ref) string { return ref.Kind + "/" + ref.Namespace + "/" + ref.Name }
+
+// say logs a line unless it was the last one about this object, and reports whether it did.
+func (p *patches) say(note *objectNote, plan metal3.Plan, level logrus.Level, line string) bool {
 	key := line
 	if level == logrus.ErrorLevel {
-		key = gist(line)
+		key = report.Gist(line)
 	}
-	if note.logged != key {
-		note.logged = key
-		p.entry(plan).Log(level, line)
+	if note.logged == key {
+		return false
 	}
+	note.logged = key
+	p.entry(plan).Log(level, line)
+	return true
 }

@@ -10,8 +10,11 @@ import (
 // parallelWrites is enough to keep an API server busy.
 const parallelWrites = 32
 
-// progress is how far a batch of writes came.
-type progress struct {
+// linger lets a write that is under way at a SIGTERM end, and be recorded.
+const linger = 500 * time.Millisecond
+
+// work is how far a batch of writes came.
+type work struct {
 	// unfinished is set if time ran out with work left.
 	unfinished bool
 	// overtaken is set if an object had changed since it was read.
@@ -19,26 +22,29 @@ type progress struct {
 	failures  []string
 }
 
-func (p *progress) add(more progress) {
+func (p *work) add(more work) {
 	p.unfinished, p.overtaken = p.unfinished || more.unfinished, p.overtaken || more.overtaken
 	p.failures = append(p.failures, more.failures...)
 }
 
-// inParallel starts no work after the deadline.
-func inParallel[T any](ctx context.Context, items []T, deadline time.Time, do func(T) progress) progress {
-	results := make([]progress, len(items))
+// inParallel starts no work after the deadline, or after ctx has ended.
+func inParallel[T any](ctx context.Context, items []T, deadline time.Time, do func(context.Context, T) work) work {
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(linger, cancel) })()
+	results := make([]work, len(items))
 	var group errgroup.Group
 	group.SetLimit(parallelWrites)
 	for i, item := range items {
 		group.Go(func() error {
 			if results[i].unfinished = ctx.Err() != nil || time.Now().After(deadline); !results[i].unfinished {
-				results[i] = do(item)
+				results[i] = do(lingering, item)
 			}
 			return nil
 		})
 	}
 	_ = group.Wait()
-	var total progress
+	var total work
 	for _, result := range results {
 		total.add(result)
 	}

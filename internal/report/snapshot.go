@@ -1,9 +1,9 @@
-// Package report renders what was observed, as tables and as JSON.
+// Package report renders what was observed, as screens and as JSON.
 package report
 
 import (
-	"encoding/json"
-	"io"
+	"slices"
+	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
 )
@@ -16,28 +16,54 @@ const (
 	Approved     = "approved"
 	WouldApprove = "would-approve"
 	Pending      = "pending"
+	Denied       = "denied"
+	Failed       = "failed"
 )
 
-// Snapshot is the outcome of a pass.
+// What became of a check, besides Failed.
+const (
+	Passed  = "passed"
+	NotMade = "not-made"
+)
+
+// Snapshot is the outcome of a pass. All its times are by the clock of the
+// machine that took it.
 type Snapshot struct {
-	Version  int      `json:"version"`
-	Hosts    []Host   `json:"hosts"`
-	CSRs     []CSR    `json:"csrs"`
-	Problems []string `json:"problems"`
+	Version  int       `json:"version"`
+	Hosts    []Host    `json:"hosts"`
+	CSRs     []CSR     `json:"csrs"`
+	Problems []string  `json:"problems"`
+	Time     time.Time `json:"time,omitzero"`
+	// Cluster is the API server's URL, or empty if its Nodes and CSRs could not be read.
+	Cluster  string     `json:"cluster"`
+	Networks []string   `json:"networks"`
+	Nodes    []Node     `json:"nodes"`
+	Decided  []Decision `json:"decided"`
+	Others   []Other    `json:"others"`
 }
 
 // Host is a host as it is printed.
 type Host struct {
-	Name      string            `json:"name"`
-	Names     []string          `json:"names"`
-	NamesFrom map[string]string `json:"namesFrom"`
-	Domain    string            `json:"domain"`
-	UUID      string            `json:"uuid"`
-	State     string            `json:"state"`
-	Networks  []string          `json:"networks"`
-	MACs      []string          `json:"macs"`
-	Addresses []string          `json:"addresses"`
-	SetAside  []SetAside        `json:"setAside"`
+	Name          string            `json:"name"`
+	Names         []string          `json:"names"`
+	NamesFrom     map[string]string `json:"namesFrom"`
+	Domain        string            `json:"domain"`
+	UUID          string            `json:"uuid"`
+	State         string            `json:"state"`
+	Networks      []string          `json:"networks"`
+	MACs          []string          `json:"macs"`
+	Addresses     []string          `json:"addresses"`
+	SetAside      []SetAside        `json:"setAside"`
+	AddressesFrom map[string]string `json:"addressesFrom"`
+	Source        string            `json:"source"`
+	Started       time.Time         `json:"started,omitzero"`
+	Renewed       time.Time         `json:"leaseRenewed,omitzero"`
+	// Unread is why what is known of it may be incomplete.
+	Unread string `json:"unread,omitempty"`
+	// These three need a cluster.
+	Nodes    []string  `json:"nodes,omitempty"`
+	Objects  []Object  `json:"objects,omitempty"`
+	Progress *Progress `json:"progress,omitempty"`
 }
 
 // SetAside is a name or an address that does not count for its host.
@@ -47,30 +73,109 @@ type SetAside struct {
 	Why   string `json:"why"`
 }
 
+// Object is a host's Machine or BareMetalHost.
+type Object struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Links is set if a Machine should come to be linked to the host's Node through it.
+	Links bool `json:"links"`
+	// Plan is leave, wait, yield or write.
+	Plan    string `json:"plan"`
+	Message string `json:"message"`
+}
+
 // CSR is a CSR and its verdict.
 type CSR struct {
+	Name      string    `json:"name"`
+	Node      string    `json:"node"`
+	Kind      string    `json:"kind"`
+	Verdict   string    `json:"verdict"`
+	Reason    string    `json:"reason"`
+	Message   string    `json:"message"`
+	Fix       string    `json:"fix"`
+	Created   time.Time `json:"created,omitzero"`
+	Requester string    `json:"requester"`
+	SANs      []string  `json:"sans"`
+	Checks    []Check   `json:"checks"`
+}
+
+// Check is one step of a verdict.
+type Check struct {
 	Name    string `json:"name"`
-	Node    string `json:"node"`
-	Kind    string `json:"kind"`
-	Verdict string `json:"verdict"`
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
+	Outcome string `json:"outcome"`
+	Found   string `json:"found,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// Decision is a kubelet CSR that was approved, denied or failed, by anyone.
+type Decision struct {
+	Name    string    `json:"name"`
+	Node    string    `json:"node"`
+	Kind    string    `json:"kind"`
+	Verdict string    `json:"verdict"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	Created time.Time `json:"created"`
+	At      time.Time `json:"at,omitzero"`
+	Signed  bool      `json:"signed"`
+}
+
+// Node is a Kubernetes Node.
+type Node struct {
+	Name      string    `json:"name"`
+	UUID      string    `json:"uuid"`
+	Addresses []string  `json:"addresses"`
+	Created   time.Time `json:"created"`
+	Heartbeat time.Time `json:"heartbeat,omitzero"`
+	Alive     bool      `json:"alive"`
+	Ready     bool      `json:"ready"`
+	// ReadyChanged is zero where the guest's clock cannot be right.
+	ReadyChanged time.Time `json:"readyChanged,omitzero"`
+	NotReady     string    `json:"notReady,omitempty"`
+	Machine      string    `json:"machine,omitempty"`
+	// Progress is set only if it is no host's.
+	Progress *Progress `json:"progress,omitempty"`
+}
+
+// Other is a domain that is no host.
+type Other struct {
+	Domain string   `json:"domain"`
+	State  string   `json:"state"`
+	Names  []string `json:"names"`
+	Why    string   `json:"why"`
+	// Flag would bring it in.
+	Flag string `json:"flag,omitempty"`
 }
 
 // NewSnapshot makes a snapshot in which no list is nil.
 func NewSnapshot(inv *hypervisor.Inventory, csrs []CSR, problems []string) Snapshot {
-	s := Snapshot{Version: snapshotVersion, Hosts: []Host{}, CSRs: append([]CSR{}, csrs...), Problems: append([]string{}, problems...)}
+	networks, _ := inv.Networks()
+	s := Snapshot{Version: snapshotVersion, Hosts: []Host{}, CSRs: List(csrs), Problems: List(problems),
+		Networks: List(networks), Nodes: []Node{}, Decided: []Decision{}, Others: []Other{}}
 	for _, h := range inv.Hosts() {
-		s.Hosts = append(s.Hosts, newHost(h))
+		s.Hosts = append(s.Hosts, NewHost(h))
+	}
+	for _, o := range inv.Outsiders() {
+		other := Other{Domain: o.Host.Domain, State: string(o.Host.State), Names: List(o.Names), Why: o.Why}
+		if o.Flag != "" {
+			other.Flag = o.Flag + " " + ShellWord(o.Value)
+		}
+		s.Others = append(s.Others, other)
 	}
 	return s
 }
 
-func newHost(h *hypervisor.Host) Host {
+// List copies a list, so that an empty one is [] in JSON.
+func List[T any](items []T) []T { return append([]T{}, items...) }
+
+// NewHost has all that is known of a host without a cluster, and its Nodes.
+func NewHost(h *hypervisor.Host) Host {
 	host := Host{
-		Domain: h.Domain, UUID: h.UUID, State: string(h.State),
-		Networks: append([]string{}, h.Networks...), MACs: append([]string{}, h.MACs...),
-		Names: []string{}, NamesFrom: map[string]string{}, Addresses: []string{}, SetAside: []SetAside{},
+		Domain: h.Domain, UUID: h.UUID, State: string(h.State), Source: h.Source, Started: h.Started.UTC(), Renewed: h.Renewed.UTC(), Unread: h.Unread,
+		Networks: List(h.Networks), MACs: List(h.MACs),
+		Names: []string{}, NamesFrom: map[string]string{}, Addresses: []string{}, AddressesFrom: map[string]string{}, SetAside: []SetAside{},
 	}
 	if len(h.Names) > 0 {
 		host.Name = h.Names[0].Name
@@ -79,26 +184,30 @@ func newHost(h *hypervisor.Host) Host {
 		host.Names, host.NamesFrom[n.Name] = append(host.Names, n.Name), string(n.Origin)
 	}
 	for _, a := range h.Addresses {
-		host.Addresses = append(host.Addresses, a.Addr.String())
+		host.Addresses, host.AddressesFrom[a.Addr.String()] = append(host.Addresses, a.Addr.String()), string(a.Origin)
 	}
 	for _, s := range h.SetAside {
 		host.SetAside = append(host.SetAside, SetAside{s.Value, string(s.Origin), s.Why})
 	}
+	for _, n := range h.Nodes {
+		host.Nodes = append(host.Nodes, n.Name)
+	}
 	return host
 }
 
-// WriteJSON prints the whole snapshot.
-func (s Snapshot) WriteJSON(w io.Writer) error { return indented(w).Encode(s) }
-
-// WriteHostsJSON prints the hosts alone.
-func (s Snapshot) WriteHostsJSON(w io.Writer) error {
-	return indented(w).Encode(struct {
-		Hosts []Host `json:"hosts"`
-	}{s.Hosts})
+// ID is what --host takes to mean this host.
+func (h Host) ID() string {
+	return (&hypervisor.Host{Domain: h.Domain, MACs: h.MACs}).ID()
 }
 
-func indented(w io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder
+// NodeNames are the names under which its CSRs may be filed, and those that it
+// claims in vain, which show why a CSR waits.
+func (h Host) NodeNames() (own, contested []string) {
+	own = slices.Compact(slices.Sorted(slices.Values(slices.Concat(h.Names, h.Nodes))))
+	for _, aside := range h.SetAside {
+		if name := hypervisor.CanonicalName(aside.Value); name != "" && !slices.Contains(own, name) {
+			contested = append(contested, name)
+		}
+	}
+	return own, contested
 }

@@ -124,3 +124,8 @@ func Wrap(text, first, rest string) string {
 		}
 	}
 }
+
+var portNumber = regexp.MustCompile(`:\d{4,5}\b`)
+
+// Gist drops what differs between two attempts that fail in the same way.
+func Gist(text string) string { return portNumber.ReplaceAllString(text, "") }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/nodevouch/nodevouch/internal/report"
 	"github.com/nodevouch/nodevouch/test/lab"
@@ -27,7 +28,7 @@ func TestHosts(t *testing.T) {
 	rude := s.vm("c")
 	s.net.Plant(s, lab.Lease{MAC: rude.MAC, IP: s.net.IP(6), Name: "\x1b[2Jodd name"}, time.Hour)
 
-	networks := []string{s.net.Name}
+	networks, sources := []string{s.net.Name}, cmpopts.IgnoreFields(report.Host{}, "AddressesFrom", "Source", "Started", "Renewed")
 	want := []report.Host{
 		{Domain: booting.Name, UUID: booting.UUID, State: "off", Networks: networks, MACs: []string{booting.MAC},
 			Addresses: []string{leases[0].IP, leases[1].IP}, Names: []string{}, NamesFrom: map[string]string{}, SetAside: []report.SetAside{}},
@@ -47,7 +48,7 @@ func TestHosts(t *testing.T) {
 		{"--network", s.net.Name, "--libvirt", lab.LibvirtTCP},
 		{"--network", s.net.Name, "--libvirt", lab.LibvirtTCP, "--libvirt", "qemu:///system"},
 	} {
-		if diff := cmp.Diff(want, s.snapshot(0, append([]string{"hosts"}, flags...)...).Hosts); diff != "" {
+		if diff := cmp.Diff(want, s.snapshot(0, append([]string{"hosts"}, flags...)...).Hosts, sources); diff != "" {
 			t.Errorf("hosts %s:\n%s", flags, diff)
 		}
 	}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/record"
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+func explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain NAME",
+		Short: "Show the evidence about a CSR, node or domain, each check, and the fix",
+		Long: `Show the evidence about a CSR, node or domain with its sources, each check that
+passed or failed, and the flag or command that would fix it. A MAC or an address
+will do as NAME too. It writes nothing and needs no running daemon.`,
+		Example: "  nodevouch explain worker-1\n  nodevouch explain csr-x7k2p\n  nodevouch explain worker-1 --from snapshot.json",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return errors.New("explain takes the name of one CSR, node or domain")
+			}
+			return nil
+		},
+	}
+	cmd.Flags().String("from", "", "work offline on this `SNAPSHOT`: the output of status -o json, a report directory, or - for standard input")
+	return looking(cmd, explain)
+}
+
+func explain(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) (err error) {
+	var snapshot report.Snapshot
+	from := cmd.Flags().Lookup("from")
+	if from.Changed {
+		snapshot, err = readSnapshot(from.Value.String(), cmd.InOrStdin())
+	} else {
+		snapshot, err = takeSnapshot(cmd, cfg)
+	}
+	if err != nil {
+		return err
+	}
+	name := cmd.Flags().Arg(0)
+	about, found := snapshot.About(name)
+	// What was wrong when a snapshot was taken is not wrong with reading it.
+	outcome := report.Snapshot{}
+	if !from.Changed {
+		outcome = snapshot
+	}
+	err = show(cmd, cfg, outcome, func(w io.Writer) error { return snapshot.WriteExplanation(w, name, report.StyleFor(w)) }, about.WriteJSON)
+	if err == nil && !found {
+		return errLogged
+	}
+	return err
+}
+
+func readSnapshot(path string, in io.Reader) (report.Snapshot, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, record.SnapshotFile)
+	}
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return report.Snapshot{}, usageError{fmt.Errorf("--from: %w", err)}
+		}
+		defer func() { _ = file.Close() }()
+		in = file
+	}
+	snapshot, err := report.ReadSnapshot(in)
+	if err != nil {
+		return snapshot, usageError{fmt.Errorf("--from %s: %w", path, err)}
+	}
+	return snapshot, nil
+}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/cobra"
+
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/daemon"
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+func waitCommand() *cobra.Command {
+	var goal report.Goal
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "wait (--nodes N | --node NAME...)",
+		Short: "Wait until nodes have joined, or say where each is stuck",
+		Long: `Wait until each node is Ready, has a live heartbeat, and has its newest serving
+CSR, if any, approved. On a timeout or a signal, say where each missing node is
+stuck, and exit 1. It approves nothing itself: that is for run.`,
+		Example: "  nodevouch wait --nodes 5 --timeout 90m\n  nodevouch wait --node worker-0 --node worker-1",
+		Args: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case len(args) > 0:
+				return fmt.Errorf("wait takes no arguments; for a node, give --node %s", report.ShellWord(args[0]))
+			case goal.Nodes < 0 || goal.Nodes == 0 && (len(goal.Names) == 0 || cmd.Flags().Changed("nodes")):
+				return errors.New("say what to wait for: --nodes N, with N from 1 up, or --node NAME")
+			case slices.Contains(goal.Names, ""):
+				return errors.New("--node: the value is empty")
+			case timeout < 0:
+				return errors.New("--timeout cannot be negative")
+			}
+			return nil
+		},
+	}
+	cmd.Flags().IntVar(&goal.Nodes, "nodes", 0, "wait for `N` nodes, the control plane's included")
+	cmd.Flags().StringSliceVar(&goal.Names, "node", nil, "wait for the node or domain with this `NAME` (repeatable)")
+	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up after this `DURATION`, such as 90m; 0 looks once (default: never)")
+	return looking(cmd, func(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) error {
+		started := time.Now()
+		return wait(cmd, cfg, goal, func() bool { return cmd.Flags().Changed("timeout") && time.Since(started) >= timeout })
+	})
+}
+
+func wait(cmd *cobra.Command, cfg config.Config, goal report.Goal, timedOut func() bool) error {
+	var last report.Snapshot
+	started, told := time.Now(), map[string]bool{}
+	interrupted := daemon.View(cmd.Context(), cfg, func(s report.Snapshot) bool {
+		facts := map[string]bool{}
+		for _, fact := range goal.Facts(s) {
+			if facts[report.Gist(fact)] = true; !told[report.Gist(fact)] {
+				stamp := fmt.Sprintf("%8s  ", time.Since(started).Truncate(time.Second))
+				_, _ = fmt.Fprintln(cmd.ErrOrStderr(), report.Wrap(fact, stamp, "            "))
+			}
+		}
+		last, told = s, facts
+		return !goal.Met(s) && !timedOut()
+	}) != nil
+	if last.Time.IsZero() {
+		return errInterrupted
+	}
+	// What else cannot be read does not matter once the nodes have joined.
+	err := show(cmd, cfg, report.Snapshot{}, func(w io.Writer) error { return goal.WriteOutcome(w, last, interrupted, report.StyleFor(w)) }, last.WriteJSON)
+	if err == nil && !goal.Met(last) {
+		return errLogged
+	}
+	return err
+}

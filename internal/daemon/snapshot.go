@@ -1,0 +1,204 @@
+package daemon
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/progress"
+	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/metal3"
+)
+
+const (
+	// leaseLife is for how long a heartbeat shows a node to be alive.
+	leaseLife = 40 * time.Second
+	// leastSkew is within what the API server's time is known.
+	leastSkew = 2 * time.Second
+)
+
+// viewer turns observations into snapshots. No verdict rests on what it remembers.
+type viewer struct {
+	tracker progress.Tracker
+	// networks were the cluster's when it was last there.
+	networks []string
+	beats    map[string]seenBeat
+	used     bool
+}
+
+// seenBeat is a Lease's revision, and when that was seen to change.
+type seenBeat struct {
+	revision uint64
+	changed  time.Time
+}
+
+// snapshot leaves out each CSR's checks, which withChecks adds.
+func (v *viewer) snapshot(o observation, csrs []report.CSR, problems []string) report.Snapshot {
+	inventory := o.inventory
+	if o.session == nil {
+		inventory = v.listing(o)
+		problems = slices.Concat(problems, slices.DeleteFunc(inventory.Problems(), func(p string) bool { return slices.Contains(problems, p) }))
+	} else {
+		v.networks, _ = inventory.Networks()
+	}
+	slices.SortFunc(csrs, func(a, b report.CSR) int { return strings.Compare(a.Name, b.Name) })
+	s := report.NewSnapshot(inventory, csrs, problems)
+	if s.Time = time.Now().UTC().Truncate(time.Millisecond); o.hasCluster {
+		s.Cluster, s.Nodes, s.Decided = o.session.URL(), v.nodes(o), o.decided(csrs)
+		for i, h := range inventory.Hosts() {
+			s.Hosts[i].Objects = o.objectsOf(h)
+		}
+	}
+	v.tracker.Annotate(&s)
+	v.used = true
+	return s
+}
+
+// listing shows the hosts while the cluster is away: those on its network if that
+// can be told, and else all.
+func (v *viewer) listing(o observation) *hypervisor.Inventory {
+	opts, api := o.options, hypervisor.Cluster{APIName: o.server}
+	if addr, err := netip.ParseAddr(o.server); err == nil {
+		api.APIAddrs = []netip.Addr{addr.Unmap()}
+	}
+	guess := hypervisor.Join(o.records, opts, api, time.Now())
+	if networks, _ := guess.Networks(); len(networks)+len(opts.Networks) > 0 {
+		return guess
+	}
+	if opts.Networks = v.networks; len(v.networks) > 0 {
+		if guess = hypervisor.Join(o.records, opts, api, time.Now()); len(guess.Problems()) == len(guess.Unread()) {
+			return guess
+		}
+	}
+	opts.Networks, opts.EveryNetwork = nil, true
+	return hypervisor.Join(o.records, opts, api, time.Now())
+}
+
+// local moves a time of the API server's to our own clock.
+func (o observation) local(t time.Time) time.Time {
+	skew := o.nodes.At.Sub(o.now).Truncate(time.Second)
+	if t.IsZero() || o.now.IsZero() || skew.Abs() <= leastSkew {
+		return t.UTC()
+	}
+	return t.Add(skew).UTC()
+}
+
+func (v *viewer) nodes(o observation) []report.Node {
+	nodes, beats := []report.Node{}, map[string]seenBeat{}
+	for _, n := range o.nodes.States {
+		beat := seenBeat{revision: o.evidence.Revisions[n.Name], changed: o.now}
+		if last, known := v.beats[n.Name]; !known || last.revision == beat.revision {
+			beat.changed = last.changed
+		}
+		beats[n.Name] = beat
+		heard := o.evidence.Heartbeats[n.Name]
+		if o.evidence.FrozenTimes {
+			// The guest's own time will do, unless it is plainly wrong.
+			for _, at := range []time.Time{beat.changed, o.nodes.Renewals[n.Name]} {
+				if at.After(heard) && at.Before(o.now.Add(leaseLife)) {
+					heard = at
+				}
+			}
+		}
+		node := report.Node{Name: n.Name, UUID: n.UUID, Addresses: []string{}, Created: o.local(n.Created), Heartbeat: o.local(heard),
+			Alive: o.now.Sub(cmp.Or(heard, n.Created)) < leaseLife, Ready: n.Ready, NotReady: n.NotReady, Machine: cmp.Or(n.Machine, o.machineOf(n.Name))}
+		if !n.ReadyChanged.Before(n.Created) && !n.ReadyChanged.After(o.now.Add(leastSkew)) {
+			node.ReadyChanged = o.local(n.ReadyChanged)
+		}
+		for _, addr := range n.Addrs {
+			node.Addresses = append(node.Addresses, addr.String())
+		}
+		nodes = append(nodes, node)
+	}
+	v.beats = beats
+	return nodes
+}
+
+func (o observation) machineOf(node string) string {
+	if at := slices.IndexFunc(o.objects.Machines, func(m metal3.Machine) bool { return m.Node == node }); at >= 0 {
+		return o.objects.Machines[at].Namespace + "/" + o.objects.Machines[at].Name
+	}
+	return ""
+}
+
+var planWords = map[metal3.Outcome]string{metal3.Leave: "leave", metal3.Wait: "wait", metal3.Yield: "yield", metal3.Write: "write"}
+
+func (o observation) objectsOf(h *hypervisor.Host) []report.Object {
+	var objects []report.Object
+	for _, plan := range o.plans {
+		if plan.Host != h {
+			continue
+		}
+		consumed := slices.ContainsFunc(o.objects.BareMetalHosts, func(b metal3.BareMetalHost) bool { return b.Ref() == plan.Ref && b.Consumer.Name != "" })
+		objects = append(objects, report.Object{Kind: plan.Ref.Kind, Namespace: plan.Ref.Namespace, Name: plan.Ref.Name,
+			Links: consumed || plan.Ref.Kind == metal3.KindMachine, Plan: planWords[plan.Outcome], Message: plan.Message})
+	}
+	return objects
+}
+
+// decided leaves out the CSRs that this pass has judged.
+func (o observation) decided(judged []report.CSR) []report.Decision {
+	isJudged, decided := map[string]bool{}, []report.Decision{}
+	for _, csr := range judged {
+		isJudged[csr.Name] = true
+	}
+	for _, d := range o.session.Decisions() {
+		if !isJudged[d.Name] {
+			decided = append(decided, report.Decision{Name: d.Name, Node: d.Node, Kind: string(d.Kind), Verdict: d.Outcome,
+				Reason: d.Reason, Message: d.Message, Created: o.local(d.Created), At: o.local(d.At), Signed: d.Signed})
+		}
+	}
+	return decided
+}
+
+func (o observation) describe(j judged, verdict string) report.CSR {
+	return report.CSR{Name: j.Name, Node: j.Request.Node(), Kind: string(j.Request.Kind()), Verdict: verdict, Reason: string(j.Reason),
+		Message: j.Message, Fix: j.Fix, Created: o.local(j.Created), Requester: j.Request.Requester(), SANs: report.List(j.Request.SANs()), Checks: []report.Check{}}
+}
+
+// verdicts describes the CSRs for one who only looks.
+func (o observation) verdicts() []report.CSR {
+	csrs := make([]report.CSR, len(o.csrs))
+	for i, j := range o.csrs {
+		if csrs[i] = o.describe(j, report.Pending); j.Approves() {
+			csrs[i].Verdict = report.WouldApprove
+		}
+	}
+	return csrs
+}
+
+func (o observation) checks(csr *cluster.CSR) []report.Check {
+	var checks []report.Check
+	for _, c := range approver.Explain(csr.Request, o.evidence, o.policy) {
+		check := report.Check{Name: c.Name, Outcome: report.Passed, Found: c.Found}
+		switch {
+		case !c.Made:
+			check.Outcome = report.NotMade
+		case c.Failure != nil:
+			check.Outcome, check.Reason, check.Fix = report.Failed, string(c.Failure.Reason), c.Failure.Fix
+			check.Found = strings.TrimSuffix(c.Failure.Message, "; "+c.Failure.Fix)
+		}
+		checks = append(checks, check)
+	}
+	return checks
+}
+
+// withChecks reads only what never changes, so any goroutine may call it.
+func (o observation) withChecks(s report.Snapshot) report.Snapshot {
+	byName := map[string]*cluster.CSR{}
+	for _, j := range o.csrs {
+		byName[j.Name] = j.CSR
+	}
+	s.CSRs = report.List(s.CSRs)
+	for i, csr := range s.CSRs {
+		if found := byName[csr.Name]; found != nil && len(csr.Checks) == 0 {
+			s.CSRs[i].Checks = o.checks(found)
+		}
+	}
+	return s
+}

@@ -1,0 +1,37 @@
+package daemon
+
+import (
+	"context"
+	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+// viewPace is how often a live view is drawn.
+const viewPace = time.Second
+
+// Hosts takes one look at the hosts, with no cluster. It also returns the
+// inventory's oddities.
+func Hosts(ctx context.Context, cfg config.Config) (report.Snapshot, []string) {
+	src := newSources(cfg)
+	defer src.close()
+	records, _ := src.ask(ctx)
+	cfg.Hosts.EveryNetwork = true
+	inventory := hypervisor.Join(records, cfg.Hosts, hypervisor.Cluster{}, time.Now())
+	return report.NewSnapshot(inventory, nil, inventory.Problems()), inventory.Oddities()
+}
+
+// View shows what Run would see, for as long as show returns true. It writes
+// and logs nothing, and fails only if ctx ends first.
+func View(ctx context.Context, cfg config.Config, show func(report.Snapshot) bool) error {
+	cfg.Approve, cfg.Once = false, true
+	d := New(cfg, nil)
+	defer d.connect(ctx)()
+	d.loop(ctx, func(s sessions) (time.Duration, bool) {
+		o := d.observe(ctx, s)
+		return viewPace, ctx.Err() == nil && show(o.withChecks(d.viewer.snapshot(o, o.verdicts(), o.problems())))
+	})
+	return ctx.Err()
+}

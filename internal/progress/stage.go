@@ -1,0 +1,150 @@
+// Package progress works out from snapshots how far each host has come on its
+// way to being a linked node, and what holds it up. It does no input or output.
+package progress
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+// standing returns a subject's stage. Its time is zero where nothing records it.
+func (s subject) standing() report.Progress {
+	alive := s.node != nil && s.node.Alive
+	switch {
+	// A BareMetalHost that reports no power may be wrong, and a heartbeat is not.
+	case s.host.State == string(hypervisor.Off) && (s.host.Domain != "" || !alive):
+		return s.off()
+	case alive:
+		return s.registered()
+	case s.client != nil && (s.node == nil || s.client.pending() || s.client.Created.After(s.lastSign())):
+		return s.client.standing(report.StageClientCSR)
+	case s.node != nil:
+		return report.Progress{Stage: report.StageRegistered, Moment: report.Moment{At: s.lastSign()}, Lacks: "no heartbeat",
+			Why: "its kubelet has been silent for that long, and has filed no CSR", Fix: s.lookInside("journalctl -u kubelet")}
+	}
+	return s.booting()
+}
+
+func (s subject) lastSign() time.Time { return cmp.Or(s.node.Heartbeat, s.node.Created) }
+
+func (s subject) off() report.Progress {
+	p := report.Progress{Stage: report.StageOff, Fix: "power on its BareMetalHost"}
+	if s.host.Domain != "" {
+		p.Fix = "start or resume it, for example with: virsh start " + report.ShellWord(s.host.Domain)
+	}
+	return p
+}
+
+// leased ignores a lease from before the domain was last started.
+func (s subject) leased() bool {
+	if s.host.Renewed.IsZero() {
+		return slices.Contains(slices.Collect(maps.Values(s.host.AddressesFrom)), string(hypervisor.FromLease))
+	}
+	return !s.host.Renewed.Before(s.host.Started.Truncate(time.Second))
+}
+
+// leaseMoment is exact only soon after the start. Later, it may be a renewal's.
+func (s subject) leaseMoment() report.Moment {
+	return report.Moment{At: s.host.Renewed, OrEarlier: s.host.Started.IsZero() || s.host.Renewed.Sub(s.host.Started) > time.Minute}
+}
+
+func (s subject) booting() report.Progress {
+	p := report.Progress{Stage: report.StageRunning, Moment: report.Moment{At: s.host.Started},
+		Lacks: "no CSR", Why: "has filed no CSR", Fix: s.lookInside("journalctl -u kubelet")}
+	static := slices.ContainsFunc(s.host.Addresses, func(addr string) bool {
+		origin := hypervisor.Origin(s.host.AddressesFrom[addr])
+		return origin == hypervisor.FromFlag || origin == hypervisor.FromDNS
+	})
+	switch {
+	case s.leased():
+		p.Stage, p.Moment = report.StageLeased, s.leaseMoment()
+	case s.host.State == string(hypervisor.Unknown):
+		p.Stage = report.StageUnknown
+	}
+	switch {
+	case s.host.Unread != "":
+		p.Lacks, p.Why, p.Fix = "stale evidence", s.host.Unread, "run: nodevouch doctor"
+	case p.Stage != report.StageLeased && !static:
+		p.Lacks, p.Why, p.Fix = "no lease", "has taken no DHCP lease", s.lookInside("ip address")
+	case !s.connected:
+		p.Lacks, p.Why, p.Fix = "", "", ""
+	case len(s.host.Names) == 0:
+		p.Lacks, p.Why = "no name", "has no name under which a CSR could pass"
+		p.Fix = "give it its node's name with --host " + report.ShellWord(s.host.ID()+"="+cmp.Or(s.strayName, "NAME"))
+	}
+	return p
+}
+
+func (s subject) lookInside(command string) string {
+	if s.host.Domain == "" {
+		return fmt.Sprintf("if this lasts, log in to it and run `%s`", command)
+	}
+	return fmt.Sprintf("if this lasts, run `%s` in the guest: virsh console %s", command, report.ShellWord(s.host.Domain))
+}
+
+func (s subject) registered() report.Progress {
+	n := s.node
+	outstanding := s.serving != nil && s.serving.Verdict != report.Approved
+	switch {
+	case outstanding:
+		return s.serving.standing(report.StageServingCSR)
+	case !n.Ready:
+		p := report.Progress{Stage: report.StageRegistered, Moment: report.Moment{At: n.Created},
+			Lacks: "not Ready", Why: strings.TrimSuffix("is not Ready: "+n.NotReady, ": "), Fix: "if this lasts, run: kubectl describe node " + n.Name}
+		if s.serving != nil {
+			p.Stage, p.At = report.StageServingCSR, s.serving.Created
+		}
+		if n.ReadyChanged.After(p.At) {
+			p.At = n.ReadyChanged
+		}
+		return p
+	}
+	p := report.Progress{Stage: report.StageReady, Moment: report.Moment{At: n.ReadyChanged}, Joined: true}
+	at := slices.IndexFunc(s.host.Objects, func(o report.Object) bool { return o.Links })
+	switch {
+	case n.Machine != "":
+		// Nothing records the link's time. It usually comes before the Node is Ready.
+		p.Stage = report.StageLinked
+	case at >= 0:
+		object := s.host.Objects[at]
+		p.Lacks, p.Why = "no Machine link", "is not linked to a Machine; "+object.String()
+		p.Fix = map[string]string{"write": report.FixNotRunning, "leave": "if this lasts, read the log of the cluster's node linker"}[object.Plan]
+	}
+	if s.serving != nil && !s.serving.Signed {
+		unsigned := s.serving.standing(report.StageServingCSR)
+		p.Lacks, p.Why, p.Fix = unsigned.Lacks, unsigned.Why, unsigned.Fix
+	}
+	return p
+}
+
+// standing is that of a subject which waits for this CSR.
+func (c *csr) standing(stage report.Stage) report.Progress {
+	p := report.Progress{Stage: stage, Moment: report.Moment{At: c.since}}
+	switch {
+	case c.pending() && c.Reason == string(approver.Approved):
+		p.Lacks, p.Why, p.Fix = "no approval", c.Name+" passes every check and has not been approved", report.FixNotRunning
+	case c.pending():
+		p.Lacks, p.Why, p.Fix = c.Reason, fmt.Sprintf("%s is pending as %s: %s", c.Name, c.Reason, c.Message), c.fix
+	case c.Verdict == report.Denied:
+		p.Lacks, p.Why = "denial", fmt.Sprintf("%s was denied (%s): %s", c.Name, c.Reason, c.Message)
+		p.Fix = "stop the approver that denies, and restart the kubelet so that it files a new CSR"
+	case c.Verdict == report.Failed:
+		p.Lacks, p.Why = "signer", fmt.Sprintf("the signer refused %s (%s): %s", c.Name, c.Reason, c.Message)
+		p.Fix = "mend that, and restart the kubelet so that it files a new CSR"
+	case !c.Signed:
+		p.Lacks, p.Why = "no signature", c.Name+" is approved and has not been signed"
+		p.Fix = "if this lasts, check that kube-controller-manager runs and has the cluster's signing key"
+	default:
+		p.Lacks, p.Why = "no Node", c.Name+" is signed and its kubelet has not come up with it"
+		p.Fix = "if this lasts, run `journalctl -u kubelet` in the guest"
+	}
+	return p
+}

@@ -1,0 +1,171 @@
+package progress
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+const (
+	// mostSteps bounds a timeline. Its start and its end are kept.
+	mostSteps = 60
+	// slack is how far one recorded time may move between snapshots, as the
+	// difference between the API server's clock and ours is measured anew.
+	slack = 3 * time.Second
+)
+
+// Tracker remembers what neither libvirt nor the cluster records, such as when a
+// host went off. The zero value is ready to use.
+type Tracker struct {
+	trails map[string]*trail
+}
+
+type trail struct {
+	stage report.Stage
+	since report.Moment
+	steps []report.Step
+	// states are the steps without a recorded time that held at the last look.
+	states map[string]bool
+}
+
+// Annotate sets the progress of each host, and of each Node that is no host's.
+func (t *Tracker) Annotate(s *report.Snapshot) {
+	x, trails, taken := newIndex(s), map[string]*trail{}, map[string]bool{}
+	follow := func(key string, sub subject) *report.Progress {
+		trails[key] = cmp.Or(t.trails[key], &trail{})
+		return trails[key].update(sub, s.Time)
+	}
+	for i, h := range s.Hosts {
+		for _, name := range h.Nodes {
+			taken[name] = true
+		}
+		s.Hosts[i].Progress = follow(cmp.Or(h.UUID, fmt.Sprint(h.MACs, h.Name)), x.ofHost(h))
+	}
+	for i, n := range s.Nodes {
+		if !taken[n.Name] {
+			s.Nodes[i].Progress = follow("Node "+n.Name, x.ofNode(&s.Nodes[i]))
+		}
+	}
+	if len(s.Problems) > 0 {
+		// What cannot be read has not gone.
+		for key, old := range t.trails {
+			trails[key] = cmp.Or(trails[key], old)
+		}
+	}
+	t.trails = trails
+}
+
+func (t *trail) update(s subject, now time.Time) *report.Progress {
+	p := s.standing()
+	seen := report.Moment{At: now, OrEarlier: t.states == nil}
+	// With the cluster away, a host that had come further only seems to fall back.
+	blind := !s.connected && p.Stage != report.StageOff && slices.Index(report.Stages, t.stage) > slices.Index(report.Stages, report.StageLeased)
+	switch exact := !p.At.IsZero() && !p.OrEarlier; {
+	case blind:
+	case exact && p.Stage != report.StageLeased:
+		t.stage, t.since = p.Stage, p.Moment
+	case p.Stage == t.stage:
+	case exact || !p.At.IsZero() && seen.OrEarlier:
+		t.stage, t.since = p.Stage, p.Moment
+	default:
+		t.stage, t.since = p.Stage, seen
+	}
+	if !blind {
+		p.Moment = t.since
+	}
+
+	states := map[string]bool{}
+	if !s.connected && t.states != nil {
+		states = t.states
+		delete(states, opposite(p.Stage))
+	}
+	for _, step := range s.steps(p.Stage) {
+		t.add(step, seen, states)
+	}
+	t.states = states
+	slices.SortStableFunc(t.steps, func(a, b report.Step) int { return a.At.Truncate(time.Second).Compare(b.At.Truncate(time.Second)) })
+	if excess := len(t.steps) - mostSteps; excess > 0 {
+		t.steps = slices.Delete(t.steps, mostSteps/2, mostSteps/2+excess)
+	}
+	p.Timeline = report.List(t.steps)
+	return &p
+}
+
+const (
+	stepOff     = "off"
+	stepRunning = "running"
+	stepLeased  = "took a DHCP lease"
+)
+
+func opposite(stage report.Stage) string {
+	if stage == report.StageOff {
+		return stepRunning
+	}
+	return stepOff
+}
+
+// add records a step with a recorded time once, and any other each time that it begins to hold.
+func (t *trail) add(step report.Step, seen report.Moment, states map[string]bool) {
+	held := t.states[step.What]
+	states[step.What] = true
+	known := slices.ContainsFunc(t.steps, func(s report.Step) bool { return s.What == step.What && s.At.Sub(step.At).Abs() < slack })
+	switch {
+	case known || held && (step.At.IsZero() || step.OrEarlier || step.What == stepLeased):
+		return
+	case step.At.IsZero():
+		step.Moment = seen
+	case !seen.OrEarlier:
+		step.OrEarlier = false
+	}
+	t.steps = append(t.steps, step)
+}
+
+// steps are those that the subject shows to have happened, in their usual order.
+func (s subject) steps(stage report.Stage) []report.Step {
+	var steps []report.Step
+	add := func(at time.Time, words ...string) {
+		steps = append(steps, report.Step{What: strings.Join(words, " "), Moment: report.Moment{At: at}})
+	}
+	addCSR := func(c *csr) {
+		if c == nil {
+			return
+		}
+		add(c.Created, c.Kind, "CSR", c.Name, "filed")
+		switch {
+		case c.pending() && c.Reason != string(approver.Approved):
+			add(time.Time{}, c.Kind, "CSR", c.Name, "pending:", c.Reason)
+		case !c.At.IsZero():
+			add(c.At, c.Kind, "CSR", c.Name, c.Verdict)
+		}
+	}
+	switch {
+	case stage == report.StageOff:
+		return []report.Step{{What: stepOff}}
+	case s.host.State == stepRunning:
+		add(s.host.Started, stepRunning)
+	}
+	if s.leased() {
+		steps = append(steps, report.Step{What: stepLeased, Moment: s.leaseMoment()})
+	}
+	addCSR(s.client)
+	if s.node == nil {
+		return steps
+	}
+	add(s.node.Created, "Node", s.node.Name, "registered")
+	addCSR(s.serving)
+	switch {
+	case !s.node.Alive:
+		add(time.Time{}, "no heartbeat")
+	case s.node.Ready:
+		add(s.node.ReadyChanged, "Ready")
+	}
+	if s.node.Machine != "" {
+		add(time.Time{}, "linked to Machine", s.node.Machine)
+	}
+	return steps
+}

@@ -1,0 +1,161 @@
+// Package record keeps what outlasts a log line: the audit log, the report
+// directory and the metrics. None of them ever holds up a decision.
+package record
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+const (
+	// mostQueued bounds the bytes that wait for a full disk.
+	mostQueued = 32 << 20
+	retryPace  = 2 * time.Second
+)
+
+// AuditLog appends whole lines to a file. It opens the file by its path for each
+// batch, so a rotation needs no signal.
+type AuditLog struct {
+	path string
+	log  logrus.FieldLogger
+	wake chan struct{}
+
+	mu      sync.Mutex
+	queue   [][]byte
+	size    int
+	dropped int
+}
+
+// OpenAuditLog checks that the file can be written, and makes it if need be.
+func OpenAuditLog(path string, log logrus.FieldLogger) (*AuditLog, error) {
+	a := &AuditLog{path: path, log: log, wake: make(chan struct{}, 1)}
+	// A disk that is full is no reason not to start.
+	if _, err := a.write(nil); err != nil && !errors.Is(err, syscall.ENOSPC) {
+		return nil, fmt.Errorf("cannot write the audit log: %w", err)
+	}
+	return a, nil
+}
+
+// Append queues a line for Run.
+func (a *AuditLog) Append(line []byte) {
+	a.mu.Lock()
+	if a.size+len(line) > mostQueued {
+		a.dropped++
+	} else {
+		a.queue, a.size = append(a.queue, line), a.size+len(line)
+	}
+	a.mu.Unlock()
+	select {
+	case a.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run writes what is queued until ctx ends, and once more then.
+func (a *AuditLog) Run(ctx context.Context) {
+	var retry <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+		case <-a.wake:
+		case <-retry:
+		}
+		last := ctx.Err() != nil
+		unwritten, dropped, err := a.flush()
+		switch {
+		case err != nil && last:
+			a.log.Errorf("%d lines of the audit log are lost: %v", unwritten+dropped, err)
+		case err != nil && retry == nil:
+			a.log.Errorf("cannot write the audit log, so its lines are kept in memory: %v", err)
+		case dropped > 0 && err == nil:
+			a.log.Errorf("the audit log %s is written again, but %d lines did not fit in memory and are lost", a.path, dropped)
+		case err == nil && retry != nil:
+			a.log.Infof("the audit log %s is written again, with nothing lost", a.path)
+		}
+		if retry = nil; last {
+			return
+		} else if err != nil {
+			retry = time.After(retryPace)
+		}
+	}
+}
+
+func (a *AuditLog) flush() (unwritten, dropped int, err error) {
+	a.mu.Lock()
+	lines := a.queue
+	a.mu.Unlock()
+	written := 0
+	if len(lines) > 0 {
+		written, err = a.write(lines)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, line := range lines[:written] {
+		a.size -= len(line)
+	}
+	if a.queue = a.queue[written:]; len(a.queue) == 0 {
+		a.queue = nil
+	}
+	if dropped = a.dropped; err == nil {
+		a.dropped = 0
+	}
+	return len(a.queue), dropped, err
+}
+
+func (a *AuditLog) write(lines [][]byte) (written int, err error) {
+	if err := os.MkdirAll(filepath.Dir(a.path), 0o755); err != nil {
+		return 0, err
+	}
+	file, err := os.OpenFile(a.path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o640)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	// The lock keeps a second nodevouch from taking a line under way for a torn one.
+	// A file system that has no locks is used without.
+	_ = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
+	if err := mendEnd(file); err != nil {
+		return 0, err
+	}
+	for _, line := range lines {
+		if _, err := file.Write(line); err != nil {
+			return written, errors.Join(err, mendEnd(file))
+		}
+		written++
+	}
+	return written, nil
+}
+
+// mendEnd removes the part of a line that a full disk or a power cut has left.
+// Text that is not ours stays, and gets its newline.
+func mendEnd(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return err
+	}
+	var tail []byte
+	for _, length := range []int64{1, 4 << 20} {
+		tail = make([]byte, min(length, info.Size()))
+		if _, err := file.ReadAt(tail, info.Size()-int64(len(tail))); err != nil || bytes.HasSuffix(tail, []byte("\n")) {
+			return err
+		}
+	}
+	torn, start := tail[bytes.LastIndexByte(tail, '\n')+1:], []byte(report.AuditLineStart)
+	if (bytes.HasPrefix(torn, start) || bytes.HasPrefix(start, torn)) && !json.Valid(torn) {
+		return file.Truncate(info.Size() - int64(len(torn)))
+	}
+	_, err = file.WriteString("\n")
+	return err
+}

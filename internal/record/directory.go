@@ -1,0 +1,114 @@
+package record
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+// The files of a report directory.
+const (
+	SnapshotFile = "snapshot.json"
+	AuditFile    = "audit.jsonl"
+	summaryFile  = "summary.txt"
+	// contactFile is there only while the last snapshot lacks the cluster.
+	contactFile = "snapshot-last-contact.json"
+)
+
+// refreshPace bounds what a SIGKILL can lose, and the work during a backlog.
+const refreshPace = 5 * time.Second
+
+// Directory keeps the last snapshot and its summary in a directory.
+type Directory struct {
+	path string
+	log  logrus.FieldLogger
+	wake chan struct{}
+
+	mu sync.Mutex
+	// latest and contact make a snapshot only when it is to be written. contact is
+	// the last one that has the cluster.
+	latest, contact func() report.Snapshot
+}
+
+// OpenDirectory makes the directory if need be.
+func OpenDirectory(path string, log logrus.FieldLogger) (*Directory, error) {
+	if err := os.MkdirAll(path, 0o755); err != nil {
+		return nil, fmt.Errorf("cannot make the report directory: %w", err)
+	}
+	return &Directory{path: path, log: log, wake: make(chan struct{}, 1)}, nil
+}
+
+// Offer replaces the snapshot that Run is to write.
+func (d *Directory) Offer(snapshot func() report.Snapshot, hasCluster bool) {
+	d.mu.Lock()
+	if d.latest = snapshot; hasCluster {
+		d.contact = snapshot
+	}
+	d.mu.Unlock()
+	select {
+	case d.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run writes now and then until ctx ends, and once more then.
+func (d *Directory) Run(ctx context.Context) {
+	for failing := false; ; {
+		select {
+		case <-ctx.Done():
+		case <-d.wake:
+		}
+		last := ctx.Err() != nil
+		err := d.write()
+		if err != nil && (!failing || last) {
+			d.log.Errorf("cannot write the report: %v", err)
+		}
+		if failing = err != nil; last {
+			return
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(refreshPace):
+		}
+	}
+}
+
+func (d *Directory) write() error {
+	d.mu.Lock()
+	latest, contact := d.latest, d.contact
+	d.mu.Unlock()
+	if latest == nil {
+		return nil
+	}
+	s := latest()
+	err := errors.Join(d.replace(SnapshotFile, s.WriteJSON), d.replace(summaryFile, s.WriteSummary))
+	if s.Cluster == "" && contact != nil {
+		return errors.Join(err, d.replace(contactFile, contact().WriteJSON))
+	}
+	_ = os.Remove(filepath.Join(d.path, contactFile))
+	return err
+}
+
+// replace leaves the old file if the new one cannot be written whole.
+func (d *Directory) replace(name string, write func(io.Writer) error) error {
+	var content bytes.Buffer
+	if err := errors.Join(write(&content), os.MkdirAll(d.path, 0o755)); err != nil {
+		return err
+	}
+	draft := filepath.Join(d.path, fmt.Sprintf(".%s.%d", name, os.Getpid()))
+	if err := os.WriteFile(draft, content.Bytes(), 0o644); err != nil {
+		_ = os.Remove(draft)
+		return err
+	}
+	return os.Rename(draft, filepath.Join(d.path, name))
+}

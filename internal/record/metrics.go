@@ -1,0 +1,114 @@
+package record
+
+import (
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/metal3"
+)
+
+// State is how things stood at the end of a pass.
+type State struct {
+	Snapshot report.Snapshot
+	// These say of each source and cluster, by its name, whether it could be read.
+	Sources, Clusters map[string]bool
+}
+
+// Metrics has no label whose value a guest chose.
+type Metrics struct {
+	registry                     *prometheus.Registry
+	approvals, patches, failures *prometheus.CounterVec
+	delay                        *prometheus.HistogramVec
+	state                        atomic.Pointer[State]
+}
+
+var (
+	pendingGauge = prometheus.NewDesc("nodevouch_csrs_pending", "Kubelet CSRs that wait, by reason.", []string{"reason"}, nil)
+	hostsGauge   = prometheus.NewDesc("nodevouch_hosts", "Hosts and other Nodes, by how far they have come.", []string{"stage"}, nil)
+	sourceGauge  = prometheus.NewDesc("nodevouch_source_up", "Whether a hypervisor or file could be read.", []string{"source"}, nil)
+	clusterGauge = prometheus.NewDesc("nodevouch_cluster_up", "Whether the cluster of the nodes or of the machines could be read.", []string{"cluster"}, nil)
+	passGauge    = prometheus.NewDesc("nodevouch_last_pass_timestamp_seconds", "When the last pass ended.", nil, nil)
+)
+
+// NewMetrics starts every series at zero, so that its first rise shows.
+func NewMetrics() *Metrics {
+	counter := func(name, help, label string, values ...string) *prometheus.CounterVec {
+		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+		for _, value := range values {
+			vec.WithLabelValues(value)
+		}
+		return vec
+	}
+	kinds := []string{string(approver.Client), string(approver.Serving)}
+	m := &Metrics{
+		registry:  prometheus.NewRegistry(),
+		approvals: counter("nodevouch_approvals_total", "CSRs approved.", "kind", kinds...),
+		patches:   counter("nodevouch_patches_total", "Writes of addresses.", "kind", metal3.KindMachine, metal3.KindBareMetalHost),
+		failures:  counter("nodevouch_write_failures_total", "Writes that failed, other than by a lost race.", "write", "approval", "patch"),
+		delay: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "nodevouch_time_to_approval_seconds", Help: "From a CSR's creation to its approval, by the API server's clock, to about a second.",
+			Buckets: []float64{1, 2, 5, 15, 60, 300, 900, 3600, 4 * 3600},
+		}, []string{"kind"}),
+	}
+	for _, kind := range kinds {
+		m.delay.WithLabelValues(kind)
+	}
+	m.registry.MustRegister(m.approvals, m.patches, m.failures, m.delay, prometheus.CollectorFunc(m.collect),
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+// Approved counts an approval.
+func (m *Metrics) Approved(kind approver.Kind, delay time.Duration) {
+	m.approvals.WithLabelValues(string(kind)).Inc()
+	m.delay.WithLabelValues(string(kind)).Observe(max(delay, 0).Seconds())
+}
+
+// Patched counts a write of addresses.
+func (m *Metrics) Patched(kind string) { m.patches.WithLabelValues(kind).Inc() }
+
+// Failed counts an "approval" or a "patch" that failed.
+func (m *Metrics) Failed(write string) { m.failures.WithLabelValues(write).Inc() }
+
+// Set replaces what the gauges and /readyz show.
+func (m *Metrics) Set(s State) { m.state.Store(&s) }
+
+func (m *Metrics) collect(out chan<- prometheus.Metric) {
+	state := m.state.Load()
+	if state == nil {
+		return
+	}
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	reasons, stages := map[string]float64{}, map[report.Stage]float64{}
+	for _, csr := range state.Snapshot.CSRs {
+		if csr.Verdict != report.Approved {
+			reasons[csr.Reason]++
+		}
+	}
+	for _, member := range state.Snapshot.Members() {
+		stages[member.Stage]++
+	}
+	// With the cluster away, a zero would read as "nothing waits".
+	for _, reason := range approver.Reasons() {
+		if state.Snapshot.Cluster != "" {
+			gauge(pendingGauge, reasons[string(reason)], string(reason))
+		}
+	}
+	for _, stage := range report.Stages {
+		gauge(hostsGauge, stages[stage], string(stage))
+	}
+	for desc, up := range map[*prometheus.Desc]map[string]bool{sourceGauge: state.Sources, clusterGauge: state.Clusters} {
+		for name, isUp := range up {
+			gauge(desc, map[bool]float64{true: 1}[isUp], strings.ToValidUTF8(name, "?"))
+		}
+	}
+	gauge(passGauge, float64(state.Snapshot.Time.Unix()))
+}

@@ -1,0 +1,53 @@
+package report
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// auditVersion changes when a line of the audit log can no longer be read as before.
+const auditVersion = 1
+
+// AuditLineStart is how every line of the audit log begins.
+const AuditLineStart = `{"version":`
+
+// The events of the audit log, besides Approved, WouldApprove, Pending and Failed.
+const (
+	Patched    = "patched"
+	WouldPatch = "would-patch"
+	Contested  = "contested"
+)
+
+// Entry is a line of the audit log. It is about a CSR or about an object.
+type Entry struct {
+	Version  int       `json:"version"`
+	Time     time.Time `json:"time"`
+	Event    string    `json:"event"`
+	CSR      string    `json:"csr,omitempty"`
+	Node     string    `json:"node,omitempty"`
+	Kind     string    `json:"kind,omitempty"`
+	Object   string    `json:"object,omitempty"`
+	UID      string    `json:"uid"`
+	Reason   string    `json:"reason,omitempty"`
+	Message  string    `json:"message"`
+	Before   string    `json:"before,omitempty"`
+	After    string    `json:"after,omitempty"`
+	Evidence Evidence  `json:"evidence"`
+}
+
+// Evidence is what a decision rested on.
+type Evidence struct {
+	// Hosts has the host that was vouched for, or all that tie for the name.
+	Hosts     []Host    `json:"hosts"`
+	Requester string    `json:"requester,omitempty"`
+	Filed     time.Time `json:"filed,omitzero"`
+	SANs      []string  `json:"sans,omitempty"`
+	Checks    []Check   `json:"checks,omitempty"`
+}
+
+// Line returns the entry as one line of JSON, with its newline.
+func (e Entry) Line() ([]byte, error) {
+	e.Version, e.Time, e.Evidence.Hosts = auditVersion, e.Time.UTC(), List(e.Evidence.Hosts)
+	text, err := json.Marshal(e)
+	return append(PrintableJSON(text), '\n'), err
+}

@@ -1,0 +1,210 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Stage is how far a host has come.
+type Stage string
+
+// The stages, in order.
+const (
+	// StageUnknown is a physical machine that has shown no sign of life.
+	StageUnknown    Stage = "unknown"
+	StageOff        Stage = "off"
+	StageRunning    Stage = "running"
+	StageLeased     Stage = "leased"
+	StageClientCSR  Stage = "client CSR"
+	StageRegistered Stage = "registered"
+	StageServingCSR Stage = "serving CSR"
+	StageReady      Stage = "Ready"
+	StageLinked     Stage = "linked"
+)
+
+// Stages lists them all.
+var Stages = []Stage{StageUnknown, StageOff, StageRunning, StageLeased, StageClientCSR, StageRegistered, StageServingCSR, StageReady, StageLinked}
+
+// Progress is where a host or a Node stands on its way to being a linked node.
+type Progress struct {
+	Stage Stage `json:"stage"`
+	Moment
+	// Joined means Ready, with a live heartbeat and no serving CSR outstanding.
+	Joined bool `json:"joined"`
+	// Lacks is a word or two for what holds it up, or empty. Why completes
+	// "it is at this stage, but ...".
+	Lacks    string `json:"lacks,omitempty"`
+	Why      string `json:"why,omitempty"`
+	Fix      string `json:"fix,omitempty"`
+	Timeline []Step `json:"timeline"`
+}
+
+// Moment is when something happened.
+type Moment struct {
+	At time.Time `json:"at"`
+	// OrEarlier is set if it was already so when it was first seen.
+	OrEarlier bool `json:"orEarlier,omitempty"`
+}
+
+// Step is an entry in a timeline.
+type Step struct {
+	What string `json:"what"`
+	Moment
+}
+
+// Member is a host, or a Node that is no host's.
+type Member struct {
+	// Name and Domain may each be empty.
+	Name, Domain, Address string
+	// Names has all that it answers to.
+	Names []string
+	*Progress
+}
+
+// Members returns the hosts and then the other Nodes.
+func (s Snapshot) Members() []Member {
+	var members []Member
+	for _, h := range s.Hosts {
+		if h.Progress != nil {
+			members = append(members, h.member())
+		}
+	}
+	for _, n := range s.Nodes {
+		if n.Progress != nil {
+			members = append(members, n.member())
+		}
+	}
+	return members
+}
+
+func (h Host) member() Member {
+	m := Member{Name: cmp.Or(first(h.Nodes), h.Name), Domain: h.Domain, Address: first(h.Addresses),
+		Names: slices.Concat(h.Names, h.Nodes, []string{h.Domain, h.UUID}, h.MACs, h.Addresses), Progress: h.Progress}
+	if m.Name == "" && m.Domain == "" {
+		m.Name = cmp.Or(first(h.MACs), m.Address)
+	}
+	return m
+}
+
+func (n Node) member() Member {
+	short, _, _ := strings.Cut(n.Name, ".")
+	return Member{Name: n.Name, Address: first(n.Addresses), Names: append([]string{n.Name, short}, n.Addresses...), Progress: n.Progress}
+}
+
+func first(list []string) string {
+	if len(list) == 0 {
+		return ""
+	}
+	return list[0]
+}
+
+// AnswersTo ignores case and a final dot.
+func (m Member) AnswersTo(name string) bool {
+	return name != "" && slices.ContainsFunc(m.Names, func(own string) bool { return sameName(own, name) })
+}
+
+func sameName(a, b string) bool {
+	return strings.EqualFold(strings.TrimSuffix(a, "."), strings.TrimSuffix(b, "."))
+}
+
+// String names it, with its domain.
+func (m Member) String() string {
+	switch {
+	case m.Domain == "":
+		return m.Name
+	case m.Name == "":
+		return "domain " + m.Domain
+	}
+	return fmt.Sprintf("%s (domain %s)", m.Name, m.Domain)
+}
+
+var stagePhrases = map[Stage]string{
+	StageUnknown: "known", StageLeased: "running and leased", StageClientCSR: "at its client CSR",
+	StageServingCSR: "at its serving CSR", StageLinked: "Ready and linked to its Machine",
+}
+
+// Sentence reads like "running and leased for 14 min, but has filed no CSR".
+func (p Progress) Sentence(now time.Time) string {
+	text := cmp.Or(stagePhrases[p.Stage], string(p.Stage))
+	if age := p.Age(now); age != "" {
+		text += " for " + strings.Replace(age, ">", "over ", 1)
+	}
+	if p.Why != "" {
+		text += ", but " + p.Why
+	}
+	return text
+}
+
+// Age says how long ago it was, or nothing if that is not known.
+func (m Moment) Age(now time.Time) string {
+	switch age := now.Sub(m.At); {
+	case now.IsZero() || m.At.IsZero() || m.OrEarlier && age < time.Second:
+		return ""
+	case m.OrEarlier:
+		return ">" + Span(age)
+	default:
+		return Span(age)
+	}
+}
+
+// Span gives a length of time as a person would.
+func Span(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch d = max(d, 0); {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%d s", d/time.Second)
+	case d < 3*time.Hour:
+		return fmt.Sprintf("%d min", d/time.Minute)
+	case d < 3*day:
+		return fmt.Sprintf("%d h", d/time.Hour)
+	}
+	return fmt.Sprintf("%d d", d/day)
+}
+
+// Joined counts the nodes that have joined.
+func (s Snapshot) Joined() (n int) {
+	for _, m := range s.Members() {
+		if m.Joined {
+			n++
+		}
+	}
+	return n
+}
+
+func (s Snapshot) tally() string {
+	return fmt.Sprintf("%d of %s joined", s.Joined(), count(len(s.Members()), "node"))
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Headline is one line, such as "3 of 5 nodes joined; worker-1 is off".
+func (s Snapshot) Headline() string {
+	const named = 3
+	if s.Cluster == "" {
+		return Printable("waiting: " + strings.Join(s.Problems, "; "))
+	}
+	parts := append([]string{s.tally()}, s.Problems...)
+	missing := slices.DeleteFunc(s.Members(), func(m Member) bool { return m.Joined })
+	for _, m := range missing[:min(len(missing), named)] {
+		part := cmp.Or(m.Name, m.Domain) + " is " + cmp.Or(stagePhrases[m.Stage], string(m.Stage))
+		if m.Lacks != "" {
+			part += " (" + m.Lacks + ")"
+		}
+		parts = append(parts, part)
+	}
+	if len(missing) > named {
+		parts = append(parts, fmt.Sprintf("and %d more", len(missing)-named))
+	}
+	if groups, _ := s.waiting(); len(groups) > 0 {
+		parts = append(parts, "CSRs wait for "+count(len(groups), "node"))
+	}
+	return Printable(strings.Join(parts, "; "))
+}
