@@ -1,4 +1,4 @@
-# A service account with the permissions that `nodevouch run` needs, and no more.
+# The least that nodevouch needs, as `nodevouch rbac` prints it.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -10,15 +10,14 @@ kind: ClusterRole
 metadata:
   name: nodevouch
 rules:
+  # To see CSRs and nodes.
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
-  - apiGroups: [metal3.io]
-    resources: [baremetalhosts]
-    verbs: [list, watch]
+  # To know the addresses that move between nodes.
   - apiGroups: [k8s.ovn.org]
     resources: [egressips]
     verbs: [list, watch]
@@ -28,10 +27,21 @@ rules:
   - apiGroups: [config.openshift.io]
     resources: [infrastructures]
     verbs: [list, watch]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create]
-  # Not needed with --approve=false.
+  # To know physical hosts and their power.
+  - apiGroups: [metal3.io]
+    resources: [baremetalhosts]
+    verbs: [list, watch]
+  # To find where addresses are missing.
+  - apiGroups: [machine.openshift.io]
+    resources: [machines]
+    verbs: [list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [list, watch]
+  - apiGroups: [metal3.io]
+    resources: [hardwaredata]
+    verbs: [list, watch]
+  # To approve CSRs.
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests/approval]
     verbs: [update]
@@ -39,19 +49,17 @@ rules:
     resources: [signers]
     resourceNames: [kubernetes.io/kube-apiserver-client-kubelet, kubernetes.io/kubelet-serving]
     verbs: [approve]
-  # Not needed with --patch-addresses=false.
-  - apiGroups: [metal3.io]
-    resources: [hardwaredata]
-    verbs: [list, watch]
-  - apiGroups: [machine.openshift.io, cluster.x-k8s.io]
-    resources: [machines]
-    verbs: [list, watch]
+  # To write addresses.
   - apiGroups: [machine.openshift.io]
     resources: [machines/status]
     verbs: [patch]
   - apiGroups: [metal3.io]
     resources: [baremetalhosts/status]
     verbs: [patch]
+  # To record Events.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -67,6 +75,7 @@ metadata:
   name: nodevouch
   namespace: kube-node-lease
 rules:
+  # To tell which nodes are alive.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [list, watch]

@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
+	"os"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+)
+
+// CredentialKind names a kind of credential in messages.
+type CredentialKind string
+
+// The kinds of credential.
+const (
+	ClientCertificate CredentialKind = "client certificate"
+	Token             CredentialKind = "token"
+	// LoginToken is what `oc login` leaves. Only the server knows when it ends.
+	LoginToken CredentialKind = "login token"
+	// PodToken is renewed by the kubelet, and a Plugin renews its own.
+	PodToken CredentialKind = "pod's token"
+	Plugin   CredentialKind = "credential plugin"
+	Password CredentialKind = "password"
+)
+
+// Credential is what a credential says of itself. It holds no secret.
+type Credential struct {
+	Kind CredentialKind
+	// Each of these is zero if it does not say.
+	User        string
+	From, Until time.Time
+}
+
+// credentialsOf lists them in the order in which the API server tries them.
+func credentialsOf(config *rest.Config, inPod bool) []Credential {
+	var all []Credential
+	if cert := firstCertificate(config.CertData); cert != nil {
+		all = append(all, Credential{ClientCertificate, cert.Subject.CommonName, cert.NotBefore, cert.NotAfter})
+	}
+	// The file wins where there are both. With no file there is no content.
+	fromFile, _ := os.ReadFile(config.BearerTokenFile)
+	switch token := cmp.Or(string(bytes.TrimSpace(fromFile)), config.BearerToken); {
+	case token != "" && inPod:
+		all = append(all, Credential{Kind: PodToken, User: readToken(token).User})
+	case token != "":
+		all = append(all, readToken(token))
+	case config.ExecProvider != nil:
+		all = append(all, Credential{Kind: Plugin})
+	case config.Username != "":
+		all = append(all, Credential{Kind: Password, User: config.Username})
+	}
+	return all
+}
+
+// readToken takes a JWT's claims on trust, since the API server has the last word.
+func readToken(token string) Credential {
+	if strings.HasPrefix(token, "sha256~") {
+		return Credential{Kind: LoginToken}
+	}
+	c, parts := Credential{Kind: Token}, strings.Split(token, ".")
+	if len(parts) != 3 {
+		return c
+	}
+	var claims struct {
+		Subject string  `json:"sub"`
+		Expiry  float64 `json:"exp"`
+	}
+	if payload, err := base64.RawURLEncoding.DecodeString(parts[1]); err != nil || json.Unmarshal(payload, &claims) != nil {
+		return c
+	}
+	// Any other subject becomes a user name by rules that only the server has.
+	if strings.HasPrefix(claims.Subject, ServiceAccountPrefix) {
+		c.User = claims.Subject
+	}
+	if claims.Expiry > 0 {
+		c.Until = time.Unix(int64(claims.Expiry), 0)
+	}
+	return c
+}
+
+func firstCertificate(data []byte) *x509.Certificate {
+	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
+		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
+			return cert
+		}
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodevouch/nodevouch/approver"
+)
+
+// Fate is what became of a CSR that was decided.
+type Fate int
+
+// The fates of a CSR.
+const (
+	Unsigned Fate = iota
+	Signed
+	// SignerFailed is approved, but refused by the signer.
+	SignerFailed
+	Denied
+)
+
+// Decided is a CSR for a kubelet's certificate that is no longer pending.
+type Decided struct {
+	Name, Signer string
+	// Node is empty if the request has no valid name.
+	Node        string
+	Fate        Fate
+	Created, At time.Time
+	// By is the field manager that wrote the condition. That chose Reason and Message.
+	By, Reason, Message string
+}
+
+// SigningMoment is how long a signer that works may take.
+const SigningMoment = 5 * time.Second
+
+// settledCSRs gives the signer its moment, so that a fresh approval shows whether it works.
+func (s *Session) settledCSRs(ctx context.Context) ([]Decided, error) {
+	inHand := func(d Decided) bool { return d.Fate == Unsigned && s.witness.now().Sub(d.At) <= SigningMoment }
+	for start := time.Now(); ; {
+		all, err := s.decidedCSRs(ctx)
+		if !slices.ContainsFunc(all, inHand) || time.Since(start) > SigningMoment+retryInterval || !sleep(ctx, retryInterval, nil) {
+			return all, err
+		}
+	}
+}
+
+func (s *Session) decidedCSRs(ctx context.Context) ([]Decided, error) {
+	const pageSize = "500"
+	var all []Decided
+	for next := ""; ; {
+		var page certificatesv1.CertificateSigningRequestList
+		if err := s.certificates.Get().Resource(csrResource).Param("limit", pageSize).Param("continue", next).Do(ctx).Into(&page); err != nil {
+			return nil, err
+		}
+		for i := range page.Items {
+			if d, ok := convertDecided(&page.Items[i]); ok {
+				all = append(all, d)
+			}
+		}
+		if next = page.Continue; next == "" {
+			return all, nil
+		}
+	}
+}
+
+func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, bool) {
+	if !slices.Contains(kubeletSigners, csr.Spec.SignerName) || !slices.ContainsFunc(csr.Status.Conditions, isDecision) {
+		return Decided{}, false
+	}
+	request, _ := approver.Parse(approver.CSR{Signer: csr.Spec.SignerName, PEM: csr.Spec.Request})
+	d := Decided{Name: csr.Name, Signer: csr.Spec.SignerName, Node: request.Node(), Created: csr.CreationTimestamp.Time}
+	fates := map[certificatesv1.RequestConditionType]Fate{certificatesv1.CertificateFailed: SignerFailed, certificatesv1.CertificateDenied: Denied}
+	for _, c := range csr.Status.Conditions {
+		if !isDecision(c) || fates[c.Type] < d.Fate {
+			continue
+		}
+		// Approvers leave this time to the API server. They write the other by their own clocks.
+		d.Fate, d.At, d.Reason, d.Message = fates[c.Type], c.LastTransitionTime.Time, c.Reason, c.Message
+	}
+	if d.At.Before(d.Created) {
+		d.At = d.Created
+	}
+	if at := slices.IndexFunc(csr.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return owns(e, "conditions") }); at >= 0 {
+		d.By = csr.ManagedFields[at].Manager
+	}
+	if d.Fate == Unsigned && len(csr.Status.Certificate) > 0 {
+		d.Fate = Signed
+	}
+	return d, true
+}

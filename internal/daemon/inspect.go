@@ -1,0 +1,114 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/doctor"
+)
+
+// inspectTimeout bounds a whole inspection, whose steps have shorter limits.
+const inspectTimeout = 45 * time.Second
+
+// Jobs returns what run does in the cluster of the Nodes and in that of the
+// Machines. Where those are one, both results have all of it.
+func Jobs(cfg config.Config) (nodes, machines cluster.Jobs) {
+	links := newClusters(cfg, func() {})
+	return links.nodes.Jobs(cfg.Approve, cfg.DryRun), links.machines.Jobs(cfg.Approve, cfg.DryRun)
+}
+
+// Inspect takes one look at everything that run would use, and waits for nothing
+// that is away.
+func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	f := doctor.Facts{Options: cfg.Hosts, Sources: make([]doctor.Source, len(cfg.Libvirt)+len(cfg.Files))}
+	var s sessions
+	var running sync.WaitGroup
+	links := newClusters(cfg, func() {})
+	running.Go(func() { f.Cluster, s.nodes = links.nodes.Examine(ctx, cfg.Approve, cfg.DryRun) })
+	if links.machines != links.nodes {
+		f.Management = &cluster.Exam{}
+		running.Go(func() { *f.Management, s.machines = links.machines.Examine(ctx, cfg.Approve, cfg.DryRun) })
+	}
+	for i, l := range cfg.Libvirt {
+		running.Go(func() { f.Sources[i] = inspectLibvirt(ctx, l) })
+	}
+	for i, file := range cfg.Files {
+		running.Go(func() { f.Sources[len(cfg.Libvirt)+i] = inspectFile(ctx, file, i+1) })
+	}
+	running.Wait()
+
+	if f.Management == nil {
+		s.machines = s.nodes
+	}
+	known := clusterFacts(&f, s)
+	var records []hypervisor.Records
+	for _, src := range f.Sources {
+		records = append(records, src.Records)
+	}
+	f.Now = time.Now()
+	f.Inventory = hypervisor.Join(records, cfg.Hosts, known, f.Now)
+	return f
+}
+
+// clusterFacts returns what Join needs, and notes what could not be read.
+func clusterFacts(f *doctor.Facts, s sessions) hypervisor.Cluster {
+	var known hypervisor.Cluster
+	if route := f.Cluster.Route; s.nodes != nil {
+		nodes := s.nodes.CachedNodes()
+		_, csrsErr := s.nodes.CSRs()
+		known, f.NodesKnown = nodes.Cluster, nodes.Evidence.NodesErr == nil
+		f.NodesErr = cmp.Or(csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr, known.FloatingErr)
+	} else if route.Server != nil {
+		// The address alone picks the network that run will take once the server is up.
+		known.APIName = route.Server.Hostname()
+		for _, dial := range route.Dials {
+			if route.Proxy == nil {
+				known.APIAddrs = append(known.APIAddrs, dial.To.Addr())
+			}
+		}
+	}
+	if s.machines != nil {
+		objects := s.machines.Objects(f.Cluster.Cluster)
+		known.Hardware, known.HardwareErr, f.MachinesErr = objects.Hardware, objects.HardwareErr, objects.Err
+	}
+	return known
+}
+
+func inspectLibvirt(ctx context.Context, l *hypervisor.Libvirt) doctor.Source {
+	src, err := cluster.Within(ctx, lookTimeout+time.Second, func() (doctor.Source, error) {
+		ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+		defer cancel()
+		defer l.Close()
+		src := doctor.Source{Records: l.Look(ctx), DHCP: map[string]bool{}}
+		for _, n := range src.Networks {
+			// One that has just been deleted is left out.
+			if serves, err := l.ServesDHCP(ctx, n.Name); err == nil {
+				src.DHCP[n.Name] = serves
+			}
+		}
+		return src, nil
+	})
+	if err != nil {
+		src.Source, src.Err = l.String(), err
+	}
+	return src
+}
+
+func inspectFile(ctx context.Context, file *hypervisor.File, number int) doctor.Source {
+	records, err := cluster.Within(ctx, lookTimeout, func() (hypervisor.Records, error) { return file.Look(ctx), nil })
+	if errors.Is(err, cluster.ErrHangs) {
+		// Only its records would have told its path.
+		name := fmt.Sprintf("file %d of --leases and --reservations", number)
+		records = hypervisor.Records{Kind: hypervisor.LeaseFile, Source: name, Err: fmt.Errorf("%s: %w", name, err)}
+	}
+	return doctor.Source{Records: records}
+}

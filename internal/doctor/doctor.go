@@ -1,0 +1,233 @@
+// Package doctor finds the faults of a set-up, and a fix for each. It decides
+// from Facts, and does no input of its own.
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+// resultVersion changes when the JSON can no longer be read as before.
+const resultVersion = 1
+
+// Facts is what one look at a set-up found.
+type Facts struct {
+	Now       time.Time
+	Options   hypervisor.Options
+	Sources   []Source
+	Inventory *hypervisor.Inventory
+
+	Cluster cluster.Exam
+	// Management is nil unless the Machines are in a cluster of their own.
+	Management *cluster.Exam
+	// NodesKnown is set if the inventory rests on the cluster's Nodes.
+	NodesKnown bool
+	// NodesErr and MachinesErr are why run could not read something of each kind.
+	NodesErr, MachinesErr error
+}
+
+// Source is what a hypervisor or a file said.
+type Source struct {
+	hypervisor.Records
+	// DHCP says of each libvirt network whether libvirt hands out addresses there.
+	DHCP map[string]bool
+}
+
+// Status is the outcome of a check.
+type Status string
+
+// The outcomes of a check.
+const (
+	OK Status = "ok"
+	// Warning is for what may be meant, may pass by itself, or only costs time.
+	Warning Status = "warning"
+	// Fault is for what keeps a node from joining, or nodevouch from its work.
+	Fault Status = "fault"
+	// Skipped is for a check that an earlier fault made impossible.
+	Skipped Status = "skipped"
+)
+
+// Check is one finding. A check that finds several things gives several.
+type Check struct {
+	Group   string `json:"group"`
+	Name    string `json:"name"`
+	Status  Status `json:"status"`
+	Message string `json:"message"`
+	Fix     string `json:"fix"`
+	// Command is for a shell. The reader fills in its words in capitals.
+	Command string `json:"command"`
+}
+
+// Result is every check, in the order in which to mend them.
+type Result struct {
+	Version  int     `json:"version"`
+	Checks   []Check `json:"checks"`
+	Faults   int     `json:"faults"`
+	Warnings int     `json:"warnings"`
+	Skipped  int     `json:"skipped"`
+}
+
+// Diagnose makes every check.
+func Diagnose(f Facts) Result {
+	r := Result{Version: resultVersion}
+	checkHosts(group{&r, "hosts", new(string)}, f)
+	readErr := f.NodesErr
+	if f.Management == nil {
+		readErr = cmp.Or(readErr, f.MachinesErr)
+	}
+	checkCluster(group{&r, "cluster", new(string)}, f, f.Cluster, readErr)
+	if f.Management != nil {
+		checkCluster(group{&r, "management", new(string)}, f, *f.Management, f.MachinesErr)
+	}
+	return r
+}
+
+// group adds checks to a result.
+type group struct {
+	result *Result
+	name   string
+	// obstacle is why its further checks cannot be made, or empty.
+	obstacle *string
+}
+
+func (g group) add(name string, checks ...Check) {
+	for _, c := range checks {
+		c.Group, c.Name = g.name, name
+		for _, text := range []*string{&c.Message, &c.Fix, &c.Command} {
+			*text = report.Printable(*text)
+		}
+		g.result.Checks = append(g.result.Checks, c)
+		switch c.Status {
+		case Fault:
+			g.result.Faults++
+		case Warning:
+			g.result.Warnings++
+		case Skipped:
+			g.result.Skipped++
+		}
+	}
+}
+
+// check makes a check unless there is an obstacle, and reports whether it found a fault.
+func (g group) check(name string, decide func() []Check) bool {
+	if *g.obstacle != "" {
+		g.add(name, skipped(*g.obstacle).alone()...)
+		return false
+	}
+	checks := decide()
+	g.add(name, checks...)
+	return slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Fault })
+}
+
+// gate is a check whose fault is an obstacle to all that follow.
+func (g group) gate(name, obstacle string, decide func() []Check) {
+	if g.check(name, decide) {
+		*g.obstacle = obstacle
+	}
+}
+
+// unless returns a group that also has this obstacle, if it is not empty.
+func (g group) unless(obstacle string) group {
+	g.obstacle = new(cmp.Or(*g.obstacle, obstacle))
+	return g
+}
+
+func ok(format string, args ...any) Check {
+	return Check{Status: OK, Message: fmt.Sprintf(format, args...)}
+}
+
+func warning(format string, args ...any) Check {
+	return Check{Status: Warning, Message: fmt.Sprintf(format, args...)}
+}
+
+func fault(format string, args ...any) Check {
+	return Check{Status: Fault, Message: fmt.Sprintf(format, args...)}
+}
+
+func skipped(obstacle string) Check {
+	return Check{Status: Skipped, Message: "not checked, as " + obstacle}
+}
+
+func (c Check) fix(format string, args ...any) Check {
+	c.Fix = fmt.Sprintf(format, args...)
+	return c
+}
+
+// run sets the command. Each %s in it becomes one word, whatever it holds.
+func (c Check) run(format string, words ...string) Check {
+	quoted := make([]any, len(words))
+	for i, word := range words {
+		quoted[i] = report.ShellWord(word)
+	}
+	c.Command = fmt.Sprintf(format, quoted...)
+	return c
+}
+
+// faultIf makes a fault of a warning.
+func (c Check) faultIf(harmful bool) Check {
+	if harmful {
+		c.Status = Fault
+	}
+	return c
+}
+
+func (c Check) alone() []Check { return []Check{c} }
+
+// orElse returns the findings with the faults first or, if there are none, c.
+func orElse(findings []Check, c Check) []Check {
+	if len(findings) == 0 {
+		return c.alone()
+	}
+	rank := map[Status]int{Fault: -1}
+	slices.SortStableFunc(findings, func(a, b Check) int { return rank[a.Status] - rank[b.Status] })
+	return findings
+}
+
+// maxListed is how many things of a kind one message names.
+const maxListed = 5
+
+// list gives "a, b and c".
+func list(items []string) string {
+	if len(items) > maxListed+1 {
+		items = append(items[:maxListed:maxListed], fmt.Sprint(len(items)-maxListed, " more"))
+	}
+	if last := len(items) - 1; last > 0 {
+		return strings.Join(items[:last], ", ") + " and " + items[last]
+	}
+	return strings.Join(items, "")
+}
+
+// byCount chooses the words that agree with n.
+func byCount(n int, one, many string) string {
+	if n == 1 {
+		return one
+	}
+	return many
+}
+
+func count(n int, noun string) string { return fmt.Sprint(n, " ", byCount(n, noun, noun+"s")) }
+
+const day = 24 * time.Hour
+
+// span gives a length of time in one unit.
+func span(d time.Duration) string {
+	in := func(unit time.Duration) int64 { return int64(d.Abs().Round(unit) / unit) }
+	switch d = d.Abs(); {
+	case d < 2*time.Minute:
+		return fmt.Sprint(in(time.Second), " s")
+	case d < 2*time.Hour:
+		return fmt.Sprint(in(time.Minute), " min")
+	case d < 2*day:
+		return fmt.Sprint(in(time.Hour), " h")
+	}
+	return fmt.Sprint(in(day), " days")
+}
+
+func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }

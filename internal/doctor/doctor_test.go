@@ -1,0 +1,257 @@
+package doctor
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/fixture"
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden screens")
+
+// setUp is a healthy lab, to be broken.
+type setUp struct {
+	*fixture.Lab
+	worker     fixture.VM
+	exam       cluster.Exam
+	management *cluster.Exam
+	noDHCP     bool
+	readErr    error
+}
+
+func healthy() *setUp {
+	s := &setUp{Lab: fixture.New()}
+	s.Records.Source = "libvirt at qemu:///system"
+	s.worker = s.VM("lab_worker_0", fixture.Home).Lease("worker-0", "192.0.2.10")
+	const user = cluster.ServiceAccountPrefix + cluster.DefaultAccount
+	s.exam = cluster.Exam{
+		Jobs:       cluster.Jobs{Nodes: true, Hardware: true, Patching: true, Approve: true},
+		Kubeconfig: "auth/kubeconfig", Cluster: "lab", User: user, Version: "v1.34.1",
+		Credentials: []cluster.Credential{{Kind: cluster.Token, User: user, Until: fixture.Now.Add(30 * day)}},
+		Route: cluster.Route{Server: &url.URL{Scheme: "https", Host: "k8s.home.test:6443"}, HasCA: true, SkewMargin: time.Second,
+			Dials: []cluster.Dial{{To: netip.MustParseAddrPort("192.0.2.5:6443")}}},
+	}
+	for _, p := range s.exam.Jobs.Permissions() {
+		for _, single := range p.Singles() {
+			s.exam.Reviews = append(s.exam.Reviews, cluster.Review{Permission: single, Allowed: true})
+		}
+	}
+	s.csr("csr-a", "worker-0", cluster.Signed, time.Hour)
+	return s
+}
+
+func (s *setUp) csr(name, node string, fate cluster.Fate, ago time.Duration) *cluster.Decided {
+	at := fixture.Now.Add(-ago)
+	s.exam.Decided = append(s.exam.Decided, cluster.Decided{Name: name, Node: node, Fate: fate, Created: at, At: at, Reason: "Policy"})
+	return &s.exam.Decided[len(s.exam.Decided)-1]
+}
+
+func (s *setUp) refuse(unserved bool, resources ...string) {
+	for i, r := range s.exam.Reviews {
+		if slices.Contains(resources, r.Resource) {
+			s.exam.Reviews[i].Allowed, s.exam.Reviews[i].Unserved = false, unserved
+		}
+	}
+}
+
+// cutOff leaves of the exam what is known before the server answers.
+func (s *setUp) cutOff() *cluster.Route {
+	s.exam.Version, s.exam.Reviews, s.exam.Decided, s.exam.Route.SkewMargin = "", nil, nil, 0
+	return &s.exam.Route
+}
+
+func (s *setUp) rejectCertificate(from, until time.Duration, err error) {
+	cert := &x509.Certificate{NotBefore: fixture.Now.Add(from), NotAfter: fixture.Now.Add(until)}
+	s.cutOff().TLSErr = &tls.CertificateVerificationError{UnverifiedCertificates: []*x509.Certificate{cert}, Err: err}
+}
+
+func (s *setUp) diagnose() Result {
+	f := Facts{Now: fixture.Now, Options: s.Options, Inventory: s.Join(), Cluster: s.exam, Management: s.management,
+		NodesKnown: s.exam.Version != "", MachinesErr: s.readErr,
+		Sources: []Source{{s.Records, map[string]bool{fixture.Home: !s.noDHCP}}}}
+	for _, records := range s.More {
+		f.Sources = append(f.Sources, Source{Records: records})
+	}
+	return Diagnose(f)
+}
+
+func TestEachFinding(t *testing.T) {
+	silent := cluster.Dial{To: netip.MustParseAddrPort("[2001:db8::5]:6443"), Err: os.ErrDeadlineExceeded}
+	for _, c := range []struct {
+		// want has every fault and warning, and text is in one of the checks.
+		want, text string
+		change     func(*setUp)
+	}{
+		{"", "home, as it holds the API server's address 192.0.2.5", func(*setUp) {}},
+		{"libvirt fault", "password prompt", func(s *setUp) { s.Records.Err = errors.New("authentication required") }},
+		{"libvirt fault", "namei -l /run/sock", func(s *setUp) { s.Records.Err = errors.New("/run/sock: permission denied (its mode is 0700)") }},
+		{"libvirt fault", "no firewall drops", func(s *setUp) { s.Records.Local, s.Records.Err = false, os.ErrDeadlineExceeded }},
+		{"", "has no libvirt", func(s *setUp) {
+			s.Records = hypervisor.Records{Kind: hypervisor.Absent}
+			s.LeaseFile(hypervisor.Lease{MAC: "52:54:00:00:00:01", Addr: netip.MustParseAddr("192.0.2.9")})
+		}},
+		{"files warning", "no live lease, and 1 expired", func(s *setUp) { s.LeaseFile(hypervisor.Lease{Expiry: fixture.Now.Add(-time.Hour)}) }},
+		{"files warning", "file0:3: odd", func(s *setUp) { s.ReservationFile(); s.More[0].Warnings = []string{"file0:3: odd"} }},
+		{"dhcp fault", `<range start="192.0.2.129" end="192.0.2.254"/>`, func(s *setUp) { s.noDHCP, s.Network(fixture.Home).Leases = true, nil }},
+		{"", "only static addresses", func(s *setUp) {
+			s.noDHCP, s.Network(fixture.Home).Leases = true, nil
+			s.State("lab_worker_0=worker-0,192.0.2.10")
+		}},
+		{"dhcp fault", "no DHCP on br9", func(s *setUp) {
+			s.Options.Networks, s.worker.Domain().NICs[0] = []string{"br9"}, hypervisor.NIC{MAC: s.worker.MAC, Device: "br9"}
+		}},
+		{"hosts warning", "no host yet", func(s *setUp) { s.Records.Domains = nil }},
+		{"leases fault", "is running, but has no lease", func(s *setUp) { s.VM("a", fixture.Home) }},
+		{"leases warning", "has run for 20 s", func(s *setUp) { s.VM("a", fixture.Home).Domain().Started = fixture.Now.Add(-20 * time.Second) }},
+		{"", "each running domain", func(s *setUp) { s.Node("a", s.VM("a", fixture.Home).Reserve("a", "192.0.2.3").UUID, "192.0.2.3") }},
+		{"", "1 is off", func(s *setUp) { s.VM("a", fixture.Home).Off(); s.VM("b", fixture.Other).Domain().Emulated = true }},
+		{"names warning", "lab_old (off) has the name worker-0", func(s *setUp) { s.VM("lab_old", fixture.Home).Lease("worker-0", "192.0.2.11").Off() }},
+		{"names warning", "gave that name to domain worker-0", func(s *setUp) { s.VM("worker-0", fixture.Other) }},
+		{"names fault", "domain worker-0 (off) takes precedence", func(s *setUp) { s.VM("worker-0", fixture.Home).Off() }},
+		{"names warning", `"2001:db8::9" from its lease`, func(s *setUp) { s.VM("lab_a", fixture.Home).Lease("2001:db8::9", "192.0.2.11") }},
+		{"macs fault", "domain clone and domain lab_worker_0 have the MAC", func(s *setUp) {
+			s.VM("clone", fixture.Home).Domain().NICs[0].MAC, s.Options.Only = s.worker.MAC, []string{"lab_*"}
+			s.State("lab_worker_0=worker-0,192.0.2.10")
+		}},
+		{"", "no two domains", func(s *setUp) { s.VM("clone", fixture.Other).Domain().NICs[0].MAC = s.worker.MAC }},
+		{"addresses warning", "change its reservation", func(s *setUp) {
+			s.VM("a", fixture.Home).Reserve("a", "192.0.2.3").Off()
+			s.VM("b", fixture.Home).Reserve("b", "192.0.2.3").Off()
+		}},
+		{"addresses fault", "lab_worker_0 has the address 192.0.2.10", func(s *setUp) { s.VM("a", fixture.Home).Lease("a", "192.0.2.10").Off() }},
+		{"kubeconfig fault", `pair: "https://host"`, func(s *setUp) { s.exam.KubeconfigErr = errors.New(`not a pair: "https://me:se cr"et@host"`) }},
+		{"dns fault", "echo 'IP k8s.home.test'", func(s *setUp) { s.cutOff().ResolveErr = &net.DNSError{Err: "no such host"} }},
+		{"port warning", "another address answers", func(s *setUp) { s.exam.Route.Dials = append(s.exam.Route.Dials, silent) }},
+		{"", "6443 is open", func(s *setUp) {
+			s.exam.Route.Dials = append(s.exam.Route.Dials, cluster.Dial{To: silent.To, Err: syscall.ECONNREFUSED})
+		}},
+		{"port fault", "ip route get 192.0.2.5", func(s *setUp) { s.cutOff().Dials[0].Err = syscall.ENETUNREACH }},
+		{"port fault, credential fault", "expired", func(s *setUp) { s.cutOff().Dials[0], s.exam.Credentials[0].Until = silent, fixture.Now }},
+		{"tls fault", "load balancer", func(s *setUp) { s.cutOff().TLSErr = io.EOF }},
+		{"tls fault", "valid only from", func(s *setUp) { s.rejectCertificate(time.Hour, day, x509.CertificateInvalidError{}) }},
+		{"tls fault", "--certificate-authority=FILE", func(s *setUp) {
+			s.rejectCertificate(-day, day, x509.UnknownAuthorityError{})
+			s.exam.Route.HasCA, s.exam.Kubeconfig = false, "100%s"
+		}},
+		{"tls warning", "not verified", func(s *setUp) { s.exam.Route.Insecure = true }},
+		{"", "agrees", func(s *setUp) { s.exam.Route.Skew, s.exam.Route.SkewMargin = 12*time.Second, 4*time.Second }},
+		{"clock fault, credential fault", "expired", func(s *setUp) { s.exam.Route.Skew = 31 * day }},
+		{"credential warning", "lasts a day", func(s *setUp) { s.exam.Credentials = []cluster.Credential{{Kind: cluster.LoginToken}} }},
+		{"", "lasts for 30 days", func(s *setUp) {
+			s.exam.Credentials = append(s.exam.Credentials, cluster.Credential{Kind: cluster.ClientCertificate, Until: fixture.Now.Add(-day)})
+		}},
+		{"server warning", "not ready", func(s *setUp) { s.exam.Unready = true }},
+		{"server fault", "upgrade", func(s *setUp) { s.exam.ServerErr = errors.New("it runs 1.18, and nodevouch needs 1.19") }},
+		{"", "all 23", func(s *setUp) { s.refuse(true, "egressips", "machines/status") }},
+		{"permissions fault", "--user=USER", func(s *setUp) { s.refuse(false, "events"); s.exam.User = "" }},
+		{"permissions warning", "not checked", func(s *setUp) { s.exam.Reviews, s.exam.ReviewsErr = nil, errors.New("forbidden") }},
+		{"objects fault", "webhook is down", func(s *setUp) { s.readErr = errors.New("webhook is down") }},
+		{"", "none is overdue", func(s *setUp) { s.csr("csr-b", "b", cluster.Unsigned, time.Second) }},
+		{"signer fault", "the signer refused csr-b", func(s *setUp) { s.csr("csr-b", "b", cluster.SignerFailed, time.Second) }},
+		{"signer fault", "CSRs cannot be read", func(s *setUp) { s.exam.DecidedErr = cluster.ErrHangs }},
+		{"denials warning", "csr-b", func(s *setUp) { s.csr("csr-b", "worker-0", cluster.Denied, 2*time.Hour) }},
+		{"denials fault", "delete csr/--all", func(s *setUp) { s.csr("--all", "worker-0", cluster.Denied, time.Minute) }},
+	} {
+		t.Run(c.text, func(t *testing.T) {
+			s := healthy()
+			c.change(s)
+			var found []string
+			var all string
+			for _, check := range s.diagnose().Checks {
+				all += fmt.Sprintln(check)
+				if check.Status == Fault || check.Status == Warning {
+					if found = append(found, fmt.Sprint(check.Name, " ", check.Status)); check.Fix == "" {
+						t.Errorf("no fix for %v", check)
+					}
+				}
+			}
+			if got := strings.Join(found, ", "); got != c.want || !strings.Contains(all, c.text) || strings.Contains(all, "%!") {
+				t.Errorf("got %q, want %q with %q, in:\n%s", got, c.want, c.text, all)
+			}
+		})
+	}
+}
+
+const rude = "it's \x1b[2J\n\"$(echo ran)\" `echo ran`"
+
+func TestScreens(t *testing.T) {
+	for name, change := range map[string]func(*setUp){
+		"healthy": func(*setUp) {},
+		"unreachable": func(s *setUp) {
+			s.Records.Err = errors.New("/run/libvirt/libvirt-sock: permission denied (it needs write permission, which members of the group libvirt have)")
+			s.cutOff().Dials[0].Err = os.ErrDeadlineExceeded
+		},
+		"faults": func(s *setUp) {
+			s.worker.Domain().Emulated = true
+			s.VM("lab_worker_1", fixture.Home).Domain().Started = fixture.Now.Add(-14 * time.Minute)
+			s.VM("lab_worker_2", fixture.Home).Lease("worker-0", "192.0.2.12")
+			s.VM("lab_worker_3", fixture.Home).Lease(rude, "192.0.2.13")
+			s.exam.Route.Skew, s.exam.Credentials[0].Until = -3*time.Minute, fixture.Now.Add(3*day)
+			s.refuse(false, "signers", "leases")
+			s.csr("csr-b", "worker-1", cluster.Unsigned, 13*time.Minute)
+			denied := s.csr(rude, "worker-2", cluster.Denied, time.Hour)
+			denied.By, denied.Message = "kubelet-csr-approver", rude
+			s.management = &cluster.Exam{KubeconfigErr: errors.New("the kubeconfig management does not exist yet")}
+		},
+		"many": func(s *setUp) {
+			for i := range 13 {
+				s.VM(fmt.Sprintf("lab_extra_%02d", i), fixture.Home).Lease("localhost", fmt.Sprint("192.0.2.", 20+i)).Domain().Emulated = true
+			}
+		},
+	} {
+		s := healthy()
+		change(s)
+		var screen strings.Builder
+		if err := s.diagnose().Write(&screen, report.Style{}); err != nil {
+			t.Fatal(err)
+		}
+		path := filepath.Join("testdata", name+".txt")
+		if *update {
+			if err := os.WriteFile(path, []byte(screen.String()), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		want, err := os.ReadFile(path)
+		if diff := cmp.Diff(string(want), screen.String()); err != nil || diff != "" {
+			t.Errorf("%s differs (%v); if that is meant, add -update:\n%s", path, err, diff)
+		}
+		for line := range strings.SplitSeq(screen.String(), "\n") {
+			if len(line) > report.Width || line != report.Printable(line) {
+				t.Errorf("%s has a line that is too long, or not printable: %q", name, line)
+			}
+		}
+	}
+}
+
+func TestAWrappedCommandKeepsItsWords(t *testing.T) {
+	words := []string{rude, "plain", rude, "", strings.Repeat("long ", 30), rude}
+	command := wrapCommand(Check{}.run(`printf "%%s\n"`+strings.Repeat(" %s", len(words)), words...).Command, "    ")
+	got, err := exec.Command("sh", "-c", command).Output()
+	var want string
+	for _, word := range words {
+		want += report.Printable(word) + "\n"
+	}
+	if err != nil || string(got) != want || !strings.Contains(command, "\\\n") {
+		t.Errorf("%s\ngave %q, %v", command, got, err)
+	}
+}

@@ -1,0 +1,142 @@
+package doctor
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+// A duplicate is a fault where it costs a host that may be running what it needs.
+// Between hosts that are off it is a warning.
+
+func mayRun(h *hypervisor.Host) bool { return h.State != hypervisor.Off }
+
+func describe(hosts []*hypervisor.Host) string {
+	names := make([]string, len(hosts))
+	for i, h := range hosts {
+		if names[i] = h.String(); !mayRun(h) {
+			names[i] += " (off)"
+		}
+	}
+	return list(names)
+}
+
+// isAddress tells an address from a name, which a guest may have written as one.
+func isAddress(s hypervisor.SetAside) bool {
+	_, err := netip.ParseAddr(s.Value)
+	return err == nil && s.Why != "it is not a valid host name"
+}
+
+func nameFlag(h *hypervisor.Host) string { return "--host " + report.ShellWord(h.ID()+"=NAME") }
+
+func checkNames(inv *hypervisor.Inventory) []Check {
+	var found []Check
+	tied := map[string]bool{}
+	for _, h := range inv.Hosts() {
+		var void []hypervisor.SetAside
+		contested := false
+		for _, s := range h.SetAside {
+			if isAddress(s) {
+				continue
+			}
+			owners, short := inv.Lookup(s.Value, false), hypervisor.ShortName(s.Value)
+			switch {
+			case len(owners) > 1 && slices.Contains(owners, h):
+				if contested = true; !tied[short] {
+					tied[short] = true
+					found = append(found, warning("%s have the name %s, so no CSR passes under it", describe(owners), short).faultIf(mayRun(h)).
+						fix("give all but one another host name, in the guest and in any reservation or --host, or leave them out with --only"))
+				}
+			case len(owners) > 0 && !slices.Contains(owners, h):
+				contested = true
+				found = append(found, warning("%s has the name %s from %s, but %s takes precedence",
+					describe([]*hypervisor.Host{h}), s.Value, s.Origin.Phrase(), describe(owners)).faultIf(mayRun(h) && len(h.Names) == 0).
+					fix("give it another host name, in the guest or with %s", nameFlag(h)))
+			default:
+				void = append(void, s)
+			}
+		}
+		// A LAN's lease file is full of nameless things that are no nodes.
+		if !contested && len(h.Names) == 0 && h.State == hypervisor.Running && len(h.Addresses)+len(void) > 0 {
+			found = append(found, nameless(h, void))
+		}
+	}
+	return orElse(found, ok("no two hosts have the same name"))
+}
+
+func nameless(h *hypervisor.Host, void []hypervisor.SetAside) Check {
+	c := warning("%s has no name, so no client CSR can match it", h)
+	if len(void) > 0 {
+		c = warning("%s has no name: %q from %s does not count, as %s", h, void[0].Value, void[0].Origin.Phrase(), void[0].Why)
+	}
+	return c.fix("if it is to be a node, reserve its name in DHCP or add %s", nameFlag(h))
+}
+
+func checkMACs(f Facts) []Check {
+	// A twin that --only leaves out is on the wire all the same.
+	holders := map[string][]*hypervisor.Host{}
+	for _, s := range f.Sources {
+		for _, d := range s.Domains {
+			h, known := f.Inventory.Domain(d.UUID)
+			if !known || h.Source != s.Source {
+				continue
+			}
+			for _, mac := range h.MACs {
+				holders[mac] = append(holders[mac], h)
+			}
+		}
+	}
+	var found []Check
+	for _, h := range f.Inventory.Hosts() {
+		for _, mac := range h.MACs {
+			twins := slices.DeleteFunc(slices.Clone(holders[mac]), func(o *hypervisor.Host) bool {
+				return o.UUID == h.UUID || !slices.ContainsFunc(o.Networks, func(name string) bool { return isOn(h, name) })
+			})
+			if len(twins) == 0 {
+				continue
+			}
+			delete(holders, mac)
+			twins = append(twins, h)
+			slices.SortFunc(twins, byRunningThenName)
+			spare := twins[len(twins)-1]
+			found = append(found, warning("%s have the MAC %s", describe(twins), mac).faultIf(mayRun(twins[1])).
+				fix("remove the <mac> line from all but one, and libvirt picks a new MAC for its next start:").
+				run("virsh -c %s edit --domain %s", uriOf(spare.Source), spare.Domain))
+		}
+	}
+	return orElse(found, ok("no two domains on a network have the same MAC"))
+}
+
+func byRunningThenName(a, b *hypervisor.Host) int {
+	// "running" sorts after "off".
+	return slices.Compare([]string{string(b.State), a.Domain}, []string{string(a.State), b.Domain})
+}
+
+func checkAddresses(inv *hypervisor.Inventory) []Check {
+	var found []Check
+	at := map[string]int{}
+	for _, h := range inv.Hosts() {
+		for _, s := range h.SetAside {
+			if !isAddress(s) {
+				continue
+			}
+			is4 := netip.MustParseAddr(s.Value).Is4()
+			harmful := mayRun(h) && !slices.ContainsFunc(h.Addresses, func(a hypervisor.Address) bool { return a.Addr.Is4() == is4 })
+			c := warning("%s has the address %s from %s, but %s", describe([]*hypervisor.Host{h}), s.Value, s.Origin.Phrase(), s.Why).faultIf(harmful)
+			if s.Origin == hypervisor.FromLease {
+				c = c.fix("reserve another address for %s in DHCP, and make it renew its lease", h)
+			} else {
+				c = c.fix("change %s, so that the address has one owner", s.Origin.Phrase())
+			}
+			// Of two that tie, each would name the other.
+			if i, seen := at[s.Value]; !seen {
+				at[s.Value], found = len(found), append(found, c)
+			} else if harmful && found[i].Status != Fault {
+				found[i] = c
+			}
+		}
+	}
+	return orElse(found, ok("no address has two owners"))
+}

@@ -1,0 +1,240 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+// bootTime is how long a domain may run before it must have asked for a lease.
+const bootTime = 5 * time.Minute
+
+func checkHosts(g group, f Facts) {
+	var hasHypervisor bool
+	var unread string
+	for _, s := range f.Sources {
+		if s.Kind == hypervisor.Hypervisor || s.Kind == hypervisor.Absent {
+			hasHypervisor = hasHypervisor || s.Kind == hypervisor.Hypervisor
+			if g.add("libvirt", checkLibvirt(s)); s.Err != nil {
+				*g.obstacle = "libvirt cannot be read"
+			}
+			continue
+		}
+		if g.add("files", checkFile(s, f.Now)...); s.Err != nil || s.Unsettled != nil {
+			unread = "a file cannot be relied on"
+		}
+	}
+	// Where no node is a VM, the libvirt that this machine happens to have chooses nothing.
+	networks, _ := f.Inventory.Networks()
+	virtual := hasHypervisor && (*g.obstacle != "" || len(networks)+len(networkProblems(f)) > 0)
+	var unserved string
+	if virtual {
+		if *g.obstacle == "" && len(networks) == 0 && len(f.Options.Networks) == 0 && !f.NodesKnown {
+			g.add("network", skipped("the cluster cannot be read; --network NAME needs none"))
+			*g.obstacle = "no network is chosen"
+		} else {
+			g.gate("network", "no network is chosen", func() []Check { return checkNetwork(f) })
+		}
+		if g.check("dhcp", func() []Check { return checkDHCP(f) }) {
+			unserved = "the network's leases are not known"
+		}
+	}
+	if len(f.Inventory.Unread()) > 0 {
+		unread = cmp.Or(unread, "a network's leases cannot be read")
+	}
+	whole := g.unless(unread)
+	whole.check("hosts", func() []Check { return checkScope(f) })
+	if virtual {
+		whole.unless(unserved).check("leases", func() []Check { return checkLeases(f) })
+	}
+	whole.check("names", func() []Check { return checkNames(f.Inventory) })
+	if virtual {
+		g.check("macs", func() []Check { return checkMACs(f) })
+	}
+	whole.check("addresses", func() []Check { return checkAddresses(f.Inventory) })
+	if virtual {
+		g.check("kvm", func() []Check { return checkKVM(f) })
+	}
+}
+
+func networkProblems(f Facts) []string { return f.Inventory.Problems()[len(f.Inventory.Unread()):] }
+
+func checkNetwork(f Facts) []Check {
+	var found []Check
+	for _, problem := range networkProblems(f) {
+		// Each ends with its fix.
+		what, fix, _ := strings.Cut(problem, "; ")
+		found = append(found, fault("%s", what).fix("%s", fix))
+	}
+	names, why := f.Inventory.Networks()
+	return orElse(found, ok("%s, as %s", list(names), why))
+}
+
+func checkDHCP(f Facts) []Check {
+	var checks []Check
+	names, _ := f.Inventory.Networks()
+	for _, name := range names {
+		checks = append(checks, checkDHCPOn(f, name))
+	}
+	return checks
+}
+
+func checkDHCPOn(f Facts, name string) Check {
+	const remedy = "give that LAN's leases with --leases FILE, or static addresses with --host DOMAIN=NAME,IP"
+	lacking := fault("libvirt serves no DHCP on %s, so the hosts' addresses are not known", name).fix(remedy)
+	var served, hasLeaseFile bool
+	for _, s := range f.Sources {
+		hasLeaseFile = hasLeaseFile || s.Kind == hypervisor.LeaseFile
+		at := slices.IndexFunc(s.Networks, func(n hypervisor.Network) bool { return n.Name == name })
+		if s.Kind != hypervisor.Hypervisor || at < 0 {
+			continue
+		}
+		switch n := s.Networks[at]; {
+		case !n.Active:
+			return fault("network %s is stopped", name).fix("start it:").run("virsh -c %s net-start --network %s", s.uri(), name)
+		case n.LeasesErr != nil:
+			return fault("libvirt cannot list the leases of %s: %v", name, n.LeasesErr).
+				fix("on the hypervisor, mend or remove the bad entry in /var/lib/libvirt/dnsmasq/%s.status", n.Bridge)
+		case s.DHCP[name]:
+			served = true
+		default:
+			if first, last, found := spareRange(n.Gateways); found {
+				lacking = lacking.fix(remedy+". If it has no DHCP server at all, add one with a free range:").
+					run("virsh -c %s net-update --network %s add ip-dhcp-range %s --live --config",
+						s.uri(), name, fmt.Sprintf(`<range start="%s" end="%s"/>`, first, last))
+			}
+		}
+	}
+	switch {
+	case served:
+		return ok("libvirt serves DHCP on %s", name)
+	case hasLeaseFile:
+		return ok("libvirt serves no DHCP on %s, so the leases come from --leases", name)
+	case slices.ContainsFunc(f.Inventory.Hosts(), func(h *hypervisor.Host) bool { return isOn(h, name) && len(h.Addresses) > 0 }):
+		// The check of the leases names any host that has none.
+		return ok("libvirt serves no DHCP on %s, so only static addresses are known", name)
+	}
+	return lacking
+}
+
+func isOn(h *hypervisor.Host, network string) bool { return slices.Contains(h.Networks, network) }
+
+// spareRange is the half of an IPv4 subnet that its gateway is not in.
+func spareRange(gateways []netip.Prefix) (first, last netip.Addr, found bool) {
+	const widest, narrowest, maxSize = 1, 29, 1000
+	for _, gateway := range gateways {
+		if !gateway.Addr().Is4() || gateway.Bits() < widest || gateway.Bits() > narrowest {
+			continue
+		}
+		bytes := gateway.Addr().As4()
+		bytes[gateway.Bits()/8] ^= 0x80 >> (gateway.Bits() % 8)
+		half := netip.PrefixFrom(netip.AddrFrom4(bytes), gateway.Bits()+1).Masked()
+		first, last = half.Addr().Next(), half.Addr().Next()
+		for size := 1; size < maxSize && half.Contains(last.Next().Next()); size++ {
+			last = last.Next()
+		}
+		return first, last, true
+	}
+	return first, last, false
+}
+
+func checkScope(f Facts) []Check {
+	var found []Check
+	for _, oddity := range f.Inventory.Oddities() {
+		ofAFile := slices.ContainsFunc(f.Sources, func(s Source) bool { return slices.Contains(s.Warnings, oddity) })
+		if !ofAFile && oddity != f.Inventory.NoLeases() {
+			found = append(found, warning("%s", oddity).fix("compare it with the output of:").run("nodevouch hosts"))
+		}
+	}
+	hosts, off := f.Inventory.Hosts(), 0
+	for _, h := range hosts {
+		if h.State == hypervisor.Off {
+			off++
+		}
+	}
+	switch {
+	case len(hosts) == 0:
+		return orElse(found, warning("there is no host yet").fix("if there should be, see which network they are on:").run("nodevouch hosts"))
+	case off > 0:
+		return orElse(found, ok("%s, of which %d %s off", count(len(hosts), "host"), off, byCount(off, "is", "are")))
+	}
+	return orElse(found, ok("%s", count(len(hosts), "host")))
+}
+
+func checkLeases(f Facts) []Check {
+	var found []Check
+	running := 0
+	for _, h := range f.Inventory.Hosts() {
+		if h.Domain == "" || h.State != hypervisor.Running {
+			continue
+		}
+		running++
+		// A lease that another has taken is for the check of the addresses.
+		lost := slices.ContainsFunc(h.SetAside, func(s hypervisor.SetAside) bool { return s.Origin == hypervisor.FromLease && isAddress(s) })
+		if !lost && !slices.ContainsFunc(h.Addresses, func(a hypervisor.Address) bool { return isInUse(h, a) }) {
+			found = append(found, withoutLease(h, f.Now))
+		}
+	}
+	if running == 0 {
+		return ok("no domain is running").alone()
+	}
+	return orElse(found, ok("each running domain has a lease or a static address"))
+}
+
+func isInUse(h *hypervisor.Host, a hypervisor.Address) bool {
+	return a.Origin == hypervisor.FromLease || a.Origin == hypervisor.FromFlag ||
+		slices.ContainsFunc(h.Nodes, func(n hypervisor.Node) bool { return slices.Contains(n.Addrs, a.Addr) })
+}
+
+func withoutLease(h *hypervisor.Host, now time.Time) Check {
+	runs, booting := "is running", false
+	if !h.Started.IsZero() {
+		runs, booting = "has run for "+span(now.Sub(h.Started)), now.Sub(h.Started) < bootTime
+	}
+	name, ip, reserved := "NAME", "IP", ""
+	if len(h.Names) > 0 {
+		name = h.Names[0].Name
+	}
+	if len(h.Addresses) > 0 {
+		ip = h.Addresses[0].Addr.String()
+		reserved = ", though " + ip + " is set down for it"
+	}
+	first := ""
+	if booting {
+		first = "give it time to boot. Then, "
+	}
+	// With an address of the administrator's, its CSRs pass without a lease.
+	return warning("%s %s, but has no lease%s", h, runs, reserved).faultIf(!booting && reserved == "").
+		fix("%sif its address is static, add --host %s. If it is no node, leave it out with --only. Else see why it does not boot:",
+			first, report.ShellWord(h.Domain+"="+name+","+ip)).
+		run("virsh -c %s console --domain %s", uriOf(h.Source), h.Domain)
+}
+
+func checkKVM(f Facts) []Check {
+	var found []Check
+	hosts := map[string]*hypervisor.Host{}
+	for _, h := range f.Inventory.Hosts() {
+		hosts[h.UUID] = h
+	}
+	for _, s := range f.Sources {
+		var emulated []string
+		for _, d := range s.Domains {
+			if h := hosts[d.UUID]; h != nil && h.Source == s.Source && d.Emulated {
+				emulated = append(emulated, d.Name)
+			}
+		}
+		if slices.Sort(emulated); len(emulated) > 0 {
+			found = append(found, warning("%s %s emulated without KVM, and may be too slow for an installer's time limits",
+				list(emulated), byCount(len(emulated), "is", "are")).
+				fix("make `virt-host-validate qemu` pass on the hypervisor, and then set <domain type='kvm'> in each:").
+				run("virsh -c %s edit --domain %s", s.uri(), emulated[0]))
+		}
+	}
+	return orElse(found, ok("no domain is emulated"))
+}

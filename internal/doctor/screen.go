@@ -1,0 +1,106 @@
+package doctor
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+// maxShown is how many findings of one check fit a screen. JSON has them all.
+const maxShown = 10
+
+var headings = map[string]string{"hosts": "Hosts", "cluster": "Cluster", "management": "Management cluster"}
+
+// Write prints a line for each check, with any fix below it.
+func (r Result) Write(w io.Writer, style report.Style) error {
+	const statusWidth, nameWidth = 9, 13
+	paint := map[Status]func(string) string{OK: style.Good, Warning: style.Warn, Fault: style.Bad, Skipped: style.Dim}
+	indent := strings.Repeat(" ", 2+statusWidth+nameWidth)
+	var lines []string
+	var last Check
+	var seen int
+	for i, c := range r.Checks {
+		if c.Group != last.Group {
+			lines = append(lines, "", style.Bold(headings[c.Group]))
+		}
+		if seen++; c.Group != last.Group || c.Name != last.Name {
+			seen = 1
+		}
+		if last = c; seen > maxShown {
+			if seen > maxShown+1 {
+				lines = lines[:len(lines)-1]
+			}
+			lines = append(lines, fmt.Sprintf("%sand %d more, which -o json lists", indent, seen-maxShown))
+			continue
+		}
+		head := fmt.Sprintf("  %s%*s%-*s", paint[c.Status](string(c.Status)), statusWidth-len(c.Status), "", nameWidth, c.Name)
+		lines = append(lines, report.Wrap(c.Message, head, indent))
+		if next := i + 1; next < len(r.Checks) && seen < maxShown && sharesFix(c, r.Checks[next]) {
+			continue
+		}
+		if c.Fix != "" {
+			lines = append(lines, report.Wrap(c.Fix, indent+style.Bold("fix:")+" ", indent+"     "))
+		}
+		if c.Command != "" {
+			lines = append(lines, wrapCommand(c.Command, indent+"     "))
+		}
+	}
+	_, err := fmt.Fprintf(w, "%s\n\n%s\n", strings.TrimPrefix(strings.Join(lines, "\n"), "\n"), r.summary(style))
+	return err
+}
+
+// sharesFix lets one fix stand below all the findings that it mends.
+func sharesFix(a, b Check) bool {
+	return a.Group == b.Group && a.Name == b.Name && a.Fix == b.Fix && a.Command == b.Command
+}
+
+func (r Result) summary(style report.Style) string {
+	parts := []string{style.Good("No faults")}
+	if r.Faults > 0 {
+		parts[0] = style.Bad(count(r.Faults, "fault"))
+	}
+	if r.Warnings > 0 {
+		parts = append(parts, style.Warn(count(r.Warnings, "warning")))
+	}
+	if r.Skipped > 0 {
+		parts = append(parts, count(r.Skipped, "check")+" not made")
+	}
+	return strings.Join(parts, ", ") + "."
+}
+
+var shellWords = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\\.|[^ ])+`)
+
+// wrapCommand breaks lines only between words, so that the command can be pasted.
+func wrapCommand(command, indent string) string {
+	const continued = ` \`
+	var done, line string
+	words := shellWords.FindAllString(command, -1)
+	for i, word := range words {
+		needed := len(word) + len(continued)
+		if word == "|" || i == len(words)-1 {
+			// What follows a pipe stays together.
+			needed = len(strings.Join(words[i:], " "))
+		}
+		switch {
+		case line == "":
+			line = indent + word
+		case len(line)+1+needed > report.Width:
+			done, line = done+line+continued+"\n", indent+"  "+word
+		default:
+			line += " " + word
+		}
+	}
+	return done + line
+}
+
+// WriteJSON prints the result.
+func (r Result) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(r)
+}

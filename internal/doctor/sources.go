@@ -1,0 +1,109 @@
+package doctor
+
+import (
+	"errors"
+	"io/fs"
+	"net/url"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+)
+
+// uri is that of a hypervisor, without its password.
+func (s Source) uri() string { return uriOf(s.Source) }
+
+func uriOf(source string) string { return strings.TrimPrefix(source, "libvirt at ") }
+
+var (
+	socketGroup   = regexp.MustCompile(`members of the group (\S+) have`)
+	socketRefused = regexp.MustCompile(`(?:^|; )([^;]+): permission denied`)
+)
+
+func checkLibvirt(s Source) Check {
+	switch {
+	case s.Kind == hypervisor.Absent:
+		return ok("this machine has no libvirt, and the hosts come from elsewhere")
+	case s.Err == nil:
+		return ok("%s has %s and %s", s.uri(), count(len(s.Domains), "domain"), count(len(s.Networks), "network"))
+	}
+	// The refusals of several sockets come as one text.
+	text := s.Err.Error()
+	c := fault("%s: %s", s.uri(), text)
+	u, err := url.Parse(s.uri())
+	if err != nil {
+		u = &url.URL{}
+	}
+	group, socket := socketGroup.FindStringSubmatch(text), socketRefused.FindStringSubmatch(text)
+	switch {
+	case group != nil:
+		return c.fix("join that group, and log in again:").run(`sudo usermod -aG %s "$USER"`, group[1])
+	case s.Local && socket != nil:
+		return c.fix("run nodevouch with sudo, or open the read-only socket to all, as it is by default. This shows what is in the way:").
+			run("namei -l %s", socket[1])
+	case strings.Contains(text, "the call timed out") || errors.Is(s.Err, cluster.ErrHangs):
+		return c.fix("the daemon takes connections but hangs. Restart it on the hypervisor, which leaves the guests running:").
+			run("sudo systemctl try-restart 'libvirtd*.service' 'virtqemud*.service'")
+	case strings.Contains(text, "authentication"):
+		return c.fix("nodevouch cannot answer a password prompt. Let this user in without one, or use a qemu+ssh or qemu+tls URI")
+	case s.Local && (strings.Contains(text, "no socket at") || strings.Contains(text, syscall.ECONNREFUSED.Error())):
+		return c.fix("name the hypervisor with --libvirt URI, or start libvirt here (with modular daemons, virtqemud and virtnetworkd):").
+			run("sudo systemctl start libvirtd")
+	case errors.Is(s.Err, syscall.ECONNREFUSED):
+		return c.fix("start the listener on %s (libvirtd-tcp.socket, libvirtd-tls.socket or sshd), or correct the URI", u.Hostname())
+	case isTimeout(s.Err) || isUnreachable(s.Err):
+		return c.fix("see that %s is up, and that no firewall drops the port", u.Hostname())
+	}
+	return c.fix("correct --libvirt. This must work for the same user:").run("virsh -r -c %s list", s.uri())
+}
+
+func checkFile(s Source, now time.Time) []Check {
+	flag := map[hypervisor.SourceKind]string{hypervisor.LeaseFile: "--leases", hypervisor.ReservationFile: "--reservations"}[s.Kind]
+	path, denied := s.Source, (*fs.PathError)(nil)
+	if errors.As(s.Err, &denied) {
+		path = denied.Path
+	}
+	switch {
+	case errors.Is(s.Err, fs.ErrPermission):
+		return fault("%v", s.Err).fix("let this user read it and enter its directory:").run(`sudo setfacl -m "u:${USER}:r" %s`, path).alone()
+	case errors.Is(s.Err, fs.ErrNotExist):
+		return fault("%v", s.Err).fix("correct the path of %s, or start the DHCP server that writes the file", flag).alone()
+	case errors.Is(s.Err, cluster.ErrHangs):
+		return fault("%v", s.Err).fix("see that its file system answers").alone()
+	case s.Err != nil:
+		return fault("%v", s.Err).fix("give --leases what a DHCP server wrote, and --reservations its configuration or a hosts file").alone()
+	}
+	var found []Check
+	if s.Unsettled != nil {
+		// A typed file that stays cut off is used in the end, but a lease file never is.
+		found = append(found, warning("%v, so every host waits", s.Unsettled).faultIf(s.Kind == hypervisor.LeaseFile).
+			fix("if that lasts, see that its writer is running and its disk is not full"))
+	}
+	for _, text := range s.Warnings {
+		found = append(found, warning("%s", text).fix("correct that line if it is about one of the cluster's hosts"))
+	}
+	var live, expired, reservations, names int
+	for _, n := range s.Networks {
+		for _, l := range n.Leases {
+			if l.Expiry.IsZero() || l.Expiry.After(now) {
+				live++
+			} else {
+				expired++
+			}
+		}
+		reservations, names = reservations+len(n.Reservations), names+len(n.DNS)
+	}
+	switch {
+	case s.Kind == hypervisor.LeaseFile && live+reservations == 0:
+		return orElse(found, warning("%s has no live lease, and %d expired", path, expired).
+			fix("if hosts are running, give %s the file that their DHCP server writes now", flag))
+	case s.Kind == hypervisor.LeaseFile:
+		return orElse(found, ok("%s has %s", path, count(live, "live lease")))
+	case reservations+names == 0:
+		return orElse(found, warning("%s has no reservation and no name", path).fix("give %s the file that lists the hosts", flag))
+	}
+	return orElse(found, ok("%s has %s and %s", path, count(reservations, "reservation"), count(names, "DNS name")))
+}
