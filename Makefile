@@ -44,6 +44,7 @@ e2e:
 # Long outages, a real systemd in a guest, and the packages.
 slow:
 	@CGO_ENABLED=0 go run ./test/setup -tests
+	@CGO_ENABLED=0 go run ./test/install/setup
 	go test -count=1 -p 1 -timeout 40m ./test/faults ./test/service ./test/install
 
 soak bench:

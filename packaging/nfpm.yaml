@@ -21,6 +21,7 @@ contents:
   - {dst: /etc/nodevouch, type: dir}
 
   - {dst: /usr/share/nodevouch, type: dir}
+  - {src: configs/*.sh, dst: /usr/share/nodevouch/, file_info: *data}
   - {dst: /usr/share/nodevouch/ci, type: dir}
   - {src: configs/ci/*.sh, dst: /usr/share/nodevouch/ci/, file_info: *program}
   - {src: configs/ci/*.yaml, dst: /usr/share/nodevouch/ci/, file_info: *data}
