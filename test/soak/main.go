@@ -1,0 +1,144 @@
+// Command soak runs one nodevouch process through random faults while genuine
+// and impostor CSRs arrive. It exits 1 unless every genuine one is approved, no
+// impostor is, and the process does not grow.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+
+	"github.com/nodevouch/nodevouch/test/lab"
+)
+
+func main() {
+	seed := flag.Uint64("seed", 0, "the seed of the faults and the CSRs (default: a random one)")
+	duration := flag.Duration("duration", 20*time.Minute, "how long to go on starting faults")
+	if flag.Parse(); flag.NArg() > 0 || *duration <= 0 {
+		fmt.Fprintln(os.Stderr, "soak takes no arguments, and its duration must be above zero")
+		flag.Usage()
+		os.Exit(2)
+	}
+	lab.Enter(false)
+	if *seed == 0 {
+		*seed = 1 + rand.Uint64N(1e9)
+	}
+	s := &soak{seed: *seed, start: time.Now()}
+	s.say("Seed %d. To repeat: make soak ARGS='-seed %[1]d -duration %s'", s.seed, *duration)
+	s.setUp()
+	s.run(*duration)
+}
+
+// soak also stands in for a test in the lab's calls.
+type soak struct {
+	lab.Process
+	seed  uint64
+	start time.Time
+
+	world
+	ledger ledger
+	daemon *lab.Nodevouch
+}
+
+func (s *soak) run(duration time.Duration) {
+	s.daemon = s.lab.Run(s, s.ledger.noteLine, append(s.flags(), "--listen", metricsAddress, "--audit-log", s.auditLog())...)
+	s.daemon.Logs(s, "vouching for")
+	arriving, stopArrivals := context.WithCancel(context.Background())
+	var arrivals sync.WaitGroup
+	arrivals.Go(func() { s.arrive(arriving) })
+	go every(10*time.Second, s.heartbeats)
+	go every(time.Second, s.sweep)
+
+	s.start = time.Now()
+	s.settle()
+	lanes := s.lanes()
+	var samples []sample
+	for time.Since(s.start) < duration || len(samples) < minSamples {
+		s.storm(lanes)
+		s.settle()
+		samples = append(samples, s.measure())
+		s.say("  settled: %s", samples[len(samples)-1])
+	}
+	stopArrivals()
+	arrivals.Wait()
+	s.settle()
+	s.daemon.Stop(s)
+	s.sweep(s)
+
+	fmt.Printf("\nSeed %d: %d rounds in %s.\n\n", s.seed, len(samples), time.Since(s.start).Round(time.Second))
+	printFaults(lanes)
+	s.ledger.print(s.kinds())
+	if grown := printGrowth(samples); len(grown) > 0 {
+		s.Fatalf("these grew: %q", grown)
+	}
+	s.checkAuditLog()
+	fmt.Println("Passed: every genuine CSR was approved, no impostor was, and the process stayed flat.")
+}
+
+// settle waits, with nothing broken, until all that was filed has its right
+// outcome. It leaves every host as the next storm expects it.
+func (s *soak) settle() {
+	s.sweep(s)
+	s.await(s.ledger.names())
+	lab.Eventually(s, "the stopped host's CSRs to go", func() bool {
+		return !slices.ContainsFunc(s.lab.EveryCSR(s), func(csr certificatesv1.CertificateSigningRequest) bool {
+			return strings.HasPrefix(csr.Name, justStopped.name)
+		})
+	})
+	s.restore()
+	// This shows that work has resumed, and leaves the host last seen running.
+	s.await([]string{s.file(s, restarted, lab.Client(s.restless.Name))})
+}
+
+func (s *soak) await(names []string) {
+	for deadline := time.Now().Add(lab.Timeout); ; time.Sleep(100 * time.Millisecond) {
+		switch open := s.ledger.open(names); {
+		case len(open) == 0:
+			return
+		case time.Now().After(deadline):
+			s.Fatalf("%s after the last fault, these lack their approval or their reason: %s", lab.Timeout, open)
+		}
+	}
+}
+
+// checkAuditLog expects a line for each approval in the log, though the disk was full at times.
+func (s *soak) checkAuditLog() {
+	audited := map[string]bool{}
+	for _, d := range lab.Decisions(s, s.auditLog()) {
+		audited[d.CSR] = audited[d.CSR] || d.Event == "approved"
+	}
+	for _, line := range s.daemon.Lines(lab.Line.IsApproval) {
+		if !audited[line.CSR] {
+			s.Fatalf("the audit log lacks the approval of %s", line.CSR)
+		}
+	}
+}
+
+func (s *soak) say(format string, args ...any) {
+	fmt.Printf("%5.0fs  %s\n", time.Since(s.start).Seconds(), fmt.Sprintf(format, args...))
+}
+
+// Fatalf shows the end of nodevouch's log, and exits with status 1.
+func (s *soak) Fatalf(format string, args ...any) {
+	if s.daemon != nil {
+		log := s.daemon.String()
+		fmt.Fprintf(os.Stderr, "\nnodevouch's log ends:\n%s", log[max(0, len(log)-20000):])
+	}
+	fmt.Fprintf(os.Stderr, "\nThe soak with seed %d failed: %s\n", s.seed, fmt.Sprintf(format, args...))
+	os.Exit(1)
+}
+
+// dice returns one of several streams, so that none depends on another's timing.
+func (s *soak) dice(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(s.seed, stream)) }
+
+func upTo(dice *rand.Rand, limit time.Duration) time.Duration {
+	return time.Duration(dice.Int64N(int64(limit)))
+}
