@@ -33,7 +33,9 @@ type File struct {
 	read func(string) (dhcp.File, error)
 
 	latest *reading
-	memory memory
+	// underWay delivers a read that the last look gave up on.
+	underWay chan *reading
+	memory   memory
 	// doubted is since when each look has been unsettled, and failed since when
 	// each read has failed. They are zero otherwise.
 	doubted, failed time.Time
@@ -75,7 +77,11 @@ func (*File) Close() {}
 // Look returns the file's records, and those that it has only just lost.
 func (f *File) Look(ctx context.Context) Records {
 	for {
-		records := f.weigh(f.refresh())
+		r := f.await(ctx)
+		if r == nil {
+			return Records{Kind: f.kind, Source: f.path, Err: fmt.Errorf("%s: the read timed out", f.path)}
+		}
+		records := f.weigh(r)
 		if f.doubted = since(f.doubted, records.Unsettled != nil); f.doubted.IsZero() || time.Since(f.doubted) >= doubtPatience {
 			return records
 		}
@@ -83,6 +89,26 @@ func (f *File) Look(ctx context.Context) Records {
 		case <-ctx.Done():
 			return records
 		case <-time.After(rereadPace):
+		}
+	}
+}
+
+// await reads the file, or returns nil if ctx ends first. Nothing can end a read
+// on a dead mount, so no second one is started while it lasts.
+func (f *File) await(ctx context.Context) *reading {
+	for {
+		fresh := f.underWay == nil
+		if fresh {
+			f.underWay = make(chan *reading, 1)
+			go func(result chan<- *reading, last *reading) { result <- f.refresh(last) }(f.underWay, f.latest)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case f.latest = <-f.underWay:
+		}
+		if f.underWay = nil; fresh {
+			return f.latest
 		}
 	}
 }
@@ -136,8 +162,7 @@ func (r *reading) isQuiet() bool { return r.at.Sub(r.changed) >= quiet }
 
 // refresh reads the file again unless it is surely unchanged. A write in the
 // same clock tick as the last read would have left the stamps as they were.
-func (f *File) refresh() *reading {
-	last := f.latest
+func (f *File) refresh(last *reading) *reading {
 	if last == nil {
 		last = &reading{paths: []string{f.path}}
 	}
@@ -156,17 +181,16 @@ func (f *File) refresh() *reading {
 			r.changed = s.modified
 		}
 	}
+	// As an age on the monotonic clock, it holds when the wall clock jumps. A file
+	// server's clock may be ahead.
+	r.changed = r.at.Add(-max(0, min(r.at.Sub(r.changed), time.Hour)))
 	switch {
 	case !slices.Equal(before, stampsOf(last.paths)):
 		// It was replaced during the read, perhaps by a file with an old date.
 		r.changed = r.at
 	case slices.Equal(r.stamps, last.stamps):
 		r.changed = last.changed
-	case r.changed.After(r.at):
-		// The file server's clock may be ahead.
-		r.changed = r.at
 	}
-	f.latest = r
 	return r
 }
 

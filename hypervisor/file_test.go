@@ -1,6 +1,7 @@
 package hypervisor
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -25,6 +26,29 @@ type step struct {
 	content string
 	pause   time.Duration
 	want    string
+}
+
+func TestAReadThatHangsEndsTheLookAndIsNotUsedLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mountIsBack, reads := make(chan struct{}), 0
+		f := NewLeaseFile(filepath.Join(t.TempDir(), "leases"))
+		f.read = func(string) (dhcp.File, error) {
+			<-mountIsBack
+			reads++
+			return dhcp.File{}, fmt.Errorf("read %d", reads)
+		}
+		for range 3 {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			if err := f.Look(ctx).Err; err == nil || !strings.Contains(err.Error(), "timed out") {
+				t.Errorf("got %v, want a time-out", err)
+			}
+			cancel()
+		}
+		close(mountIsBack)
+		if err := f.Look(t.Context()).Err; fmt.Sprint(err) != "read 2" {
+			t.Errorf("got %v, want the one read that hung and a fresh one", err)
+		}
+	})
 }
 
 func TestFileOverTime(t *testing.T) {

@@ -1,6 +1,7 @@
 package hypervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -117,12 +118,14 @@ func (l *Libvirt) read() (Records, error) {
 		}
 	}
 	started := time.Now()
-	networks, err := l.networks()
-	if err != nil {
-		return Records{}, err
-	}
+	var networks []Network
+	var calls errgroup.Group
+	calls.Go(func() (err error) {
+		networks, err = l.networks()
+		return err
+	})
 	domains, err := l.domains(time.Time{})
-	if err != nil {
+	if err = cmp.Or(calls.Wait(), err); err != nil {
 		return Records{}, err
 	}
 	for lease := range strayLeases(networks, domains) {
