@@ -3,11 +3,13 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -64,6 +66,10 @@ func startFeed[T any](ctx context.Context, s *Session, src source[T]) *feed[T] {
 func (f *feed[T]) attempt(ctx context.Context) time.Duration {
 	var err error
 	exists := true
+	if _, failed := f.list(); failed != nil && f.settled() {
+		// The server may have been restarted within the session.
+		f.session.awaitReady(ctx)
+	}
 	if f.exists != nil {
 		exists, err = f.exists(ctx)
 	}
@@ -77,6 +83,13 @@ func (f *feed[T]) attempt(ctx context.Context) time.Duration {
 	if ctx.Err() != nil {
 		f.set(nil, fmt.Errorf("cannot read %s: the connection to the cluster has ended", f.name))
 		return 0
+	}
+	if _, failed := f.list(); failed == nil && apierrors.IsForbidden(err) {
+		// One that is starting refuses everybody. No cache is served while it is asked.
+		f.set(nil, fmt.Errorf("cannot read %s: %w", f.name, ErrConnecting))
+		if !f.session.isReady(ctx) {
+			err = errors.New("the API server is not ready, and may not have loaded its permissions yet")
+		}
 	}
 	f.set(nil, fmt.Errorf("cannot read %s: %w", f.name, classify(err)))
 	select {

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -169,37 +170,58 @@ func (s *Session) CachedNodes() Nodes {
 	for _, state := range states {
 		n.addNode(state)
 	}
+	s.addCachedLeases(&n)
+	return n
+}
+
+func (s *Session) addCachedLeases(n *Nodes) {
 	beats, err := s.leases.list()
 	n.Evidence.HeartbeatsErr = err
 	for _, beat := range beats {
 		n.add(beat)
 	}
-	return n
 }
 
-// ReadNodes asks the API server for the Nodes and then for their Leases.
-func (s *Session) ReadNodes(ctx context.Context) Nodes {
+// ReadNodes asks the API server for the Nodes. Their Leases, which only a client
+// CSR needs, come from the cache unless withLeases is set.
+func (s *Session) ReadNodes(ctx context.Context, withLeases bool) Nodes {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var nodes corev1.NodeList
-	err := s.core.Get().Resource("nodes").Do(ctx).Into(&nodes)
-	// The time is taken before the Leases, so that no silence seems longer than it is.
+	var leases coordinationv1.LeaseList
+	var leasesErr error
+	var running sync.WaitGroup
+	asked := time.Now()
+	// A retry inside client-go would only let the other evidence age.
+	if withLeases {
+		running.Go(func() {
+			leasesErr = s.coordination.Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").MaxRetries(0).Do(ctx).Into(&leases)
+		})
+	}
+	nodesErr := s.core.Get().Resource("nodes").MaxRetries(0).Do(ctx).Into(&nodes)
+	running.Wait()
+
 	n := s.newNodes()
-	if err != nil {
-		n.Evidence.NodesErr = fmt.Errorf("cannot read Nodes: %w", classify(err))
-		return n
+	if !n.Evidence.Now.IsZero() {
+		// The time is that of the asking, so that no silence seems longer than it is.
+		n.At, n.Evidence.Now = asked, n.Evidence.Now.Add(-n.At.Sub(asked))
+	}
+	if nodesErr != nil {
+		n.Evidence.NodesErr = fmt.Errorf("cannot read Nodes: %w", classify(nodesErr))
+	}
+	if leasesErr != nil {
+		n.Evidence.HeartbeatsErr = fmt.Errorf("cannot read node Leases: %w", classify(leasesErr))
 	}
 	for i := range nodes.Items {
 		node, _ := convertNode(&nodes.Items[i])
 		n.addNode(node)
 	}
-	var leases coordinationv1.LeaseList
-	if err := s.coordination.Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").Do(ctx).Into(&leases); err != nil {
-		n.Evidence.HeartbeatsErr = fmt.Errorf("cannot read node Leases: %w", classify(err))
-	}
 	for i := range leases.Items {
 		beat, _ := convertLease(&leases.Items[i])
 		n.add(beat)
+	}
+	if !withLeases {
+		s.addCachedLeases(&n)
 	}
 	return n
 }

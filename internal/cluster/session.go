@@ -194,11 +194,14 @@ func (s *Session) probe(ctx context.Context) error {
 func (s *Session) awaitReady(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	for {
-		if _, err := s.getJSON(ctx, "/readyz"); !apierrors.IsInternalError(err) || !sleep(ctx, retryInterval/4, nil) {
-			return
-		}
+	for !s.isReady(ctx) && sleep(ctx, retryInterval/4, nil) {
 	}
+}
+
+// isReady is false only if the server says so.
+func (s *Session) isReady(ctx context.Context) bool {
+	_, err := s.getJSON(ctx, "/readyz")
+	return !apierrors.IsInternalError(err)
 }
 
 // checkVersion also shows that the API server answers and takes our credential.

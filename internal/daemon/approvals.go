@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -27,24 +27,35 @@ type approvals struct {
 	dryRun  bool
 	// notes is by UID, and only has the CSRs of the last pass.
 	notes map[string]*csrNote
-	// eventFailure keeps a missing permission from being logged for every Event.
-	eventFailure sync.Once
+	// eventsFail keeps a missing permission from being logged for every Event.
+	eventsFail atomic.Bool
 }
 
 type csrNote struct {
 	logged approver.Verdict
 	// recorded is the reason in the last Event.
 	recorded approver.Reason
+	// lostEvents counts the failures in a row, and none is sent before nextEvent.
+	lostEvents int
+	nextEvent  time.Time
 	// tried is the version that was sent for approval. The cache shows it as
 	// pending for a moment longer.
 	tried    string
 	approved bool
-	failure  string
+	// due is set if it passed at the last look.
+	due     bool
+	failure string
 }
 
 func (a *approvals) tried(j judged) bool {
 	note := a.notes[j.UID]
 	return note != nil && note.tried == j.Version
+}
+
+// expects reports whether a CSR is new, or was left over from the last pass.
+func (a *approvals) expects(csr *cluster.CSR) bool {
+	note := a.notes[csr.UID]
+	return note == nil || note.due && note.tried != csr.Version
 }
 
 // dealtWith reports whether nothing more will be done about a CSR that passes.
@@ -65,9 +76,10 @@ func (a *approvals) approve(ctx context.Context, writer csrWriter, o observation
 		if notes[j.UID] = a.notes[j.UID]; notes[j.UID] == nil {
 			notes[j.UID] = &csrNote{}
 		}
+		notes[j.UID].due = j.Approves() && !a.dryRun
 		switch note := notes[j.UID]; {
 		case a.tried(j):
-		case j.Approves() && !a.dryRun:
+		case note.due:
 			due = append(due, j)
 		case note.logged == j.Verdict:
 		case j.Approves():
@@ -113,18 +125,31 @@ func (a *approvals) approveOne(ctx context.Context, writer csrWriter, o observat
 func (a *approvals) explain(ctx context.Context, writer csrWriter, o observation) work {
 	var due []judged
 	for _, j := range o.csrs {
-		if !a.dryRun && !j.Approves() && !a.tried(j) && a.notes[j.UID].recorded != j.Reason {
+		if note := a.notes[j.UID]; !a.dryRun && !j.Approves() && !a.tried(j) && note.recorded != j.Reason && !time.Now().Before(note.nextEvent) {
 			due = append(due, j)
 		}
 	}
 	return inParallel(ctx, due, time.Now().Add(eagerPace), func(ctx context.Context, j judged) work {
-		// The log has the reason too, so a lost Event is not sent again.
-		a.notes[j.UID].recorded = j.Reason
-		if err := writer.ExplainPending(ctx, j.CSR, j.Verdict); err != nil && ctx.Err() == nil {
-			a.eventFailure.Do(func() { a.log.Warn("cannot record Events: " + err.Error()) })
-		}
+		a.explainOne(ctx, writer, j)
 		return work{}
 	})
+}
+
+// explainOne tries again less and less often. A failure is worth a line only if
+// it lasts: an outage has its own.
+func (a *approvals) explainOne(ctx context.Context, writer csrWriter, j judged) {
+	const lasting, mostDoublings = 3, 8
+	note := a.notes[j.UID]
+	err := writer.ExplainPending(ctx, j.CSR, j.Verdict)
+	if err == nil {
+		note.recorded, note.lostEvents = j.Reason, 0
+		a.eventsFail.Store(false)
+		return
+	}
+	note.nextEvent = time.Now().Add(patientPace << min(note.lostEvents, mostDoublings))
+	if note.lostEvents++; (errors.As(err, &cluster.Fault{}) || note.lostEvents == lasting) && !a.eventsFail.Swap(true) {
+		a.log.Warn("cannot record Events: " + err.Error())
+	}
 }
 
 // results says what became of each CSR, but for those that another decided.

@@ -88,7 +88,7 @@ func (f *fakeCluster) Patch(context.Context, metal3.Plan, cluster.Meta) error { 
 
 func (f *fakeCluster) ExplainPending(context.Context, *cluster.CSR, approver.Verdict) error {
 	f.events.Add(1)
-	return nil
+	return f.err
 }
 
 func (f *fakeCluster) Warn(context.Context, metal3.Ref, cluster.Meta, string, string) error {
@@ -135,6 +135,24 @@ func TestFailedApprovals(t *testing.T) {
 			t.Errorf("%s: %d writes and %d lines", name, api.writes.Load(), len(hook.AllEntries()))
 		}
 	}
+}
+
+func TestALostEventIsSentAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, hook := test.NewNullLogger()
+		a, api := &approvals{log: log, records: &records{}}, &fakeCluster{err: errors.New("connection refused")}
+		o := backlog(1, approver.UnknownHost)
+		a.approve(t.Context(), api, o)
+		for range 100 {
+			if a.explain(t.Context(), api, o); api.events.Load() == 2 {
+				api.err = nil
+			}
+			time.Sleep(eagerPace)
+		}
+		if api.events.Load() != 3 || len(hook.AllEntries()) != 1 {
+			t.Errorf("%d Events were sent, and the log is %v", api.events.Load(), hook.AllEntries())
+		}
+	})
 }
 
 func TestTruce(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
@@ -13,23 +14,15 @@ import (
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
-const (
-	// maxEvidenceAge is how long after a look was asked for it backs approvals.
-	maxEvidenceAge = 2 * time.Second
-	// minTimeToAct keeps a slow link from starving them. The look is then still
-	// one that was asked for after the CSR was seen.
-	minTimeToAct = time.Second
-)
-
 // observation is everything that one pass knows. Making it writes nothing.
 type observation struct {
 	records   []hypervisor.Records
 	options   hypervisor.Options
 	policy    approver.Policy
 	inventory *hypervisor.Inventory
-	// session is nil while the cluster is away, and server is then where it should be.
-	session *cluster.Session
-	server  string
+	// url is empty while the cluster is away, and server is then where it should be.
+	url, server string
+	decisions   func() []cluster.Decision
 	// hasCluster is set if the CSRs, Nodes and Leases could all be read, and
 	// hasObjects if the Machines and BareMetalHosts could.
 	hasCluster, hasObjects bool
@@ -42,7 +35,7 @@ type observation struct {
 	plans []metal3.Plan
 	// meta is nil if no plans could be made.
 	meta map[metal3.Ref]cluster.Meta
-	// expires is when no more approvals may be started.
+	// expires is when no more approvals may be started. Cached Nodes back none.
 	expires time.Time
 	// troubles say why the cluster, or a part of it, cannot be read.
 	troubles []trouble
@@ -59,7 +52,7 @@ func (o observation) problems() []string {
 	for _, t := range o.troubles {
 		problems = append(problems, t.text)
 	}
-	if o.session == nil {
+	if o.url == "" {
 		return append(problems, o.inventory.Unread()...)
 	}
 	return append(problems, o.inventory.Problems()...)
@@ -87,29 +80,76 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	}
 	// The CSRs come first, so that the look is newer than each of them.
 	csrs, csrsErr := s.nodes.CSRs()
-	records, asked := d.sources.look(ctx)
-
-	objects, nodes := s.objects(), s.nodes.CachedNodes()
-	o := d.judge(csrs, records, nodes, objects)
-	if d.cfg.Approve && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Approves() && !d.approvals.dealtWith(j) }) {
-		nodes = s.nodes.ReadNodes(ctx)
-		o = d.judge(csrs, records, nodes, objects)
-	}
-	o.expires = time.Now().Add(max(maxEvidenceAge-time.Since(asked), minTimeToAct))
-
-	if d.cfg.PatchAddresses && nodes.Evidence.NodesErr == nil && objects.Err == nil {
-		in := objects.Input
-		in.Inventory = o.inventory
-		for _, j := range o.csrs {
-			if j.Approves() {
-				in.Vouched = append(in.Vouched, j.Request.Node())
-			}
+	var o observation
+	var objects cluster.Objects
+	gather := func(afresh bool) {
+		var records []hypervisor.Records
+		var nodes cluster.Nodes
+		var expires time.Time
+		if afresh {
+			records, nodes, expires = d.readAfresh(ctx, s.nodes, slices.ContainsFunc(csrs, isClient))
+		} else {
+			records, _ = d.sources.look(ctx)
+			nodes = s.nodes.CachedNodes()
 		}
-		o.plans, o.meta = metal3.Plans(in), objects.Meta
+		objects = s.objects()
+		o = d.judge(csrs, records, nodes, objects)
+		o.expires = expires
 	}
-	o.session, o.hasCluster, o.hasObjects = s.nodes, cmp.Or(csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr) == nil, objects.Err == nil
+	// The cache is good enough to leave a CSR pending. A new one will most likely pass.
+	gather(d.cfg.Approve && slices.ContainsFunc(csrs, d.approvals.expects))
+	if d.cfg.Approve && o.expires.IsZero() && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Approves() && !d.approvals.dealtWith(j) }) {
+		gather(true)
+	}
+
+	nodes := o.nodes
+	if d.cfg.PatchAddresses && nodes.Evidence.NodesErr == nil && objects.Err == nil {
+		o.plans, o.meta = o.plan(), objects.Meta
+	}
+	o.url, o.decisions = s.nodes.URL(), s.nodes.Decisions
+	o.hasCluster, o.hasObjects = cmp.Or(csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr) == nil, objects.Err == nil
 	o.troubles = troublesOf(csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr, nodes.Cluster.FloatingErr, objects.Err)
 	return o
+}
+
+func (o observation) plan() []metal3.Plan {
+	in := o.objects
+	in.Inventory = o.inventory
+	for _, j := range o.csrs {
+		if j.Approves() {
+			in.Vouched = append(in.Vouched, j.Request.Node())
+		}
+	}
+	return metal3.Plans(in)
+}
+
+func isClient(csr *cluster.CSR) bool { return csr.Request.Kind() == approver.Client }
+
+// readAfresh looks at the hosts and reads the Nodes at the same time. If one has
+// grown old while the other was waited for, it is made again.
+func (d *Daemon) readAfresh(ctx context.Context, s *cluster.Session, withLeases bool) (records []hypervisor.Records, nodes cluster.Nodes, expires time.Time) {
+	var looked, read reading
+	look := func() {
+		records, looked.asked = d.sources.look(ctx)
+		looked.done = time.Now()
+	}
+	readNodes := func() {
+		read.asked = time.Now()
+		nodes = s.ReadNodes(ctx, withLeases)
+		read.done = time.Now()
+	}
+	var running sync.WaitGroup
+	running.Go(readNodes)
+	look()
+	running.Wait()
+	switch {
+	case time.Until(expiry(looked, read)) > minTimeToAct/2:
+	case looked.done.Before(read.done):
+		look()
+	default:
+		readNodes()
+	}
+	return records, nodes, expiry(looked, read)
 }
 
 // judge puts the newest CSR first: it is the one that its kubelet waits for.

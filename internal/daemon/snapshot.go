@@ -40,7 +40,7 @@ type seenBeat struct {
 // snapshot leaves out each CSR's checks, which withChecks adds.
 func (v *viewer) snapshot(o observation, csrs []report.CSR, problems []string) report.Snapshot {
 	inventory := o.inventory
-	if o.session == nil {
+	if o.url == "" {
 		inventory = v.listing(o)
 		problems = slices.Concat(problems, slices.DeleteFunc(inventory.Problems(), func(p string) bool { return slices.Contains(problems, p) }))
 	} else {
@@ -49,7 +49,7 @@ func (v *viewer) snapshot(o observation, csrs []report.CSR, problems []string) r
 	slices.SortFunc(csrs, func(a, b report.CSR) int { return strings.Compare(a.Name, b.Name) })
 	s := report.NewSnapshot(inventory, csrs, problems)
 	if s.Time = time.Now().UTC().Truncate(time.Millisecond); o.hasCluster {
-		s.Cluster, s.Nodes, s.Decided = o.session.URL(), v.nodes(o), o.decided(csrs)
+		s.Cluster, s.Nodes, s.Decided = o.url, v.nodes(o), o.decided(csrs)
 		for i, h := range inventory.Hosts() {
 			s.Hosts[i].Objects = o.objectsOf(h)
 		}
@@ -147,7 +147,7 @@ func (o observation) decided(judged []report.CSR) []report.Decision {
 	for _, csr := range judged {
 		isJudged[csr.Name] = true
 	}
-	for _, d := range o.session.Decisions() {
+	for _, d := range o.decisions() {
 		if !isJudged[d.Name] {
 			decided = append(decided, report.Decision{Name: d.Name, Node: d.Node, Kind: string(d.Kind), Verdict: d.Outcome,
 				Reason: d.Reason, Message: d.Message, Created: o.local(d.Created), At: o.local(d.At), Signed: d.Signed})

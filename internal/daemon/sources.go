@@ -114,6 +114,14 @@ func (t *trackedSource) finish(r hypervisor.Records) {
 	}
 }
 
+// forget drops the looks that the end of their context has cut short.
+func (s *sources) forget() {
+	s.running.Wait()
+	for _, src := range s.all {
+		src.inFlight, src.failure = nil, nil
+	}
+}
+
 // close waits for the looks in flight, whose context must have ended.
 func (s *sources) close() {
 	s.running.Wait()
