@@ -8,9 +8,11 @@ import (
 	"encoding/asn1"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -107,7 +109,14 @@ func (s *scene) judge() Verdict {
 	for _, h := range s.evidence.Inventory.Hosts() {
 		s.evidence.Watched[h] = s.watched
 	}
-	return Judge(request, s.evidence, s.policy)
+	verdict := Judge(request, s.evidence, s.policy)
+	// Every case also shows that an explanation agrees with its verdict.
+	checks := Explain(request, s.evidence, s.policy)
+	at := slices.IndexFunc(checks, func(c Check) bool { return c.Failure != nil || c.Found == "" })
+	if verdict.Approves() != (at < 0) || at >= 0 && *checks[at].Failure != verdict || !strings.HasSuffix(verdict.Message, verdict.Fix) {
+		panic(fmt.Sprintf("the verdict %+v is explained as %+v", verdict, checks))
+	}
+	return verdict
 }
 
 // beat gives worker-1's host a Node with a Lease that was written ago.

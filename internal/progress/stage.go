@@ -78,7 +78,10 @@ func (s subject) booting() report.Progress {
 		p.Lacks, p.Why, p.Fix = "", "", ""
 	case len(s.host.Names) == 0:
 		p.Lacks, p.Why = "no name", "has no name under which a CSR could pass"
-		p.Fix = "give it its node's name with --host " + report.ShellWord(s.host.ID()+"="+cmp.Or(s.strayName, "NAME"))
+		p.Fix = "if it is to be a node, give it its name with --host " + report.ShellWord(s.host.ID()+"=NAME")
+		if s.strayName != "" {
+			p.Fix = "if the CSR for " + s.strayName + " is its own, add --host " + report.ShellWord(s.host.ID()+"="+s.strayName)
+		}
 	}
 	return p
 }
@@ -127,7 +130,7 @@ func (s subject) registered() report.Progress {
 
 // standing is that of a subject which waits for this CSR.
 func (c *csr) standing(stage report.Stage) report.Progress {
-	p := report.Progress{Stage: stage, Moment: report.Moment{At: c.since}}
+	p := report.Progress{Stage: stage, Moment: report.Moment{At: c.first.Created}}
 	switch {
 	case c.pending() && c.Reason == string(approver.Approved):
 		p.Lacks, p.Why, p.Fix = "no approval", c.Name+" passes every check and has not been approved", report.FixNotRunning

@@ -3,7 +3,6 @@ package progress
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor"
@@ -26,8 +25,9 @@ type subject struct {
 type csr struct {
 	report.Decision
 	fix string
-	// since is when its node began to wait: a kubelet files anew every 15 minutes.
-	since time.Time
+	// first is the CSR with which its node began to wait: a kubelet files anew
+	// every 15 minutes.
+	first report.Decision
 }
 
 func (c *csr) pending() bool { return c.Verdict == report.Pending }
@@ -50,7 +50,7 @@ func newIndex(s *report.Snapshot) index {
 		x.csrs[d.Node] = append(x.csrs[d.Node], &csr{Decision: d})
 	}
 	for _, c := range s.CSRs {
-		// Anyone may have filed these, and no kubelet waits for them.
+		// No kubelet waits for these. One that bootstraps as an unknown user does.
 		reason := approver.Reason(c.Reason)
 		if (approver.Verdict{Reason: reason}).Final() && (reason != approver.WrongRequester || c.Kind != string(approver.Client)) {
 			continue
@@ -116,12 +116,12 @@ func newest(csrs []*csr, kind approver.Kind) *csr {
 		return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.Verdict, b.Verdict), cmp.Compare(a.Name, b.Name))
 	})
 	found := *csrs[0]
-	found.since = found.Created
+	found.first = found.Decision
 	for _, older := range csrs[1:] {
 		if !found.pending() || !older.pending() {
 			break
 		}
-		found.since = older.Created
+		found.first = older.Decision
 	}
 	return &found
 }

@@ -135,6 +135,7 @@ func (s subject) steps(stage report.Stage) []report.Step {
 		if c == nil {
 			return
 		}
+		add(c.first.Created, c.Kind, "CSR", c.first.Name, "filed")
 		add(c.Created, c.Kind, "CSR", c.Name, "filed")
 		switch {
 		case c.pending() && c.Reason != string(approver.Approved):

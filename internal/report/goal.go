@@ -94,7 +94,7 @@ func (g Goal) WriteOutcome(w io.Writer, s Snapshot, interrupted bool, style Styl
 	groups, _ := s.waiting()
 	for _, group := range groups {
 		// A CSR that is no member's may be the missing node's, under another name.
-		if node := group[0].Node; !slices.ContainsFunc(members, func(m Member) bool { return m.AnswersTo(node) }) {
+		if node := group[0].Node; !slices.ContainsFunc(members, func(m Member) bool { return m.AnswersTo(node) || strings.HasPrefix(m.Why, group[0].Name+" ") }) {
 			out.say("  ", cmp.Or(node, "(no valid node name)")+" is no host's name, and has a CSR that waits")
 			s.writeBatch(out, group[0])
 		}

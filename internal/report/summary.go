@@ -37,21 +37,24 @@ func (s Snapshot) writeTimeline(out *screen, p Progress) {
 	if !p.Joined && p.Stage != StageOff && len(steps) > 0 {
 		steps = append(steps, Step{"still not joined", Moment{At: s.Time}})
 	}
-	var longest time.Duration
-	for i := 1; i < len(steps); i++ {
-		longest = max(longest, steps[i].At.Sub(steps[i-1].At))
+	// A step that was only found to have happened says nothing of how long it took.
+	gaps := make([]time.Duration, len(steps))
+	for i, last := 1, 0; i < len(steps); i++ {
+		if !steps[i].OrEarlier {
+			gaps[i], last = steps[i].At.Sub(steps[last].At), i
+		}
 	}
 	for i, step := range steps {
-		when, took, text := step.At.UTC().Format(time.DateTime), "", step.What
-		if step.OrEarlier {
+		took, text := "", step.What
+		switch {
+		case step.OrEarlier:
 			text += " (then or earlier)"
+		case len(steps) > 2 && gaps[i] >= time.Second && i == slices.Index(gaps, slices.Max(gaps)):
+			text += "  <- the longest wait"
 		}
-		if i > 0 {
-			gap := step.At.Sub(steps[i-1].At)
-			if took = "+" + Span(gap); gap == longest && len(steps) > 2 && gap >= time.Second {
-				text, longest = text+"  <- the longest wait", -1
-			}
+		if i > 0 && !step.OrEarlier {
+			took = "+" + Span(gaps[i])
 		}
-		out.say(fmt.Sprintf("  %s %8s  ", when, took), text)
+		out.say(fmt.Sprintf("  %s %8s  ", step.At.UTC().Format(time.DateTime), took), text)
 	}
 }

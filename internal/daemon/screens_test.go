@@ -1,0 +1,355 @@
+package daemon
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/json"
+	"encoding/pem"
+	"flag"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/fixture"
+	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/metal3"
+)
+
+var update = flag.Bool("update", false, "write the golden files anew")
+
+// install is an imaginary lab, seen through the real join, verdicts and stages.
+type install struct {
+	*fixture.Lab
+	daemon    *Daemon
+	csrs      []*cluster.CSR
+	decisions []cluster.Decision
+	nodes     []cluster.NodeState
+	beats     map[string]time.Time
+	objects   metal3.Input
+	// skew is how far the API server's clock is ahead.
+	skew time.Duration
+}
+
+// inInstall runs a test whose clock starts at fixture.Now.
+func inInstall(t *testing.T, test func(*testing.T, *install)) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(fixture.Now))
+		test(t, &install{Lab: fixture.New(), daemon: New(config.Config{}, nil), beats: map[string]time.Time{}})
+	})
+}
+
+func (in *install) ago(d time.Duration) time.Time { return time.Now().Add(in.skew - d) }
+
+// boot starts a domain that took its lease 20 s later.
+func (in *install) boot(domain, name, ip string, ago time.Duration) fixture.VM {
+	vm := in.VM(domain, fixture.Home).Reserve(name, ip)
+	vm.Domain().Started = time.Now().Add(-ago)
+	in.lease(vm, name, ip, ago-20*time.Second)
+	return vm
+}
+
+func (in *install) lease(vm fixture.VM, name, ip string, ago time.Duration) {
+	vm.LeaseFor(name, ip, 24*time.Hour)
+	leases := in.Network(fixture.Home).Leases
+	leases[len(leases)-1].Renewed = time.Now().Add(-ago)
+}
+
+// file makes a serving CSR if there are SANs.
+func (in *install) file(name, node string, ago time.Duration, sans ...string) {
+	template := &x509.CertificateRequest{Subject: pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}}
+	csr := approver.CSR{Signer: "kubernetes.io/kube-apiserver-client-kubelet", Usages: []string{"digital signature", "client auth"},
+		Username: "system:bootstrap:abcdef", Groups: []string{"system:bootstrappers"}, Created: in.ago(ago)}
+	for _, san := range sans {
+		csr.Signer, csr.Usages[1], csr.Username, csr.Groups = "kubernetes.io/kubelet-serving", "server auth", "system:node:"+node, []string{"system:nodes"}
+		if ip := net.ParseIP(san); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, san)
+		}
+	}
+	der, err := x509.CreateCertificateRequest(nil, template, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
+	if err != nil {
+		panic(err)
+	}
+	csr.PEM = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})
+	request, _ := approver.Parse(csr)
+	in.csrs = append(in.csrs, &cluster.CSR{Name: name, Created: csr.Created, Request: request})
+}
+
+func (in *install) decide(name, node string, kind approver.Kind, ago time.Duration) *cluster.Decision {
+	in.decisions = append(in.decisions, cluster.Decision{Name: name, Node: node, Kind: kind, Created: in.ago(ago), At: in.ago(ago - time.Second),
+		Outcome: "approved", Reason: "NodeVouchApproved", Message: "the evidence", Signed: true})
+	return &in.decisions[len(in.decisions)-1]
+}
+
+// join registers a Node that was Ready a minute later.
+func (in *install) join(name, uuid, ip string, ago time.Duration) *cluster.NodeState {
+	in.beats[name] = in.ago(3 * time.Second)
+	in.nodes = append(in.nodes, cluster.NodeState{Node: hypervisor.Node{Name: name, UUID: uuid, Addrs: fixture.Addrs(ip), Created: in.ago(ago)},
+		Ready: true, ReadyChanged: in.ago(ago - time.Minute)})
+	return &in.nodes[len(in.nodes)-1]
+}
+
+func (in *install) snapshot() report.Snapshot {
+	nodes := cluster.Nodes{Cluster: in.Cluster, At: time.Now(), States: in.nodes, Evidence: approver.Evidence{Now: in.ago(0), Heartbeats: in.beats}}
+	for _, n := range in.nodes {
+		nodes.Cluster.Nodes = append(nodes.Cluster.Nodes, n.Node)
+	}
+	o := in.daemon.judge(in.csrs, []hypervisor.Records{in.Records}, nodes, cluster.Objects{Input: in.objects})
+	o.plans, o.url, o.hasCluster, o.decisions = o.plan(), "https://k8s.home.test:6443", true, func() []cluster.Decision { return in.decisions }
+	return o.withChecks(in.daemon.viewer.snapshot(o, o.verdicts(), o.problems()))
+}
+
+func (in *install) away(server string) report.Snapshot {
+	o := observation{records: []hypervisor.Records{in.Records}, server: server, inventory: in.Join(),
+		troubles: []trouble{{text: "the API server at https://" + server + ":6443: connection refused"}}}
+	return in.daemon.viewer.snapshot(o, nil, o.problems())
+}
+
+// everyStage has a host that is stuck in each way.
+func (in *install) everyStage() {
+	const m = time.Minute
+	in.join("master-0.home.test", in.boot("lab_master_0", "master-0", "192.0.2.20", 200*m).UUID, "192.0.2.20", 190*m).Machine = "api/lab-master-0"
+	in.file("csr-old1", "master-0.home.test", 50*m)
+	in.file("csr-old2", "master-0.home.test", 35*m)
+
+	vm := in.boot("lab_master_1", "master-1", "192.0.2.21", 200*m)
+	in.join("master-1", vm.UUID, "192.0.2.21", 185*m)
+	in.objects.BareMetalHosts = []metal3.BareMetalHost{{Namespace: "api", Name: "lab-master-1", State: "externally provisioned", PoweredOn: true,
+		BootMAC: vm.MAC, Consumer: metal3.Ref{Kind: metal3.KindMachine, Namespace: "api", Name: "lab-master-1"}}}
+
+	in.join("worker-0", in.boot("lab_worker_0", "worker-0", "192.0.2.30", 40*m).UUID, "192.0.2.30", 21*m)
+	in.decide("csr-c0", "worker-0", approver.Client, 22*m)
+	in.file("csr-s0a", "worker-0", 20*m, "worker-0", "192.0.2.30", "192.0.2.99")
+	in.file("csr-s0b", "worker-0", 5*m, "worker-0", "192.0.2.30", "192.0.2.99")
+
+	in.boot("lab_worker_1", "worker-1", "192.0.2.31", 14*m+30*time.Second)
+	in.VM("lab_worker_2", fixture.Home).Reserve("worker-2", "192.0.2.32").Off()
+	in.file("csr-c2", "worker-2", 3*m)
+	in.VM("lab_worker_3", fixture.Home).Reserve("worker-3", "192.0.2.33").Domain().Started = time.Now().Add(-45 * time.Second)
+	in.boot("lab_worker_4", "worker-4", "192.0.2.34", 10*m)
+	in.file("csr-c4", "worker-4.example.test", 4*m)
+
+	n := in.join("worker-5", in.boot("lab_worker_5", "worker-5", "192.0.2.35", 30*m).UUID, "192.0.2.35", 9*m)
+	n.Ready, n.ReadyChanged, n.NotReady = false, n.Created, "container runtime network not ready"
+	in.boot("lab_worker_6", "worker-6", "192.0.2.36", 30*m)
+	d := in.decide("csr-c6", "worker-6", approver.Client, 7*m)
+	d.Outcome, d.Reason, d.Message, d.Signed = "denied", "OtherApprover", "no such machine", false
+
+	in.join("metal-0", "", "192.0.2.50", 100*time.Hour)
+	in.VM("ci_worker_9", fixture.Other).Reserve("worker-9", "198.51.100.9")
+	in.file("csr-c9", "worker-9", 70*time.Second)
+}
+
+func render(t *testing.T, write func(io.Writer) error) string {
+	t.Helper()
+	var out strings.Builder
+	if err := write(&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func screensOf(t *testing.T, s report.Snapshot, goal report.Goal, names ...string) map[string]string {
+	screens := map[string]string{
+		"status":  render(t, func(w io.Writer) error { return s.WriteStatus(w, report.Style{}) }),
+		"wait":    render(t, func(w io.Writer) error { return goal.WriteOutcome(w, s, false, report.Style{}) }),
+		"summary": render(t, s.WriteSummary),
+	}
+	for _, name := range names {
+		screens["explain"] += "$ nodevouch explain " + report.ShellWord(name) + "\n" +
+			render(t, func(w io.Writer) error { return s.WriteExplanation(w, name, report.Style{}) }) + "\n"
+	}
+	return screens
+}
+
+func golden(t *testing.T, name, got string) {
+	t.Helper()
+	path := filepath.Join("testdata", name+".golden")
+	if *update {
+		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want, err := os.ReadFile(path)
+	if diff := cmp.Diff(string(want), got); err != nil || diff != "" {
+		t.Errorf("%s (%v); -update writes it anew:\n%s", path, err, diff)
+	}
+	for line := range strings.Lines(got) {
+		if len([]rune(line)) > report.Width+1 {
+			t.Errorf("%s is too wide: %s", name, line)
+		}
+	}
+}
+
+func TestScreens(t *testing.T) {
+	inInstall(t, func(t *testing.T, in *install) {
+		in.everyStage()
+		s, goal := in.snapshot(), report.Goal{Nodes: 12, Names: []string{"worker-9"}}
+		names := []string{"csr-s0b", "lab_worker_1", "worker-2", "csr-c4", "worker-9", "master-1", "csr-old1", "csr-c6", "metal-0", "worker-4.other.test"}
+		screens := screensOf(t, s, goal, names...)
+		for name, screen := range screens {
+			golden(t, name, screen)
+		}
+		want := "3 of 10 nodes joined; worker-0 is at its serving CSR (ForeignAddress); worker-1 is running and leased (no CSR); " +
+			"worker-2 is off; and 4 more; CSRs wait for 4 nodes"
+		if s.Headline() != want {
+			t.Errorf("got %s", s.Headline())
+		}
+
+		stored, err := report.ReadSnapshot(strings.NewReader(render(t, s.WriteJSON)))
+		if diff := cmp.Diff(screens, screensOf(t, stored, goal, names...)); err != nil || diff != "" {
+			t.Errorf("a stored snapshot explains less: %v\n%s", err, diff)
+		}
+		if text := render(t, s.WriteJSON); strings.Contains(text, "null") {
+			t.Errorf("an empty list is not []:\n%s", text)
+		}
+	})
+}
+
+func TestTheAPIServersClockMovesNoTime(t *testing.T) {
+	var screens [2]map[string]string
+	for i, skew := range []time.Duration{0, -49 * time.Hour} {
+		inInstall(t, func(t *testing.T, in *install) {
+			in.skew = skew
+			in.everyStage()
+			screens[i] = screensOf(t, in.snapshot(), report.Goal{Nodes: 10}, "worker-0")
+		})
+	}
+	if diff := cmp.Diff(screens[0], screens[1]); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestHostsAreShownWithTheClusterAway(t *testing.T) {
+	inInstall(t, func(t *testing.T, in *install) {
+		in.boot("lab_worker_0", "worker-0", "192.0.2.30", time.Hour)
+		in.VM("ci_worker_0", fixture.Other).Reserve("worker-0", "198.51.100.9").Off()
+		golden(t, "away", screensOf(t, in.away("k8s.home.test"), report.Goal{})["status"])
+		if hosts := in.away("192.0.2.5").Hosts; len(hosts) != 1 {
+			t.Errorf("the API server's address shows the network, but got %+v", hosts)
+		}
+		in.snapshot()
+		if hosts := in.away("k8s.home.test").Hosts; len(hosts) != 1 {
+			t.Errorf("the network was known a moment ago, but got %+v", hosts)
+		}
+	})
+}
+
+func TestTimelineOfASlowInstall(t *testing.T) {
+	inInstall(t, func(t *testing.T, in *install) {
+		vm := in.VM("lab_worker_0", fixture.Home).Off()
+		var s report.Snapshot
+		after := func(pause time.Duration, stage report.Stage, change func()) {
+			t.Helper()
+			time.Sleep(pause)
+			for name := range in.beats {
+				in.beats[name] = time.Now()
+			}
+			change()
+			if s = in.snapshot(); s.Hosts[0].Progress.Stage != stage {
+				t.Fatalf("got %+v, want %s", s.Hosts[0].Progress, stage)
+			}
+		}
+		after(0, report.StageOff, func() {})
+		after(time.Minute, report.StageRunning, func() { vm.Domain().Running, vm.Domain().Started = true, time.Now() })
+		after(3*time.Minute, report.StageLeased, func() { in.lease(vm, "", "192.0.2.30", 0) })
+		after(30*time.Minute, report.StageLeased, func() { in.Network(fixture.Home).Leases[0].Renewed = time.Now() })
+		if got := s.Hosts[0].Progress.Sentence(s.Time); got != "running and leased for 30 min, but has no name under which a CSR could pass" {
+			t.Errorf("after a renewal: %s", got)
+		}
+		after(11*time.Minute, report.StageLeased, func() { in.file("csr-a", "worker-0", 0) })
+		if fix := s.Hosts[0].Progress.Fix; !strings.HasSuffix(fix, "--host lab_worker_0=worker-0") {
+			t.Errorf("got the fix %s", fix)
+		}
+		after(2*time.Minute, report.StageClientCSR, func() {
+			vm.Reserve("worker-0", "192.0.2.30")
+			in.csrs = nil
+			in.decide("csr-a", "worker-0", approver.Client, 2*time.Minute).At = time.Now()
+		})
+		after(10*time.Second, report.StageRegistered, func() { in.join("worker-0", vm.UUID, "192.0.2.30", 0).Ready = false })
+		after(time.Minute, report.StageRegistered, func() { in.away("192.0.2.5") })
+		after(5*time.Second, report.StageServingCSR, func() { in.decide("csr-b", "worker-0", approver.Serving, time.Second) })
+		after(4*time.Minute, report.StageReady, func() { in.nodes[0].Ready, in.nodes[0].ReadyChanged = true, time.Now() })
+		after(20*time.Second, report.StageLinked, func() { in.nodes[0].Machine = "api/lab-worker-0" })
+		after(2*time.Hour, report.StageLinked, func() { in.decisions = nil })
+		golden(t, "timeline", render(t, s.WriteSummary))
+	})
+}
+
+func TestWhatCountsAsJoined(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*install, fixture.VM)
+		joined bool
+	}{
+		"all is well":                {func(*install, fixture.VM) {}, true},
+		"it has no serving CSR":      {func(in *install, _ fixture.VM) { in.decisions = nil }, true},
+		"an older one is pending":    {func(in *install, _ fixture.VM) { in.file("csr-x", "a", time.Hour, "a", "192.0.2.99") }, true},
+		"a client CSR is parked":     {func(in *install, _ fixture.VM) { in.file("csr-x", "a", 0) }, true},
+		"libvirt is away":            {func(in *install, _ fixture.VM) { in.Records.Err = io.EOF }, true},
+		"the newest one is pending":  {func(in *install, _ fixture.VM) { in.file("csr-x", "a", 0, "a") }, false},
+		"the newest one was denied":  {func(in *install, _ fixture.VM) { in.decisions[0].Outcome = "denied" }, false},
+		"it is not Ready":            {func(in *install, _ fixture.VM) { in.nodes[0].Ready = false }, false},
+		"it only looks Ready":        {func(in *install, _ fixture.VM) { in.beats["a"] = in.ago(40 * time.Second) }, false},
+		"its domain has just halted": {func(_ *install, vm fixture.VM) { vm.Off() }, false},
+	} {
+		inInstall(t, func(t *testing.T, in *install) {
+			vm := in.boot("lab_a", "a", "192.0.2.30", 2*time.Hour)
+			in.join("a", vm.UUID, "192.0.2.30", 90*time.Minute)
+			in.decide("csr-s", "a", approver.Serving, time.Minute)
+			c.change(in, vm)
+			if s := in.snapshot(); (report.Goal{Nodes: 1}).Met(s) != c.joined || (report.Goal{Names: []string{"A."}}).Met(s) != c.joined {
+				t.Errorf("%s: want joined to be %t, got %+v", name, c.joined, *s.Members()[0].Progress)
+			}
+		})
+	}
+}
+
+func TestAGuestsTextStaysText(t *testing.T) {
+	const rude = "a\x1b[2J\n\r\u009b\u202e\x7f'\"$(id)`id`"
+	inInstall(t, func(t *testing.T, in *install) {
+		vm := in.boot("lab_a", "a", "192.0.2.30", time.Hour)
+		n := in.join("a", vm.UUID+rude, "192.0.2.30", time.Hour)
+		n.Ready, n.NotReady, n.Machine = false, rude, rude
+		in.lease(in.VM(strings.Repeat("名", 60)+rude, fixture.Home), rude, "192.0.2.31", 0)
+		in.file("csr"+rude, "a", 0, "a\x1b[2J'$(id)")
+		in.file("csr-b", rude, 0)
+		d := in.decide("csr-c"+rude, rude, approver.Client, time.Minute)
+		d.Reason, d.Message = rude, rude
+
+		s := in.snapshot()
+		screens := screensOf(t, s, report.Goal{Nodes: 3, Names: []string{rude}}, "a", "csr"+rude, "csr-b", "csr-c"+rude, rude, "192.0.2.31")
+		line, _ := report.Entry{Message: rude, Evidence: report.Evidence{Hosts: s.Hosts}}.Line()
+		screens["json"], screens["audit"], screens["headline"] = render(t, s.WriteJSON), string(line), s.Headline()
+		for name, screen := range screens {
+			if strings.ContainsFunc(screen, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+				t.Errorf("%s has a control character: %q", name, screen)
+			}
+		}
+		wide := regexp.MustCompile(`\p{Han}`)
+		for line := range strings.Lines(screens["status"] + screens["wait"] + screens["summary"]) {
+			if len([]rune(wide.ReplaceAllString(line, "xx"))) > report.Width+1 {
+				t.Errorf("too wide: %s", line)
+			}
+		}
+		var entry report.Entry
+		if err := json.Unmarshal(line, &entry); err != nil || entry.Message != rude || bytes.Count(line, []byte("\n")) != 1 {
+			t.Errorf("got %q, %v", line, err)
+		}
+	})
+}
