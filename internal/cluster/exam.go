@@ -162,7 +162,8 @@ func openSettled(ctx context.Context, a access, opts Options) (*Session, error) 
 	context.AfterFunc(ctx, s.close)
 	// One that is slower than this reports that as its error.
 	unsettled := func(settled func() bool) bool { return !settled() }
-	for slices.ContainsFunc(s.feeds, unsettled) && time.Since(s.opened) < 2*callTimeout && sleep(ctx, pace, nil) {
+	for slices.ContainsFunc(s.feeds, unsettled) && time.Since(s.opened) < 2*callTimeout && ctx.Err() == nil {
+		sleep(ctx, pace, nil)
 	}
 	return s, nil
 }

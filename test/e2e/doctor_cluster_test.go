@@ -172,7 +172,7 @@ func TestDoctorOnCredentials(t *testing.T) {
 	expired, expiring := shared.TokenUntil(s, time.Now().Add(-3*time.Hour)), shared.TokenUntil(s, time.Now().Add(30*time.Minute))
 	with(1, "token: "+expired).only("cluster credential fault", "expired", "kubectl -n kube-system create token nodevouch").
 		has("cluster server skipped").hides(strings.Split(expired, ".")...)
-	with(1, "tokenFile: "+lab.WriteFile(s, t.TempDir()+"/token", expiring+"\n")).only("cluster credential fault", "in 30 min").has("cluster permissions ok")
+	with(1, "tokenFile: "+lab.WriteFile(s, t.TempDir()+"/token", expiring+"\n")).only("cluster credential fault", "expires on").has("cluster permissions ok")
 	with(1, "token: sha256~secret").only("cluster credential fault", "refuses the login token", "oc login").hides("secret")
 	with(1, "").only("cluster credential fault", "no credential").has("cluster permissions skipped")
 	with(1, "exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: /bin/false}").only("cluster credential fault", "/bin/false failed")

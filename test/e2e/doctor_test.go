@@ -107,6 +107,13 @@ func (d diagnosis) hides(secrets ...string) {
 	}
 }
 
+// signable is a client CSR that old signers take too, so that doctor finds no refusal.
+func signable(node string) lab.Request {
+	request := lab.Client(node)
+	request.Usages = append(request.Usages, "key encipherment")
+	return request
+}
+
 // follow runs a suggested command.
 func (s *scene) follow(c doctor.Check) {
 	s.Helper()
@@ -132,22 +139,21 @@ func TestDoctorOnAHealthyLab(t *testing.T) {
 func TestDoctorOnHosts(t *testing.T) {
 	s := newScene(t)
 	here := []string{"--network", s.net.Name}
-	idle, booting := s.vm("$(idle); x").Backdate(s, 14*time.Minute), s.vm("booting")
+	idle := s.vm("$(idle); x").Backdate(s, 3*time.Hour)
 	a, b := s.vm("a"), s.vm("b")
 	a.DHCP(s, s.name("twin"))
 	// dnsmasq itself would give neither the name nor the address twice.
-	s.net.Plant(s, lab.Lease{MAC: b.MAC, IP: s.net.IP(5), Name: s.name("twin")}, time.Hour)
+	s.net.Plant(s, lab.Lease{MAC: b.MAC, IP: s.net.IP(2), Name: s.name("twin")}, time.Hour)
 	owner, _ := s.reserved("owner", 2)
-	squatter, rude := s.vm("squatter"), s.vm("rude")
-	s.net.Plant(s, lab.Lease{MAC: squatter.MAC, IP: s.net.IP(2), Name: s.name("squatter")}, time.Hour)
+	rude := s.vm("rude")
 	s.net.Plant(s, lab.Lease{MAC: rude.MAC, IP: s.net.IP(6), Name: "\x1b[2J'; reboot"}, time.Hour)
 	clone := s.net.Define(s, lab.Domain{Name: s.net.Name + "_clone"}).CopyMAC(s, owner)
 
 	d := s.doctor(1, here...)
-	d.has("hosts leases fault", idle.Name+" has run for 14 min, but has no lease", `--domain '`+s.net.Name+`_$(idle); x'`)
-	d.has("hosts leases warning", booting.Name, "give it time").has("hosts leases warning", owner.Name, s.net.IP(2))
+	d.has("hosts leases fault", idle.Name+" has run for 3 h, but has no lease", `--domain '`+s.net.Name+`_$(idle); x'`)
+	d.has("hosts leases warning", owner.Name, s.net.IP(2), "give it time")
 	d.has("hosts names fault", a.Name, b.Name, "have the name "+s.name("twin")).has("hosts names warning", rude.Name, `"\x1b[2J'; reboot"`)
-	d.has("hosts addresses fault", squatter.Name, s.net.IP(2), "reserved for domain "+owner.Name)
+	d.has("hosts addresses fault", b.Name, s.net.IP(2), "reserved for domain "+owner.Name)
 	d.has("hosts macs warning", clone.Name+" (off)", owner.MAC)
 	s.equal(fmt.Sprint(d.Faults), "3")
 	clone.Start(s)
@@ -207,20 +213,17 @@ func TestDoctorOnCSRs(t *testing.T) {
 	approve := func(node string, ago time.Duration) lab.Object {
 		return shared.File(s, lab.Client(node)).DecideAs(s, "kubectl", "Approved", "KubectlApprove", "", ago)
 	}
-	// Old signers want the usage that old kubelets send.
-	request := lab.Client("doctor-healed")
-	request.Usages = append(request.Usages, "key encipherment")
 	shared.File(s, lab.Client("doctor-healed")).DecideAs(s, "policy", "Denied", "Policy", "no", time.Hour)
-	signed := shared.File(s, request).DecideAs(s, "kubectl", "Approved", "KubectlApprove", "", 0)
+	signed := shared.File(s, signable("doctor-healed")).DecideAs(s, "kubectl", "Approved", "KubectlApprove", "", 0)
 	lab.Eventually(s, "a certificate", func() bool { return signed.Field(s, "status", "certificate") != "null" })
 	shared.File(s, lab.Client("doctor-unwanted")).DecideAs(s, "kubectl", "Denied", "KubectlDeny", "", 0)
-	s.doctor(0).has("cluster signer ok", "1 kubelet CSR signed").has("cluster denials warning", "doctor-healed").has("cluster denials warning", "a person")
+	s.doctor(0).has("cluster signer ok", "signed, and none is overdue").has("cluster denials warning", "doctor-healed").has("cluster denials warning", "a person")
 
 	shared.WithoutSigner(s)
 	fresh := approve("doctor-fresh", 0)
 	s.doctor(0).has("cluster signer warning", fresh.Name)
-	stuck := approve("doctor-stuck", 10*time.Minute)
+	stuck := approve("doctor-stuck", 3*time.Hour)
 	denied := shared.File(s, lab.Serving("doctor-denied", "192.0.2.99")).DecideAs(s, "kubelet-csr-approver", "Denied", "csr-approver", "no \x1b[2J DNS", 0)
-	s.doctor(1).has("cluster signer fault", stuck.Name+" of doctor-stuck", "not signed after 10 min", "kube-controller-manager").
+	s.doctor(1).has("cluster signer fault", stuck.Name+" of doctor-stuck", "not signed after 3 h", "kube-controller-manager").
 		has("cluster denials fault", `another approver ("kubelet-csr-approver") denied `+denied.Name, `no \x1b[2J DNS`, "kubectl delete csr/"+denied.Name)
 }

@@ -33,7 +33,7 @@ func TestNarrowerRoles(t *testing.T) {
 				o.Delete()
 			}
 		}
-		good, stranger = shared.File(s, lab.Client(domain.Name)), shared.File(s, lab.Client(s.name("stranger")))
+		good, stranger = shared.File(s, signable(domain.Name)), shared.File(s, lab.Client(s.name("stranger")))
 		machine, host = shared.Machine(s, domain.Name, "{phase: Provisioning}"), shared.BareMetalHost(s, s.name("metal"), metal.MAC, "provisioned")
 	}
 	// once returns what has been done, and the problems.
@@ -67,6 +67,15 @@ func TestNarrowerRoles(t *testing.T) {
 		s.equal(strings.Replace(done, "approved false, explained true", "approved false, explained false", 1), c.done)
 	}
 	reset()
+	look := []string{"--network", s.net.Name, "--kubeconfig", observer}
+	s.equal(strings.Join(s.snapshot(0, append([]string{"status"}, look...)...).Problems, "\n"), "")
+	explanation, _ := s.command(0, append([]string{"explain", stranger.Name}, look...)...)
+	s.contains(explanation, "UnknownHost")
+	node := shared.Node(s, s.name("metal"), metal.UUID, s.net.IP(3))
+	node.PatchStatus(s, "kubelet", `{conditions: [{type: Ready, status: "True"}]}`)
+	shared.Heartbeat(s, node.Name)
+	s.command(0, append([]string{"wait", "--node", node.Name, "--timeout", "1m"}, look...)...)
+
 	done, problems := once(1, management)
 	s.equal(done, nothing)
 	s.contains(problems, "cannot read CSRs", "forbidden")
