@@ -46,12 +46,15 @@ func main() {
 	showField(s, bareMetalHost, "hardware", "worker-0", l.Main.IP(2), metal.MAC)
 	showField(s, machine, "addresses", "worker-1", ip)
 
-	s.chapter("What `nodevouch hosts` says")
-	hosts, err := l.Command("hosts").CombinedOutput()
-	if err != nil {
-		s.Fatalf("nodevouch hosts: %v\n%s", err, hosts)
+	for _, args := range [][]string{{"hosts"}, {"status"}, {"explain", "worker-9"}} {
+		command := "nodevouch " + strings.Join(args, " ")
+		s.chapter("What `" + command + "` says")
+		screen, err := l.Command(args...).CombinedOutput()
+		if err != nil {
+			s.Fatalf("%s: %v\n%s", command, err, screen)
+		}
+		fmt.Printf("\n%s", screen)
 	}
-	s.say("%s", strings.TrimSpace(string(hosts)))
 
 	daemon.Stop(s)
 	if faults := daemon.Lines(func(line lab.Line) bool { return line.Level == "error" }); len(faults) > 0 {
