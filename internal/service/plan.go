@@ -2,8 +2,8 @@
 package service
 
 import (
-	"crypto/sha256"
 	"fmt"
+	"hash/crc64"
 	"io"
 	"os"
 	"regexp"
@@ -119,8 +119,9 @@ func staysInPlace(binary string, account Account) bool {
 	return systemPath.MatchString(binary) && !strings.HasPrefix(binary, account.Home+"/") && account.may("-x", binary)
 }
 
+// digestOf only has to notice a change. Whoever could forge one chooses the binary anyway.
 func digestOf(paths ...string) (string, error) {
-	hash := sha256.New()
+	hash := crc64.New(crc64.MakeTable(crc64.ECMA))
 	for _, path := range paths {
 		file, err := os.Open(path)
 		if err != nil {
@@ -132,7 +133,7 @@ func digestOf(paths ...string) (string, error) {
 			return "", err
 		}
 	}
-	return fmt.Sprintf("%.8x", hash.Sum(nil)), nil
+	return fmt.Sprintf("%x", hash.Sum(nil)), nil
 }
 
 var secretEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`")
