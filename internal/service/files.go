@@ -38,11 +38,13 @@ func checkOurs(name Name) error {
 	return nil
 }
 
-// staging holds files that are written but not yet in place, by their final
-// paths. So a full disk fails an install before it has disturbed the service.
-type staging map[string]string
+// staging holds files that are written but not yet in place. So a full disk
+// fails an install before it has disturbed the service.
+type staging []stagedFile
 
-func (s staging) add(path string, content io.Reader, mode fs.FileMode) error {
+type stagedFile struct{ temporary, final string }
+
+func (s *staging) add(path string, content io.Reader, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
@@ -51,7 +53,7 @@ func (s staging) add(path string, content io.Reader, mode fs.FileMode) error {
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
-	s[path] = file.Name()
+	*s = append(*s, stagedFile{file.Name(), path})
 	_, err = io.Copy(file, content)
 	if err = cmp.Or(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
@@ -59,18 +61,18 @@ func (s staging) add(path string, content io.Reader, mode fs.FileMode) error {
 	return nil
 }
 
-func (s staging) commit() error {
-	for path, staged := range s {
-		if err := os.Rename(staged, path); err != nil {
+func (s *staging) commit() error {
+	for _, file := range *s {
+		if err := os.Rename(file.temporary, file.final); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s staging) discard() {
-	for _, staged := range s {
-		_ = os.Remove(staged)
+func (s *staging) discard() {
+	for _, file := range *s {
+		_ = os.Remove(file.temporary)
 	}
 }
 

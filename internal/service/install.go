@@ -29,9 +29,9 @@ func (p *Plan) Install(ctx context.Context) (string, error) {
 	if err := p.prepareDirectories(); err != nil {
 		return "", err
 	}
-	staged := staging{}
+	var staged staging
 	defer staged.discard()
-	if err := p.stage(staged); err != nil {
+	if err := p.stage(&staged); err != nil {
 		return "", err
 	}
 	unit, unused := p.name.unit(), p.unused()
@@ -92,9 +92,11 @@ func (p *Plan) prepareDirectories() error {
 	return nil
 }
 
-// stage takes only the files that differ.
-func (p *Plan) stage(staged staging) error {
-	if p.binary != p.source && !sameContent(p.source, p.binary) {
+// stage takes only the files that differ. The unit comes last, since its digest
+// stands for the binary.
+func (p *Plan) stage(staged *staging) error {
+	sameUnit := holds(p.name.unitPath(), p.unit)
+	if p.binary != p.source && (!sameUnit || !sameSize(p.source, p.binary)) {
 		source, err := os.Open(p.source)
 		if err != nil {
 			return err
@@ -109,16 +111,16 @@ func (p *Plan) stage(staged staging) error {
 			return err
 		}
 	}
-	if holds(p.name.unitPath(), p.unit) {
+	if sameUnit {
 		return nil
 	}
 	return staged.add(p.name.unitPath(), strings.NewReader(p.unit), 0o644)
 }
 
-func sameContent(a, b string) bool {
-	digestA, errA := digestOf(a)
-	digestB, errB := digestOf(b)
-	return errA == nil && errB == nil && digestA == digestB
+func sameSize(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && infoA.Size() == infoB.Size()
 }
 
 // unused lists the files of an earlier install that this one does without.

@@ -44,8 +44,8 @@ var (
 )
 
 // Host is a guest that boots this machine's systemd from a disk. It has the users
-// alice and bob, who may use sudo. nodevouch is in /opt, and this repository's
-// configs and test/hook/testdata are in /opt/clone.
+// alice and bob, who may use sudo. nodevouch is in /usr/bin and /opt, and
+// this repository's configs and test/hook/testdata are in /opt/clone.
 type Host struct {
 	*Domain
 	address string
@@ -85,13 +85,16 @@ func buildHostDisk(t T, root, disk string) {
 	run(t, "sh", "-ec", `mkdir "$1"; cd "$1"
 		mkdir -p usr/bin usr/lib usr/lib64 usr/local/bin dev proc sys run var/log var/lib opt/clone
 		for d in bin lib lib64; do ln -s usr/$d $d; done
+		ln -s ../run var/run
 		install -d -m 1777 tmp var/tmp
 		install -d -m 700 root
 		install -d -m 700 -o 1000 -g 1000 home/alice
 		install -d -m 700 -o 1001 -g 1001 home/bob
 		cp -r "$2/configs" "$2"/test/hook/testdata/* opt/clone
 		chmod -R a+rX opt/clone`, "sh", root, os.Getenv(moduleVar))
-	copyProgram(t, root, os.Getenv(binaryVar), "opt/nodevouch")
+	// Emulation makes each byte that is copied or hashed count.
+	run(t, "install", "--strip", os.Getenv(binaryVar), root+"/opt/nodevouch")
+	check(t, os.Link(root+"/opt/nodevouch", root+"/usr/bin/nodevouch"))
 	for _, program := range systemdPrograms {
 		copyProgram(t, root, lookPath(t, program), "usr/bin/"+program)
 	}

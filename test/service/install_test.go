@@ -16,7 +16,7 @@ func TestInstallChangeAndUninstall(t *testing.T) {
 	s := newScene(t, "life", "alice")
 	s.writeKubeconfig(odd + "/auth/kubeconfig")
 	cd := "cd " + lab.ShellWord(odd) + "; "
-	s.run(cd + "cp /opt/nodevouch .")
+	s.root("ln /opt/nodevouch " + lab.ShellWord(odd))
 	install := cd + s.command("./nodevouch", "--kubeconfig auth/kubeconfig --report-dir out/report --audit-log /var/log/nodevouch/life/audit")
 
 	s.contains(s.run(strings.Replace(install, "sudo ", "", 1)+" --dry-run"), "\nUser=alice\n")
@@ -35,6 +35,7 @@ func TestInstallChangeAndUninstall(t *testing.T) {
 	s.equal(fmt.Sprint(got), fmt.Sprint(want))
 	stranger := shared.File(s, lab.Client("stranger"))
 	s.equal(s.journal("CSR=" + stranger.Name)[0].Reason, "UnknownHost")
+	stranger.Delete()
 	s.journal("HOST=life_worker")
 	s.equal(s.root("journalctl -q _TRANSPORT=stdout _SYSTEMD_UNIT="+s.unit), "")
 	s.contains(s.run("cat /var/log/nodevouch/life/audit"), csr.Name)
@@ -66,7 +67,7 @@ func TestInstallChangeAndUninstall(t *testing.T) {
 
 func TestRefusalsChangeNothing(t *testing.T) {
 	s := newScene(t, "refused", "bob")
-	install, unit := s.command("/opt/nodevouch", "--kubeconfig k"), "/etc/systemd/system/"+s.unit
+	install, unit := s.command("nodevouch", "--kubeconfig k"), "/etc/systemd/system/"+s.unit
 	s.fails(1, strings.TrimPrefix(install, "sudo "), "needs root")
 	s.fails(1, "/opt/nodevouch service uninstall refused", "needs root")
 	s.fails(1, "sudo unshare -m sh -c 'mount -t tmpfs none /run; /opt/nodevouch service install refused'", "does not run systemd")
@@ -74,7 +75,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	s.root("echo >/root/settings.yaml")
 	s.fails(2, install+" --config /root/settings.yaml", "that bob can read")
 	s.root("mount -t tmpfs -o size=1m none /usr/local/bin")
-	s.fails(1, install, "no space left")
+	s.fails(1, s.command("/opt/nodevouch", ""), "no space left")
 	s.equal(s.traces(), "")
 	s.root("umount /usr/local/bin; ln -s /dev/null " + unit)
 	s.fails(1, install, "is masked")
@@ -110,7 +111,7 @@ func TestRemoteLibvirtAndSecrets(t *testing.T) {
 	s.write(".ssh/known_hosts", strings.Replace(read(t, sshd.KnownHosts), "127.0.0.1", ssh.Hostname(), 1))
 	s.writeKubeconfig(".kube/config")
 	const proxy = `http://me:a$b"c\d%20@127.0.0.1:1`
-	flags := fmt.Sprintf(" /opt/nodevouch service install remote --network %s --libvirt '%s' --libvirt '%s'", s.net.Bridge, tls, ssh)
+	flags := fmt.Sprintf(" nodevouch service install remote --network %s --libvirt '%s' --libvirt '%s'", s.net.Bridge, tls, ssh)
 	s.contains(s.run("sudo NO_PROXY=192.0.2.1 HTTPS_PROXY="+lab.ShellWord(proxy)+flags), "sudo drops KUBECONFIG", "--kubeconfig=/home/bob/.kube/config")
 
 	// The first node is reached over SSH, and this one over TLS.
@@ -125,8 +126,8 @@ func TestRemoteLibvirtAndSecrets(t *testing.T) {
 
 func TestTheHook(t *testing.T) {
 	s := newScene(t, "hooked", "alice")
-	s.run("mkdir clone clone/bin; cp -r /opt/clone/configs clone; ln -s /opt/nodevouch clone/bin; cp -r /opt/clone/dev-scripts .")
-	s.write("dev-scripts/config_user.sh", "source ~/clone/configs/dev-scripts-hook.sh\nCLUSTER_NAME=hooked\nBAREMETAL_NETWORK_NAME=hooked\nNODEVOUCH_LIBVIRT="+libvirt)
+	s.run("cp -r /opt/clone/dev-scripts .")
+	s.write("dev-scripts/config_user.sh", "source /opt/clone/configs/dev-scripts-hook.sh\nCLUSTER_NAME=hooked\nBAREMETAL_NETWORK_NAME=hooked\nNODEVOUCH_LIBVIRT="+libvirt)
 	s.write("dev-scripts/next-kubeconfig", strings.NewReplacer("current-context: lab", "current-context: admin", "- name: lab\n    context", "- name: admin\n    context").Replace(read(t, shared.Kubeconfig)))
 	step := func(name string) {
 		t.Helper()
@@ -149,7 +150,7 @@ func TestTheHook(t *testing.T) {
 func TestSeveralServicesSurviveAReboot(t *testing.T) {
 	alice, root, packaged := newScene(t, "own", "alice"), newScene(t, "admin", "root"), newScene(t, "packaged", "root")
 	alice.writeKubeconfig("kubeconfig")
-	root.run("cp /opt/nodevouch /usr/bin; cp /opt/clone/configs/nodevouch@.service /usr/lib/systemd/system")
+	root.run("cp /opt/clone/configs/nodevouch@.service /usr/lib/systemd/system")
 	t.Cleanup(func() { root.run("rm /usr/lib/systemd/system/nodevouch@.service") })
 	alice.run(alice.command("/opt/nodevouch", "--kubeconfig=~/kubeconfig"))
 	root.contains(root.run(root.command("nodevouch", "--kubeconfig /home/alice/kubeconfig --audit-log audit")), "as root:\n  /usr/bin/nodevouch run")

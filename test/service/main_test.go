@@ -51,7 +51,7 @@ func newScene(t *testing.T, name, user string) *scene {
 			out, _ := host.Try("root", "systemctl status -n0 "+s.unit+"; journalctl -n 40 -u "+s.unit)
 			t.Log(out)
 		}
-		host.Run(t, "root", "/opt/nodevouch service uninstall "+name)
+		host.Run(t, "root", "nodevouch service uninstall "+name)
 	})
 	return s
 }

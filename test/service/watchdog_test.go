@@ -12,10 +12,10 @@ func TestTheWatchdogRestartsOnlyAStuckService(t *testing.T) {
 	// This one starts first, so it has waited longer when the other is restarted.
 	// No machine has its cluster's address.
 	away.write("away", strings.Replace(read(t, shared.Kubeconfig), lab.APIURL, "https://"+shared.Main.IP(5)+":6443", 1))
-	away.run(away.command("/opt/nodevouch", "--kubeconfig away"))
+	away.run(away.command("nodevouch", "--kubeconfig away"))
 	pid := away.property("MainPID")
 	stuck.writeKubeconfig("stuck")
-	stuck.run(stuck.command("/opt/nodevouch", "--kubeconfig stuck"))
+	stuck.run(stuck.command("nodevouch", "--kubeconfig stuck"))
 	stuck.approves()
 
 	// A read of a pipe that nobody writes never ends.
