@@ -9,7 +9,7 @@
 
 # This runs in a subshell, so nothing that it sets reaches the step.
 _nodevouch_install() {
-	local cluster=${CLUSTER_NAME:-ostest} checkout=${SCRIPTDIR:-$PWD} binary variable flags=() keep=()
+	local cluster=${CLUSTER_NAME:-ostest} checkout=${SCRIPTDIR:-$PWD} binary flags=()
 	binary=$(type -P nodevouch) || binary=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/../bin/nodevouch
 	if [[ ! -x $binary ]]; then
 		echo "nodevouch is not on PATH"
@@ -28,13 +28,9 @@ _nodevouch_install() {
 		flags+=(--reservations "$hosts")
 	fi
 
-	for variable in "${!NODEVOUCH_@}" LIBVIRT_DEFAULT_URI {HTTP,HTTPS,NO}_PROXY {http,https,no}_proxy; do
-		if [[ -n ${!variable:-} ]]; then
-			export "${variable?}"
-			keep+=("--preserve-env=$variable")
-		fi
-	done
-	sudo -n "${keep[@]}" timeout -k 5 300 "$binary" service install "$cluster" "${flags[@]}"
+	export "${!NODEVOUCH_@}"
+	# sudo would log any variable that is named to it, and a proxy's may hold a password.
+	sudo -n -E timeout -k 5 300 "$binary" service install "$cluster" "${flags[@]}"
 }
 
 # An install that outlasts the step's patience goes on by itself. So it must hold

@@ -4,7 +4,9 @@ package systemd
 
 import (
 	"fmt"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -76,7 +78,7 @@ type Unit struct {
 	Writable []string
 }
 
-// Text returns the unit file. It fails for a value that such a file cannot hold.
+// Text returns the unit file. It fails for a value that such a file cannot hold or honour.
 func (u Unit) Text() (string, error) {
 	var w unitWriter
 	w.WriteString(unitSection)
@@ -100,12 +102,11 @@ func (u Unit) Text() (string, error) {
 		w.WriteString("CapabilityBoundingSet=\n")
 	}
 	for _, dir := range u.Writable {
-		if dir == "/root" || dir == "/home" {
-			// For the very same path, ProtectHome would beat ReadWritePaths.
-			w.setting("BindPaths=", dir)
-		} else {
-			w.setting("ReadWritePaths=", "-"+dir)
+		// For the very same path, the protection beats the exception.
+		if slices.Contains([]string{"/", "/root", "/home"}, dir) {
+			return "", fmt.Errorf("%s itself is read-only for the service; write in a directory below it, such as %s", dir, path.Join(dir, "nodevouch"))
 		}
+		w.setting("ReadWritePaths=", "-"+dir)
 	}
 	w.WriteString(sharedSettings)
 	return w.String(), w.err

@@ -67,7 +67,7 @@ func TestSystemdAnalyze(t *testing.T) {
 			User: "me", UID: 1000, GID: 1000, Command: []string{program, odd},
 			Environment: []string{"HOME=" + odd}, EnvironmentFile: "/etc/systemd/system/nodevouch@a.service.env", Writable: []string{odd},
 		}),
-		"root": text(t, Unit{User: "root", Command: []string{program}, Writable: []string{"/root", "/var/log/x"}}),
+		"root": text(t, Unit{User: "root", Command: []string{program}, Writable: []string{"/root/log", "/var/log/x"}}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "nodevouch@lab.service")

@@ -37,7 +37,7 @@ absolute, and the kubeconfig's current context is pinned.
 Run it again to change the flags. It restarts the service only if they, the
 config file or the binary have changed.
 
-sudo drops KUBECONFIG and the other variables, so give them as flags.`,
+sudo drops KUBECONFIG and the other variables, so give them as flags, or use sudo -E.`,
 		Example: "  sudo nodevouch service install lab --kubeconfig auth/kubeconfig\n  nodevouch service install lab --kubeconfig auth/kubeconfig --dry-run",
 		RunE:    withServiceName(installService),
 	}

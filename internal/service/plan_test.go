@@ -140,6 +140,7 @@ func TestRefusals(t *testing.T) {
 		"--config ../etc/once.yaml":        "cannot have the setting once",
 		"--config absent":                  "no such file",
 		"--config /dev/null":               "must be a plain file",
+		"--audit-log /root/audit":          "such as /root/nodevouch",
 		"--kubeconfig=":                    "--kubeconfig: the value is empty",
 		"NODEVOUCH_ALLOW_ADDRESS=x":        "NODEVOUCH_ALLOW_ADDRESS: ",
 		"--kubeconfig a\nUser=root":        "control character",

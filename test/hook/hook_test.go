@@ -14,12 +14,9 @@ import (
 )
 
 const (
-	adopt = `source "$CLONE/configs/dev-scripts-hook.sh"` + "\n"
-	// passwordlessSudo keeps only the variables that it is told to.
-	passwordlessSudo = `[[ $1 == -n ]] || exit 9; shift; keep=()
-while [[ $1 == --preserve-env=* ]]; do name=${1#*=}; keep+=("$name=${!name}"); shift; done
-exec env -i PATH="$PATH" "${keep[@]}" "$@"`
-	recorder = `echo $(env | grep -iE '^nodevouch_|proxy' | LC_ALL=C sort) "$@" >>calls; echo installed`
+	adopt            = `source "$CLONE/configs/dev-scripts-hook.sh"` + "\n"
+	passwordlessSudo = `[[ $1 == -n && $2 == -E ]] && exec "${@:3}"`
+	recorder         = `echo $(env | grep -iE '^nodevouch_|proxy' | LC_ALL=C sort) "$@" >>calls; echo installed`
 )
 
 type checkout struct {
@@ -109,13 +106,13 @@ func TestDeployCleanAndDeployAgain(t *testing.T) {
 func TestTheRestOfTheConfigCounts(t *testing.T) {
 	const kubeconfig = "NODEVOUCH_KUBECONFIG=DIR/ocp/ostest/auth/kubeconfig "
 	for rest, want := range map[string]string{
-		"CLUSTER_NAME=two":                         strings.ReplaceAll(ostest, "ostest", "two"),
-		"source /dev/null; CLUSTER_NAME=two":       strings.ReplaceAll(ostest, "ostest", "two"),
-		"BAREMETAL_NETWORK_NAME=br0":               strings.ReplaceAll(ostest, "ostestbm", "br0"),
-		"NODEVOUCH_NETWORK=br1":                    strings.ReplaceAll(ostest, "ostestbm", "br1"),
-		"NODEVOUCH_APPROVE=false; HTTPS_PROXY=p":   "HTTPS_PROXY=p NODEVOUCH_APPROVE=false " + ostest,
-		"NODEVOUCH_LIBVIRT=none":                   "NODEVOUCH_CONTEXT=admin " + kubeconfig + "NODEVOUCH_LIBVIRT=none service install ostest",
-		"mkdir -p ocp/ostest; : >ocp/ostest/hosts": ostest + " --reservations ocp/ostest/hosts",
+		"CLUSTER_NAME=two":                              strings.ReplaceAll(ostest, "ostest", "two"),
+		"source /dev/null; CLUSTER_NAME=two":            strings.ReplaceAll(ostest, "ostest", "two"),
+		"BAREMETAL_NETWORK_NAME=br0":                    strings.ReplaceAll(ostest, "ostestbm", "br0"),
+		"NODEVOUCH_NETWORK=br1":                         strings.ReplaceAll(ostest, "ostestbm", "br1"),
+		"NODEVOUCH_APPROVE=false; export HTTPS_PROXY=p": "HTTPS_PROXY=p NODEVOUCH_APPROVE=false " + ostest,
+		"NODEVOUCH_LIBVIRT=none":                        "NODEVOUCH_CONTEXT=admin " + kubeconfig + "NODEVOUCH_LIBVIRT=none service install ostest",
+		"mkdir -p ocp/ostest; : >ocp/ostest/hosts":      ostest + " --reservations ocp/ostest/hosts",
 		adopt: ostest,
 	} {
 		c := newCheckout(t, adopt+rest, working)

@@ -153,14 +153,14 @@ func TestSeveralServicesSurviveAReboot(t *testing.T) {
 	root.run("cp /opt/clone/configs/nodevouch@.service /usr/lib/systemd/system")
 	t.Cleanup(func() { root.run("rm /usr/lib/systemd/system/nodevouch@.service") })
 	alice.run(alice.command("/opt/nodevouch", "--kubeconfig=~/kubeconfig"))
-	root.contains(root.run(root.command("nodevouch", "--kubeconfig /home/alice/kubeconfig --audit-log audit")), "as root:\n  /usr/bin/nodevouch run")
+	root.contains(root.run(root.command("nodevouch", "--kubeconfig /home/alice/kubeconfig --audit-log log/audit")), "as root:\n  /usr/bin/nodevouch run")
 	packaged.write("/etc/nodevouch/packaged.yaml",
 		"kubeconfig: /home/alice/kubeconfig\nnetwork: packaged\naudit-log: /var/log/nodevouch/packaged/audit\nlibvirt: "+libvirt)
 	packaged.run("systemctl enable --now " + packaged.unit)
 
 	host.Reboot(t)
 	alice.approves()
-	for s, audit := range map[*scene]string{root: "/root/audit", packaged: "/var/log/nodevouch/packaged/audit"} {
+	for s, audit := range map[*scene]string{root: "/root/log/audit", packaged: "/var/log/nodevouch/packaged/audit"} {
 		csr := s.approves()
 		s.await("the audit log", func() bool { return strings.Contains(s.run("cat "+audit), csr.Name) })
 	}
