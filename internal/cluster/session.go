@@ -194,7 +194,8 @@ func (s *Session) probe(ctx context.Context) error {
 func (s *Session) awaitReady(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	for !s.isReady(ctx) && sleep(ctx, retryInterval/4, nil) {
+	for ctx.Err() == nil && !s.isReady(ctx) {
+		sleep(ctx, retryInterval/4, nil)
 	}
 }
 
