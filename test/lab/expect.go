@@ -116,6 +116,10 @@ func (n *Nodevouch) ToldOneOutage(t T, mark int, what string, reminders int) {
 	poll(func() bool { return slices.ContainsFunc(n.Story(mark), outageEnd.MatchString) })
 	want := regexp.MustCompile(fmt.Sprintf(`^(waiting for %[1]s: .*\n){1,3}(still waiting for %[1]s.*\n){%[2]d}(waiting for %[1]s: .*\n){0,2}%[1]s (is|are) back after .*$`, what, reminders))
 	story := n.Story(mark)
+	// What is back may bring warnings of its own.
+	for len(story) > 0 && !outageEnd.MatchString(story[len(story)-1]) && !strings.Contains(story[len(story)-1], "waiting for ") {
+		story = story[:len(story)-1]
+	}
 	if text := strings.Join(story, "\n"); !want.MatchString(text) || len(slices.Compact(slices.Sorted(slices.Values(story)))) < len(story) {
 		t.Fatalf("want one outage of %s, with %d reminders and no line twice, but got:\n%s", what, reminders, text)
 	}
