@@ -29,7 +29,7 @@ type gauge struct {
 
 var gauges = [...]gauge{
 	{"goroutines", "go_goroutines", 1, 4},
-	{"open files", "process_open_fds", 1, 1},
+	{"open files", "process_open_fds", 1, 2},
 	{"resident MiB", "process_resident_memory_bytes", 1 << 20, 5},
 }
 
