@@ -79,7 +79,7 @@ func (f *File) Look(ctx context.Context) Records {
 	for {
 		r := f.await(ctx)
 		if r == nil {
-			return Records{Kind: f.kind, Source: f.path, Err: fmt.Errorf("%s: the read timed out", f.path)}
+			return Records{Kind: f.kind, Source: f.path, Err: fmt.Errorf("%s: %w", f.path, os.ErrDeadlineExceeded)}
 		}
 		records := f.weigh(r)
 		if f.doubted = since(f.doubted, records.Unsettled != nil); f.doubted.IsZero() || time.Since(f.doubted) >= doubtPatience {

@@ -2,6 +2,7 @@ package hypervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -39,7 +40,7 @@ func TestAReadThatHangsEndsTheLookAndIsNotUsedLater(t *testing.T) {
 		}
 		for range 3 {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-			if err := f.Look(ctx).Err; err == nil || !strings.Contains(err.Error(), "timed out") {
+			if err := f.Look(ctx).Err; !errors.Is(err, os.ErrDeadlineExceeded) {
 				t.Errorf("got %v, want a time-out", err)
 			}
 			cancel()

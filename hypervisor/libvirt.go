@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
@@ -239,6 +240,8 @@ func (l *Libvirt) startOf(domain string) time.Time {
 	if l.endpoint.sockets == nil {
 		return time.Time{}
 	}
+	// libvirt escapes the name as for XML.
+	domain = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&apos;").Replace(domain)
 	for _, folder := range []string{"qemu", "qemu/run"} {
 		if info, err := os.Stat(filepath.Join(filepath.Dir(l.endpoint.sockets[0]), folder, domain+".pid")); err == nil {
 			return info.ModTime()

@@ -70,6 +70,7 @@ func parseNetwork(networkXML string) (Network, time.Duration, error) {
 		if ip.DHCP == nil {
 			continue
 		}
+		n.DHCP = n.DHCP || len(ip.DHCP.Ranges)+len(ip.DHCP.Hosts) > 0
 		for _, r := range ip.DHCP.Ranges {
 			terms[termOf(r.Lease)] = true
 		}

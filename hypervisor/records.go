@@ -70,6 +70,8 @@ type Network struct {
 	Bridge    string
 	Active    bool
 	DNSDomain string
+	// DHCP is set if libvirt hands out addresses on it.
+	DHCP bool
 	// Gateways are the hypervisor's own addresses, each with its subnet's length.
 	Gateways     []netip.Prefix
 	Reservations []Reservation

@@ -48,6 +48,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "nodevouch",
 		Short:         "Approve the kubelet CSRs of a lab's own machines",
+		Version:       thisBuild().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -47,11 +47,20 @@ func TestKubeconfigsThatCannotBeUsed(t *testing.T) {
 		{writeKubeconfig(t, good[:len(good)-3]), "", "half written", false},
 		{t.TempDir(), "", "is a directory", true},
 		{writeKubeconfig(t, good), "typo", "typo", true},
+		{writeKubeconfig(t, strings.Replace(good, "server:", `proxy-url: "http://me:secret@127.0.0.1:x", server:`, 1)), "", "proxy-url", true},
+		{writeKubeconfig(t, strings.Replace(good, "server:", `proxy-url: "ftp://me:secret@127.0.0.1", server:`, 1)), "", "proxy-url", true},
 	} {
 		_, err := loadAccess(c.path, c.context)
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") || errors.As(err, &Fault{}) != c.fault {
 			t.Errorf("%s: got %#v, want %q", c.path, err, c.want)
 		}
+	}
+}
+
+func TestABadServerURLGivesAwayNoPassword(t *testing.T) {
+	err := NewLink(Options{Kubeconfig: writeKubeconfig(t, kubeconfig(`https://me:a "secret@127.0.0.1:x`, "token"))}).serve(t.Context())
+	if err == nil || strings.Contains(err.Error(), "secret") || !strings.Contains(err.Error(), "127.0.0.1:x") {
+		t.Errorf("got %v", err)
 	}
 }
 

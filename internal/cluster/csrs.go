@@ -49,7 +49,7 @@ type CSR struct {
 // filing is a kubelet CSR. One of the two is set.
 type filing struct {
 	pending *CSR
-	decided *Decision
+	decided *Decided
 }
 
 func (s *Session) csrSource() source[filing] {
@@ -67,7 +67,8 @@ func convertFiling(obj runtime.Object) (f filing, ours bool) {
 	switch {
 	case !ok:
 	case slices.ContainsFunc(csr.Status.Conditions, isDecision) || len(csr.Status.Certificate) > 0:
-		f.decided, ours = convertDecision(csr)
+		f.decided = new(Decided)
+		*f.decided, ours = convertDecided(csr)
 	default:
 		f.pending, ours = convertCSR(csr)
 	}

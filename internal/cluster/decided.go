@@ -2,13 +2,17 @@ package cluster
 
 import (
 	"context"
+	"crypto/x509"
+	"encoding/pem"
 	"slices"
+	"strings"
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor"
 )
 
 // Fate is what became of a CSR that was decided.
@@ -23,15 +27,32 @@ const (
 	Denied
 )
 
-// Decided is a CSR for a kubelet's certificate that is no longer pending.
+const nodePrefix = "system:node:"
+
+// Decided is a CSR for a kubelet's certificate that is no longer pending. It shows
+// how far a node has come, and is evidence for no verdict.
 type Decided struct {
-	Name, Signer string
+	Name string
+	Kind approver.Kind
+	// Joining is false for a node's renewal of its client certificate, and for a
+	// serving CSR that another filed in its name.
+	Joining bool
 	// Node is empty if the request has no valid name.
 	Node        string
 	Fate        Fate
 	Created, At time.Time
 	// By is the field manager that wrote the condition. That chose Reason and Message.
 	By, Reason, Message string
+}
+
+// Decisions returns the decided CSRs that the cluster still has, from the cache.
+func (s *Session) Decisions() []Decided {
+	filings, _ := s.csrs.filter(func(f filing) bool { return f.decided != nil })
+	decided := make([]Decided, len(filings))
+	for i, f := range filings {
+		decided[i] = *f.decided
+	}
+	return decided
 }
 
 // SigningMoment is how long a signer that works may take.
@@ -71,8 +92,11 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 	if !slices.Contains(kubeletSigners, csr.Spec.SignerName) || !slices.ContainsFunc(csr.Status.Conditions, isDecision) {
 		return Decided{}, false
 	}
-	request, _ := approver.Parse(approver.CSR{Signer: csr.Spec.SignerName, PEM: csr.Spec.Request})
-	d := Decided{Name: csr.Name, Signer: csr.Spec.SignerName, Node: request.Node(), Created: csr.CreationTimestamp.Time}
+	d := Decided{Name: csr.Name, Kind: approver.Client, Node: nodeIn(csr.Spec.Request), Created: csr.CreationTimestamp.Time}
+	if csr.Spec.SignerName == certificatesv1.KubeletServingSignerName {
+		d.Kind = approver.Serving
+	}
+	d.Joining = d.Node != "" && (csr.Spec.Username == nodePrefix+d.Node) == (d.Kind == approver.Serving)
 	fates := map[certificatesv1.RequestConditionType]Fate{certificatesv1.CertificateFailed: SignerFailed, certificatesv1.CertificateDenied: Denied}
 	for _, c := range csr.Status.Conditions {
 		if !isDecision(c) || fates[c.Type] < d.Fate {
@@ -91,4 +115,20 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 		d.Fate = Signed
 	}
 	return d, true
+}
+
+// nodeIn spares a backlog the check of each signature for a second and a third time.
+func nodeIn(request []byte) string {
+	block, _ := pem.Decode(request)
+	if block == nil {
+		return ""
+	}
+	parsed, err := x509.ParseCertificateRequest(block.Bytes)
+	if err != nil {
+		return ""
+	}
+	if node, ok := strings.CutPrefix(parsed.Subject.CommonName, nodePrefix); ok && hypervisor.CanonicalName(node) == node {
+		return node
+	}
+	return ""
 }

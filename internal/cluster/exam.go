@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -99,7 +98,7 @@ func (l *Link) Examine(ctx context.Context, approve, dryRun bool) (Exam, *Sessio
 		e.Route, err = traceRoute(ctx, config, bare.server)
 	}
 	if err != nil {
-		e.KubeconfigErr = Fault{fmt.Errorf("the kubeconfig %s cannot be used: %w", e.Kubeconfig, err)}
+		e.KubeconfigErr = unusable("the kubeconfig "+e.Kubeconfig, err)
 		return e, nil
 	}
 	if !e.Route.open() || !e.signIn(ctx, bare) {

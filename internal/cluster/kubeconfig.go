@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -54,9 +55,21 @@ func loadAccess(path, context string) (access, error) {
 	}
 	a, err := accessFrom(raw, context)
 	if err != nil {
-		return access{}, Fault{fmt.Errorf("%s cannot be used: %w", name, err)}
+		return access{}, unusable(name, err)
 	}
 	return a, nil
+}
+
+// userInfo is the part of a URL that may be a credential.
+var userInfo = regexp.MustCompile(`"(\w+://)?.*@`)
+
+// unusable drops the credential from a URL, which client-go quotes if it cannot parse it.
+func unusable(kubeconfig string, err error) error {
+	text := err.Error()
+	if strings.Contains(strings.ToLower(text), "url") || strings.Contains(text, "parse") {
+		text = userInfo.ReplaceAllString(text, `"$1`)
+	}
+	return Fault{fmt.Errorf("%s cannot be used: %s", kubeconfig, text)}
 }
 
 func accessFrom(raw *api.Config, context string) (access, error) {

@@ -86,14 +86,20 @@ type Session struct {
 func openSession(ctx context.Context, a access, opts Options) (*Session, error) {
 	s := &Session{name: a.name, witness: &witness{}, troubled: make(chan struct{}, 1), changed: opts.Changed}
 	if err := s.makeClients(a.config); err != nil {
-		return nil, Fault{fmt.Errorf("the kubeconfig cannot be used: %w", err)}
+		return nil, unusable("the kubeconfig", err)
 	}
 	ctx, s.cancel = context.WithCancel(ctx)
-	if err := s.checkVersion(ctx); err != nil {
+	err := s.checkVersion(ctx)
+	if err == nil || apierrors.IsForbidden(err) {
+		s.awaitReady(ctx)
+	}
+	if apierrors.IsForbidden(err) {
+		err = s.checkVersion(ctx)
+	}
+	if err != nil {
 		s.close()
 		return nil, err
 	}
-	s.awaitReady(ctx)
 	s.opened = time.Now()
 	if opts.Nodes {
 		s.addrs = resolve(ctx, s.server.Hostname())
@@ -199,10 +205,11 @@ func (s *Session) awaitReady(ctx context.Context) {
 	}
 }
 
-// isReady is false only if the server says so.
+// isReady is false only if the server says so, or refuses what everybody may
+// read, as it does until it has loaded its RBAC.
 func (s *Session) isReady(ctx context.Context) bool {
 	_, err := s.getJSON(ctx, "/readyz")
-	return !apierrors.IsInternalError(err)
+	return !apierrors.IsInternalError(err) && !apierrors.IsForbidden(err)
 }
 
 // checkVersion also shows that the API server answers and takes our credential.

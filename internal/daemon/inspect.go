@@ -3,8 +3,6 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -38,11 +36,8 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 		f.Management = &cluster.Exam{}
 		running.Go(func() { *f.Management, s.machines = links.machines.Examine(ctx, cfg.Approve, cfg.DryRun) })
 	}
-	for i, l := range cfg.Libvirt {
-		running.Go(func() { f.Sources[i] = inspectLibvirt(ctx, l) })
-	}
-	for i, file := range cfg.Files {
-		running.Go(func() { f.Sources[len(cfg.Libvirt)+i] = inspectFile(ctx, file, i+1) })
+	for i, src := range newSources(cfg).all {
+		running.Go(func() { f.Sources[i] = inspect(ctx, src) })
 	}
 	running.Wait()
 
@@ -83,32 +78,9 @@ func clusterFacts(f *doctor.Facts, s sessions) hypervisor.Cluster {
 	return known
 }
 
-func inspectLibvirt(ctx context.Context, l *hypervisor.Libvirt) doctor.Source {
-	src, err := cluster.Within(ctx, lookTimeout+time.Second, func() (doctor.Source, error) {
-		ctx, cancel := context.WithTimeout(ctx, lookTimeout)
-		defer cancel()
-		defer l.Close()
-		src := doctor.Source{Records: l.Look(ctx), DHCP: map[string]bool{}}
-		for _, n := range src.Networks {
-			// One that has just been deleted is left out.
-			if serves, err := l.ServesDHCP(ctx, n.Name); err == nil {
-				src.DHCP[n.Name] = serves
-			}
-		}
-		return src, nil
-	})
-	if err != nil {
-		src.Source, src.Err = l.String(), err
-	}
-	return src
-}
-
-func inspectFile(ctx context.Context, file *hypervisor.File, number int) doctor.Source {
-	records, err := cluster.Within(ctx, lookTimeout, func() (hypervisor.Records, error) { return file.Look(ctx), nil })
-	if errors.Is(err, cluster.ErrHangs) {
-		// Only its records would have told its path.
-		name := fmt.Sprintf("file %d of --leases and --reservations", number)
-		records = hypervisor.Records{Kind: hypervisor.LeaseFile, Source: name, Err: fmt.Errorf("%s: %w", name, err)}
-	}
-	return doctor.Source{Records: records}
+func inspect(ctx context.Context, src source) doctor.Source {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	defer src.Close()
+	return doctor.Source{Records: src.Look(ctx)}
 }

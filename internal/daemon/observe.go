@@ -22,7 +22,7 @@ type observation struct {
 	inventory *hypervisor.Inventory
 	// url is empty while the cluster is away, and server is then where it should be.
 	url, server string
-	decisions   func() []cluster.Decision
+	decisions   func() []cluster.Decided
 	// hasCluster is set if the CSRs, Nodes and Leases could all be read, and
 	// hasObjects if the Machines and BareMetalHosts could.
 	hasCluster, hasObjects bool

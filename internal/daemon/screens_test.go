@@ -37,7 +37,7 @@ type install struct {
 	*fixture.Lab
 	daemon    *Daemon
 	csrs      []*cluster.CSR
-	decisions []cluster.Decision
+	decisions []cluster.Decided
 	nodes     []cluster.NodeState
 	beats     map[string]time.Time
 	objects   metal3.Input
@@ -91,9 +91,9 @@ func (in *install) file(name, node string, ago time.Duration, sans ...string) {
 	in.csrs = append(in.csrs, &cluster.CSR{Name: name, Created: csr.Created, Request: request})
 }
 
-func (in *install) decide(name, node string, kind approver.Kind, ago time.Duration) *cluster.Decision {
-	in.decisions = append(in.decisions, cluster.Decision{Name: name, Node: node, Kind: kind, Created: in.ago(ago), At: in.ago(ago - time.Second),
-		Outcome: "approved", Reason: "NodeVouchApproved", Message: "the evidence", Signed: true})
+func (in *install) decide(name, node string, kind approver.Kind, ago time.Duration) *cluster.Decided {
+	in.decisions = append(in.decisions, cluster.Decided{Name: name, Node: node, Kind: kind, Created: in.ago(ago), At: in.ago(ago - time.Second),
+		Fate: cluster.Signed, Joining: true, Reason: "NodeVouchApproved", Message: "the evidence"})
 	return &in.decisions[len(in.decisions)-1]
 }
 
@@ -111,7 +111,7 @@ func (in *install) snapshot() report.Snapshot {
 		nodes.Cluster.Nodes = append(nodes.Cluster.Nodes, n.Node)
 	}
 	o := in.daemon.judge(in.csrs, []hypervisor.Records{in.Records}, nodes, cluster.Objects{Input: in.objects})
-	o.plans, o.url, o.hasCluster, o.decisions = o.plan(), "https://k8s.home.test:6443", true, func() []cluster.Decision { return in.decisions }
+	o.plans, o.url, o.hasCluster, o.decisions = o.plan(), "https://k8s.home.test:6443", true, func() []cluster.Decided { return in.decisions }
 	return o.withChecks(in.daemon.viewer.snapshot(o, o.verdicts(), o.problems()))
 }
 
@@ -149,7 +149,7 @@ func (in *install) everyStage() {
 	n.Ready, n.ReadyChanged, n.NotReady = false, n.Created, "container runtime network not ready"
 	in.boot("lab_worker_6", "worker-6", "192.0.2.36", 30*m)
 	d := in.decide("csr-c6", "worker-6", approver.Client, 7*m)
-	d.Outcome, d.Reason, d.Message, d.Signed = "denied", "OtherApprover", "no such machine", false
+	d.Fate, d.Reason, d.Message = cluster.Denied, "OtherApprover", "no such machine"
 
 	in.join("metal-0", "", "192.0.2.50", 100*time.Hour)
 	in.VM("ci_worker_9", fixture.Other).Reserve("worker-9", "198.51.100.9")
@@ -303,7 +303,7 @@ func TestWhatCountsAsJoined(t *testing.T) {
 		"a client CSR is parked":     {func(in *install, _ fixture.VM) { in.file("csr-x", "a", 0) }, true},
 		"libvirt is away":            {func(in *install, _ fixture.VM) { in.Records.Err = io.EOF }, true},
 		"the newest one is pending":  {func(in *install, _ fixture.VM) { in.file("csr-x", "a", 0, "a") }, false},
-		"the newest one was denied":  {func(in *install, _ fixture.VM) { in.decisions[0].Outcome = "denied" }, false},
+		"the newest one was denied":  {func(in *install, _ fixture.VM) { in.decisions[0].Fate = cluster.Denied }, false},
 		"it is not Ready":            {func(in *install, _ fixture.VM) { in.nodes[0].Ready = false }, false},
 		"it only looks Ready":        {func(in *install, _ fixture.VM) { in.beats["a"] = in.ago(40 * time.Second) }, false},
 		"its domain has just halted": {func(_ *install, vm fixture.VM) { vm.Off() }, false},

@@ -141,6 +141,10 @@ func (o observation) objectsOf(h *hypervisor.Host) []report.Object {
 	return objects
 }
 
+var fates = map[cluster.Fate]string{
+	cluster.Unsigned: report.Approved, cluster.Signed: report.Approved, cluster.SignerFailed: report.Failed, cluster.Denied: report.Denied,
+}
+
 // decided leaves out the CSRs that this pass has judged.
 func (o observation) decided(judged []report.CSR) []report.Decision {
 	isJudged, decided := map[string]bool{}, []report.Decision{}
@@ -148,9 +152,9 @@ func (o observation) decided(judged []report.CSR) []report.Decision {
 		isJudged[csr.Name] = true
 	}
 	for _, d := range o.decisions() {
-		if !isJudged[d.Name] {
-			decided = append(decided, report.Decision{Name: d.Name, Node: d.Node, Kind: string(d.Kind), Verdict: d.Outcome,
-				Reason: d.Reason, Message: d.Message, Created: o.local(d.Created), At: o.local(d.At), Signed: d.Signed})
+		if d.Joining && !isJudged[d.Name] {
+			decided = append(decided, report.Decision{Name: d.Name, Node: d.Node, Kind: string(d.Kind), Verdict: fates[d.Fate],
+				Reason: d.Reason, Message: d.Message, Created: o.local(d.Created), At: o.local(d.At), Signed: d.Fate == cluster.Signed})
 		}
 	}
 	return decided

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -57,9 +56,6 @@ func freshKubeconfig(e cluster.Exam) string {
 	return "give the present cluster's with --kubeconfig FILE: the installer's auth/kubeconfig, or kubeadm's /etc/kubernetes/admin.conf"
 }
 
-// userInfo is the part of a URL that may be a credential. client-go quotes a URL that it cannot parse.
-var userInfo = regexp.MustCompile(`"(\w+://)?.*@`)
-
 func checkKubeconfig(e cluster.Exam) []Check {
 	contextFlag := "--context"
 	if !e.Jobs.Nodes {
@@ -79,7 +75,7 @@ func checkKubeconfig(e cluster.Exam) []Check {
 	case strings.Contains(err.Error(), "current-context"), strings.Contains(err.Error(), "locate context"):
 		return fault("%v", err).fix("name one of its contexts with %s NAME:", contextFlag).run(escapeVerbs(kubectlOn(e)) + " config get-contexts").alone()
 	default:
-		return fault("%s", userInfo.ReplaceAllString(err.Error(), `"$1`)).fix("%s", freshKubeconfig(e)).alone()
+		return fault("%v", err).fix("%s", freshKubeconfig(e)).alone()
 	}
 }
 

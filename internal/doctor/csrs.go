@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 )
 
@@ -35,14 +36,17 @@ func describeCSRs(csrs []cluster.Decided) string {
 
 // anyOutstanding reports whether one of the CSRs has had no successor signed.
 func anyOutstanding(csrs, all []cluster.Decided) bool {
-	type need struct{ node, signer string }
+	type need struct {
+		node string
+		kind approver.Kind
+	}
 	lastSigned := map[need]time.Time{}
 	for _, d := range all {
-		if key := (need{d.Node, d.Signer}); d.Fate == cluster.Signed && d.Created.After(lastSigned[key]) {
+		if key := (need{d.Node, d.Kind}); d.Fate == cluster.Signed && d.Created.After(lastSigned[key]) {
 			lastSigned[key] = d.Created
 		}
 	}
-	return slices.ContainsFunc(csrs, func(d cluster.Decided) bool { return !lastSigned[need{d.Node, d.Signer}].After(d.Created) })
+	return slices.ContainsFunc(csrs, func(d cluster.Decided) bool { return !lastSigned[need{d.Node, d.Kind}].After(d.Created) })
 }
 
 // quote keeps another's words short, and apart from ours.

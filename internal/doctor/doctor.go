@@ -36,8 +36,6 @@ type Facts struct {
 // Source is what a hypervisor or a file said.
 type Source struct {
 	hypervisor.Records
-	// DHCP says of each libvirt network whether libvirt hands out addresses there.
-	DHCP map[string]bool
 }
 
 // Status is the outcome of a check.

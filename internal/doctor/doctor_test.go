@@ -86,9 +86,12 @@ func (s *setUp) rejectCertificate(from, until time.Duration, err error) {
 }
 
 func (s *setUp) diagnose() Result {
+	if len(s.Records.Networks) > 0 {
+		s.Network(fixture.Home).DHCP = !s.noDHCP
+	}
 	f := Facts{Now: fixture.Now, Options: s.Options, Inventory: s.Join(), Cluster: s.exam, Management: s.management,
 		NodesKnown: s.exam.Version != "", MachinesErr: s.readErr,
-		Sources: []Source{{s.Records, map[string]bool{fixture.Home: !s.noDHCP}}}}
+		Sources: []Source{{s.Records}}}
 	for _, records := range s.More {
 		f.Sources = append(f.Sources, Source{Records: records})
 	}
@@ -139,7 +142,6 @@ func TestEachFinding(t *testing.T) {
 			s.VM("b", fixture.Home).Reserve("b", "192.0.2.3").Off()
 		}},
 		{"addresses fault", "lab_worker_0 has the address 192.0.2.10", func(s *setUp) { s.VM("a", fixture.Home).Lease("a", "192.0.2.10").Off() }},
-		{"kubeconfig fault", `pair: "https://host"`, func(s *setUp) { s.exam.KubeconfigErr = errors.New(`not a pair: "https://me:se cr"et@host"`) }},
 		{"dns fault", "echo 'IP k8s.home.test'", func(s *setUp) { s.cutOff().ResolveErr = &net.DNSError{Err: "no such host"} }},
 		{"port warning", "another address answers", func(s *setUp) { s.exam.Route.Dials = append(s.exam.Route.Dials, silent) }},
 		{"", "6443 is open", func(s *setUp) {

@@ -101,7 +101,7 @@ func checkDHCPOn(f Facts, name string) Check {
 		case n.LeasesErr != nil:
 			return fault("libvirt cannot list the leases of %s: %v", name, n.LeasesErr).
 				fix("on the hypervisor, mend or remove the bad entry in /var/lib/libvirt/dnsmasq/%s.status", n.Bridge)
-		case s.DHCP[name]:
+		case n.DHCP:
 			served = true
 		default:
 			if first, last, found := spareRange(n.Gateways); found {

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"io/fs"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
-	"github.com/nodevouch/nodevouch/internal/cluster"
 )
 
 // uri is that of a hypervisor, without its password.
@@ -44,7 +44,7 @@ func checkLibvirt(s Source) Check {
 	case s.Local && socket != nil:
 		return c.fix("run nodevouch with sudo, or open the read-only socket to all, as it is by default. This shows what is in the way:").
 			run("namei -l %s", socket[1])
-	case strings.Contains(text, "the call timed out") || errors.Is(s.Err, cluster.ErrHangs):
+	case strings.Contains(text, "the call timed out"):
 		return c.fix("the daemon takes connections but hangs. Restart it on the hypervisor, which leaves the guests running:").
 			run("sudo systemctl try-restart 'libvirtd*.service' 'virtqemud*.service'")
 	case strings.Contains(text, "authentication"):
@@ -71,7 +71,7 @@ func checkFile(s Source, now time.Time) []Check {
 		return fault("%v", s.Err).fix("let this user read it and enter its directory:").run(`sudo setfacl -m "u:${USER}:r" %s`, path).alone()
 	case errors.Is(s.Err, fs.ErrNotExist):
 		return fault("%v", s.Err).fix("correct the path of %s, or start the DHCP server that writes the file", flag).alone()
-	case errors.Is(s.Err, cluster.ErrHangs):
+	case errors.Is(s.Err, os.ErrDeadlineExceeded):
 		return fault("%v", s.Err).fix("see that its file system answers").alone()
 	case s.Err != nil:
 		return fault("%v", s.Err).fix("give --leases what a DHCP server wrote, and --reservations its configuration or a hosts file").alone()

@@ -19,20 +19,20 @@ func textOf(path string) string {
 	return string(content)
 }
 
-// audited returns the entries about a CSR or an object, once there are so many.
-func (s *scene) audited(path, about string, count int) (entries []report.Entry) {
+// entries returns the entries about a CSR or an object, once there are so many.
+func (s *scene) entries(path, about string, count int) (found []report.Entry) {
 	s.Helper()
 	lab.Eventually(s, fmt.Sprintf("%d entries about %s in %s", count, about, path), func() bool {
-		entries = nil
+		found = nil
 		for line := range strings.Lines(textOf(path)) {
 			var entry report.Entry
 			if json.Unmarshal([]byte(line), &entry) == nil && entry.Version == 1 && (entry.CSR == about || strings.HasSuffix(entry.Object, "/"+about)) {
-				entries = append(entries, entry)
+				found = append(found, entry)
 			}
 		}
-		return len(entries) == count
+		return len(found) == count
 	})
-	return entries
+	return found
 }
 
 func (s *scene) serves(url string, status int, parts ...string) {
@@ -77,7 +77,7 @@ func TestAuditLogMetricsAndReport(t *testing.T) {
 	domain := s.net.Define(s, lab.Domain{Name: name}).Reserve(s, name, s.net.IP(2))
 	s.pending(csr, "HostOff")
 	s.serves(url+"/metrics", http.StatusOK, `nodevouch_csrs_pending{reason="HostOff"} 1`, `nodevouch_approvals_total{kind="client"} 0`)
-	entries := s.audited(audit, csr.Name, 2)
+	entries := s.entries(audit, csr.Name, 2)
 	s.equal(entries[0].Event+" "+entries[0].Reason+" "+entries[1].Reason+" "+entries[1].Evidence.Hosts[0].State, "pending UnknownHost HostOff off")
 
 	// As logrotate does, with no signal.
@@ -87,7 +87,7 @@ func TestAuditLogMetricsAndReport(t *testing.T) {
 	machine := shared.Machine(s, name, "{phase: Provisioning}")
 	domain.Start(s)
 	s.approved(csr)
-	approval, patch := s.audited(audit, csr.Name, 1)[0], s.audited(audit, machine.Name, 1)[0]
+	approval, patch := s.entries(audit, csr.Name, 1)[0], s.entries(audit, machine.Name, 1)[0]
 	s.equal(fmt.Sprint(approval.Event, approval.Evidence.Hosts[0].UUID, approval.Evidence.Requester, len(approval.Evidence.Checks)),
 		fmt.Sprint("approved", domain.UUID, "system:bootstrap:labtok", 7))
 	s.contains(patch.Event+patch.Before+patch.After, "patched[][InternalIP:"+s.net.IP(2))
@@ -98,7 +98,7 @@ func TestAuditLogMetricsAndReport(t *testing.T) {
 		_ = os.Remove(filepath.Join(reportDir, file))
 	}
 	s.daemon.Stop(s)
-	s.audited(filepath.Join(reportDir, "audit.jsonl"), csr.Name, 3)
+	s.entries(filepath.Join(reportDir, "audit.jsonl"), csr.Name, 3)
 	s.contains(textOf(filepath.Join(reportDir, "summary.txt")), "Timeline of "+name, "client CSR "+csr.Name+" pending: HostOff")
 	s.contains(s.look(0, "explain", name, "--from", reportDir), domain.UUID, csr.Name, "approved")
 }

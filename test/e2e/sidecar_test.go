@@ -69,7 +69,7 @@ func TestTroubleInTheDaemonNeverKillsTheCommand(t *testing.T) {
 	_, _ = log.Close(), logEnd.Close()
 	_ = syscall.Kill(s.daemonOf(cmd), syscall.SIGKILL)
 	csr := shared.File(s, lab.Client(name))
-	s.equal(s.audited(dir+"/audit.jsonl", csr.Name, 1)[0].Event, "approved")
+	s.equal(s.entries(dir+"/audit.jsonl", csr.Name, 1)[0].Event, "approved")
 
 	_ = cmd.Process.Signal(syscall.SIGUSR1)
 	out.Shows(s, "got USR1")

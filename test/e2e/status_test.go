@@ -102,6 +102,7 @@ func TestExplainLiveAndFromASnapshot(t *testing.T) {
 	domain, name := s.reserved("worker", 2)
 	lost := s.name("lost")
 	elsewhere.Run(s, s.net.Name+"_lost").Reserve(s, lost, elsewhere.IP(2))
+	quoted := s.vm("it's")
 	s.net.Plant(s, lab.Lease{MAC: s.vm("rude").MAC, IP: s.net.IP(6), Name: "\x1b[2J'$(id)"}, time.Hour)
 	foreign, otherDomain := shared.File(s, lab.Serving(name, name, s.net.IP(3))), shared.File(s, lab.Client(name+".example.test"))
 	shared.File(s, lab.Client(lost))
@@ -111,6 +112,7 @@ func TestExplainLiveAndFromASnapshot(t *testing.T) {
 	fix := fmt.Sprintf("--host %s=%s,%s", domain.Name, name, s.net.IP(3))
 	for asked, want := range map[string][]string{
 		foreign.Name:         {"is pending: ForeignAddress", "passed host", "FAILED addresses", fix, s.net.IP(2) + " (from its reservation)"},
+		quoted.Name:          {"running for ", "virsh console '" + s.net.Name + `_it'\''s'`},
 		domain.MAC:           {"Domain " + domain.Name, domain.UUID, foreign.Name},
 		otherDomain.Name:     {"Near miss: domain " + domain.Name, "--dns-domain example.test"},
 		lost:                 {"Near miss: domain " + s.net.Name + "_lost", "--network " + s.net.Name + "," + elsewhere.Name},

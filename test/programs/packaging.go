@@ -2,9 +2,6 @@ package programs
 
 import "errors"
 
-// The CI step reads the job's YAML with yq.
-func init() { packages = append(packages, systemPackage{name: "yq", program: "yq", testsOnly: true}) }
-
 // packagingTools are needed by test/install alone.
 var packagingTools = []systemPackage{
 	{name: "dpkg", program: "dpkg"},
