@@ -36,8 +36,8 @@ func (s *scene) undecided(csrs []lab.Object) (count int) {
 	return count
 }
 
-// audited waits until an audit log has that many approvals, and checks that it has no more.
-func (s *scene) audited(path string, want int) {
+// auditedOnce waits until an audit log has that many approvals, and checks that it has no more.
+func (s *scene) auditedOnce(path string, want int) {
 	s.Helper()
 	var csrs []string
 	lab.Eventually(s, "the approvals in the audit log", func() bool {
@@ -88,7 +88,7 @@ func TestKilledInMidBacklog(t *testing.T) {
 	lab.Eventually(s, "the rest of the backlog", func() bool { return s.undecided(backlog) == 0 })
 	s.pending(queued, "HostOff")
 	s.daemon.Stop(s)
-	s.audited(audit, before+len(s.daemon.Lines(lab.Line.IsApproval)))
+	s.auditedOnce(audit, before+len(s.daemon.Lines(lab.Line.IsApproval)))
 }
 
 func TestTwoAtOnce(t *testing.T) {
@@ -126,7 +126,7 @@ func TestTwoAtOnce(t *testing.T) {
 	if s.undecided(backlog) > 0 || count(lab.Line.IsApproval) != len(backlog)+1 || count(wrote) != 1 || count(complaint) > 0 {
 		s.Errorf("want each write made once, and no complaint about a lost race:\n%s\n%s", both[0], both[1])
 	}
-	s.audited(audit, len(backlog)+1)
+	s.auditedOnce(audit, len(backlog)+1)
 }
 
 func TestFullDiskUnderTheAuditLog(t *testing.T) {
@@ -136,7 +136,7 @@ func TestFullDiskUnderTheAuditLog(t *testing.T) {
 	audit := disk.File("audit.jsonl")
 	s.run("--audit-log", audit)
 	s.approves(lab.Client(name))
-	s.audited(audit, 1)
+	s.auditedOnce(audit, 1)
 
 	mend := disk.Fill(s)
 	// Their lines run past the end of the file's last block.
@@ -152,9 +152,9 @@ func TestFullDiskUnderTheAuditLog(t *testing.T) {
 
 	// No new decision is needed to get the kept lines out.
 	mend()
-	s.audited(audit, 1+len(backlog))
+	s.auditedOnce(audit, 1+len(backlog))
 	s.approves(lab.Client(name))
-	s.audited(audit, 2+len(backlog))
+	s.auditedOnce(audit, 2+len(backlog))
 	if faults := s.daemon.Lines(func(l lab.Line) bool { return l.Level == "error" }); len(faults) != 1 || !strings.Contains(faults[0].Msg, audit) {
 		s.Errorf("want one error that names the file, but got %+v", faults)
 	}
