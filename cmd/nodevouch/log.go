@@ -24,7 +24,7 @@ func newLogger(cfg config.Config, out io.Writer) *logrus.Logger {
 	log.SetOutput(out)
 	log.SetLevel(cfg.LogLevel)
 	if cfg.LogJSON {
-		log.SetFormatter(&logrus.JSONFormatter{DisableHTMLEscape: true})
+		log.SetFormatter(printableJSON{&logrus.JSONFormatter{DisableHTMLEscape: true}})
 	} else {
 		log.SetFormatter(oneLine{&logrus.TextFormatter{FullTimestamp: true, DisableColors: os.Getenv("NO_COLOR") != ""}})
 		systemd.LogToJournal(log, journalLine{})
@@ -38,6 +38,14 @@ type oneLine struct{ logrus.Formatter }
 func (f oneLine) Format(entry *logrus.Entry) ([]byte, error) {
 	entry.Message = report.Printable(entry.Message)
 	return f.Formatter.Format(entry)
+}
+
+// printableJSON escapes the control characters that JSON allows.
+type printableJSON struct{ logrus.Formatter }
+
+func (f printableJSON) Format(entry *logrus.Entry) ([]byte, error) {
+	line, err := f.Formatter.Format(entry)
+	return report.PrintableJSON(line), err
 }
 
 // journalLine has no time or level, which the journal keeps. It repeats the

@@ -5,6 +5,9 @@ import (
 	"testing"
 
 	"github.com/sirupsen/logrus"
+
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/report"
 )
 
 func TestExitStatus(t *testing.T) {
@@ -15,6 +18,7 @@ func TestExitStatus(t *testing.T) {
 		stdout, stderr string
 	}{
 		{"--help", 0, "hosts", ""},
+		{"--version", 0, "nodevouch version ", ""},
 		{"host", 2, "", "Did you mean this?"},
 		{"run --netwrok x" + absent, 2, "", "unknown flag: --netwrok; see 'nodevouch run --help'"},
 		{"run --approve false" + absent, 2, "", "--approve=false"},
@@ -46,5 +50,16 @@ func TestLogOnATerminalEscapesMessages(t *testing.T) {
 	line, err := oneLine{&logrus.TextFormatter{ForceColors: true}}.Format(&logrus.Entry{Message: "a\n\x1b[2Jb"})
 	if err != nil || !strings.Contains(string(line), `a\n\x1b[2Jb`) {
 		t.Errorf("got %q, %v", line, err)
+	}
+}
+
+func TestNoLogFormatLetsAControlCharacterThrough(t *testing.T) {
+	const rude = "a\n\x1b\u009b\u202e\x7f"
+	for _, json := range []bool{false, true} {
+		var out strings.Builder
+		newLogger(config.Config{LogJSON: json, LogLevel: logrus.InfoLevel}, &out).WithField("csr", rude).Info(rude)
+		if line := strings.TrimSuffix(out.String(), "\n"); line == "" || report.Printable(line) != line {
+			t.Errorf("got %q", line)
+		}
 	}
 }

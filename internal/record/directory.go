@@ -2,8 +2,8 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -91,9 +91,9 @@ func (d *Directory) write() error {
 		return nil
 	}
 	s := latest()
-	err := errors.Join(d.replace(SnapshotFile, s.WriteJSON), d.replace(summaryFile, s.WriteSummary))
+	err := cmp.Or(d.replace(SnapshotFile, s.WriteJSON), d.replace(summaryFile, s.WriteSummary))
 	if s.Cluster == "" && contact != nil {
-		return errors.Join(err, d.replace(contactFile, contact().WriteJSON))
+		return cmp.Or(err, d.replace(contactFile, contact().WriteJSON))
 	}
 	_ = os.Remove(filepath.Join(d.path, contactFile))
 	return err
@@ -102,7 +102,7 @@ func (d *Directory) write() error {
 // replace leaves the old file if the new one cannot be written whole.
 func (d *Directory) replace(name string, write func(io.Writer) error) error {
 	var content bytes.Buffer
-	if err := errors.Join(write(&content), os.MkdirAll(d.path, 0o755)); err != nil {
+	if err := cmp.Or(write(&content), os.MkdirAll(d.path, 0o755)); err != nil {
 		return err
 	}
 	draft := filepath.Join(d.path, fmt.Sprintf(".%s.%d", name, os.Getpid()))
