@@ -1,3 +1,4 @@
+// Package systemd speaks to the service manager and the journal.
 package systemd
 
 import (

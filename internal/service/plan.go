@@ -13,8 +13,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
-
-	"github.com/nodevouch/nodevouch/systemd"
 )
 
 // mark starts each text file that install may replace and uninstall may remove.
@@ -89,7 +87,7 @@ func NewPlan(r Request) (*Plan, error) {
 		p.binary = r.Name.copyPath()
 	}
 	p.command = append([]string{p.binary, "run"}, s.flags()...)
-	unit := systemd.Unit{
+	unit := unitFile{
 		User: r.Account.inUnit(), UID: r.Account.UID, GID: r.Account.GID,
 		Command: p.command, Environment: s.variables, Writable: p.writable,
 	}
@@ -99,7 +97,7 @@ func NewPlan(r Request) (*Plan, error) {
 		}
 		unit.EnvironmentFile = r.Name.secretsPath()
 	}
-	text, err := unit.Text()
+	text, err := unit.text()
 	if err != nil {
 		return nil, err
 	}

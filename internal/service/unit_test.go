@@ -1,4 +1,4 @@
-package systemd
+package service
 
 import (
 	"os"
@@ -8,9 +8,9 @@ import (
 	"testing"
 )
 
-func text(t *testing.T, u Unit) string {
+func text(t *testing.T, u unitFile) string {
 	t.Helper()
-	text, err := u.Text()
+	text, err := u.text()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -19,7 +19,7 @@ func text(t *testing.T, u Unit) string {
 
 func template(t *testing.T) string {
 	t.Helper()
-	content, err := os.ReadFile("../configs/nodevouch@.service")
+	content, err := os.ReadFile("../../configs/nodevouch@.service")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +34,7 @@ func TestTheTemplateHasTheSameSettings(t *testing.T) {
 
 func TestQuoting(t *testing.T) {
 	const odd = `/a b/5%i/$X ${Y}/"q" 'r'/\n\`
-	got := text(t, Unit{User: "me", UID: 7, GID: 8, Command: []string{"/bin/x", "--plain=/a", "--odd=" + odd}, Environment: []string{"A=" + odd}, Writable: []string{odd}})
+	got := text(t, unitFile{User: "me", UID: 7, GID: 8, Command: []string{"/bin/x", "--plain=/a", "--odd=" + odd}, Environment: []string{"A=" + odd}, Writable: []string{odd}})
 	for _, want := range []string{
 		`ExecStart=/bin/x --plain=/a "--odd=/a b/5%%i/$$X $${Y}/\"q\" 'r'/\\n\\"`,
 		`ExecStartPre=-+/usr/bin/setpriv --reuid=7 --regid=8 --init-groups mkdir -p "/a b/5%%i/$$X $${Y}/\"q\" 'r'/\\n\\"`,
@@ -50,8 +50,8 @@ func TestQuoting(t *testing.T) {
 
 func TestWhatAUnitCannotHoldIsRefused(t *testing.T) {
 	for _, bad := range []string{"/a\nUser=root", "/a\r", "/a\x00", "/a\xff"} {
-		for _, u := range []Unit{{Command: []string{bad}}, {Environment: []string{bad}}, {Writable: []string{bad}}, {User: bad}} {
-			if _, err := u.Text(); err == nil || !strings.Contains(err.Error(), "cannot hold") {
+		for _, u := range []unitFile{{Command: []string{bad}}, {Environment: []string{bad}}, {Writable: []string{bad}}, {User: bad}} {
+			if _, err := u.text(); err == nil || !strings.Contains(err.Error(), "cannot hold") {
 				t.Errorf("%+v: got %v", u, err)
 			}
 		}
@@ -63,11 +63,11 @@ func TestSystemdAnalyze(t *testing.T) {
 	const program, odd = "/bin/true", `/home/a b/5%z/$X/"q" 'r'/\`
 	for name, content := range map[string]string{
 		"template": strings.Replace(template(t), "/usr/bin/nodevouch", program, 1),
-		"user": text(t, Unit{
+		"user": text(t, unitFile{
 			User: "me", UID: 1000, GID: 1000, Command: []string{program, odd},
 			Environment: []string{"HOME=" + odd}, EnvironmentFile: "/etc/systemd/system/nodevouch@a.service.env", Writable: []string{odd},
 		}),
-		"root": text(t, Unit{User: "root", Command: []string{program}, Writable: []string{"/root/log", "/var/log/x"}}),
+		"root": text(t, unitFile{User: "root", Command: []string{program}, Writable: []string{"/root/log", "/var/log/x"}}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "nodevouch@lab.service")

@@ -1,6 +1,4 @@
-// Package systemd lets nodevouch run as a service: it gives the unit file, and
-// speaks to the service manager and the journal.
-package systemd
+package service
 
 import (
 	"fmt"
@@ -63,8 +61,8 @@ WantedBy=multi-user.target
 `
 )
 
-// Unit is a hardened service that runs nodevouch for one cluster.
-type Unit struct {
+// unitFile is a hardened service that runs nodevouch for one cluster.
+type unitFile struct {
 	// User is a name or a number, and must be that of UID.
 	User     string
 	UID, GID int
@@ -78,8 +76,8 @@ type Unit struct {
 	Writable []string
 }
 
-// Text returns the unit file. It fails for a value that such a file cannot hold or honour.
-func (u Unit) Text() (string, error) {
+// text returns the unit file. It fails for a value that such a file cannot hold or honour.
+func (u unitFile) text() (string, error) {
 	var w unitWriter
 	w.WriteString(unitSection)
 	for _, dir := range u.Writable {
