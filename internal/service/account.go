@@ -59,8 +59,11 @@ func (a Account) inUnit() string {
 }
 
 // may runs test(1) as the user, which leaves groups and ACLs to the kernel.
-func (a Account) may(test, path string) bool {
-	cmd := exec.Command("test", test, path)
+func (a Account) may(test, path string) bool { return a.command("test", test, path).Run() == nil }
+
+// command has the user's rights, and none of root's.
+func (a Account) command(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
 	if cmd.Dir = "/"; a.Sudo {
 		credential := &syscall.Credential{Uid: uint32(a.UID), Gid: uint32(a.GID)}
 		groups, _ := exec.Command("id", "-G", "--", a.Name).Output()
@@ -71,5 +74,5 @@ func (a Account) may(test, path string) bool {
 		}
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: credential}
 	}
-	return cmd.Run() == nil
+	return cmd
 }

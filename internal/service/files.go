@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 func exists(path string) bool {
@@ -79,16 +80,35 @@ func (s *staging) discard() {
 // makeFor makes what is missing of a directory, for a user. One that is there
 // keeps its owner. A parent that the user could not have made stays root's,
 // since it may come to hold other users' directories.
-func makeFor(account Account, dir string, isParent bool) error {
-	if exists(dir) {
+func makeFor(account Account, dir string) error {
+	refusal, err := account.command("mkdir", "-p", "--", dir).CombinedOutput()
+	if err == nil || exists(dir) {
 		return nil
 	}
-	parent := filepath.Dir(dir)
-	if err := makeFor(account, parent, true); err != nil {
-		return err
+	base := dir
+	for !exists(base) {
+		base = filepath.Dir(base)
 	}
-	if err := os.Mkdir(dir, 0o755); err != nil || isParent && !account.may("-w", parent) {
+	// Whoever can put a link on the way would choose what root makes and gives away.
+	resolved, linkErr := filepath.EvalSymlinks(base)
+	if linkErr != nil || account.may("-w", resolved) || !isRootsAlone(base, account) || !isRootsAlone(resolved, account) {
+		return fmt.Errorf("%s cannot make %s (%s), and root makes none on a path that a user can change; make it yourself, or choose another",
+			account.Name, dir, cmp.Or(strings.TrimSpace(string(refusal)), err.Error()))
+	}
+	dir = filepath.Join(resolved, strings.TrimPrefix(dir, base))
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	return os.Lchown(dir, account.UID, account.GID)
 }
+
+// isRootsAlone reports whether root owns each step of a path, and the user can replace none.
+func isRootsAlone(path string, account Account) bool {
+	info, err := os.Lstat(path)
+	if err != nil || ownerOf(info) != 0 || info.Mode()&fs.ModeSticky == 0 && account.may("-w", path) {
+		return false
+	}
+	return path == "/" || isRootsAlone(filepath.Dir(path), account)
+}
+
+func ownerOf(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }

@@ -81,7 +81,7 @@ func checkMachine(name Name) error {
 
 func (p *Plan) prepareDirectories() error {
 	for _, dir := range p.writable {
-		if err := makeFor(p.account, dir, false); err != nil {
+		if err := makeFor(p.account, dir); err != nil {
 			return fmt.Errorf("make a directory for the audit log or the report: %w", err)
 		}
 		if !p.account.may("-d", dir) || !p.account.may("-w", dir) {
