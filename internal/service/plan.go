@@ -37,7 +37,9 @@ func (n Name) unit() string { return "nodevouch@" + string(n) + ".service" }
 // and installing one never changes another.
 func (n Name) unitPath() string    { return "/etc/systemd/system/" + n.unit() }
 func (n Name) secretsPath() string { return n.unitPath() + ".env" }
-func (n Name) copyPath() string    { return "/usr/local/bin/nodevouch@" + string(n) }
+func (n Name) copyPath() string    { return copyPrefix + string(n) }
+
+const copyPrefix = "/usr/local/bin/nodevouch@"
 
 // Request is a call of `service install`. HOME must be the account's, since ~
 // in a setting stands for it.
@@ -113,8 +115,10 @@ var systemPath = regexp.MustCompile(`^/(usr|bin|sbin)/[\w@+./-]+$`)
 
 // staysInPlace is false for a binary in a home directory, which SELinux keeps
 // systemd from running, and for any other that may be gone after a reboot.
+// Another service's copy goes when that service does.
 func staysInPlace(binary string, account Account) bool {
-	return systemPath.MatchString(binary) && !strings.HasPrefix(binary, account.Home+"/") && account.may("-x", binary)
+	return systemPath.MatchString(binary) && !strings.HasPrefix(binary, account.Home+"/") &&
+		!strings.HasPrefix(binary, copyPrefix) && account.may("-x", binary)
 }
 
 // digestOf only has to notice a change. Whoever could forge one chooses the binary anyway.

@@ -214,3 +214,17 @@ func TestAUserWhomOnlyGetentKnows(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
+
+func TestAnotherServicesCopyIsCopied(t *testing.T) {
+	// With this test(1), every file seems to be there.
+	bin := t.TempDir()
+	if err := os.WriteFile(bin+"/test", []byte("#!/bin/sh\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", bin)
+	for binary, want := range map[string]bool{"/usr/local/bin/nodevouch": true, Name("other").copyPath(): false} {
+		if got := staysInPlace(binary, Account{Home: "/home/me"}); got != want {
+			t.Errorf("%s stays: %t", binary, got)
+		}
+	}
+}
