@@ -47,9 +47,9 @@ func credentialsOf(config *rest.Config, inPod bool) []Credential {
 	fromFile, _ := os.ReadFile(config.BearerTokenFile)
 	switch token := cmp.Or(string(bytes.TrimSpace(fromFile)), config.BearerToken); {
 	case token != "" && inPod:
-		all = append(all, Credential{Kind: PodToken, User: readToken(token).User})
+		all = append(all, Credential{Kind: PodToken, User: ReadToken(token).User})
 	case token != "":
-		all = append(all, readToken(token))
+		all = append(all, ReadToken(token))
 	case config.ExecProvider != nil:
 		all = append(all, Credential{Kind: Plugin})
 	case config.Username != "":
@@ -58,8 +58,8 @@ func credentialsOf(config *rest.Config, inPod bool) []Credential {
 	return all
 }
 
-// readToken takes a JWT's claims on trust, since the API server has the last word.
-func readToken(token string) Credential {
+// ReadToken takes a JWT's claims on trust, since the API server has the last word.
+func ReadToken(token string) Credential {
 	if strings.HasPrefix(token, "sha256~") {
 		return Credential{Kind: LoginToken}
 	}

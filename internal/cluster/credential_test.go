@@ -20,7 +20,7 @@ func TestReadToken(t *testing.T) {
 		"abcdef.0123456789abcdef":                         {Kind: Token},
 		"sha256~abc":                                      {Kind: LoginToken},
 	} {
-		if got := readToken(token); got != want {
+		if got := ReadToken(token); got != want {
 			t.Errorf("%s: got %+v, want %+v", token, got, want)
 		}
 	}

@@ -2,15 +2,13 @@ package service
 
 import (
 	"cmp"
-	"encoding/base64"
-	"encoding/json"
 	"os"
 	"strings"
-	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 )
 
@@ -63,20 +61,12 @@ func doubtAbout(user *api.AuthInfo) string {
 		return ""
 	case user.Exec != nil, user.AuthProvider != nil:
 		return "logs in through a plugin, which the service runs with no terminal and a read-only home directory"
-	case user.Token == "":
-		return ""
 	}
-	// The tokens of `oc login` are opaque. A service account's say when they end.
-	var claims struct {
-		Expiry int64 `json:"exp"`
+	switch token := cluster.ReadToken(user.Token); {
+	case token.Kind == cluster.LoginToken:
+		return "has a login token, which may have expired when the lab resumes"
+	case !token.Until.IsZero():
+		return "has a token that expires on " + token.Until.UTC().Format("2006-01-02 at 15:04 UTC")
 	}
-	if parts := strings.Split(user.Token, "."); len(parts) == 3 {
-		if payload, err := base64.RawURLEncoding.DecodeString(parts[1]); err == nil && json.Unmarshal(payload, &claims) == nil {
-			if claims.Expiry == 0 {
-				return ""
-			}
-			return "has a token that expires on " + time.Unix(claims.Expiry, 0).UTC().Format("2006-01-02 at 15:04 UTC")
-		}
-	}
-	return "has a login token, which may have expired when the lab resumes"
+	return ""
 }

@@ -45,6 +45,7 @@ func newHome(t *testing.T) string {
 		"work/login":     kubeconfig("login", "{token: sha256~hunter2}"),
 		"work/bound":     kubeconfig("bound", jwt(`{"exp":2000000000}`)),
 		"work/lasting":   kubeconfig("lasting", jwt(`{}`)),
+		"work/static":    kubeconfig("static", "{token: hunter2}"),
 		"work/plugin":    kubeconfig("plugin", "{exec: {command: x}}"),
 		"work/torn":      "users: [{token: hunter2",
 		"work/nodevouch": "binary",
@@ -99,6 +100,7 @@ func TestPlan(t *testing.T) {
 		{"--machines-kubeconfig login", "--machines-context=login\n", "has a login token"},
 		{"--kubeconfig bound", "--context=bound\n", "expires on 2033-05-18"},
 		{"--kubeconfig lasting", "--context=lasting\n", ""},
+		{"--kubeconfig static", "--context=static\n", ""},
 		{"--kubeconfig plugin", "--context=plugin\n", "through a plugin"},
 
 		{"KUBECONFIG=login --config ../etc/full.yaml", " run --config=~/etc/full.yaml --context=admin\n", ""},
