@@ -75,12 +75,6 @@ func NewPlan(r Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	configFiles := s.values("config")
-	for _, path := range configFiles {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || !r.Account.may("-r", path) {
-			return nil, fmt.Errorf("the service reads the config file %s at each start, so it must be a plain file that %s can read", path, r.Account.Name)
-		}
-	}
 	p := &Plan{
 		DryRun: s.dryRun, Warnings: s.warnings,
 		name: r.Name, account: r.Account, secrets: s.secrets, source: r.Binary, binary: r.Binary, writable: s.writable(),
@@ -103,7 +97,7 @@ func NewPlan(r Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	digest, err := digestOf(append(configFiles, r.Binary)...)
+	digest, err := digestOf(append(s.values("config"), r.Binary)...)
 	if err != nil {
 		return nil, err
 	}

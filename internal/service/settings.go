@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -29,19 +33,25 @@ type settings struct {
 }
 
 func newSettings(r Request) (*settings, error) {
-	// The caller's own words give the clearest errors.
-	typed, err := config.Load(r.Flags, r.Environ)
-	if err != nil {
-		return nil, err
-	}
 	env := map[string]string{}
 	for _, entry := range r.Environ {
 		name, text, _ := strings.Cut(entry, "=")
 		env[name] = text
 	}
-	s := &settings{warnings: typed.Warnings, variables: []string{"HOME=" + r.Account.Home}}
+	s := &settings{given: config.Gather(r.Flags, env, r.Dir), variables: []string{"HOME=" + r.Account.Home}}
+	// This comes before the read: root would hang on a pipe, and its errors would quote a file that the user may not see.
+	for _, path := range s.values("config") {
+		if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || !r.Account.may("-r", path)) {
+			return nil, fmt.Errorf("the service reads the config file %s at each start, so it must be a plain file that %s can read", path, r.Account.Name)
+		}
+	}
+	// The caller's own words give the clearest errors.
+	typed, err := config.Load(r.Flags, r.Environ)
+	if err != nil {
+		return nil, err
+	}
+	s.warnings = typed.Warnings
 	// As a flag or a variable, dry-run is meant for the install.
-	s.given = config.Gather(r.Flags, env, r.Dir)
 	s.dryRun = typed.DryRun && len(s.values("dry-run")) > 0
 	s.drop("dry-run")
 	s.carryLibvirt(env, r)
@@ -51,14 +61,35 @@ func newSettings(r Request) (*settings, error) {
 	if s.effective, err = s.load(); err != nil {
 		return nil, err
 	}
-	if s.effective.Once {
-		return nil, errors.New("a service does not end, so it cannot have the setting once; for one pass, use 'nodevouch run --once'")
+	s.pinKubeconfigs(env["KUBECONFIG"], r)
+	return s, s.checkFitForService()
+}
+
+// callersOwn matches what is another file for the service, or none, such as /dev/stdin or a shell's <(...).
+var callersOwn = regexp.MustCompile(`^/(dev/(std(in|out|err)$|tty$|fd/)|proc/)`)
+
+// checkFitForService finds what `nodevouch run` can do, but a service cannot.
+func (s *settings) checkFitForService() error {
+	c := s.effective
+	if c.Once {
+		return errors.New("a service does not end, so it cannot have the setting once; for one pass, use 'nodevouch run --once'")
 	}
-	if s.effective.DryRun {
+	paths := []string{c.Kubeconfig, c.MachinesKubeconfig, c.AuditLog, c.ReportDir}
+	for _, name := range []string{"config", "kubeconfig", "leases", "reservations"} {
+		paths = append(paths, s.values(name)...)
+	}
+	if at := slices.IndexFunc(paths, callersOwn.MatchString); at >= 0 {
+		return fmt.Errorf("%s belongs to this command, and the service could not open it; give a plain file", paths[at])
+	}
+	if c.DryRun {
 		s.warn("the config file sets dry-run, so the service will approve and write nothing")
 	}
-	s.pinKubeconfigs(env["KUBECONFIG"], r)
-	return s, nil
+	// This is no error, since the kernel's limit can be lowered.
+	_, text, _ := net.SplitHostPort(c.Listen)
+	if port, _ := strconv.Atoi(text); port > 0 && port < 1024 {
+		s.warn("the service has no right to listen on port %d, and may not start; choose one from 1024 up", port)
+	}
+	return nil
 }
 
 func (s *settings) warn(format string, args ...any) {
