@@ -23,6 +23,9 @@ func (s *settings) pinContext(flag, chosen string, paths []string, account Accou
 			if !account.may("-r", path) {
 				s.warn("the service runs as %s, who cannot read the kubeconfig %s", account.Name, path)
 			}
+			if account.UID == 0 && ownerOf(info) != 0 {
+				s.warn("the service runs as root, and so would any program that user %d names in the kubeconfig %s; install it from that account, with sudo", ownerOf(info), path)
+			}
 		}
 	}
 	file, lack := "the kubeconfig "+strings.Join(paths, ":"), "has no current context"

@@ -59,3 +59,18 @@ func TestRootFollowsNoLinkOfTheUsers(t *testing.T) {
 		t.Errorf("got %v, and %s/report exists: %t", err, roots, exists(roots+"/report"))
 	}
 }
+
+func TestRootIsWarnedOfAnothersKubeconfig(t *testing.T) {
+	account, own, _ := asUser(t)
+	write(t, own+"/k", kubeconfig("admin", "{}"))
+	if err := os.Chown(own+"/k", account.UID, account.GID); err != nil {
+		t.Fatal(err)
+	}
+	for runner, want := range map[Account]bool{account: false, {Name: "root"}: true} {
+		var s settings
+		s.pinContext("context", "", []string{own + "/k"}, runner)
+		if got := strings.Contains(strings.Join(s.warnings, ""), "and so would any program"); got != want {
+			t.Errorf("as %s, got the warnings %q", runner.Name, s.warnings)
+		}
+	}
+}

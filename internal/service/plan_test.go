@@ -50,6 +50,7 @@ func newHome(t *testing.T) string {
 		"work/torn":      "users: [{token: hunter2",
 		"work/nodevouch": "binary",
 		"etc/full.yaml":  "{kubeconfig: ../work/admin, audit-log: log/audit, report-dir: ~/report}",
+		"etc/hv.yaml":    "libvirt: qemu:///system",
 		"etc/once.yaml":  "once: true",
 		"etc/dry.yaml":   "dry-run: true",
 	} {
@@ -164,9 +165,10 @@ func TestRefusals(t *testing.T) {
 func TestPasswordsStayOutOfTheUnit(t *testing.T) {
 	home := newHome(t)
 	for line, want := range map[string]string{
-		"HTTPS_PROXY=http://a:hunter2$\"@p":                                 `HTTPS_PROXY="http://a:hunter2\$\"@p"`,
-		"LIBVIRT_DEFAULT_URI=qemu+ssh://a:hunter2@hv/system":                `LIBVIRT_DEFAULT_URI="qemu+ssh://a:hunter2@hv/system"`,
-		"--libvirt qemu:///system --libvirt qemu+ssh://a:hunter2@hv/system": `NODEVOUCH_LIBVIRT="qemu:///system qemu+ssh://a:hunter2@hv/system"`,
+		"HTTPS_PROXY=http://a:hunter2$\"@p":                                           `HTTPS_PROXY="http://a:hunter2\$\"@p"`,
+		"LIBVIRT_DEFAULT_URI=qemu+ssh://a:hunter2@hv/system":                          `LIBVIRT_DEFAULT_URI="qemu+ssh://a:hunter2@hv/system"`,
+		"LIBVIRT_DEFAULT_URI=qemu+ssh://a:hunter2%@hv/system --config ../etc/hv.yaml": `LIBVIRT_DEFAULT_URI="qemu+ssh://a:hunter2%@hv/system"`,
+		"--libvirt qemu:///system --libvirt qemu+ssh://a:hunter2@hv/system":           `NODEVOUCH_LIBVIRT="qemu:///system qemu+ssh://a:hunter2@hv/system"`,
 	} {
 		p, err := plan(t, home, line)
 		if err != nil {

@@ -145,6 +145,8 @@ func (s *settings) carryLibvirt(env map[string]string, r Request) {
 	carry := func(uri string) string {
 		u, err := url.Parse(uri)
 		if err != nil {
+			// A config file's libvirt leaves the variable unchecked.
+			secret = secret || strings.Contains(uri, "@")
 			return uri
 		}
 		_, hasPassword := u.User.Password()
