@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
+	"github.com/nodevouch/nodevouch/internal/report"
 )
 
 // rbacSettings are the settings that bear on permissions.
@@ -54,6 +56,9 @@ This needs no cluster.`,
 			return errors.New("give --user or --service-account, but not both")
 		case strings.TrimSpace(user) == "":
 			return errors.New("--user: the value is empty")
+		case !utf8.ValidString(user):
+			// YAML would read its bytes as another name's letters.
+			return fmt.Errorf("--user: %q is not UTF-8", user)
 		default:
 			subject.Name = user
 		}
@@ -79,6 +84,7 @@ func printRBAC(w io.Writer, cfg config.Config, log *logrus.Logger, subject clust
 	text := "# The least that nodevouch needs, as `" + command + "` prints it.\n" + manifest.YAML()
 	if cfg.JSON {
 		text, err = manifest.JSON()
+		text = string(report.PrintableJSON([]byte(text)))
 	}
 	if err == nil {
 		_, err = io.WriteString(w, text)

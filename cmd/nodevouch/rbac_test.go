@@ -109,3 +109,13 @@ func TestRBACSubjects(t *testing.T) {
 		}
 	}
 }
+
+func TestRBACKeepsAnOddUserText(t *testing.T) {
+	for user, want := range map[string]string{"a\u009b\u202e": `"name": "a\u009b\u202e"`, "a\xff": `"a\xff" is not UTF-8`} {
+		var out strings.Builder
+		execute(t.Context(), []string{"rbac", "-o", "json", "--user", user}, &out, &out)
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("want %s in:\n%+q", want, &out)
+		}
+	}
+}

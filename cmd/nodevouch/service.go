@@ -126,7 +126,12 @@ func tellOutcome(cmd *cobra.Command, outcome string, err error) error {
 		_, err = fmt.Fprint(cmd.OutOrStdout(), outcome)
 	}
 	if err != nil {
-		cmd.PrintErrln("nodevouch:", err)
+		// It may quote the journal, to which a credential plugin writes too.
+		lines := strings.Split(err.Error(), "\n")
+		for i := range lines {
+			lines[i] = report.Printable(lines[i])
+		}
+		cmd.PrintErrln("nodevouch:", strings.Join(lines, "\n"))
 		return failure{err}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -39,5 +40,15 @@ func TestJournalLineNamesItsSubjectAndIsEscaped(t *testing.T) {
 	line, err := journalLine{}.Format(&logrus.Entry{Message: "a\nb", Data: logrus.Fields{"node": "\x1b[2J", "csr": "csr-1", "reason": ""}})
 	if want := `a\nb  csr=csr-1 node=\x1b[2J` + "\n"; err != nil || string(line) != want {
 		t.Errorf("got %q, %v", line, err)
+	}
+}
+
+func TestAFailedInstallIsEscaped(t *testing.T) {
+	var stderr strings.Builder
+	cmd := serviceCommand()
+	cmd.SetErr(&stderr)
+	err := tellOutcome(cmd, "", errors.New("its journal says:\n\x1b[2J"))
+	if want := "nodevouch: its journal says:\n\\x1b[2J\n"; err == nil || stderr.String() != want {
+		t.Errorf("got %q, %v", &stderr, err)
 	}
 }
