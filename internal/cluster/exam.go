@@ -26,6 +26,8 @@ type Exam struct {
 	Jobs Jobs
 	// Kubeconfig is the file or files. It is empty for a pod's service account.
 	Kubeconfig string
+	// Context is empty for the current one.
+	Context string
 	// Cluster is the kubeconfig's name for it.
 	Cluster       string
 	KubeconfigErr error
@@ -51,10 +53,10 @@ type Exam struct {
 	DecidedErr error
 }
 
-// Within gives up on a call that takes no context, such as the read of a file on
+// within gives up on a call that takes no context, such as the read of a file on
 // a dead mount or a credential plugin. The call is left to the end of the
 // process, so this is only for a command that ends soon.
-func Within[T any](ctx context.Context, limit time.Duration, call func() (T, error)) (T, error) {
+func within[T any](ctx context.Context, limit time.Duration, call func() (T, error)) (T, error) {
 	var value T
 	var err error
 	done := make(chan struct{})
@@ -77,8 +79,8 @@ func Within[T any](ctx context.Context, limit time.Duration, call func() (T, err
 // may be nil, lasts until then.
 func (l *Link) Examine(ctx context.Context, approve, dryRun bool) (Exam, *Session) {
 	jobs := l.Jobs(approve, dryRun)
-	e := Exam{Jobs: jobs, Kubeconfig: cmp.Or(l.opts.Kubeconfig, os.Getenv(clientcmd.RecommendedConfigPathEnvVar), clientcmd.RecommendedHomeFile)}
-	a, err := Within(ctx, StepTimeout, func() (access, error) { return loadAccess(l.opts.Kubeconfig, l.opts.Context) })
+	e := Exam{Jobs: jobs, Context: l.opts.Context, Kubeconfig: cmp.Or(l.opts.Kubeconfig, os.Getenv(clientcmd.RecommendedConfigPathEnvVar), clientcmd.RecommendedHomeFile)}
+	a, err := within(ctx, StepTimeout, func() (access, error) { return loadAccess(l.opts.Kubeconfig, l.opts.Context) })
 	if e.KubeconfigErr = err; err != nil {
 		return e, nil
 	}
@@ -108,25 +110,25 @@ func (l *Link) Examine(ctx context.Context, approve, dryRun bool) (Exam, *Sessio
 	var session *Session
 	var running sync.WaitGroup
 	running.Go(func() {
-		e.Reviews, e.ReviewsErr = Within(ctx, listTimeout, func() ([]Review, error) { return bare.reviewAll(ctx, jobs) })
+		e.Reviews, e.ReviewsErr = within(ctx, listTimeout, func() ([]Review, error) { return bare.reviewAll(ctx, jobs) })
 	})
 	running.Go(func() {
-		_, err := Within(ctx, callTimeout, func() ([]byte, error) { return bare.getJSON(ctx, "/readyz") })
+		_, err := within(ctx, callTimeout, func() ([]byte, error) { return bare.getJSON(ctx, "/readyz") })
 		e.Unready = apierrors.IsInternalError(err) || errors.Is(err, ErrHangs) || errors.Is(err, context.DeadlineExceeded)
 	})
 	if jobs.Nodes {
 		running.Go(func() {
-			e.Decided, e.DecidedErr = Within(ctx, listTimeout, func() ([]Decided, error) { return bare.settledCSRs(ctx) })
+			e.Decided, e.DecidedErr = within(ctx, listTimeout, func() ([]Decided, error) { return bare.settledCSRs(ctx) })
 		})
 	}
-	session, e.ServerErr = Within(ctx, listTimeout, func() (*Session, error) { return openSettled(ctx, a, l.opts) })
+	session, e.ServerErr = within(ctx, listTimeout, func() (*Session, error) { return openSettled(ctx, a, l.opts) })
 	running.Wait()
 	return e, session
 }
 
 // signIn reports whether the server takes the credential, and is fit for use.
 func (e *Exam) signIn(ctx context.Context, s *Session) bool {
-	body, err := Within(ctx, callTimeout+time.Second, func() ([]byte, error) { return s.getJSON(ctx, "/version") })
+	body, err := within(ctx, callTimeout+time.Second, func() ([]byte, error) { return s.getJSON(ctx, "/version") })
 	var info version.Info
 	switch {
 	// Any user may ask for the version, though some clusters refuse a stranger.
@@ -141,7 +143,7 @@ func (e *Exam) signIn(ctx context.Context, s *Session) bool {
 		e.ServerErr = errors.New("its answer is not that of a Kubernetes API server")
 	default:
 		e.Version = info.GitVersion
-		_, e.ServerErr = Within(ctx, 2*callTimeout, func() (struct{}, error) {
+		_, e.ServerErr = within(ctx, 2*callTimeout, func() (struct{}, error) {
 			if err := s.checkVersion(ctx); err != nil {
 				return struct{}{}, err
 			}

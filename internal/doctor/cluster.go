@@ -43,9 +43,9 @@ func checkCluster(g group, f Facts, e cluster.Exam, readErr error) {
 	if e.DecidedErr != nil {
 		g.gate("signer", "the CSRs cannot be read", func() []Check { return checkObjects(e.DecidedErr) })
 	} else {
-		g.check("signer", func() []Check { return checkSigner(e.Decided, serverNow) })
+		g.check("signer", func() []Check { return checkSigner(e, serverNow) })
 	}
-	g.check("denials", func() []Check { return checkDenials(e.Decided) })
+	g.check("denials", func() []Check { return checkDenials(e) })
 }
 
 // freshKubeconfig says where a working kubeconfig is to be had.
@@ -73,7 +73,7 @@ func checkKubeconfig(e cluster.Exam) []Check {
 	case strings.Contains(err.Error(), "permission denied"):
 		return fault("%v", err).fix("run nodevouch as the file's owner, or give it a copy that this user can read").alone()
 	case strings.Contains(err.Error(), "current-context"), strings.Contains(err.Error(), "locate context"):
-		return fault("%v", err).fix("name one of its contexts with %s NAME:", contextFlag).run(escapeVerbs(kubectlOn(e)) + " config get-contexts").alone()
+		return fault("%v", err).fix("name one of its contexts with %s NAME:", contextFlag).run("kubectl" + sameFile(e) + " config get-contexts").alone()
 	default:
 		return fault("%v", err).fix("%s", freshKubeconfig(e)).alone()
 	}
@@ -99,7 +99,7 @@ func checkServer(e cluster.Exam) []Check {
 	switch {
 	case e.ServerErr == nil && e.Unready:
 		return warning("Kubernetes %s answers, but is not ready", e.Version).
-			fix("wait if it is starting. This names the part that fails:").run("kubectl get --raw %s", readyz).alone()
+			fix("wait if it is starting. This names the part that fails:").run("kubectl get --raw %s"+sameCluster(e), readyz).alone()
 	case e.ServerErr == nil:
 		return ok("Kubernetes %s", e.Version).alone()
 	case strings.Contains(e.ServerErr.Error(), "nodevouch needs"):
@@ -109,7 +109,7 @@ func checkServer(e cluster.Exam) []Check {
 			fix("see that the kubeconfig's server is the API server, and wait if it is starting").alone()
 	}
 	return fault("it gives its version, but no object: %v", e.ServerErr).
-		fix("see that etcd is up. This names the part that fails:").run("kubectl get --raw %s", readyz).alone()
+		fix("see that etcd is up. This names the part that fails:").run("kubectl get --raw %s"+sameCluster(e), readyz).alone()
 }
 
 // mayNotRead is the obstacle of a missing permission to read the resource, or any.

@@ -70,7 +70,7 @@ func renew(c Check, e cluster.Exam, credential cluster.Credential) []Check {
 	account, isAccount := serviceAccount(credential.User)
 	switch {
 	case isAccount && credential.Kind == cluster.Token:
-		return c.fix("as the cluster's administrator, make a new token, and put it into %s:", e.Kubeconfig).
+		return c.fix("%s, make a new token, and put it into %s:", asAdministrator(e), e.Kubeconfig).
 			run("kubectl -n %s create token %s --duration 720h", account.Namespace, account.Name).alone()
 	case credential.Kind == cluster.LoginToken:
 		return c.fix("run `oc login` again or, for a credential that lasts, %s", freshKubeconfig(e)).alone()
@@ -92,7 +92,7 @@ func checkPermissions(e cluster.Exam) []Check {
 	grant, advice := grantCommand(e)
 	if e.ReviewsErr != nil {
 		return warning("not checked, as the API server does not say what this user may do: %v", e.ReviewsErr).
-			fix("if that is forbidden, restore what every user has by default:").
+			fix("if that is forbidden, restore what every user has by default, %s:", asAdministrator(e)).
 			run("kubectl create clusterrolebinding basic-users --clusterrole=system:basic-user --group=system:authenticated").alone()
 	}
 	// Each line is for one purpose, and names every permission that it lacks.
@@ -143,7 +143,7 @@ func describePermission(p cluster.Permission) string {
 
 func grantCommand(e cluster.Exam) (command, advice string) {
 	words := append([]string{"nodevouch rbac"}, e.Jobs.Flags()...)
-	advice = "as this cluster's administrator, run:"
+	advice = asAdministrator(e) + ", run:"
 	switch account, isAccount := serviceAccount(e.User); {
 	case e.User == cluster.ServiceAccountPrefix+cluster.DefaultAccount:
 	case isAccount:

@@ -54,9 +54,9 @@ func quote(d cluster.Decided) string {
 	return fmt.Sprintf("%.200q", strings.Trim(d.Reason+": "+d.Message, ": "))
 }
 
-func checkSigner(all []cluster.Decided, now time.Time) []Check {
+func checkSigner(e cluster.Exam, now time.Time) []Check {
 	const fix = "kube-controller-manager must run, with --cluster-signing-cert-file and --cluster-signing-key-file. See its log; this finds it:"
-	const find = "kubectl get pods -A | grep kube-controller-manager"
+	all, find := e.Decided, "kubectl get pods -A"+sameCluster(e)+" | grep kube-controller-manager"
 	var found []Check
 	if unsigned := withFate(all, cluster.Unsigned); len(unsigned) > 0 {
 		// A busy signer always has one in hand.
@@ -76,9 +76,9 @@ func checkSigner(all []cluster.Decided, now time.Time) []Check {
 	return orElse(found, ok("no approved CSR is overdue, though none shows that the signer works"))
 }
 
-func checkDenials(all []cluster.Decided) []Check {
+func checkDenials(e cluster.Exam) []Check {
 	byDenier := map[string][]cluster.Decided{}
-	for _, d := range withFate(all, cluster.Denied) {
+	for _, d := range withFate(e.Decided, cluster.Denied) {
 		key := d.By + "\x00" + d.Reason
 		byDenier[key] = append(byDenier[key], d)
 	}
@@ -102,8 +102,8 @@ func checkDenials(all []cluster.Decided) []Check {
 		const maxDeleted = 20
 		names = names[:min(len(names), maxDeleted)]
 		found = append(found, warning("%s denied %s: %s", who, describeCSRs(denied), quote(last)).
-			faultIf(last.Reason != deniedByHand && anyOutstanding(denied, all)).
-			fix("%s", fix).run("kubectl delete"+strings.Repeat(" %s", len(names)), names...))
+			faultIf(last.Reason != deniedByHand && anyOutstanding(denied, e.Decided)).
+			fix("%s", fix).run("kubectl delete"+strings.Repeat(" %s", len(names))+sameCluster(e), names...))
 	}
 	return orElse(found, ok("no kubelet CSR is denied"))
 }

@@ -172,6 +172,12 @@ func TestEachFinding(t *testing.T) {
 		{"signer fault", "the signer refused csr-b", func(s *setUp) { s.csr("csr-b", "b", cluster.SignerFailed, time.Second) }},
 		{"signer fault", "CSRs cannot be read", func(s *setUp) { s.exam.DecidedErr = cluster.ErrHangs }},
 		{"denials warning", "csr-b", func(s *setUp) { s.csr("csr-b", "worker-0", cluster.Denied, 2*time.Hour) }},
+		{"denials fault", "delete csr/csr-b --kubeconfig auth/kubeconfig --context 'my 100%'", func(s *setUp) {
+			s.csr("csr-b", "b", cluster.Denied, time.Minute)
+			s.exam.Context = "my 100%"
+		}},
+		{"server warning", "verbose' --context lab", func(s *setUp) { s.exam.Unready, s.exam.Kubeconfig, s.exam.Context = true, "a:b", "lab" }},
+		{"permissions fault", "logged in to k8s.home.test:6443", func(s *setUp) { s.refuse(false, "events") }},
 		{"denials fault", "delete csr/--all", func(s *setUp) { s.csr("--all", "worker-0", cluster.Denied, time.Minute) }},
 	} {
 		t.Run(c.text, func(t *testing.T) {

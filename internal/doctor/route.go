@@ -15,7 +15,6 @@ import (
 
 	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/report"
 )
 
 func isTimeout(err error) bool {
@@ -164,7 +163,7 @@ func badCertificate(e cluster.Exam, rejected *tls.CertificateVerificationError, 
 		if len(names) > 0 {
 			return fault("the server's certificate is not for %s, but for %s", e.Route.Server.Hostname(), list(names)).
 				fix("if this is the right server, expect one of its names:").
-				run(escapeVerbs(kubectlOn(e))+" config set-cluster %s --tls-server-name=%s", e.Cluster, strings.Replace(names[0], "*", "api", 1))
+				run("kubectl"+sameFile(e)+" config set-cluster %s --tls-server-name=%s", e.Cluster, strings.Replace(names[0], "*", "api", 1))
 		}
 	case now.Before(cert.NotBefore):
 		return fault("the server's certificate is valid only from %s, and this machine's clock says %s", date(cert.NotBefore), date(now)).
@@ -178,17 +177,7 @@ func badCertificate(e cluster.Exam, rejected *tls.CertificateVerificationError, 
 			cert.Issuer, date(cert.NotBefore)).fix("%s", freshKubeconfig(e))
 	case errors.As(rejected.Err, &x509.UnknownAuthorityError{}):
 		return fault("the kubeconfig has no CA, and this machine does not trust %s", cert.Issuer).fix("add the cluster's CA:").
-			run(escapeVerbs(kubectlOn(e))+" config set-cluster %s --embed-certs --certificate-authority=FILE", e.Cluster)
+			run("kubectl"+sameFile(e)+" config set-cluster %s --embed-certs --certificate-authority=FILE", e.Cluster)
 	}
 	return fault("%v", rejected).fix("%s", freshKubeconfig(e))
 }
-
-// kubectlOn makes kubectl edit the same file. It takes no list of files.
-func kubectlOn(e cluster.Exam) string {
-	if e.Kubeconfig == "" || strings.Contains(e.Kubeconfig, ":") {
-		return "kubectl"
-	}
-	return "kubectl --kubeconfig " + report.ShellWord(e.Kubeconfig)
-}
-
-func escapeVerbs(text string) string { return strings.ReplaceAll(text, "%", "%%") }

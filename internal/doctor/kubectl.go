@@ -1,0 +1,35 @@
+package doctor
+
+import (
+	"strings"
+
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+// A bare kubectl acts on the reader's current cluster, which may be any. So each
+// fix that uses it says which cluster is meant.
+
+// flagInFormat is a part of a format for Check.run.
+func flagInFormat(flag, value string) string {
+	if value == "" {
+		return ""
+	}
+	return " " + flag + " " + strings.ReplaceAll(report.ShellWord(value), "%", "%%")
+}
+
+// sameFile makes kubectl use the same kubeconfig. A list of files can only come
+// from KUBECONFIG, which kubectl reads too.
+func sameFile(e cluster.Exam) string {
+	if strings.Contains(e.Kubeconfig, ":") {
+		return ""
+	}
+	return flagInFormat("--kubeconfig", e.Kubeconfig)
+}
+
+func sameCluster(e cluster.Exam) string { return sameFile(e) + flagInFormat("--context", e.Context) }
+
+// asAdministrator is for a command that this kubeconfig's user may not run.
+func asAdministrator(e cluster.Exam) string {
+	return "with kubectl logged in to " + e.Route.Server.Host + " as its administrator"
+}
