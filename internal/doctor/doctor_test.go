@@ -109,6 +109,9 @@ func TestEachFinding(t *testing.T) {
 		{"libvirt fault", "password prompt", func(s *setUp) { s.Records.Err = errors.New("authentication required") }},
 		{"libvirt fault", "namei -l /run/sock", func(s *setUp) { s.Records.Err = errors.New("/run/sock: permission denied (its mode is 0700)") }},
 		{"libvirt fault", "no firewall drops", func(s *setUp) { s.Records.Local, s.Records.Err = false, os.ErrDeadlineExceeded }},
+		{"libvirt fault", "virsh -c qemu:///session list", func(s *setUp) {
+			s.Records.Source, s.Records.Err = "libvirt at qemu:///session", errors.New("no socket at /run/user/7/libvirt/libvirt-sock")
+		}},
 		{"", "has no libvirt", func(s *setUp) {
 			s.Records = hypervisor.Records{Kind: hypervisor.Absent}
 			s.LeaseFile(hypervisor.Lease{MAC: "52:54:00:00:00:01", Addr: netip.MustParseAddr("192.0.2.9")})
@@ -122,6 +125,10 @@ func TestEachFinding(t *testing.T) {
 		}},
 		{"dhcp fault", "no DHCP on br9", func(s *setUp) {
 			s.Options.Networks, s.worker.Domain().NICs[0] = []string{"br9"}, hypervisor.NIC{MAC: s.worker.MAC, Device: "br9"}
+		}},
+		{"hosts warning", "no domain is on it yet", func(s *setUp) {
+			s.noDHCP, s.Network(fixture.Home).Leases, s.Records.Domains = true, nil, nil
+			s.State("lab_worker_0=worker-0,192.0.2.10")
 		}},
 		{"hosts warning", "no host yet", func(s *setUp) { s.Records.Domains = nil }},
 		{"leases fault", "is running, but has no lease", func(s *setUp) { s.VM("a", fixture.Home) }},

@@ -89,7 +89,9 @@ func checkDHCPOn(f Facts, name string) Check {
 	const remedy = "give that LAN's leases with --leases FILE, or static addresses with --host DOMAIN=NAME,IP"
 	lacking := fault("libvirt serves no DHCP on %s, so the hosts' addresses are not known", name).fix(remedy)
 	var served, hasLeaseFile bool
+	hasStatic := len(f.Options.Statements) > 0
 	for _, s := range f.Sources {
+		hasStatic = hasStatic || s.Kind == hypervisor.ReservationFile
 		hasLeaseFile = hasLeaseFile || s.Kind == hypervisor.LeaseFile
 		at := slices.IndexFunc(s.Networks, func(n hypervisor.Network) bool { return n.Name == name })
 		if s.Kind != hypervisor.Hypervisor || at < 0 {
@@ -119,6 +121,8 @@ func checkDHCPOn(f Facts, name string) Check {
 	case slices.ContainsFunc(f.Inventory.Hosts(), func(h *hypervisor.Host) bool { return isOn(h, name) && len(h.Addresses) > 0 }):
 		// The check of the leases names any host that has none.
 		return ok("libvirt serves no DHCP on %s, so only static addresses are known", name)
+	case hasStatic && !slices.ContainsFunc(f.Inventory.Hosts(), func(h *hypervisor.Host) bool { return isOn(h, name) }):
+		return ok("libvirt serves no DHCP on %s, and no domain is on it yet", name)
 	}
 	return lacking
 }

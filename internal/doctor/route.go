@@ -170,7 +170,7 @@ func badCertificate(e cluster.Exam, rejected *tls.CertificateVerificationError, 
 			fix("set the clock that is wrong, on this machine or on the control plane:").run(syncClock)
 	case now.After(cert.NotAfter):
 		return fault("the server's certificate expired on %s, and this machine's clock says %s", date(cert.NotAfter), date(now)).
-			fix("if that clock is right, renew the control plane's certificates. OpenShift does so by itself after a start; with kubeadm:").
+			fix("if that clock is right, renew the control plane's certificates. OpenShift does so by itself after a start. With kubeadm, run this on each control-plane node, and restart its static pods:").
 			run("sudo kubeadm certs renew all")
 	case errors.As(rejected.Err, &x509.UnknownAuthorityError{}) && e.Route.HasCA:
 		return fault("the kubeconfig's CA did not sign the server's certificate, which %s issued on %s; the kubeconfig may be an earlier cluster's",

@@ -38,6 +38,7 @@ func checkLibvirt(s Source) Check {
 		u = &url.URL{}
 	}
 	group, socket := socketGroup.FindStringSubmatch(text), socketRefused.FindStringSubmatch(text)
+	down := s.Local && (strings.Contains(text, "no socket at") || strings.Contains(text, syscall.ECONNREFUSED.Error()))
 	switch {
 	case group != nil:
 		return c.fix("join that group, and log in again:").run(`sudo usermod -aG %s "$USER"`, group[1])
@@ -49,7 +50,9 @@ func checkLibvirt(s Source) Check {
 			run("sudo systemctl try-restart 'libvirtd*.service' 'virtqemud*.service'")
 	case strings.Contains(text, "authentication"):
 		return c.fix("nodevouch cannot answer a password prompt. Let this user in without one, or use a qemu+ssh or qemu+tls URI")
-	case s.Local && (strings.Contains(text, "no socket at") || strings.Contains(text, syscall.ECONNREFUSED.Error())):
+	case down && u.Path == "/session":
+		return c.fix("a session's daemon starts on demand, and ends when it is idle. Start it as the same user:").run("virsh -c %s list", s.uri())
+	case down:
 		return c.fix("name the hypervisor with --libvirt URI, or start libvirt here (with modular daemons, virtqemud and virtnetworkd):").
 			run("sudo systemctl start libvirtd")
 	case errors.Is(s.Err, syscall.ECONNREFUSED):
@@ -68,7 +71,9 @@ func checkFile(s Source, now time.Time) []Check {
 	}
 	switch {
 	case errors.Is(s.Err, fs.ErrPermission):
-		return fault("%v", s.Err).fix("let this user read it and enter its directory:").run(`sudo setfacl -m "u:${USER}:r" %s`, path).alone()
+		return fault("%v", s.Err).
+			fix("let this user read it and enter its directory. If its server replaces the file, also give the directory that ACL with -d:").
+			run(`sudo setfacl -m "u:${USER}:r" %s`, path).alone()
 	case errors.Is(s.Err, fs.ErrNotExist):
 		return fault("%v", s.Err).fix("correct the path of %s, or start the DHCP server that writes the file", flag).alone()
 	case errors.Is(s.Err, os.ErrDeadlineExceeded):
