@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/report"
 )
 
 // signingTime allows for a controller manager that has to win its election first.
@@ -71,7 +72,7 @@ func checkSigner(e cluster.Exam, now time.Time) []Check {
 			fix("the request must suit the signer, so see that the kubelet is not newer than the control plane"))
 	}
 	if signed := len(withFate(all, cluster.Signed)); signed > 0 {
-		return orElse(found, ok("%s signed, and none is overdue", count(signed, "kubelet CSR")))
+		return orElse(found, ok("%s signed, and none is overdue", report.Count(signed, "kubelet CSR")))
 	}
 	return orElse(found, ok("no approved CSR is overdue, though none shows that the signer works"))
 }

@@ -210,11 +210,10 @@ func byCount(n int, one, many string) string {
 	return many
 }
 
-func count(n int, noun string) string { return fmt.Sprint(n, " ", byCount(n, noun, noun+"s")) }
-
 const day = 24 * time.Hour
 
-// span gives a length of time in one unit.
+// span gives a length of time in one unit. Unlike the age that report.Span gives, it
+// is rounded: a clock that is 179 s ahead is 3 min ahead.
 func span(d time.Duration) string {
 	in := func(unit time.Duration) int64 { return int64(d.Abs().Round(unit) / unit) }
 	switch d = d.Abs(); {

@@ -166,9 +166,9 @@ func checkScope(f Facts) []Check {
 	case len(hosts) == 0:
 		return orElse(found, warning("there is no host yet").fix("if there should be, see which network they are on:").run("nodevouch hosts"))
 	case off > 0:
-		return orElse(found, ok("%s, of which %d %s off", count(len(hosts), "host"), off, byCount(off, "is", "are")))
+		return orElse(found, ok("%s, of which %d %s off", report.Count(len(hosts), "host"), off, byCount(off, "is", "are")))
 	}
-	return orElse(found, ok("%s", count(len(hosts), "host")))
+	return orElse(found, ok("%s", report.Count(len(hosts), "host")))
 }
 
 func checkLeases(f Facts) []Check {

@@ -61,13 +61,13 @@ func sharesFix(a, b Check) bool {
 func (r Result) summary(style report.Style) string {
 	parts := []string{style.Good("No faults")}
 	if r.Faults > 0 {
-		parts[0] = style.Bad(count(r.Faults, "fault"))
+		parts[0] = style.Bad(report.Count(r.Faults, "fault"))
 	}
 	if r.Warnings > 0 {
-		parts = append(parts, style.Warn(count(r.Warnings, "warning")))
+		parts = append(parts, style.Warn(report.Count(r.Warnings, "warning")))
 	}
 	if r.Skipped > 0 {
-		parts = append(parts, count(r.Skipped, "check")+" not made")
+		parts = append(parts, report.Count(r.Skipped, "check")+" not made")
 	}
 	return strings.Join(parts, ", ") + "."
 }

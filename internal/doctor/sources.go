@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/report"
 )
 
 // uri is that of a hypervisor, without its password.
@@ -28,7 +29,7 @@ func checkLibvirt(s Source) Check {
 	case s.Kind == hypervisor.Absent:
 		return ok("this machine has no libvirt, and the hosts come from elsewhere")
 	case s.Err == nil:
-		return ok("%s has %s and %s", s.uri(), count(len(s.Domains), "domain"), count(len(s.Networks), "network"))
+		return ok("%s has %s and %s", s.uri(), report.Count(len(s.Domains), "domain"), report.Count(len(s.Networks), "network"))
 	}
 	// The refusals of several sockets come as one text.
 	text := s.Err.Error()
@@ -106,9 +107,9 @@ func checkFile(s Source, now time.Time) []Check {
 		return orElse(found, warning("%s has no live lease, and %d expired", path, expired).
 			fix("if hosts are running, give %s the file that their DHCP server writes now", flag))
 	case s.Kind == hypervisor.LeaseFile:
-		return orElse(found, ok("%s has %s", path, count(live, "live lease")))
+		return orElse(found, ok("%s has %s", path, report.Count(live, "live lease")))
 	case reservations+names == 0:
 		return orElse(found, warning("%s has no reservation and no name", path).fix("give %s the file that lists the hosts", flag))
 	}
-	return orElse(found, ok("%s has %s and %s", path, count(reservations, "reservation"), count(names, "DNS name")))
+	return orElse(found, ok("%s has %s and %s", path, report.Count(reservations, "reservation"), report.Count(names, "DNS name")))
 }

@@ -141,7 +141,7 @@ func (s Snapshot) explainCSRs(out *screen, asked bool) {
 	}
 	if superseded > 0 && !asked {
 		out.blank()
-		out.say("", fmt.Sprintf("Not shown: %s that nothing needs.", count(superseded, "superseded CSR")))
+		out.say("", fmt.Sprintf("Not shown: %s that nothing needs.", Count(superseded, "superseded CSR")))
 	}
 }
 
@@ -159,7 +159,7 @@ func (s Snapshot) explainCSR(out *screen, b batch) {
 		out.field("Filed", "by "+b.Requester+s.ago(Moment{At: b.Created}))
 	}
 	if b.older > 0 {
-		out.field("Like it", count(b.older, "older CSR"))
+		out.field("Like it", Count(b.older, "older CSR"))
 	}
 	if len(b.Checks) == 0 {
 		out.field("Found", b.Message)

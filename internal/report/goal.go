@@ -31,11 +31,11 @@ func (g Goal) concerns(m Member) bool {
 func (g Goal) tally(s Snapshot) string {
 	var parts []string
 	if g.Nodes > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %s", s.Joined(), count(g.Nodes, "node")))
+		parts = append(parts, fmt.Sprintf("%d of %s", s.Joined(), Count(g.Nodes, "node")))
 	}
 	if len(g.Names) > 0 {
 		joined := slices.DeleteFunc(slices.Clone(g.Names), func(name string) bool { return !g.has(s, name) })
-		parts = append(parts, fmt.Sprintf("%d of %s", len(joined), count(len(g.Names), "named node")))
+		parts = append(parts, fmt.Sprintf("%d of %s", len(joined), Count(len(g.Names), "named node")))
 	}
 	return strings.Join(parts, " and ") + " joined"
 }

@@ -175,10 +175,11 @@ func (s Snapshot) Joined() (n int) {
 }
 
 func (s Snapshot) tally() string {
-	return fmt.Sprintf("%d of %s joined", s.Joined(), count(len(s.Members()), "node"))
+	return fmt.Sprintf("%d of %s joined", s.Joined(), Count(len(s.Members()), "node"))
 }
 
-func count(n int, noun string) string {
+// Count gives "1 node" or "2 nodes".
+func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
@@ -204,7 +205,7 @@ func (s Snapshot) Headline() string {
 		parts = append(parts, fmt.Sprintf("and %d more", len(missing)-named))
 	}
 	if groups, _ := s.waiting(); len(groups) > 0 {
-		parts = append(parts, "CSRs wait for "+count(len(groups), "node"))
+		parts = append(parts, "CSRs wait for "+Count(len(groups), "node"))
 	}
 	return Printable(strings.Join(parts, "; "))
 }

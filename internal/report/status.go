@@ -24,7 +24,7 @@ func (s Snapshot) WriteStatus(w io.Writer, style Style) error {
 func (s Snapshot) status(out *screen) {
 	title := s.tally()
 	if s.Cluster == "" {
-		title = "The cluster cannot be read, so this shows only the " + count(len(s.Hosts), "host")
+		title = "The cluster cannot be read, so this shows only the " + Count(len(s.Hosts), "host")
 	}
 	if len(s.Networks) > 0 {
 		title += " on network " + strings.Join(s.Networks, ", ")
@@ -46,7 +46,7 @@ func (s Snapshot) status(out *screen) {
 	}
 	if superseded > 0 {
 		out.blank()
-		out.say("", fmt.Sprintf("Not shown: %s that nothing needs.", count(superseded, "superseded CSR")))
+		out.say("", fmt.Sprintf("Not shown: %s that nothing needs.", Count(superseded, "superseded CSR")))
 	}
 	out.problems(s.Problems)
 }
