@@ -277,7 +277,7 @@ func (l *Libvirt) readNetwork(handle libvirt.Network, active bool) (Network, err
 	if err != nil {
 		return Network{}, err
 	}
-	n, term, err := parseNetwork(text)
+	n, terms, err := parseNetwork(text)
 	// A stopped network still lists its leases, though no guest can use them.
 	if n.Active = active; err != nil || !active || len(n.Gateways) == 0 {
 		return n, err
@@ -289,6 +289,6 @@ func (l *Libvirt) readNetwork(handle libvirt.Network, active bool) (Network, err
 		n.LeasesErr = err
 		return n, nil
 	}
-	n.Leases = convertLeases(leases, term)
+	n.Leases = convertLeases(leases, terms)
 	return n, err
 }

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"encoding/xml"
 	"fmt"
-	"maps"
 	"net"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
@@ -45,15 +43,10 @@ func parseDomain(domainXML string) (Domain, error) {
 	return Domain{NICs: nics, Emulated: domain.Type == "qemu"}, nil
 }
 
-// defaultTerm is the length of a lease in libvirt's dnsmasq.
-const defaultTerm = time.Hour
-
-// parseNetwork also returns the length of the network's leases, which is zero
-// if they differ.
-func parseNetwork(networkXML string) (Network, time.Duration, error) {
+func parseNetwork(networkXML string) (Network, terms, error) {
 	var doc libvirtxml.Network
 	if err := doc.Unmarshal(networkXML); err != nil {
-		return Network{}, 0, err
+		return Network{}, terms{}, err
 	}
 	n := Network{Name: doc.Name}
 	if doc.Bridge != nil {
@@ -62,7 +55,6 @@ func parseNetwork(networkXML string) (Network, time.Duration, error) {
 	if doc.Domain != nil {
 		n.DNSDomain = doc.Domain.Name
 	}
-	terms := map[time.Duration]bool{}
 	for _, ip := range doc.IPs {
 		if gateway := gatewayOf(ip); gateway.IsValid() {
 			n.Gateways = append(n.Gateways, gateway)
@@ -71,13 +63,7 @@ func parseNetwork(networkXML string) (Network, time.Duration, error) {
 			continue
 		}
 		n.DHCP = n.DHCP || len(ip.DHCP.Ranges)+len(ip.DHCP.Hosts) > 0
-		for _, r := range ip.DHCP.Ranges {
-			terms[termOf(r.Lease)] = true
-		}
 		for _, h := range ip.DHCP.Hosts {
-			if h.Lease != nil || len(ip.DHCP.Ranges) == 0 {
-				terms[termOf(h.Lease)] = true
-			}
 			n.Reservations = append(n.Reservations, Reservation{MAC: h.MAC, DUID: h.ID, Name: h.Name, Addr: parseAddr(h.IP)})
 		}
 	}
@@ -88,18 +74,7 @@ func parseNetwork(networkXML string) (Network, time.Duration, error) {
 			}
 		}
 	}
-	if len(terms) != 1 {
-		return n, 0, nil
-	}
-	return n, slices.Collect(maps.Keys(terms))[0], nil
-}
-
-func termOf(lease *libvirtxml.NetworkDHCPLease) time.Duration {
-	if lease == nil {
-		return defaultTerm
-	}
-	unit := map[string]time.Duration{"seconds": time.Second, "hours": time.Hour}[lease.Unit]
-	return time.Duration(lease.Expiry) * cmp.Or(unit, time.Minute)
+	return n, termsOf(doc), nil
 }
 
 // gatewayOf follows libvirt in giving an address with no mask that of its class.
@@ -117,7 +92,7 @@ func gatewayOf(ip libvirtxml.NetworkIP) netip.Prefix {
 	return netip.PrefixFrom(addr, bits)
 }
 
-func convertLeases(leases []libvirt.NetworkDhcpLease, term time.Duration) []Lease {
+func convertLeases(leases []libvirt.NetworkDhcpLease, t terms) []Lease {
 	converted := make([]Lease, len(leases))
 	for i, l := range leases {
 		converted[i] = Lease{
@@ -129,9 +104,7 @@ func convertLeases(leases []libvirt.NetworkDhcpLease, term time.Duration) []Leas
 		if l.Expirytime != 0 {
 			converted[i].Expiry = time.Unix(l.Expirytime, 0)
 		}
-		if l.Expirytime != 0 && term != 0 {
-			converted[i].Renewed = converted[i].Expiry.Add(-term)
-		}
+		converted[i].Renewed = t.renewal(converted[i], time.Now())
 	}
 	return converted
 }

@@ -78,17 +78,25 @@ func TestSubnetsOfANetwork(t *testing.T) {
 	}
 }
 
-func TestLengthOfANetworksLeases(t *testing.T) {
-	const span = `<range start='192.0.2.2' end='192.0.2.9'>`
-	for dhcp, want := range map[string]time.Duration{
-		span + `</range><host ip='192.0.2.10'/>`:                          time.Hour,
-		span + `<lease expiry='90'/></range>`:                             90 * time.Minute,
-		span + `<lease expiry='2' unit='hours'/></range>`:                 2 * time.Hour,
-		span + `</range><host ip='192.0.2.10'><lease expiry='5'/></host>`: 0,
+func TestWhenALeaseWasTaken(t *testing.T) {
+	_, terms, err := parseNetwork(`<network>
+		<ip address='192.0.2.1'><dhcp><range start='192.0.2.2' end='192.0.2.9'><lease expiry='2' unit='hours'/></range>
+			<host ip='192.0.2.10'/><host ip='192.0.2.11'><lease expiry='90'/></host></dhcp></ip>
+		<ip address='2001:db8::1'><dhcp><range start='2001:db8::2' end='2001:db8::9'/>
+			<host ip='2001:db8::a'><lease expiry='60'/></host></dhcp></ip></network>`)
+	now := time.Now()
+	for _, c := range []struct {
+		ip        string
+		left, ago time.Duration
+	}{
+		{"192.0.2.2", time.Hour, time.Hour}, {"192.0.2.10", time.Hour, time.Hour}, {"192.0.2.11", time.Hour, 30 * time.Minute},
+		{"2001:db8::2", 23 * time.Hour, time.Hour}, {"2001:db8::2", 50 * time.Minute, 10 * time.Minute}, {"2001:db8::a", 55 * time.Minute, 5 * time.Minute},
 	} {
-		_, got, err := parseNetwork(`<network><ip address='192.0.2.1'><dhcp>` + dhcp + `</dhcp></ip></network>`)
-		if err != nil || got != want {
-			t.Errorf("%s: got %s, %v, want %s", dhcp, got, err, want)
+		if got := now.Sub(terms.renewal(Lease{Addr: parseAddr(c.ip), Expiry: now.Add(c.left)}, now)); err != nil || got != c.ago {
+			t.Errorf("%s with %s left: got %s ago, %v, want %s", c.ip, c.left, got, err, c.ago)
 		}
+	}
+	if got := terms.renewal(Lease{Addr: parseAddr("192.0.2.2"), Expiry: now.Add(9 * time.Hour)}, now); !got.IsZero() {
+		t.Errorf("got %s, which is to come", got)
 	}
 }

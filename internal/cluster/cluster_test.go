@@ -4,17 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd/api"
 )
 
 func kubeconfig(server, token string) string {
@@ -55,6 +58,32 @@ func TestKubeconfigsThatCannotBeUsed(t *testing.T) {
 			t.Errorf("%s: got %#v, want %q", c.path, err, c.want)
 		}
 	}
+}
+
+func TestAPluginThatHangsIsAFault(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		loggedIn, runs := make(chan struct{}), 0
+		transport := boundPlugin(&api.ExecConfig{Command: t.TempDir()}, roundTripper(func(*http.Request) (*http.Response, error) {
+			<-loggedIn
+			runs++
+			return nil, io.EOF
+		}))
+		call := func() error {
+			ctx, cancel := context.WithTimeout(t.Context(), callTimeout)
+			defer cancel()
+			_, err := transport.RoundTrip(httptest.NewRequestWithContext(ctx, "GET", "/", nil)) //nolint:bodyclose // There is none.
+			return err
+		}
+		for range 3 {
+			if err := call(); !errors.As(err, &Fault{}) {
+				t.Errorf("got %v", err)
+			}
+		}
+		close(loggedIn)
+		if synctest.Wait(); !errors.Is(call(), io.EOF) || runs != 2 {
+			t.Errorf("the plugin ran %d times", runs)
+		}
+	})
 }
 
 func TestABadServerURLGivesAwayNoPassword(t *testing.T) {

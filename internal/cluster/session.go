@@ -138,6 +138,9 @@ func (s *Session) makeClients(config *rest.Config) (err error) {
 	if err != nil {
 		return err
 	}
+	if config.ExecProvider != nil {
+		client.Transport = boundPlugin(config.ExecProvider, client.Transport)
+	}
 	for field, group := range map[**rest.RESTClient]schema.GroupVersion{
 		&s.core:         corev1.SchemeGroupVersion,
 		&s.certificates: certificatesv1.SchemeGroupVersion,

@@ -297,16 +297,17 @@ func TestWhatCountsAsJoined(t *testing.T) {
 		change func(*install, fixture.VM)
 		joined bool
 	}{
-		"all is well":                {func(*install, fixture.VM) {}, true},
-		"it has no serving CSR":      {func(in *install, _ fixture.VM) { in.decisions = nil }, true},
-		"an older one is pending":    {func(in *install, _ fixture.VM) { in.file("csr-x", "a", time.Hour, "a", "192.0.2.99") }, true},
-		"a client CSR is parked":     {func(in *install, _ fixture.VM) { in.file("csr-x", "a", 0) }, true},
-		"libvirt is away":            {func(in *install, _ fixture.VM) { in.Records.Err = io.EOF }, true},
-		"the newest one is pending":  {func(in *install, _ fixture.VM) { in.file("csr-x", "a", 0, "a") }, false},
-		"the newest one was denied":  {func(in *install, _ fixture.VM) { in.decisions[0].Fate = cluster.Denied }, false},
-		"it is not Ready":            {func(in *install, _ fixture.VM) { in.nodes[0].Ready = false }, false},
-		"it only looks Ready":        {func(in *install, _ fixture.VM) { in.beats["a"] = in.ago(40 * time.Second) }, false},
-		"its domain has just halted": {func(_ *install, vm fixture.VM) { vm.Off() }, false},
+		"all is well":                 {func(*install, fixture.VM) {}, true},
+		"it has no serving CSR":       {func(in *install, _ fixture.VM) { in.decisions = nil }, true},
+		"an older one is pending":     {func(in *install, _ fixture.VM) { in.file("csr-x", "a", time.Hour, "a", "192.0.2.99") }, true},
+		"its successor is cleaned up": {func(in *install, _ fixture.VM) { in.decisions = nil; in.file("csr-x", "a", 80*time.Minute, "b") }, true},
+		"a client CSR is parked":      {func(in *install, _ fixture.VM) { in.file("csr-x", "a", 0) }, true},
+		"libvirt is away":             {func(in *install, _ fixture.VM) { in.Records.Err = io.EOF }, true},
+		"the newest one is pending":   {func(in *install, _ fixture.VM) { in.file("csr-x", "a", 0, "a") }, false},
+		"the newest one was denied":   {func(in *install, _ fixture.VM) { in.decisions[0].Fate = cluster.Denied }, false},
+		"it is not Ready":             {func(in *install, _ fixture.VM) { in.nodes[0].Ready = false }, false},
+		"it only looks Ready":         {func(in *install, _ fixture.VM) { in.beats["a"] = in.ago(40 * time.Second) }, false},
+		"its domain has just halted":  {func(_ *install, vm fixture.VM) { vm.Off() }, false},
 	} {
 		inInstall(t, func(t *testing.T, in *install) {
 			vm := in.boot("lab_a", "a", "192.0.2.30", 2*time.Hour)

@@ -138,10 +138,10 @@ func (c *csr) standing(stage report.Stage) report.Progress {
 		p.Lacks, p.Why, p.Fix = c.Reason, fmt.Sprintf("%s is pending as %s: %s", c.Name, c.Reason, c.Message), c.fix
 	case c.Verdict == report.Denied:
 		p.Lacks, p.Why = "denial", fmt.Sprintf("%s was denied (%s): %s", c.Name, c.Reason, c.Message)
-		p.Fix = "stop the approver that denies, and restart the kubelet so that it files a new CSR"
+		p.Fix = "stop the approver that denies, and the kubelet asks again by itself"
 	case c.Verdict == report.Failed:
 		p.Lacks, p.Why = "signer", fmt.Sprintf("the signer refused %s (%s): %s", c.Name, c.Reason, c.Message)
-		p.Fix = "mend that, and restart the kubelet so that it files a new CSR"
+		p.Fix = "mend that, and the kubelet asks again by itself"
 	case !c.Signed:
 		p.Lacks, p.Why = "no signature", c.Name+" is approved and has not been signed"
 		p.Fix = "if this lasts, check that kube-controller-manager runs and has the cluster's signing key"

@@ -3,11 +3,16 @@ package progress
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/internal/report"
 )
+
+// abandonedAge is when the cluster deletes a signed CSR. Any other that is
+// older may only seem the newest: a kubelet that still waited would have filed anew.
+const abandonedAge = time.Hour
 
 // subject is a host or a Node, and all that the snapshot has on it.
 type subject struct {
@@ -92,17 +97,20 @@ func (x index) ofHost(h report.Host) subject {
 		}
 		s.strayName = strays[0].Node
 	}
-	return s.with(csrs)
+	return s.with(csrs, x.Time)
 }
 
 func (x index) ofNode(n *report.Node) subject {
-	return subject{node: n, connected: true}.with(x.csrs[n.Name])
+	return subject{node: n, connected: true}.with(x.csrs[n.Name], x.Time)
 }
 
-func (s subject) with(csrs []*csr) subject {
+func (s subject) with(csrs []*csr, now time.Time) subject {
 	s.client, s.serving = newest(csrs, approver.Client), newest(slices.DeleteFunc(slices.Clone(csrs), func(c *csr) bool {
 		return s.node == nil || c.Node != s.node.Name
 	}), approver.Serving)
+	if s.serving != nil && s.serving.Verdict != report.Approved && now.Sub(s.serving.Created) > abandonedAge {
+		s.serving = nil
+	}
 	return s
 }
 

@@ -146,7 +146,9 @@ func (s subject) steps(stage report.Stage) []report.Step {
 	}
 	switch {
 	case stage == report.StageOff:
-		return []report.Step{{What: stepOff}}
+		add(time.Time{}, stepOff)
+		addCSR(s.client)
+		return steps
 	case s.host.State == stepRunning:
 		add(s.host.Started, stepRunning)
 	}
