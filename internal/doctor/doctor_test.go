@@ -108,6 +108,9 @@ func TestEachFinding(t *testing.T) {
 		{"", "home, as it holds the API server's address 192.0.2.5", func(*setUp) {}},
 		{"libvirt fault", "password prompt", func(s *setUp) { s.Records.Err = errors.New("authentication required") }},
 		{"libvirt fault", "namei -l /run/sock", func(s *setUp) { s.Records.Err = errors.New("/run/sock: permission denied (its mode is 0700)") }},
+		{"libvirt fault", "namei -l /run/a", func(s *setUp) {
+			s.Records.Err = errors.New("/run/a: permission denied (it needs write permission, which members of the group root have)")
+		}},
 		{"libvirt fault", "no firewall drops", func(s *setUp) { s.Records.Local, s.Records.Err = false, os.ErrDeadlineExceeded }},
 		{"libvirt fault", "virsh -c qemu:///session list", func(s *setUp) {
 			s.Records.Source, s.Records.Err = "libvirt at qemu:///session", errors.New("no socket at /run/user/7/libvirt/libvirt-sock")

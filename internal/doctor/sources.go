@@ -41,7 +41,8 @@ func checkLibvirt(s Source) Check {
 	group, socket := socketGroup.FindStringSubmatch(text), socketRefused.FindStringSubmatch(text)
 	down := s.Local && (strings.Contains(text, "no socket at") || strings.Contains(text, syscall.ECONNREFUSED.Error()))
 	switch {
-	case group != nil:
+	// That group opens far more than libvirt.
+	case group != nil && group[1] != "root":
 		return c.fix("join that group, and log in again:").run(`sudo usermod -aG %s "$USER"`, group[1])
 	case s.Local && socket != nil:
 		return c.fix("run nodevouch with sudo, or open the read-only socket to all, as it is by default. This shows what is in the way:").

@@ -203,7 +203,7 @@ func TestDoctorOnSources(t *testing.T) {
 	cmd := doctorCommand("--leases", leases, "--libvirt", "qemu:///system", "--libvirt", "qemu+tcp://127.0.0.1:"+closedPort(s)+"/system",
 		"--libvirt", "qemu:///system?socket="+filepath.Dir(shared.Kubeconfig)+"/absent")
 	lab.Unprivileged(s, cmd)
-	s.startDoctor(cmd)(1).has("hosts libvirt fault", "permission denied", `sudo usermod -aG root "$USER"`).
+	s.startDoctor(cmd)(1).has("hosts libvirt fault", "permission denied", "namei -l /run/libvirt/libvirt-sock-ro").
 		has("hosts libvirt fault", "connection refused", "libvirtd-tcp.socket").has("hosts libvirt fault", "no socket at", "systemctl start libvirtd").
 		has("hosts files fault", "permission denied", "setfacl").has("hosts kvm skipped").has("cluster permissions ok")
 }
