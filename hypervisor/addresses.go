@@ -111,6 +111,7 @@ func (j *joiner) settleAddresses() {
 			default:
 				m.Addresses = append(m.Addresses, c.Address)
 			}
+			m.Leased = m.Leased || c.Origin == FromLease
 			if c.lease.Renewed.After(m.Renewed) {
 				m.Renewed = c.lease.Renewed
 			}

@@ -61,6 +61,8 @@ type Host struct {
 	Nodes []Node
 	// Unread is why what is known of it may be incomplete, or empty.
 	Unread string
+	// Leased is set if a lease gives it one of its addresses, whatever else does too.
+	Leased bool
 	// Started is when it was powered on, and Renewed when it last took a lease.
 	// Each is zero if that is not known, and neither bears on a verdict.
 	Started, Renewed time.Time

@@ -38,7 +38,7 @@ func explain(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) (err error
 	var snapshot report.Snapshot
 	from := cmd.Flags().Lookup("from")
 	if from.Changed {
-		snapshot, err = readSnapshot(from.Value.String(), cmd.InOrStdin())
+		snapshot, err = awaitSnapshot(cmd, from.Value.String())
 	} else {
 		snapshot, err = takeSnapshot(cmd, cfg)
 	}
@@ -57,6 +57,23 @@ func explain(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) (err error
 		return errLogged
 	}
 	return err
+}
+
+// awaitSnapshot lets Ctrl-C end a read from a pipe or the keyboard.
+func awaitSnapshot(cmd *cobra.Command, path string) (report.Snapshot, error) {
+	var snapshot report.Snapshot
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		snapshot, err = readSnapshot(path, cmd.InOrStdin())
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return snapshot, err
+	case <-cmd.Context().Done():
+		return report.Snapshot{}, errInterrupted
+	}
 }
 
 func readSnapshot(path string, in io.Reader) (report.Snapshot, error) {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/sirupsen/logrus"
@@ -75,7 +76,9 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case errors.As(err, &failure{}):
 		return exitFailed
 	default:
-		_, _ = fmt.Fprintln(stderr, "nodevouch:", err)
+		for line := range strings.Lines("nodevouch: " + err.Error()) {
+			_, _ = fmt.Fprintln(stderr, report.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")))
+		}
 		return exitUsage
 	}
 }

@@ -49,10 +49,13 @@ NODEVOUCH_DRY_RUN. A flag beats a variable, which beats the file.`,
 
 	alone := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {
-		if len(command) == 0 {
+		switch {
+		case cmd.Flags().Changed(besideFlag) && config.IsPipe(cmd.Flags()):
+			// A daemon that is started again would find it empty, and run on the defaults.
+			return errors.New("along with a command, --config must be a regular file")
+		case len(command) == 0:
 			return alone(cmd, nil)
 		}
-		// The daemon's process reads the settings, since a pipe can be read only once.
 		own := slices.Concat(os.Args[1:len(os.Args)-len(command)-1], []string{"--" + besideFlag})
 		return exitStatus(sidecar.Run(own, command, cmd.ErrOrStderr()))
 	}

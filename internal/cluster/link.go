@@ -144,7 +144,7 @@ func (l *Link) Run(ctx context.Context) {
 }
 
 // serve runs one session until its API server fails or its kubeconfig changes.
-func (l *Link) serve(ctx context.Context) error {
+func (l *Link) serve(ctx context.Context) (err error) {
 	a, err := l.load()
 	if err != nil {
 		return err
@@ -153,7 +153,11 @@ func (l *Link) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer s.close()
+	defer func() {
+		// The cause comes first, or a pass would see only that its feeds have ended.
+		l.set(nil, err)
+		s.close()
+	}()
 	l.set(s, nil)
 	for sleep(ctx, checkInterval, s.troubled) {
 		switch now, err := l.load(); {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -55,6 +56,7 @@ type Session struct {
 	server      *url.URL
 	addrs       []netip.Addr
 	name        string
+	identity    string
 	opened      time.Time
 	witness     *witness
 	frozenTimes bool
@@ -84,7 +86,7 @@ type Session struct {
 }
 
 func openSession(ctx context.Context, a access, opts Options) (*Session, error) {
-	s := &Session{name: a.name, witness: &witness{}, troubled: make(chan struct{}, 1), changed: opts.Changed}
+	s := &Session{name: a.name, identity: fmt.Sprintf("%s %x", a.config.Host, sha256.Sum256(a.config.CAData)), witness: &witness{}, troubled: make(chan struct{}, 1), changed: opts.Changed}
 	if err := s.makeClients(a.config); err != nil {
 		return nil, unusable("the kubeconfig", err)
 	}
@@ -172,6 +174,9 @@ func (s *Session) String() string { return "the API server at " + s.server.Redac
 
 // URL is the API server's, without credentials.
 func (s *Session) URL() string { return s.server.Redacted() }
+
+// Identity changes with the server's address or its CA, and not with a credential.
+func (s *Session) Identity() string { return s.identity }
 
 // ClusterName is the name that the kubeconfig gives the cluster.
 func (s *Session) ClusterName() string { return s.name }

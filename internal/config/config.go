@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
@@ -72,6 +74,12 @@ func AddFlags(flags *pflag.FlagSet, withCluster bool) {
 		flags.Lookup(s.name).Hidden = s.cluster && !withCluster
 	}
 	flags.String(configFlag, "", "read settings from this YAML `FILE`")
+}
+
+// IsPipe reports whether the config file can be read only once.
+func IsPipe(flags *pflag.FlagSet) bool {
+	info, err := os.Stat(expandHome(cmp.Or(flags.Lookup(configFlag).Value.String(), os.Getenv(envName(configFlag)))))
+	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
 }
 
 // Load reads the settings. A flag beats a variable, which beats the file. A

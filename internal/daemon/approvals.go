@@ -111,7 +111,7 @@ func (a *approvals) approveOne(ctx context.Context, writer csrWriter, o observat
 		note.tried = j.Version
 		a.entry(j).Debug("not approved: " + err.Error())
 		return work{overtaken: true}
-	case ctx.Err() == nil && note.failure != report.Gist(err.Error()):
+	case note.failure != report.Gist(err.Error()):
 		note.failure = report.Gist(err.Error())
 		a.entry(j).Error("passes every check, but cannot be approved: " + err.Error())
 		a.records.csr(report.Failed, o, j, err.Error())

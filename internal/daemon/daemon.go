@@ -54,6 +54,7 @@ type Daemon struct {
 	patches   *patches
 	records   *records
 	viewer    viewer
+	judging   judging
 	// turned is when the loop last came round.
 	turned atomic.Pointer[time.Time]
 	// watch holds only for the session watched.
@@ -219,6 +220,9 @@ func (d *Daemon) pass(ctx context.Context, s sessions) outcome {
 	o := outcome{observation: d.observe(ctx, s)}
 	if ctx.Err() != nil {
 		return o
+	}
+	if o.url == "" {
+		s.nodes = nil
 	}
 	d.narrator.tell(s, o.observation)
 	if o.wrong = o.problems(); s.nodes == nil {

@@ -39,3 +39,16 @@ func expiry(a, b reading) time.Time {
 	}
 	return last
 }
+
+// judging remembers whether the last join and verdicts used up their evidence.
+type judging struct{ starved bool }
+
+// allow does not count the time that judging took, once it has twice in a row left
+// none to act in. A single stall extends nothing.
+func (j *judging) allow(expires time.Time, took time.Duration) time.Time {
+	again := j.starved
+	if j.starved = time.Until(expires) < minTimeToAct/10; j.starved && again {
+		return expires.Add(min(took, lookTimeout))
+	}
+	return expires
+}

@@ -22,7 +22,9 @@ type observation struct {
 	inventory *hypervisor.Inventory
 	// url is empty while the cluster is away, and server is then where it should be.
 	url, server string
-	decisions   func() []cluster.Decided
+	// identity tells a cluster from its successor.
+	identity  string
+	decisions func() []cluster.Decided
 	// hasCluster is set if the CSRs, Nodes and Leases could all be read, and
 	// hasObjects if the Machines and BareMetalHosts could.
 	hasCluster, hasObjects bool
@@ -75,8 +77,7 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	}
 	if d.watched = s.nodes; s.nodes == nil {
 		records, _ := d.sources.look(ctx)
-		return observation{records: records, options: d.cfg.Hosts, server: d.clusters.nodes.Server(), troubles: troublesOf(s.nodesErr),
-			inventory: hypervisor.Join(records, d.cfg.Hosts, hypervisor.Cluster{}, time.Now())}
+		return d.away(records, s.nodesErr)
 	}
 	// The CSRs come first, so that the look is newer than each of them.
 	csrs, csrsErr := s.nodes.CSRs()
@@ -92,9 +93,11 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 			records, _ = d.sources.look(ctx)
 			nodes = s.nodes.CachedNodes()
 		}
+		began := time.Now()
 		objects = s.objects()
-		o = d.judge(csrs, records, nodes, objects)
-		o.expires = expires
+		if o = d.judge(csrs, records, nodes, objects); afresh {
+			o.expires = d.judging.allow(expires, time.Since(began))
+		}
 	}
 	// The cache is good enough to leave a CSR pending. A new one will most likely pass.
 	gather(d.cfg.Approve && slices.ContainsFunc(csrs, d.approvals.expects))
@@ -102,14 +105,25 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 		gather(true)
 	}
 
+	if _, err := d.clusters.nodes.Session(); err != nil && !errors.Is(err, cluster.ErrConnecting) {
+		// The session has ended meanwhile, and its link knows why.
+		d.watch.interrupt()
+		return d.away(o.records, err)
+	}
+
 	nodes := o.nodes
 	if d.cfg.PatchAddresses && nodes.Evidence.NodesErr == nil && objects.Err == nil {
 		o.plans, o.meta = o.plan(), objects.Meta
 	}
-	o.url, o.decisions = s.nodes.URL(), s.nodes.Decisions
+	o.url, o.identity, o.decisions = s.nodes.URL(), s.nodes.Identity(), s.nodes.Decisions
 	o.hasCluster, o.hasObjects = cmp.Or(csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr) == nil, objects.Err == nil
 	o.troubles = troublesOf(csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr, nodes.Cluster.FloatingErr, objects.Err)
 	return o
+}
+
+func (d *Daemon) away(records []hypervisor.Records, why error) observation {
+	return observation{records: records, options: d.cfg.Hosts, server: d.clusters.nodes.Server(), troubles: troublesOf(why),
+		inventory: hypervisor.Join(records, d.cfg.Hosts, hypervisor.Cluster{}, time.Now())}
 }
 
 func (o observation) plan() []metal3.Plan {

@@ -86,3 +86,18 @@ func TestExpiry(t *testing.T) {
 		}
 	}
 }
+
+func TestSlowJudgingStarvesOnePassOnly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var j judging
+		for i, c := range []struct{ took, left time.Duration }{
+			{5 * time.Second, -3 * time.Second}, {5 * time.Second, maxEvidenceAge}, {time.Minute, -48 * time.Second},
+			{time.Second, time.Second}, {5 * time.Second, -3 * time.Second},
+		} {
+			expires := time.Now().Add(maxEvidenceAge)
+			if time.Sleep(c.took); time.Until(j.allow(expires, c.took)) != c.left {
+				t.Errorf("pass %d does not have %s left", i, c.left)
+			}
+		}
+	})
+}

@@ -109,7 +109,7 @@ func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Pl
 	case errors.Is(err, cluster.ErrOvertaken):
 		note.tried = meta.Version
 		return work{overtaken: true}
-	case ctx.Err() == nil && p.say(note, plan, logrus.ErrorLevel, "cannot write addresses: "+err.Error()):
+	case p.say(note, plan, logrus.ErrorLevel, "cannot write addresses: "+err.Error()):
 		p.records.object(report.Failed, plan, meta, err.Error())
 	}
 	p.records.failed("patch")

@@ -354,3 +354,49 @@ func TestAGuestsTextStaysText(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatHoldsAHostUp(t *testing.T) {
+	for want, change := range map[string]func(*install, fixture.VM){
+		"running, no lease": func(in *install, _ fixture.VM) {
+			in.decide("csr-of-its-last-life", "a", approver.Client, 40*time.Minute)
+		},
+		"running, no CSR": func(in *install, _ fixture.VM) { in.Network(fixture.Home).DHCP = false },
+		"running, no address": func(in *install, _ fixture.VM) {
+			in.Network(fixture.Home).DHCP, in.Network(fixture.Home).Reservations = false, nil
+		},
+		"leased, no CSR":      func(in *install, vm fixture.VM) { in.State("lab_a=a,192.0.2.30"); vm.Lease("", "192.0.2.30") },
+		"client CSR, no Node": func(in *install, _ fixture.VM) { in.decide("csr-a", "a", approver.Client, time.Minute) },
+		"client CSR, no signature": func(in *install, _ fixture.VM) {
+			in.decide("csr-a", "a", approver.Client, time.Minute).Fate = cluster.Unsigned
+		},
+		"registered, no heartbeat": func(in *install, vm fixture.VM) {
+			in.join("a", vm.UUID, "192.0.2.30", time.Hour)
+			in.beats["a"] = in.ago(time.Minute)
+		},
+	} {
+		inInstall(t, func(t *testing.T, in *install) {
+			vm := in.VM("lab_a", fixture.Home).Reserve("a", "192.0.2.30")
+			vm.Domain().Started = time.Now().Add(-5 * time.Minute)
+			change(in, vm)
+			if p := in.snapshot().Hosts[0].Progress; string(p.Stage)+", "+p.Lacks != want {
+				t.Errorf("got %+v, want %s", p, want)
+			}
+		})
+	}
+}
+
+func TestWaitingForANameIsWaitingForThatNode(t *testing.T) {
+	inInstall(t, func(t *testing.T, in *install) {
+		vm := in.boot("lab_a", "a", "192.0.2.30", time.Hour)
+		in.join("dead", vm.UUID, "192.0.2.30", time.Hour)
+		in.join("ubuntu", vm.UUID, "192.0.2.30", 2*time.Hour)
+		in.beats["dead"] = in.ago(time.Hour)
+		s := in.snapshot()
+		for name, met := range map[string]bool{"ubuntu": true, "lab_a": true, "dead": false, "a": false} {
+			goal := report.Goal{Names: []string{name}}
+			if screen := screensOf(t, s, goal)["wait"]; goal.Met(s) != met || !met && !strings.Contains(screen, "but as ubuntu (domain lab_a)") {
+				t.Errorf("%s: %s", name, screen)
+			}
+		}
+	})
+}

@@ -25,7 +25,8 @@ const (
 // viewer turns observations into snapshots. No verdict rests on what it remembers.
 type viewer struct {
 	tracker progress.Tracker
-	// networks were the cluster's when it was last there.
+	// identity and networks were the cluster's when it was last there.
+	identity string
 	networks []string
 	beats    map[string]seenBeat
 	used     bool
@@ -44,6 +45,10 @@ func (v *viewer) snapshot(o observation, csrs []report.CSR, problems []string) r
 		inventory = v.listing(o)
 		problems = slices.Concat(problems, slices.DeleteFunc(inventory.Problems(), func(p string) bool { return slices.Contains(problems, p) }))
 	} else {
+		if v.identity != "" && v.identity != o.identity {
+			*v = viewer{}
+		}
+		v.identity = o.identity
 		v.networks, _ = inventory.Networks()
 	}
 	slices.SortFunc(csrs, func(a, b report.CSR) int { return strings.Compare(a.Name, b.Name) })
@@ -53,6 +58,13 @@ func (v *viewer) snapshot(o observation, csrs []report.CSR, problems []string) r
 		for i, h := range inventory.Hosts() {
 			s.Hosts[i].Objects = o.objectsOf(h)
 		}
+	}
+	for i, h := range s.Hosts {
+		s.Hosts[i].NoLeases = !slices.ContainsFunc(o.records, func(r hypervisor.Records) bool {
+			return r.Kind == hypervisor.LeaseFile || slices.ContainsFunc(r.Networks, func(n hypervisor.Network) bool {
+				return n.DHCP && (slices.Contains(h.Networks, n.Name) || slices.Contains(h.Networks, n.Bridge) || h.Domain == "")
+			})
+		})
 	}
 	v.tracker.Annotate(&s)
 	v.used = true

@@ -5,7 +5,6 @@ package progress
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +23,7 @@ func (s subject) standing() report.Progress {
 		return s.off()
 	case alive:
 		return s.registered()
-	case s.client != nil && (s.node == nil || s.client.pending() || s.client.Created.After(s.lastSign())):
+	case s.client != nil && (s.client.pending() || s.isCurrent(s.client)):
 		return s.client.standing(report.StageClientCSR)
 	case s.node != nil:
 		return report.Progress{Stage: report.StageRegistered, Moment: report.Moment{At: s.lastSign()}, Lacks: "no heartbeat",
@@ -34,6 +33,11 @@ func (s subject) standing() report.Progress {
 }
 
 func (s subject) lastSign() time.Time { return cmp.Or(s.node.Heartbeat, s.node.Created) }
+
+// isCurrent is false for a decided CSR that an earlier boot or Node has made use of.
+func (s subject) isCurrent(c *csr) bool {
+	return !cmp.Or(c.At, c.Created).Before(s.host.Started.Truncate(time.Second)) && (s.node == nil || c.Created.After(s.lastSign()))
+}
 
 func (s subject) off() report.Progress {
 	p := report.Progress{Stage: report.StageOff, Fix: "power on its BareMetalHost"}
@@ -45,10 +49,7 @@ func (s subject) off() report.Progress {
 
 // leased ignores a lease from before the domain was last started.
 func (s subject) leased() bool {
-	if s.host.Renewed.IsZero() {
-		return slices.Contains(slices.Collect(maps.Values(s.host.AddressesFrom)), string(hypervisor.FromLease))
-	}
-	return !s.host.Renewed.Before(s.host.Started.Truncate(time.Second))
+	return s.host.Leased && (s.host.Renewed.IsZero() || !s.host.Renewed.Before(s.host.Started.Truncate(time.Second)))
 }
 
 // leaseMoment is exact only soon after the start. Later, it may be a renewal's.
@@ -72,7 +73,10 @@ func (s subject) booting() report.Progress {
 	switch {
 	case s.host.Unread != "":
 		p.Lacks, p.Why, p.Fix = "stale evidence", s.host.Unread, "run: nodevouch doctor"
-	case p.Stage != report.StageLeased && !static:
+	case s.host.NoLeases && len(s.host.Addresses) == 0:
+		p.Lacks, p.Why = "no address", "has no known address, since none of its LAN's leases are read"
+		p.Fix = "give them with --leases FILE, or a static address with --host " + report.ShellWord(s.host.ID()+"="+cmp.Or(s.host.Name, "NAME")+",IP")
+	case p.Stage != report.StageLeased && !static && !s.host.NoLeases:
 		p.Lacks, p.Why, p.Fix = "no lease", "has taken no DHCP lease", s.lookInside("ip address")
 	case !s.connected:
 		p.Lacks, p.Why, p.Fix = "", "", ""

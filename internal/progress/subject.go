@@ -63,7 +63,7 @@ func newIndex(s *report.Snapshot) index {
 		entry := &csr{Decision: report.Decision{Name: c.Name, Node: c.Node, Kind: c.Kind, Verdict: report.Pending,
 			Reason: c.Reason, Message: c.Found(), Created: c.Created}, fix: c.Fix}
 		if c.Verdict == report.Approved {
-			entry.Verdict = report.Approved
+			entry.Verdict, entry.At = report.Approved, s.Time
 		}
 		x.csrs[c.Node] = append(x.csrs[c.Node], entry)
 		if short := hypervisor.ShortName(c.Node); reason == approver.UnknownHost || reason == approver.AmbiguousName {

@@ -62,6 +62,9 @@ func (t *Tracker) Annotate(s *report.Snapshot) {
 
 func (t *trail) update(s subject, now time.Time) *report.Progress {
 	p := s.standing()
+	if s.node != nil {
+		p.Node = s.node.Name
+	}
 	seen := report.Moment{At: now, OrEarlier: t.states == nil}
 	// With the cluster away, a host that had come further only seems to fall back.
 	blind := !s.connected && p.Stage != report.StageOff && slices.Index(report.Stages, t.stage) > slices.Index(report.Stages, report.StageLeased)

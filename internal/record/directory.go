@@ -92,10 +92,12 @@ func (d *Directory) write() error {
 	}
 	s := latest()
 	err := cmp.Or(d.replace(SnapshotFile, s.WriteJSON), d.replace(summaryFile, s.WriteSummary))
-	if s.Cluster == "" && contact != nil {
+	switch {
+	case s.Cluster != "":
+		_ = os.Remove(filepath.Join(d.path, contactFile))
+	case contact != nil:
 		return cmp.Or(err, d.replace(contactFile, contact().WriteJSON))
 	}
-	_ = os.Remove(filepath.Join(d.path, contactFile))
 	return err
 }
 

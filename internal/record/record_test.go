@@ -102,6 +102,8 @@ func TestReportKeepsTheLastSightOfTheCluster(t *testing.T) {
 	}
 	offer("first")
 	offer("")
+	d, _ = OpenDirectory(path, nil)
+	offer("")
 	if !strings.Contains(read(path+"/"+contactFile), "first") || strings.Contains(read(path+"/"+SnapshotFile), "first") {
 		t.Error("the last snapshot with the cluster is lost")
 	}

@@ -15,7 +15,10 @@ type Goal struct {
 }
 
 func (g Goal) has(s Snapshot, name string) bool {
-	return slices.ContainsFunc(s.Members(), func(m Member) bool { return m.Joined && m.AnswersTo(name) })
+	return slices.ContainsFunc(s.Members(), func(m Member) bool {
+		// A host name must be the Node's own, and not another that its host has.
+		return m.Joined && m.AnswersTo(name) && (sameLabel(m.Node, name) || m.Domain == name || m.Address == name)
+	})
 }
 
 // Met reports whether the wait is over.
@@ -82,9 +85,12 @@ func (g Goal) WriteOutcome(w io.Writer, s Snapshot, interrupted bool, style Styl
 		}
 	}
 	for _, name := range g.Names {
-		if !slices.ContainsFunc(members, func(m Member) bool { return m.AnswersTo(name) }) {
+		switch at := slices.IndexFunc(members, func(m Member) bool { return m.AnswersTo(name) }); {
+		case at < 0:
 			out.say("  ", name+": no host or Node has that name")
 			s.writeNearMisses(out, name, "    ")
+		case members[at].Joined && !g.has(s, name):
+			out.say("  ", fmt.Sprintf("%s: its host has joined, but as %s", name, members[at]))
 		}
 	}
 	if lacking := g.Nodes - len(members); lacking > 0 {

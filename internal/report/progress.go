@@ -32,6 +32,8 @@ var Stages = []Stage{StageUnknown, StageOff, StageRunning, StageLeased, StageCli
 type Progress struct {
 	Stage Stage `json:"stage"`
 	Moment
+	// Node is the name of the Node that this is about, if there is one yet.
+	Node string `json:"node,omitempty"`
 	// Joined means Ready, with a live heartbeat and no serving CSR outstanding.
 	Joined bool `json:"joined"`
 	// Lacks is a word or two for what holds it up, or empty. Why completes
@@ -81,8 +83,11 @@ func (s Snapshot) Members() []Member {
 }
 
 func (h Host) member() Member {
-	m := Member{Name: cmp.Or(first(h.Nodes), h.Name), Domain: h.Domain, Address: first(h.Addresses),
+	m := Member{Name: h.Name, Domain: h.Domain, Address: first(h.Addresses),
 		Names: slices.Concat(h.Names, h.Nodes, []string{h.Domain, h.UUID}, h.MACs, h.Addresses), Progress: h.Progress}
+	if h.Progress != nil {
+		m.Name = cmp.Or(h.Progress.Node, m.Name)
+	}
 	if m.Name == "" && m.Domain == "" {
 		m.Name = cmp.Or(first(h.MACs), m.Address)
 	}

@@ -56,8 +56,11 @@ type Host struct {
 	SetAside      []SetAside        `json:"setAside"`
 	AddressesFrom map[string]string `json:"addressesFrom"`
 	Source        string            `json:"source"`
-	Started       time.Time         `json:"started,omitzero"`
-	Renewed       time.Time         `json:"leaseRenewed,omitzero"`
+	Leased        bool              `json:"leased"`
+	// NoLeases is set if no source has the leases of its LAN.
+	NoLeases bool      `json:"noLeases,omitempty"`
+	Started  time.Time `json:"started,omitzero"`
+	Renewed  time.Time `json:"leaseRenewed,omitzero"`
 	// Unread is why what is known of it may be incomplete.
 	Unread string `json:"unread,omitempty"`
 	// These three need a cluster.
@@ -173,7 +176,7 @@ func List[T any](items []T) []T { return append([]T{}, items...) }
 // NewHost has all that is known of a host without a cluster, and its Nodes.
 func NewHost(h *hypervisor.Host) Host {
 	host := Host{
-		Domain: h.Domain, UUID: h.UUID, State: string(h.State), Source: h.Source, Started: h.Started.UTC(), Renewed: h.Renewed.UTC(), Unread: h.Unread,
+		Domain: h.Domain, UUID: h.UUID, State: string(h.State), Source: h.Source, Leased: h.Leased, Started: h.Started.UTC(), Renewed: h.Renewed.UTC(), Unread: h.Unread,
 		Networks: List(h.Networks), MACs: List(h.MACs),
 		Names: []string{}, NamesFrom: map[string]string{}, Addresses: []string{}, AddressesFrom: map[string]string{}, SetAside: []SetAside{},
 	}

@@ -19,8 +19,8 @@ const (
 	firstPause, longestPause = time.Second, time.Minute
 )
 
-// process is one run of the daemon. It ends when its standard input closes, which
-// happens even if this process is killed, and says on its output that it has started.
+// process is one run of the daemon. Its standard input is a socket, on which it says
+// that it has started. It ends when that closes, which happens even if this process is killed.
 type process struct {
 	cmd      *exec.Cmd
 	lifeline io.Closer
@@ -29,26 +29,25 @@ type process struct {
 }
 
 func startProcess(args []string, stderr io.Writer) (*process, error) {
-	p := &process{cmd: exec.Command("/proc/self/exe", args...), started: make(chan struct{})}
-	// In a group of its own, it outlasts a Ctrl-C for as long as the command does.
-	p.cmd.Args[0], p.cmd.Stderr, p.cmd.SysProcAttr = os.Args[0], stderr, &syscall.SysProcAttr{Setpgid: true}
-	lifeline, err := p.cmd.StdinPipe()
+	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
-	out, err := p.cmd.StdoutPipe()
-	if err == nil {
-		err = p.cmd.Start()
-	}
-	if err != nil {
-		return nil, errors.Join(err, lifeline.Close())
+	ours, theirs := os.NewFile(uintptr(ends[0]), "lifeline"), os.NewFile(uintptr(ends[1]), "lifeline")
+	defer func() { _ = theirs.Close() }()
+	p := &process{cmd: exec.Command("/proc/self/exe", args...), lifeline: ours, started: make(chan struct{})}
+	p.cmd.Args[0], p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = os.Args[0], theirs, os.Stdout, stderr
+	// In a group of its own, it outlasts a Ctrl-C for as long as the command does.
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := p.cmd.Start(); err != nil {
+		return nil, errors.Join(err, ours.Close())
 	}
 	go func() {
-		if n, _ := out.Read(make([]byte, 1)); n > 0 {
+		if n, _ := ours.Read(make([]byte, 1)); n > 0 {
 			close(p.started)
 		}
 	}()
-	p.lifeline, p.ended = lifeline, wait(p.cmd)
+	p.ended = wait(p.cmd)
 	return p, nil
 }
 
@@ -68,7 +67,7 @@ func Attach(ctx context.Context) context.Context {
 	// Approvals go on when nobody reads the log, and from the terminal's background.
 	signal.Ignore(syscall.SIGPIPE, syscall.SIGTTOU)
 	ctx, cancel := context.WithCancel(ctx)
-	_, _ = os.Stdout.WriteString("\n")
+	_, _ = os.Stdin.WriteString("\n")
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		cancel()
@@ -112,6 +111,7 @@ func (k *keeper) keep(p *process, args []string, stderr io.Writer) {
 				p.stop()
 				return
 			case <-p.ended:
+				_ = p.lifeline.Close()
 			}
 			if err = errors.New(p.cmd.ProcessState.String()); time.Since(began) > longestPause {
 				pause = firstPause

@@ -28,7 +28,7 @@ func TestHosts(t *testing.T) {
 	rude := s.vm("c")
 	s.net.Plant(s, lab.Lease{MAC: rude.MAC, IP: s.net.IP(6), Name: "\x1b[2Jodd name"}, time.Hour)
 
-	networks, sources := []string{s.net.Name}, cmpopts.IgnoreFields(report.Host{}, "AddressesFrom", "Source", "Started", "Renewed")
+	networks, sources := []string{s.net.Name}, cmpopts.IgnoreFields(report.Host{}, "AddressesFrom", "Source", "Leased", "Started", "Renewed")
 	want := []report.Host{
 		{Domain: booting.Name, UUID: booting.UUID, State: "off", Networks: networks, MACs: []string{booting.MAC},
 			Addresses: []string{leases[0].IP, leases[1].IP}, Names: []string{}, NamesFrom: map[string]string{}, SetAside: []report.SetAside{}},

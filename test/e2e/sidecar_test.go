@@ -46,8 +46,8 @@ func TestACommandKeepsItsInputOutputAndStatus(t *testing.T) {
 	s.command(127, "run", "--", "no-such-program")
 	s.command(126, "run", "--", lab.WriteFile(s, dir+"/plain", ""))
 
-	for status, flags := range map[int][]string{2: {"--once"}, 1: {"--audit-log", dir}} {
-		stdout, _ = s.finish(status, s.beside("echo started", flags...))
+	for flags, status := range map[string]int{"--audit-log " + dir: 1, "--once": 2, "--config /dev/stdin": 2} {
+		stdout, _ = s.finish(status, s.beside("echo started", strings.Fields(flags)...))
 		s.equal(stdout, "")
 	}
 }
