@@ -38,8 +38,16 @@ type Libvirt struct {
 	conn     net.Conn
 	client   *libvirt.Libvirt
 	cache    map[libvirt.UUID]*cachedDomain
+	parsed   map[libvirt.UUID]parsedNetwork
 	// strays are the leases that the last look could not place.
 	strays map[Lease]bool
+}
+
+// parsedNetwork spares the parsing of XML that is read at each look, and seldom changes.
+type parsedNetwork struct {
+	text string
+	Network
+	terms terms
 }
 
 type cachedDomain struct {
@@ -252,13 +260,14 @@ func (l *Libvirt) startOf(domain string) time.Time {
 
 func (l *Libvirt) networks() ([]Network, error) {
 	var networks []Network
+	seen := map[libvirt.UUID]parsedNetwork{}
 	for _, state := range []libvirt.ConnectListAllNetworksFlags{libvirt.ConnectListNetworksActive, libvirt.ConnectListNetworksInactive} {
 		listed, _, err := l.client.ConnectListAllNetworks(needResults, state)
 		if err != nil {
 			return nil, fmt.Errorf("list networks: %w", err)
 		}
 		for _, handle := range listed {
-			n, err := l.readNetwork(handle, state == libvirt.ConnectListNetworksActive)
+			n, err := l.readNetwork(handle, state == libvirt.ConnectListNetworksActive, seen)
 			var refusal libvirt.Error
 			if errors.As(err, &refusal) && refusal.Code == uint32(libvirt.ErrNoNetwork) {
 				continue
@@ -269,18 +278,27 @@ func (l *Libvirt) networks() ([]Network, error) {
 			networks = append(networks, n)
 		}
 	}
+	l.parsed = seen
 	return networks, nil
 }
 
-func (l *Libvirt) readNetwork(handle libvirt.Network, active bool) (Network, error) {
+func (l *Libvirt) readNetwork(handle libvirt.Network, active bool, seen map[libvirt.UUID]parsedNetwork) (Network, error) {
 	text, err := l.client.NetworkGetXMLDesc(handle, 0)
 	if err != nil {
 		return Network{}, err
 	}
-	n, terms, err := parseNetwork(text)
+	parsed := l.parsed[handle.UUID]
+	if parsed.text != text {
+		if parsed.Network, parsed.terms, err = parseNetwork(text); err != nil {
+			return Network{}, err
+		}
+		parsed.text = text
+	}
+	seen[handle.UUID] = parsed
+	n := parsed.Network
 	// A stopped network still lists its leases, though no guest can use them.
-	if n.Active = active; err != nil || !active || len(n.Gateways) == 0 {
-		return n, err
+	if n.Active = active; !active || len(n.Gateways) == 0 {
+		return n, nil
 	}
 	leases, _, err := l.client.NetworkGetDhcpLeases(handle, nil, needResults, 0)
 	var refusal libvirt.Error
@@ -289,6 +307,6 @@ func (l *Libvirt) readNetwork(handle libvirt.Network, active bool) (Network, err
 		n.LeasesErr = err
 		return n, nil
 	}
-	n.Leases = convertLeases(leases, terms)
+	n.Leases = convertLeases(leases, parsed.terms)
 	return n, err
 }

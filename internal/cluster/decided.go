@@ -92,11 +92,19 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 	if !slices.Contains(kubeletSigners, csr.Spec.SignerName) || !slices.ContainsFunc(csr.Status.Conditions, isDecision) {
 		return Decided{}, false
 	}
-	d := Decided{Name: csr.Name, Kind: approver.Client, Node: nodeIn(csr.Spec.Request), Created: csr.CreationTimestamp.Time}
+	d := Decided{Name: csr.Name, Kind: approver.Client, Created: csr.CreationTimestamp.Time}
 	if csr.Spec.SignerName == certificatesv1.KubeletServingSignerName {
 		d.Kind = approver.Serving
 	}
-	d.Joining = d.Node != "" && (csr.Spec.Username == nodePrefix+d.Node) == (d.Kind == approver.Serving)
+	// A node asks for its own certificates, so a backlog of them is not parsed again.
+	node, byNode := strings.CutPrefix(csr.Spec.Username, nodePrefix)
+	if !byNode {
+		node = nodeIn(csr.Spec.Request)
+	}
+	if hypervisor.CanonicalName(node) == node {
+		d.Node = node
+	}
+	d.Joining = d.Node != "" && byNode == (d.Kind == approver.Serving)
 	fates := map[certificatesv1.RequestConditionType]Fate{certificatesv1.CertificateFailed: SignerFailed, certificatesv1.CertificateDenied: Denied}
 	for _, c := range csr.Status.Conditions {
 		if !isDecision(c) || fates[c.Type] < d.Fate {
@@ -117,7 +125,6 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 	return d, true
 }
 
-// nodeIn spares a backlog the check of each signature for a second and a third time.
 func nodeIn(request []byte) string {
 	block, _ := pem.Decode(request)
 	if block == nil {
@@ -127,7 +134,7 @@ func nodeIn(request []byte) string {
 	if err != nil {
 		return ""
 	}
-	if node, ok := strings.CutPrefix(parsed.Subject.CommonName, nodePrefix); ok && hypervisor.CanonicalName(node) == node {
+	if node, ok := strings.CutPrefix(parsed.Subject.CommonName, nodePrefix); ok {
 		return node
 	}
 	return ""
