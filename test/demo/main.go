@@ -46,6 +46,8 @@ func main() {
 	showField(s, bareMetalHost, "hardware", "worker-0", l.Main.IP(2), metal.MAC)
 	showField(s, machine, "addresses", "worker-1", ip)
 
+	s.say("This cluster has no controller that would link the Nodes to them.")
+
 	for _, args := range [][]string{{"hosts"}, {"status"}, {"explain", "worker-9"}} {
 		command := "nodevouch " + strings.Join(args, " ")
 		s.chapter("What `" + command + "` says")
