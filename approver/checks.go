@@ -2,6 +2,7 @@ package approver
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
@@ -26,15 +27,13 @@ var (
 		{"power", (*trial).checkPower, (*trial).describePower, false},
 	}
 	identityCheck = check{"identity", (*trial).checkIdentity, (*trial).describeIdentity, false}
-	clientChecks  = then(commonChecks, check{"silence", (*trial).checkSilence, (*trial).describeSilence, false}, identityCheck)
-	servingChecks = then(commonChecks, identityCheck,
-		check{"names", (*trial).checkNames, (*trial).describeNames, false},
-		check{"addresses", (*trial).checkAddresses, (*trial).describeAddresses, false})
+	clientChecks  = slices.Concat(commonChecks, []check{{"silence", (*trial).checkSilence, (*trial).describeSilence, false}, identityCheck})
+	servingChecks = slices.Concat(commonChecks, []check{
+		identityCheck,
+		{"names", (*trial).checkNames, (*trial).describeNames, false},
+		{"addresses", (*trial).checkAddresses, (*trial).describeAddresses, false},
+	})
 )
-
-func then(first []check, more ...check) []check {
-	return append(first[:len(first):len(first)], more...)
-}
 
 func checksOf(kind Kind) []check {
 	if kind == Client {

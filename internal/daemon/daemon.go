@@ -3,9 +3,6 @@ package daemon
 
 import (
 	"context"
-	"errors"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,29 +12,10 @@ import (
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/report"
-	"github.com/nodevouch/nodevouch/metal3"
 )
 
-// How long the loop rests between looks. libvirt announces no new lease.
-const (
-	// eagerPace holds while a CSR that is younger than eagerAge could still pass.
-	eagerPace = 500 * time.Millisecond
-	eagerAge  = 10 * time.Minute
-	// patientPace holds while anything else is waited for.
-	patientPace = 2 * time.Second
-	idlePace    = 10 * time.Second
-)
-
-const (
-	// maxOnce ends a single pass whose watch keeps being interrupted, and
-	// maxLostRaces one whose objects keep changing.
-	maxOnce      = time.Minute
-	maxLostRaces = 3
-	// maxStall is above what all the deadlines of one turn of a loop add up to.
-	maxStall = 90 * time.Second
-	// lastLookTimeout leaves the time to write the report within 2 s of a SIGTERM.
-	lastLookTimeout = 600 * time.Millisecond
-)
+// maxStall is above what the deadlines of one turn of a loop add up to in any outage.
+const maxStall = 90 * time.Second
 
 // Daemon serves one cluster. Nothing that it remembers is needed for a right
 // verdict, so it may be killed at any time.
@@ -124,66 +102,6 @@ func (d *Daemon) Run(ctx context.Context) {
 	}
 }
 
-func (d *Daemon) results(o observation) []report.CSR {
-	if !d.cfg.Approve {
-		return o.verdicts()
-	}
-	return d.approvals.results(o)
-}
-
-func (d *Daemon) publish(o observation, csrs []report.CSR, problems []string) report.Snapshot {
-	s := d.viewer.snapshot(o, csrs, problems)
-	if d.records.snapshot(o, s); d.OnHeadline != nil {
-		d.OnHeadline(s.Headline())
-	}
-	return s
-}
-
-// lookLast brings the report up to date, unless a source is too slow for that.
-func (d *Daemon) lookLast(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, lastLookTimeout)
-	defer cancel()
-	d.cfg.Approve = false
-	d.sources.forget()
-	s, known := d.clusters.sessions(false)
-	o := d.observe(ctx, s)
-	switch problems := o.problems(); {
-	case known && ctx.Err() == nil:
-		d.publish(o, o.verdicts(), problems)
-	case !d.viewer.used:
-		d.publish(o, o.verdicts(), append(problems, "nodevouch ended before its first pass did"))
-	}
-}
-
-// Once makes one pass. It looks again only if the backlog outlasts the evidence,
-// a write lost a race, or a silent node has to be watched. What is away becomes a
-// problem in the snapshot.
-func (d *Daemon) Once(ctx context.Context) (report.Snapshot, error) {
-	disconnect := d.connect(ctx)
-	defer disconnect()
-	defer d.records.start()()
-	var o outcome
-	var lostRaces int
-	started := time.Now()
-	csrs := map[string]report.CSR{}
-	d.loop(ctx, func(s sessions) (time.Duration, bool) {
-		if o = d.pass(ctx, s); d.cfg.Approve && ctx.Err() == nil {
-			for _, csr := range o.withChecks(report.Snapshot{CSRs: d.approvals.results(o.observation)}).CSRs {
-				csrs[csr.Name] = csr
-			}
-		}
-		if o.overtaken {
-			lostRaces++
-		}
-		watching := d.cfg.Approve && time.Since(started) < maxOnce && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Watching })
-		return d.pace(o), o.unfinished || watching || o.overtaken && lostRaces <= maxLostRaces
-	})
-	if ctx.Err() != nil {
-		return report.Snapshot{}, errors.New("the pass was interrupted")
-	}
-	return d.publish(o.observation, slices.Collect(maps.Values(csrs)), o.wrong), nil
-}
-
 // connect keeps the clusters linked until the function that it returns is called.
 // That may be after ctx has ended, so that the last writes and the last look end well.
 func (d *Daemon) connect(ctx context.Context) (disconnect func()) {
@@ -241,24 +159,4 @@ func (d *Daemon) pass(ctx context.Context, s sessions) outcome {
 	}
 	o.wrong = append(o.wrong, o.failures...)
 	return o
-}
-
-func (d *Daemon) pace(o outcome) time.Duration {
-	if o.unfinished {
-		return 0
-	}
-	pace := idlePace
-	if len(o.wrong) > 0 || slices.ContainsFunc(o.plans, func(p metal3.Plan) bool { return p.Outcome == metal3.Wait || p.Outcome == metal3.Write }) {
-		pace = patientPace
-	}
-	for _, j := range o.csrs {
-		switch {
-		case !d.cfg.Approve || j.Final() || d.approvals.dealtWith(j):
-		case o.now.Sub(j.Created) < eagerAge && !j.Approves():
-			return eagerPace
-		default:
-			pace = patientPace
-		}
-	}
-	return pace
 }

@@ -27,7 +27,7 @@ func Jobs(cfg config.Config) (nodes, machines cluster.Jobs) {
 func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	f := doctor.Facts{Options: cfg.Hosts, Sources: make([]doctor.Source, len(cfg.Libvirt)+len(cfg.Files))}
+	f := doctor.Facts{Options: cfg.Hosts, Sources: make([]hypervisor.Records, len(cfg.Libvirt)+len(cfg.Files))}
 	var s sessions
 	var running sync.WaitGroup
 	links := newClusters(cfg, func() {})
@@ -45,12 +45,8 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 		s.machines = s.nodes
 	}
 	known := clusterFacts(&f, s)
-	var records []hypervisor.Records
-	for _, src := range f.Sources {
-		records = append(records, src.Records)
-	}
 	f.Now = time.Now()
-	f.Inventory = hypervisor.Join(records, cfg.Hosts, known, f.Now)
+	f.Inventory = hypervisor.Join(f.Sources, cfg.Hosts, known, f.Now)
 	return f
 }
 
@@ -78,9 +74,9 @@ func clusterFacts(f *doctor.Facts, s sessions) hypervisor.Cluster {
 	return known
 }
 
-func inspect(ctx context.Context, src source) doctor.Source {
+func inspect(ctx context.Context, src source) hypervisor.Records {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	defer src.Close()
-	return doctor.Source{Records: src.Look(ctx)}
+	return src.Look(ctx)
 }

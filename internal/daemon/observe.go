@@ -81,28 +81,10 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	}
 	// The CSRs come first, so that the look is newer than each of them.
 	csrs, csrsErr := s.nodes.CSRs()
-	var o observation
-	var objects cluster.Objects
-	gather := func(afresh bool) {
-		var records []hypervisor.Records
-		var nodes cluster.Nodes
-		var expires time.Time
-		if afresh {
-			records, nodes, expires = d.readAfresh(ctx, s.nodes, slices.ContainsFunc(csrs, isClient))
-		} else {
-			records, _ = d.sources.look(ctx)
-			nodes = s.nodes.CachedNodes()
-		}
-		began := time.Now()
-		objects = s.objects()
-		if o = d.judge(csrs, records, nodes, objects); afresh {
-			o.expires = d.judging.allow(expires, time.Since(began))
-		}
-	}
 	// The cache is good enough to leave a CSR pending. A new one will most likely pass.
-	gather(d.cfg.Approve && slices.ContainsFunc(csrs, d.approvals.expects))
+	o, objects := d.gather(ctx, s, csrs, d.cfg.Approve && slices.ContainsFunc(csrs, d.approvals.expects))
 	if d.cfg.Approve && o.expires.IsZero() && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Approves() && !d.approvals.dealtWith(j) }) {
-		gather(true)
+		o, objects = d.gather(ctx, s, csrs, true)
 	}
 
 	if _, err := d.clusters.nodes.Session(); err != nil && !errors.Is(err, cluster.ErrConnecting) {
@@ -119,6 +101,20 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	o.hasCluster, o.hasObjects = cmp.Or(csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr) == nil, objects.Err == nil
 	o.troubles = troublesOf(csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr, nodes.Cluster.FloatingErr, objects.Err)
 	return o
+}
+
+// gather looks and judges. Only if afresh is set can its verdicts back an approval.
+func (d *Daemon) gather(ctx context.Context, s sessions, csrs []*cluster.CSR, afresh bool) (observation, cluster.Objects) {
+	if !afresh {
+		records, _ := d.sources.look(ctx)
+		objects := s.objects()
+		return d.judge(csrs, records, s.nodes.CachedNodes(), objects), objects
+	}
+	records, nodes, expires := d.readAfresh(ctx, s.nodes, slices.ContainsFunc(csrs, isClient))
+	began, objects := time.Now(), s.objects()
+	o := d.judge(csrs, records, nodes, objects)
+	o.expires = d.judging.allow(expires, time.Since(began))
+	return o, objects
 }
 
 func (d *Daemon) away(records []hypervisor.Records, why error) observation {

@@ -21,7 +21,7 @@ const resultVersion = 1
 type Facts struct {
 	Now       time.Time
 	Options   hypervisor.Options
-	Sources   []Source
+	Sources   []hypervisor.Records
 	Inventory *hypervisor.Inventory
 
 	Cluster cluster.Exam
@@ -31,11 +31,6 @@ type Facts struct {
 	NodesKnown bool
 	// NodesErr and MachinesErr are why run could not read something of each kind.
 	NodesErr, MachinesErr error
-}
-
-// Source is what a hypervisor or a file said.
-type Source struct {
-	hypervisor.Records
 }
 
 // Status is the outcome of a check.

@@ -91,9 +91,9 @@ func (s *setUp) diagnose() Result {
 	}
 	f := Facts{Now: fixture.Now, Options: s.Options, Inventory: s.Join(), Cluster: s.exam, Management: s.management,
 		NodesKnown: s.exam.Version != "", MachinesErr: s.readErr,
-		Sources: []Source{{s.Records}}}
+		Sources: []hypervisor.Records{s.Records}}
 	for _, records := range s.More {
-		f.Sources = append(f.Sources, Source{Records: records})
+		f.Sources = append(f.Sources, records)
 	}
 	return Diagnose(f)
 }

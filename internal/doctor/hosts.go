@@ -99,7 +99,7 @@ func checkDHCPOn(f Facts, name string) Check {
 		}
 		switch n := s.Networks[at]; {
 		case !n.Active:
-			return fault("network %s is stopped", name).fix("start it:").run("virsh -c %s net-start --network %s", s.uri(), name)
+			return fault("network %s is stopped", name).fix("start it:").run("virsh -c %s net-start --network %s", uriOf(s.Source), name)
 		case n.LeasesErr != nil:
 			return fault("libvirt cannot list the leases of %s: %v", name, n.LeasesErr).
 				fix("on the hypervisor, mend or remove the bad entry in /var/lib/libvirt/dnsmasq/%s.status", n.Bridge)
@@ -109,7 +109,7 @@ func checkDHCPOn(f Facts, name string) Check {
 			if first, last, found := spareRange(n.Gateways); found {
 				lacking = lacking.fix(remedy+". If it has no DHCP server at all, add one with a free range:").
 					run("virsh -c %s net-update --network %s add ip-dhcp-range %s --live --config",
-						s.uri(), name, fmt.Sprintf(`<range start="%s" end="%s"/>`, first, last))
+						uriOf(s.Source), name, fmt.Sprintf(`<range start="%s" end="%s"/>`, first, last))
 			}
 		}
 	}
@@ -151,7 +151,7 @@ func spareRange(gateways []netip.Prefix) (first, last netip.Addr, found bool) {
 func checkScope(f Facts) []Check {
 	var found []Check
 	for _, oddity := range f.Inventory.Oddities() {
-		ofAFile := slices.ContainsFunc(f.Sources, func(s Source) bool { return slices.Contains(s.Warnings, oddity) })
+		ofAFile := slices.ContainsFunc(f.Sources, func(s hypervisor.Records) bool { return slices.Contains(s.Warnings, oddity) })
 		if !ofAFile && oddity != f.Inventory.NoLeases() {
 			found = append(found, warning("%s", oddity).fix("compare it with the output of:").run("nodevouch hosts"))
 		}
@@ -237,7 +237,7 @@ func checkKVM(f Facts) []Check {
 			found = append(found, warning("%s %s emulated without KVM, and may be too slow for an installer's time limits",
 				list(emulated), byCount(len(emulated), "is", "are")).
 				fix("make `virt-host-validate qemu` pass on the hypervisor, and then set <domain type='kvm'> in each:").
-				run("virsh -c %s edit --domain %s", s.uri(), emulated[0]))
+				run("virsh -c %s edit --domain %s", uriOf(s.Source), emulated[0]))
 		}
 	}
 	return orElse(found, ok("no domain is emulated"))

@@ -14,9 +14,7 @@ import (
 	"github.com/nodevouch/nodevouch/internal/report"
 )
 
-// uri is that of a hypervisor, without its password.
-func (s Source) uri() string { return uriOf(s.Source) }
-
+// uriOf gives a hypervisor's URI, without its password.
 func uriOf(source string) string { return strings.TrimPrefix(source, "libvirt at ") }
 
 var (
@@ -24,17 +22,17 @@ var (
 	socketRefused = regexp.MustCompile(`(?:^|; )([^;]+): permission denied`)
 )
 
-func checkLibvirt(s Source) Check {
+func checkLibvirt(s hypervisor.Records) Check {
 	switch {
 	case s.Kind == hypervisor.Absent:
 		return ok("this machine has no libvirt, and the hosts come from elsewhere")
 	case s.Err == nil:
-		return ok("%s has %s and %s", s.uri(), report.Count(len(s.Domains), "domain"), report.Count(len(s.Networks), "network"))
+		return ok("%s has %s and %s", uriOf(s.Source), report.Count(len(s.Domains), "domain"), report.Count(len(s.Networks), "network"))
 	}
 	// The refusals of several sockets come as one text.
 	text := s.Err.Error()
-	c := fault("%s: %s", s.uri(), text)
-	u, err := url.Parse(s.uri())
+	c := fault("%s: %s", uriOf(s.Source), text)
+	u, err := url.Parse(uriOf(s.Source))
 	if err != nil {
 		u = &url.URL{}
 	}
@@ -53,7 +51,7 @@ func checkLibvirt(s Source) Check {
 	case strings.Contains(text, "authentication"):
 		return c.fix("nodevouch cannot answer a password prompt. Let this user in without one, or use a qemu+ssh or qemu+tls URI")
 	case down && u.Path == "/session":
-		return c.fix("a session's daemon starts on demand, and ends when it is idle. Start it as the same user:").run("virsh -c %s list", s.uri())
+		return c.fix("a session's daemon starts on demand, and ends when it is idle. Start it as the same user:").run("virsh -c %s list", uriOf(s.Source))
 	case down:
 		return c.fix("name the hypervisor with --libvirt URI, or start libvirt here (with modular daemons, virtqemud and virtnetworkd):").
 			run("sudo systemctl start libvirtd")
@@ -62,10 +60,10 @@ func checkLibvirt(s Source) Check {
 	case isTimeout(s.Err) || isUnreachable(s.Err):
 		return c.fix("see that %s is up, and that no firewall drops the port", u.Hostname())
 	}
-	return c.fix("correct --libvirt. This must work for the same user:").run("virsh -r -c %s list", s.uri())
+	return c.fix("correct --libvirt. This must work for the same user:").run("virsh -r -c %s list", uriOf(s.Source))
 }
 
-func checkFile(s Source, now time.Time) []Check {
+func checkFile(s hypervisor.Records, now time.Time) []Check {
 	flag := map[hypervisor.SourceKind]string{hypervisor.LeaseFile: "--leases", hypervisor.ReservationFile: "--reservations"}[s.Kind]
 	path, denied := s.Source, (*fs.PathError)(nil)
 	if errors.As(s.Err, &denied) {

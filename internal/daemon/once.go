@@ -1,0 +1,47 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nodevouch/nodevouch/internal/report"
+)
+
+const (
+	// maxOnce ends a single pass whose watch keeps being interrupted, and
+	// maxLostRaces one whose objects keep changing.
+	maxOnce      = time.Minute
+	maxLostRaces = 3
+)
+
+// Once makes one pass. It looks again only if the backlog outlasts the evidence,
+// a write lost a race, or a silent node has to be watched. What is away becomes a
+// problem in the snapshot.
+func (d *Daemon) Once(ctx context.Context) (report.Snapshot, error) {
+	disconnect := d.connect(ctx)
+	defer disconnect()
+	defer d.records.start()()
+	var o outcome
+	var lostRaces int
+	started := time.Now()
+	csrs := map[string]report.CSR{}
+	d.loop(ctx, func(s sessions) (time.Duration, bool) {
+		if o = d.pass(ctx, s); d.cfg.Approve && ctx.Err() == nil {
+			for _, csr := range o.withChecks(report.Snapshot{CSRs: d.approvals.results(o.observation)}).CSRs {
+				csrs[csr.Name] = csr
+			}
+		}
+		if o.overtaken {
+			lostRaces++
+		}
+		watching := d.cfg.Approve && time.Since(started) < maxOnce && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Watching })
+		return d.pace(o), o.unfinished || watching || o.overtaken && lostRaces <= maxLostRaces
+	})
+	if ctx.Err() != nil {
+		return report.Snapshot{}, errors.New("the pass was interrupted")
+	}
+	return d.publish(o.observation, slices.Collect(maps.Values(csrs)), o.wrong), nil
+}

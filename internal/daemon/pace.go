@@ -1,0 +1,38 @@
+package daemon
+
+import (
+	"slices"
+	"time"
+
+	"github.com/nodevouch/nodevouch/metal3"
+)
+
+// How long the loop rests between looks. libvirt announces no new lease.
+const (
+	// eagerPace holds while a CSR that is younger than eagerAge could still pass.
+	eagerPace = 500 * time.Millisecond
+	eagerAge  = 10 * time.Minute
+	// patientPace holds while anything else is waited for.
+	patientPace = 2 * time.Second
+	idlePace    = 10 * time.Second
+)
+
+func (d *Daemon) pace(o outcome) time.Duration {
+	if o.unfinished {
+		return 0
+	}
+	pace := idlePace
+	if len(o.wrong) > 0 || slices.ContainsFunc(o.plans, func(p metal3.Plan) bool { return p.Outcome == metal3.Wait || p.Outcome == metal3.Write }) {
+		pace = patientPace
+	}
+	for _, j := range o.csrs {
+		switch {
+		case !d.cfg.Approve || j.Final() || d.approvals.dealtWith(j):
+		case o.now.Sub(j.Created) < eagerAge && !j.Approves():
+			return eagerPace
+		default:
+			pace = patientPace
+		}
+	}
+	return pace
+}
