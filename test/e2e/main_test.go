@@ -80,9 +80,6 @@ func (s *scene) approves(r lab.Request, evidence ...string) {
 func (s *scene) approved(csr lab.Object, evidence ...string) {
 	s.Helper()
 	s.daemon.Approves(s, csr, evidence...)
-	if shared.Minor < 27 && !strings.Contains(csr.Field(s, "spec", "usages"), "key encipherment") {
-		return // Older signers insist on that usage, which their kubelets always send.
-	}
 	lab.Eventually(s, csr.Name+" to be signed", func() bool { return csr.Field(s, "status", "certificate") != "null" })
 }
 

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"slices"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -61,6 +62,16 @@ func Serving(node string, sans ...string) Request {
 func (r Request) Named(name string) Request {
 	r.Name = name
 	return r
+}
+
+// File files a CSR with the usages that a kubelet of the lab's version sends,
+// since older signers insist on key encipherment.
+func (l *Lab) File(t T, r Request) Object {
+	t.Helper()
+	if l.Minor < 27 && !slices.Contains(r.Usages, certificatesv1.UsageKeyEncipherment) {
+		r.Usages = append(slices.Clone(r.Usages), certificatesv1.UsageKeyEncipherment)
+	}
+	return l.Cluster.File(t, r)
 }
 
 // File files a CSR that lasts until the test ends.
