@@ -92,9 +92,7 @@ func (s *setUp) diagnose() Result {
 	f := Facts{Now: fixture.Now, Options: s.Options, Inventory: s.Join(), Cluster: s.exam, Management: s.management,
 		NodesKnown: s.exam.Version != "", MachinesErr: s.readErr,
 		Sources: []hypervisor.Records{s.Records}}
-	for _, records := range s.More {
-		f.Sources = append(f.Sources, records)
-	}
+	f.Sources = append(f.Sources, s.More...)
 	return Diagnose(f)
 }
 
