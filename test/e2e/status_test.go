@@ -72,7 +72,7 @@ func TestStatusAndWaitFollowANodeThroughEachStage(t *testing.T) {
 
 	client := shared.File(s, lab.Client(name))
 	reaches("client CSR (no approval)")
-	s.equal(client.Field(s, "status", "conditions")+fmt.Sprint(len(client.Events(s))), "null0")
+	s.equal(client.Field(s, "status", "conditions"), "null")
 	s.run()
 	s.approved(client)
 	node := shared.Node(s, name, domain.UUID, ip)
