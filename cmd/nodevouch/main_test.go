@@ -20,6 +20,8 @@ func TestExitStatus(t *testing.T) {
 		{"--help", 0, "hosts", ""},
 		{"--version", 0, "nodevouch version ", ""},
 		{"run --config /no/\x1b", 2, "", `/no/\x1b`},
+		{"completion bash", 0, "bash completion", ""},
+		{"completion bsh", 2, "", "bsh"},
 		{"host", 2, "", "Did you mean this?"},
 		{"run --netwrok x" + absent, 2, "", "unknown flag: --netwrok; see 'nodevouch run --help'"},
 		{"run --approve false" + absent, 2, "", "--approve=false"},

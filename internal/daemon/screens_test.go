@@ -270,7 +270,7 @@ func TestTimelineOfASlowInstall(t *testing.T) {
 		after(time.Minute, report.StageRunning, func() { vm.Domain().Running, vm.Domain().Started = true, time.Now() })
 		after(3*time.Minute, report.StageLeased, func() { in.lease(vm, "", "192.0.2.30", 0) })
 		after(30*time.Minute, report.StageLeased, func() { in.Network(fixture.Home).Leases[0].Renewed = time.Now() })
-		if got := s.Hosts[0].Progress.Sentence(s.Time); got != "running and leased for 30 min, but has no name under which a CSR could pass" {
+		if got := s.Members()[0].Sentence(s.Time); got != "running and leased for 30 min, but has no name under which a CSR could pass" {
 			t.Errorf("after a renewal: %s", got)
 		}
 		after(11*time.Minute, report.StageLeased, func() { in.file("csr-a", "worker-0", 0) })

@@ -55,10 +55,10 @@ func (s Snapshot) ago(m Moment) string {
 	return ""
 }
 
-func (s Snapshot) explainProgress(out *screen, p *Progress) {
-	if p != nil {
-		out.field("Stage", p.Sentence(s.Time))
-		out.fix("             ", p.Fix)
+func (s Snapshot) explainProgress(out *screen, m Member) {
+	if m.Progress != nil {
+		out.field("Stage", m.Sentence(s.Time))
+		out.fix("             ", m.Fix)
 	}
 }
 
@@ -91,7 +91,7 @@ func (s Snapshot) explainHost(out *screen, h Host) {
 	for _, o := range h.Objects {
 		out.field("Object", o.String())
 	}
-	s.explainProgress(out, h.Progress)
+	s.explainProgress(out, h.member())
 }
 
 func (o Object) String() string {
@@ -112,7 +112,7 @@ func (s Snapshot) explainNode(out *screen, n Node) {
 	if n.Progress != nil {
 		out.field("Host", "none is known to be this Node's")
 	}
-	s.explainProgress(out, n.Progress)
+	s.explainProgress(out, n.member())
 }
 
 func (s Snapshot) explainCSRs(out *screen, asked bool) {

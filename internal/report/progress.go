@@ -131,14 +131,22 @@ var stagePhrases = map[Stage]string{
 	StageServingCSR: "at its serving CSR", StageLinked: "Ready and linked to its Machine",
 }
 
+func (m Member) stagePhrase() string {
+	if m.Stage == StageLeased && m.Domain == "" {
+		// A physical machine's lease does not show that it still runs.
+		return string(StageLeased)
+	}
+	return cmp.Or(stagePhrases[m.Stage], string(m.Stage))
+}
+
 // Sentence reads like "running and leased for 14 min, but has filed no CSR".
-func (p Progress) Sentence(now time.Time) string {
-	text := cmp.Or(stagePhrases[p.Stage], string(p.Stage))
-	if age := p.Age(now); age != "" {
+func (m Member) Sentence(now time.Time) string {
+	text := m.stagePhrase()
+	if age := m.Age(now); age != "" {
 		text += " for " + strings.Replace(age, ">", "over ", 1)
 	}
-	if p.Why != "" {
-		text += ", but " + p.Why
+	if m.Why != "" {
+		text += ", but " + m.Why
 	}
 	return text
 }
@@ -200,7 +208,7 @@ func (s Snapshot) Headline() string {
 	parts := append([]string{s.tally()}, s.Problems...)
 	missing := slices.DeleteFunc(s.Members(), func(m Member) bool { return m.Joined })
 	for _, m := range missing[:min(len(missing), named)] {
-		part := cmp.Or(m.Name, m.Domain) + " is " + cmp.Or(stagePhrases[m.Stage], string(m.Stage))
+		part := cmp.Or(m.Name, m.Domain) + " is " + m.stagePhrase()
 		if m.Lacks != "" {
 			part += " (" + m.Lacks + ")"
 		}

@@ -46,3 +46,9 @@ func TestJSONFieldsAndEmptyLists(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
+
+func TestALeaseDoesNotShowAPhysicalMachineToRun(t *testing.T) {
+	if got := (Member{Progress: &Progress{Stage: StageLeased}}).Sentence(fixture.Now); got != "leased" {
+		t.Errorf("got %q", got)
+	}
+}
