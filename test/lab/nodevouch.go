@@ -103,7 +103,7 @@ func (n *Nodevouch) Kill() {
 }
 
 // Freeze holds the daemon back with SIGSTOP, until Thaw is called.
-func (n *Nodevouch) Freeze() { _ = n.cmd.Process.Signal(syscall.SIGSTOP) }
+func (n *Nodevouch) Freeze() { _ = freeze(n.cmd.Process) }
 
 // Thaw undoes Freeze.
 func (n *Nodevouch) Thaw() { _ = n.cmd.Process.Signal(syscall.SIGCONT) }

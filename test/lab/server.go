@@ -1,9 +1,11 @@
 package lab
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -88,8 +90,27 @@ func (s *Server) Kill(t T) {
 // Freeze makes the server hang until Start is called, or the test ends.
 func (s *Server) Freeze(t T) {
 	t.Helper()
-	check(t, s.cmd.Process.Signal(syscall.SIGSTOP))
+	check(t, freeze(s.cmd.Process))
 	t.Cleanup(func() { s.Start(t) })
+}
+
+// freeze returns once every thread has stopped. On a busy machine, some go on
+// answering for a while after the signal.
+func freeze(p *os.Process) error {
+	if err := p.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	runs := func(stat string) bool {
+		content, err := os.ReadFile(stat)
+		return err == nil && !strings.Contains(string(content), ") T ") && !strings.Contains(string(content), ") Z ")
+	}
+	if !poll(func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.Pid))
+		return !slices.ContainsFunc(threads, runs)
+	}) {
+		return fmt.Errorf("process %d does not stop", p.Pid)
+	}
+	return nil
 }
 
 // Start undoes Kill or Freeze, and waits until the server answers.
