@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // check is one step of a judgement.
@@ -102,7 +102,7 @@ func (t *trial) describeName() string {
 }
 
 func (t *trial) describePower() string {
-	if t.host.State == hypervisor.Unknown {
+	if t.host.State == inventory.Unknown {
 		return t.host.String() + " is a physical machine"
 	}
 	return t.host.String() + " is running"
@@ -125,7 +125,7 @@ func (t *trial) describeIdentity() string {
 func (t *trial) describeNames() string {
 	var parts []string
 	for _, san := range t.names {
-		name, _ := t.host.Name(hypervisor.CanonicalName(san))
+		name, _ := t.host.Name(inventory.CanonicalName(san))
 		parts = append(parts, fmt.Sprintf("%s is from %s", name.Name, name.Origin.Phrase()))
 	}
 	return listed(parts, "it asks for no DNS name")

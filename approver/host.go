@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // findHost sets t.host to the one host that has the node's name.
@@ -15,7 +15,7 @@ func (t *trial) findHost() *Verdict {
 	switch unread := t.Inventory.Unread(); {
 	case len(hosts) == 1 && hosts[0].Unread != "":
 		return stale(hosts[0].Unread)
-	case len(hosts) == 1 && hosts[0].State != hypervisor.Off:
+	case len(hosts) == 1 && hosts[0].State != inventory.Off:
 		t.host = hosts[0]
 		return nil
 	case len(unread) > 0:
@@ -31,7 +31,7 @@ func (t *trial) findHost() *Verdict {
 }
 
 func (t *trial) checkPower() *Verdict {
-	if t.host.State != hypervisor.Off {
+	if t.host.State != inventory.Off {
 		return nil
 	}
 	fix := "power on its BareMetalHost"
@@ -41,7 +41,7 @@ func (t *trial) checkPower() *Verdict {
 	return pending(HostOff, fmt.Sprintf("%s has the name %s, but is not running", t.host, t.node), fix)
 }
 
-func (t *trial) ambiguousName(hosts []*hypervisor.Host) *Verdict {
+func (t *trial) ambiguousName(hosts []*inventory.Host) *Verdict {
 	var names []string
 	for _, h := range hosts {
 		names = append(names, h.String())
@@ -50,13 +50,13 @@ func (t *trial) ambiguousName(hosts []*hypervisor.Host) *Verdict {
 	if hosts[0].Domain == "" {
 		fix = "rename all but one, keep the right one with --only MAC or, if they are one machine, reserve both MACs in one entry"
 	}
-	if !slices.ContainsFunc(hosts[0].SetAside, func(s hypervisor.SetAside) bool {
+	if !slices.ContainsFunc(hosts[0].SetAside, func(s inventory.SetAside) bool {
 		return t.isOwnName(s.Value) && s.Origin.Administrator()
 	}) {
 		fix = "say whose it is with " + t.hostFlag(nil)
 	}
 	return pending(AmbiguousName,
-		fmt.Sprintf("%s have equal claims to the name %s", strings.Join(names, " and "), hypervisor.ShortName(t.node)), fix)
+		fmt.Sprintf("%s have equal claims to the name %s", strings.Join(names, " and "), inventory.ShortName(t.node)), fix)
 }
 
 func (t *trial) unknownHost() *Verdict {
@@ -69,7 +69,7 @@ func (t *trial) unknownHost() *Verdict {
 		found = fmt.Sprintf("no host on network %s is named %s", strings.Join(networks, ", "), t.node)
 	}
 
-	short := hypervisor.ShortName(t.node)
+	short := inventory.ShortName(t.node)
 	if hosts := t.Inventory.Lookup(short, t.kind == Serving); len(hosts) == 1 {
 		return pending(UnknownHost, fmt.Sprintf("%s, though %s is named %s", found, hosts[0], short), adviseOnName(hosts[0], t.node))
 	}
@@ -86,7 +86,7 @@ func (t *trial) unknownHost() *Verdict {
 func (t *trial) awaitLease() string { return cmp.Or(t.Inventory.NoLeases(), "wait for its DHCP lease") }
 
 // adviseOnName says how to give a host a name that it lacks.
-func adviseOnName(h *hypervisor.Host, name string) string {
+func adviseOnName(h *inventory.Host, name string) string {
 	short, dnsDomain, _ := strings.Cut(name, ".")
 	// Nothing but --host gives a name under apps.
 	if _, hasShort := h.Name(short); hasShort && dnsDomain != "" && !slices.Contains(strings.Split(dnsDomain, "."), "apps") {
@@ -97,7 +97,7 @@ func adviseOnName(h *hypervisor.Host, name string) string {
 
 // hostFlag is the --host that would give the node's name to h, or to a host
 // that the reader has to fill in.
-func (t *trial) hostFlag(h *hypervisor.Host) string {
+func (t *trial) hostFlag(h *inventory.Host) string {
 	if h == nil {
 		if networks, _ := t.Inventory.Networks(); len(networks) == 0 {
 			return "--host MAC=" + t.node

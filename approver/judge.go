@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 const openShiftBootstrapper = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper"
@@ -23,7 +23,7 @@ type Policy struct {
 // Evidence is what is known when a request is judged.
 type Evidence struct {
 	// Inventory must have been joined with the cluster's Nodes.
-	Inventory *hypervisor.Inventory
+	Inventory *inventory.Inventory
 	// NodesErr is why the Nodes could not be read.
 	NodesErr error
 	// Heartbeats has the time at which each node's Lease was last written.
@@ -39,7 +39,7 @@ type Evidence struct {
 	Now time.Time
 	// Watched says for how long each host has been seen to run and to send
 	// no heartbeat, with the API server there to take one.
-	Watched map[*hypervisor.Host]time.Duration
+	Watched map[*inventory.Host]time.Duration
 }
 
 // trial is one request under judgement. Each check returns nil if it passes.
@@ -47,7 +47,7 @@ type trial struct {
 	Request
 	Evidence
 	Policy
-	host *hypervisor.Host
+	host *inventory.Host
 }
 
 // Judge approves a request, or gives the first reason why it must wait. It
@@ -115,7 +115,7 @@ func (t *trial) checkIdentity() *Verdict {
 	name, _ := t.host.Name(t.node)
 	for _, node := range t.nodes() {
 		fix := "if that Node is left over, run: kubectl delete node " + node.Name
-		if other, ok := t.Inventory.Domain(node.UUID); ok && other != t.host && other.State == hypervisor.Running {
+		if other, ok := t.Inventory.Domain(node.UUID); ok && other != t.host && other.State == inventory.Running {
 			return pending(IdentityMismatch,
 				fmt.Sprintf("Node %s reports the UUID of %s, which is running, but the name belongs to %s", node.Name, other, t.host), fix)
 		}
@@ -130,11 +130,11 @@ func (t *trial) checkIdentity() *Verdict {
 
 // nodes returns the host's Nodes, and any Node under the name that is asked
 // for, whichever machine that Node says it runs on.
-func (t *trial) nodes() []hypervisor.Node {
+func (t *trial) nodes() []inventory.Node {
 	nodes := slices.Clone(t.host.Nodes)
 	for _, name := range t.host.Names {
 		node, exists := t.Inventory.Node(name.Name)
-		if exists && t.isOwnName(name.Name) && !slices.ContainsFunc(nodes, func(n hypervisor.Node) bool { return n.Name == node.Name }) {
+		if exists && t.isOwnName(name.Name) && !slices.ContainsFunc(nodes, func(n inventory.Node) bool { return n.Name == node.Name }) {
 			nodes = append(nodes, node)
 		}
 	}
@@ -143,5 +143,5 @@ func (t *trial) nodes() []hypervisor.Node {
 
 // isOwnName reports whether name is the requested one, short or full.
 func (t *trial) isOwnName(name string) bool {
-	return hypervisor.ShortName(name) == hypervisor.ShortName(t.node)
+	return inventory.ShortName(name) == inventory.ShortName(t.node)
 }

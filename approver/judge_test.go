@@ -18,7 +18,7 @@ import (
 	"time"
 
 	. "github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/fixture"
 )
 
@@ -105,7 +105,7 @@ func (s *scene) parse() (Request, bool) {
 
 func (s *scene) judge() Verdict {
 	request, _ := s.parse()
-	s.evidence.Inventory, s.evidence.Watched = s.Join(), map[*hypervisor.Host]time.Duration{}
+	s.evidence.Inventory, s.evidence.Watched = s.Join(), map[*inventory.Host]time.Duration{}
 	for _, h := range s.evidence.Inventory.Hosts() {
 		s.evidence.Watched[h] = s.watched
 	}
@@ -138,17 +138,17 @@ func (s *scene) frozen(revision uint64) {
 // egress assigns an address to nodes, and makes worker-1 ask for it.
 func (s *scene) egress(ip string, nodes ...string) {
 	for _, node := range nodes {
-		s.Cluster.Egress = append(s.Cluster.Egress, hypervisor.EgressIP{Addr: netip.MustParseAddr(ip), Node: node})
+		s.Cluster.Egress = append(s.Cluster.Egress, inventory.EgressIP{Addr: netip.MustParseAddr(ip), Node: node})
 	}
 	s.ask("worker-1", ip)
 }
 
 func (s *scene) reservationsDown() {
-	s.More = []hypervisor.Records{{Kind: hypervisor.ReservationFile, Err: errors.New("gone")}}
+	s.More = []inventory.Records{{Kind: inventory.ReservationFile, Err: errors.New("gone")}}
 }
 
 func (s *scene) sourceDown() {
-	s.More = []hypervisor.Records{{Source: "far", Err: errors.New("down")}}
+	s.More = []inventory.Records{{Source: "far", Err: errors.New("down")}}
 }
 
 type judgeCase struct {
@@ -336,9 +336,9 @@ func TestServing(t *testing.T) {
 			s.ask("worker-1", "192.0.2.5")
 		}},
 		"its own, by an opaque DUID": {ForeignAddress, "--host 52:54:00:00:00:0a=w,2001:db8::a", func(s *scene) {
-			s.Records = hypervisor.Records{Kind: hypervisor.Absent}
+			s.Records = inventory.Records{Kind: inventory.Absent}
 			addrs := fixture.Addrs(ip, "2001:db8::a")
-			s.LeaseFile(hypervisor.Lease{MAC: "52:54:00:00:00:0a", Name: "w", Addr: addrs[0]}, hypervisor.Lease{DUID: "00:02:01", Name: "w", Addr: addrs[1]})
+			s.LeaseFile(inventory.Lease{MAC: "52:54:00:00:00:0a", Name: "w", Addr: addrs[0]}, inventory.Lease{DUID: "00:02:01", Name: "w", Addr: addrs[1]})
 			s.ask("w", ip, "2001:db8::a")
 		}},
 		"reserved, with reservations unread": {Approved, "", (*scene).reservationsDown},

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	. "github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/fixture"
 )
 
@@ -51,13 +51,13 @@ func sometimes(t *rapid.T, oneIn int, label string) bool {
 func drawDomain(t *rapid.T, s *scene, i int) truth {
 	d := truth{domain: fmt.Sprint("vm_", i), home: !sometimes(t, 5, "elsewhere"), running: !sometimes(t, 5, "off")}
 	if name := someName.Draw(t, "domain"); sometimes(t, 4, "named") &&
-		!slices.ContainsFunc(s.Records.Domains, func(o hypervisor.Domain) bool { return o.Name == name }) {
+		!slices.ContainsFunc(s.Records.Domains, func(o inventory.Domain) bool { return o.Name == name }) {
 		d.domain, d.givenNames = name, []string{name}
 	}
 	vm := s.VM(d.domain, map[bool]string{true: home, false: other}[d.home])
 	d.uuid, vm.Domain().Running = vm.UUID, d.running
 	if name, ip := someForm.Draw(t, "given"), someIP.Draw(t, "given"); sometimes(t, 2, "given") {
-		d.givenNames, d.givenIPs = append(d.givenNames, hypervisor.ShortName(name)), append(d.givenIPs, ip)
+		d.givenNames, d.givenIPs = append(d.givenNames, inventory.ShortName(name)), append(d.givenIPs, ip)
 		if d.home && sometimes(t, 4, "stated") {
 			s.State(d.domain + "=" + name + "," + ip)
 		} else {
@@ -132,7 +132,7 @@ func TestApprovedServingCSRCarriesNothingOfAnotherHost(t *testing.T) {
 		me, others := domains[at], slices.Delete(slices.Clone(domains), at, at+1)
 		node := strings.TrimPrefix(s.x509.Subject.CommonName, "system:node:")
 		for _, name := range append(s.x509.DNSNames, node) {
-			checkName(t, hypervisor.ShortName(name), hypervisor.ShortName(node), me, others)
+			checkName(t, inventory.ShortName(name), inventory.ShortName(node), me, others)
 		}
 		for _, ip := range s.x509.IPAddresses {
 			checkIP(t, ip.String(), s.policy.AllowAddresses != nil, me, others)

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // Kind says which of its two certificates a kubelet asks for.
@@ -142,7 +142,7 @@ func (r *Request) readSubject(subject pkix.Name) error {
 		return fmt.Errorf("its common name %q does not start with %s", subject.CommonName, nodeUserPrefix)
 	}
 	// The common name is an identity, so it is not normalised.
-	if node == "" || hypervisor.CanonicalName(node) != node {
+	if node == "" || inventory.CanonicalName(node) != node {
 		return fmt.Errorf("its node name %q is not a lower-case DNS name", node)
 	}
 	r.node = node

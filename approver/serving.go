@@ -5,20 +5,20 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // checkNames allows the node's own name and those that the administrator gave
 // its host. Otherwise a node could collect names by changing its DHCP request.
 func (t *trial) checkNames() *Verdict {
 	for _, san := range t.names {
-		canonical := hypervisor.CanonicalName(san)
+		canonical := inventory.CanonicalName(san)
 		if name, ok := t.host.Name(canonical); ok && (name.Origin.Administrator() || t.isOwnName(canonical)) {
 			continue
 		}
 		found := fmt.Sprintf("the name %q is neither node %s's own nor one that the administrator gave %s", san, t.node, t.host)
 		const inKubelet = "correct the host name or addresses that the kubelet reports"
-		switch owners := t.Inventory.Lookup(hypervisor.ShortName(canonical), true); {
+		switch owners := t.Inventory.Lookup(inventory.ShortName(canonical), true); {
 		case canonical == "":
 			return pending(ForeignName, found, inKubelet)
 		case len(owners) > 0 && !slices.Contains(owners, t.host):

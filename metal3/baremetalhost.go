@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // writableStates are those in which a write sticks and a node runs. Earlier,
@@ -33,6 +33,10 @@ type BareMetalHost struct {
 	NoInspection, NoHardware bool
 	Hostname                 string
 	NICs                     []NIC
+	// Detached and Paused are set by the annotations that make its operator leave it alone.
+	Detached, Paused bool
+	// ErrorType is status.errorType.
+	ErrorType string
 }
 
 // NIC is an entry of a BareMetalHost's status.hardware.nics.
@@ -50,8 +54,8 @@ type NIC struct {
 func (b BareMetalHost) Ref() Ref { return Ref{KindBareMetalHost, b.Namespace, b.Name} }
 
 // Hardware returns what b says of its machine, less what nodevouch wrote into it.
-func (b BareMetalHost) Hardware() hypervisor.Hardware {
-	h := hypervisor.Hardware{MACs: []string{b.BootMAC}, UUID: b.systemID(), State: hypervisor.Off}
+func (b BareMetalHost) Hardware() inventory.Hardware {
+	h := inventory.Hardware{MACs: []string{b.BootMAC}, UUID: b.systemID(), State: inventory.Off}
 	for _, n := range b.NICs {
 		if n.Name != "" {
 			h.MACs = append(h.MACs, n.MAC)
@@ -59,10 +63,10 @@ func (b BareMetalHost) Hardware() hypervisor.Hardware {
 	}
 	switch {
 	case b.PoweredOn:
-		h.State = hypervisor.Running
+		h.State = inventory.Running
 	case b.State == "unmanaged":
 		// It has no BMC to ask, so false is only the field's default.
-		h.State = hypervisor.Unknown
+		h.State = inventory.Unknown
 	}
 	return h
 }
@@ -75,9 +79,9 @@ func (b BareMetalHost) systemID() string {
 
 // tie finds the hosts that have any of b's MACs, or the UUID that ends its
 // Redfish address. A domain out of scope with that UUID is a rival too.
-func (b BareMetalHost) tie(inv *hypervisor.Inventory) tie {
+func (b BareMetalHost) tie(inv *inventory.Inventory) tie {
 	uuid := b.systemID()
-	t := tieTo(inv, b.Ref(), func(h *hypervisor.Host) bool {
+	t := tieTo(inv, b.Ref(), func(h *inventory.Host) bool {
 		return h.HasUUID(uuid) || h.HasMAC(b.BootMAC) || slices.ContainsFunc(b.NICs, func(n NIC) bool { return h.HasMAC(n.MAC) })
 	})
 	if domain, ok := inv.Domain(uuid); ok && len(t.hosts) > 0 && !slices.Contains(t.hosts, domain) {
@@ -174,8 +178,8 @@ func showHardware(hostname string, nics []NIC) string {
 }
 
 // place puts an address on its card's entry for that family, or on a new one.
-func (t target) place(nics []NIC, a hypervisor.Address) []NIC {
-	onCard := func(n NIC) bool { return hypervisor.CanonicalMAC(n.MAC) == a.MAC }
+func (t target) place(nics []NIC, a inventory.Address) []NIC {
+	onCard := func(n NIC) bool { return inventory.CanonicalMAC(n.MAC) == a.MAC }
 	for _, fits := range []func(NIC) bool{
 		// The address may be on a bond or bridge, under any MAC.
 		func(n NIC) bool { return parseIP(n.IP) == a.Addr },
@@ -183,7 +187,7 @@ func (t target) place(nics []NIC, a hypervisor.Address) []NIC {
 			old := parseIP(n.IP)
 			// What the Node reports is in use, even if no record has it.
 			inUse := slices.Contains(t.reported, old) && !t.host.Holds(old)
-			placed := slices.ContainsFunc(t.addrs, func(o hypervisor.Address) bool { return o.Addr == old })
+			placed := slices.ContainsFunc(t.addrs, func(o inventory.Address) bool { return o.Addr == old })
 			return onCard(n) && old.IsValid() && old.Is4() == a.Addr.Is4() && !inUse && !placed
 		},
 		func(n NIC) bool { return onCard(n) && !parseIP(n.IP).IsValid() },

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 const (
@@ -58,7 +58,7 @@ func planMachines(in Input) []Plan {
 		if m.whyNotOurs(in.BareMetalHosts) != "" {
 			continue
 		}
-		ties[i] = tieTo(in.Inventory, m.Ref(), func(h *hypervisor.Host) bool {
+		ties[i] = tieTo(in.Inventory, m.Ref(), func(h *inventory.Host) bool {
 			if m.InstanceID != "" {
 				return h.HasUUID(m.InstanceID)
 			}
@@ -97,7 +97,7 @@ func (m Machine) whyNotOurs(bareMetalHosts []BareMetalHost) string {
 	return ""
 }
 
-func planMachine(in Input, m Machine, host *hypervisor.Host) Plan {
+func planMachine(in Input, m Machine, host *inventory.Host) Plan {
 	if m.isLibvirt() && host.Domain != m.Name {
 		return Plan{Outcome: Wait, Message: fmt.Sprintf("its actuator looks for a domain named %s, and would not find %s", m.Name, host)}
 	}
@@ -150,7 +150,7 @@ func planMachine(in Input, m Machine, host *hypervisor.Host) Plan {
 func (t target) hasLeft(m Machine, a MachineAddress) bool {
 	old, now := parseIP(a.Address), t.addrs[0]
 	// Only a new lease on the host's only NIC outweighs what its Node reports.
-	mayBeInUse := slices.Contains(t.reported, old) && (len(t.host.MACs) > 1 || now.Origin != hypervisor.FromLease)
+	mayBeInUse := slices.Contains(t.reported, old) && (len(t.host.MACs) > 1 || now.Origin != inventory.FromLease)
 	return m.Ours && a == m.Addresses[slices.IndexFunc(m.Addresses, isIP)] && !t.host.Holds(old) && old.Is4() == now.Addr.Is4() && !mayBeInUse
 }
 
@@ -163,11 +163,11 @@ func showAddresses(addresses []MachineAddress) string {
 }
 
 // isOutdated reports whether there is evidence that addr is no longer the host's.
-func isOutdated(inv *hypervisor.Inventory, host *hypervisor.Host, addr netip.Addr) bool {
+func isOutdated(inv *inventory.Inventory, host *inventory.Host, addr netip.Addr) bool {
 	if owner, ok := inv.Owner(addr); ok && owner != host {
 		return true
 	}
-	return slices.ContainsFunc(host.Replaced, func(a hypervisor.Address) bool { return a.Addr == addr })
+	return slices.ContainsFunc(host.Replaced, func(a inventory.Address) bool { return a.Addr == addr })
 }
 
 func otherMachineWith(machines []Machine, own Ref, addr netip.Addr) (Ref, bool) {

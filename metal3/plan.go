@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // The kinds of object.
@@ -29,7 +29,7 @@ func (r Ref) String() string { return r.Kind + " " + r.Namespace + "/" + r.Name 
 
 // Input is what the plans are made from.
 type Input struct {
-	Inventory       *hypervisor.Inventory
+	Inventory       *inventory.Inventory
 	Machines        []Machine
 	BareMetalHosts  []BareMetalHost
 	ClusterMachines []ClusterMachine
@@ -59,7 +59,7 @@ type Plan struct {
 	Ref     Ref
 	Outcome Outcome
 	// Host is the one host that the object is tied to, or nil.
-	Host *hypervisor.Host
+	Host *inventory.Host
 	// Message says what is written, or why nothing is.
 	Message string
 	// Before and After show the fields that a write changes.
@@ -80,10 +80,10 @@ func Plans(in Input) []Plan {
 // tie is the set of hosts that an object could be.
 type tie struct {
 	ref   Ref
-	hosts []*hypervisor.Host
+	hosts []*inventory.Host
 }
 
-func tieTo(inv *hypervisor.Inventory, ref Ref, is func(*hypervisor.Host) bool) tie {
+func tieTo(inv *inventory.Inventory, ref Ref, is func(*inventory.Host) bool) tie {
 	t := tie{ref: ref}
 	for _, h := range inv.Hosts() {
 		if is(h) {
@@ -93,7 +93,7 @@ func tieTo(inv *hypervisor.Inventory, ref Ref, is func(*hypervisor.Host) bool) t
 	return t
 }
 
-func (t tie) host() *hypervisor.Host {
+func (t tie) host() *inventory.Host {
 	if len(t.hosts) != 1 {
 		return nil
 	}
@@ -102,7 +102,7 @@ func (t tie) host() *hypervisor.Host {
 
 // obstacle says why the object's host cannot be written into it, or "". A wrong
 // link is permanent, so two candidates either way mean no write.
-func (t tie) obstacle(inv *hypervisor.Inventory, all []tie) string {
+func (t tie) obstacle(inv *inventory.Inventory, all []tie) string {
 	switch {
 	case len(t.hosts) == 0:
 		return "no host is known to be this object's"
@@ -118,7 +118,7 @@ func (t tie) obstacle(inv *hypervisor.Inventory, all []tie) string {
 	switch {
 	case host.Unread != "":
 		return host.Unread
-	case host.State == hypervisor.Off:
+	case host.State == inventory.Off:
 		return host.String() + " is not running"
 	case inv.FloatingErr() != nil:
 		return inv.FloatingErr().Error()
@@ -129,8 +129,8 @@ func (t tie) obstacle(inv *hypervisor.Inventory, all []tie) string {
 }
 
 // ownAddresses leaves out VIPs and egress IPs, even where they are reserved.
-func ownAddresses(inv *hypervisor.Inventory, host *hypervisor.Host) []hypervisor.Address {
-	return slices.DeleteFunc(slices.Clone(host.Addresses), func(a hypervisor.Address) bool {
+func ownAddresses(inv *inventory.Inventory, host *inventory.Host) []inventory.Address {
+	return slices.DeleteFunc(slices.Clone(host.Addresses), func(a inventory.Address) bool {
 		_, floats := inv.Floating(a.Addr)
 		return floats
 	})
@@ -138,18 +138,18 @@ func ownAddresses(inv *hypervisor.Inventory, host *hypervisor.Host) []hypervisor
 
 // target is what the cluster should know of a host.
 type target struct {
-	host *hypervisor.Host
+	host *inventory.Host
 	// name is the node's name, or empty if nothing vouches for one.
 	name string
 	// addrs has one address for each NIC and family, the node's IP first.
-	addrs []hypervisor.Address
+	addrs []inventory.Address
 	// reported are the addresses that the host's Node reports.
 	reported []netip.Addr
 }
 
 // targetFor takes the names that the object has now, so that a guess does not
 // replace one of them between a CSR's approval and its Node's arrival.
-func targetFor(in Input, host *hypervisor.Host, present ...string) target {
+func targetFor(in Input, host *inventory.Host, present ...string) target {
 	t := target{host: host}
 	if node, ok := nodeOf(in.Inventory, host); ok {
 		t.name, t.reported = node.Name, node.Addrs
@@ -157,15 +157,15 @@ func targetFor(in Input, host *hypervisor.Host, present ...string) target {
 		t.name = nameWithoutNode(host, in.Vouched, present)
 	}
 
-	var ranked []hypervisor.Address
+	var ranked []inventory.Address
 	own := ownAddresses(in.Inventory, host)
 	for _, addr := range t.reported {
-		if at := slices.IndexFunc(own, func(a hypervisor.Address) bool { return a.Addr == addr }); at >= 0 {
+		if at := slices.IndexFunc(own, func(a inventory.Address) bool { return a.Addr == addr }); at >= 0 {
 			ranked = append(ranked, own[at])
 		}
 	}
 	for _, a := range append(ranked, own...) {
-		if !slices.ContainsFunc(t.addrs, func(o hypervisor.Address) bool { return o.MAC == a.MAC && o.Addr.Is4() == a.Addr.Is4() }) {
+		if !slices.ContainsFunc(t.addrs, func(o inventory.Address) bool { return o.MAC == a.MAC && o.Addr.Is4() == a.Addr.Is4() }) {
 			t.addrs = append(t.addrs, a)
 		}
 	}
@@ -173,9 +173,9 @@ func targetFor(in Input, host *hypervisor.Host, present ...string) target {
 }
 
 // doubt says why writing the node's IP could link the wrong Node or none, or "".
-func (t target) doubt(inv *hypervisor.Inventory) string {
+func (t target) doubt(inv *inventory.Inventory) string {
 	ip := t.addrs[0]
-	if len(t.reported) > 0 && ip.Origin == hypervisor.FromReservation && !slices.ContainsFunc(t.reported, t.host.Holds) {
+	if len(t.reported) > 0 && ip.Origin == inventory.FromReservation && !slices.ContainsFunc(t.reported, t.host.Holds) {
 		return fmt.Sprintf("%s has only a reservation for %s, and Node %s reports %s; if that is static, add it with --host",
 			t.host, ip.Addr, t.name, t.reported[0])
 	}
@@ -196,11 +196,11 @@ func (t target) stillListed(other Ref) Plan {
 }
 
 // nodeOf returns the newest of the host's Nodes whose name is in no doubt.
-func nodeOf(inv *hypervisor.Inventory, host *hypervisor.Host) (newest hypervisor.Node, found bool) {
+func nodeOf(inv *inventory.Inventory, host *inventory.Host) (newest inventory.Node, found bool) {
 	for _, node := range host.Nodes {
 		name, named := host.Name(node.Name)
 		other, known := inv.Domain(node.UUID)
-		if !named || known && other != host && other.State == hypervisor.Running || !name.Origin.Administrator() && !host.Resembles(node) {
+		if !named || known && other != host && other.State == inventory.Running || !name.Origin.Administrator() && !host.Resembles(node) {
 			continue
 		}
 		if !found || node.Created.After(newest.Created) {
@@ -210,12 +210,12 @@ func nodeOf(inv *hypervisor.Inventory, host *hypervisor.Host) (newest hypervisor
 	return newest, found
 }
 
-func nameWithoutNode(host *hypervisor.Host, vouched, present []string) string {
-	for _, acceptable := range []func(hypervisor.Name) bool{
-		func(n hypervisor.Name) bool { return slices.Contains(vouched, n.Name) },
-		func(n hypervisor.Name) bool { return slices.Contains(present, n.Name) },
+func nameWithoutNode(host *inventory.Host, vouched, present []string) string {
+	for _, acceptable := range []func(inventory.Name) bool{
+		func(n inventory.Name) bool { return slices.Contains(vouched, n.Name) },
+		func(n inventory.Name) bool { return slices.Contains(present, n.Name) },
 		// A Node whose name is in doubt still shows that this guess would be wrong.
-		func(n hypervisor.Name) bool { return n.Origin.Administrator() && len(host.Nodes) == 0 },
+		func(n inventory.Name) bool { return n.Origin.Administrator() && len(host.Nodes) == 0 },
 	} {
 		if at := slices.IndexFunc(host.Names, acceptable); at >= 0 {
 			return host.Names[at].Name

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/fixture"
 	. "github.com/nodevouch/nodevouch/metal3"
 )
@@ -150,7 +150,7 @@ func TestMachines(t *testing.T) {
 			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
 		}},
 		"nor for another NIC's lease": {"write: 192.0.2.12 192.0.2.11" + names, func(s *scene) {
-			s.vm.Lease("", "192.0.2.12").Domain().NICs = append(s.vm.Domain().NICs, hypervisor.NIC{MAC: "52:54:00:00:00:02", Network: home})
+			s.vm.Lease("", "192.0.2.12").Domain().NICs = append(s.vm.Domain().NICs, inventory.NIC{MAC: "52:54:00:00:00:02", Network: home})
 			s.Node("worker-1", s.vm.UUID, "192.0.2.11")
 			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
 		}},
@@ -161,7 +161,7 @@ func TestMachines(t *testing.T) {
 		"no VIP or egress IP": {"write: " + ip + names, func(s *scene) {
 			s.State("vm1=worker-1,192.0.2.4,192.0.2.99")
 			s.Node("worker-1", s.vm.UUID, "192.0.2.99", "192.0.2.4", ip)
-			s.Cluster.VIPs, s.Cluster.Egress = fixture.Addrs("192.0.2.4"), []hypervisor.EgressIP{{Addr: fixture.Addrs("192.0.2.99")[0]}}
+			s.Cluster.VIPs, s.Cluster.Egress = fixture.Addrs("192.0.2.4"), []inventory.EgressIP{{Addr: fixture.Addrs("192.0.2.99")[0]}}
 		}},
 		"only a VIP":    {"wait: no address", func(s *scene) { s.Cluster.VIPs = fixture.Addrs(ip) }},
 		"VIPs unread":   {"wait: forbidden", func(s *scene) { s.Cluster.FloatingErr = errors.New("forbidden") }},
@@ -178,7 +178,7 @@ func TestMachines(t *testing.T) {
 
 		"another link":     {"wait: no host", func(s *scene) { *s.machine() = Machine{Name: "vm1", ProviderID: "aws:///x"} }},
 		"a stale UUID":     {"wait: no host", func(s *scene) { s.machine().InstanceID = "00000000-0000-4000-8000-000000000000" }},
-		"a source is away": {"wait: no host", func(s *scene) { s.More = []hypervisor.Records{{Err: errors.New("down")}} }},
+		"a source is away": {"wait: no host", func(s *scene) { s.More = []inventory.Records{{Err: errors.New("down")}} }},
 		"a renamed domain": {"wait: would not find", func(s *scene) { s.machine().Name, s.machine().InstanceID = "m", s.vm.UUID }},
 		"off":              {"wait: not running", func(s *scene) { s.vm.Off() }},
 		"no address":       {"wait: no address", func(s *scene) { s.Network(home).Reservations = nil }},
@@ -210,7 +210,7 @@ func TestBareMetalHosts(t *testing.T) {
 			s.metal().BootMAC, s.metal().BMCAddress = "", "redfish+http://[2001:db8::1]:8000/redfish/v1/Systems/"+s.vm.UUID+"/"
 		}},
 		"a boot MAC on another NIC": {fresh, func(s *scene) {
-			s.vm.Domain().NICs = append(s.vm.Domain().NICs, hypervisor.NIC{MAC: "52:54:00:00:00:02", Device: "provisioning"})
+			s.vm.Domain().NICs = append(s.vm.Domain().NICs, inventory.NIC{MAC: "52:54:00:00:00:02", Device: "provisioning"})
 			s.metal().BootMAC = "52:54:00:00:00:02"
 		}},
 		"inspected, dual stack": {"write: worker-1 [eth1|52:54:00:AB:00:01|" + ip + "] [eth0|x|] [eth1|52:54:00:AB:00:01|2001:db8::a]", func(s *scene) {

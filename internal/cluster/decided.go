@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // Fate is what became of a CSR that was decided.
@@ -101,7 +101,7 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 	if !byNode {
 		node = nodeIn(csr.Spec.Request)
 	}
-	if hypervisor.CanonicalName(node) == node {
+	if inventory.CanonicalName(node) == node {
 		d.Node = node
 	}
 	d.Joining = d.Node != "" && byNode == (d.Kind == approver.Serving)

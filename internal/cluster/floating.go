@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // addresses reads a field that holds an address or a list of them.
@@ -20,20 +20,20 @@ func addresses(fields map[string]any, path ...string) []netip.Addr {
 	return addrs
 }
 
-func heldBy(node string, addrs []netip.Addr) []hypervisor.EgressIP {
-	held := make([]hypervisor.EgressIP, len(addrs))
+func heldBy(node string, addrs []netip.Addr) []inventory.EgressIP {
+	held := make([]inventory.EgressIP, len(addrs))
 	for i, addr := range addrs {
-		held[i] = hypervisor.EgressIP{Addr: addr, Node: node}
+		held[i] = inventory.EgressIP{Addr: addr, Node: node}
 	}
 	return held
 }
 
 // convertHostSubnet ignores egressCIDRs, which only say what the node may be given.
-func convertHostSubnet(u *unstructured.Unstructured) []hypervisor.EgressIP {
+func convertHostSubnet(u *unstructured.Unstructured) []inventory.EgressIP {
 	return heldBy(u.GetName(), addresses(u.Object, "egressIPs"))
 }
 
-func convertEgressIP(u *unstructured.Unstructured) []hypervisor.EgressIP {
+func convertEgressIP(u *unstructured.Unstructured) []inventory.EgressIP {
 	all := heldBy("", addresses(u.Object, "spec", "egressIPs"))
 	for _, item := range items(u.Object, "status", "items") {
 		all = append(all, heldBy(text(item, "node"), addresses(item, "egressIP"))...)

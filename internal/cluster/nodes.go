@@ -18,12 +18,12 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // Nodes is what the cluster says of its nodes.
 type Nodes struct {
-	Cluster hypervisor.Cluster
+	Cluster inventory.Cluster
 	// Evidence lacks what is known of the hosts.
 	Evidence approver.Evidence
 	// At is our own time at Evidence.Now.
@@ -36,7 +36,7 @@ type Nodes struct {
 
 // NodeState is how far a Node has come.
 type NodeState struct {
-	hypervisor.Node
+	inventory.Node
 	Ready bool
 	// ReadyChanged is by the guest's clock.
 	ReadyChanged time.Time
@@ -95,7 +95,7 @@ func convertNode(obj runtime.Object) (NodeState, bool) {
 	}
 	_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
 	_, master := node.Labels["node-role.kubernetes.io/master"]
-	n := hypervisor.Node{
+	n := inventory.Node{
 		Name:         node.Name,
 		UUID:         node.Status.NodeInfo.SystemUUID,
 		ControlPlane: controlPlane || master,
@@ -149,7 +149,7 @@ func (s *Session) newNodes() Nodes {
 	n := Nodes{
 		At:       time.Now(),
 		Renewals: map[string]time.Time{},
-		Cluster:  hypervisor.Cluster{APIName: s.server.Hostname(), APIAddrs: s.addrs, APICertAddrs: s.witness.addrs()},
+		Cluster:  inventory.Cluster{APIName: s.server.Hostname(), APIAddrs: s.addrs, APICertAddrs: s.witness.addrs()},
 		Evidence: approver.Evidence{Now: s.witness.now(), FrozenTimes: s.frozenTimes,
 			Heartbeats: map[string]time.Time{}, Revisions: map[string]uint64{}},
 	}

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -34,7 +34,7 @@ type Objects struct {
 	// Err is why no plan can be made: any one of the kinds may forbid a write.
 	Err error
 
-	Hardware    []hypervisor.Hardware
+	Hardware    []inventory.Hardware
 	HardwareErr error
 }
 

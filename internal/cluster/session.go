@@ -28,7 +28,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -71,7 +71,7 @@ type Session struct {
 	bareMetalHosts         *feed[object[metal3.BareMetalHost]]
 	clusterMachines        *feed[object[metal3.ClusterMachine]]
 	hardwareData           *feed[object[metal3.Ref]]
-	hostSubnets, egressIPs *feed[object[[]hypervisor.EgressIP]]
+	hostSubnets, egressIPs *feed[object[[]inventory.EgressIP]]
 	infrastructures        *feed[object[[]netip.Addr]]
 	// feeds has each feed's settled method.
 	feeds  []func() bool

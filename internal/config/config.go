@@ -15,6 +15,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 const (
@@ -31,7 +32,7 @@ type Config struct {
 
 	Libvirt []*hypervisor.Libvirt
 	Files   []*hypervisor.File
-	Hosts   hypervisor.Options
+	Hosts   inventory.Options
 	Policy  approver.Policy
 
 	Approve        bool
@@ -129,7 +130,7 @@ func Load(flags *pflag.FlagSet, environ []string) (Config, error) {
 // settleSources lets a physical lab do without the default libvirt. A --network
 // shows that libvirt is expected, so there it is waited for.
 func (c *Config) settleSources(libvirtGiven bool) error {
-	physical := len(c.Files) > 0 || slices.ContainsFunc(c.Hosts.Statements, hypervisor.Statement.ByMAC)
+	physical := len(c.Files) > 0 || slices.ContainsFunc(c.Hosts.Statements, inventory.Statement.ByMAC)
 	switch {
 	case c.noLibvirt && !physical:
 		return errors.New("libvirt is none, so the hosts must come from --leases, --reservations or --host MAC=NAME")

@@ -15,6 +15,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 type shape int
@@ -194,7 +195,7 @@ func addOnly(c *Config, glob string) error {
 }
 
 func addHost(c *Config, text string) error {
-	statement, err := hypervisor.ParseStatement(text)
+	statement, err := inventory.ParseStatement(text)
 	if err != nil {
 		return fmt.Errorf("in %q: %w", text, err)
 	}
@@ -203,7 +204,7 @@ func addHost(c *Config, text string) error {
 }
 
 func addDNSDomain(c *Config, text string) error {
-	domain := hypervisor.CanonicalName(strings.TrimPrefix(text, "."))
+	domain := inventory.CanonicalName(strings.TrimPrefix(text, "."))
 	if domain == "" {
 		return fmt.Errorf("%q is not a valid DNS name", text)
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/fixture"
@@ -28,7 +28,7 @@ type fakeSource struct {
 
 func (*fakeSource) Close() {}
 
-func (f *fakeSource) Look(ctx context.Context) hypervisor.Records {
+func (f *fakeSource) Look(ctx context.Context) inventory.Records {
 	if f.inFlight.Add(1) > 1 {
 		panic("two looks in flight")
 	}
@@ -36,9 +36,9 @@ func (f *fakeSource) Look(ctx context.Context) hypervisor.Records {
 	f.looks.Add(1)
 	select {
 	case <-time.After(time.Duration(f.delay.Load())):
-		return hypervisor.Records{}
+		return inventory.Records{}
 	case <-ctx.Done():
-		return hypervisor.Records{Err: ctx.Err()}
+		return inventory.Records{Err: ctx.Err()}
 	}
 }
 

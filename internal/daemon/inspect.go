@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/doctor"
@@ -27,7 +27,7 @@ func Jobs(cfg config.Config) (nodes, machines cluster.Jobs) {
 func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	f := doctor.Facts{Options: cfg.Hosts, Sources: make([]hypervisor.Records, len(cfg.Libvirt)+len(cfg.Files))}
+	f := doctor.Facts{Options: cfg.Hosts, Sources: make([]inventory.Records, len(cfg.Libvirt)+len(cfg.Files))}
 	var s sessions
 	var running sync.WaitGroup
 	links := newClusters(cfg, func() {})
@@ -46,13 +46,13 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	}
 	known := clusterFacts(&f, s)
 	f.Now = time.Now()
-	f.Inventory = hypervisor.Join(f.Sources, cfg.Hosts, known, f.Now)
+	f.Inventory = inventory.Join(f.Sources, cfg.Hosts, known, f.Now)
 	return f
 }
 
 // clusterFacts returns what Join needs, and notes what could not be read.
-func clusterFacts(f *doctor.Facts, s sessions) hypervisor.Cluster {
-	var known hypervisor.Cluster
+func clusterFacts(f *doctor.Facts, s sessions) inventory.Cluster {
+	var known inventory.Cluster
 	if route := f.Cluster.Route; s.nodes != nil {
 		nodes := s.nodes.CachedNodes()
 		_, csrsErr := s.nodes.CSRs()
@@ -74,7 +74,7 @@ func clusterFacts(f *doctor.Facts, s sessions) hypervisor.Cluster {
 	return known
 }
 
-func inspect(ctx context.Context, src source) hypervisor.Records {
+func inspect(ctx context.Context, src source) inventory.Records {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	defer src.Close()

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/report"
 )
@@ -96,7 +96,7 @@ func (n *narrator) greet(s sessions) {
 	}
 }
 
-func (n *narrator) tellHosts(inventory *hypervisor.Inventory) {
+func (n *narrator) tellHosts(inventory *inventory.Inventory) {
 	if names, why := inventory.Networks(); len(names) > 0 {
 		if line := fmt.Sprintf("vouching for the hosts on network %s: %s", strings.Join(names, ", "), why); n.isNew(line) {
 			n.log.Info(line)
@@ -120,7 +120,7 @@ func (n *narrator) isNew(fact string) bool {
 	return isNew
 }
 
-func describeHost(h *hypervisor.Host) string {
+func describeHost(h *inventory.Host) string {
 	name, addresses := "no name", "no address"
 	if len(h.Names) > 0 {
 		name = fmt.Sprintf("the name %s from %s", h.Names[0].Name, h.Names[0].Origin.Phrase())

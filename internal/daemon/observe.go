@@ -9,17 +9,17 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
 // observation is everything that one pass knows. Making it writes nothing.
 type observation struct {
-	records   []hypervisor.Records
-	options   hypervisor.Options
+	records   []inventory.Records
+	options   inventory.Options
 	policy    approver.Policy
-	inventory *hypervisor.Inventory
+	inventory *inventory.Inventory
 	// url is empty while the cluster is away, and server is then where it should be.
 	url, server string
 	// identity tells a cluster from its successor.
@@ -117,9 +117,9 @@ func (d *Daemon) gather(ctx context.Context, s sessions, csrs []*cluster.CSR, af
 	return o, objects
 }
 
-func (d *Daemon) away(records []hypervisor.Records, why error) observation {
+func (d *Daemon) away(records []inventory.Records, why error) observation {
 	return observation{records: records, options: d.cfg.Hosts, server: d.clusters.nodes.Server(), troubles: troublesOf(why),
-		inventory: hypervisor.Join(records, d.cfg.Hosts, hypervisor.Cluster{}, time.Now())}
+		inventory: inventory.Join(records, d.cfg.Hosts, inventory.Cluster{}, time.Now())}
 }
 
 func (o observation) plan() []metal3.Plan {
@@ -137,7 +137,7 @@ func isClient(csr *cluster.CSR) bool { return csr.Request.Kind() == approver.Cli
 
 // readAfresh looks at the hosts and reads the Nodes at the same time. If one has
 // grown old while the other was waited for, it is made again.
-func (d *Daemon) readAfresh(ctx context.Context, s *cluster.Session, withLeases bool) (records []hypervisor.Records, nodes cluster.Nodes, expires time.Time) {
+func (d *Daemon) readAfresh(ctx context.Context, s *cluster.Session, withLeases bool) (records []inventory.Records, nodes cluster.Nodes, expires time.Time) {
 	var looked, read reading
 	look := func() {
 		records, looked.asked = d.sources.look(ctx)
@@ -163,10 +163,10 @@ func (d *Daemon) readAfresh(ctx context.Context, s *cluster.Session, withLeases 
 }
 
 // judge puts the newest CSR first: it is the one that its kubelet waits for.
-func (d *Daemon) judge(csrs []*cluster.CSR, records []hypervisor.Records, nodes cluster.Nodes, objects cluster.Objects) observation {
+func (d *Daemon) judge(csrs []*cluster.CSR, records []inventory.Records, nodes cluster.Nodes, objects cluster.Objects) observation {
 	nodes.Cluster.Hardware, nodes.Cluster.HardwareErr = objects.Hardware, objects.HardwareErr
 	evidence := nodes.Evidence
-	evidence.Inventory = hypervisor.Join(records, d.cfg.Hosts, nodes.Cluster, time.Now())
+	evidence.Inventory = inventory.Join(records, d.cfg.Hosts, nodes.Cluster, time.Now())
 	evidence.Watched = d.watch.update(evidence, nodes.At)
 	o := observation{records: records, policy: d.cfg.Policy, inventory: evidence.Inventory, now: evidence.Now,
 		nodes: nodes, objects: objects.Input, evidence: evidence}

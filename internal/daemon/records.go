@@ -10,7 +10,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/record"
@@ -84,7 +84,7 @@ func (r *records) snapshot(o observation, s report.Snapshot) {
 	}
 	state := record.State{Snapshot: s, Sources: map[string]bool{}, Clusters: map[string]bool{"nodes": o.hasCluster, "machines": o.hasObjects}}
 	for _, source := range o.records {
-		if source.Kind != hypervisor.Absent {
+		if source.Kind != inventory.Absent {
 			state.Sources[source.Source] = source.Err == nil
 		}
 	}
@@ -121,7 +121,7 @@ func (r *records) failed(write string) {
 	}
 }
 
-func (r *records) audit(entry report.Entry, hosts ...*hypervisor.Host) {
+func (r *records) audit(entry report.Entry, hosts ...*inventory.Host) {
 	if len(r.audits) == 0 {
 		return
 	}

@@ -22,7 +22,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/fixture"
@@ -100,7 +100,7 @@ func (in *install) decide(name, node string, kind approver.Kind, ago time.Durati
 // join registers a Node that was Ready a minute later.
 func (in *install) join(name, uuid, ip string, ago time.Duration) *cluster.NodeState {
 	in.beats[name] = in.ago(3 * time.Second)
-	in.nodes = append(in.nodes, cluster.NodeState{Node: hypervisor.Node{Name: name, UUID: uuid, Addrs: fixture.Addrs(ip), Created: in.ago(ago)},
+	in.nodes = append(in.nodes, cluster.NodeState{Node: inventory.Node{Name: name, UUID: uuid, Addrs: fixture.Addrs(ip), Created: in.ago(ago)},
 		Ready: true, ReadyChanged: in.ago(ago - time.Minute)})
 	return &in.nodes[len(in.nodes)-1]
 }
@@ -110,13 +110,13 @@ func (in *install) snapshot() report.Snapshot {
 	for _, n := range in.nodes {
 		nodes.Cluster.Nodes = append(nodes.Cluster.Nodes, n.Node)
 	}
-	o := in.daemon.judge(in.csrs, []hypervisor.Records{in.Records}, nodes, cluster.Objects{Input: in.objects})
+	o := in.daemon.judge(in.csrs, []inventory.Records{in.Records}, nodes, cluster.Objects{Input: in.objects})
 	o.plans, o.url, o.hasCluster, o.decisions = o.plan(), "https://k8s.home.test:6443", true, func() []cluster.Decided { return in.decisions }
 	return o.withChecks(in.daemon.viewer.snapshot(o, o.verdicts(), o.problems()))
 }
 
 func (in *install) away(server string) report.Snapshot {
-	o := observation{records: []hypervisor.Records{in.Records}, server: server, inventory: in.Join(),
+	o := observation{records: []inventory.Records{in.Records}, server: server, inventory: in.Join(),
 		troubles: []trouble{{text: "the API server at https://" + server + ":6443: connection refused"}}}
 	return in.daemon.viewer.snapshot(o, nil, o.problems())
 }

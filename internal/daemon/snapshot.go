@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/progress"
 	"github.com/nodevouch/nodevouch/internal/report"
@@ -40,28 +40,28 @@ type seenBeat struct {
 
 // snapshot leaves out each CSR's checks, which withChecks adds.
 func (v *viewer) snapshot(o observation, csrs []report.CSR, problems []string) report.Snapshot {
-	inventory := o.inventory
+	inv := o.inventory
 	if o.url == "" {
-		inventory = v.listing(o)
-		problems = slices.Concat(problems, slices.DeleteFunc(inventory.Problems(), func(p string) bool { return slices.Contains(problems, p) }))
+		inv = v.listing(o)
+		problems = slices.Concat(problems, slices.DeleteFunc(inv.Problems(), func(p string) bool { return slices.Contains(problems, p) }))
 	} else {
 		if v.identity != "" && v.identity != o.identity {
 			*v = viewer{}
 		}
 		v.identity = o.identity
-		v.networks, _ = inventory.Networks()
+		v.networks, _ = inv.Networks()
 	}
 	slices.SortFunc(csrs, func(a, b report.CSR) int { return strings.Compare(a.Name, b.Name) })
-	s := report.NewSnapshot(inventory, csrs, problems)
+	s := report.NewSnapshot(inv, csrs, problems)
 	if s.Time = time.Now().UTC().Truncate(time.Millisecond); o.hasCluster {
 		s.Cluster, s.Nodes, s.Decided = o.url, v.nodes(o), o.decided(csrs)
-		for i, h := range inventory.Hosts() {
+		for i, h := range inv.Hosts() {
 			s.Hosts[i].Objects = o.objectsOf(h)
 		}
 	}
 	for i, h := range s.Hosts {
-		s.Hosts[i].NoLeases = !slices.ContainsFunc(o.records, func(r hypervisor.Records) bool {
-			return r.Kind == hypervisor.LeaseFile || slices.ContainsFunc(r.Networks, func(n hypervisor.Network) bool {
+		s.Hosts[i].NoLeases = !slices.ContainsFunc(o.records, func(r inventory.Records) bool {
+			return r.Kind == inventory.LeaseFile || slices.ContainsFunc(r.Networks, func(n inventory.Network) bool {
 				return n.DHCP && (slices.Contains(h.Networks, n.Name) || slices.Contains(h.Networks, n.Bridge) || h.Domain == "")
 			})
 		})
@@ -73,22 +73,22 @@ func (v *viewer) snapshot(o observation, csrs []report.CSR, problems []string) r
 
 // listing shows the hosts while the cluster is away: those on its network if that
 // can be told, and else all.
-func (v *viewer) listing(o observation) *hypervisor.Inventory {
-	opts, api := o.options, hypervisor.Cluster{APIName: o.server}
+func (v *viewer) listing(o observation) *inventory.Inventory {
+	opts, api := o.options, inventory.Cluster{APIName: o.server}
 	if addr, err := netip.ParseAddr(o.server); err == nil {
 		api.APIAddrs = []netip.Addr{addr.Unmap()}
 	}
-	guess := hypervisor.Join(o.records, opts, api, time.Now())
+	guess := inventory.Join(o.records, opts, api, time.Now())
 	if networks, _ := guess.Networks(); len(networks)+len(opts.Networks) > 0 {
 		return guess
 	}
 	if opts.Networks = v.networks; len(v.networks) > 0 {
-		if guess = hypervisor.Join(o.records, opts, api, time.Now()); len(guess.Problems()) == len(guess.Unread()) {
+		if guess = inventory.Join(o.records, opts, api, time.Now()); len(guess.Problems()) == len(guess.Unread()) {
 			return guess
 		}
 	}
 	opts.Networks, opts.EveryNetwork = nil, true
-	return hypervisor.Join(o.records, opts, api, time.Now())
+	return inventory.Join(o.records, opts, api, time.Now())
 }
 
 // local moves a time of the API server's to our own clock.
@@ -140,7 +140,7 @@ func (o observation) machineOf(node string) string {
 
 var planWords = map[metal3.Outcome]string{metal3.Leave: "leave", metal3.Wait: "wait", metal3.Yield: "yield", metal3.Write: "write"}
 
-func (o observation) objectsOf(h *hypervisor.Host) []report.Object {
+func (o observation) objectsOf(h *inventory.Host) []report.Object {
 	var objects []report.Object
 	for _, plan := range o.plans {
 		if plan.Host != h {

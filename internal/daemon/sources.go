@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
 )
 
@@ -18,7 +18,7 @@ const (
 
 // source is a hypervisor or a file.
 type source interface {
-	Look(ctx context.Context) hypervisor.Records
+	Look(ctx context.Context) inventory.Records
 	Close()
 }
 
@@ -31,9 +31,9 @@ type sources struct {
 type trackedSource struct {
 	source
 	// inFlight delivers the look that is under way, if any.
-	inFlight chan hypervisor.Records
+	inFlight chan inventory.Records
 	// failure is the last look, if it failed.
-	failure *hypervisor.Records
+	failure *inventory.Records
 }
 
 func newSources(cfg config.Config) *sources {
@@ -50,7 +50,7 @@ func newSources(cfg config.Config) *sources {
 func (s *sources) add(src source) { s.all = append(s.all, &trackedSource{source: src}) }
 
 // look returns what the sources say, and when they were asked.
-func (s *sources) look(ctx context.Context) ([]hypervisor.Records, time.Time) {
+func (s *sources) look(ctx context.Context) ([]inventory.Records, time.Time) {
 	asked := time.Now()
 	records, newFailure := s.ask(ctx)
 	if newFailure && len(s.all) > 1 && time.Since(asked) > maxEvidenceAge {
@@ -61,7 +61,7 @@ func (s *sources) look(ctx context.Context) ([]hypervisor.Records, time.Time) {
 	return records, asked
 }
 
-func (s *sources) ask(ctx context.Context) (records []hypervisor.Records, newFailure bool) {
+func (s *sources) ask(ctx context.Context) (records []inventory.Records, newFailure bool) {
 	fresh := make([]bool, len(s.all))
 	for i, src := range s.all {
 		select {
@@ -98,7 +98,7 @@ func (s *sources) ask(ctx context.Context) (records []hypervisor.Records, newFai
 }
 
 func (s *sources) start(ctx context.Context, src *trackedSource) {
-	result := make(chan hypervisor.Records, 1)
+	result := make(chan inventory.Records, 1)
 	src.inFlight = result
 	s.running.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, lookTimeout)
@@ -107,7 +107,7 @@ func (s *sources) start(ctx context.Context, src *trackedSource) {
 	})
 }
 
-func (t *trackedSource) finish(r hypervisor.Records) {
+func (t *trackedSource) finish(r inventory.Records) {
 	t.inFlight, t.failure = nil, nil
 	if r.Err != nil {
 		t.failure = &r

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/report"
 )
@@ -19,7 +19,7 @@ func Hosts(ctx context.Context, cfg config.Config) (report.Snapshot, []string) {
 	defer src.close()
 	records, _ := src.ask(ctx)
 	cfg.Hosts.EveryNetwork = true
-	inventory := hypervisor.Join(records, cfg.Hosts, hypervisor.Cluster{}, time.Now())
+	inventory := inventory.Join(records, cfg.Hosts, inventory.Cluster{}, time.Now())
 	return report.NewSnapshot(inventory, nil, inventory.Problems()), inventory.Oddities()
 }
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 const (
@@ -39,7 +39,7 @@ type hostWatch struct {
 func (w *watch) interrupt() { w.hosts, w.interrupted = nil, true }
 
 // update takes evidence whose Now was at our own time at.
-func (w *watch) update(e approver.Evidence, at time.Time) map[*hypervisor.Host]time.Duration {
+func (w *watch) update(e approver.Evidence, at time.Time) map[*inventory.Host]time.Duration {
 	start := at
 	switch gap := at.Sub(w.at); {
 	case e.NodesErr != nil || e.HeartbeatsErr != nil:
@@ -50,10 +50,10 @@ func (w *watch) update(e approver.Evidence, at time.Time) map[*hypervisor.Host]t
 	case gap > maxGap || (e.Now.Sub(w.serverAt)-gap).Abs() > maxDrift:
 		w.interrupt()
 	}
-	before, watched := w.hosts, map[*hypervisor.Host]time.Duration{}
+	before, watched := w.hosts, map[*inventory.Host]time.Duration{}
 	w.hosts, w.at, w.serverAt = map[string]hostWatch{}, at, e.Now
 	for _, h := range e.Inventory.Hosts() {
-		if h.State == hypervisor.Off {
+		if h.State == inventory.Off {
 			continue
 		}
 		key, beats := h.UUID+h.String(), beatsOf(h, e.Revisions)
@@ -66,7 +66,7 @@ func (w *watch) update(e approver.Evidence, at time.Time) map[*hypervisor.Host]t
 	return watched
 }
 
-func beatsOf(h *hypervisor.Host, revisions map[string]uint64) string {
+func beatsOf(h *inventory.Host, revisions map[string]uint64) string {
 	beats := map[string]uint64{}
 	note := func(name string) {
 		if beat, ok := revisions[name]; ok {

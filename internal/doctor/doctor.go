@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/report"
 )
@@ -20,9 +20,9 @@ const resultVersion = 1
 // Facts is what one look at a set-up found.
 type Facts struct {
 	Now       time.Time
-	Options   hypervisor.Options
-	Sources   []hypervisor.Records
-	Inventory *hypervisor.Inventory
+	Options   inventory.Options
+	Sources   []inventory.Records
+	Inventory *inventory.Inventory
 
 	Cluster cluster.Exam
 	// Management is nil unless the Machines are in a cluster of their own.

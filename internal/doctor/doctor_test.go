@@ -21,7 +21,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/fixture"
 	"github.com/nodevouch/nodevouch/internal/report"
@@ -91,7 +91,7 @@ func (s *setUp) diagnose() Result {
 	}
 	f := Facts{Now: fixture.Now, Options: s.Options, Inventory: s.Join(), Cluster: s.exam, Management: s.management,
 		NodesKnown: s.exam.Version != "", MachinesErr: s.readErr,
-		Sources: []hypervisor.Records{s.Records}}
+		Sources: []inventory.Records{s.Records}}
 	f.Sources = append(f.Sources, s.More...)
 	return Diagnose(f)
 }
@@ -114,10 +114,10 @@ func TestEachFinding(t *testing.T) {
 			s.Records.Source, s.Records.Err = "libvirt at qemu:///session", errors.New("no socket at /run/user/7/libvirt/libvirt-sock")
 		}},
 		{"", "has no libvirt", func(s *setUp) {
-			s.Records = hypervisor.Records{Kind: hypervisor.Absent}
-			s.LeaseFile(hypervisor.Lease{MAC: "52:54:00:00:00:01", Addr: netip.MustParseAddr("192.0.2.9")})
+			s.Records = inventory.Records{Kind: inventory.Absent}
+			s.LeaseFile(inventory.Lease{MAC: "52:54:00:00:00:01", Addr: netip.MustParseAddr("192.0.2.9")})
 		}},
-		{"files warning", "no live lease, and 1 expired", func(s *setUp) { s.LeaseFile(hypervisor.Lease{Expiry: fixture.Now.Add(-time.Hour)}) }},
+		{"files warning", "no live lease, and 1 expired", func(s *setUp) { s.LeaseFile(inventory.Lease{Expiry: fixture.Now.Add(-time.Hour)}) }},
 		{"files warning", "file0:3: odd", func(s *setUp) { s.ReservationFile(); s.More[0].Warnings = []string{"file0:3: odd"} }},
 		{"dhcp fault", `<range start="192.0.2.129" end="192.0.2.254"/>`, func(s *setUp) { s.noDHCP, s.Network(fixture.Home).Leases = true, nil }},
 		{"", "only static addresses", func(s *setUp) {
@@ -125,7 +125,7 @@ func TestEachFinding(t *testing.T) {
 			s.State("lab_worker_0=worker-0,192.0.2.10")
 		}},
 		{"dhcp fault", "no DHCP on br9", func(s *setUp) {
-			s.Options.Networks, s.worker.Domain().NICs[0] = []string{"br9"}, hypervisor.NIC{MAC: s.worker.MAC, Device: "br9"}
+			s.Options.Networks, s.worker.Domain().NICs[0] = []string{"br9"}, inventory.NIC{MAC: s.worker.MAC, Device: "br9"}
 		}},
 		{"hosts warning", "no domain is on it yet", func(s *setUp) {
 			s.noDHCP, s.Network(fixture.Home).Leases, s.Records.Domains = true, nil, nil

@@ -4,16 +4,16 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/report"
 )
 
 // A duplicate is a fault where it costs a host that may be running what it needs.
 // Between hosts that are off it is a warning.
 
-func mayRun(h *hypervisor.Host) bool { return h.State != hypervisor.Off }
+func mayRun(h *inventory.Host) bool { return h.State != inventory.Off }
 
-func describe(hosts []*hypervisor.Host) string {
+func describe(hosts []*inventory.Host) string {
 	names := make([]string, len(hosts))
 	for i, h := range hosts {
 		if names[i] = h.String(); !mayRun(h) {
@@ -24,24 +24,24 @@ func describe(hosts []*hypervisor.Host) string {
 }
 
 // isAddress tells an address from a name, which a guest may have written as one.
-func isAddress(s hypervisor.SetAside) bool {
+func isAddress(s inventory.SetAside) bool {
 	_, err := netip.ParseAddr(s.Value)
 	return err == nil && s.Why != "it is not a valid host name"
 }
 
-func nameFlag(h *hypervisor.Host) string { return "--host " + report.ShellWord(h.ID()+"=NAME") }
+func nameFlag(h *inventory.Host) string { return "--host " + report.ShellWord(h.ID()+"=NAME") }
 
-func checkNames(inv *hypervisor.Inventory) []Check {
+func checkNames(inv *inventory.Inventory) []Check {
 	var found []Check
 	tied := map[string]bool{}
 	for _, h := range inv.Hosts() {
-		var void []hypervisor.SetAside
+		var void []inventory.SetAside
 		contested := false
 		for _, s := range h.SetAside {
 			if isAddress(s) {
 				continue
 			}
-			owners, short := inv.Lookup(s.Value, false), hypervisor.ShortName(s.Value)
+			owners, short := inv.Lookup(s.Value, false), inventory.ShortName(s.Value)
 			switch {
 			case len(owners) > 1 && slices.Contains(owners, h):
 				if contested = true; !tied[short] {
@@ -52,21 +52,21 @@ func checkNames(inv *hypervisor.Inventory) []Check {
 			case len(owners) > 0 && !slices.Contains(owners, h):
 				contested = true
 				found = append(found, warning("%s has the name %s from %s, but %s takes precedence",
-					describe([]*hypervisor.Host{h}), s.Value, s.Origin.Phrase(), describe(owners)).faultIf(mayRun(h) && len(h.Names) == 0).
+					describe([]*inventory.Host{h}), s.Value, s.Origin.Phrase(), describe(owners)).faultIf(mayRun(h) && len(h.Names) == 0).
 					fix("give it another host name, in the guest or with %s", nameFlag(h)))
 			default:
 				void = append(void, s)
 			}
 		}
 		// A LAN's lease file is full of nameless things that are no nodes.
-		if !contested && len(h.Names) == 0 && h.State == hypervisor.Running && len(h.Addresses)+len(void) > 0 {
+		if !contested && len(h.Names) == 0 && h.State == inventory.Running && len(h.Addresses)+len(void) > 0 {
 			found = append(found, nameless(h, void))
 		}
 	}
 	return orElse(found, ok("no two hosts have the same name"))
 }
 
-func nameless(h *hypervisor.Host, void []hypervisor.SetAside) Check {
+func nameless(h *inventory.Host, void []inventory.SetAside) Check {
 	c := warning("%s has no name, so no client CSR can match it", h)
 	if len(void) > 0 {
 		c = warning("%s has no name: %q from %s does not count, as %s", h, void[0].Value, void[0].Origin.Phrase(), void[0].Why)
@@ -76,7 +76,7 @@ func nameless(h *hypervisor.Host, void []hypervisor.SetAside) Check {
 
 func checkMACs(f Facts) []Check {
 	// A twin that --only leaves out is on the wire all the same.
-	holders := map[string][]*hypervisor.Host{}
+	holders := map[string][]*inventory.Host{}
 	for _, s := range f.Sources {
 		for _, d := range s.Domains {
 			h, known := f.Inventory.Domain(d.UUID)
@@ -91,7 +91,7 @@ func checkMACs(f Facts) []Check {
 	var found []Check
 	for _, h := range f.Inventory.Hosts() {
 		for _, mac := range h.MACs {
-			twins := slices.DeleteFunc(slices.Clone(holders[mac]), func(o *hypervisor.Host) bool {
+			twins := slices.DeleteFunc(slices.Clone(holders[mac]), func(o *inventory.Host) bool {
 				return o.UUID == h.UUID || !slices.ContainsFunc(o.Networks, func(name string) bool { return isOn(h, name) })
 			})
 			if len(twins) == 0 {
@@ -109,12 +109,12 @@ func checkMACs(f Facts) []Check {
 	return orElse(found, ok("no two domains on a network have the same MAC"))
 }
 
-func byRunningThenName(a, b *hypervisor.Host) int {
+func byRunningThenName(a, b *inventory.Host) int {
 	// "running" sorts after "off".
 	return slices.Compare([]string{string(b.State), a.Domain}, []string{string(a.State), b.Domain})
 }
 
-func checkAddresses(inv *hypervisor.Inventory) []Check {
+func checkAddresses(inv *inventory.Inventory) []Check {
 	var found []Check
 	at := map[string]int{}
 	for _, h := range inv.Hosts() {
@@ -123,9 +123,9 @@ func checkAddresses(inv *hypervisor.Inventory) []Check {
 				continue
 			}
 			is4 := netip.MustParseAddr(s.Value).Is4()
-			harmful := mayRun(h) && !slices.ContainsFunc(h.Addresses, func(a hypervisor.Address) bool { return a.Addr.Is4() == is4 })
-			c := warning("%s has the address %s from %s, but %s", describe([]*hypervisor.Host{h}), s.Value, s.Origin.Phrase(), s.Why).faultIf(harmful)
-			if s.Origin == hypervisor.FromLease {
+			harmful := mayRun(h) && !slices.ContainsFunc(h.Addresses, func(a inventory.Address) bool { return a.Addr.Is4() == is4 })
+			c := warning("%s has the address %s from %s, but %s", describe([]*inventory.Host{h}), s.Value, s.Origin.Phrase(), s.Why).faultIf(harmful)
+			if s.Origin == inventory.FromLease {
 				c = c.fix("reserve another address for %s in DHCP, and make it renew its lease", h)
 			} else {
 				c = c.fix("change %s, so that the address has one owner", s.Origin.Phrase())

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/report"
 )
 
@@ -19,8 +19,8 @@ func checkHosts(g group, f Facts) {
 	var hasHypervisor bool
 	var unread string
 	for _, s := range f.Sources {
-		if s.Kind == hypervisor.Hypervisor || s.Kind == hypervisor.Absent {
-			hasHypervisor = hasHypervisor || s.Kind == hypervisor.Hypervisor
+		if s.Kind == inventory.Hypervisor || s.Kind == inventory.Absent {
+			hasHypervisor = hasHypervisor || s.Kind == inventory.Hypervisor
 			if g.add("libvirt", checkLibvirt(s)); s.Err != nil {
 				*g.obstacle = "libvirt cannot be read"
 			}
@@ -91,10 +91,10 @@ func checkDHCPOn(f Facts, name string) Check {
 	var served, hasLeaseFile bool
 	hasStatic := len(f.Options.Statements) > 0
 	for _, s := range f.Sources {
-		hasStatic = hasStatic || s.Kind == hypervisor.ReservationFile
-		hasLeaseFile = hasLeaseFile || s.Kind == hypervisor.LeaseFile
-		at := slices.IndexFunc(s.Networks, func(n hypervisor.Network) bool { return n.Name == name })
-		if s.Kind != hypervisor.Hypervisor || at < 0 {
+		hasStatic = hasStatic || s.Kind == inventory.ReservationFile
+		hasLeaseFile = hasLeaseFile || s.Kind == inventory.LeaseFile
+		at := slices.IndexFunc(s.Networks, func(n inventory.Network) bool { return n.Name == name })
+		if s.Kind != inventory.Hypervisor || at < 0 {
 			continue
 		}
 		switch n := s.Networks[at]; {
@@ -118,16 +118,16 @@ func checkDHCPOn(f Facts, name string) Check {
 		return ok("libvirt serves DHCP on %s", name)
 	case hasLeaseFile:
 		return ok("libvirt serves no DHCP on %s, so the leases come from --leases", name)
-	case slices.ContainsFunc(f.Inventory.Hosts(), func(h *hypervisor.Host) bool { return isOn(h, name) && len(h.Addresses) > 0 }):
+	case slices.ContainsFunc(f.Inventory.Hosts(), func(h *inventory.Host) bool { return isOn(h, name) && len(h.Addresses) > 0 }):
 		// The check of the leases names any host that has none.
 		return ok("libvirt serves no DHCP on %s, so only static addresses are known", name)
-	case hasStatic && !slices.ContainsFunc(f.Inventory.Hosts(), func(h *hypervisor.Host) bool { return isOn(h, name) }):
+	case hasStatic && !slices.ContainsFunc(f.Inventory.Hosts(), func(h *inventory.Host) bool { return isOn(h, name) }):
 		return ok("libvirt serves no DHCP on %s, and no domain is on it yet", name)
 	}
 	return lacking
 }
 
-func isOn(h *hypervisor.Host, network string) bool { return slices.Contains(h.Networks, network) }
+func isOn(h *inventory.Host, network string) bool { return slices.Contains(h.Networks, network) }
 
 // spareRange is the half of an IPv4 subnet that its gateway is not in.
 func spareRange(gateways []netip.Prefix) (first, last netip.Addr, found bool) {
@@ -151,14 +151,14 @@ func spareRange(gateways []netip.Prefix) (first, last netip.Addr, found bool) {
 func checkScope(f Facts) []Check {
 	var found []Check
 	for _, oddity := range f.Inventory.Oddities() {
-		ofAFile := slices.ContainsFunc(f.Sources, func(s hypervisor.Records) bool { return slices.Contains(s.Warnings, oddity) })
+		ofAFile := slices.ContainsFunc(f.Sources, func(s inventory.Records) bool { return slices.Contains(s.Warnings, oddity) })
 		if !ofAFile && oddity != f.Inventory.NoLeases() {
 			found = append(found, warning("%s", oddity).fix("compare it with the output of:").run("nodevouch hosts"))
 		}
 	}
 	hosts, off := f.Inventory.Hosts(), 0
 	for _, h := range hosts {
-		if h.State == hypervisor.Off {
+		if h.State == inventory.Off {
 			off++
 		}
 	}
@@ -175,13 +175,13 @@ func checkLeases(f Facts) []Check {
 	var found []Check
 	running := 0
 	for _, h := range f.Inventory.Hosts() {
-		if h.Domain == "" || h.State != hypervisor.Running {
+		if h.Domain == "" || h.State != inventory.Running {
 			continue
 		}
 		running++
 		// A lease that another has taken is for the check of the addresses.
-		lost := slices.ContainsFunc(h.SetAside, func(s hypervisor.SetAside) bool { return s.Origin == hypervisor.FromLease && isAddress(s) })
-		if !lost && !slices.ContainsFunc(h.Addresses, func(a hypervisor.Address) bool { return isInUse(h, a) }) {
+		lost := slices.ContainsFunc(h.SetAside, func(s inventory.SetAside) bool { return s.Origin == inventory.FromLease && isAddress(s) })
+		if !lost && !slices.ContainsFunc(h.Addresses, func(a inventory.Address) bool { return isInUse(h, a) }) {
 			found = append(found, withoutLease(h, f.Now))
 		}
 	}
@@ -191,12 +191,12 @@ func checkLeases(f Facts) []Check {
 	return orElse(found, ok("each running domain has a lease or a static address"))
 }
 
-func isInUse(h *hypervisor.Host, a hypervisor.Address) bool {
-	return a.Origin == hypervisor.FromLease || a.Origin == hypervisor.FromFlag ||
-		slices.ContainsFunc(h.Nodes, func(n hypervisor.Node) bool { return slices.Contains(n.Addrs, a.Addr) })
+func isInUse(h *inventory.Host, a inventory.Address) bool {
+	return a.Origin == inventory.FromLease || a.Origin == inventory.FromFlag ||
+		slices.ContainsFunc(h.Nodes, func(n inventory.Node) bool { return slices.Contains(n.Addrs, a.Addr) })
 }
 
-func withoutLease(h *hypervisor.Host, now time.Time) Check {
+func withoutLease(h *inventory.Host, now time.Time) Check {
 	runs, booting := "is running", false
 	if !h.Started.IsZero() {
 		runs, booting = "has run for "+span(now.Sub(h.Started)), now.Sub(h.Started) < bootTime
@@ -222,7 +222,7 @@ func withoutLease(h *hypervisor.Host, now time.Time) Check {
 
 func checkKVM(f Facts) []Check {
 	var found []Check
-	hosts := map[string]*hypervisor.Host{}
+	hosts := map[string]*inventory.Host{}
 	for _, h := range f.Inventory.Hosts() {
 		hosts[h.UUID] = h
 	}

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 )
 
@@ -67,7 +67,7 @@ func addressOf(f Facts, name string) (ip, where string) {
 				if !n.Active || !entry.Addr.IsValid() || !strings.EqualFold(strings.TrimSuffix(entry.Name, "."), strings.TrimSuffix(name, ".")) {
 					continue
 				}
-				if s.Kind != hypervisor.Hypervisor {
+				if s.Kind != inventory.Hypervisor {
 					return entry.Addr.String(), s.Source
 				}
 				return entry.Addr.String(), "the DNS of network " + n.Name

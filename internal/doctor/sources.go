@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/report"
 )
 
@@ -22,9 +22,9 @@ var (
 	socketRefused = regexp.MustCompile(`(?:^|; )([^;]+): permission denied`)
 )
 
-func checkLibvirt(s hypervisor.Records) Check {
+func checkLibvirt(s inventory.Records) Check {
 	switch {
-	case s.Kind == hypervisor.Absent:
+	case s.Kind == inventory.Absent:
 		return ok("this machine has no libvirt, and the hosts come from elsewhere")
 	case s.Err == nil:
 		return ok("%s has %s and %s", uriOf(s.Source), report.Count(len(s.Domains), "domain"), report.Count(len(s.Networks), "network"))
@@ -63,8 +63,8 @@ func checkLibvirt(s hypervisor.Records) Check {
 	return c.fix("correct --libvirt. This must work for the same user:").run("virsh -r -c %s list", uriOf(s.Source))
 }
 
-func checkFile(s hypervisor.Records, now time.Time) []Check {
-	flag := map[hypervisor.SourceKind]string{hypervisor.LeaseFile: "--leases", hypervisor.ReservationFile: "--reservations"}[s.Kind]
+func checkFile(s inventory.Records, now time.Time) []Check {
+	flag := map[inventory.SourceKind]string{inventory.LeaseFile: "--leases", inventory.ReservationFile: "--reservations"}[s.Kind]
 	path, denied := s.Source, (*fs.PathError)(nil)
 	if errors.As(s.Err, &denied) {
 		path = denied.Path
@@ -84,7 +84,7 @@ func checkFile(s hypervisor.Records, now time.Time) []Check {
 	var found []Check
 	if s.Unsettled != nil {
 		// A typed file that stays cut off is used in the end, but a lease file never is.
-		found = append(found, warning("%v, so every host waits", s.Unsettled).faultIf(s.Kind == hypervisor.LeaseFile).
+		found = append(found, warning("%v, so every host waits", s.Unsettled).faultIf(s.Kind == inventory.LeaseFile).
 			fix("if that lasts, see that its writer is running and its disk is not full"))
 	}
 	for _, text := range s.Warnings {
@@ -102,10 +102,10 @@ func checkFile(s hypervisor.Records, now time.Time) []Check {
 		reservations, names = reservations+len(n.Reservations), names+len(n.DNS)
 	}
 	switch {
-	case s.Kind == hypervisor.LeaseFile && live+reservations == 0:
+	case s.Kind == inventory.LeaseFile && live+reservations == 0:
 		return orElse(found, warning("%s has no live lease, and %d expired", path, expired).
 			fix("if hosts are running, give %s the file that their DHCP server writes now", flag))
-	case s.Kind == hypervisor.LeaseFile:
+	case s.Kind == inventory.LeaseFile:
 		return orElse(found, ok("%s has %s", path, report.Count(live, "live lease")))
 	case reservations+names == 0:
 		return orElse(found, warning("%s has no reservation and no name", path).fix("give %s the file that lists the hosts", flag))

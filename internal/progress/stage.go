@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/report"
 )
 
@@ -19,7 +19,7 @@ func (s subject) standing() report.Progress {
 	alive := s.node != nil && s.node.Alive
 	switch {
 	// A BareMetalHost that reports no power may be wrong, and a heartbeat is not.
-	case s.host.State == string(hypervisor.Off) && (s.host.Domain != "" || !alive):
+	case s.host.State == string(inventory.Off) && (s.host.Domain != "" || !alive):
 		return s.off()
 	case alive:
 		return s.registered()
@@ -61,13 +61,13 @@ func (s subject) booting() report.Progress {
 	p := report.Progress{Stage: report.StageRunning, Moment: report.Moment{At: s.host.Started},
 		Lacks: "no CSR", Why: "has filed no CSR", Fix: s.lookInside("journalctl -u kubelet")}
 	static := slices.ContainsFunc(s.host.Addresses, func(addr string) bool {
-		origin := hypervisor.Origin(s.host.AddressesFrom[addr])
-		return origin == hypervisor.FromFlag || origin == hypervisor.FromDNS
+		origin := inventory.Origin(s.host.AddressesFrom[addr])
+		return origin == inventory.FromFlag || origin == inventory.FromDNS
 	})
 	switch {
 	case s.leased():
 		p.Stage, p.Moment = report.StageLeased, s.leaseMoment()
-	case s.host.State == string(hypervisor.Unknown):
+	case s.host.State == string(inventory.Unknown):
 		p.Stage = report.StageUnknown
 	}
 	switch {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/report"
 )
 
@@ -66,7 +66,7 @@ func newIndex(s *report.Snapshot) index {
 			entry.Verdict, entry.At = report.Approved, s.Time
 		}
 		x.csrs[c.Node] = append(x.csrs[c.Node], entry)
-		if short := hypervisor.ShortName(c.Node); reason == approver.UnknownHost || reason == approver.AmbiguousName {
+		if short := inventory.ShortName(c.Node); reason == approver.UnknownHost || reason == approver.AmbiguousName {
 			x.strays[short] = append(x.strays[short], entry)
 		}
 	}
@@ -88,7 +88,7 @@ func (x index) ofHost(h report.Host) subject {
 	// Until it has a Node, a CSR under a near miss of its name is most likely its own.
 	for _, name := range slices.Concat(own, contested) {
 		if s.node == nil {
-			csrs = append(csrs, x.strays[hypervisor.ShortName(name)]...)
+			csrs = append(csrs, x.strays[inventory.ShortName(name)]...)
 		}
 	}
 	for _, strays := range x.strays {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // About keeps only what bears on one CSR, node, domain, MAC or address, and
@@ -16,7 +16,7 @@ func (s Snapshot) About(name string) (Snapshot, bool) {
 	node := s.nodeOf(name)
 	s.Hosts = keep(s.Hosts, func(h Host) bool {
 		_, contested := h.NodeNames()
-		return h.member().AnswersTo(node) || len(csrs) > 0 && slices.Contains(contested, hypervisor.ShortName(node))
+		return h.member().AnswersTo(node) || len(csrs) > 0 && slices.Contains(contested, inventory.ShortName(node))
 	})
 	names := []string{node}
 	for _, h := range s.Hosts {
@@ -104,7 +104,7 @@ func (h Host) label() string {
 }
 
 func (h Host) nearMiss(name string) nearMiss {
-	who, canonical := fmt.Sprintf("%s (%s)", h.label(), h.State), hypervisor.CanonicalName(name)
+	who, canonical := fmt.Sprintf("%s (%s)", h.label(), h.State), inventory.CanonicalName(name)
 	state := ""
 	if canonical != "" {
 		state = "if it is that node, add --host " + ShellWord(h.ID()+"="+canonical)
@@ -122,13 +122,13 @@ func (h Host) nearMiss(name string) nearMiss {
 	}
 	// As in ostest_worker_0 and worker-0.
 	domain := strings.ToLower(strings.ReplaceAll(h.Domain, "_", "-"))
-	if short := hypervisor.ShortName(canonical); short != "" && len(h.Nodes) == 0 && (domain == short || strings.HasSuffix(domain, "-"+short)) {
+	if short := inventory.ShortName(canonical); short != "" && len(h.Nodes) == 0 && (domain == short || strings.HasSuffix(domain, "-"+short)) {
 		return nearMiss{who + " is named much like it, and has no Node", state}
 	}
 	return nearMiss{}
 }
 
-func phrase(origin string) string { return hypervisor.Origin(origin).Phrase() }
+func phrase(origin string) string { return inventory.Origin(origin).Phrase() }
 
 func (s Snapshot) writeNearMisses(out *screen, name, indent string) {
 	for _, miss := range s.nearMisses(name) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // snapshotVersion changes when a snapshot can no longer be read as before.
@@ -153,7 +153,7 @@ type Other struct {
 }
 
 // NewSnapshot makes a snapshot in which no list is nil.
-func NewSnapshot(inv *hypervisor.Inventory, csrs []CSR, problems []string) Snapshot {
+func NewSnapshot(inv *inventory.Inventory, csrs []CSR, problems []string) Snapshot {
 	networks, _ := inv.Networks()
 	s := Snapshot{Version: snapshotVersion, Hosts: []Host{}, CSRs: List(csrs), Problems: List(problems),
 		Networks: List(networks), Nodes: []Node{}, Decided: []Decision{}, Others: []Other{}}
@@ -174,7 +174,7 @@ func NewSnapshot(inv *hypervisor.Inventory, csrs []CSR, problems []string) Snaps
 func List[T any](items []T) []T { return append([]T{}, items...) }
 
 // NewHost has all that is known of a host without a cluster, and its Nodes.
-func NewHost(h *hypervisor.Host) Host {
+func NewHost(h *inventory.Host) Host {
 	host := Host{
 		Domain: h.Domain, UUID: h.UUID, State: string(h.State), Source: h.Source, Leased: h.Leased, Started: h.Started.UTC(), Renewed: h.Renewed.UTC(), Unread: h.Unread,
 		Networks: List(h.Networks), MACs: List(h.MACs),
@@ -200,7 +200,7 @@ func NewHost(h *hypervisor.Host) Host {
 
 // ID is what --host takes to mean this host.
 func (h Host) ID() string {
-	return (&hypervisor.Host{Domain: h.Domain, MACs: h.MACs}).ID()
+	return (&inventory.Host{Domain: h.Domain, MACs: h.MACs}).ID()
 }
 
 // NodeNames are the names under which its CSRs may be filed, and those that it
@@ -208,7 +208,7 @@ func (h Host) ID() string {
 func (h Host) NodeNames() (own, contested []string) {
 	own = slices.Compact(slices.Sorted(slices.Values(slices.Concat(h.Names, h.Nodes))))
 	for _, aside := range h.SetAside {
-		if name := hypervisor.CanonicalName(aside.Value); name != "" && !slices.Contains(own, name) {
+		if name := inventory.CanonicalName(aside.Value); name != "" && !slices.Contains(own, name) {
 			contested = append(contested, name)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // FixNotRunning is the advice for what only needs doing.
@@ -59,10 +59,10 @@ func (s Snapshot) rows(members []Member, style Style) [][]cell {
 	// Full names are shown only if the short ones would not tell the rows apart.
 	uses := map[string]int{}
 	for _, m := range members {
-		uses[hypervisor.ShortName(m.Name)]++
+		uses[inventory.ShortName(m.Name)]++
 	}
 	for _, m := range members {
-		if short := hypervisor.ShortName(m.Name); uses[short] == 1 && m.Name != m.Address {
+		if short := inventory.ShortName(m.Name); uses[short] == 1 && m.Name != m.Address {
 			m.Name = cmp.Or(short, m.Name)
 		}
 		rows = append(rows, []cell{{text: m.Name}, {text: m.Domain}, {text: m.Address}, {string(m.Stage), m.paint(style)},

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // WriteHosts prints a row for each host, and then what was set aside.
@@ -18,9 +18,9 @@ func (s Snapshot) WriteHosts(w io.Writer) error {
 		rows = append(rows, []string{h.Domain, h.State, strings.Join(h.Networks, ","), strings.Join(h.MACs, ","),
 			strings.Join(h.Addresses, ","), h.Name, h.NamesFrom[h.Name]})
 		// A further name gets a row of its own, but a further form of a name does not.
-		shown := map[string]bool{hypervisor.ShortName(h.Name): true}
+		shown := map[string]bool{inventory.ShortName(h.Name): true}
 		for _, name := range h.Names {
-			if short := hypervisor.ShortName(name); !shown[short] {
+			if short := inventory.ShortName(name); !shown[short] {
 				shown[short], rows = true, append(rows, []string{" ", " ", " ", " ", " ", name, h.NamesFrom[name]})
 			}
 		}

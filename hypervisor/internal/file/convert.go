@@ -1,0 +1,29 @@
+package file
+
+import (
+	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+)
+
+func convertFile(path string, file dhcp.File) inventory.Network {
+	n := inventory.Network{Name: path, Active: true, DNSDomain: file.DNSDomain, Leases: make([]inventory.Lease, len(file.Leases))}
+	for i, l := range file.Leases {
+		n.Leases[i] = inventory.Lease{MAC: l.MAC, DUID: l.DUID, Addr: l.Addr, Name: l.Name, Expiry: l.Expiry, Temporary: l.Temporary}
+	}
+	for _, r := range file.Reservations {
+		entry := inventory.Reservation{DUID: r.DUID, Name: r.Name}
+		if len(r.MACs) > 0 {
+			entry.MAC, entry.OtherMACs = r.MACs[0], r.MACs[1:]
+		}
+		if len(r.Addrs) == 0 {
+			n.Reservations = append(n.Reservations, entry)
+		}
+		for _, entry.Addr = range r.Addrs {
+			n.Reservations = append(n.Reservations, entry)
+		}
+	}
+	for _, name := range file.Names {
+		n.DNS = append(n.DNS, inventory.DNSEntry(name))
+	}
+	return n
+}

@@ -1,0 +1,210 @@
+// Package file reads a lease or reservation file that may be rewritten at any time.
+package file
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+
+	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
+)
+
+// dnsmasq and editors rewrite a file in place, so a reader can find it empty or
+// cut off.
+const (
+	// quiet is how long a file must be unchanged to count as written.
+	quiet = 300 * time.Millisecond
+	// grace is how long a record, or the file, must be gone to count as gone.
+	grace = 10 * time.Second
+	// A look waits this long for a new doubt to pass.
+	doubtPatience = 500 * time.Millisecond
+	rereadPace    = 25 * time.Millisecond
+)
+
+// File reads one lease or reservation file, and the files that belong to it.
+// Its methods must not be called at the same time.
+type File struct {
+	path string
+	kind inventory.SourceKind
+	read func(string) (dhcp.File, error)
+
+	latest *reading
+	// underWay delivers a read that the last look gave up on.
+	underWay chan *reading
+	memory   memory
+	// doubted is since when each look has been unsettled, and failed since when
+	// each read has failed. They are zero otherwise.
+	doubted, failed time.Time
+}
+
+type reading struct {
+	records  inventory.Network
+	warnings []string
+	torn     bool
+	err      error
+
+	paths  []string
+	stamps []stamp
+	// changed is when its files last did, at the latest, and at when they were read.
+	changed, at time.Time
+}
+
+// stamp changes when a file does. It is zero for one that is absent.
+type stamp struct {
+	inode    uint64
+	size     int64
+	modified time.Time
+	mode     fs.FileMode
+}
+
+// NewLeases returns a source for what a DHCP server wrote.
+func NewLeases(path string) *File {
+	return &File{path: path, kind: inventory.LeaseFile, read: dhcp.ReadLeases}
+}
+
+// NewReservations returns a source for a DHCP server's configuration, or for a hosts file.
+func NewReservations(path string) *File {
+	return &File{path: path, kind: inventory.ReservationFile, read: dhcp.ReadReservations}
+}
+
+// Close does nothing, since no file stays open.
+func (*File) Close() {}
+
+// Look returns the file's records, and those that it has only just lost.
+func (f *File) Look(ctx context.Context) inventory.Records {
+	for {
+		r := f.await(ctx)
+		if r == nil {
+			return inventory.Records{Kind: f.kind, Source: f.path, Err: fmt.Errorf("%s: %w", f.path, os.ErrDeadlineExceeded)}
+		}
+		records := f.weigh(r)
+		if f.doubted = since(f.doubted, records.Unsettled != nil); f.doubted.IsZero() || time.Since(f.doubted) >= doubtPatience {
+			return records
+		}
+		select {
+		case <-ctx.Done():
+			return records
+		case <-time.After(rereadPace):
+		}
+	}
+}
+
+// await reads the file, or returns nil if ctx ends first. Nothing can end a read
+// on a dead mount, so no second one is started while it lasts.
+func (f *File) await(ctx context.Context) *reading {
+	for {
+		fresh := f.underWay == nil
+		if fresh {
+			f.underWay = make(chan *reading, 1)
+			go func(result chan<- *reading, last *reading) { result <- f.refresh(last) }(f.underWay, f.latest)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case f.latest = <-f.underWay:
+		}
+		if f.underWay = nil; fresh {
+			return f.latest
+		}
+	}
+}
+
+// since returns when a condition began to hold, or zero if it does not.
+func since(began time.Time, holds bool) time.Time {
+	switch {
+	case !holds:
+		return time.Time{}
+	case began.IsZero():
+		return time.Now()
+	}
+	return began
+}
+
+func (f *File) weigh(r *reading) inventory.Records {
+	f.failed = since(f.failed, r.err != nil)
+	out := inventory.Records{Kind: f.kind, Source: f.path, Warnings: r.warnings}
+	records, known := f.memory.records, f.memory.records.Name != ""
+	var doubt string
+	switch {
+	case r.err != nil && (!known || time.Since(f.failed) >= grace):
+		out.Err = r.err
+		return out
+	case r.err != nil:
+		doubt = "could be read a moment ago, but not now"
+	case r.torn && (f.kind == inventory.LeaseFile || time.Since(r.changed) < grace):
+		// A typed file that stays so has a typing error, and the rest is used.
+		doubt = "is cut off"
+	case !r.isQuiet() && f.kind == inventory.ReservationFile:
+		// Half of a line is a line too, with another address.
+		doubt = "is being written"
+	case !r.isQuiet() && !known && (f.doubted.IsZero() || time.Since(f.doubted) < quiet):
+		// There is nothing to compare with yet. A busy server is never quiet.
+		doubt = "is being written"
+	default:
+		if records, known = f.memory.update(r), true; f.memory.missesAdministrators {
+			doubt = "has just lost a reservation or name"
+		}
+	}
+	if !known {
+		records = r.records
+	}
+	if out.Networks = []inventory.Network{records}; doubt != "" {
+		out.Unsettled = fmt.Errorf("%s %s", f.path, doubt)
+	}
+	return out
+}
+
+func (r *reading) isQuiet() bool { return r.at.Sub(r.changed) >= quiet }
+
+// refresh reads the file again unless it is surely unchanged. A write in the
+// same clock tick as the last read would have left the stamps as they were.
+func (f *File) refresh(last *reading) *reading {
+	if last == nil {
+		last = &reading{paths: []string{f.path}}
+	}
+	before := stampsOf(last.paths)
+	if last.isQuiet() && last.err == nil && slices.Equal(last.stamps, before) {
+		return last
+	}
+
+	r := &reading{at: time.Now()}
+	file, err := f.read(f.path)
+	r.records, r.warnings, r.torn, r.err = convertFile(f.path, file), file.Warnings, file.Torn, err
+	r.paths = append(file.Paths, f.path)
+	r.stamps = stampsOf(r.paths)
+	for _, s := range r.stamps {
+		if s.modified.After(r.changed) {
+			r.changed = s.modified
+		}
+	}
+	// As an age on the monotonic clock, it holds when the wall clock jumps. A file
+	// server's clock may be ahead.
+	r.changed = r.at.Add(-max(0, min(r.at.Sub(r.changed), time.Hour)))
+	switch {
+	case !slices.Equal(before, stampsOf(last.paths)):
+		// It was replaced during the read, perhaps by a file with an old date.
+		r.changed = r.at
+	case slices.Equal(r.stamps, last.stamps):
+		r.changed = last.changed
+	}
+	return r
+}
+
+func stampsOf(paths []string) []stamp {
+	stamps := make([]stamp, len(paths))
+	for i, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			stamps[i] = stamp{size: info.Size(), modified: info.ModTime(), mode: info.Mode()}
+			if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+				stamps[i].inode = stat.Ino
+			}
+		}
+	}
+	return stamps
+}

@@ -1,0 +1,255 @@
+// Package libvirt reads domains, networks and leases from a libvirt daemon.
+package libvirt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+
+	"github.com/digitalocean/go-libvirt"
+	"github.com/digitalocean/go-libvirt/socket/dialers"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// NICs change unannounced, so cached domain XML is read again at these ages.
+	runningXMLAge = 30 * time.Second
+	stoppedXMLAge = 5 * time.Minute
+	// libvirtd serves five calls of one client at a time by default.
+	parallelCalls = 5
+	// With zero, libvirt's list calls return nothing and no error.
+	needResults = 1
+)
+
+// Libvirt reads one libvirt daemon, and never writes to it. It connects when
+// it has to. Its methods must not be called at the same time.
+type Libvirt struct {
+	// Optional makes it no source at all until one of its local sockets exists.
+	// From then on it stays one, so a restart makes no domain look physical.
+	Optional bool
+
+	endpoint endpoint
+	conn     net.Conn
+	client   *libvirt.Libvirt
+	cache    map[libvirt.UUID]*cachedDomain
+	parsed   map[libvirt.UUID]parsedNetwork
+	// strays are the leases that the last look could not place.
+	strays map[inventory.Lease]bool
+}
+
+type cachedDomain struct {
+	// id changes whenever the domain starts or stops.
+	id   int32
+	read time.Time
+	// Domain has what the XML says.
+	inventory.Domain
+}
+
+// New checks a URI. It does not connect yet.
+func New(uri string) (*Libvirt, error) {
+	e, err := parseEndpoint(uri)
+	if err != nil {
+		return nil, err
+	}
+	return &Libvirt{endpoint: e}, nil
+}
+
+// String names the source, without credentials.
+func (l *Libvirt) String() string { return "libvirt at " + l.endpoint.display }
+
+// Close drops the connection, if there is one.
+func (l *Libvirt) Close() {
+	if l.conn != nil {
+		// The client's Disconnect is a call to the daemon, and may hang.
+		_ = l.conn.Close()
+	}
+	l.conn, l.client = nil, nil
+}
+
+// Look asks for the domains, networks and leases. It returns when ctx ends,
+// even if the daemon hangs.
+func (l *Libvirt) Look(ctx context.Context) inventory.Records {
+	if l.Optional = l.Optional && l.endpoint.sockets != nil && !slices.ContainsFunc(l.endpoint.sockets, exists); l.Optional {
+		return inventory.Records{Kind: inventory.Absent, Source: l.String()}
+	}
+	reused := l.conn != nil
+	records, err := l.try(ctx)
+	if err != nil && reused && ctx.Err() == nil {
+		// The daemon may have been restarted since the last look.
+		records, err = l.try(ctx)
+	}
+	records.Source, records.Local, records.Err = l.String(), l.endpoint.sockets != nil, err
+	return records
+}
+
+func (l *Libvirt) try(ctx context.Context) (inventory.Records, error) {
+	if l.conn == nil {
+		conn, err := l.endpoint.dial(ctx)
+		if err != nil {
+			return inventory.Records{}, err
+		}
+		l.conn = conn
+	}
+	// Calls take no deadline, and the connection's own makes go-libvirt spin.
+	conn := l.conn
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	records, err := l.read()
+	if !stop() {
+		err = errors.New("the call timed out")
+	}
+	if err != nil {
+		l.Close()
+		return inventory.Records{}, err
+	}
+	return records, nil
+}
+
+func (l *Libvirt) read() (inventory.Records, error) {
+	if l.client == nil {
+		// A used client races with its own clean-up, so each connection gets a
+		// new one. A new daemon may also have handed out the same domain ids.
+		l.client, l.cache, l.strays = libvirt.NewWithDialer(dialers.NewAlreadyConnected(l.conn)), nil, nil
+		if err := l.client.ConnectToURI(l.endpoint.remote); err != nil {
+			return inventory.Records{}, fmt.Errorf("open the connection: %w", err)
+		}
+	}
+	started := time.Now()
+	var networks []inventory.Network
+	var calls errgroup.Group
+	calls.Go(func() (err error) {
+		networks, err = l.networks()
+		return err
+	})
+	domains, err := l.domains(time.Time{})
+	if err = cmp.Or(calls.Wait(), err); err != nil {
+		return inventory.Records{}, err
+	}
+	for lease := range strayLeases(networks, domains) {
+		if !l.strays[lease] {
+			// A NIC may have been plugged in.
+			if domains, err = l.domains(started); err != nil {
+				return inventory.Records{}, err
+			}
+			break
+		}
+	}
+	l.strays = strayLeases(networks, domains)
+	return inventory.Records{Domains: domains, Networks: networks}, nil
+}
+
+// strayLeases returns the MAC and address of each lease that no running domain has.
+func strayLeases(networks []inventory.Network, domains []inventory.Domain) map[inventory.Lease]bool {
+	known := map[string]bool{}
+	for _, d := range domains {
+		for _, card := range d.NICs {
+			known[card.MAC] = known[card.MAC] || d.Running
+		}
+	}
+	strays := map[inventory.Lease]bool{}
+	for _, n := range networks {
+		for _, lease := range n.Leases {
+			if !known[lease.MAC] {
+				strays[inventory.Lease{MAC: lease.MAC, Addr: lease.Addr}] = true
+			}
+		}
+	}
+	return strays
+}
+
+// domains lists the domains. It reads again the XML of running ones that was
+// cached before notBefore.
+func (l *Libvirt) domains(notBefore time.Time) ([]inventory.Domain, error) {
+	all, _, err := l.client.ConnectListAllDomains(needResults, 0)
+	if err != nil {
+		return nil, fmt.Errorf("list domains: %w", err)
+	}
+	// A paused domain keeps its id, so the id does not show the state.
+	running, _, err := l.client.ConnectListAllDomains(needResults, libvirt.ConnectListDomainsRunning)
+	if err != nil {
+		return nil, fmt.Errorf("list running domains: %w", err)
+	}
+	runs := map[libvirt.Domain]bool{}
+	for _, d := range running {
+		runs[d] = true
+	}
+
+	entries := make([]*cachedDomain, len(all))
+	var calls errgroup.Group
+	calls.SetLimit(parallelCalls)
+	for i, d := range all {
+		if entries[i] = l.cache[d.UUID]; !entries[i].holdsFor(d, notBefore) {
+			calls.Go(func() (err error) {
+				entries[i], err = l.readDomain(d)
+				return err
+			})
+		}
+	}
+	if err := calls.Wait(); err != nil {
+		return nil, err
+	}
+
+	var domains []inventory.Domain
+	l.cache = make(map[libvirt.UUID]*cachedDomain, len(all))
+	for i, d := range all {
+		if entries[i] != nil {
+			l.cache[d.UUID] = entries[i]
+			domain := entries[i].Domain
+			domain.Name, domain.Running = d.Name, runs[d]
+			domains = append(domains, domain)
+		}
+	}
+	return domains, nil
+}
+
+func (c *cachedDomain) holdsFor(d libvirt.Domain, notBefore time.Time) bool {
+	if c == nil || c.id != d.ID {
+		return false
+	}
+	if d.ID < 0 {
+		return time.Since(c.read) < stoppedXMLAge
+	}
+	return time.Since(c.read) < runningXMLAge && !c.read.Before(notBefore)
+}
+
+// readDomain returns nil for a domain that has just been deleted.
+func (l *Libvirt) readDomain(d libvirt.Domain) (*cachedDomain, error) {
+	entry := &cachedDomain{id: d.ID, read: time.Now()}
+	text, err := l.client.DomainGetXMLDesc(d, 0)
+	if libvirt.IsNotFound(err) {
+		return nil, nil
+	}
+	if err == nil {
+		entry.Domain, err = parseDomain(text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read domain %s: %w", d.Name, err)
+	}
+	if entry.UUID = formatUUID(d.UUID); d.ID >= 0 {
+		entry.Started = l.startOf(d.Name)
+	}
+	return entry, nil
+}
+
+// startOf reads the date of QEMU's pid file, since no call gives a domain's age.
+func (l *Libvirt) startOf(domain string) time.Time {
+	if l.endpoint.sockets == nil {
+		return time.Time{}
+	}
+	// libvirt escapes the name as for XML.
+	domain = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&apos;").Replace(domain)
+	for _, folder := range []string{"qemu", "qemu/run"} {
+		if info, err := os.Stat(filepath.Join(filepath.Dir(l.endpoint.sockets[0]), folder, domain+".pid")); err == nil {
+			return info.ModTime()
+		}
+	}
+	return time.Time{}
+}

@@ -1,0 +1,144 @@
+package libvirt
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
+	"golang.org/x/crypto/ssh/knownhosts"
+)
+
+// tunnel is a forwarded socket that takes its SSH connection with it.
+type tunnel struct {
+	net.Conn
+	carrier net.Conn
+}
+
+// Close does not ask the other side, which may hang.
+func (t tunnel) Close() error { return t.carrier.Close() }
+
+// dialSSH forwards the first of the remote sockets that opens. go-libvirt's
+// dialer tries only one, ignores ctx, and leaks the SSH connection.
+func dialSSH(ctx context.Context, address string, u *url.URL, sockets []string) (net.Conn, error) {
+	config := &ssh.ClientConfig{User: cmp.Or(u.User.Username(), localUser())}
+	if err := checkHostKeys(config, address, u.Query()); err != nil {
+		return nil, err
+	}
+	signers, err := keyFiles(u.Query().Get("keyfile"))
+	if err != nil {
+		return nil, err
+	}
+	if socket := os.Getenv("SSH_AUTH_SOCK"); socket != "" {
+		if conn, err := (&net.Dialer{}).DialContext(ctx, "unix", socket); err == nil {
+			defer func() { _ = conn.Close() }()
+			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+			more, _ := agent.NewClient(conn).Signers()
+			signers = append(signers, more...)
+		}
+	}
+	config.Auth = []ssh.AuthMethod{ssh.PublicKeys(signers...)}
+	if password, ok := u.User.Password(); ok {
+		config.Auth = append(config.Auth, ssh.Password(password))
+	}
+
+	carrier, err := (&net.Dialer{}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = carrier.Close() })()
+	conn, err := forward(carrier, address, config, sockets)
+	if err != nil {
+		_ = carrier.Close()
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return tunnel{conn, carrier}, nil
+}
+
+func forward(carrier net.Conn, address string, config *ssh.ClientConfig, sockets []string) (net.Conn, error) {
+	conn, channels, requests, err := ssh.NewClientConn(carrier, address, config)
+	var keyErr *knownhosts.KeyError
+	switch {
+	case errors.As(err, &keyErr) && len(keyErr.Want) == 0:
+		return nil, errors.New("its SSH host key is not known; connect once with ssh, or give ?known_hosts=FILE")
+	case errors.As(err, &keyErr):
+		return nil, fmt.Errorf("its SSH host key is not the one in %s:%d", keyErr.Want[0].Filename, keyErr.Want[0].Line)
+	case err != nil:
+		return nil, fmt.Errorf("log in as %s (?keyfile=FILE names a key): %w", config.User, err)
+	}
+	client := ssh.NewClient(conn, channels, requests)
+	for _, socket := range sockets {
+		if forwarded, err := client.Dial("unix", socket); err == nil {
+			return forwarded, nil
+		}
+	}
+	return nil, fmt.Errorf("%s can open none of %s there; libvirt must run, and sshd must allow forwarding", config.User, strings.Join(sockets, ", "))
+}
+
+func localUser() string {
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return os.Getenv("USER")
+}
+
+func sshFile(name string) string { return filepath.Join(os.Getenv("HOME"), ".ssh", name) }
+
+// keyFiles reads the given key, or those of the usual ones that need no passphrase.
+func keyFiles(given string) ([]ssh.Signer, error) {
+	paths := []string{sshFile("id_ed25519"), sshFile("id_ecdsa"), sshFile("id_rsa")}
+	if given != "" {
+		paths = []string{given}
+	}
+	var signers []ssh.Signer
+	for _, path := range paths {
+		var signer ssh.Signer
+		pem, err := os.ReadFile(path)
+		if err == nil {
+			signer, err = ssh.ParsePrivateKey(pem)
+		}
+		if err == nil {
+			signers = append(signers, signer)
+		} else if given != "" {
+			return nil, fmt.Errorf("read the SSH key %s: %w", path, err)
+		}
+	}
+	return signers, nil
+}
+
+func checkHostKeys(config *ssh.ClientConfig, address string, query url.Values) (err error) {
+	if isOn(query, "no_verify") || query.Get("known_hosts_verify") == "ignore" {
+		config.HostKeyCallback = ssh.InsecureIgnoreHostKey()
+		return nil
+	}
+	files := []string{query.Get("known_hosts")}
+	if files[0] == "" {
+		files = slices.DeleteFunc([]string{sshFile("known_hosts"), "/etc/ssh/ssh_known_hosts"}, func(path string) bool { return !exists(path) })
+	}
+	if config.HostKeyCallback, err = knownhosts.New(files...); err != nil {
+		return fmt.Errorf("read the known SSH hosts: %w", err)
+	}
+	// A server has keys of several types, and the file may have only one. A
+	// key that is certainly wrong makes the library list the known ones.
+	wrong, err := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
+	var keyErr *knownhosts.KeyError
+	if err == nil && errors.As(config.HostKeyCallback(address, &net.TCPAddr{}, wrong), &keyErr) {
+		for _, known := range keyErr.Want {
+			if known.Key.Type() == ssh.KeyAlgoRSA {
+				config.HostKeyAlgorithms = append(config.HostKeyAlgorithms, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
+			}
+			config.HostKeyAlgorithms = append(config.HostKeyAlgorithms, known.Key.Type())
+		}
+	}
+	return err
+}

@@ -1,0 +1,87 @@
+package inventory
+
+import (
+	"bytes"
+	"encoding/hex"
+	"net"
+	"net/netip"
+	"regexp"
+	"strings"
+)
+
+const maxDNSLabel, maxDNSName = 63, 253
+
+var dashedUUID = regexp.MustCompile(`^[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}$`)
+
+// CanonicalName returns s in lower case and without a final dot. It returns ""
+// if s is not a DNS name.
+func CanonicalName(s string) string {
+	s = strings.TrimSuffix(s, ".")
+	// Validate first: lower-casing turns some non-ASCII letters into ASCII.
+	for label := range strings.SplitSeq(s, ".") {
+		if len(s) > maxDNSName || !isLabel(label) {
+			return ""
+		}
+	}
+	return strings.ToLower(s)
+}
+
+func isLabel(s string) bool {
+	return s != "" && len(s) <= maxDNSLabel && s[0] != '-' && s[len(s)-1] != '-' && !strings.ContainsFunc(s, func(r rune) bool {
+		return r != '-' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
+	})
+}
+
+// hostName is CanonicalName, except that an IP address is no name.
+func hostName(s string) string {
+	name := CanonicalName(s)
+	if _, err := netip.ParseAddr(name); err == nil {
+		return ""
+	}
+	return name
+}
+
+// ShortName returns the first label of name.
+func ShortName(name string) string {
+	short, _, _ := strings.Cut(name, ".")
+	return short
+}
+
+// CanonicalMAC returns s in lower case with colons. It returns "" if s is not
+// an Ethernet address with separators.
+func CanonicalMAC(s string) string {
+	mac, err := net.ParseMAC(s)
+	if err != nil || len(mac) != 6 || !strings.ContainsAny(s, ":-.") {
+		return ""
+	}
+	return mac.String()
+}
+
+// uuidKey makes UUIDs comparable, whatever their case and hyphens.
+func uuidKey(s string) string {
+	return strings.ToLower(strings.ReplaceAll(s, "-", ""))
+}
+
+// readDUID returns the MAC or the UUID key that a DHCPv6 client id holds.
+func readDUID(duid string) (mac, uuid string) {
+	var raw []byte
+	for part := range strings.SplitSeq(duid, ":") {
+		// libvirt accepts bytes without their leading zero.
+		if len(part) == 1 {
+			part = "0" + part
+		}
+		b, err := hex.DecodeString(part)
+		if err != nil {
+			return "", ""
+		}
+		raw = append(raw, b...)
+	}
+	switch {
+	case len(raw) == 14 && bytes.HasPrefix(raw, []byte{0, 1, 0, 1}), // Ethernet address and time
+		len(raw) == 10 && bytes.HasPrefix(raw, []byte{0, 3, 0, 1}): // Ethernet address
+		return net.HardwareAddr(raw[len(raw)-6:]).String(), ""
+	case len(raw) == 18 && bytes.HasPrefix(raw, []byte{0, 4}):
+		return "", hex.EncodeToString(raw[2:])
+	}
+	return "", ""
+}

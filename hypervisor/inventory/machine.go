@@ -1,0 +1,126 @@
+package inventory
+
+import (
+	"cmp"
+	"slices"
+)
+
+// machine is a host or, if it is out of scope, a domain that could have been
+// one. Its claims still stop a guest from taking its names and addresses.
+type machine struct {
+	Host
+	nics    []nic
+	inScope bool
+	// outOfScope says why it is not in scope, and wayIn is a flag and a value
+	// that would bring it in.
+	outOfScope string
+	wayIn      [2]string
+	// reserved are the names in its reservations.
+	reserved []string
+	// labels, or failing those leaseLabels, are the names by which --only knows
+	// a machine that is no domain.
+	labels, leaseLabels []string
+}
+
+type nic struct {
+	NIC
+	nets []*network
+}
+
+// networksOf returns the networks that a NIC names or whose bridge it is on. A
+// stopped network yields its bridge's name to an active one.
+func networksOf(card NIC, nets []*network) []*network {
+	onBridge := func(n *network) bool { return card.Device != "" && n.Bridge == card.Device }
+	bridgeIsUp := slices.ContainsFunc(nets, func(n *network) bool { return onBridge(n) && n.Active })
+	var found []*network
+	for _, n := range nets {
+		if n.Name == card.Network || onBridge(n) && n.Active == bridgeIsUp {
+			found = append(found, n)
+		}
+	}
+	return found
+}
+
+func (m *machine) addNIC(card NIC, nets []*network) {
+	if card.MAC = CanonicalMAC(card.MAC); card.MAC == "" {
+		return
+	}
+	m.nics = append(m.nics, nic{card, nets})
+	m.MACs = appendNew(m.MACs, card.MAC)
+	for _, n := range nets {
+		m.Networks = appendNew(m.Networks, n.Name)
+	}
+	if link := cmp.Or(card.Network, card.Device); len(nets) == 0 && link != "" {
+		m.Networks = appendNew(m.Networks, link)
+	}
+}
+
+func (m *machine) isDomain() bool { return m.Domain != "" }
+
+// isOn reports whether n's records can be about m.
+func (m *machine) isOn(n *network) bool {
+	return n.isFile() || !m.isDomain() && n.chosen ||
+		slices.ContainsFunc(m.nics, func(card nic) bool { return slices.Contains(card.nets, n) })
+}
+
+// macOn returns the MAC of m's first NIC on n, else of its first NIC.
+func (m *machine) macOn(n *network) string {
+	if len(m.nics) == 0 {
+		return ""
+	}
+	return m.nics[max(0, slices.IndexFunc(m.nics, func(card nic) bool { return slices.Contains(card.nets, n) }))].MAC
+}
+
+// withMAC returns the machines that a record of n with this MAC is about. A
+// libvirt record never joins a NIC in another lab, where a guest could forge
+// the MAC. Of clones that share a MAC, a record joins those that run.
+func (j *joiner) withMAC(n *network, mac string) []*machine {
+	if len(j.byMAC[mac]) == 0 {
+		return nil
+	}
+	for _, fits := range []func(*machine, nic) bool{
+		func(_ *machine, card nic) bool { return slices.Contains(card.nets, n) },
+		// A network may span hypervisors, with DHCP on one of them.
+		func(m *machine, card nic) bool {
+			return j.lanOf(n) == nil && m.Source != n.source && j.isChosen(card)
+		},
+		func(m *machine, _ nic) bool { return n.isFile() || !m.isDomain() && n.chosen },
+	} {
+		var running, off []*machine
+		for _, m := range j.byMAC[mac] {
+			switch {
+			case !slices.ContainsFunc(m.nics, func(card nic) bool { return card.MAC == mac && fits(m, card) }):
+			case m.State == Off:
+				off = append(off, m)
+			default:
+				running = append(running, m)
+			}
+		}
+		if len(running) > 0 {
+			return running
+		}
+		if len(off) > 0 {
+			return off
+		}
+	}
+	return nil
+}
+
+// subjects returns the machines that a record of n is about, and their card's
+// MAC. Only a record with no MAC joins by what its DUID holds.
+func (j *joiner) subjects(n *network, mac, duid string) ([]*machine, string) {
+	if mac != "" {
+		return j.withMAC(n, mac), mac
+	}
+	mac, uuid := readDUID(duid)
+	if machines := j.withMAC(n, mac); len(machines) > 0 {
+		return machines, mac
+	}
+	// A DUID belongs to the machine, so its MAC may be another card's.
+	found := slices.DeleteFunc(append([]*machine{j.byUUID[uuid], j.byKey[duid]}, j.byMAC[mac]...),
+		func(m *machine) bool { return m == nil || !m.isOn(n) })
+	if len(found) != 1 {
+		return nil, ""
+	}
+	return found, found[0].macOn(n)
+}
