@@ -1,7 +1,7 @@
 // Package hypervisor opens the sources that know of hosts, and looks at them.
 //
-// A source, which is [Libvirt] or a [File], gives [Records]. Package inventory
-// makes hosts of those.
+// A source, which is [Libvirt] or a [File], gives [Records]. [Sources] asks
+// several at once. Package inventory makes hosts of their records.
 package hypervisor
 
 import (

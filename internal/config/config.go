@@ -30,8 +30,7 @@ type Config struct {
 	// These are empty unless Machines and BareMetalHosts are in another cluster.
 	MachinesKubeconfig, MachinesContext string
 
-	Libvirt []*hypervisor.Libvirt
-	Files   []*hypervisor.File
+	Sources hypervisor.Settings
 	Hosts   inventory.Options
 	Policy  approver.Policy
 
@@ -130,14 +129,15 @@ func Load(flags *pflag.FlagSet, environ []string) (Config, error) {
 // settleSources lets a physical lab do without the default libvirt. A --network
 // shows that libvirt is expected, so there it is waited for.
 func (c *Config) settleSources(libvirtGiven bool) error {
-	physical := len(c.Files) > 0 || slices.ContainsFunc(c.Hosts.Statements, inventory.Statement.ByMAC)
+	physical := len(c.Sources.Leases)+len(c.Sources.Reservations) > 0 ||
+		slices.ContainsFunc(c.Hosts.Statements, inventory.Statement.ByMAC)
 	switch {
 	case c.noLibvirt && !physical:
 		return errors.New("libvirt is none, so the hosts must come from --leases, --reservations or --host MAC=NAME")
 	case c.noLibvirt && len(c.Hosts.Networks) > 0:
 		return errors.New("libvirt is none, so --network would choose nothing; use --only to choose among the hosts")
 	case !c.noLibvirt && !libvirtGiven:
-		c.Libvirt[0].Optional = physical && len(c.Hosts.Networks) == 0
+		c.Sources.LibvirtOptional = physical && len(c.Hosts.Networks) == 0
 	}
 	return nil
 }

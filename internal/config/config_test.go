@@ -34,20 +34,20 @@ func load(t *testing.T, args, env, file string) (Config, error) {
 
 func brief(c Config) string {
 	return fmt.Sprintf("%s networks=%q approve=%t patch=%t hosts=%d allow=%s dns=%s kubeconfig=%s level=%s warnings=%q",
-		c.Libvirt, c.Hosts.Networks, c.Approve, c.PatchAddresses, len(c.Hosts.Statements), c.Policy.AllowAddresses,
+		c.Sources.Libvirt, c.Hosts.Networks, c.Approve, c.PatchAddresses, len(c.Hosts.Statements), c.Policy.AllowAddresses,
 		c.Hosts.DNSDomains, c.Kubeconfig, c.LogLevel, c.Warnings)
 }
 
 func TestLoad(t *testing.T) {
 	t.Setenv("HOME", "/home/u")
 	for name, c := range map[string]struct{ args, env, file, want string }{
-		"defaults":              {want: `[libvirt at qemu:///system] networks=[] approve=true patch=true hosts=0 allow=[] dns=[] kubeconfig= level=info warnings=[]`},
+		"defaults":              {want: `[qemu:///system] networks=[] approve=true patch=true hosts=0 allow=[] dns=[] kubeconfig= level=info warnings=[]`},
 		"file":                  {file: "version: 1\nnetwork: [a, 010, no]\napprove: no", want: `networks=["a" "010" "no"] approve=false`},
 		"variable beats file":   {env: "NODEVOUCH_NETWORK=b c,d", file: "network: a", want: `networks=["b" "c" "d"]`},
 		"flag beats variable":   {args: "--network e --network f --approve", env: "NODEVOUCH_NETWORK=b;NODEVOUCH_APPROVE=0", want: `["e" "f"] approve=true`},
 		"empty variable":        {env: "NODEVOUCH_NETWORK=", file: "network: a", want: `networks=["a"]`},
-		"libvirt's variable":    {env: "LIBVIRT_DEFAULT_URI=qemu+tcp://hv/system", want: "[libvirt at qemu+tcp://hv/system]"},
-		"file beats libvirt's":  {env: "LIBVIRT_DEFAULT_URI=bad", file: "libvirt: [qemu:///session, qemu:///session]", want: "[libvirt at qemu:///session] "},
+		"libvirt's variable":    {env: "LIBVIRT_DEFAULT_URI=qemu+tcp://hv/system", want: "[qemu+tcp://hv/system]"},
+		"file beats libvirt's":  {env: "LIBVIRT_DEFAULT_URI=bad", file: "libvirt: [qemu:///session]", want: "[qemu:///session] "},
 		"a host keeps commas":   {env: "NODEVOUCH_HOST=a=b,192.0.2.1,192.0.2.2 c=d", want: "hosts=2"},
 		"addresses and domains": {args: "--allow-address 192.0.2.9/24,2001:db8::1 --dns-domain .Lab.Test.", want: "allow=[192.0.2.0/24 2001:db8::1/128] dns=[lab.test]"},
 		"a path in a file":      {file: "kubeconfig: auth/k", want: "kubeconfig=dir/auth/k "},
@@ -109,7 +109,7 @@ func TestWhenLibvirtMayBeAbsent(t *testing.T) {
 		"": false, "--host a=b": false, "--leases f --network br0": false, "--leases f --libvirt qemu:///system": false,
 		"--leases f": true, "--reservations f": true, "--host 52:54:00:00:00:01=b": true,
 	} {
-		if cfg, err := load(t, args, "", ""); err != nil || cfg.Libvirt[0].Optional != want {
+		if cfg, err := load(t, args, "", ""); err != nil || cfg.Sources.LibvirtOptional != want {
 			t.Errorf("%q: want %t, got %v", args, want, err)
 		}
 	}

@@ -70,10 +70,10 @@ var settings = []setting{
 		apply: addOnly},
 	{name: "leases", shape: list, isPath: true,
 		usage: "read a DHCP server's lease `FILE`: dnsmasq, ISC dhcpd, Kea or libvirt (repeatable)",
-		apply: addFile(hypervisor.NewLeaseFile)},
+		apply: addPath(func(c *Config) *[]string { return &c.Sources.Leases })},
 	{name: "reservations", shape: list, isPath: true,
 		usage: "read a DHCP server's configuration or a hosts `FILE` (repeatable)",
-		apply: addFile(hypervisor.NewReservationFile)},
+		apply: addPath(func(c *Config) *[]string { return &c.Sources.Reservations })},
 	{name: "host", shape: list,
 		usage: "state a host's name and static addresses as `DOMAIN_OR_MAC=NAME[,IP...]` (repeatable)",
 		apply: addHost},
@@ -163,25 +163,22 @@ func setListen(c *Config, text string) error {
 }
 
 func addLibvirt(c *Config, uri string) error {
-	if c.noLibvirt = c.noLibvirt || uri == "none"; c.noLibvirt {
-		if uri != "none" || len(c.Libvirt) > 0 {
-			return errors.New("none cannot be given along with a URI")
-		}
+	switch {
+	case uri == "none" && len(c.Sources.Libvirt) == 0:
+		c.noLibvirt = true
 		return nil
+	case uri == "none" || c.noLibvirt:
+		return errors.New("none cannot be given along with a URI")
 	}
-	source, err := hypervisor.NewLibvirt(uri)
-	if err != nil {
-		return err
-	}
-	if !slices.ContainsFunc(c.Libvirt, func(l *hypervisor.Libvirt) bool { return l.String() == source.String() }) {
-		c.Libvirt = append(c.Libvirt, source)
-	}
-	return nil
+	c.Sources.Libvirt = append(c.Sources.Libvirt, uri)
+	// This only parses the URI.
+	_, err := hypervisor.NewLibvirt(uri)
+	return err
 }
 
-func addFile(newFile func(string) *hypervisor.File) func(*Config, string) error {
+func addPath(field func(*Config) *[]string) func(*Config, string) error {
 	return func(c *Config, path string) error {
-		c.Files = append(c.Files, newFile(expandHome(path)))
+		*field(c) = append(*field(c), expandHome(path))
 		return nil
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/nodevouch/nodevouch/hypervisor"
+
 	"github.com/sirupsen/logrus"
 
 	"github.com/nodevouch/nodevouch/internal/cluster"
@@ -24,7 +26,7 @@ type Daemon struct {
 	OnHeadline func(string)
 
 	cfg       config.Config
-	sources   *sources
+	sources   *hypervisor.Sources
 	clusters  clusters
 	wake      chan struct{}
 	narrator  *narrator
@@ -45,7 +47,7 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 	records := &records{log: log}
 	d := &Daemon{
 		cfg:       cfg,
-		sources:   newSources(cfg),
+		sources:   hypervisor.Open(cfg.Sources),
 		wake:      make(chan struct{}, 1),
 		narrator:  newNarrator(log, cfg.Once),
 		approvals: &approvals{log: log, records: records, dryRun: cfg.DryRun},
@@ -111,7 +113,7 @@ func (d *Daemon) connect(ctx context.Context) (disconnect func()) {
 	return func() {
 		cancel()
 		running.Wait()
-		d.sources.close()
+		d.sources.Close()
 	}
 }
 

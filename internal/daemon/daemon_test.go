@@ -12,7 +12,6 @@ import (
 	"github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/fixture"
@@ -20,56 +19,6 @@ import (
 )
 
 // These tests run on synctest's clock, so their durations are exact and take no time.
-
-type fakeSource struct {
-	delay           atomic.Int64
-	inFlight, looks atomic.Int32
-}
-
-func (*fakeSource) Close() {}
-
-func (f *fakeSource) Look(ctx context.Context) inventory.Records {
-	if f.inFlight.Add(1) > 1 {
-		panic("two looks in flight")
-	}
-	defer f.inFlight.Add(-1)
-	f.looks.Add(1)
-	select {
-	case <-time.After(time.Duration(f.delay.Load())):
-		return inventory.Records{}
-	case <-ctx.Done():
-		return inventory.Records{Err: ctx.Err()}
-	}
-}
-
-func TestASourceThatHangsHoldsUpOneLookOnly(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		hung, sound := &fakeSource{}, &fakeSource{}
-		hung.delay.Store(int64(time.Hour))
-		s := &sources{}
-		s.add(hung)
-		s.add(sound)
-		defer s.close()
-		for range 3 {
-			records, asked := s.look(t.Context())
-			if records[0].Err == nil || records[1].Err != nil || time.Since(asked) > patience {
-				t.Fatalf("got %+v, asked %s ago", records, time.Since(asked))
-			}
-		}
-
-		// It comes back, but slower than a failed source is waited for.
-		hung.delay.Store(int64(time.Second))
-		time.Sleep(lookTimeout)
-		if records, _ := s.look(t.Context()); records[0].Err == nil {
-			t.Error("an answer that has not come was used")
-		}
-		time.Sleep(time.Minute)
-		before := hung.looks.Load()
-		if records, _ := s.look(t.Context()); records[0].Err != nil || hung.looks.Load() != before+1 {
-			t.Errorf("want a fresh answer, got %+v", records[0])
-		}
-	})
-}
 
 type fakeCluster struct {
 	err            error

@@ -1,6 +1,10 @@
 package daemon
 
-import "time"
+import (
+	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+)
 
 const (
 	// maxEvidenceAge is how long after a reading was asked for it backs approvals.
@@ -10,7 +14,7 @@ const (
 	minTimeToAct = time.Second
 	// maxReading is above every reading's deadline. One that took longer was made
 	// by a process that had been stopped.
-	maxReading = lookTimeout + time.Second
+	maxReading = hypervisor.LookTimeout + time.Second
 )
 
 // reading is when a look at the hosts, or a read of the Nodes, began and ended.
@@ -48,7 +52,7 @@ type judging struct{ starved bool }
 func (j *judging) allow(expires time.Time, took time.Duration) time.Time {
 	again := j.starved
 	if j.starved = time.Until(expires) < minTimeToAct/10; j.starved && again {
-		return expires.Add(min(took, lookTimeout))
+		return expires.Add(min(took, hypervisor.LookTimeout))
 	}
 	return expires
 }

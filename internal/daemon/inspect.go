@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nodevouch/nodevouch/hypervisor"
+
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
@@ -27,7 +29,7 @@ func Jobs(cfg config.Config) (nodes, machines cluster.Jobs) {
 func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	f := doctor.Facts{Options: cfg.Hosts, Sources: make([]inventory.Records, len(cfg.Libvirt)+len(cfg.Files))}
+	f := doctor.Facts{Options: cfg.Hosts}
 	var s sessions
 	var running sync.WaitGroup
 	links := newClusters(cfg, func() {})
@@ -36,9 +38,9 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 		f.Management = &cluster.Exam{}
 		running.Go(func() { *f.Management, s.machines = links.machines.Examine(ctx, cfg.Approve, cfg.DryRun) })
 	}
-	for i, src := range newSources(cfg).all {
-		running.Go(func() { f.Sources[i] = inspect(ctx, src) })
-	}
+	sources := hypervisor.Open(cfg.Sources)
+	defer sources.Close()
+	f.Sources, _ = sources.Look(ctx)
 	running.Wait()
 
 	if f.Management == nil {
@@ -72,11 +74,4 @@ func clusterFacts(f *doctor.Facts, s sessions) inventory.Cluster {
 		known.Hardware, known.HardwareErr, f.MachinesErr = objects.Hardware, objects.HardwareErr, objects.Err
 	}
 	return known
-}
-
-func inspect(ctx context.Context, src source) inventory.Records {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
-	defer cancel()
-	defer src.Close()
-	return src.Look(ctx)
 }

@@ -76,7 +76,7 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 		d.watch.interrupt()
 	}
 	if d.watched = s.nodes; s.nodes == nil {
-		records, _ := d.sources.look(ctx)
+		records, _ := d.sources.Look(ctx)
 		return d.away(records, s.nodesErr)
 	}
 	// The CSRs come first, so that the look is newer than each of them.
@@ -106,7 +106,7 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 // gather looks and judges. Only if afresh is set can its verdicts back an approval.
 func (d *Daemon) gather(ctx context.Context, s sessions, csrs []*cluster.CSR, afresh bool) (observation, cluster.Objects) {
 	if !afresh {
-		records, _ := d.sources.look(ctx)
+		records, _ := d.sources.Look(ctx)
 		objects := s.objects()
 		return d.judge(csrs, records, s.nodes.CachedNodes(), objects), objects
 	}
@@ -140,7 +140,7 @@ func isClient(csr *cluster.CSR) bool { return csr.Request.Kind() == approver.Cli
 func (d *Daemon) readAfresh(ctx context.Context, s *cluster.Session, withLeases bool) (records []inventory.Records, nodes cluster.Nodes, expires time.Time) {
 	var looked, read reading
 	look := func() {
-		records, looked.asked = d.sources.look(ctx)
+		records, looked.asked = d.sources.Look(ctx)
 		looked.done = time.Now()
 	}
 	readNodes := func() {

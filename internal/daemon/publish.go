@@ -30,7 +30,6 @@ func (d *Daemon) lookLast(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lastLookTimeout)
 	defer cancel()
 	d.cfg.Approve = false
-	d.sources.forget()
 	s, known := d.clusters.sessions(false)
 	o := d.observe(ctx, s)
 	switch problems := o.problems(); {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/nodevouch/nodevouch/hypervisor"
+
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/report"
@@ -15,9 +17,9 @@ const viewPace = time.Second
 // Hosts takes one look at the hosts, with no cluster. It also returns the
 // inventory's oddities.
 func Hosts(ctx context.Context, cfg config.Config) (report.Snapshot, []string) {
-	src := newSources(cfg)
-	defer src.close()
-	records, _ := src.ask(ctx)
+	src := hypervisor.Open(cfg.Sources)
+	defer src.Close()
+	records, _ := src.Look(ctx)
 	cfg.Hosts.EveryNetwork = true
 	inventory := inventory.Join(records, cfg.Hosts, inventory.Cluster{}, time.Now())
 	return report.NewSnapshot(inventory, nil, inventory.Problems()), inventory.Oddities()

@@ -1,0 +1,115 @@
+package hypervisor
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+)
+
+type fakeSource struct {
+	delay           atomic.Int64
+	inFlight, looks atomic.Int32
+}
+
+func (*fakeSource) Close() {}
+
+func (f *fakeSource) Look(ctx context.Context) inventory.Records {
+	if f.inFlight.Add(1) > 1 {
+		panic("two looks in flight")
+	}
+	defer f.inFlight.Add(-1)
+	f.looks.Add(1)
+	select {
+	case <-time.After(time.Duration(f.delay.Load())):
+		return inventory.Records{}
+	case <-ctx.Done():
+		return inventory.Records{Err: ctx.Err()}
+	}
+}
+
+func TestASourceThatHangsHoldsUpOneLookOnly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hung, sound := &fakeSource{}, &fakeSource{}
+		hung.delay.Store(int64(time.Hour))
+		s := &Sources{}
+		s.add(hung)
+		s.add(sound)
+		defer s.Close()
+		for range 3 {
+			records, asked := s.Look(t.Context())
+			if records[0].Err == nil || records[1].Err != nil || time.Since(asked) > patience {
+				t.Fatalf("got %+v, asked %s ago", records, time.Since(asked))
+			}
+		}
+
+		// It comes back, but slower than a failed source is waited for.
+		hung.delay.Store(int64(time.Second))
+		time.Sleep(LookTimeout)
+		if records, _ := s.Look(t.Context()); records[0].Err == nil {
+			t.Error("an answer that has not come was used")
+		}
+		time.Sleep(time.Minute)
+		before := hung.looks.Load()
+		if records, _ := s.Look(t.Context()); records[0].Err != nil || hung.looks.Load() != before+1 {
+			t.Errorf("want a fresh answer, got %+v", records[0])
+		}
+	})
+}
+
+func TestALookThatWasCutShortIsNoFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := &fakeSource{}
+		slow.delay.Store(int64(2 * patience))
+		s := &Sources{}
+		s.add(slow)
+		defer s.Close()
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+		if records, _ := s.Look(ctx); records[0].Err == nil {
+			t.Error("an answer that has not come was used")
+		}
+		if records, _ := s.Look(t.Context()); records[0].Err != nil {
+			t.Errorf("the source was not waited for: %v", records[0].Err)
+		}
+	})
+}
+
+func TestCloseEndsALookThatHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hung := &fakeSource{}
+		hung.delay.Store(int64(time.Hour))
+		s := &Sources{}
+		s.add(hung)
+		s.Look(t.Context())
+		s.Look(t.Context())
+		began := time.Now()
+		s.Close()
+		if took := time.Since(began); took > 0 || hung.inFlight.Load() > 0 {
+			t.Errorf("it took %s, and left %d looks", took, hung.inFlight.Load())
+		}
+	})
+}
+
+func TestOpen(t *testing.T) {
+	missing := filepath.Join(t.TempDir(), "missing")
+	uri := "qemu:///system?socket=" + missing
+	s := Open(Settings{Libvirt: []string{uri, uri, "bad"}, Leases: []string{missing}, Reservations: []string{missing}})
+	defer s.Close()
+	records, _ := s.Look(t.Context())
+	var kinds []SourceKind
+	for _, r := range records {
+		kinds = append(kinds, r.Kind)
+		if r.Err == nil {
+			t.Errorf("%s answered", r.Source)
+		}
+	}
+	if want := []SourceKind{Hypervisor, Hypervisor, LeaseFile, ReservationFile}; !slices.Equal(kinds, want) {
+		t.Errorf("got %v, want %v", kinds, want)
+	}
+}
