@@ -10,7 +10,7 @@ import (
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
 	"github.com/nodevouch/nodevouch/internal/doctor"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/screen"
 )
 
 func doctorCommand() *cobra.Command {
@@ -40,7 +40,7 @@ func runDoctor(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) (err err
 	if cfg.JSON {
 		err = result.WriteJSON(out)
 	} else {
-		err = result.Write(out, report.StyleFor(out))
+		err = result.Write(out, screen.StyleFor(out))
 	}
 	switch {
 	case err != nil:

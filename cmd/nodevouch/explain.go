@@ -11,8 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/record"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/publish"
+	"github.com/nodevouch/nodevouch/internal/screen"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 func explainCommand() *cobra.Command {
@@ -35,62 +36,54 @@ will do as NAME too. It writes nothing and needs no running daemon.`,
 }
 
 func explain(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) (err error) {
-	var snapshot report.Snapshot
+	var s snapshot.Snapshot
 	from := cmd.Flags().Lookup("from")
 	if from.Changed {
-		snapshot, err = awaitSnapshot(cmd, from.Value.String())
+		s, err = awaitSnapshot(cmd, from.Value.String())
 	} else {
-		snapshot, err = takeSnapshot(cmd, cfg)
+		s, err = takeSnapshot(cmd, cfg)
 	}
 	if err != nil {
 		return err
 	}
-	name := cmd.Flags().Arg(0)
-	about, found := snapshot.About(name)
+	about := s.About(cmd.Flags().Arg(0))
 	// What was wrong when a snapshot was taken is not wrong with reading it.
-	outcome := report.Snapshot{}
-	if !from.Changed {
-		outcome = snapshot
-	}
-	err = show(cmd, cfg, outcome, func(w io.Writer) error { return snapshot.WriteExplanation(w, name, report.StyleFor(w)) }, about.WriteJSON)
-	if err == nil && !found {
-		return errLogged
-	}
-	return err
+	ok := about.Found && (from.Changed || len(s.Problems) == 0)
+	return show(cmd, cfg.JSON, about.Snapshot, screen.Explanation(about, styleOf(cmd)), ok)
 }
 
 // awaitSnapshot lets Ctrl-C end a read from a pipe or the keyboard.
-func awaitSnapshot(cmd *cobra.Command, path string) (report.Snapshot, error) {
-	var snapshot report.Snapshot
+func awaitSnapshot(cmd *cobra.Command, path string) (snapshot.Snapshot, error) {
+	var s snapshot.Snapshot
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		snapshot, err = readSnapshot(path, cmd.InOrStdin())
+		s, err = readSnapshot(path, cmd.InOrStdin())
 		done <- err
 	}()
 	select {
 	case err := <-done:
-		return snapshot, err
+		return s, err
 	case <-cmd.Context().Done():
-		return report.Snapshot{}, errInterrupted
+		return snapshot.Snapshot{}, errInterrupted
 	}
 }
 
-func readSnapshot(path string, in io.Reader) (report.Snapshot, error) {
+func readSnapshot(path string, in io.Reader) (snapshot.Snapshot, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, record.SnapshotFile)
+		path = filepath.Join(path, publish.SnapshotFile)
 	}
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
-			return report.Snapshot{}, usageError{fmt.Errorf("--from: %w", err)}
+			return snapshot.Snapshot{}, usageError{fmt.Errorf("--from: %w", err)}
 		}
 		defer func() { _ = file.Close() }()
 		in = file
 	}
-	snapshot, err := report.ReadSnapshot(in)
+	s, err := snapshot.Read(in)
 	if err != nil {
-		return snapshot, usageError{fmt.Errorf("--from %s: %w", path, err)}
+		return s, usageError{fmt.Errorf("--from %s: %w", path, err)}
 	}
-	return snapshot, nil
+	return s, nil
 }

@@ -6,6 +6,8 @@ import (
 
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
+	"github.com/nodevouch/nodevouch/internal/screen"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 func hostsCommand() *cobra.Command {
@@ -19,16 +21,17 @@ DHCP leases and reservations. This needs no cluster and no guest agent.`,
 }
 
 func listHosts(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
-	snapshot, oddities := daemon.Hosts(cmd.Context(), cfg)
+	s, oddities := daemon.Hosts(cmd.Context(), cfg)
 	for _, oddity := range oddities {
 		log.Warn(oddity)
 	}
-	for _, problem := range snapshot.Problems {
+	for _, problem := range s.Problems {
 		log.Error(problem)
 	}
-	if len(snapshot.Hosts) == 0 && len(snapshot.Problems) > 0 {
+	if len(s.Hosts) == 0 && len(s.Problems) > 0 {
 		// An empty list would read as "there are no hosts".
 		return errLogged
 	}
-	return show(cmd, cfg, snapshot, snapshot.WriteHosts, snapshot.WriteHostsJSON)
+	hosts := map[string][]snapshot.Host{"hosts": s.Hosts}
+	return show(cmd, cfg.JSON, hosts, screen.Hosts(s), len(s.Problems) == 0)
 }

@@ -11,8 +11,9 @@ import (
 	"github.com/sirupsen/logrus"
 	"k8s.io/klog/v2"
 
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/systemd"
 )
 
@@ -36,7 +37,7 @@ func newLogger(cfg config.Config, out io.Writer) *logrus.Logger {
 type oneLine struct{ logrus.Formatter }
 
 func (f oneLine) Format(entry *logrus.Entry) ([]byte, error) {
-	entry.Message = report.Printable(entry.Message)
+	entry.Message = inventory.Printable(entry.Message)
 	return f.Formatter.Format(entry)
 }
 
@@ -45,7 +46,7 @@ type printableJSON struct{ logrus.Formatter }
 
 func (f printableJSON) Format(entry *logrus.Entry) ([]byte, error) {
 	line, err := f.Formatter.Format(entry)
-	return report.PrintableJSON(line), err
+	return snapshot.PrintableJSON(line), err
 }
 
 // journalLine has no time or level, which the journal keeps. It repeats the
@@ -59,5 +60,5 @@ func (journalLine) Format(entry *logrus.Entry) ([]byte, error) {
 			line, gap = line+gap+key+"="+value, " "
 		}
 	}
-	return []byte(report.Printable(line) + "\n"), nil
+	return []byte(inventory.Printable(line) + "\n"), nil
 }

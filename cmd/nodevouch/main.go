@@ -15,8 +15,10 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/screen"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 const (
@@ -82,7 +84,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitFailed
 	default:
 		for line := range strings.Lines("nodevouch: " + err.Error()) {
-			_, _ = fmt.Fprintln(stderr, report.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")))
+			_, _ = fmt.Fprintln(stderr, inventory.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")))
 		}
 		return exitUsage
 	}
@@ -131,18 +133,21 @@ func looking(cmd *cobra.Command, work func(*cobra.Command, config.Config, *logru
 	return cmd
 }
 
-// show prints a snapshot in the chosen form. Problems make the command fail,
-// since the result may lack something.
-func show(cmd *cobra.Command, cfg config.Config, s report.Snapshot, table, json func(io.Writer) error) error {
-	write := table
-	if cfg.JSON {
-		write = json
+// show prints a result in the chosen form. Unless all is ok, the command then fails.
+func show[T any](cmd *cobra.Command, asJSON bool, value T, text string, ok bool) error {
+	var err error
+	if asJSON {
+		err = snapshot.WriteJSON(cmd.OutOrStdout(), value)
+	} else {
+		_, err = io.WriteString(cmd.OutOrStdout(), text)
 	}
-	if err := write(cmd.OutOrStdout()); err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("write the result: %w", err)
-	}
-	if len(s.Problems) > 0 {
+	case !ok:
 		return errLogged
 	}
 	return nil
 }
+
+func styleOf(cmd *cobra.Command) screen.Style { return screen.StyleFor(cmd.OutOrStdout()) }

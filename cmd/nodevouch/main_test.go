@@ -6,8 +6,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/report"
 )
 
 func TestExitStatus(t *testing.T) {
@@ -61,7 +61,7 @@ func TestNoLogFormatLetsAControlCharacterThrough(t *testing.T) {
 	for _, json := range []bool{false, true} {
 		var out strings.Builder
 		newLogger(config.Config{LogJSON: json, LogLevel: logrus.InfoLevel}, &out).WithField("csr", rude).Info(rude)
-		if line := strings.TrimSuffix(out.String(), "\n"); line == "" || report.Printable(line) != line {
+		if line := strings.TrimSuffix(out.String(), "\n"); line == "" || inventory.Printable(line) != line {
 			t.Errorf("got %q", line)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // rbacSettings are the settings that bear on permissions.
@@ -84,7 +84,7 @@ func printRBAC(w io.Writer, cfg config.Config, log *logrus.Logger, subject clust
 	text := "# The least that nodevouch needs, as `" + command + "` prints it.\n" + manifest.YAML()
 	if cfg.JSON {
 		text, err = manifest.JSON()
-		text = string(report.PrintableJSON([]byte(text)))
+		text = string(snapshot.PrintableJSON([]byte(text)))
 	}
 	if err == nil {
 		_, err = io.WriteString(w, text)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
+	"github.com/nodevouch/nodevouch/internal/screen"
 	"github.com/nodevouch/nodevouch/internal/sidecar"
 	"github.com/nodevouch/nodevouch/systemd"
 )
@@ -78,18 +79,18 @@ func run(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
 		return usageError{errors.New("--once cannot be given along with a command")}
 	}
 	d := daemon.New(cfg, log)
-	if err := d.OpenRecords(); err != nil {
+	if err := d.OpenOutputs(); err != nil {
 		return err
 	}
 	if cfg.DryRun {
 		log.Info("dry run: nothing is written to the cluster")
 	}
 	if cfg.Once {
-		snapshot, err := d.Once(ctx)
+		s, err := d.Once(ctx)
 		if err != nil {
 			return err
 		}
-		return show(cmd, cfg, snapshot, snapshot.WriteCSRs, snapshot.WriteJSON)
+		return show(cmd, cfg.JSON, s, screen.CSRs(s), len(s.Problems) == 0)
 	}
 	if beside {
 		ctx = sidecar.Attach(ctx)

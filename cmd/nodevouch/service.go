@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/report"
 	"github.com/nodevouch/nodevouch/internal/service"
 )
 
@@ -86,7 +86,7 @@ func installService(cmd *cobra.Command, name service.Name) error {
 		return err
 	}
 	for _, warning := range plan.Warnings {
-		cmd.PrintErrln("nodevouch: warning:", report.Printable(warning))
+		cmd.PrintErrln("nodevouch: warning:", inventory.Printable(warning))
 	}
 	if plan.DryRun {
 		return tellOutcome(cmd, plan.String(), nil)
@@ -129,7 +129,7 @@ func tellOutcome(cmd *cobra.Command, outcome string, err error) error {
 		// It may quote the journal, to which a credential plugin writes too.
 		lines := strings.Split(err.Error(), "\n")
 		for i := range lines {
-			lines[i] = report.Printable(lines[i])
+			lines[i] = inventory.Printable(lines[i])
 		}
 		cmd.PrintErrln("nodevouch:", strings.Join(lines, "\n"))
 		return failure{err}

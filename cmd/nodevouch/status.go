@@ -3,14 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/screen"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 var errInterrupted = errors.New("interrupted")
@@ -30,25 +30,25 @@ daemon. Give it the flags that run has, and it comes to the same verdicts.`,
 		if watch {
 			return watchStatus(cmd, cfg)
 		}
-		snapshot, err := takeSnapshot(cmd, cfg)
+		s, err := takeSnapshot(cmd, cfg)
 		if err != nil {
 			return err
 		}
-		return show(cmd, cfg, snapshot, func(w io.Writer) error { return snapshot.WriteStatus(w, report.StyleFor(w)) }, snapshot.WriteJSON)
+		return show(cmd, cfg.JSON, s, screen.Status(s, styleOf(cmd)), len(s.Problems) == 0)
 	})
 }
 
-func takeSnapshot(cmd *cobra.Command, cfg config.Config) (snapshot report.Snapshot, err error) {
-	if daemon.View(cmd.Context(), cfg, func(s report.Snapshot) bool { snapshot = s; return false }) != nil {
-		return snapshot, errInterrupted
+func takeSnapshot(cmd *cobra.Command, cfg config.Config) (taken snapshot.Snapshot, err error) {
+	if daemon.View(cmd.Context(), cfg, func(s snapshot.Snapshot) bool { taken = s; return false }) != nil {
+		return taken, errInterrupted
 	}
-	return snapshot, nil
+	return taken, nil
 }
 
 func watchStatus(cmd *cobra.Command, cfg config.Config) (err error) {
-	live := report.NewLive(cmd.OutOrStdout(), cfg.JSON)
+	live := screen.NewLive(cmd.OutOrStdout(), cfg.JSON)
 	// Ctrl-C is how a live view ends, so it is no failure.
-	_ = daemon.View(cmd.Context(), cfg, func(s report.Snapshot) bool {
+	_ = daemon.View(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
 		err = live.Show(s)
 		return err == nil
 	})

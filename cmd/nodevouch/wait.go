@@ -3,20 +3,21 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/screen"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 func waitCommand() *cobra.Command {
-	var goal report.Goal
+	var goal snapshot.Goal
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "wait (--nodes N | --node NAME...)",
@@ -28,7 +29,7 @@ stuck, and exit 1. It approves nothing itself: that is for run.`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case len(args) > 0:
-				return fmt.Errorf("wait takes no arguments; for a node, give --node %s", report.ShellWord(args[0]))
+				return fmt.Errorf("wait takes no arguments; for a node, give --node %s", inventory.ShellWord(args[0]))
 			case goal.Nodes < 0 || goal.Nodes == 0 && (len(goal.Names) == 0 || cmd.Flags().Changed("nodes")):
 				return errors.New("say what to wait for: --nodes N, with N from 1 up, or --node NAME")
 			case slices.Contains(goal.Names, ""):
@@ -48,15 +49,15 @@ stuck, and exit 1. It approves nothing itself: that is for run.`,
 	})
 }
 
-func wait(cmd *cobra.Command, cfg config.Config, goal report.Goal, timedOut func() bool) error {
-	var last report.Snapshot
+func wait(cmd *cobra.Command, cfg config.Config, goal snapshot.Goal, timedOut func() bool) error {
+	var last snapshot.Snapshot
 	started, told := time.Now(), map[string]bool{}
-	interrupted := daemon.View(cmd.Context(), cfg, func(s report.Snapshot) bool {
+	interrupted := daemon.View(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
 		facts := map[string]bool{}
 		for _, fact := range goal.Facts(s) {
-			if facts[report.Gist(fact)] = true; !told[report.Gist(fact)] {
+			if facts[snapshot.Gist(fact)] = true; !told[snapshot.Gist(fact)] {
 				stamp := fmt.Sprintf("%8s  ", time.Since(started).Truncate(time.Second))
-				_, _ = fmt.Fprintln(cmd.ErrOrStderr(), report.Wrap(fact, stamp, "            "))
+				_, _ = fmt.Fprintln(cmd.ErrOrStderr(), screen.Wrap(fact, stamp, "            "))
 			}
 		}
 		last, told = s, facts
@@ -66,9 +67,5 @@ func wait(cmd *cobra.Command, cfg config.Config, goal report.Goal, timedOut func
 		return errInterrupted
 	}
 	// What else cannot be read does not matter once the nodes have joined.
-	err := show(cmd, cfg, report.Snapshot{}, func(w io.Writer) error { return goal.WriteOutcome(w, last, interrupted, report.StyleFor(w)) }, last.WriteJSON)
-	if err == nil && !goal.Met(last) {
-		return errLogged
-	}
-	return err
+	return show(cmd, cfg.JSON, last, screen.Outcome(last, goal, interrupted, styleOf(cmd)), goal.Met(last))
 }

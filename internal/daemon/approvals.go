@@ -11,7 +11,8 @@ import (
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/publish"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // csrWriter is the part of a session that writes about CSRs.
@@ -22,9 +23,9 @@ type csrWriter interface {
 
 // approvals acts on verdicts, and logs each decision once.
 type approvals struct {
-	log     logrus.FieldLogger
-	records *records
-	dryRun  bool
+	log       logrus.FieldLogger
+	publisher *publish.Publisher
+	dryRun    bool
 	// notes is by UID, and only has the CSRs of the last pass.
 	notes map[string]*csrNote
 	// eventsFail keeps a missing permission from being logged for every Event.
@@ -84,11 +85,11 @@ func (a *approvals) approve(ctx context.Context, writer csrWriter, o observation
 		case note.logged == j.Verdict:
 		case j.Approves():
 			note.logged = j.Verdict
-			a.records.csr(report.WouldApprove, o, j, "")
+			a.audit(snapshot.WouldApprove, o, j, "")
 			a.entry(j).Info("would approve: " + j.Message)
 		default:
 			if note.logged.Reason != j.Reason {
-				a.records.csr(report.Pending, o, j, "")
+				a.audit(snapshot.Pending, o, j, "")
 			}
 			note.logged = j.Verdict
 			a.entry(j).Warn("left pending: " + j.Message)
@@ -104,19 +105,20 @@ func (a *approvals) approveOne(ctx context.Context, writer csrWriter, o observat
 	switch {
 	case err == nil:
 		note.tried, note.approved = j.Version, true
-		a.records.csr(report.Approved, o, j, "")
+		a.publisher.CountApproval(j.Request.Kind(), o.now.Sub(j.Created)+time.Since(o.nodes.At))
+		a.audit(snapshot.Approved, o, j, "")
 		a.entry(j).Info("approved: " + j.Message)
 		return work{}
 	case errors.Is(err, cluster.ErrOvertaken):
 		note.tried = j.Version
 		a.entry(j).Debug("not approved: " + err.Error())
 		return work{overtaken: true}
-	case note.failure != report.Gist(err.Error()):
-		note.failure = report.Gist(err.Error())
+	case note.failure != snapshot.Gist(err.Error()):
+		note.failure = snapshot.Gist(err.Error())
 		a.entry(j).Error("passes every check, but cannot be approved: " + err.Error())
-		a.records.csr(report.Failed, o, j, err.Error())
+		a.audit(snapshot.Failed, o, j, err.Error())
 	}
-	a.records.failed("approval")
+	a.publisher.CountFailure("approval")
 	return work{failures: []string{fmt.Sprintf("cannot approve %s: %v", j.Name, err)}}
 }
 
@@ -153,17 +155,17 @@ func (a *approvals) explainOne(ctx context.Context, writer csrWriter, j judged) 
 }
 
 // results says what became of each CSR, but for those that another decided.
-func (a *approvals) results(o observation) []report.CSR {
-	var csrs []report.CSR
+func (a *approvals) results(o observation) []snapshot.CSR {
+	var csrs []snapshot.CSR
 	for _, j := range o.csrs {
-		csr := o.describe(j, report.Pending)
+		csr := o.describe(j, snapshot.Pending)
 		switch note := a.notes[j.UID]; {
 		case note.approved && j.Approves():
-			csr.Verdict = report.Approved
+			csr.Verdict = snapshot.Approved
 		case a.tried(j):
 			continue
 		case a.dryRun && j.Approves():
-			csr.Verdict = report.WouldApprove
+			csr.Verdict = snapshot.WouldApprove
 		}
 		csrs = append(csrs, csr)
 	}

@@ -13,7 +13,8 @@ import (
 
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/publish"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // maxStall is above what the deadlines of one turn of a loop add up to in any outage.
@@ -26,13 +27,14 @@ type Daemon struct {
 	OnHeadline func(string)
 
 	cfg       config.Config
+	log       logrus.FieldLogger
 	sources   *hypervisor.Sources
 	clusters  clusters
 	wake      chan struct{}
 	narrator  *narrator
 	approvals *approvals
 	patches   *patches
-	records   *records
+	publisher *publish.Publisher
 	viewer    viewer
 	judging   judging
 	// turned is when the loop last came round.
@@ -44,15 +46,16 @@ type Daemon struct {
 
 // New returns a daemon on which either Run or Once may be called, once.
 func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
-	records := &records{log: log}
+	publisher := &publish.Publisher{}
 	d := &Daemon{
 		cfg:       cfg,
+		log:       log,
 		sources:   hypervisor.Open(cfg.Sources),
 		wake:      make(chan struct{}, 1),
 		narrator:  newNarrator(log, cfg.Once),
-		approvals: &approvals{log: log, records: records, dryRun: cfg.DryRun},
-		patches:   &patches{log: log, records: records, dryRun: cfg.DryRun},
-		records:   records,
+		approvals: &approvals{log: log, publisher: publisher, dryRun: cfg.DryRun},
+		patches:   &patches{log: log, publisher: publisher, dryRun: cfg.DryRun},
+		publisher: publisher,
 	}
 	d.turned.Store(new(time.Now()))
 	d.clusters = newClusters(cfg, func() {
@@ -64,17 +67,20 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 	return d
 }
 
-// OpenRecords takes the port, the audit log and the report directory that are
+// OpenOutputs takes the port, the audit log and the report directory that are
 // asked for. Only here can they fail the daemon.
-func (d *Daemon) OpenRecords() error { return d.records.open(d.cfg, d.Stuck) }
+func (d *Daemon) OpenOutputs() error {
+	to := publish.Outputs{AuditLog: d.cfg.AuditLog, ReportDir: d.cfg.ReportDir, Listen: d.cfg.Listen}
+	return d.publisher.Open(to, d.Stuck, d.log)
+}
 
 // Stuck says which loop has stopped coming round, or nothing. No outage stops one.
 func (d *Daemon) Stuck() string {
 	switch {
 	case time.Since(*d.turned.Load()) > maxStall:
-		return "stuck: a pass has not ended for over " + report.Span(maxStall)
+		return "stuck: a pass has not ended for over " + snapshot.Span(maxStall)
 	case max(d.clusters.nodes.Stalled(), d.clusters.machines.Stalled()) > maxStall:
-		return "stuck: the kubeconfig and its cluster have not been checked for over " + report.Span(maxStall)
+		return "stuck: the kubeconfig and its cluster have not been checked for over " + snapshot.Span(maxStall)
 	}
 	return ""
 }
@@ -91,15 +97,15 @@ type outcome struct {
 func (d *Daemon) Run(ctx context.Context) {
 	disconnect := d.connect(ctx)
 	defer disconnect()
-	defer d.records.start()()
+	defer d.publisher.Start()()
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		o := d.pass(ctx, s)
-		if ctx.Err() == nil && (d.OnHeadline != nil || d.records.wantSnapshots()) {
+		if ctx.Err() == nil && (d.OnHeadline != nil || d.publisher.WantsState()) {
 			d.publish(o.observation, d.results(o.observation), o.wrong)
 		}
 		return d.pace(o), true
 	})
-	if d.records.directory != nil {
+	if d.publisher.HasReport() {
 		d.lookLast(context.WithoutCancel(ctx))
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/fixture"
+	"github.com/nodevouch/nodevouch/internal/publish"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -57,7 +58,7 @@ func backlog(n int, reason approver.Reason) observation {
 func TestApprovalsStopWhenTheEvidenceExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, _ := test.NewNullLogger()
-		a, api := &approvals{log: log, records: &records{}}, &fakeCluster{delay: 1500 * time.Millisecond}
+		a, api := &approvals{log: log, publisher: &publish.Publisher{}}, &fakeCluster{delay: 1500 * time.Millisecond}
 		if p := a.approve(t.Context(), api, backlog(100, approver.Approved)); !p.unfinished || api.writes.Load() != 2*parallelWrites {
 			t.Fatalf("got %+v after %d writes", p, api.writes.Load())
 		}
@@ -76,7 +77,7 @@ func TestFailedApprovals(t *testing.T) {
 		"a refusal is retried, and told once": {errors.New("forbidden"), 3, 1},
 	} {
 		log, hook := test.NewNullLogger()
-		a, api := &approvals{log: log, records: &records{}}, &fakeCluster{err: c.err}
+		a, api := &approvals{log: log, publisher: &publish.Publisher{}}, &fakeCluster{err: c.err}
 		for range 3 {
 			a.approve(t.Context(), api, backlog(1, approver.Approved))
 		}
@@ -89,7 +90,7 @@ func TestFailedApprovals(t *testing.T) {
 func TestALostEventIsSentAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, hook := test.NewNullLogger()
-		a, api := &approvals{log: log, records: &records{}}, &fakeCluster{err: errors.New("connection refused")}
+		a, api := &approvals{log: log, publisher: &publish.Publisher{}}, &fakeCluster{err: errors.New("connection refused")}
 		o := backlog(1, approver.UnknownHost)
 		a.approve(t.Context(), api, o)
 		for range 100 {
@@ -107,7 +108,7 @@ func TestALostEventIsSentAgain(t *testing.T) {
 func TestTruce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, _ := test.NewNullLogger()
-		p, api, version := &patches{log: log, records: &records{}}, &fakeCluster{}, 0
+		p, api, version := &patches{log: log, publisher: &publish.Publisher{}}, &fakeCluster{}, 0
 		undoAndCheck := func(times int, pause time.Duration, writes, events int32) {
 			t.Helper()
 			for range times {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // narrator logs how things stand, each fact once for as long as it holds.
@@ -44,7 +44,7 @@ func (n *narrator) tell(s sessions, o observation) {
 		n.before, n.now = n.now, map[string]bool{}
 	}
 	for _, problem := range o.problems() {
-		if n.once && n.isNew(report.Gist(problem)) {
+		if n.once && n.isNew(snapshot.Gist(problem)) {
 			n.log.Error(problem)
 		}
 	}
@@ -54,7 +54,7 @@ func (n *narrator) tell(s sessions, o observation) {
 	n.greet(s)
 	// Problems starts with what is unread.
 	for _, text := range o.inventory.Problems()[len(unread):] {
-		if n.isNew(report.Gist(text)) {
+		if n.isNew(snapshot.Gist(text)) {
 			n.log.Warn("waiting for the cluster's network: " + text)
 		}
 	}

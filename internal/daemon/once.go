@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 const (
@@ -20,17 +20,17 @@ const (
 // Once makes one pass. It looks again only if the backlog outlasts the evidence,
 // a write lost a race, or a silent node has to be watched. What is away becomes a
 // problem in the snapshot.
-func (d *Daemon) Once(ctx context.Context) (report.Snapshot, error) {
+func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
 	disconnect := d.connect(ctx)
 	defer disconnect()
-	defer d.records.start()()
+	defer d.publisher.Start()()
 	var o outcome
 	var lostRaces int
 	started := time.Now()
-	csrs := map[string]report.CSR{}
+	csrs := map[string]snapshot.CSR{}
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		if o = d.pass(ctx, s); d.cfg.Approve && ctx.Err() == nil {
-			for _, csr := range o.withChecks(report.Snapshot{CSRs: d.approvals.results(o.observation)}).CSRs {
+			for _, csr := range o.withChecks(snapshot.Snapshot{CSRs: d.approvals.results(o.observation)}).CSRs {
 				csrs[csr.Name] = csr
 			}
 		}
@@ -41,7 +41,7 @@ func (d *Daemon) Once(ctx context.Context) (report.Snapshot, error) {
 		return d.pace(o), o.unfinished || watching || o.overtaken && lostRaces <= maxLostRaces
 	})
 	if ctx.Err() != nil {
-		return report.Snapshot{}, errors.New("the pass was interrupted")
+		return snapshot.Snapshot{}, errors.New("the pass was interrupted")
 	}
 	return d.publish(o.observation, slices.Collect(maps.Values(csrs)), o.wrong), nil
 }

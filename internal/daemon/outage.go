@@ -6,7 +6,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 const (
@@ -41,7 +41,7 @@ func (o *outage) tell(log logrus.FieldLogger, t trouble, cause string) {
 	case !o.told[cause] && len(o.told) < mostCauses:
 		o.told[cause] = true
 	case time.Since(o.spoke) >= reminderPace:
-		line, t.fault = "still waiting for "+o.what+" after "+report.Span(time.Since(o.began))+": "+t.text, false
+		line, t.fault = "still waiting for "+o.what+" after "+snapshot.Span(time.Since(o.began))+": "+t.text, false
 	default:
 		return
 	}
@@ -54,14 +54,14 @@ func (o *outage) tell(log logrus.FieldLogger, t trouble, cause string) {
 
 // end returns how long the outage was, if there was one.
 func (o *outage) end() (length string, was bool) {
-	length, was = report.Span(time.Since(o.began)), !o.began.IsZero()
+	length, was = snapshot.Span(time.Since(o.began)), !o.began.IsZero()
 	o.began, o.told = time.Time{}, nil
 	return length, was
 }
 
 // cause is the same for each request that meets one outage.
 func (t trouble) cause() string {
-	text := report.Gist(t.text)
+	text := snapshot.Gist(t.text)
 	if t.fault {
 		return text
 	}

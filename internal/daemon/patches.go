@@ -10,7 +10,8 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/publish"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -31,9 +32,9 @@ type objectWriter interface {
 
 // patches carries out plans, and gives way to a controller that undoes them.
 type patches struct {
-	log     logrus.FieldLogger
-	records *records
-	dryRun  bool
+	log       logrus.FieldLogger
+	publisher *publish.Publisher
+	dryRun    bool
 	// notes is by UID, and only has the objects of the last pass.
 	notes map[string]*objectNote
 }
@@ -69,7 +70,7 @@ func (p *patches) apply(ctx context.Context, writer objectWriter, o observation)
 			p.say(note, plan, logrus.WarnLevel, plan.Message)
 		case p.dryRun:
 			if p.say(note, plan, logrus.InfoLevel, fmt.Sprintf("would write addresses: %s; before: %s; after: %s", plan.Message, plan.Before, plan.After)) {
-				p.records.object(report.WouldPatch, plan, meta, plan.Message)
+				p.audit(snapshot.WouldPatch, plan, meta, plan.Message)
 			}
 		case plan.Outcome == metal3.Yield && note.logged == plan.Message:
 		default:
@@ -103,16 +104,17 @@ func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Pl
 	switch {
 	case err == nil:
 		*note = objectNote{tried: meta.Version, written: plan.Message, writtenAt: time.Now(), undone: undone}
-		p.records.object(report.Patched, plan, meta, plan.Message)
+		p.publisher.CountPatch(plan.Ref.Kind)
+		p.audit(snapshot.Patched, plan, meta, plan.Message)
 		p.entry(plan).WithFields(logrus.Fields{"before": plan.Before, "after": plan.After}).Info("wrote addresses: " + plan.Message)
 		return work{}
 	case errors.Is(err, cluster.ErrOvertaken):
 		note.tried = meta.Version
 		return work{overtaken: true}
 	case p.say(note, plan, logrus.ErrorLevel, "cannot write addresses: "+err.Error()):
-		p.records.object(report.Failed, plan, meta, err.Error())
+		p.audit(snapshot.Failed, plan, meta, err.Error())
 	}
-	p.records.failed("patch")
+	p.publisher.CountFailure("patch")
 	return work{failures: []string{fmt.Sprintf("cannot write %s: %v", plan.Ref, err)}}
 }
 
@@ -121,7 +123,7 @@ func (p *patches) giveWay(ctx context.Context, writer objectWriter, plan metal3.
 	if err := writer.Warn(ctx, plan.Ref, meta, reasonContested, message); err != nil {
 		entry = entry.WithError(err)
 	}
-	p.records.object(report.Contested, plan, meta, message)
+	p.audit(snapshot.Contested, plan, meta, message)
 	entry.Warn(message)
 }
 
@@ -135,7 +137,7 @@ func objectName(ref metal3.Ref) string { return ref.Kind + "/" + ref.Namespace +
 func (p *patches) say(note *objectNote, plan metal3.Plan, level logrus.Level, line string) bool {
 	key := line
 	if level == logrus.ErrorLevel {
-		key = report.Gist(line)
+		key = snapshot.Gist(line)
 	}
 	if note.logged == key {
 		return false

@@ -26,7 +26,8 @@ import (
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/fixture"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/screen"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -105,7 +106,7 @@ func (in *install) join(name, uuid, ip string, ago time.Duration) *cluster.NodeS
 	return &in.nodes[len(in.nodes)-1]
 }
 
-func (in *install) snapshot() report.Snapshot {
+func (in *install) snapshot() snapshot.Snapshot {
 	nodes := cluster.Nodes{Cluster: in.Cluster, At: time.Now(), States: in.nodes, Evidence: approver.Evidence{Now: in.ago(0), Heartbeats: in.beats}}
 	for _, n := range in.nodes {
 		nodes.Cluster.Nodes = append(nodes.Cluster.Nodes, n.Node)
@@ -115,7 +116,7 @@ func (in *install) snapshot() report.Snapshot {
 	return o.withChecks(in.daemon.viewer.snapshot(o, o.verdicts(), o.problems()))
 }
 
-func (in *install) away(server string) report.Snapshot {
+func (in *install) away(server string) snapshot.Snapshot {
 	o := observation{records: []inventory.Records{in.Records}, server: server, inventory: in.Join(),
 		troubles: []trouble{{text: "the API server at https://" + server + ":6443: connection refused"}}}
 	return in.daemon.viewer.snapshot(o, nil, o.problems())
@@ -156,24 +157,24 @@ func (in *install) everyStage() {
 	in.file("csr-c9", "worker-9", 70*time.Second)
 }
 
-func render(t *testing.T, write func(io.Writer) error) string {
+func asJSON(t *testing.T, s snapshot.Snapshot) string {
 	t.Helper()
 	var out strings.Builder
-	if err := write(&out); err != nil {
+	if err := snapshot.WriteJSON(&out, s); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
 }
 
-func screensOf(t *testing.T, s report.Snapshot, goal report.Goal, names ...string) map[string]string {
+func screensOf(s snapshot.Snapshot, goal snapshot.Goal, names ...string) map[string]string {
 	screens := map[string]string{
-		"status":  render(t, func(w io.Writer) error { return s.WriteStatus(w, report.Style{}) }),
-		"wait":    render(t, func(w io.Writer) error { return goal.WriteOutcome(w, s, false, report.Style{}) }),
-		"summary": render(t, s.WriteSummary),
+		"status":  screen.Status(s, screen.Style{}),
+		"wait":    screen.Outcome(s, goal, false, screen.Style{}),
+		"summary": screen.Summary(s),
 	}
 	for _, name := range names {
-		screens["explain"] += "$ nodevouch explain " + report.ShellWord(name) + "\n" +
-			render(t, func(w io.Writer) error { return s.WriteExplanation(w, name, report.Style{}) }) + "\n"
+		screens["explain"] += "$ nodevouch explain " + inventory.ShellWord(name) + "\n" +
+			screen.Explanation(s.About(name), screen.Style{}) + "\n"
 	}
 	return screens
 }
@@ -191,7 +192,7 @@ func golden(t *testing.T, name, got string) {
 		t.Errorf("%s (%v); -update writes it anew:\n%s", path, err, diff)
 	}
 	for line := range strings.Lines(got) {
-		if len([]rune(line)) > report.Width+1 {
+		if len([]rune(line)) > screen.Width+1 {
 			t.Errorf("%s is too wide: %s", name, line)
 		}
 	}
@@ -200,9 +201,9 @@ func golden(t *testing.T, name, got string) {
 func TestScreens(t *testing.T) {
 	inInstall(t, func(t *testing.T, in *install) {
 		in.everyStage()
-		s, goal := in.snapshot(), report.Goal{Nodes: 12, Names: []string{"worker-9"}}
+		s, goal := in.snapshot(), snapshot.Goal{Nodes: 12, Names: []string{"worker-9"}}
 		names := []string{"csr-s0b", "lab_worker_1", "worker-2", "csr-c4", "worker-9", "master-1", "csr-old1", "csr-c6", "metal-0", "worker-4.other.test"}
-		screens := screensOf(t, s, goal, names...)
+		screens := screensOf(s, goal, names...)
 		for name, screen := range screens {
 			golden(t, name, screen)
 		}
@@ -212,11 +213,11 @@ func TestScreens(t *testing.T) {
 			t.Errorf("got %s", s.Headline())
 		}
 
-		stored, err := report.ReadSnapshot(strings.NewReader(render(t, s.WriteJSON)))
-		if diff := cmp.Diff(screens, screensOf(t, stored, goal, names...)); err != nil || diff != "" {
+		stored, err := snapshot.Read(strings.NewReader(asJSON(t, s)))
+		if diff := cmp.Diff(screens, screensOf(stored, goal, names...)); err != nil || diff != "" {
 			t.Errorf("a stored snapshot explains less: %v\n%s", err, diff)
 		}
-		if text := render(t, s.WriteJSON); strings.Contains(text, "null") {
+		if text := asJSON(t, s); strings.Contains(text, "null") {
 			t.Errorf("an empty list is not []:\n%s", text)
 		}
 	})
@@ -228,7 +229,7 @@ func TestTheAPIServersClockMovesNoTime(t *testing.T) {
 		inInstall(t, func(t *testing.T, in *install) {
 			in.skew = skew
 			in.everyStage()
-			screens[i] = screensOf(t, in.snapshot(), report.Goal{Nodes: 10}, "worker-0")
+			screens[i] = screensOf(in.snapshot(), snapshot.Goal{Nodes: 10}, "worker-0")
 		})
 	}
 	if diff := cmp.Diff(screens[0], screens[1]); diff != "" {
@@ -240,7 +241,7 @@ func TestHostsAreShownWithTheClusterAway(t *testing.T) {
 	inInstall(t, func(t *testing.T, in *install) {
 		in.boot("lab_worker_0", "worker-0", "192.0.2.30", time.Hour)
 		in.VM("ci_worker_0", fixture.Other).Reserve("worker-0", "198.51.100.9").Off()
-		golden(t, "away", screensOf(t, in.away("k8s.home.test"), report.Goal{})["status"])
+		golden(t, "away", screensOf(in.away("k8s.home.test"), snapshot.Goal{})["status"])
 		if hosts := in.away("192.0.2.5").Hosts; len(hosts) != 1 {
 			t.Errorf("the API server's address shows the network, but got %+v", hosts)
 		}
@@ -254,8 +255,8 @@ func TestHostsAreShownWithTheClusterAway(t *testing.T) {
 func TestTimelineOfASlowInstall(t *testing.T) {
 	inInstall(t, func(t *testing.T, in *install) {
 		vm := in.VM("lab_worker_0", fixture.Home).Off()
-		var s report.Snapshot
-		after := func(pause time.Duration, stage report.Stage, change func()) {
+		var s snapshot.Snapshot
+		after := func(pause time.Duration, stage snapshot.Stage, change func()) {
 			t.Helper()
 			time.Sleep(pause)
 			for name := range in.beats {
@@ -266,29 +267,29 @@ func TestTimelineOfASlowInstall(t *testing.T) {
 				t.Fatalf("got %+v, want %s", s.Hosts[0].Progress, stage)
 			}
 		}
-		after(0, report.StageOff, func() {})
-		after(time.Minute, report.StageRunning, func() { vm.Domain().Running, vm.Domain().Started = true, time.Now() })
-		after(3*time.Minute, report.StageLeased, func() { in.lease(vm, "", "192.0.2.30", 0) })
-		after(30*time.Minute, report.StageLeased, func() { in.Network(fixture.Home).Leases[0].Renewed = time.Now() })
+		after(0, snapshot.StageOff, func() {})
+		after(time.Minute, snapshot.StageRunning, func() { vm.Domain().Running, vm.Domain().Started = true, time.Now() })
+		after(3*time.Minute, snapshot.StageLeased, func() { in.lease(vm, "", "192.0.2.30", 0) })
+		after(30*time.Minute, snapshot.StageLeased, func() { in.Network(fixture.Home).Leases[0].Renewed = time.Now() })
 		if got := s.Members()[0].Sentence(s.Time); got != "running and leased for 30 min, but has no name under which a CSR could pass" {
 			t.Errorf("after a renewal: %s", got)
 		}
-		after(11*time.Minute, report.StageLeased, func() { in.file("csr-a", "worker-0", 0) })
+		after(11*time.Minute, snapshot.StageLeased, func() { in.file("csr-a", "worker-0", 0) })
 		if fix := s.Hosts[0].Progress.Fix; !strings.HasSuffix(fix, "--host lab_worker_0=worker-0") {
 			t.Errorf("got the fix %s", fix)
 		}
-		after(2*time.Minute, report.StageClientCSR, func() {
+		after(2*time.Minute, snapshot.StageClientCSR, func() {
 			vm.Reserve("worker-0", "192.0.2.30")
 			in.csrs = nil
 			in.decide("csr-a", "worker-0", approver.Client, 2*time.Minute).At = time.Now()
 		})
-		after(10*time.Second, report.StageRegistered, func() { in.join("worker-0", vm.UUID, "192.0.2.30", 0).Ready = false })
-		after(time.Minute, report.StageRegistered, func() { in.away("192.0.2.5") })
-		after(5*time.Second, report.StageServingCSR, func() { in.decide("csr-b", "worker-0", approver.Serving, time.Second) })
-		after(4*time.Minute, report.StageReady, func() { in.nodes[0].Ready, in.nodes[0].ReadyChanged = true, time.Now() })
-		after(20*time.Second, report.StageLinked, func() { in.nodes[0].Machine = "api/lab-worker-0" })
-		after(2*time.Hour, report.StageLinked, func() { in.decisions = nil })
-		golden(t, "timeline", render(t, s.WriteSummary))
+		after(10*time.Second, snapshot.StageRegistered, func() { in.join("worker-0", vm.UUID, "192.0.2.30", 0).Ready = false })
+		after(time.Minute, snapshot.StageRegistered, func() { in.away("192.0.2.5") })
+		after(5*time.Second, snapshot.StageServingCSR, func() { in.decide("csr-b", "worker-0", approver.Serving, time.Second) })
+		after(4*time.Minute, snapshot.StageReady, func() { in.nodes[0].Ready, in.nodes[0].ReadyChanged = true, time.Now() })
+		after(20*time.Second, snapshot.StageLinked, func() { in.nodes[0].Machine = "api/lab-worker-0" })
+		after(2*time.Hour, snapshot.StageLinked, func() { in.decisions = nil })
+		golden(t, "timeline", screen.Summary(s))
 	})
 }
 
@@ -314,7 +315,7 @@ func TestWhatCountsAsJoined(t *testing.T) {
 			in.join("a", vm.UUID, "192.0.2.30", 90*time.Minute)
 			in.decide("csr-s", "a", approver.Serving, time.Minute)
 			c.change(in, vm)
-			if s := in.snapshot(); (report.Goal{Nodes: 1}).Met(s) != c.joined || (report.Goal{Names: []string{"A."}}).Met(s) != c.joined {
+			if s := in.snapshot(); (snapshot.Goal{Nodes: 1}).Met(s) != c.joined || (snapshot.Goal{Names: []string{"A."}}).Met(s) != c.joined {
 				t.Errorf("%s: want joined to be %t, got %+v", name, c.joined, *s.Members()[0].Progress)
 			}
 		})
@@ -334,9 +335,9 @@ func TestAGuestsTextStaysText(t *testing.T) {
 		d.Reason, d.Message = rude, rude
 
 		s := in.snapshot()
-		screens := screensOf(t, s, report.Goal{Nodes: 3, Names: []string{rude}}, "a", "csr"+rude, "csr-b", "csr-c"+rude, rude, "192.0.2.31")
-		line, _ := report.Entry{Message: rude, Evidence: report.Evidence{Hosts: s.Hosts}}.Line()
-		screens["json"], screens["audit"], screens["headline"] = render(t, s.WriteJSON), string(line), s.Headline()
+		screens := screensOf(s, snapshot.Goal{Nodes: 3, Names: []string{rude}}, "a", "csr"+rude, "csr-b", "csr-c"+rude, rude, "192.0.2.31")
+		line, _ := snapshot.Entry{Message: rude, Evidence: snapshot.Evidence{Hosts: s.Hosts}}.Line()
+		screens["json"], screens["audit"], screens["headline"] = asJSON(t, s), string(line), s.Headline()
 		for name, screen := range screens {
 			if strings.ContainsFunc(screen, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
 				t.Errorf("%s has a control character: %q", name, screen)
@@ -344,11 +345,11 @@ func TestAGuestsTextStaysText(t *testing.T) {
 		}
 		wide := regexp.MustCompile(`\p{Han}`)
 		for line := range strings.Lines(screens["status"] + screens["wait"] + screens["summary"]) {
-			if len([]rune(wide.ReplaceAllString(line, "xx"))) > report.Width+1 {
+			if len([]rune(wide.ReplaceAllString(line, "xx"))) > screen.Width+1 {
 				t.Errorf("too wide: %s", line)
 			}
 		}
-		var entry report.Entry
+		var entry snapshot.Entry
 		if err := json.Unmarshal(line, &entry); err != nil || entry.Message != rude || bytes.Count(line, []byte("\n")) != 1 {
 			t.Errorf("got %q, %v", line, err)
 		}
@@ -393,8 +394,8 @@ func TestWaitingForANameIsWaitingForThatNode(t *testing.T) {
 		in.beats["dead"] = in.ago(time.Hour)
 		s := in.snapshot()
 		for name, met := range map[string]bool{"ubuntu": true, "lab_a": true, "dead": false, "a": false} {
-			goal := report.Goal{Names: []string{name}}
-			if screen := screensOf(t, s, goal)["wait"]; goal.Met(s) != met || !met && !strings.Contains(screen, "but as ubuntu (domain lab_a)") {
+			goal := snapshot.Goal{Names: []string{name}}
+			if screen := screensOf(s, goal)["wait"]; goal.Met(s) != met || !met && !strings.Contains(screen, "but as ubuntu (domain lab_a)") {
 				t.Errorf("%s: %s", name, screen)
 			}
 		}

@@ -10,8 +10,7 @@ import (
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/progress"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -24,7 +23,7 @@ const (
 
 // viewer turns observations into snapshots. No verdict rests on what it remembers.
 type viewer struct {
-	tracker progress.Tracker
+	tracker snapshot.Tracker
 	// identity and networks were the cluster's when it was last there.
 	identity string
 	networks []string
@@ -39,7 +38,7 @@ type seenBeat struct {
 }
 
 // snapshot leaves out each CSR's checks, which withChecks adds.
-func (v *viewer) snapshot(o observation, csrs []report.CSR, problems []string) report.Snapshot {
+func (v *viewer) snapshot(o observation, csrs []snapshot.CSR, problems []string) snapshot.Snapshot {
 	inv := o.inventory
 	if o.url == "" {
 		inv = v.listing(o)
@@ -51,8 +50,8 @@ func (v *viewer) snapshot(o observation, csrs []report.CSR, problems []string) r
 		v.identity = o.identity
 		v.networks, _ = inv.Networks()
 	}
-	slices.SortFunc(csrs, func(a, b report.CSR) int { return strings.Compare(a.Name, b.Name) })
-	s := report.NewSnapshot(inv, csrs, problems)
+	slices.SortFunc(csrs, func(a, b snapshot.CSR) int { return strings.Compare(a.Name, b.Name) })
+	s := snapshot.New(inv, csrs, problems)
 	if s.Time = time.Now().UTC().Truncate(time.Millisecond); o.hasCluster {
 		s.Cluster, s.Nodes, s.Decided = o.url, v.nodes(o), o.decided(csrs)
 		for i, h := range inv.Hosts() {
@@ -100,8 +99,8 @@ func (o observation) local(t time.Time) time.Time {
 	return t.Add(skew).UTC()
 }
 
-func (v *viewer) nodes(o observation) []report.Node {
-	nodes, beats := []report.Node{}, map[string]seenBeat{}
+func (v *viewer) nodes(o observation) []snapshot.Node {
+	nodes, beats := []snapshot.Node{}, map[string]seenBeat{}
 	for _, n := range o.nodes.States {
 		beat := seenBeat{revision: o.evidence.Revisions[n.Name], changed: o.now}
 		if last, known := v.beats[n.Name]; !known || last.revision == beat.revision {
@@ -117,7 +116,7 @@ func (v *viewer) nodes(o observation) []report.Node {
 				}
 			}
 		}
-		node := report.Node{Name: n.Name, UUID: n.UUID, Addresses: []string{}, Created: o.local(n.Created), Heartbeat: o.local(heard),
+		node := snapshot.Node{Name: n.Name, UUID: n.UUID, Addresses: []string{}, Created: o.local(n.Created), Heartbeat: o.local(heard),
 			Alive: o.now.Sub(cmp.Or(heard, n.Created)) < leaseLife, Ready: n.Ready, NotReady: n.NotReady, Machine: cmp.Or(n.Machine, o.machineOf(n.Name))}
 		if !n.ReadyChanged.Before(n.Created) && !n.ReadyChanged.After(o.now.Add(leastSkew)) {
 			node.ReadyChanged = o.local(n.ReadyChanged)
@@ -140,63 +139,63 @@ func (o observation) machineOf(node string) string {
 
 var planWords = map[metal3.Outcome]string{metal3.Leave: "leave", metal3.Wait: "wait", metal3.Yield: "yield", metal3.Write: "write"}
 
-func (o observation) objectsOf(h *inventory.Host) []report.Object {
-	var objects []report.Object
+func (o observation) objectsOf(h *inventory.Host) []snapshot.Object {
+	var objects []snapshot.Object
 	for _, plan := range o.plans {
 		if plan.Host != h {
 			continue
 		}
 		consumed := slices.ContainsFunc(o.objects.BareMetalHosts, func(b metal3.BareMetalHost) bool { return b.Ref() == plan.Ref && b.Consumer.Name != "" })
-		objects = append(objects, report.Object{Kind: plan.Ref.Kind, Namespace: plan.Ref.Namespace, Name: plan.Ref.Name,
+		objects = append(objects, snapshot.Object{Kind: plan.Ref.Kind, Namespace: plan.Ref.Namespace, Name: plan.Ref.Name,
 			Links: consumed || plan.Ref.Kind == metal3.KindMachine, Plan: planWords[plan.Outcome], Message: plan.Message})
 	}
 	return objects
 }
 
 var fates = map[cluster.Fate]string{
-	cluster.Unsigned: report.Approved, cluster.Signed: report.Approved, cluster.SignerFailed: report.Failed, cluster.Denied: report.Denied,
+	cluster.Unsigned: snapshot.Approved, cluster.Signed: snapshot.Approved, cluster.SignerFailed: snapshot.Failed, cluster.Denied: snapshot.Denied,
 }
 
 // decided leaves out the CSRs that this pass has judged.
-func (o observation) decided(judged []report.CSR) []report.Decision {
-	isJudged, decided := map[string]bool{}, []report.Decision{}
+func (o observation) decided(judged []snapshot.CSR) []snapshot.Decision {
+	isJudged, decided := map[string]bool{}, []snapshot.Decision{}
 	for _, csr := range judged {
 		isJudged[csr.Name] = true
 	}
 	for _, d := range o.decisions() {
 		if d.Joining && !isJudged[d.Name] {
-			decided = append(decided, report.Decision{Name: d.Name, Node: d.Node, Kind: string(d.Kind), Verdict: fates[d.Fate],
+			decided = append(decided, snapshot.Decision{Name: d.Name, Node: d.Node, Kind: string(d.Kind), Verdict: fates[d.Fate],
 				Reason: d.Reason, Message: d.Message, Created: o.local(d.Created), At: o.local(d.At), Signed: d.Fate == cluster.Signed})
 		}
 	}
 	return decided
 }
 
-func (o observation) describe(j judged, verdict string) report.CSR {
-	return report.CSR{Name: j.Name, Node: j.Request.Node(), Kind: string(j.Request.Kind()), Verdict: verdict, Reason: string(j.Reason),
-		Message: j.Message, Fix: j.Fix, Created: o.local(j.Created), Requester: j.Request.Requester(), SANs: report.List(j.Request.SANs()), Checks: []report.Check{}}
+func (o observation) describe(j judged, verdict string) snapshot.CSR {
+	return snapshot.CSR{Name: j.Name, Node: j.Request.Node(), Kind: string(j.Request.Kind()), Verdict: verdict, Reason: string(j.Reason),
+		Message: j.Message, Fix: j.Fix, Created: o.local(j.Created), Requester: j.Request.Requester(), SANs: snapshot.List(j.Request.SANs()), Checks: []snapshot.Check{}}
 }
 
 // verdicts describes the CSRs for one who only looks.
-func (o observation) verdicts() []report.CSR {
-	csrs := make([]report.CSR, len(o.csrs))
+func (o observation) verdicts() []snapshot.CSR {
+	csrs := make([]snapshot.CSR, len(o.csrs))
 	for i, j := range o.csrs {
-		if csrs[i] = o.describe(j, report.Pending); j.Approves() {
-			csrs[i].Verdict = report.WouldApprove
+		if csrs[i] = o.describe(j, snapshot.Pending); j.Approves() {
+			csrs[i].Verdict = snapshot.WouldApprove
 		}
 	}
 	return csrs
 }
 
-func (o observation) checks(csr *cluster.CSR) []report.Check {
-	var checks []report.Check
+func (o observation) checks(csr *cluster.CSR) []snapshot.Check {
+	var checks []snapshot.Check
 	for _, c := range approver.Explain(csr.Request, o.evidence, o.policy) {
-		check := report.Check{Name: c.Name, Outcome: report.Passed, Found: c.Found}
+		check := snapshot.Check{Name: c.Name, Outcome: snapshot.Passed, Found: c.Found}
 		switch {
 		case !c.Made:
-			check.Outcome = report.NotMade
+			check.Outcome = snapshot.NotMade
 		case c.Failure != nil:
-			check.Outcome, check.Reason, check.Fix = report.Failed, string(c.Failure.Reason), c.Failure.Fix
+			check.Outcome, check.Reason, check.Fix = snapshot.Failed, string(c.Failure.Reason), c.Failure.Fix
 			check.Found = strings.TrimSuffix(c.Failure.Message, "; "+c.Failure.Fix)
 		}
 		checks = append(checks, check)
@@ -205,12 +204,12 @@ func (o observation) checks(csr *cluster.CSR) []report.Check {
 }
 
 // withChecks reads only what never changes, so any goroutine may call it.
-func (o observation) withChecks(s report.Snapshot) report.Snapshot {
+func (o observation) withChecks(s snapshot.Snapshot) snapshot.Snapshot {
 	byName := map[string]*cluster.CSR{}
 	for _, j := range o.csrs {
 		byName[j.Name] = j.CSR
 	}
-	s.CSRs = report.List(s.CSRs)
+	s.CSRs = snapshot.List(s.CSRs)
 	for i, csr := range s.CSRs {
 		if found := byName[csr.Name]; found != nil && len(csr.Checks) == 0 {
 			s.CSRs[i].Checks = o.checks(found)

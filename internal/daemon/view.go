@@ -8,7 +8,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // viewPace is how often a live view is drawn.
@@ -16,18 +16,18 @@ const viewPace = time.Second
 
 // Hosts takes one look at the hosts, with no cluster. It also returns the
 // inventory's oddities.
-func Hosts(ctx context.Context, cfg config.Config) (report.Snapshot, []string) {
+func Hosts(ctx context.Context, cfg config.Config) (snapshot.Snapshot, []string) {
 	src := hypervisor.Open(cfg.Sources)
 	defer src.Close()
 	records, _ := src.Look(ctx)
 	cfg.Hosts.EveryNetwork = true
 	inventory := inventory.Join(records, cfg.Hosts, inventory.Cluster{}, time.Now())
-	return report.NewSnapshot(inventory, nil, inventory.Problems()), inventory.Oddities()
+	return snapshot.New(inventory, nil, inventory.Problems()), inventory.Oddities()
 }
 
 // View shows what Run would see, for as long as show returns true. It writes
 // and logs nothing, and fails only if ctx ends first.
-func View(ctx context.Context, cfg config.Config, show func(report.Snapshot) bool) error {
+func View(ctx context.Context, cfg config.Config, show func(snapshot.Snapshot) bool) error {
 	cfg.Approve, cfg.Once = false, true
 	d := New(cfg, nil)
 	defer d.connect(ctx)()

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 const (
@@ -149,7 +149,7 @@ func grantCommand(e cluster.Exam) (command, advice string) {
 	case isAccount:
 		words = append(words, fmt.Sprintf("--service-account=%s:%s", account.Namespace, account.Name))
 	case e.User != "":
-		words = append(words, "--user="+report.ShellWord(e.User))
+		words = append(words, "--user="+snapshot.ShellWord(e.User))
 	default:
 		words, advice = append(words, "--user=USER"), "find the user with `kubectl auth whoami` or `oc whoami`. Then, "+advice
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // signingTime allows for a controller manager that has to win its election first.
@@ -72,7 +72,7 @@ func checkSigner(e cluster.Exam, now time.Time) []Check {
 			fix("the request must suit the signer, so see that the kubelet is not newer than the control plane"))
 	}
 	if signed := len(withFate(all, cluster.Signed)); signed > 0 {
-		return orElse(found, ok("%s signed, and none is overdue", report.Count(signed, "kubelet CSR")))
+		return orElse(found, ok("%s signed, and none is overdue", snapshot.Count(signed, "kubelet CSR")))
 	}
 	return orElse(found, ok("no approved CSR is overdue, though none shows that the signer works"))
 }

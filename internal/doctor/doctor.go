@@ -11,7 +11,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // resultVersion changes when the JSON can no longer be read as before.
@@ -94,7 +94,7 @@ func (g group) add(name string, checks ...Check) {
 	for _, c := range checks {
 		c.Group, c.Name = g.name, name
 		for _, text := range []*string{&c.Message, &c.Fix, &c.Command} {
-			*text = report.Printable(*text)
+			*text = snapshot.Printable(*text)
 		}
 		g.result.Checks = append(g.result.Checks, c)
 		switch c.Status {
@@ -157,7 +157,7 @@ func (c Check) fix(format string, args ...any) Check {
 func (c Check) run(format string, words ...string) Check {
 	quoted := make([]any, len(words))
 	for i, word := range words {
-		quoted[i] = report.ShellWord(word)
+		quoted[i] = snapshot.ShellWord(word)
 	}
 	c.Command = fmt.Sprintf(format, quoted...)
 	return c
@@ -207,7 +207,7 @@ func byCount(n int, one, many string) string {
 
 const day = 24 * time.Hour
 
-// span gives a length of time in one unit. Unlike the age that report.Span gives, it
+// span gives a length of time in one unit. Unlike the age that snapshot.Span gives, it
 // is rounded: a clock that is 179 s ahead is 3 min ahead.
 func span(d time.Duration) string {
 	in := func(unit time.Duration) int64 { return int64(d.Abs().Round(unit) / unit) }

@@ -24,7 +24,8 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/fixture"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/screen"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden screens")
@@ -237,22 +238,22 @@ func TestScreens(t *testing.T) {
 	} {
 		s := healthy()
 		change(s)
-		var screen strings.Builder
-		if err := s.diagnose().Write(&screen, report.Style{}); err != nil {
+		var out strings.Builder
+		if err := s.diagnose().Write(&out, screen.Style{}); err != nil {
 			t.Fatal(err)
 		}
 		path := filepath.Join("testdata", name+".txt")
 		if *update {
-			if err := os.WriteFile(path, []byte(screen.String()), 0o644); err != nil {
+			if err := os.WriteFile(path, []byte(out.String()), 0o644); err != nil {
 				t.Fatal(err)
 			}
 		}
 		want, err := os.ReadFile(path)
-		if diff := cmp.Diff(string(want), screen.String()); err != nil || diff != "" {
+		if diff := cmp.Diff(string(want), out.String()); err != nil || diff != "" {
 			t.Errorf("%s differs (%v); if that is meant, add -update:\n%s", path, err, diff)
 		}
-		for line := range strings.SplitSeq(screen.String(), "\n") {
-			if len(line) > report.Width || line != report.Printable(line) {
+		for line := range strings.SplitSeq(out.String(), "\n") {
+			if len(line) > screen.Width || line != snapshot.Printable(line) {
 				t.Errorf("%s has a line that is too long, or not printable: %q", name, line)
 			}
 		}
@@ -265,7 +266,7 @@ func TestAWrappedCommandKeepsItsWords(t *testing.T) {
 	got, err := exec.Command("sh", "-c", command).Output()
 	var want string
 	for _, word := range words {
-		want += report.Printable(word) + "\n"
+		want += snapshot.Printable(word) + "\n"
 	}
 	if err != nil || string(got) != want || !strings.Contains(command, "\\\n") {
 		t.Errorf("%s\ngave %q, %v", command, got, err)

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // A duplicate is a fault where it costs a host that may be running what it needs.
@@ -29,7 +29,7 @@ func isAddress(s inventory.SetAside) bool {
 	return err == nil && s.Why != "it is not a valid host name"
 }
 
-func nameFlag(h *inventory.Host) string { return "--host " + report.ShellWord(h.ID()+"=NAME") }
+func nameFlag(h *inventory.Host) string { return "--host " + snapshot.ShellWord(h.ID()+"=NAME") }
 
 func checkNames(inv *inventory.Inventory) []Check {
 	var found []Check

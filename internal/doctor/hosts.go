@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // bootTime is how long a domain may run before it must have asked for a lease.
@@ -166,9 +166,9 @@ func checkScope(f Facts) []Check {
 	case len(hosts) == 0:
 		return orElse(found, warning("there is no host yet").fix("if there should be, see which network they are on:").run("nodevouch hosts"))
 	case off > 0:
-		return orElse(found, ok("%s, of which %d %s off", report.Count(len(hosts), "host"), off, byCount(off, "is", "are")))
+		return orElse(found, ok("%s, of which %d %s off", snapshot.Count(len(hosts), "host"), off, byCount(off, "is", "are")))
 	}
-	return orElse(found, ok("%s", report.Count(len(hosts), "host")))
+	return orElse(found, ok("%s", snapshot.Count(len(hosts), "host")))
 }
 
 func checkLeases(f Facts) []Check {
@@ -216,7 +216,7 @@ func withoutLease(h *inventory.Host, now time.Time) Check {
 	// With an address of the administrator's, its CSRs pass without a lease.
 	return warning("%s %s, but has no lease%s", h, runs, reserved).faultIf(!booting && reserved == "").
 		fix("%sif its address is static, add --host %s. If it is no node, leave it out with --only. Else see why it does not boot:",
-			first, report.ShellWord(h.Domain+"="+name+","+ip)).
+			first, snapshot.ShellWord(h.Domain+"="+name+","+ip)).
 		run("virsh -c %s console --domain %s", uriOf(h.Source), h.Domain)
 }
 

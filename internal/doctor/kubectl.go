@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // A bare kubectl acts on the reader's current cluster, which may be any. So each
@@ -15,7 +15,7 @@ func flagInFormat(flag, value string) string {
 	if value == "" {
 		return ""
 	}
-	return " " + flag + " " + strings.ReplaceAll(report.ShellWord(value), "%", "%%")
+	return " " + flag + " " + strings.ReplaceAll(snapshot.ShellWord(value), "%", "%%")
 }
 
 // sameFile makes kubectl use the same kubeconfig. A list of files can only come

@@ -7,7 +7,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/screen"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // maxShown is how many findings of one check fit a screen. JSON has them all.
@@ -16,7 +17,7 @@ const maxShown = 10
 var headings = map[string]string{"hosts": "Hosts", "cluster": "Cluster", "management": "Management cluster"}
 
 // Write prints a line for each check, with any fix below it.
-func (r Result) Write(w io.Writer, style report.Style) error {
+func (r Result) Write(w io.Writer, style screen.Style) error {
 	const statusWidth, nameWidth = 9, 13
 	paint := map[Status]func(string) string{OK: style.Good, Warning: style.Warn, Fault: style.Bad, Skipped: style.Dim}
 	indent := strings.Repeat(" ", 2+statusWidth+nameWidth)
@@ -38,12 +39,12 @@ func (r Result) Write(w io.Writer, style report.Style) error {
 			continue
 		}
 		head := fmt.Sprintf("  %s%*s%-*s", paint[c.Status](string(c.Status)), statusWidth-len(c.Status), "", nameWidth, c.Name)
-		lines = append(lines, report.Wrap(c.Message, head, indent))
+		lines = append(lines, screen.Wrap(c.Message, head, indent))
 		if next := i + 1; next < len(r.Checks) && seen < maxShown && sharesFix(c, r.Checks[next]) {
 			continue
 		}
 		if c.Fix != "" {
-			lines = append(lines, report.Wrap(c.Fix, indent+style.Bold("fix:")+" ", indent+"     "))
+			lines = append(lines, screen.Wrap(c.Fix, indent+style.Bold("fix:")+" ", indent+"     "))
 		}
 		if c.Command != "" {
 			lines = append(lines, wrapCommand(c.Command, indent+"     "))
@@ -58,16 +59,16 @@ func sharesFix(a, b Check) bool {
 	return a.Group == b.Group && a.Name == b.Name && a.Fix == b.Fix && a.Command == b.Command
 }
 
-func (r Result) summary(style report.Style) string {
+func (r Result) summary(style screen.Style) string {
 	parts := []string{style.Good("No faults")}
 	if r.Faults > 0 {
-		parts[0] = style.Bad(report.Count(r.Faults, "fault"))
+		parts[0] = style.Bad(snapshot.Count(r.Faults, "fault"))
 	}
 	if r.Warnings > 0 {
-		parts = append(parts, style.Warn(report.Count(r.Warnings, "warning")))
+		parts = append(parts, style.Warn(snapshot.Count(r.Warnings, "warning")))
 	}
 	if r.Skipped > 0 {
-		parts = append(parts, report.Count(r.Skipped, "check")+" not made")
+		parts = append(parts, snapshot.Count(r.Skipped, "check")+" not made")
 	}
 	return strings.Join(parts, ", ") + "."
 }
@@ -88,7 +89,7 @@ func wrapCommand(command, indent string) string {
 		switch {
 		case line == "":
 			line = indent + word
-		case len(line)+1+needed > report.Width:
+		case len(line)+1+needed > screen.Width:
 			done, line = done+line+continued+"\n", indent+"  "+word
 		default:
 			line += " " + word

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // uriOf gives a hypervisor's URI, without its password.
@@ -27,7 +27,7 @@ func checkLibvirt(s inventory.Records) Check {
 	case s.Kind == inventory.Absent:
 		return ok("this machine has no libvirt, and the hosts come from elsewhere")
 	case s.Err == nil:
-		return ok("%s has %s and %s", uriOf(s.Source), report.Count(len(s.Domains), "domain"), report.Count(len(s.Networks), "network"))
+		return ok("%s has %s and %s", uriOf(s.Source), snapshot.Count(len(s.Domains), "domain"), snapshot.Count(len(s.Networks), "network"))
 	}
 	// The refusals of several sockets come as one text.
 	text := s.Err.Error()
@@ -106,9 +106,9 @@ func checkFile(s inventory.Records, now time.Time) []Check {
 		return orElse(found, warning("%s has no live lease, and %d expired", path, expired).
 			fix("if hosts are running, give %s the file that their DHCP server writes now", flag))
 	case s.Kind == inventory.LeaseFile:
-		return orElse(found, ok("%s has %s", path, report.Count(live, "live lease")))
+		return orElse(found, ok("%s has %s", path, snapshot.Count(live, "live lease")))
 	case reservations+names == 0:
 		return orElse(found, warning("%s has no reservation and no name", path).fix("give %s the file that lists the hosts", flag))
 	}
-	return orElse(found, ok("%s has %s and %s", path, report.Count(reservations, "reservation"), report.Count(names, "DNS name")))
+	return orElse(found, ok("%s has %s and %s", path, snapshot.Count(reservations, "reservation"), snapshot.Count(names, "DNS name")))
 }

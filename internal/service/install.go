@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // systemctlPatience outlasts systemd's own limits on a stop or a start.
@@ -65,7 +65,7 @@ func (p *Plan) Install(ctx context.Context) (string, error) {
 		return unit + " is unchanged, and running\n", nil
 	}
 	return fmt.Sprintf("%s %s as %s:\n  %s\nSee 'systemctl status %[1]s' and 'journalctl -u %[1]s'.\n",
-		unit, outcome, p.account.Name, report.Printable(strings.Join(p.command, " "))), nil
+		unit, outcome, p.account.Name, inventory.Printable(strings.Join(p.command, " "))), nil
 }
 
 // checkMachine puts systemd first, since root would not help without it.

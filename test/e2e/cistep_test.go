@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/test/lab"
 )
 
@@ -170,7 +170,7 @@ func TestCIStep(t *testing.T) {
 			p.ends(c.status)
 			s.contains(s.read(p.dir+"/log"), c.trap)
 			dir := p.dir + "/artifacts/nodevouch/"
-			var snapshot report.Snapshot
+			var snapshot snapshot.Snapshot
 			if err := json.Unmarshal([]byte(s.read(dir+"snapshot.json")), &snapshot); err != nil || len(snapshot.Hosts) != 1 {
 				t.Fatalf("want one host, got %v in:\n%s", err, s.read(dir+"snapshot.json"))
 			}

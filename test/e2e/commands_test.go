@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/test/lab"
 )
 
@@ -28,18 +28,18 @@ func TestHosts(t *testing.T) {
 	rude := s.vm("c")
 	s.net.Plant(s, lab.Lease{MAC: rude.MAC, IP: s.net.IP(6), Name: "\x1b[2Jodd name"}, time.Hour)
 
-	networks, sources := []string{s.net.Name}, cmpopts.IgnoreFields(report.Host{}, "AddressesFrom", "Source", "Leased", "Started", "Renewed")
-	want := []report.Host{
+	networks, sources := []string{s.net.Name}, cmpopts.IgnoreFields(snapshot.Host{}, "AddressesFrom", "Source", "Leased", "Started", "Renewed")
+	want := []snapshot.Host{
 		{Domain: booting.Name, UUID: booting.UUID, State: "off", Networks: networks, MACs: []string{booting.MAC},
-			Addresses: []string{leases[0].IP, leases[1].IP}, Names: []string{}, NamesFrom: map[string]string{}, SetAside: []report.SetAside{}},
+			Addresses: []string{leases[0].IP, leases[1].IP}, Names: []string{}, NamesFrom: map[string]string{}, SetAside: []snapshot.SetAside{}},
 		{Domain: reserved.Name, UUID: reserved.UUID, State: "running", Networks: networks, MACs: []string{reserved.MAC},
 			Addresses: []string{s.net.IP(2), s.net.IP6(2)}, Name: name,
 			NamesFrom: map[string]string{name: "reservation", s.full(name): "reservation", s.full(s.name("etcd")): "dns", s.name("etcd"): "dns"},
 			Names:     []string{name, s.full(name), s.full(s.name("etcd")), s.name("etcd")},
-			SetAside:  []report.SetAside{{Value: s.full("api"), From: "dns", Why: "that name is not for one host to have"}}},
+			SetAside:  []snapshot.SetAside{{Value: s.full("api"), From: "dns", Why: "that name is not for one host to have"}}},
 		{Domain: rude.Name, UUID: rude.UUID, State: "running", Networks: networks, MACs: []string{rude.MAC},
 			Addresses: []string{s.net.IP(6)}, Names: []string{}, NamesFrom: map[string]string{},
-			SetAside: []report.SetAside{{Value: "\x1b[2Jodd name", From: "lease", Why: "it is not a valid host name"}}},
+			SetAside: []snapshot.SetAside{{Value: "\x1b[2Jodd name", From: "lease", Why: "it is not a valid host name"}}},
 	}
 	for _, flags := range [][]string{
 		{"--network", s.net.Name},
@@ -66,7 +66,7 @@ func TestOnceAndDryRun(t *testing.T) {
 	machine := shared.Machine(s, domain.Name, "{phase: Provisioning}")
 	good, stranger := shared.File(s, lab.Client(domain.Name)), shared.File(s, lab.Client(s.name("stranger")))
 	once := []string{"run", "--once", "--network", s.net.Name}
-	verdicts := func(snapshot report.Snapshot) string {
+	verdicts := func(snapshot snapshot.Snapshot) string {
 		found := map[string]string{}
 		for _, csr := range snapshot.CSRs {
 			found[csr.Name] = csr.Verdict + " " + csr.Reason

@@ -15,7 +15,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/test/lab"
 )
 
@@ -143,10 +143,10 @@ func (s *scene) hosts(flags ...string) string {
 	return strings.Join(lines, "\n")
 }
 
-func (s *scene) snapshot(wantStatus int, args ...string) report.Snapshot {
+func (s *scene) snapshot(wantStatus int, args ...string) snapshot.Snapshot {
 	s.Helper()
 	stdout, _ := s.command(wantStatus, append(args, "-o", "json")...)
-	var snapshot report.Snapshot
+	var snapshot snapshot.Snapshot
 	if err := json.Unmarshal([]byte(stdout), &snapshot); err != nil {
 		s.Fatalf("%v in:\n%s", err, stdout)
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/test/lab"
 )
 
@@ -20,12 +20,12 @@ func textOf(path string) string {
 }
 
 // entries returns the entries about a CSR or an object, once there are so many.
-func (s *scene) entries(path, about string, count int) (found []report.Entry) {
+func (s *scene) entries(path, about string, count int) (found []snapshot.Entry) {
 	s.Helper()
 	lab.Eventually(s, fmt.Sprintf("%d entries about %s in %s", count, about, path), func() bool {
 		found = nil
 		for line := range strings.Lines(textOf(path)) {
-			var entry report.Entry
+			var entry snapshot.Entry
 			if json.Unmarshal([]byte(line), &entry) == nil && entry.Version == 1 && (entry.CSR == about || strings.HasSuffix(entry.Object, "/"+about)) {
 				found = append(found, entry)
 			}

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/test/lab"
 )
 
@@ -138,9 +138,9 @@ func TestStatusAndWaitWithTheClusterAway(t *testing.T) {
 	s := parallelScene(t)
 	domain, name := s.reserved("worker", 2)
 	away := lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", "https://"+s.net.IP(1)+":1", "token")
-	snapshot := s.snapshot(1, "status", "--kubeconfig", away)
-	if !slices.EqualFunc(snapshot.Hosts, []string{domain.Name}, func(h report.Host, d string) bool { return h.Domain == d }) {
-		t.Errorf("the API server's address shows the network, but got %+v", snapshot.Hosts)
+	seen := s.snapshot(1, "status", "--kubeconfig", away)
+	if !slices.EqualFunc(seen.Hosts, []string{domain.Name}, func(h snapshot.Host, d string) bool { return h.Domain == d }) {
+		t.Errorf("the API server's address shows the network, but got %+v", seen.Hosts)
 	}
 	s.contains(s.look(1, "status", "--kubeconfig", away), name+" "+domain.Name+" "+s.net.IP(2)+" running", "connection refused")
 

@@ -1,34 +1,31 @@
-package report
+// Package screen makes text of a snapshot.
+package screen
 
 import (
 	"cmp"
-	"io"
 	"strings"
+
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// screen collects lines that fit Width. Every text that goes through it is made printable.
-type screen struct {
+// page collects lines that fit Width. Every text that goes through it is made printable.
+type page struct {
 	Style
 	out strings.Builder
 }
 
-func (s *screen) writeTo(w io.Writer) error {
-	_, err := io.WriteString(w, s.out.String())
-	return err
-}
-
-func (s *screen) blank() {
+func (s *page) blank() {
 	if s.out.Len() > 0 {
 		s.out.WriteString("\n")
 	}
 }
 
 // say wraps text under its own start. The prefix is ours, and may be coloured.
-func (s *screen) say(prefix, text string) {
+func (s *page) say(prefix, text string) {
 	s.out.WriteString(Wrap(text, prefix, strings.Repeat(" ", columns(prefix))) + "\n")
 }
 
-func (s *screen) heading(text string) {
+func (s *page) heading(text string) {
 	s.blank()
 	for line := range strings.SplitSeq(Wrap(text, "", "  "), "\n") {
 		s.out.WriteString(s.Bold(line) + "\n")
@@ -36,13 +33,13 @@ func (s *screen) heading(text string) {
 }
 
 // fix keeps a flag or a command on one line where it can, so that it can be pasted.
-func (s *screen) fix(indent, text string) {
+func (s *page) fix(indent, text string) {
 	if text == "" {
 		return
 	}
 	prefix := indent + s.Bold("Fix:") + " "
 	at := max(strings.LastIndex(text, ": "), strings.Index(text, " --"))
-	if columns(prefix+Printable(text)) <= Width || at <= 0 {
+	if columns(prefix+snapshot.Printable(text)) <= Width || at <= 0 {
 		s.say(prefix, text)
 		return
 	}
@@ -50,7 +47,7 @@ func (s *screen) fix(indent, text string) {
 	s.say(strings.Repeat(" ", columns(prefix)), strings.TrimSpace(text[at+1:]))
 }
 
-func (s *screen) problems(problems []string) {
+func (s *page) problems(problems []string) {
 	if len(problems) > 0 {
 		s.blank()
 	}
@@ -65,12 +62,12 @@ type cell struct {
 }
 
 // table shortens the widest of the elastic columns until the rows fit.
-func (s *screen) table(rows [][]cell, elastic ...int) {
+func (s *page) table(rows [][]cell, elastic ...int) {
 	const gap, narrowest = 2, 7
 	widths, total := make([]int, len(rows[0])), -gap
 	for i := range widths {
 		for _, row := range rows {
-			row[i].text = cmp.Or(Printable(row[i].text), "-")
+			row[i].text = cmp.Or(snapshot.Printable(row[i].text), "-")
 			widths[i] = max(widths[i], columns(row[i].text))
 		}
 		total += widths[i] + gap

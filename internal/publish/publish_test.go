@@ -1,4 +1,4 @@
-package record
+package publish
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 
 	"github.com/sirupsen/logrus/hooks/test"
 
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 func must(t *testing.T, err error) {
@@ -97,7 +97,7 @@ func TestReportKeepsTheLastSightOfTheCluster(t *testing.T) {
 	d, err := OpenDirectory(path, nil)
 	must(t, err)
 	offer := func(cluster string) {
-		d.Offer(func() report.Snapshot { return report.Snapshot{Cluster: cluster} }, cluster != "")
+		d.Offer(func() snapshot.Snapshot { return snapshot.Snapshot{Cluster: cluster} }, cluster != "")
 		start(t, d.Run)()
 	}
 	offer("first")

@@ -1,24 +1,16 @@
-package record
+package publish
 
 import (
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/metal3"
 )
-
-// State is how things stood at the end of a pass.
-type State struct {
-	Snapshot report.Snapshot
-	// These say of each source and cluster, by its name, whether it could be read.
-	Sources, Clusters map[string]bool
-}
 
 // Metrics has no label whose value a guest chose.
 type Metrics struct {
@@ -64,21 +56,6 @@ func NewMetrics() *Metrics {
 	return m
 }
 
-// Approved counts an approval.
-func (m *Metrics) Approved(kind approver.Kind, delay time.Duration) {
-	m.approvals.WithLabelValues(string(kind)).Inc()
-	m.delay.WithLabelValues(string(kind)).Observe(max(delay, 0).Seconds())
-}
-
-// Patched counts a write of addresses.
-func (m *Metrics) Patched(kind string) { m.patches.WithLabelValues(kind).Inc() }
-
-// Failed counts an "approval" or a "patch" that failed.
-func (m *Metrics) Failed(write string) { m.failures.WithLabelValues(write).Inc() }
-
-// Set replaces what the gauges and /readyz show.
-func (m *Metrics) Set(s State) { m.state.Store(&s) }
-
 func (m *Metrics) collect(out chan<- prometheus.Metric) {
 	state := m.state.Load()
 	if state == nil {
@@ -87,9 +64,9 @@ func (m *Metrics) collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	reasons, stages := map[string]float64{}, map[report.Stage]float64{}
+	reasons, stages := map[string]float64{}, map[snapshot.Stage]float64{}
 	for _, csr := range state.Snapshot.CSRs {
-		if csr.Verdict != report.Approved {
+		if csr.Verdict != snapshot.Approved {
 			reasons[csr.Reason]++
 		}
 	}
@@ -102,7 +79,7 @@ func (m *Metrics) collect(out chan<- prometheus.Metric) {
 			gauge(pendingGauge, reasons[string(reason)], string(reason))
 		}
 	}
-	for _, stage := range report.Stages {
+	for _, stage := range snapshot.Stages {
 		gauge(hostsGauge, stages[stage], string(stage))
 	}
 	for desc, up := range map[*prometheus.Desc]map[string]bool{sourceGauge: state.Sources, clusterGauge: state.Clusters} {

@@ -1,4 +1,4 @@
-package report
+package screen
 
 import (
 	"fmt"
@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // Live shows one snapshot after another. A terminal is drawn over. Anything
@@ -22,16 +24,16 @@ type Live struct {
 func NewLive(out io.Writer, json bool) *Live { return &Live{out: out, json: json} }
 
 // Show brings the view up to date.
-func (l *Live) Show(s Snapshot) error {
-	timeless, gist := s, &screen{}
+func (l *Live) Show(s snapshot.Snapshot) error {
+	timeless, gist := s, &page{}
 	timeless.Time = time.Time{}
-	timeless.status(gist)
-	first, changed := l.shown == "", l.shown != Gist(gist.out.String())
-	l.shown = Gist(gist.out.String())
+	status(timeless, gist)
+	first, changed := l.shown == "", l.shown != snapshot.Gist(gist.out.String())
+	l.shown = snapshot.Gist(gist.out.String())
 
-	frame := &screen{Style: StyleFor(l.out)}
+	frame := &page{Style: StyleFor(l.out)}
 	frame.say("", "nodevouch status at "+s.Time.Local().Format(time.TimeOnly))
-	s.status(frame)
+	status(s, frame)
 	switch file, _ := l.out.(*os.File); {
 	case !l.json && IsTerminal(l.out):
 		width, height, _ := term.GetSize(int(file.Fd()))
@@ -40,10 +42,11 @@ func (l *Live) Show(s Snapshot) error {
 	case !changed:
 		return nil
 	case l.json:
-		return s.WriteJSON(l.out)
+		return snapshot.WriteJSON(l.out, s)
 	}
 	frame.blank()
-	return frame.writeTo(l.out)
+	_, err := io.WriteString(l.out, frame.out.String())
+	return err
 }
 
 // redraw writes over the last frame, which does not flicker as clearing would.

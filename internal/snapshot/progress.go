@@ -1,4 +1,4 @@
-package report
+package snapshot
 
 import (
 	"cmp"
@@ -71,18 +71,19 @@ func (s Snapshot) Members() []Member {
 	var members []Member
 	for _, h := range s.Hosts {
 		if h.Progress != nil {
-			members = append(members, h.member())
+			members = append(members, h.Member())
 		}
 	}
 	for _, n := range s.Nodes {
 		if n.Progress != nil {
-			members = append(members, n.member())
+			members = append(members, n.Member())
 		}
 	}
 	return members
 }
 
-func (h Host) member() Member {
+// Member is the host as a row of the status.
+func (h Host) Member() Member {
 	m := Member{Name: h.Name, Domain: h.Domain, Address: first(h.Addresses),
 		Names: slices.Concat(h.Names, h.Nodes, []string{h.Domain, h.UUID}, h.MACs, h.Addresses), Progress: h.Progress}
 	if h.Progress != nil {
@@ -94,7 +95,8 @@ func (h Host) member() Member {
 	return m
 }
 
-func (n Node) member() Member {
+// Member is the Node as a row of the status.
+func (n Node) Member() Member {
 	short, _, _ := strings.Cut(n.Name, ".")
 	return Member{Name: n.Name, Address: first(n.Addresses), Names: append([]string{n.Name, short}, n.Addresses...), Progress: n.Progress}
 }
@@ -163,20 +165,6 @@ func (m Moment) Age(now time.Time) string {
 	}
 }
 
-// Span gives a length of time as a person would.
-func Span(d time.Duration) string {
-	const day = 24 * time.Hour
-	switch d = max(d, 0); {
-	case d < 2*time.Minute:
-		return fmt.Sprintf("%d s", d/time.Second)
-	case d < 3*time.Hour:
-		return fmt.Sprintf("%d min", d/time.Minute)
-	case d < 3*day:
-		return fmt.Sprintf("%d h", d/time.Hour)
-	}
-	return fmt.Sprintf("%d d", d/day)
-}
-
 // Joined counts the nodes that have joined.
 func (s Snapshot) Joined() (n int) {
 	for _, m := range s.Members() {
@@ -187,16 +175,9 @@ func (s Snapshot) Joined() (n int) {
 	return n
 }
 
-func (s Snapshot) tally() string {
+// Tally reads like "3 of 5 nodes joined".
+func (s Snapshot) Tally() string {
 	return fmt.Sprintf("%d of %s joined", s.Joined(), Count(len(s.Members()), "node"))
-}
-
-// Count gives "1 node" or "2 nodes".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // Headline is one line, such as "3 of 5 nodes joined; worker-1 is off".
@@ -205,7 +186,7 @@ func (s Snapshot) Headline() string {
 	if s.Cluster == "" {
 		return Printable("waiting: " + strings.Join(s.Problems, "; "))
 	}
-	parts := append([]string{s.tally()}, s.Problems...)
+	parts := append([]string{s.Tally()}, s.Problems...)
 	missing := slices.DeleteFunc(s.Members(), func(m Member) bool { return m.Joined })
 	for _, m := range missing[:min(len(missing), named)] {
 		part := cmp.Or(m.Name, m.Domain) + " is " + m.stagePhrase()
@@ -217,7 +198,7 @@ func (s Snapshot) Headline() string {
 	if len(missing) > named {
 		parts = append(parts, fmt.Sprintf("and %d more", len(missing)-named))
 	}
-	if groups, _ := s.waiting(); len(groups) > 0 {
+	if groups, _ := s.Waiting(); len(groups) > 0 {
 		parts = append(parts, "CSRs wait for "+Count(len(groups), "node"))
 	}
 	return Printable(strings.Join(parts, "; "))

@@ -1,4 +1,4 @@
-package progress
+package snapshot
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/internal/report"
 )
 
 const (
@@ -26,17 +25,17 @@ type Tracker struct {
 }
 
 type trail struct {
-	stage report.Stage
-	since report.Moment
-	steps []report.Step
+	stage Stage
+	since Moment
+	steps []Step
 	// states are the steps without a recorded time that held at the last look.
 	states map[string]bool
 }
 
 // Annotate sets the progress of each host, and of each Node that is no host's.
-func (t *Tracker) Annotate(s *report.Snapshot) {
+func (t *Tracker) Annotate(s *Snapshot) {
 	x, trails, taken := newIndex(s), map[string]*trail{}, map[string]bool{}
-	follow := func(key string, sub subject) *report.Progress {
+	follow := func(key string, sub subject) *Progress {
 		trails[key] = cmp.Or(t.trails[key], &trail{})
 		return trails[key].update(sub, s.Time)
 	}
@@ -60,17 +59,17 @@ func (t *Tracker) Annotate(s *report.Snapshot) {
 	t.trails = trails
 }
 
-func (t *trail) update(s subject, now time.Time) *report.Progress {
+func (t *trail) update(s subject, now time.Time) *Progress {
 	p := s.standing()
 	if s.node != nil {
 		p.Node = s.node.Name
 	}
-	seen := report.Moment{At: now, OrEarlier: t.states == nil}
+	seen := Moment{At: now, OrEarlier: t.states == nil}
 	// With the cluster away, a host that had come further only seems to fall back.
-	blind := !s.connected && p.Stage != report.StageOff && slices.Index(report.Stages, t.stage) > slices.Index(report.Stages, report.StageLeased)
+	blind := !s.connected && p.Stage != StageOff && slices.Index(Stages, t.stage) > slices.Index(Stages, StageLeased)
 	switch exact := !p.At.IsZero() && !p.OrEarlier; {
 	case blind:
-	case exact && p.Stage != report.StageLeased:
+	case exact && p.Stage != StageLeased:
 		t.stage, t.since = p.Stage, p.Moment
 	case p.Stage == t.stage:
 	case exact || !p.At.IsZero() && seen.OrEarlier:
@@ -91,11 +90,11 @@ func (t *trail) update(s subject, now time.Time) *report.Progress {
 		t.add(step, seen, states)
 	}
 	t.states = states
-	slices.SortStableFunc(t.steps, func(a, b report.Step) int { return a.At.Truncate(time.Second).Compare(b.At.Truncate(time.Second)) })
+	slices.SortStableFunc(t.steps, func(a, b Step) int { return a.At.Truncate(time.Second).Compare(b.At.Truncate(time.Second)) })
 	if excess := len(t.steps) - mostSteps; excess > 0 {
 		t.steps = slices.Delete(t.steps, mostSteps/2, mostSteps/2+excess)
 	}
-	p.Timeline = report.List(t.steps)
+	p.Timeline = List(t.steps)
 	return &p
 }
 
@@ -105,18 +104,18 @@ const (
 	stepLeased  = "took a DHCP lease"
 )
 
-func opposite(stage report.Stage) string {
-	if stage == report.StageOff {
+func opposite(stage Stage) string {
+	if stage == StageOff {
 		return stepRunning
 	}
 	return stepOff
 }
 
 // add records a step with a recorded time once, and any other each time that it begins to hold.
-func (t *trail) add(step report.Step, seen report.Moment, states map[string]bool) {
+func (t *trail) add(step Step, seen Moment, states map[string]bool) {
 	held := t.states[step.What]
 	states[step.What] = true
-	known := slices.ContainsFunc(t.steps, func(s report.Step) bool { return s.What == step.What && s.At.Sub(step.At).Abs() < slack })
+	known := slices.ContainsFunc(t.steps, func(s Step) bool { return s.What == step.What && s.At.Sub(step.At).Abs() < slack })
 	switch {
 	case known || held && (step.At.IsZero() || step.OrEarlier || step.What == stepLeased):
 		return
@@ -129,10 +128,10 @@ func (t *trail) add(step report.Step, seen report.Moment, states map[string]bool
 }
 
 // steps are those that the subject shows to have happened, in their usual order.
-func (s subject) steps(stage report.Stage) []report.Step {
-	var steps []report.Step
+func (s subject) steps(stage Stage) []Step {
+	var steps []Step
 	add := func(at time.Time, words ...string) {
-		steps = append(steps, report.Step{What: strings.Join(words, " "), Moment: report.Moment{At: at}})
+		steps = append(steps, Step{What: strings.Join(words, " "), Moment: Moment{At: at}})
 	}
 	addCSR := func(c *csr) {
 		if c == nil {
@@ -148,7 +147,7 @@ func (s subject) steps(stage report.Stage) []report.Step {
 		}
 	}
 	switch {
-	case stage == report.StageOff:
+	case stage == StageOff:
 		add(time.Time{}, stepOff)
 		addCSR(s.client)
 		return steps
@@ -156,7 +155,7 @@ func (s subject) steps(stage report.Stage) []report.Step {
 		add(s.host.Started, stepRunning)
 	}
 	if s.leased() {
-		steps = append(steps, report.Step{What: stepLeased, Moment: s.leaseMoment()})
+		steps = append(steps, Step{What: stepLeased, Moment: s.leaseMoment()})
 	}
 	addCSR(s.client)
 	if s.node == nil {

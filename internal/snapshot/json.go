@@ -1,4 +1,4 @@
-package report
+package snapshot
 
 import (
 	"bytes"
@@ -13,17 +13,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// WriteJSON prints the whole snapshot.
-func (s Snapshot) WriteJSON(w io.Writer) error { return writeJSON(w, s) }
-
-// WriteHostsJSON prints the hosts alone.
-func (s Snapshot) WriteHostsJSON(w io.Writer) error {
-	return writeJSON(w, struct {
-		Hosts []Host `json:"hosts"`
-	}{s.Hosts})
-}
-
-func writeJSON[T any](w io.Writer, value T) error {
+// WriteJSON prints any value as every command does.
+func WriteJSON[T any](w io.Writer, value T) error {
 	text, err := json.MarshalIndent(value, "", "  ")
 	if err == nil {
 		_, err = w.Write(append(PrintableJSON(text), '\n'))
@@ -48,9 +39,9 @@ func PrintableJSON(text []byte) []byte {
 	}
 }
 
-// ReadSnapshot reads what WriteJSON wrote. Of a stream, it takes the last
+// Read reads what WriteJSON wrote. Of a stream, it takes the last
 // whole snapshot. A byte order mark, as PowerShell leaves, is honoured.
-func ReadSnapshot(r io.Reader) (Snapshot, error) {
+func Read(r io.Reader) (Snapshot, error) {
 	var last Snapshot
 	decoder := json.NewDecoder(transform.NewReader(r, encoding.BOMOverride(encoding.UTF8.NewDecoder())))
 	for {

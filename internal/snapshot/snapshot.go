@@ -1,7 +1,9 @@
-// Package report renders what was observed, as screens and as JSON.
-package report
+// Package snapshot has what a pass saw and decided, how far each host has come,
+// the audit entry, and their JSON.
+package snapshot
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -88,6 +90,11 @@ type Object struct {
 	Message string `json:"message"`
 }
 
+func (o Object) String() string {
+	verb := map[string]string{"leave": "needs no write", "wait": "cannot be written yet", "yield": "is contested", "write": "is to be written"}[o.Plan]
+	return fmt.Sprintf("%s %s/%s %s: %s", o.Kind, o.Namespace, o.Name, verb, o.Message)
+}
+
 // CSR is a CSR and its verdict.
 type CSR struct {
 	Name      string    `json:"name"`
@@ -152,14 +159,12 @@ type Other struct {
 	Flag string `json:"flag,omitempty"`
 }
 
-// NewSnapshot makes a snapshot in which no list is nil.
-func NewSnapshot(inv *inventory.Inventory, csrs []CSR, problems []string) Snapshot {
+// New makes a snapshot in which no list is nil.
+func New(inv *inventory.Inventory, csrs []CSR, problems []string) Snapshot {
 	networks, _ := inv.Networks()
-	s := Snapshot{Version: snapshotVersion, Hosts: []Host{}, CSRs: List(csrs), Problems: List(problems),
+	s := Snapshot{Version: snapshotVersion, Hosts: NewHosts(inv.Hosts()...),
+		CSRs: List(csrs), Problems: List(problems),
 		Networks: List(networks), Nodes: []Node{}, Decided: []Decision{}, Others: []Other{}}
-	for _, h := range inv.Hosts() {
-		s.Hosts = append(s.Hosts, NewHost(h))
-	}
 	for _, o := range inv.Outsiders() {
 		other := Other{Domain: o.Host.Domain, State: string(o.Host.State), Names: List(o.Names), Why: o.Why}
 		if o.Flag != "" {
@@ -173,21 +178,34 @@ func NewSnapshot(inv *inventory.Inventory, csrs []CSR, problems []string) Snapsh
 // List copies a list, so that an empty one is [] in JSON.
 func List[T any](items []T) []T { return append([]T{}, items...) }
 
+// NewHosts converts those that are not nil.
+func NewHosts(hosts ...*inventory.Host) []Host {
+	list := []Host{}
+	for _, h := range hosts {
+		if h != nil {
+			list = append(list, NewHost(h))
+		}
+	}
+	return list
+}
+
 // NewHost has all that is known of a host without a cluster, and its Nodes.
 func NewHost(h *inventory.Host) Host {
 	host := Host{
-		Domain: h.Domain, UUID: h.UUID, State: string(h.State), Source: h.Source, Leased: h.Leased, Started: h.Started.UTC(), Renewed: h.Renewed.UTC(), Unread: h.Unread,
-		Networks: List(h.Networks), MACs: List(h.MACs),
-		Names: []string{}, NamesFrom: map[string]string{}, Addresses: []string{}, AddressesFrom: map[string]string{}, SetAside: []SetAside{},
-	}
-	if len(h.Names) > 0 {
-		host.Name = h.Names[0].Name
+		Domain: h.Domain, UUID: h.UUID, State: string(h.State), Source: h.Source, Unread: h.Unread,
+		Leased: h.Leased, Started: h.Started.UTC(), Renewed: h.Renewed.UTC(),
+		Networks: List(h.Networks), MACs: List(h.MACs), SetAside: []SetAside{},
+		Names: []string{}, NamesFrom: map[string]string{},
+		Addresses: []string{}, AddressesFrom: map[string]string{},
 	}
 	for _, n := range h.Names {
-		host.Names, host.NamesFrom[n.Name] = append(host.Names, n.Name), string(n.Origin)
+		host.Names = append(host.Names, n.Name)
+		host.NamesFrom[n.Name] = string(n.Origin)
 	}
+	host.Name = first(host.Names)
 	for _, a := range h.Addresses {
-		host.Addresses, host.AddressesFrom[a.Addr.String()] = append(host.Addresses, a.Addr.String()), string(a.Origin)
+		host.Addresses = append(host.Addresses, a.Addr.String())
+		host.AddressesFrom[a.Addr.String()] = string(a.Origin)
 	}
 	for _, s := range h.SetAside {
 		host.SetAside = append(host.SetAside, SetAside{s.Value, string(s.Origin), s.Why})
@@ -202,6 +220,9 @@ func NewHost(h *inventory.Host) Host {
 func (h Host) ID() string {
 	return (&inventory.Host{Domain: h.Domain, MACs: h.MACs}).ID()
 }
+
+// flag would give the host this name, or name and address.
+func (h Host) flag(value string) string { return "--host " + ShellWord(h.ID()+"="+value) }
 
 // NodeNames are the names under which its CSRs may be filed, and those that it
 // claims in vain, which show why a CSR waits.

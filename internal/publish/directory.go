@@ -1,11 +1,10 @@
-package record
+package publish
 
 import (
 	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"sync"
@@ -13,7 +12,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/screen"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // The files of a report directory.
@@ -37,7 +37,7 @@ type Directory struct {
 	mu sync.Mutex
 	// latest and contact make a snapshot only when it is to be written. contact is
 	// the last one that has the cluster.
-	latest, contact func() report.Snapshot
+	latest, contact func() snapshot.Snapshot
 }
 
 // OpenDirectory makes the directory if need be.
@@ -49,10 +49,10 @@ func OpenDirectory(path string, log logrus.FieldLogger) (*Directory, error) {
 }
 
 // Offer replaces the snapshot that Run is to write.
-func (d *Directory) Offer(snapshot func() report.Snapshot, hasCluster bool) {
+func (d *Directory) Offer(build func() snapshot.Snapshot, hasCluster bool) {
 	d.mu.Lock()
-	if d.latest = snapshot; hasCluster {
-		d.contact = snapshot
+	if d.latest = build; hasCluster {
+		d.contact = build
 	}
 	d.mu.Unlock()
 	select {
@@ -91,24 +91,31 @@ func (d *Directory) write() error {
 		return nil
 	}
 	s := latest()
-	err := cmp.Or(d.replace(SnapshotFile, s.WriteJSON), d.replace(summaryFile, s.WriteSummary))
+	err := cmp.Or(d.replaceJSON(SnapshotFile, s), d.replace(summaryFile, []byte(screen.Summary(s))))
 	switch {
 	case s.Cluster != "":
 		_ = os.Remove(filepath.Join(d.path, contactFile))
 	case contact != nil:
-		return cmp.Or(err, d.replace(contactFile, contact().WriteJSON))
+		return cmp.Or(err, d.replaceJSON(contactFile, contact()))
 	}
 	return err
 }
 
-// replace leaves the old file if the new one cannot be written whole.
-func (d *Directory) replace(name string, write func(io.Writer) error) error {
+func (d *Directory) replaceJSON(name string, s snapshot.Snapshot) error {
 	var content bytes.Buffer
-	if err := cmp.Or(write(&content), os.MkdirAll(d.path, 0o755)); err != nil {
+	if err := snapshot.WriteJSON(&content, s); err != nil {
+		return err
+	}
+	return d.replace(name, content.Bytes())
+}
+
+// replace leaves the old file if the new one cannot be written whole.
+func (d *Directory) replace(name string, content []byte) error {
+	if err := os.MkdirAll(d.path, 0o755); err != nil {
 		return err
 	}
 	draft := filepath.Join(d.path, fmt.Sprintf(".%s.%d", name, os.Getpid()))
-	if err := os.WriteFile(draft, content.Bytes(), 0o644); err != nil {
+	if err := os.WriteFile(draft, content, 0o644); err != nil {
 		_ = os.Remove(draft)
 		return err
 	}

@@ -1,15 +1,15 @@
-package report
+package screen
 
 import (
 	"io"
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"golang.org/x/term"
 	"golang.org/x/text/width"
+
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // Width is the number of columns that every screen fits.
@@ -51,32 +51,7 @@ func (s Style) Dim(text string) string { return s.paint("2", text) }
 // Bold marks a heading.
 func (s Style) Bold(text string) string { return s.paint("1", text) }
 
-// Printable escapes what a terminal would act on. Guests choose their lease's
-// name and their CSR's.
-func Printable(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if unicode.IsPrint(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
-}
-
-var (
-	plainWord = regexp.MustCompile(`^[-\w@%+=:,./]+$`)
-	colours   = regexp.MustCompile("\x1b\\[[0-9]+m")
-)
-
-// ShellWord writes text so that a shell takes it as one word, and runs nothing in it.
-func ShellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(Printable(text), "'", `'\''`) + "'"
-}
+var colours = regexp.MustCompile("\x1b\\[[0-9]+m")
 
 func runeColumns(r rune) int {
 	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
@@ -112,7 +87,7 @@ func cut(text string, n int) (head, tail string) {
 func Wrap(text, first, rest string) string {
 	const leastRoom = 20
 	var out strings.Builder
-	text = Printable(text)
+	text = snapshot.Printable(text)
 	for prefix := first; ; prefix = "\n" + rest {
 		line, tail := cut(text, max(Width-columns(strings.TrimPrefix(prefix, "\n")), leastRoom))
 		if space := strings.LastIndex(line, " "); tail != "" && tail[0] != ' ' && space > 0 {
@@ -124,8 +99,3 @@ func Wrap(text, first, rest string) string {
 		}
 	}
 }
-
-var portNumber = regexp.MustCompile(`:\d{4,5}\b`)
-
-// Gist drops what differs between two attempts that fail in the same way.
-func Gist(text string) string { return portNumber.ReplaceAllString(text, "") }

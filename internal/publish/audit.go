@@ -1,6 +1,4 @@
-// Package record keeps what outlasts a log line: the audit log, the report
-// directory and the metrics. None of them ever holds up a decision.
-package record
+package publish
 
 import (
 	"bytes"
@@ -16,7 +14,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 const (
@@ -152,7 +150,7 @@ func mendEnd(file *os.File) error {
 			return err
 		}
 	}
-	torn, start := tail[bytes.LastIndexByte(tail, '\n')+1:], []byte(report.AuditLineStart)
+	torn, start := tail[bytes.LastIndexByte(tail, '\n')+1:], []byte(snapshot.AuditLineStart)
 	if (bytes.HasPrefix(torn, start) || bytes.HasPrefix(start, torn)) && !json.Valid(torn) {
 		return file.Truncate(info.Size() - int64(len(torn)))
 	}

@@ -1,6 +1,4 @@
-// Package progress works out from snapshots how far each host has come on its
-// way to being a linked node, and what holds it up. It does no input or output.
-package progress
+package snapshot
 
 import (
 	"cmp"
@@ -11,11 +9,10 @@ import (
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/report"
 )
 
 // standing returns a subject's stage. Its time is zero where nothing records it.
-func (s subject) standing() report.Progress {
+func (s subject) standing() Progress {
 	alive := s.node != nil && s.node.Alive
 	switch {
 	// A BareMetalHost that reports no power may be wrong, and a heartbeat is not.
@@ -24,41 +21,45 @@ func (s subject) standing() report.Progress {
 	case alive:
 		return s.registered()
 	case s.client != nil && (s.client.pending() || s.isCurrent(s.client)):
-		return s.client.standing(report.StageClientCSR)
+		return s.client.standing(StageClientCSR)
 	case s.node != nil:
-		return report.Progress{Stage: report.StageRegistered, Moment: report.Moment{At: s.lastSign()}, Lacks: "no heartbeat",
-			Why: "its kubelet has been silent for that long, and has filed no CSR", Fix: s.lookInside("journalctl -u kubelet")}
+		return Progress{Stage: StageRegistered, Moment: Moment{At: s.lastSign()}, Lacks: "no heartbeat",
+			Why: "its kubelet has been silent for that long, and has filed no CSR",
+			Fix: s.lookInside("journalctl -u kubelet")}
 	}
 	return s.booting()
 }
 
 func (s subject) lastSign() time.Time { return cmp.Or(s.node.Heartbeat, s.node.Created) }
 
+func (s subject) inThisBoot(t time.Time) bool { return !t.Before(s.host.Started.Truncate(time.Second)) }
+
 // isCurrent is false for a decided CSR that an earlier boot or Node has made use of.
 func (s subject) isCurrent(c *csr) bool {
-	return !cmp.Or(c.At, c.Created).Before(s.host.Started.Truncate(time.Second)) && (s.node == nil || c.Created.After(s.lastSign()))
+	return s.inThisBoot(cmp.Or(c.At, c.Created)) && (s.node == nil || c.Created.After(s.lastSign()))
 }
 
-func (s subject) off() report.Progress {
-	p := report.Progress{Stage: report.StageOff, Fix: "power on its BareMetalHost"}
+func (s subject) off() Progress {
+	p := Progress{Stage: StageOff, Fix: "power on its BareMetalHost"}
 	if s.host.Domain != "" {
-		p.Fix = "start or resume it, for example with: virsh start " + report.ShellWord(s.host.Domain)
+		p.Fix = "start or resume it, for example with: virsh start " + ShellWord(s.host.Domain)
 	}
 	return p
 }
 
 // leased ignores a lease from before the domain was last started.
 func (s subject) leased() bool {
-	return s.host.Leased && (s.host.Renewed.IsZero() || !s.host.Renewed.Before(s.host.Started.Truncate(time.Second)))
+	return s.host.Leased && (s.host.Renewed.IsZero() || s.inThisBoot(s.host.Renewed))
 }
 
 // leaseMoment is exact only soon after the start. Later, it may be a renewal's.
-func (s subject) leaseMoment() report.Moment {
-	return report.Moment{At: s.host.Renewed, OrEarlier: s.host.Started.IsZero() || s.host.Renewed.Sub(s.host.Started) > time.Minute}
+func (s subject) leaseMoment() Moment {
+	late := s.host.Started.IsZero() || s.host.Renewed.Sub(s.host.Started) > time.Minute
+	return Moment{At: s.host.Renewed, OrEarlier: late}
 }
 
-func (s subject) booting() report.Progress {
-	p := report.Progress{Stage: report.StageRunning, Moment: report.Moment{At: s.host.Started},
+func (s subject) booting() Progress {
+	p := Progress{Stage: StageRunning, Moment: Moment{At: s.host.Started},
 		Lacks: "no CSR", Why: "has filed no CSR", Fix: s.lookInside("journalctl -u kubelet")}
 	static := slices.ContainsFunc(s.host.Addresses, func(addr string) bool {
 		origin := inventory.Origin(s.host.AddressesFrom[addr])
@@ -66,25 +67,25 @@ func (s subject) booting() report.Progress {
 	})
 	switch {
 	case s.leased():
-		p.Stage, p.Moment = report.StageLeased, s.leaseMoment()
+		p.Stage, p.Moment = StageLeased, s.leaseMoment()
 	case s.host.State == string(inventory.Unknown):
-		p.Stage = report.StageUnknown
+		p.Stage = StageUnknown
 	}
 	switch {
 	case s.host.Unread != "":
 		p.Lacks, p.Why, p.Fix = "stale evidence", s.host.Unread, "run: nodevouch doctor"
 	case s.host.NoLeases && len(s.host.Addresses) == 0:
 		p.Lacks, p.Why = "no address", "has no known address, since none of its LAN's leases are read"
-		p.Fix = "give them with --leases FILE, or a static address with --host " + report.ShellWord(s.host.ID()+"="+cmp.Or(s.host.Name, "NAME")+",IP")
-	case p.Stage != report.StageLeased && !static && !s.host.NoLeases:
+		p.Fix = "give them with --leases FILE, or a static address with " + s.host.flag(cmp.Or(s.host.Name, "NAME")+",IP")
+	case p.Stage != StageLeased && !static && !s.host.NoLeases:
 		p.Lacks, p.Why, p.Fix = "no lease", "has taken no DHCP lease", s.lookInside("ip address")
 	case !s.connected:
 		p.Lacks, p.Why, p.Fix = "", "", ""
 	case len(s.host.Names) == 0:
 		p.Lacks, p.Why = "no name", "has no name under which a CSR could pass"
-		p.Fix = "if it is to be a node, give it its name with --host " + report.ShellWord(s.host.ID()+"=NAME")
+		p.Fix = "if it is to be a node, give it its name with " + s.host.flag("NAME")
 		if s.strayName != "" {
-			p.Fix = "if the CSR for " + s.strayName + " is its own, add --host " + report.ShellWord(s.host.ID()+"="+s.strayName)
+			p.Fix = "if the CSR for " + s.strayName + " is its own, add " + s.host.flag(s.strayName)
 		}
 	}
 	return p
@@ -94,56 +95,62 @@ func (s subject) lookInside(command string) string {
 	if s.host.Domain == "" {
 		return fmt.Sprintf("if this lasts, log in to it and run `%s`", command)
 	}
-	return fmt.Sprintf("if this lasts, run `%s` in the guest: virsh console %s", command, report.ShellWord(s.host.Domain))
+	return fmt.Sprintf("if this lasts, run `%s` in the guest: virsh console %s", command, ShellWord(s.host.Domain))
 }
 
-func (s subject) registered() report.Progress {
+// linkFixes has the advice for a Node that is not linked, by its object's plan.
+var linkFixes = map[string]string{
+	"write": FixNotRunning,
+	"leave": "if this lasts, read the log of the cluster's node linker",
+}
+
+func (s subject) registered() Progress {
 	n := s.node
-	outstanding := s.serving != nil && s.serving.Verdict != report.Approved
 	switch {
-	case outstanding:
-		return s.serving.standing(report.StageServingCSR)
+	case s.serving != nil && s.serving.Verdict != Approved:
+		return s.serving.standing(StageServingCSR)
 	case !n.Ready:
-		p := report.Progress{Stage: report.StageRegistered, Moment: report.Moment{At: n.Created},
-			Lacks: "not Ready", Why: strings.TrimSuffix("is not Ready: "+n.NotReady, ": "), Fix: "if this lasts, run: kubectl describe node " + n.Name}
+		p := Progress{Stage: StageRegistered, Moment: Moment{At: n.Created},
+			Lacks: "not Ready", Why: strings.TrimSuffix("is not Ready: "+n.NotReady, ": "),
+			Fix: "if this lasts, run: kubectl describe node " + n.Name}
 		if s.serving != nil {
-			p.Stage, p.At = report.StageServingCSR, s.serving.Created
+			p.Stage, p.At = StageServingCSR, s.serving.Created
 		}
 		if n.ReadyChanged.After(p.At) {
 			p.At = n.ReadyChanged
 		}
 		return p
 	}
-	p := report.Progress{Stage: report.StageReady, Moment: report.Moment{At: n.ReadyChanged}, Joined: true}
-	at := slices.IndexFunc(s.host.Objects, func(o report.Object) bool { return o.Links })
+	p := Progress{Stage: StageReady, Moment: Moment{At: n.ReadyChanged}, Joined: true}
+	at := slices.IndexFunc(s.host.Objects, func(o Object) bool { return o.Links })
 	switch {
 	case n.Machine != "":
 		// Nothing records the link's time. It usually comes before the Node is Ready.
-		p.Stage = report.StageLinked
+		p.Stage = StageLinked
 	case at >= 0:
 		object := s.host.Objects[at]
 		p.Lacks, p.Why = "no Machine link", "is not linked to a Machine; "+object.String()
-		p.Fix = map[string]string{"write": report.FixNotRunning, "leave": "if this lasts, read the log of the cluster's node linker"}[object.Plan]
+		p.Fix = linkFixes[object.Plan]
 	}
 	if s.serving != nil && !s.serving.Signed {
-		unsigned := s.serving.standing(report.StageServingCSR)
+		unsigned := s.serving.standing(StageServingCSR)
 		p.Lacks, p.Why, p.Fix = unsigned.Lacks, unsigned.Why, unsigned.Fix
 	}
 	return p
 }
 
 // standing is that of a subject which waits for this CSR.
-func (c *csr) standing(stage report.Stage) report.Progress {
-	p := report.Progress{Stage: stage, Moment: report.Moment{At: c.first.Created}}
+func (c *csr) standing(stage Stage) Progress {
+	p := Progress{Stage: stage, Moment: Moment{At: c.first.Created}}
 	switch {
 	case c.pending() && c.Reason == string(approver.Approved):
-		p.Lacks, p.Why, p.Fix = "no approval", c.Name+" passes every check and has not been approved", report.FixNotRunning
+		p.Lacks, p.Why, p.Fix = "no approval", c.Name+" passes every check and has not been approved", FixNotRunning
 	case c.pending():
 		p.Lacks, p.Why, p.Fix = c.Reason, fmt.Sprintf("%s is pending as %s: %s", c.Name, c.Reason, c.Message), c.fix
-	case c.Verdict == report.Denied:
+	case c.Verdict == Denied:
 		p.Lacks, p.Why = "denial", fmt.Sprintf("%s was denied (%s): %s", c.Name, c.Reason, c.Message)
 		p.Fix = "stop the approver that denies, and the kubelet asks again by itself"
-	case c.Verdict == report.Failed:
+	case c.Verdict == Failed:
 		p.Lacks, p.Why = "signer", fmt.Sprintf("the signer refused %s (%s): %s", c.Name, c.Reason, c.Message)
 		p.Fix = "mend that, and the kubelet asks again by itself"
 	case !c.Signed:

@@ -1,4 +1,4 @@
-package progress
+package snapshot
 
 import (
 	"cmp"
@@ -7,7 +7,6 @@ import (
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/report"
 )
 
 // abandonedAge is when the cluster deletes a signed CSR. Any other that is
@@ -17,8 +16,8 @@ const abandonedAge = time.Hour
 // subject is a host or a Node, and all that the snapshot has on it.
 type subject struct {
 	// host is zero for a Node that is no host's.
-	host report.Host
-	node *report.Node
+	host Host
+	node *Node
 	// client and serving are the newest CSRs that count.
 	client, serving *csr
 	connected       bool
@@ -28,26 +27,26 @@ type subject struct {
 
 // csr is a pending or a decided one.
 type csr struct {
-	report.Decision
+	Decision
 	fix string
 	// first is the CSR with which its node began to wait: a kubelet files anew
 	// every 15 minutes.
-	first report.Decision
+	first Decision
 }
 
-func (c *csr) pending() bool { return c.Verdict == report.Pending }
+func (c *csr) pending() bool { return c.Verdict == Pending }
 
 // index finds a snapshot's Nodes and CSRs by node name.
 type index struct {
-	*report.Snapshot
-	nodes map[string]*report.Node
+	*Snapshot
+	nodes map[string]*Node
 	csrs  map[string][]*csr
 	// strays are the CSRs that were matched to no one host, by short name.
 	strays map[string][]*csr
 }
 
-func newIndex(s *report.Snapshot) index {
-	x := index{s, map[string]*report.Node{}, map[string][]*csr{}, map[string][]*csr{}}
+func newIndex(s *Snapshot) index {
+	x := index{s, map[string]*Node{}, map[string][]*csr{}, map[string][]*csr{}}
 	for i, n := range s.Nodes {
 		x.nodes[n.Name] = &s.Nodes[i]
 	}
@@ -57,26 +56,28 @@ func newIndex(s *report.Snapshot) index {
 	for _, c := range s.CSRs {
 		// No kubelet waits for these. One that bootstraps as an unknown user does.
 		reason := approver.Reason(c.Reason)
-		if (approver.Verdict{Reason: reason}).Final() && (reason != approver.WrongRequester || c.Kind != string(approver.Client)) {
+		unknownUser := reason == approver.WrongRequester && c.Kind == string(approver.Client)
+		if (approver.Verdict{Reason: reason}).Final() && !unknownUser {
 			continue
 		}
-		entry := &csr{Decision: report.Decision{Name: c.Name, Node: c.Node, Kind: c.Kind, Verdict: report.Pending,
+		entry := &csr{Decision: Decision{Name: c.Name, Node: c.Node, Kind: c.Kind, Verdict: Pending,
 			Reason: c.Reason, Message: c.Found(), Created: c.Created}, fix: c.Fix}
-		if c.Verdict == report.Approved {
-			entry.Verdict, entry.At = report.Approved, s.Time
+		if c.Verdict == Approved {
+			entry.Verdict, entry.At = Approved, s.Time
 		}
 		x.csrs[c.Node] = append(x.csrs[c.Node], entry)
-		if short := inventory.ShortName(c.Node); reason == approver.UnknownHost || reason == approver.AmbiguousName {
+		if reason == approver.UnknownHost || reason == approver.AmbiguousName {
+			short := inventory.ShortName(c.Node)
 			x.strays[short] = append(x.strays[short], entry)
 		}
 	}
 	return x
 }
 
-func (x index) ofHost(h report.Host) subject {
+func (x index) ofHost(h Host) subject {
 	s := subject{host: h, connected: x.Cluster != ""}
 	for _, name := range h.Nodes {
-		if n := x.nodes[name]; n != nil && (s.node == nil || n.Alive && !s.node.Alive || n.Alive == s.node.Alive && n.Created.After(s.node.Created)) {
+		if n := x.nodes[name]; n != nil && (s.node == nil || n.outranks(s.node)) {
 			s.node = n
 		}
 	}
@@ -86,29 +87,36 @@ func (x index) ofHost(h report.Host) subject {
 		csrs = append(csrs, x.csrs[name]...)
 	}
 	// Until it has a Node, a CSR under a near miss of its name is most likely its own.
-	for _, name := range slices.Concat(own, contested) {
-		if s.node == nil {
+	if s.node == nil {
+		for _, name := range slices.Concat(own, contested) {
 			csrs = append(csrs, x.strays[inventory.ShortName(name)]...)
 		}
 	}
-	for _, strays := range x.strays {
-		if len(x.strays) > 1 {
-			break
+	if len(x.strays) == 1 {
+		for _, strays := range x.strays {
+			s.strayName = strays[0].Node
 		}
-		s.strayName = strays[0].Node
 	}
 	return s.with(csrs, x.Time)
 }
 
-func (x index) ofNode(n *report.Node) subject {
+// outranks prefers a live Node, and then a newer one.
+func (n *Node) outranks(other *Node) bool {
+	if n.Alive != other.Alive {
+		return n.Alive
+	}
+	return n.Created.After(other.Created)
+}
+
+func (x index) ofNode(n *Node) subject {
 	return subject{node: n, connected: true}.with(x.csrs[n.Name], x.Time)
 }
 
 func (s subject) with(csrs []*csr, now time.Time) subject {
-	s.client, s.serving = newest(csrs, approver.Client), newest(slices.DeleteFunc(slices.Clone(csrs), func(c *csr) bool {
-		return s.node == nil || c.Node != s.node.Name
-	}), approver.Serving)
-	if s.serving != nil && s.serving.Verdict != report.Approved && now.Sub(s.serving.Created) > abandonedAge {
+	ofItsNode := keep(csrs, func(c *csr) bool { return s.node != nil && c.Node == s.node.Name })
+	s.client = newest(csrs, approver.Client)
+	s.serving = newest(ofItsNode, approver.Serving)
+	if s.serving != nil && s.serving.Verdict != Approved && now.Sub(s.serving.Created) > abandonedAge {
 		s.serving = nil
 	}
 	return s
@@ -116,7 +124,7 @@ func (s subject) with(csrs []*csr, now time.Time) subject {
 
 // newest takes a decided CSR before a pending one of the same second.
 func newest(csrs []*csr, kind approver.Kind) *csr {
-	csrs = slices.DeleteFunc(slices.Clone(csrs), func(c *csr) bool { return c.Kind != string(kind) })
+	csrs = keep(csrs, func(c *csr) bool { return c.Kind == string(kind) })
 	if len(csrs) == 0 {
 		return nil
 	}

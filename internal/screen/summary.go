@@ -1,41 +1,42 @@
-package report
+package screen
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"time"
+
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// WriteSummary prints the status, what holds up each node, and each one's timeline.
-func (s Snapshot) WriteSummary(w io.Writer) error {
-	out := &screen{}
+// Summary has the status, what holds up each node, and each one's timeline.
+func Summary(s snapshot.Snapshot) string {
+	out := &page{}
 	out.say("", "nodevouch at "+s.Time.UTC().Format(time.DateTime)+" UTC")
-	s.status(out)
+	status(s, out)
 	members := s.Members()
-	if missing := slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return m.Joined }); len(missing) > 0 && s.Cluster != "" {
+	if missing := slices.DeleteFunc(slices.Clone(members), func(m snapshot.Member) bool { return m.Joined }); len(missing) > 0 && s.Cluster != "" {
 		out.heading("Not joined")
 		for _, m := range missing {
-			s.writeMissing(out, m)
+			writeMissing(s, out, m)
 		}
 	}
 	for _, m := range members {
 		out.heading("Timeline of " + m.String())
-		s.writeTimeline(out, *m.Progress)
+		writeTimeline(s, out, *m.Progress)
 	}
-	return out.writeTo(w)
+	return out.out.String()
 }
 
-func (s Snapshot) writeMissing(out *screen, m Member) {
+func writeMissing(s snapshot.Snapshot, out *page, m snapshot.Member) {
 	out.out.WriteString(Wrap(m.String()+": "+m.Sentence(s.Time), "  ", "    ") + "\n")
 	out.fix("    ", m.Fix)
 }
 
 // writeTimeline gives each step the time since the one before, and marks the longest.
-func (s Snapshot) writeTimeline(out *screen, p Progress) {
+func writeTimeline(s snapshot.Snapshot, out *page, p snapshot.Progress) {
 	steps := slices.Clone(p.Timeline)
-	if !p.Joined && p.Stage != StageOff && len(steps) > 0 {
-		steps = append(steps, Step{"still not joined", Moment{At: s.Time}})
+	if !p.Joined && p.Stage != snapshot.StageOff && len(steps) > 0 {
+		steps = append(steps, snapshot.Step{What: "still not joined", Moment: snapshot.Moment{At: s.Time}})
 	}
 	// A step that was only found to have happened says nothing of how long it took.
 	gaps := make([]time.Duration, len(steps))
@@ -53,7 +54,7 @@ func (s Snapshot) writeTimeline(out *screen, p Progress) {
 			text += "  <- the longest wait"
 		}
 		if i > 0 && !step.OrEarlier {
-			took = "+" + Span(gaps[i])
+			took = "+" + snapshot.Span(gaps[i])
 		}
 		out.say(fmt.Sprintf("  %s %8s  ", step.At.UTC().Format(time.DateTime), took), text)
 	}

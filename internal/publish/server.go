@@ -1,4 +1,4 @@
-package record
+package publish
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/sirupsen/logrus"
 
-	"github.com/nodevouch/nodevouch/internal/report"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 const clientTimeout = 10 * time.Second
@@ -62,7 +62,7 @@ func health(problems func() []string) http.HandlerFunc {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 		for _, line := range lines {
-			_, _ = fmt.Fprintln(w, report.Printable(line))
+			_, _ = fmt.Fprintln(w, inventory.Printable(line))
 		}
 	}
 }

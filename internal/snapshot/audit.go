@@ -1,4 +1,4 @@
-package report
+package snapshot
 
 import (
 	"encoding/json"

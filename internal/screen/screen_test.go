@@ -1,0 +1,66 @@
+package screen
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nodevouch/nodevouch/internal/fixture"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
+)
+
+func TestTables(t *testing.T) {
+	l := fixture.New()
+	l.VM("lab_worker_0", fixture.Home).Reserve("worker-0", "192.0.2.10").Lease("", "2001:db8::a")
+	l.DNS("etcd-0.home.test", "192.0.2.10")
+	l.VM("rude_", fixture.Home).Off().Lease("a\tb\x1b[2J", "192.0.2.11")
+	s := snapshot.New(l.Join(), []snapshot.CSR{{Name: "csr\n\x1b\u202e", Kind: "client", Verdict: snapshot.Pending, Reason: "Malformed"}}, nil)
+	want := `DOMAIN        STATE    NETWORK  MAC                ADDRESSES               NAME              FROM
+lab_worker_0  running  home     52:54:00:ab:00:01  2001:db8::a,192.0.2.10  worker-0          reservation
+                                                                           etcd-0.home.test  dns
+rude_         off      home     52:54:00:ab:00:02  192.0.2.11              -                 -
+
+Set aside:
+  rude_: "a\tb\x1b[2J" (lease): it is not a valid host name
+CSR              NODE  KIND    VERDICT  REASON
+csr\n\x1b\u202e  -     client  pending  Malformed
+`
+	if diff := cmp.Diff(want, Hosts(s)+CSRs(s)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+// The first release wrote the file, with the code behind `run --once -o json`.
+func TestTheFirstReleasesSnapshotOpens(t *testing.T) {
+	file, err := os.Open("../snapshot/testdata/snapshot-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = file.Close() }()
+	s, err := snapshot.Read(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	for _, name := range []string{s.Hosts[0].Domain, s.CSRs[1].Name} {
+		out.WriteString(Explanation(s.About(name), Style{}))
+	}
+	got := strings.Join(strings.Fields(out.String()), " ")
+	for _, want := range []string{s.Hosts[0].UUID, s.Hosts[0].Addresses[0], "(from its reservation)", s.CSRs[0].Message, s.CSRs[1].Message} {
+		if !strings.Contains(got, want) {
+			t.Errorf("want %q in:\n%s", want, &out)
+		}
+	}
+}
+
+func TestALiveFrameNeverScrolls(t *testing.T) {
+	frame := "a\n" + strings.Repeat("b", 15) + "\nc\nd\n"
+	for height, want := range map[int]string{0: "a b+ c d", 6: "a b+ c d", 5: "a b+ (2 more lines)", 4: "a (3 more lines)"} {
+		got := strings.NewReplacer("\x1b[H", "", "\x1b[K", "", "\x1b[J", "", strings.Repeat("b", 15), "b+").Replace(redraw(frame, 10, height, false))
+		if got = strings.Join(strings.Fields(got), " "); got != want {
+			t.Errorf("in %d rows: got %q, want %q", height, got, want)
+		}
+	}
+}
