@@ -25,22 +25,22 @@ func TestMachineGetsItsAddresses(t *testing.T) {
 	machine := shared.Machine(s, domain.Name, fmt.Sprintf("{phase: Provisioning, providerStatus: {instanceID: %q}}", domain.UUID))
 	s.run()
 	s.says(machine, "has no address yet")
-	s.equal(machine.Field(s, "status", "addresses"), "null")
+	lab.Equal(s, machine.Field(s, "status", "addresses"), "null")
 
 	ip := domain.DHCP(s, "")
 	s.says(machine, "wrote addresses")
-	s.equal(machine.Field(s, "status", "addresses"), machineAddresses(ip, domain.Name))
-	s.equal(machine.Field(s, "status", "phase"), `"Provisioning"`)
+	lab.Equal(s, machine.Field(s, "status", "addresses"), machineAddresses(ip, domain.Name))
+	lab.Equal(s, machine.Field(s, "status", "phase"), `"Provisioning"`)
 
 	version := machine.Field(s, "metadata", "resourceVersion")
 	s.command(0, "run", "--once", "--network", s.net.Name)
-	s.equal(machine.Field(s, "metadata", "resourceVersion"), version)
+	lab.Equal(s, machine.Field(s, "metadata", "resourceVersion"), version)
 
 	// dnsmasq gives it another address, and forgets the first.
 	domain.Reserve(s, domain.Name, s.net.IP(6))
-	s.equal(domain.DHCP(s, ""), s.net.IP(6))
+	lab.Equal(s, domain.DHCP(s, ""), s.net.IP(6))
 	s.command(0, "run", "--once", "--network", s.net.Name)
-	s.equal(machine.Field(s, "status", "addresses"), machineAddresses(s.net.IP(6), domain.Name))
+	lab.Equal(s, machine.Field(s, "status", "addresses"), machineAddresses(s.net.IP(6), domain.Name))
 }
 
 func TestBareMetalHostThatWasNeverInspected(t *testing.T) {
@@ -55,16 +55,16 @@ spec: {}`, lab.MachineNamespace, s.net.Run(s, s.name("backed")).Reserve(s, s.nam
 	s.run("--log-level", "debug")
 	s.says(host, "wrote addresses")
 	hardware := `{"hostname":%q,"nics":[{"ip":%q,"mac":%q}]}`
-	s.equal(host.Field(s, "status", "hardware"), fmt.Sprintf(hardware, name, s.net.IP(2), domain.MAC))
-	s.equal(host.Field(s, "status", "provisioning", "state"), `"externally provisioned"`)
+	lab.Equal(s, host.Field(s, "status", "hardware"), fmt.Sprintf(hardware, name, s.net.IP(2), domain.MAC))
+	lab.Equal(s, host.Field(s, "status", "provisioning", "state"), `"externally provisioned"`)
 	s.says(backed, "come from a BareMetalHost")
-	s.equal(backed.Field(s, "status"), "null")
+	lab.Equal(s, backed.Field(s, "status"), "null")
 
 	// The node turns out to use its full name. That stays while its Node is on the way.
 	s.approves(lab.Client(s.full(name)))
 	s.says(host, s.full(name))
 	s.command(0, "run", "--once", "--network", s.net.Name)
-	s.equal(host.Field(s, "status", "hardware"), fmt.Sprintf(hardware, s.full(name), s.net.IP(2), domain.MAC))
+	lab.Equal(s, host.Field(s, "status", "hardware"), fmt.Sprintf(hardware, s.full(name), s.net.IP(2), domain.MAC))
 }
 
 func TestBareMetalHostKeepsItsOtherFields(t *testing.T) {
@@ -76,7 +76,7 @@ func TestBareMetalHostKeepsItsOtherFields(t *testing.T) {
 		{name: enp1s0, mac: "52:54:00:00:00:01", pxe: true}, {name: enp2s0, mac: %q, ip: %s, speedGbps: 10}]}}`, domain.MAC, s.net.IP(12)))
 	s.run()
 	s.says(host, "wrote addresses")
-	s.equal(host.Field(s, "status", "hardware"), fmt.Sprintf(`{"hostname":%q,"nics":[`+
+	lab.Equal(s, host.Field(s, "status", "hardware"), fmt.Sprintf(`{"hostname":%q,"nics":[`+
 		`{"ip":%q,"mac":%[4]q,"name":"enp2s0","speedGbps":10},{"mac":"52:54:00:00:00:01","name":"enp1s0","pxe":true},`+
 		`{"ip":%[3]q,"mac":%[4]q,"name":"enp2s0","speedGbps":10}],"ramMebibytes":4096}`, name, s.net.IP(2), s.net.IP6(2), domain.MAC))
 }
@@ -97,7 +97,7 @@ func TestNothingIsWrittenWhereItIsUnsafe(t *testing.T) {
 	s.run("--log-level", "debug")
 	for why, object := range cases {
 		s.says(object, why)
-		s.equal(object.Field(s, "status", "addresses")+object.Field(s, "status", "hardware"), "nullnull")
+		lab.Equal(s, object.Field(s, "status", "addresses")+object.Field(s, "status", "hardware"), "nullnull")
 	}
 }
 
@@ -112,11 +112,11 @@ func TestGivesWayToAControllerThatUndoesItsWrites(t *testing.T) {
 		})
 		machine.PatchStatus(s, "some-actuator", "{addresses: []}")
 	}
-	s.equal(s.says(machine, "some-actuator undid").Reason, "Contested")
+	lab.Equal(s, s.says(machine, "some-actuator undid").Reason, "Contested")
 	if events := machine.Events(s); len(events) != 1 || events[0].Reason != "Contested" {
 		t.Errorf("want one Contested Event, got %+v", events)
 	}
 	// An approval shows that later passes have been made.
 	s.approves(lab.Client(domain.Name))
-	s.equal(machine.Field(s, "status", "addresses"), "[]")
+	lab.Equal(s, machine.Field(s, "status", "addresses"), "[]")
 }

@@ -36,7 +36,7 @@ func TestNoVerdictNeedsAMachine(t *testing.T) {
 					machine.Age(s, c.age)
 				}
 				before := machine.Field(s, "status")
-				defer func() { s.equal(machine.Field(s, "status"), before) }()
+				defer func() { lab.Equal(s, machine.Field(s, "status"), before) }()
 			}
 			request := lab.Client(name)
 			request.Token = shared.OpenShiftToken(s)
@@ -118,7 +118,7 @@ func TestLeaseThatComesAfterItsCSR(t *testing.T) {
 			s.run()
 			s.pending(client, "UnknownHost", "wait for its DHCP lease")
 			s.pending(serving, "UnknownHost")
-			s.equal(domain.DHCP(s, name, "-r", s.net.IP(9)), s.net.IP(9))
+			lab.Equal(s, domain.DHCP(s, name, "-r", s.net.IP(9)), s.net.IP(9))
 			s.approved(client, name+" from its lease")
 			s.approved(serving, s.net.IP(9)+" is from its lease")
 		})
@@ -198,9 +198,9 @@ func TestLeavesOtherCSRsAlone(t *testing.T) {
 	good := shared.File(s, lab.Client(name))
 	s.approved(good)
 	s.daemon.Stop(s)
-	s.equal(good.Field(s, "metadata", "labels"), `{"filed-by":"lab"}`)
+	lab.Equal(s, good.Field(s, "metadata", "labels"), `{"filed-by":"lab"}`)
 	for i, csr := range others {
-		s.equal(csr.Field(s, "metadata", "resourceVersion"), before[i])
+		lab.Equal(s, csr.Field(s, "metadata", "resourceVersion"), before[i])
 		if csr != denied && len(csr.Events(s)) > 0 {
 			t.Errorf("%s has Events: %+v", csr.Name, csr.Events(s))
 		}

@@ -121,7 +121,7 @@ func TestTwoAtOnce(t *testing.T) {
 	both[0].Kill()
 	s.approves(lab.Client(domain.Name))
 	s.daemon.Stop(s)
-	s.equal(machine.Field(s, "status", "addresses"), machineAddresses(s.net.IP(2), domain.Name))
+	lab.Equal(s, machine.Field(s, "status", "addresses"), machineAddresses(s.net.IP(2), domain.Name))
 	complaint := func(l lab.Line) bool { return l.Level != "info" && l.CSR != impostor.Name }
 	if s.undecided(backlog) > 0 || count(lab.Line.IsApproval) != len(backlog)+1 || count(wrote) != 1 || count(complaint) > 0 {
 		s.Errorf("want each write made once, and no complaint about a lost race:\n%s\n%s", both[0], both[1])

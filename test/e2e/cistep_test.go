@@ -115,7 +115,7 @@ func (p *ciPod) ends(want string) {
 			p.Errorf("still running: %q", args)
 		}
 	}
-	p.equal(p.cmd.ProcessState.String(), want)
+	lab.Equal(p, p.cmd.ProcessState.String(), want)
 }
 
 func TestCIStep(t *testing.T) {
@@ -153,12 +153,12 @@ func TestCIStep(t *testing.T) {
 			client := shared.File(s, lab.Client(short))
 			p.start(c.pipe)
 			p.logs("waiting", p.dir+kubeconfig)
-			s.equal(client.Field(s, "status", "conditions"), "null")
+			lab.Equal(s, client.Field(s, "status", "conditions"), "null")
 
 			// The installer names the kubeconfig's cluster as the job names the network.
 			lab.WriteFile(s, p.dir+kubeconfig, regexp.MustCompile(`(name|context|cluster|user): lab\b`).ReplaceAllString(s.read(shared.Kubeconfig), "$1: "+c.ours.Name))
 			p.logs(client.Name, "approved")
-			s.contains(client.Approval(s).Message, "domain "+c.ours.Name+"-compute-0 ")
+			lab.Contains(s, client.Approval(s).Message, "domain "+c.ours.Name+"-compute-0 ")
 			theirName := shared.File(s, lab.Client(short+"."+c.theirs.DNSDomain))
 			theirAddress := shared.File(s, lab.Serving(short, short, c.theirs.IP(2)))
 			p.logs(theirName.Name, "UnknownHost")
@@ -168,17 +168,17 @@ func TestCIStep(t *testing.T) {
 
 			c.end(p)
 			p.ends(c.status)
-			s.contains(s.read(p.dir+"/log"), c.trap)
+			lab.Contains(s, s.read(p.dir+"/log"), c.trap)
 			dir := p.dir + "/artifacts/nodevouch/"
 			var snapshot snapshot.Snapshot
 			if err := json.Unmarshal([]byte(s.read(dir+"snapshot.json")), &snapshot); err != nil || len(snapshot.Hosts) != 1 {
 				t.Fatalf("want one host, got %v in:\n%s", err, s.read(dir+"snapshot.json"))
 			}
-			s.equal(snapshot.Hosts[0].Domain, c.ours.Name+"-compute-0")
-			s.contains(s.read(dir+"audit.jsonl"), client.Name, serving.Name, theirAddress.Name)
-			s.contains(s.read(dir+"summary.txt"), theirName.Name, theirAddress.Name)
+			lab.Equal(s, snapshot.Hosts[0].Domain, c.ours.Name+"-compute-0")
+			lab.Contains(s, s.read(dir+"audit.jsonl"), client.Name, serving.Name, theirAddress.Name)
+			lab.Contains(s, s.read(dir+"summary.txt"), theirName.Name, theirAddress.Name)
 			for _, csr := range []lab.Object{theirName, theirAddress} {
-				s.equal(csr.Field(s, "status", "conditions"), "null")
+				lab.Equal(s, csr.Field(s, "status", "conditions"), "null")
 			}
 		})
 	}
@@ -206,7 +206,7 @@ func TestCIStepNeverFailsTheInstall(t *testing.T) {
 			p.logs(want)
 			_, _ = io.WriteString(p.stdin, "0\n")
 			p.ends("exit status 0")
-			s.contains(s.read(p.dir+"/log"), "installing", "the step's own trap saw 0")
+			lab.Contains(s, s.read(p.dir+"/log"), "installing", "the step's own trap saw 0")
 		})
 	}
 }

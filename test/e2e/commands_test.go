@@ -54,10 +54,10 @@ func TestHosts(t *testing.T) {
 	}
 
 	table, _ := s.command(0, "hosts", "--network", s.net.Name)
-	s.contains(table, "DOMAIN", s.net.IP(2)+","+s.net.IP6(2), `"\x1b[2Jodd name" (lease)`)
+	lab.Contains(s, table, "DOMAIN", s.net.IP(2)+","+s.net.IP6(2), `"\x1b[2Jodd name" (lease)`)
 	stdout, stderr := s.command(1, "hosts", "--network", "no-such-network")
-	s.equal(stdout, "")
-	s.contains(stderr, "no-such-network", s.net.Name)
+	lab.Equal(s, stdout, "")
+	lab.Contains(s, stderr, "no-such-network", s.net.Name)
 }
 
 func TestOnceAndDryRun(t *testing.T) {
@@ -74,21 +74,21 @@ func TestOnceAndDryRun(t *testing.T) {
 		return found[good.Name] + ", " + found[stranger.Name]
 	}
 
-	s.equal(verdicts(s.snapshot(0, append(once, "--dry-run")...)), "would-approve NodeVouchApproved, pending UnknownHost")
+	lab.Equal(s, verdicts(s.snapshot(0, append(once, "--dry-run")...)), "would-approve NodeVouchApproved, pending UnknownHost")
 	table, log := s.command(0, append(once, "--dry-run")...)
-	s.contains(table, good.Name, "would-approve", "UnknownHost")
-	s.contains(log, "would approve", "left pending", "would write addresses",
+	lab.Contains(s, table, good.Name, "would-approve", "UnknownHost")
+	lab.Contains(s, log, "would approve", "left pending", "would write addresses",
 		fmt.Sprintf("before: []; after: [InternalIP:%s InternalDNS:%s Hostname:%[2]s]", s.net.IP(2), domain.Name))
-	s.equal(good.Field(s, "status", "conditions")+machine.Field(s, "status", "addresses"), "nullnull")
-	s.equal(fmt.Sprint(len(stranger.Events(s))), "0")
+	lab.Equal(s, good.Field(s, "status", "conditions")+machine.Field(s, "status", "addresses"), "nullnull")
+	lab.Equal(s, fmt.Sprint(len(stranger.Events(s))), "0")
 
 	s.command(0, append(once, "--approve=false")...)
-	s.equal(good.Field(s, "status", "conditions"), "null")
-	s.equal(machine.Field(s, "status", "addresses"), machineAddresses(s.net.IP(2), domain.Name))
+	lab.Equal(s, good.Field(s, "status", "conditions"), "null")
+	lab.Equal(s, machine.Field(s, "status", "addresses"), machineAddresses(s.net.IP(2), domain.Name))
 
-	s.equal(verdicts(s.snapshot(0, once...)), "approved NodeVouchApproved, pending UnknownHost")
-	s.equal(good.Approval(s).Reason, "NodeVouchApproved")
-	s.equal(stranger.Events(s)[0].Reason, "UnknownHost")
+	lab.Equal(s, verdicts(s.snapshot(0, once...)), "approved NodeVouchApproved, pending UnknownHost")
+	lab.Equal(s, good.Approval(s).Reason, "NodeVouchApproved")
+	lab.Equal(s, stranger.Events(s)[0].Reason, "UnknownHost")
 }
 
 func TestOneEventAndOneLineForEachReason(t *testing.T) {

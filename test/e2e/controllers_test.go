@@ -111,20 +111,20 @@ func TestMastersThatWereNeverInspectedGetLinked(t *testing.T) {
 		return linked, versions
 	}
 	linked, _ := reconcile()
-	s.equal(strings.TrimSpace(linked), "")
+	lab.Equal(s, strings.TrimSpace(linked), "")
 
 	s.run()
 	for _, m := range masters {
 		s.says(m.host, "wrote addresses")
 	}
 	linked, settled := reconcile()
-	s.equal(linked, fmt.Sprint(masters[0].node.Name, " ", masters[1].node.Name, " ", masters[2].node.Name, " "))
-	s.equal(fmt.Sprint(decode[[]address](s, masters[2].machine, "status", "addresses")),
+	lab.Equal(s, linked, fmt.Sprint(masters[0].node.Name, " ", masters[1].node.Name, " ", masters[2].node.Name, " "))
+	lab.Equal(s, fmt.Sprint(decode[[]address](s, masters[2].machine, "status", "addresses")),
 		fmt.Sprintf("[{InternalIP %s} {InternalIP %s} {Hostname %s} {InternalDNS %[3]s}]", s.net.IP6(4), s.net.IP(4), masters[2].node.Name))
 	for range 3 {
 		s.command(0, "run", "--once", "--network", s.net.Name)
 		_, versions := reconcile()
-		s.equal(versions, settled)
+		lab.Equal(s, versions, settled)
 	}
 }
 
@@ -135,7 +135,7 @@ func TestHardwareDataThatWouldOverwriteUs(t *testing.T) {
 	host.Patch(s, "spec: {inspectionMode: disabled}")
 	data := shared.Create(s, "kind: HardwareData\nmetadata: {namespace: %s, name: %s}\nspec: {hardware: {hostname: old}}", host.Namespace, host.Name)
 	s.run()
-	s.equal(s.says(host, "would copy HardwareData "+data.Name).Reason, "Contested")
+	lab.Equal(s, s.says(host, "would copy HardwareData "+data.Name).Reason, "Contested")
 	s.approves(lab.Client(name))
 	if events := host.Events(s); len(events) != 1 || events[0].Reason != "Contested" || host.Field(s, "status", "hardware") != "null" {
 		t.Errorf("want one Event and no write, got %+v and %s", events, host.Field(s, "status", "hardware"))
@@ -172,11 +172,11 @@ spec:
 	management.APIServer.Start(s)
 
 	s.says(hosts["lab"], "wrote addresses")
-	s.equal(hosts["lab"].Field(s, "status", "hardware", "hostname"), `"`+node.Name+`"`)
-	s.equal(machine.Field(s, "metadata", "resourceVersion"), version)
+	lab.Equal(s, hosts["lab"].Field(s, "status", "hardware", "hostname"), `"`+node.Name+`"`)
+	lab.Equal(s, machine.Field(s, "metadata", "resourceVersion"), version)
 	machine.PatchStatus(s, "cluster-api", fmt.Sprintf("{nodeRef: {name: %s}}", node.Name))
 	s.says(hosts["lab"], "it is linked")
-	s.equal(hosts["another"].Field(s, "status", "hardware"), "null")
+	lab.Equal(s, hosts["another"].Field(s, "status", "hardware"), "null")
 }
 
 func TestEgressIPs(t *testing.T) {
@@ -221,7 +221,7 @@ status: {platformStatus: {type: BareMetal, baremetal: {ingressIPs: [%s]}}}`, vip
 	machine := shared.Machine(s, domain.Name, "{phase: Provisioning}")
 	s.run()
 	s.says(machine, "wrote addresses")
-	s.equal(machine.Field(s, "status", "addresses"), machineAddresses(s.net.IP6(2), domain.Name))
+	lab.Equal(s, machine.Field(s, "status", "addresses"), machineAddresses(s.net.IP6(2), domain.Name))
 	s.refuses(lab.Serving(domain.Name, vip), "ForeignAddress", "virtual IP")
 }
 

@@ -220,7 +220,7 @@ subjects: [{kind: ServiceAccount, namespace: default, name: %[1]s}]`, name, stri
 			return slices.ContainsFunc(missing, func(m cluster.Permission) bool { return reflect.DeepEqual(m, p) })
 		})
 		d := s.doctor(1, "--kubeconfig", account(fmt.Sprint("lacks-", i), rest))
-		s.equal(fmt.Sprint(d.Faults), fmt.Sprint(len(missing)))
+		lab.Equal(s, fmt.Sprint(d.Faults), fmt.Sprint(len(missing)))
 		for _, p := range missing {
 			resource, subresource, _ := strings.Cut(p.Resource, "/")
 			c := d.find("cluster permissions fault", "it needs to "+p.Verbs[0]+" "+resource, p.Group, subresource, p.Namespace, strings.Join(p.Names, ""))
@@ -241,7 +241,7 @@ subjects: [{kind: ServiceAccount, namespace: default, name: %[1]s}]`, name, stri
 	// The command in the fix is one that mends it.
 	flags := []string{"--kubeconfig", account("lacks-all", nil), "--patch-addresses=false"}
 	fix := s.doctor(1, flags...).has("cluster signer skipped").has("cluster objects skipped").find("cluster permissions fault", "list and watch nodes").Command
-	s.equal(fix, "nodevouch rbac --patch-addresses=false --service-account=default:lacks-all | kubectl apply -f -")
+	lab.Equal(s, fix, "nodevouch rbac --patch-addresses=false --service-account=default:lacks-all | kubectl apply -f -")
 	manifest, _ := s.command(0, strings.Fields(fix)[1:4]...)
 	_, roles, _ := strings.Cut(manifest, "---\n")
 	shared.Create(s, "%s", roles)

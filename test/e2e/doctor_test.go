@@ -128,12 +128,12 @@ func TestDoctorOnAHealthyLab(t *testing.T) {
 	d := s.doctor(0)
 	d.has("hosts network ok", "lab, as it holds the API server's address 192.0.2.1").has("hosts kvm warning", "healthy_0 is emulated")
 	d.has("cluster credential warning", "the token of system:serviceaccount:kube-system:nodevouch expires", "in 24 h")
-	s.equal(fmt.Sprint(len(d.Checks), d.Faults, d.Warnings, d.Skipped), "20 0 2 0")
+	lab.Equal(s, fmt.Sprint(len(d.Checks), d.Faults, d.Warnings, d.Skipped), "20 0 2 0")
 
 	screen, log := s.command(0, "doctor", "--network", "lab", "--kubeconfig", s.kubeconfig(front.URL, "", "token: "+shared.TokenUntil(s, time.Now().AddDate(0, 1, 0))))
-	s.contains(screen, "  ok       network      lab, as --network says so\n", "\nNo faults, 1 warning.\n")
-	s.equal(log, "")
-	s.equal(front.writes(), "POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews")
+	lab.Contains(s, screen, "  ok       network      lab, as --network says so\n", "\nNo faults, 1 warning.\n")
+	lab.Equal(s, log, "")
+	lab.Equal(s, front.writes(), "POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews")
 }
 
 func TestDoctorOnHosts(t *testing.T) {
@@ -155,10 +155,10 @@ func TestDoctorOnHosts(t *testing.T) {
 	d.has("hosts names fault", a.Name, b.Name, "have the name "+s.name("twin")).has("hosts names warning", rude.Name, `"\x1b[2J'; reboot"`)
 	d.has("hosts addresses fault", b.Name, s.net.IP(2), "reserved for domain "+owner.Name)
 	d.has("hosts macs warning", clone.Name+" (off)", owner.MAC)
-	s.equal(fmt.Sprint(d.Faults), "3")
+	lab.Equal(s, fmt.Sprint(d.Faults), "3")
 	clone.Start(s)
 	screen, _ := s.command(1, append([]string{"doctor"}, here...)...)
-	if s.contains(screen, "fault    macs"); strings.Contains(screen, "\x1b") {
+	if lab.Contains(s, screen, "fault    macs"); strings.Contains(screen, "\x1b") {
 		t.Errorf("an escape character is printed: %q", screen)
 	}
 

@@ -70,7 +70,7 @@ func TestKubeletWhoseCertificatesExpiredWhileItSlept(t *testing.T) {
 	k.vouch()
 	k.guest.Start(k)
 	k.joins("its node has gone silent")
-	k.contains(k.guest.WholeConsole(k), "expired")
+	lab.Contains(k, k.guest.WholeConsole(k), "expired")
 }
 
 func TestKubeletThatIsReinstalledWithItsClockDaysAhead(t *testing.T) {
@@ -86,7 +86,7 @@ func TestKubeletThatIsReinstalledWithItsClockDaysAhead(t *testing.T) {
 	k.guest.Wipe(k)
 	k.guest.Start(k)
 	k.joins("its node has gone silent")
-	k.equal(parked.Field(k, "status", "conditions"), "null")
+	lab.Equal(k, parked.Field(k, "status", "conditions"), "null")
 }
 
 func TestKubeletThatRestartsInMidBootstrapWithItsClockDaysBehind(t *testing.T) {

@@ -18,14 +18,14 @@ func TestDevScriptsIPv6Only(t *testing.T) {
 	bootMAC := shared.NewMAC()
 	lab.Virsh(s, "attach-interface", domain.Name, "bridge", provisioning.Bridge, "--mac", bootMAC, "--config")
 	host := shared.BareMetalHost(s, "ostest-worker-0", bootMAC, "provisioned")
-	s.equal(domain.Start(s).DHCP6(s), s.net.IP6(2))
+	lab.Equal(s, domain.Start(s).DHCP6(s), s.net.IP6(2))
 
 	s.run()
 	s.approves(lab.Client(s.full(name)), "from its reservation")
 	shared.Node(s, s.full(name), domain.UUID, s.net.IP6(2))
 	s.approves(lab.Serving(s.full(name), s.full(name), s.net.IP6(2)), "is from its lease")
 	s.says(host, s.full(name))
-	s.equal(host.Field(s, "status", "hardware"), fmt.Sprintf(`{"hostname":%q,"nics":[{"ip":%q,"mac":%q}]}`, s.full(name), s.net.IP6(2), domain.MAC))
+	lab.Equal(s, host.Field(s, "status", "hardware"), fmt.Sprintf(`{"hostname":%q,"nics":[{"ip":%q,"mac":%q}]}`, s.full(name), s.net.IP6(2), domain.MAC))
 }
 
 func TestDevScriptsAgentFlow(t *testing.T) {
@@ -40,13 +40,13 @@ func TestDevScriptsAgentFlow(t *testing.T) {
 	shared.Node(s, s.full(name), domain.UUID, static4, static6)
 
 	s.run("--reservations", hosts)
-	s.contains(s.logs("waiting for the hosts").Msg, hosts)
+	lab.Contains(s, s.logs("waiting for the hosts").Msg, hosts)
 	csr := s.refuses(lab.Serving(s.full(name), s.full(name), static4, static6), "StaleEvidence", hosts)
 	lab.WriteFile(s, hosts, static4+" "+name+"\n")
 	s.approved(csr, static4+" is from a DNS entry", static6+" is from a DNS entry")
 	s.refuses(lab.Serving(s.full(name), s.net.IP6(5)), "ForeignAddress", "the address of api")
 	s.says(host, static4+", "+static6)
-	s.equal(host.Field(s, "status", "hardware", "nics"), fmt.Sprintf(`[{"ip":%q,"mac":%[3]q},{"ip":%[2]q,"mac":%[3]q}]`, static4, static6, domain.MAC))
+	lab.Equal(s, host.Field(s, "status", "hardware", "nics"), fmt.Sprintf(`[{"ip":%q,"mac":%[3]q},{"ip":%[2]q,"mac":%[3]q}]`, static4, static6, domain.MAC))
 }
 
 func TestCIClustersThatShareAHypervisor(t *testing.T) {
@@ -63,7 +63,7 @@ func TestCIClustersThatShareAHypervisor(t *testing.T) {
 	s.refuses(lab.Client(s.full("api")), "UnknownHost", "not for one host to have")
 	s.refuses(lab.Serving(short, short, s.full("api-int")), "ForeignName")
 	s.refuses(lab.Serving(short, other.IP(2)), "ForeignAddress")
-	s.contains(s.hosts("--libvirt", lab.LibvirtTCP, "--only", s.name("*")), s.full(short), short+"."+other.DNSDomain)
+	lab.Contains(s, s.hosts("--libvirt", lab.LibvirtTCP, "--only", s.name("*")), s.full(short), short+"."+other.DNSDomain)
 }
 
 func TestKubeadmWithCloudInit(t *testing.T) {
@@ -101,13 +101,13 @@ func TestGuestsOnAHostBridge(t *testing.T) {
 			s.daemon = shared.Run(s, nil, "--network", s.net.Bridge)
 			csr := s.refuses(lab.Serving(name, name, ip), "UnknownHost", "libvirt has no leases on "+s.net.Bridge, "--leases FILE")
 			_, stderr := s.command(0, "hosts", "--network", s.net.Bridge)
-			s.contains(stderr, "libvirt has no leases on "+s.net.Bridge)
+			lab.Contains(s, stderr, "libvirt has no leases on "+s.net.Bridge)
 			s.daemon.Stop(s)
 
 			s.daemon = shared.Run(s, nil, "--network", s.net.Bridge, "--leases", leases[0])
 			s.approved(csr, guest.Name, ip+" is from its lease")
 			s.refuses(lab.Client(s.name("printer")), "UnknownHost", "no domain has that MAC")
-			s.contains(s.hosts("--network", s.net.Bridge, "--reservations", configs[0]), guest.Name, s.name("reserved"))
+			lab.Contains(s, s.hosts("--network", s.net.Bridge, "--reservations", configs[0]), guest.Name, s.name("reserved"))
 		})
 	}
 }
@@ -136,9 +136,9 @@ func TestModularSocketsWithoutRoot(t *testing.T) {
 	}
 	must(os.Chmod("/run/libvirt/virtqemud-sock", 0o600))
 	stdout, _ := hosts(0)
-	s.contains(stdout, domain.Name)
+	lab.Contains(s, stdout, domain.Name)
 
 	must(os.Chmod("/run/libvirt/virtqemud-sock-ro", 0o660))
 	_, stderr := hosts(1)
-	s.contains(stderr, "virtqemud-sock-ro: permission denied", "members of the group root", "its mode is 0600", "no socket at /run/libvirt/libvirt-sock-ro")
+	lab.Contains(s, stderr, "virtqemud-sock-ro: permission denied", "members of the group root", "its mode is 0600", "no socket at /run/libvirt/libvirt-sock-ro")
 }

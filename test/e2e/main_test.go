@@ -97,23 +97,7 @@ func (s *scene) pending(csr lab.Object, reason string, message ...string) {
 	lab.Eventually(s, "an Event with the reason "+reason, func() bool {
 		return slices.ContainsFunc(csr.Events(s), func(e corev1.Event) bool { return e.Reason == reason })
 	})
-	s.equal(csr.Field(s, "status", "conditions"), "null")
-}
-
-func (s *scene) contains(text string, parts ...string) {
-	s.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			s.Errorf("want %q in:\n%s", part, text)
-		}
-	}
-}
-
-func (s *scene) equal(got, want string) {
-	s.Helper()
-	if got != want {
-		s.Errorf("got  %s\nwant %s", got, want)
-	}
+	lab.Equal(s, csr.Field(s, "status", "conditions"), "null")
 }
 
 // command runs nodevouch to its end, and checks its exit status.

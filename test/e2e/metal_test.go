@@ -104,7 +104,7 @@ func TestBareMetal(t *testing.T) {
 			s.daemon = shared.Run(s, nil, flags...)
 
 			name := s.name("reserved")
-			s.equal(reserved.DHCP(s, "")+" "+reserved.DHCP6(s), s.net.IP(2)+" "+s.net.IP6(2))
+			lab.Equal(s, reserved.DHCP(s, "")+" "+reserved.DHCP6(s), s.net.IP(2)+" "+s.net.IP6(2))
 			s.approves(lab.Serving(name, name, s.full(name), s.net.IP(2), s.net.IP6(2)), "host "+reserved.MAC, "from its reservation")
 
 			late := s.refuses(lab.Client(s.name("dynamic")), "UnknownHost", "--host MAC=")
@@ -119,7 +119,7 @@ func TestBareMetal(t *testing.T) {
 					return !strings.Contains(string(content), dynamic.MAC)
 				})
 			}
-			s.contains(s.hosts(flags...),
+			lab.Contains(s, s.hosts(flags...),
 				fmt.Sprintf("unknown [%s] [%s %s] %s", reserved.MAC, s.net.IP(2), s.net.IP6(2), name),
 				fmt.Sprintf("unknown [%s] [%s %s] %s", dynamic.MAC, ip, ip6, s.name("dynamic")))
 			if odd := s.daemon.Lines(func(l lab.Line) bool { return l.Level != "info" && strings.Contains(l.Msg, filepath.Dir(configs[0])) }); len(odd) > 0 {
@@ -146,14 +146,14 @@ status: {errorMessage: none, operationalStatus: OK, poweredOn: false, provisioni
 	host.PatchStatus(s, "operator", "{poweredOn: true}")
 	s.approved(csr, "host "+metal.MAC+" is running")
 	s.says(host, "wrote addresses")
-	s.equal(host.Field(s, "status", "hardware"), fmt.Sprintf(`{"hostname":%q,"nics":[{"ip":%q,"mac":%q}]}`, name, ip, metal.MAC))
+	lab.Equal(s, host.Field(s, "status", "hardware"), fmt.Sprintf(`{"hostname":%q,"nics":[{"ip":%q,"mac":%q}]}`, name, ip, metal.MAC))
 }
 
 func TestLibvirtsStatusFileWithoutLibvirt(t *testing.T) {
 	s := parallelScene(t)
 	metal := s.net.Metal()
 	ip, ip6 := metal.DHCP(s, s.name("metal")), metal.DHCP6(s)
-	s.equal(s.hosts("--libvirt", "none", "--leases", s.net.LeaseFile()), fmt.Sprintf("unknown [%s] [%s %s] %s", metal.MAC, ip, ip6, s.name("metal")))
+	lab.Equal(s, s.hosts("--libvirt", "none", "--leases", s.net.LeaseFile()), fmt.Sprintf("unknown [%s] [%s %s] %s", metal.MAC, ip, ip6, s.name("metal")))
 }
 
 func TestALeaseFileThatIsRewritten(t *testing.T) {
@@ -165,7 +165,7 @@ func TestALeaseFileThatIsRewritten(t *testing.T) {
 	first := line(7, "steady") + line(8, "twin")
 	whole := first + line(9, "twin")
 	_, stderr := s.command(1, "hosts", "--libvirt", "none", "--leases", path)
-	s.contains(stderr, path)
+	lab.Contains(s, stderr, path)
 	s.daemon = shared.Run(s, nil, "--libvirt", "none", "--leases", path)
 	s.logs("waiting for the hosts")
 	lab.WriteFile(s, path, whole)

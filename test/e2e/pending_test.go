@@ -162,7 +162,7 @@ func TestGuestTakesAReservedName(t *testing.T) {
 	owner := s.net.Define(s, lab.Domain{Name: s.net.Name + "_owner"}).Reserve(s, s.name("master"), s.net.IP(2))
 	thief, name := s.vm("thief"), s.name("master")
 	ip := thief.DHCP(s, name)
-	s.equal(s.net.Leases(s)[0].Name, name)
+	lab.Equal(s, s.net.Leases(s)[0].Name, name)
 	s.run()
 	s.refuses(lab.Client(name), "HostOff", owner.Name)
 	s.refuses(lab.Serving(name, name, ip), "HostOff", owner.Name)
@@ -188,7 +188,7 @@ func TestGuestTakesAnAddress(t *testing.T) {
 	shared.Node(s, victim.Name, victim.UUID, ip)
 
 	// dnsmasq gives a lease to whoever sends its client id.
-	s.equal(thief.DHCP(s, "", "-C", "-x", "0x3d:01"+strings.ReplaceAll(victim.MAC, ":", "")), ip)
+	lab.Equal(s, thief.DHCP(s, "", "-C", "-x", "0x3d:01"+strings.ReplaceAll(victim.MAC, ":", "")), ip)
 	s.net.Plant(s, lab.Lease{MAC: thief.MAC, IP: s.net.IP(2)}, time.Minute)
 	s.run()
 	s.refuses(lab.Serving(thief.Name, ip), "ForeignAddress", "still in use by Node "+victim.Name)

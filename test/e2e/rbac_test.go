@@ -58,25 +58,25 @@ func TestNarrowerRoles(t *testing.T) {
 	} {
 		reset()
 		done, problems := once(0, c.kubeconfig, c.flags...)
-		s.equal(done+problems, c.done)
+		lab.Equal(s, done+problems, c.done)
 		s.doctor(0, append([]string{"--network", s.net.Name, "--kubeconfig", c.kubeconfig}, c.flags...)...).has("cluster permissions ok")
 
 		done, problems = once(1, c.kubeconfig)
-		s.contains(problems, c.refused...)
+		lab.Contains(s, problems, c.refused...)
 		// A patcher may record Events.
-		s.equal(strings.Replace(done, "approved false, explained true", "approved false, explained false", 1), c.done)
+		lab.Equal(s, strings.Replace(done, "approved false, explained true", "approved false, explained false", 1), c.done)
 	}
 	reset()
 	look := []string{"--network", s.net.Name, "--kubeconfig", observer}
-	s.equal(strings.Join(s.snapshot(0, append([]string{"status"}, look...)...).Problems, "\n"), "")
+	lab.Equal(s, strings.Join(s.snapshot(0, append([]string{"status"}, look...)...).Problems, "\n"), "")
 	explanation, _ := s.command(0, append([]string{"explain", stranger.Name}, look...)...)
-	s.contains(explanation, "UnknownHost")
+	lab.Contains(s, explanation, "UnknownHost")
 	node := shared.Node(s, s.name("metal"), metal.UUID, s.net.IP(3))
 	node.PatchStatus(s, "kubelet", `{conditions: [{type: Ready, status: "True"}]}`)
 	shared.Heartbeat(s, node.Name)
 	s.command(0, append([]string{"wait", "--node", node.Name, "--timeout", "1m"}, look...)...)
 
 	done, problems := once(1, management)
-	s.equal(done, nothing)
-	s.contains(problems, "cannot read CSRs", "forbidden")
+	lab.Equal(s, done, nothing)
+	lab.Contains(s, problems, "cannot read CSRs", "forbidden")
 }

@@ -71,14 +71,14 @@ func TestAuditLogMetricsAndReport(t *testing.T) {
 	lab.WriteFile(s, leases, "")
 	s.serves(url+"/readyz", http.StatusOK)
 	_, stderr := s.command(1, "run", "--listen", strings.TrimPrefix(url, "http://"))
-	s.contains(stderr, "address already in use")
+	lab.Contains(s, stderr, "address already in use")
 
 	csr := s.refuses(lab.Client(name), "UnknownHost")
 	domain := s.net.Define(s, lab.Domain{Name: name}).Reserve(s, name, s.net.IP(2))
 	s.pending(csr, "HostOff")
 	s.serves(url+"/metrics", http.StatusOK, `nodevouch_csrs_pending{reason="HostOff"} 1`, `nodevouch_approvals_total{kind="client"} 0`)
 	entries := s.entries(audit, csr.Name, 2)
-	s.equal(entries[0].Event+" "+entries[0].Reason+" "+entries[1].Reason+" "+entries[1].Evidence.Hosts[0].State, "pending UnknownHost HostOff off")
+	lab.Equal(s, entries[0].Event+" "+entries[0].Reason+" "+entries[1].Reason+" "+entries[1].Evidence.Hosts[0].State, "pending UnknownHost HostOff off")
 
 	// As logrotate does, with no signal.
 	if err := os.Rename(audit, audit+".1"); err != nil {
@@ -88,9 +88,9 @@ func TestAuditLogMetricsAndReport(t *testing.T) {
 	domain.Start(s)
 	s.approved(csr)
 	approval, patch := s.entries(audit, csr.Name, 1)[0], s.entries(audit, machine.Name, 1)[0]
-	s.equal(fmt.Sprint(approval.Event, approval.Evidence.Hosts[0].UUID, approval.Evidence.Requester, len(approval.Evidence.Checks)),
+	lab.Equal(s, fmt.Sprint(approval.Event, approval.Evidence.Hosts[0].UUID, approval.Evidence.Requester, len(approval.Evidence.Checks)),
 		fmt.Sprint("approved", domain.UUID, "system:bootstrap:labtok", 7))
-	s.contains(patch.Event+patch.Before+patch.After, "patched[][InternalIP:"+s.net.IP(2))
+	lab.Contains(s, patch.Event+patch.Before+patch.After, "patched[][InternalIP:"+s.net.IP(2))
 	s.serves(url+"/metrics", http.StatusOK, `nodevouch_csrs_pending{reason="HostOff"} 0`, `nodevouch_approvals_total{kind="client"} 1`,
 		`nodevouch_time_to_approval_seconds_count{kind="client"} 1`, `nodevouch_patches_total{kind="Machine"} 1`, `nodevouch_cluster_up{cluster="nodes"} 1`)
 
@@ -99,6 +99,6 @@ func TestAuditLogMetricsAndReport(t *testing.T) {
 	}
 	s.daemon.Stop(s)
 	s.entries(filepath.Join(reportDir, "audit.jsonl"), csr.Name, 3)
-	s.contains(textOf(filepath.Join(reportDir, "summary.txt")), "Timeline of "+name, "client CSR "+csr.Name+" pending: HostOff")
-	s.contains(s.look(0, "explain", name, "--from", reportDir), domain.UUID, csr.Name, "approved")
+	lab.Contains(s, textOf(filepath.Join(reportDir, "summary.txt")), "Timeline of "+name, "client CSR "+csr.Name+" pending: HostOff")
+	lab.Contains(s, s.look(0, "explain", name, "--from", reportDir), domain.UUID, csr.Name, "approved")
 }

@@ -53,9 +53,9 @@ func TestRemoteAccess(t *testing.T) {
 	key, known := "keyfile="+sshd.Key, "&known_hosts="+sshd.KnownHosts
 
 	for _, uri := range []string{sshd.URL + key + known, sshd.URL + key + "&no_verify=1"} {
-		s.contains(s.hosts("--network", s.net.Name, "--libvirt", uri), domain.Name)
+		lab.Contains(s, s.hosts("--network", s.net.Name, "--libvirt", uri), domain.Name)
 	}
-	s.equal(s.hosts("--libvirt", hypervisor.TLS), "")
+	lab.Equal(s, s.hosts("--libvirt", hypervisor.TLS), "")
 
 	otherCA := t.TempDir()
 	tls, _, _ := strings.Cut(hypervisor.TLS, "pkipath=")
@@ -71,6 +71,6 @@ func TestRemoteAccess(t *testing.T) {
 		tls + "no_verify=1&pkipath=" + otherCA:        "did not accept the client certificate",
 	} {
 		_, stderr := s.command(1, "hosts", "--libvirt", uri)
-		s.contains(stderr, want)
+		lab.Contains(s, stderr, want)
 	}
 }

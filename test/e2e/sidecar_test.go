@@ -39,16 +39,16 @@ func TestACommandKeepsItsInputOutputAndStatus(t *testing.T) {
 	cmd := s.beside("cat; echo aside >&2; exit 7", "--report-dir", dir)
 	cmd.Stdin = strings.NewReader("typed\n")
 	stdout, stderr := s.finish(7, cmd)
-	s.equal(stdout, "typed\n")
-	s.contains(stderr, "aside\n")
-	s.contains(textOf(dir+"/snapshot.json")+textOf(dir+"/summary.txt"), `"version": 1`, "nodevouch at ")
+	lab.Equal(s, stdout, "typed\n")
+	lab.Contains(s, stderr, "aside\n")
+	lab.Contains(s, textOf(dir+"/snapshot.json")+textOf(dir+"/summary.txt"), `"version": 1`, "nodevouch at ")
 	s.finish(128+int(syscall.SIGKILL), s.beside("kill -KILL $$"))
 	s.command(127, "run", "--", "no-such-program")
 	s.command(126, "run", "--", lab.WriteFile(s, dir+"/plain", ""))
 
 	for flags, status := range map[string]int{"--audit-log " + dir: 1, "--once": 2, "--config /dev/stdin": 2} {
 		stdout, _ = s.finish(status, s.beside("echo started", strings.Fields(flags)...))
-		s.equal(stdout, "")
+		lab.Equal(s, stdout, "")
 	}
 }
 
@@ -69,15 +69,15 @@ func TestTroubleInTheDaemonNeverKillsTheCommand(t *testing.T) {
 	_, _ = log.Close(), logEnd.Close()
 	_ = syscall.Kill(s.daemonOf(cmd), syscall.SIGKILL)
 	csr := shared.File(s, lab.Client(name))
-	s.equal(s.entries(dir+"/audit.jsonl", csr.Name, 1)[0].Event, "approved")
+	lab.Equal(s, s.entries(dir+"/audit.jsonl", csr.Name, 1)[0].Event, "approved")
 
 	_ = cmd.Process.Signal(syscall.SIGUSR1)
 	out.Shows(s, "got USR1")
 	daemon := s.daemonOf(cmd)
 	_ = cmd.Process.Signal(syscall.SIGTERM)
 	s.exits(cmd, 3, out)
-	s.equal(textOf(fmt.Sprint("/proc/", daemon, "/cmdline")), "")
-	s.contains(textOf(dir+"/summary.txt"), "Timeline of "+name)
+	lab.Equal(s, textOf(fmt.Sprint("/proc/", daemon, "/cmdline")), "")
+	lab.Contains(s, textOf(dir+"/summary.txt"), "Timeline of "+name)
 }
 
 func TestCtrlCReachesTheCommandOnceAndTheDaemonLast(t *testing.T) {

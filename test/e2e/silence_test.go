@@ -55,6 +55,6 @@ func TestOnceWatchesASilentNode(t *testing.T) {
 	s := parallelScene(t)
 	_, _, csr := s.silentNode()
 	_, log := s.command(0, "run", "--once", "--network", s.net.Name)
-	s.contains(log, "so it is watched")
-	s.contains(csr.Approval(s).Message, "its node has gone silent")
+	lab.Contains(s, log, "so it is watched")
+	lab.Contains(s, csr.Approval(s).Message, "its node has gone silent")
 }

@@ -63,7 +63,7 @@ func TestStatusAndWaitFollowANodeThroughEachStage(t *testing.T) {
 	reaches("running (no lease)")
 	domain.DHCP(s, name)
 	reaches("leased (no CSR)")
-	s.contains(s.look(1, "wait", "--node", name, "--timeout", "2s"), "Timed out: 0 of 1 named node joined",
+	lab.Contains(s, s.look(1, "wait", "--node", name, "--timeout", "2s"), "Timed out: 0 of 1 named node joined",
 		fmt.Sprintf("%s (domain %s): running and leased for ", name, domain.Name), " s, but has filed no CSR")
 	hosts := s.snapshot(0, "status", "--network", s.net.Name).Hosts
 	if h := hosts[0]; h.Started.IsZero() || h.Renewed.Before(h.Started.Truncate(time.Second)) || h.Renewed.After(time.Now()) {
@@ -72,7 +72,7 @@ func TestStatusAndWaitFollowANodeThroughEachStage(t *testing.T) {
 
 	client := shared.File(s, lab.Client(name))
 	reaches("client CSR (no approval)")
-	s.equal(client.Field(s, "status", "conditions"), "null")
+	lab.Equal(s, client.Field(s, "status", "conditions"), "null")
 	s.run()
 	s.approved(client)
 	node := shared.Node(s, name, domain.UUID, ip)
@@ -82,12 +82,12 @@ func TestStatusAndWaitFollowANodeThroughEachStage(t *testing.T) {
 	reaches("serving CSR (ForeignAddress)")
 	node.PatchStatus(s, "kubelet", `{conditions: [{type: Ready, status: "True"}]}`)
 	shared.Heartbeat(s, name)
-	s.contains(s.look(1, "wait", "--node", name, "--timeout", "0"), "is pending as ForeignAddress")
+	lab.Contains(s, s.look(1, "wait", "--node", name, "--timeout", "0"), "is pending as ForeignAddress")
 
 	s.approves(lab.Serving(name, name, ip))
 	shared.Heartbeat(s, name)
 	s.exits(wait, 0, waiting)
-	s.contains(waiting.String(), "Done: 1 of 1 named node joined")
+	lab.Contains(s, waiting.String(), "Done: 1 of 1 named node joined")
 	screen.Shows(s, "\x1b[32mReady\x1b[0m")
 	node.Patch(s, "metadata: {annotations: {machine.openshift.io/machine: api/worker}}")
 	shared.Heartbeat(s, name)
@@ -118,12 +118,12 @@ func TestExplainLiveAndFromASnapshot(t *testing.T) {
 		lost:                 {"Near miss: domain " + s.net.Name + "_lost", "--network " + s.net.Name + "," + elsewhere.Name},
 		s.net.Name + "_rude": {`Set aside "\x1b[2J'$(id)" (from its lease)`},
 	} {
-		s.contains(s.look(0, "explain", asked), want...)
-		s.contains(s.look(0, "explain", asked, "--from", path, "--kubeconfig", "/no/such", "--libvirt", "qemu:///system?socket=/no/such"), want...)
+		lab.Contains(s, s.look(0, "explain", asked), want...)
+		lab.Contains(s, s.look(0, "explain", asked, "--from", path, "--kubeconfig", "/no/such", "--libvirt", "qemu:///system?socket=/no/such"), want...)
 	}
-	s.contains(s.look(1, "explain", "nobody"), "No CSR, node or domain is named nobody")
-	s.contains(s.look(0, append([]string{"explain", foreign.Name}, strings.Fields(fix)...)...), "passes every check")
-	s.contains(s.look(0, "status"), "ForeignAddress: serving CSR "+foreign.Name, fix)
+	lab.Contains(s, s.look(1, "explain", "nobody"), "No CSR, node or domain is named nobody")
+	lab.Contains(s, s.look(0, append([]string{"explain", foreign.Name}, strings.Fields(fix)...)...), "passes every check")
+	lab.Contains(s, s.look(0, "status"), "ForeignAddress: serving CSR "+foreign.Name, fix)
 
 	plain := shared.Command("status", "--network", s.net.Name)
 	plain.Env = append(plain.Env, "NO_COLOR=1")
@@ -142,12 +142,12 @@ func TestStatusAndWaitWithTheClusterAway(t *testing.T) {
 	if !slices.EqualFunc(seen.Hosts, []string{domain.Name}, func(h snapshot.Host, d string) bool { return h.Domain == d }) {
 		t.Errorf("the API server's address shows the network, but got %+v", seen.Hosts)
 	}
-	s.contains(s.look(1, "status", "--kubeconfig", away), name+" "+domain.Name+" "+s.net.IP(2)+" running", "connection refused")
+	lab.Contains(s, s.look(1, "status", "--kubeconfig", away), name+" "+domain.Name+" "+s.net.IP(2)+" running", "connection refused")
 
 	wait := shared.Command("wait", "--nodes", "1", "--kubeconfig", away)
 	out := s.background(wait)
 	out.Shows(s, "refused")
 	_ = wait.Process.Signal(syscall.SIGTERM)
 	s.exits(wait, 1, out)
-	s.contains(flat(out.String()), "Interrupted: the cluster cannot be read", "(domain "+domain.Name+"): running")
+	lab.Contains(s, flat(out.String()), "Interrupted: the cluster cannot be read", "(domain "+domain.Name+"): running")
 }

@@ -16,11 +16,11 @@ func TestWaitsForLibvirt(t *testing.T) {
 	_, name := s.reserved("worker", 2)
 	shared.Libvirtd.Kill(s)
 	_, stderr := s.command(1, "hosts")
-	s.contains(stderr, "libvirt at qemu:///system does not answer", "libvirt-sock-ro")
+	lab.Contains(s, stderr, "libvirt at qemu:///system does not answer", "libvirt-sock-ro")
 	s.run()
 	s.logs("waiting for the hosts: libvirt at qemu:///system")
 	csr := s.refuses(lab.Client(name), "StaleEvidence", "does not answer")
-	s.contains(s.snapshot(1, "run", "--once", "--network", s.net.Name).Problems[0], "does not answer")
+	lab.Contains(s, s.snapshot(1, "run", "--once", "--network", s.net.Name).Problems[0], "does not answer")
 	shared.Libvirtd.Start(s)
 	s.approved(csr)
 
@@ -67,7 +67,7 @@ func TestStopsWhileLibvirtHangs(t *testing.T) {
 	shared.Libvirtd.Freeze(s)
 	csr := shared.File(s, lab.Client(name))
 	s.daemon.Stop(s)
-	s.equal(csr.Field(s, "status", "conditions"), "null")
+	lab.Equal(s, csr.Field(s, "status", "conditions"), "null")
 }
 
 func TestPrefersTheReadOnlySocket(t *testing.T) {
@@ -76,14 +76,14 @@ func TestPrefersTheReadOnlySocket(t *testing.T) {
 	const readWrite = "/run/libvirt/libvirt-sock"
 	s.run()
 	s.logs("domain " + domain.Name)
-	s.equal(strings.Join(shared.LibvirtClients(s), " "), readWrite+"-ro")
+	lab.Equal(s, strings.Join(shared.LibvirtClients(s), " "), readWrite+"-ro")
 	s.daemon.Stop(s)
 
 	if err := os.Rename(readWrite+"-ro", readWrite+"-hidden"); err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _ = os.Rename(readWrite+"-hidden", readWrite+"-ro") }()
-	s.equal(s.snapshot(0, "hosts", "--network", s.net.Name).Hosts[0].Domain, domain.Name)
+	lab.Equal(s, s.snapshot(0, "hosts", "--network", s.net.Name).Hosts[0].Domain, domain.Name)
 }
 
 func TestWaitsForTheCluster(t *testing.T) {
@@ -101,7 +101,7 @@ func TestWaitsForTheCluster(t *testing.T) {
 	lab.WriteKubeconfig(s, path, lab.APIURL, token)
 	s.logs("connection refused")
 	_, stderr := s.command(1, "run", "--once", "--kubeconfig", path)
-	s.contains(stderr, "connection refused")
+	lab.Contains(s, stderr, "connection refused")
 	shared.APIServer.Start(s)
 	s.approved(csr)
 
@@ -110,7 +110,7 @@ func TestWaitsForTheCluster(t *testing.T) {
 	s.approves(lab.Client(name))
 
 	lab.WriteKubeconfig(s, path, lab.APIURL, "secret-of-an-old-cluster")
-	s.equal(s.logs("refuses the kubeconfig's credential").Level, "error")
+	lab.Equal(s, s.logs("refuses the kubeconfig's credential").Level, "error")
 	csr = shared.File(s, lab.Client(name))
 	lab.WriteKubeconfig(s, path, lab.APIURL, token)
 	s.approved(csr)
@@ -230,7 +230,7 @@ subjects: [{kind: ServiceAccount, namespace: default, name: weak}]`)
 	s.run("--kubeconfig", lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", lab.APIURL, shared.Token(s, account.Namespace, account.Name)))
 	client := s.refuses(lab.Client(name), "StaleEvidence", "cannot read node Leases", "forbidden")
 	serving := shared.File(s, lab.Serving(name, name))
-	s.equal(s.logs("passes every check, but cannot be approved").CSR, serving.Name)
+	lab.Equal(s, s.logs("passes every check, but cannot be approved").CSR, serving.Name)
 
 	shared.Create(s, `
 kind: ClusterRoleBinding

@@ -19,26 +19,26 @@ func TestInstallChangeAndUninstall(t *testing.T) {
 	s.root("ln /opt/nodevouch " + lab.ShellWord(odd))
 	install := cd + s.command("./nodevouch", "--kubeconfig auth/kubeconfig --report-dir out/report --audit-log /var/log/nodevouch/life/audit")
 
-	s.contains(s.run(strings.Replace(install, "sudo ", "", 1)+" --dry-run"), "\nUser=alice\n")
-	s.equal(s.traces(), "")
-	s.contains(s.run(install), "is installed and running as alice", "has a token that expires")
+	lab.Contains(s, s.run(strings.Replace(install, "sudo ", "", 1)+" --dry-run"), "\nUser=alice\n")
+	lab.Equal(s, s.traces(), "")
+	lab.Contains(s, s.run(install), "is installed and running as alice", "has a token that expires")
 	pid := s.property("MainPID")
-	s.contains(s.root("tr '\\0' '\\n' </proc/"+pid+"/cmdline"),
+	lab.Contains(s, s.root("tr '\\0' '\\n' </proc/"+pid+"/cmdline"),
 		"/usr/local/bin/nodevouch@life\nrun\n--kubeconfig="+odd+"/auth/kubeconfig\n", "\n--report-dir="+odd+"/out/report\n", "\n--context=lab")
 	s.awaitStatus("0 of 1 node")
 
 	csr := s.approves()
 	want := entry{Priority: "6", Node: s.node(), Reason: "NodeVouchApproved", Identifier: "nodevouch", Transport: "journal", UID: "1000"}
 	got := s.journal("CSR=" + csr.Name + " REASON=NodeVouchApproved")[0]
-	s.contains(got.Message, "approved", "csr="+csr.Name)
+	lab.Contains(s, got.Message, "approved", "csr="+csr.Name)
 	got.Message = ""
-	s.equal(fmt.Sprint(got), fmt.Sprint(want))
+	lab.Equal(s, fmt.Sprint(got), fmt.Sprint(want))
 	stranger := shared.File(s, lab.Client("stranger"))
-	s.equal(s.journal("CSR=" + stranger.Name)[0].Reason, "UnknownHost")
+	lab.Equal(s, s.journal("CSR=" + stranger.Name)[0].Reason, "UnknownHost")
 	stranger.Delete()
 	s.journal("HOST=life_worker")
-	s.equal(s.root("journalctl -q _TRANSPORT=stdout _SYSTEMD_UNIT="+s.unit), "")
-	s.contains(s.run("cat /var/log/nodevouch/life/audit"), csr.Name)
+	lab.Equal(s, s.root("journalctl -q _TRANSPORT=stdout _SYSTEMD_UNIT="+s.unit), "")
+	lab.Contains(s, s.run("cat /var/log/nodevouch/life/audit"), csr.Name)
 
 	// The lab is cleaned and deployed again, and the user switches to another context.
 	s.run(cd + "rm -r auth")
@@ -47,22 +47,22 @@ func TestInstallChangeAndUninstall(t *testing.T) {
 	s.approves()
 	s.run(cd + "sed -i s/other/lab/ auth/kubeconfig")
 
-	s.contains(s.run(install), "is unchanged")
-	s.equal(s.property("MainPID"), pid)
+	lab.Contains(s, s.run(install), "is unchanged")
+	lab.Equal(s, s.property("MainPID"), pid)
 	s.run(cd + "rm -r out")
 	s.root("systemctl restart " + s.unit)
 	s.approves()
 	pid = s.property("MainPID")
-	s.contains(s.run(install+" --log-format json"), "is restarted")
+	lab.Contains(s, s.run(install+" --log-format json"), "is restarted")
 	if s.property("MainPID") == pid {
 		t.Error("the service was not restarted")
 	}
-	s.contains(s.journal("_TRANSPORT=stdout")[0].Message, `"level":`)
+	lab.Contains(s, s.journal("_TRANSPORT=stdout")[0].Message, `"level":`)
 
-	s.contains(s.run("sudo /usr/local/bin/nodevouch@life service uninstall life"), "is removed")
-	s.equal(s.traces(), "")
-	s.contains(s.run("sudo /opt/nodevouch service uninstall life"), "is not installed")
-	s.contains(s.run(cd+"cat out/report/*"), s.node())
+	lab.Contains(s, s.run("sudo /usr/local/bin/nodevouch@life service uninstall life"), "is removed")
+	lab.Equal(s, s.traces(), "")
+	lab.Contains(s, s.run("sudo /opt/nodevouch service uninstall life"), "is not installed")
+	lab.Contains(s, s.run(cd+"cat out/report/*"), s.node())
 }
 
 func TestRefusalsChangeNothing(t *testing.T) {
@@ -76,17 +76,17 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	s.fails(2, install+" --config /root/settings.yaml", "that bob can read")
 	s.root("mount -t tmpfs -o size=1m none /usr/local/bin")
 	s.fails(1, s.command("/opt/nodevouch", ""), "no space left")
-	s.equal(s.traces(), "")
+	lab.Equal(s, s.traces(), "")
 	s.root("umount /usr/local/bin; ln -s /dev/null " + unit)
 	s.fails(1, install, "is masked")
 	s.root("rm " + unit + "; echo mine >" + unit)
 	s.fails(1, install, "was not written by nodevouch")
 	s.fails(1, "sudo /opt/nodevouch service uninstall refused", "was not written by nodevouch")
-	s.equal(s.root("cat "+unit+"; rm "+unit), "mine")
+	lab.Equal(s, s.root("cat "+unit+"; rm "+unit), "mine")
 
 	// The guest's shell has this port.
 	s.fails(1, install+" --listen :2323", "did not start", "address already in use")
-	s.contains(s.run(install), "is installed and running")
+	lab.Contains(s, s.run(install), "is installed and running")
 }
 
 func TestRemoteLibvirtAndSecrets(t *testing.T) {
@@ -112,16 +112,16 @@ func TestRemoteLibvirtAndSecrets(t *testing.T) {
 	s.writeKubeconfig(".kube/config")
 	const proxy = `http://me:a$b"c\d%20@127.0.0.1:1`
 	flags := fmt.Sprintf(" nodevouch service install remote --network %s --libvirt '%s' --libvirt '%s'", s.net.Bridge, tls, ssh)
-	s.contains(s.run("sudo NO_PROXY=192.0.2.1 HTTPS_PROXY="+lab.ShellWord(proxy)+flags), "sudo drops KUBECONFIG", "--kubeconfig=/home/bob/.kube/config")
+	lab.Contains(s, s.run("sudo NO_PROXY=192.0.2.1 HTTPS_PROXY="+lab.ShellWord(proxy)+flags), "sudo drops KUBECONFIG", "--kubeconfig=/home/bob/.kube/config")
 
 	// The first node is reached over SSH, and this one over TLS.
 	s.approves()
 	s.net.Define(s, lab.Domain{Name: "remote_tls", OnBridge: true, On: overTLS}).Start(s).Reserve(s, "remote-tls", s.net.IP(3))
 	s.awaitStatus("of 2 nodes")
-	s.contains(s.root("tr '\\0' '\\n' </proc/"+s.property("MainPID")+"/environ")+"\n", "HTTPS_PROXY="+proxy+"\n", "NO_PROXY=192.0.2.1\n")
-	s.equal(s.root("stat -c %a $(grep -rl me:a /etc/systemd)"), "600")
+	lab.Contains(s, s.root("tr '\\0' '\\n' </proc/"+s.property("MainPID")+"/environ")+"\n", "HTTPS_PROXY="+proxy+"\n", "NO_PROXY=192.0.2.1\n")
+	lab.Equal(s, s.root("stat -c %a $(grep -rl me:a /etc/systemd)"), "600")
 	s.run("sudo" + flags)
-	s.equal(s.root("find /etc/systemd -name '*.env'"), "")
+	lab.Equal(s, s.root("find /etc/systemd -name '*.env'"), "")
 }
 
 func TestTheHook(t *testing.T) {
@@ -143,7 +143,7 @@ func TestTheHook(t *testing.T) {
 		s.approves()
 		step("ocp_cleanup.sh")
 	}
-	s.equal(s.property("MainPID"), pid)
+	lab.Equal(s, s.property("MainPID"), pid)
 }
 
 // The services differ in their users and binaries, and one is the packages' own.
@@ -153,7 +153,7 @@ func TestSeveralServicesSurviveAReboot(t *testing.T) {
 	root.run("cp /opt/clone/configs/nodevouch@.service /usr/lib/systemd/system")
 	t.Cleanup(func() { root.run("rm /usr/lib/systemd/system/nodevouch@.service") })
 	alice.run(alice.command("/opt/nodevouch", "--kubeconfig=~/kubeconfig"))
-	root.contains(root.run(root.command("nodevouch", "--kubeconfig /home/alice/kubeconfig --audit-log log/audit")), "as root:\n  /usr/bin/nodevouch run")
+	lab.Contains(root, root.run(root.command("nodevouch", "--kubeconfig /home/alice/kubeconfig --audit-log log/audit")), "as root:\n  /usr/bin/nodevouch run")
 	packaged.write("/etc/nodevouch/packaged.yaml",
 		"kubeconfig: /home/alice/kubeconfig\nnetwork: packaged\naudit-log: /var/log/nodevouch/packaged/audit\nlibvirt: "+libvirt)
 	packaged.run("systemctl enable --now " + packaged.unit)
@@ -168,11 +168,11 @@ func TestSeveralServicesSurviveAReboot(t *testing.T) {
 	pid := alice.property("MainPID")
 	alice.run("kill -KILL " + pid)
 	alice.approves()
-	alice.equal(alice.property("NRestarts"), "1")
+	lab.Equal(alice, alice.property("NRestarts"), "1")
 
-	packaged.contains(packaged.run(packaged.command("nodevouch", "--kubeconfig /home/alice/kubeconfig")), "is restarted")
-	packaged.equal(packaged.run("readlink /etc/systemd/system/*.wants/"+packaged.unit), "/etc/systemd/system/"+packaged.unit)
+	lab.Contains(packaged, packaged.run(packaged.command("nodevouch", "--kubeconfig /home/alice/kubeconfig")), "is restarted")
+	lab.Equal(packaged, packaged.run("readlink /etc/systemd/system/*.wants/"+packaged.unit), "/etc/systemd/system/"+packaged.unit)
 	packaged.run("nodevouch service uninstall packaged; systemctl enable --now " + packaged.unit + "; nodevouch service uninstall packaged")
-	packaged.equal(packaged.traces(), "")
-	root.equal(root.property("NRestarts")+root.property("ActiveState"), "0active")
+	lab.Equal(packaged, packaged.traces(), "")
+	lab.Equal(root, root.property("NRestarts")+root.property("ActiveState"), "0active")
 }

@@ -72,7 +72,7 @@ func (s *scene) fails(wantStatus int, script string, want ...string) {
 	if status != wantStatus {
 		s.Errorf("%s: got status %d, want %d: %s", script, status, wantStatus, out)
 	}
-	s.contains(out, want...)
+	lab.Contains(s, out, want...)
 }
 
 func read(t *testing.T, path string) string {
@@ -148,20 +148,4 @@ func (s *scene) journal(match string) []entry {
 func (s *scene) traces() string {
 	s.Helper()
 	return s.root(fmt.Sprintf("find /etc/systemd /usr/local -name '*@%s*' -o -name '.nodevouch*'; systemctl list-units --all --no-legend %s", s.name, s.unit))
-}
-
-func (s *scene) contains(text string, parts ...string) {
-	s.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			s.Errorf("want %q in:\n%s", part, text)
-		}
-	}
-}
-
-func (s *scene) equal(got, want string) {
-	s.Helper()
-	if got != want {
-		s.Errorf("got  %s\nwant %s", got, want)
-	}
 }

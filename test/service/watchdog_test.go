@@ -21,11 +21,11 @@ func TestTheWatchdogRestartsOnlyAStuckService(t *testing.T) {
 	// A read of a pipe that nobody writes never ends.
 	stuck.run("mv stuck saved; mkfifo stuck")
 	stuck.await("a restart", func() bool { return stuck.property("NRestarts") != "0" })
-	stuck.contains(stuck.root("journalctl -q -u "+stuck.unit+" _PID=1"), "Watchdog timeout")
+	lab.Contains(stuck, stuck.root("journalctl -q -u "+stuck.unit+" _PID=1"), "Watchdog timeout")
 	stuck.run("mv stuck pipe; mv saved stuck; : <>pipe")
 	stuck.approves()
 
-	away.equal(away.property("MainPID"), pid)
+	lab.Equal(away, away.property("MainPID"), pid)
 	away.writeKubeconfig("away")
 	away.approves()
 }
