@@ -46,8 +46,8 @@ rules:
     resources: [certificatesigningrequests/approval]
     verbs: [update]
   - apiGroups: [certificates.k8s.io]
-    resources: [signers]
     resourceNames: [kubernetes.io/kube-apiserver-client-kubelet, kubernetes.io/kubelet-serving]
+    resources: [signers]
     verbs: [approve]
   # To write addresses.
   - apiGroups: [machine.openshift.io]
@@ -65,9 +65,14 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: nodevouch
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodevouch}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: nodevouch
 subjects:
-  - {kind: ServiceAccount, name: nodevouch, namespace: kube-system}
+  - kind: ServiceAccount
+    name: nodevouch
+    namespace: kube-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -85,6 +90,11 @@ kind: RoleBinding
 metadata:
   name: nodevouch
   namespace: kube-node-lease
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodevouch}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: nodevouch
 subjects:
-  - {kind: ServiceAccount, name: nodevouch, namespace: kube-system}
+  - kind: ServiceAccount
+    name: nodevouch
+    namespace: kube-system

@@ -12,18 +12,20 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
+	"github.com/nodevouch/nodevouch/internal/rbac"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // rbacSettings are the settings that bear on permissions.
-var rbacSettings = []string{"approve", "patch-addresses", "dry-run", "machines-kubeconfig", "machines-context", "output", "config"}
+var rbacSettings = []string{
+	"approve", "patch-addresses", "dry-run", "machines-kubeconfig", "machines-context", "output", "config",
+}
 
 func rbacCommand() *cobra.Command {
 	var account, user, side string
-	var subject cluster.Subject
+	var subject rbac.Subject
 	cmd := configured(&cobra.Command{
 		Use:   "rbac",
 		Short: "Print the least permissions for the jobs that are turned on",
@@ -41,15 +43,18 @@ This needs no cluster.`,
 	flags.VisitAll(func(f *pflag.Flag) { f.Hidden = !slices.Contains(rbacSettings, f.Name) })
 	flags.Lookup("output").Usage = "print in this `FORMAT`: table, which is YAML here, or json"
 	flags.Lookup("dry-run").Usage = "allow only reading"
-	flags.StringVar(&side, "for", "", "where BareMetalHosts live apart from Nodes, the `CLUSTER` to print for: workload or management")
-	flags.StringVar(&account, "service-account", cluster.DefaultAccount, "make this `NAMESPACE:NAME`, and bind the roles to it")
+	flags.StringVar(&side, "for", "",
+		"where BareMetalHosts live apart from Nodes, the `CLUSTER` to print for: workload or management")
+	flags.StringVar(&account, "service-account", rbac.DefaultAccount,
+		"make this `NAMESPACE:NAME`, and bind the roles to it")
 	flags.StringVar(&user, "user", "", "bind the roles to the user with this `NAME` instead")
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		switch {
 		case flags.Changed("for") && side != "workload" && side != "management":
 			return fmt.Errorf("--for: %q is not one of workload, management", side)
 		case !flags.Changed("user"):
-			if subject, err = cluster.ParseServiceAccount(account); err != nil {
+			subject, err = rbac.ParseServiceAccount(account)
+			if err != nil {
 				return fmt.Errorf("--service-account: %w", err)
 			}
 		case flags.Changed("service-account"):
@@ -67,7 +72,7 @@ This needs no cluster.`,
 	return cmd
 }
 
-func printRBAC(w io.Writer, cfg config.Config, log *logrus.Logger, subject cluster.Subject, side string) (err error) {
+func printRBAC(w io.Writer, cfg config.Config, log *logrus.Logger, subject rbac.Subject, side string) error {
 	if side != "" {
 		// Any name puts the Machines into a cluster of their own.
 		cfg.MachinesContext = side
@@ -79,15 +84,15 @@ func printRBAC(w io.Writer, cfg config.Config, log *logrus.Logger, subject clust
 	case side == "" && jobs != managementJobs:
 		log.Info("these roles are for the workload cluster; add --for management for the other's")
 	}
-	manifest := cluster.RBAC(jobs, subject)
-	command := strings.Join(append([]string{"nodevouch rbac"}, jobs.Flags()...), " ")
-	text := "# The least that nodevouch needs, as `" + command + "` prints it.\n" + manifest.YAML()
+	manifest := jobs.Manifest(subject)
+	format := manifest.YAML
 	if cfg.JSON {
-		text, err = manifest.JSON()
-		text = string(snapshot.PrintableJSON([]byte(text)))
+		format = manifest.JSON
 	}
+	text, err := format()
 	if err == nil {
-		_, err = io.WriteString(w, text)
+		// YAML's quoted strings take the same escapes.
+		_, err = w.Write(snapshot.PrintableJSON(text))
 	}
 	if err != nil {
 		return fmt.Errorf("write the result: %w", err)

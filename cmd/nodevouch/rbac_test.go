@@ -51,7 +51,8 @@ func rbacObjects(t *testing.T, flags ...string) []rbacObject {
 func TestRBACFollowsTheJobs(t *testing.T) {
 	const (
 		nodes    = "certificatesigningrequests nodes egressips hostsubnets infrastructures "
-		machines = "baremetalhosts machines machines hardwaredata "
+		hosts    = "baremetalhosts machines machines "
+		machines = hosts + "hardwaredata "
 		approve  = "update:certificatesigningrequests/approval approve:signers "
 		patch    = "patch:machines/status patch:baremetalhosts/status create:events "
 		leases   = "kube-node-lease/leases "
@@ -65,12 +66,12 @@ func TestRBACFollowsTheJobs(t *testing.T) {
 		"":                        nodes + machines + approve + patch + leases,
 		"--dry-run":               nodes + machines + leases,
 		"--config=" + config:      nodes + machines + patch + leases,
-		"--patch-addresses=false": nodes + "baremetalhosts " + approve + leases + events,
-		"--approve=false --patch-addresses=false": nodes + "baremetalhosts " + leases,
+		"--patch-addresses=false": nodes + hosts + approve + leases + events,
+		"--approve=false --patch-addresses=false": nodes + hosts + leases,
 		"--for workload":                           nodes + approve + leases + events,
 		"--machines-kubeconfig absent":             nodes + approve + leases + events,
 		"--for management":                         machines + patch,
-		"--for management --patch-addresses=false": "baremetalhosts ",
+		"--for management --patch-addresses=false": hosts,
 	} {
 		var got string
 		for _, o := range rbacObjects(t, strings.Fields(flags)...) {

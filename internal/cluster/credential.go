@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
 // CredentialKind names a kind of credential in messages.
@@ -75,7 +77,7 @@ func ReadToken(token string) Credential {
 		return c
 	}
 	// Any other subject becomes a user name by rules that only the server has.
-	if strings.HasPrefix(claims.Subject, ServiceAccountPrefix) {
+	if strings.HasPrefix(claims.Subject, rbac.ServiceAccountPrefix) {
 		c.User = claims.Subject
 	}
 	if claims.Expiry > 0 {

@@ -4,13 +4,15 @@ import (
 	"encoding/base64"
 	"testing"
 	"time"
+
+	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
 func TestReadToken(t *testing.T) {
 	jwt := func(claims string) string {
 		return "e30." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + ".c2ln"
 	}
-	const account = ServiceAccountPrefix + "a:b"
+	const account = rbac.ServiceAccountPrefix + "a:b"
 	for token, want := range map[string]Credential{
 		jwt(`{"sub":"` + account + `","exp":1800000000}`): {Kind: Token, User: account, Until: time.Unix(1800000000, 0)},
 		jwt(`{"sub":"` + account + `"}`):                  {Kind: Token, User: account},

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"reflect"
 	"slices"
 	"sync"
@@ -34,6 +33,8 @@ var (
 	hostSubnets     = custom{"HostSubnets", "network.openshift.io", "hostsubnets", []string{"v1"}}
 	egressIPs       = custom{"EgressIPs", "k8s.ovn.org", "egressips", []string{"v1"}}
 	infrastructures = custom{"Infrastructures", "config.openshift.io", "infrastructures", []string{"v1"}}
+
+	customs = []custom{machines, bareMetalHosts, hardwareData, clusterMachines, hostSubnets, egressIPs, infrastructures}
 )
 
 func (c custom) at(version string) schema.GroupVersionResource {
@@ -54,12 +55,21 @@ func values[T any](f *feed[object[T]]) ([]T, error) {
 	return plain, err
 }
 
-func customSource[T any](s *Session, c custom, convert func(*unstructured.Unstructured) T) source[object[T]] {
+// startCustom starts a feed of what convert makes of the fields in O. It returns
+// nil if no job reads the resource.
+func startCustom[O, T any](
+	ctx context.Context, s *Session, c custom, convert func(O, metav1.Object) T,
+) *feed[object[T]] {
+	permission := s.jobs.ToRead(c.group, c.resource)
+	if permission.Resource == "" {
+		return nil
+	}
 	// exists sets this before each informer starts.
 	var client dynamic.ResourceInterface
-	return source[object[T]]{
-		name:    c.name,
-		example: &unstructured.Unstructured{},
+	return startFeed(ctx, s, source[object[T]]{
+		name:       c.name,
+		permission: permission,
+		example:    &unstructured.Unstructured{},
 		api: &cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 				return client.List(ctx, opts)
@@ -69,25 +79,24 @@ func customSource[T any](s *Session, c custom, convert func(*unstructured.Unstru
 			},
 		},
 		exists: func(ctx context.Context) (bool, error) {
-			for _, version := range c.versions {
-				if served, err := s.serves(ctx, c.at(version)); served || err != nil {
-					client = s.dynamic.Resource(c.at(version))
-					return served, err
-				}
-			}
-			return false, nil
+			version, err := s.servedVersion(ctx, c)
+			client = s.dynamic.Resource(c.at(version))
+			return version != "", err
 		},
 		convert: func(obj runtime.Object) (object[T], bool) {
 			u, ok := obj.(*unstructured.Unstructured)
 			if !ok {
 				return object[T]{}, false
 			}
-			return object[T]{convert(u), Meta{Identity{string(u.GetUID()), u.GetResourceVersion()}, statusWriter(u)}}, true
+			// This came from JSON, so it goes back into it.
+			text, _ := u.MarshalJSON()
+			meta := Meta{Identity{string(u.GetUID()), u.GetResourceVersion()}, statusWriter(u)}
+			return object[T]{convert(decode[O](text), u), meta}, true
 		},
 		matters: func(before, after *object[T]) bool {
 			return before == nil || after == nil || !reflect.DeepEqual(before.value, after.value)
 		},
-	}
+	})
 }
 
 // groupCache lets the feeds of absent resources share one request.
@@ -97,21 +106,22 @@ type groupCache struct {
 	listed time.Time
 }
 
-// serves asks discovery, since a list of a resource that is absent may be
-// refused as forbidden.
-func (s *Session) serves(ctx context.Context, resource schema.GroupVersionResource) (bool, error) {
-	if has, err := s.hasGroup(ctx, resource.Group); !has {
-		return false, err
+// servedVersion is empty if the cluster lacks the resource. It asks discovery,
+// since a list of a resource that is absent may be refused as forbidden.
+func (s *Session) servedVersion(ctx context.Context, c custom) (string, error) {
+	if has, err := s.hasGroup(ctx, c.group); !has {
+		return "", err
 	}
-	body, err := s.getJSON(ctx, "/apis/"+resource.GroupVersion().String())
-	if apierrors.IsNotFound(err) {
-		return false, nil
+	for _, version := range c.versions {
+		list, err := getJSON[metav1.APIResourceList](ctx, s, "/apis/"+c.group+"/"+version)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return "", err
+		}
+		if slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == c.resource }) {
+			return version, nil
+		}
 	}
-	var list metav1.APIResourceList
-	if err == nil {
-		err = json.Unmarshal(body, &list)
-	}
-	return slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }), err
+	return "", nil
 }
 
 func (s *Session) hasGroup(ctx context.Context, name string) (bool, error) {
@@ -119,13 +129,11 @@ func (s *Session) hasGroup(ctx context.Context, name string) (bool, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if time.Since(c.listed) > retryInterval {
-		body, err := s.getJSON(ctx, "/apis")
-		if c.list = (metav1.APIGroupList{}); err == nil {
-			err = json.Unmarshal(body, &c.list)
-		}
+		list, err := getJSON[metav1.APIGroupList](ctx, s, "/apis")
 		if err != nil {
 			return false, err
 		}
+		c.list = list
 		c.listed = time.Now()
 	}
 	return slices.ContainsFunc(c.list.Groups, func(g metav1.APIGroup) bool { return g.Name == name }), nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
 // Fate is what became of a CSR that was decided.
@@ -89,7 +90,7 @@ func (s *Session) decidedCSRs(ctx context.Context) ([]Decided, error) {
 }
 
 func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, bool) {
-	if !slices.Contains(kubeletSigners, csr.Spec.SignerName) || !slices.ContainsFunc(csr.Status.Conditions, isDecision) {
+	if !slices.Contains(rbac.KubeletSigners, csr.Spec.SignerName) || !slices.ContainsFunc(csr.Status.Conditions, isDecision) {
 		return Decided{}, false
 	}
 	d := Decided{Name: csr.Name, Kind: approver.Client, Created: csr.CreationTimestamp.Time}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -15,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
 // ErrHangs stands for the result of a call that was given up.
@@ -23,7 +24,7 @@ var ErrHangs = errors.New("it hangs")
 // Exam is what one examination of a cluster found. What follows the first
 // failure is zero.
 type Exam struct {
-	Jobs Jobs
+	Jobs rbac.Jobs
 	// Kubeconfig is the file or files. It is empty for a pod's service account.
 	Kubeconfig string
 	// Context is empty for the current one.
@@ -113,7 +114,7 @@ func (l *Link) Examine(ctx context.Context, approve, dryRun bool) (Exam, *Sessio
 		e.Reviews, e.ReviewsErr = within(ctx, listTimeout, func() ([]Review, error) { return bare.reviewAll(ctx, jobs) })
 	})
 	running.Go(func() {
-		_, err := within(ctx, callTimeout, func() ([]byte, error) { return bare.getJSON(ctx, "/readyz") })
+		_, err := within(ctx, callTimeout, func() ([]byte, error) { return bare.get(ctx, "/readyz") })
 		e.Unready = apierrors.IsInternalError(err) || errors.Is(err, ErrHangs) || errors.Is(err, context.DeadlineExceeded)
 	})
 	if jobs.Nodes {
@@ -128,7 +129,7 @@ func (l *Link) Examine(ctx context.Context, approve, dryRun bool) (Exam, *Sessio
 
 // signIn reports whether the server takes the credential, and is fit for use.
 func (e *Exam) signIn(ctx context.Context, s *Session) bool {
-	body, err := within(ctx, callTimeout+time.Second, func() ([]byte, error) { return s.getJSON(ctx, "/version") })
+	body, err := within(ctx, callTimeout+time.Second, func() ([]byte, error) { return s.get(ctx, "/version") })
 	var info version.Info
 	switch {
 	// Any user may ask for the version, though some clusters refuse a stranger.
@@ -162,8 +163,7 @@ func openSettled(ctx context.Context, a access, opts Options) (*Session, error) 
 	}
 	context.AfterFunc(ctx, s.close)
 	// One that is slower than this reports that as its error.
-	unsettled := func(settled func() bool) bool { return !settled() }
-	for slices.ContainsFunc(s.feeds, unsettled) && time.Since(s.opened) < 2*callTimeout && ctx.Err() == nil {
+	for !s.allSettled() && time.Since(s.opened) < 2*callTimeout && ctx.Err() == nil {
 		sleep(ctx, pace, nil)
 	}
 	return s, nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
 // listTimeout allows for a backlog of many thousand CSRs on a slow server.
@@ -25,6 +29,8 @@ type source[T any] struct {
 	name    string
 	example runtime.Object
 	api     *cache.ListWatch
+	// permission is the one to read it. If that is optional, a refusal is no error.
+	permission rbac.Permission
 	// exists, if set, says whether the cluster has the resource at all.
 	exists func(context.Context) (bool, error)
 	// convert returns false for an object of no interest.
@@ -44,17 +50,31 @@ type entry[T any] struct {
 // serving an old cache, a feed reports the error and starts afresh.
 type feed[T any] struct {
 	source[T]
+	feedState
 	session *Session
-
-	mu    sync.Mutex
-	known bool
-	store cache.Store // nil while the resource is absent or unreadable
-	err   error
 }
 
+// outcome is what a feed's last attempt came to.
+type outcome struct {
+	// known is false until the first attempt has come to something.
+	known bool
+	// store is nil while the resource is absent or unreadable.
+	store cache.Store
+	err   error
+	// lack is set in place of err if an optional permission is refused.
+	lack *inventory.Problem
+}
+
+// feedState is what is the same in feeds of every type.
+type feedState struct{ last atomic.Pointer[outcome] }
+
+func (f *feedState) outcome() outcome { return *f.last.Load() }
+func (f *feedState) settled() bool    { return f.outcome().known }
+
 func startFeed[T any](ctx context.Context, s *Session, src source[T]) *feed[T] {
-	f := &feed[T]{source: src, session: s, err: fmt.Errorf("cannot read %s: the API server has yet to list them", src.name)}
-	s.feeds = append(s.feeds, f.settled)
+	f := &feed[T]{source: src, session: s}
+	f.last.Store(&outcome{err: cannotRead(src.name, errors.New("the API server has yet to list them"))})
+	s.feeds = append(s.feeds, &f.feedState)
 	s.running.Go(func() {
 		for sleep(ctx, f.attempt(ctx), nil) {
 		}
@@ -64,39 +84,60 @@ func startFeed[T any](ctx context.Context, s *Session, src source[T]) *feed[T] {
 
 // attempt watches until something fails, and returns how long to wait then.
 func (f *feed[T]) attempt(ctx context.Context) time.Duration {
-	var err error
-	exists := true
-	if _, failed := f.list(); failed != nil && f.settled() {
+	if before := f.outcome(); before.known && before.err != nil {
 		// The server may have been restarted within the session.
 		f.session.awaitReady(ctx)
 	}
-	if f.exists != nil {
-		exists, err = f.exists(ctx)
-	}
-	if err == nil && !exists {
-		f.set(nil, nil)
+	err := f.watch(ctx)
+	before := f.outcome()
+	switch {
+	case err == nil:
+		f.set(outcome{})
 		return checkInterval
-	}
-	if err == nil {
-		err = f.inform(ctx)
-	}
-	if ctx.Err() != nil {
-		f.set(nil, fmt.Errorf("cannot read %s: the connection to the cluster has ended", f.name))
+	case ctx.Err() != nil:
+		f.fail(errors.New("the connection to the cluster has ended"))
 		return 0
-	}
-	if _, failed := f.list(); failed == nil && apierrors.IsForbidden(err) {
+	case apierrors.IsForbidden(err) && (before.err == nil || f.permission.Optional):
 		// One that is starting refuses everybody. No cache is served while it is asked.
-		f.set(nil, fmt.Errorf("cannot read %s: %w", f.name, ErrConnecting))
-		if !f.session.isReady(ctx) {
+		if before.store != nil {
+			f.fail(ErrConnecting)
+		}
+		switch {
+		case !f.session.isReady(ctx):
 			err = errors.New("the API server is not ready, and may not have loaded its permissions yet")
+		case f.permission.Optional && before.store != nil:
+			// It may have become ready only now, so what was read counts as gone after a second refusal.
+			return retryInterval
+		case f.permission.Optional:
+			f.set(outcome{lack: f.lack(err)})
+			return lackInterval
 		}
 	}
-	f.set(nil, fmt.Errorf("cannot read %s: %w", f.name, classify(err)))
+	f.fail(err)
 	select {
 	case f.session.troubled <- struct{}{}:
 	default:
 	}
 	return retryInterval
+}
+
+func (f *feed[T]) lack(refusal error) *inventory.Problem {
+	return &inventory.Problem{
+		Kind:     Lacking,
+		Sentence: fmt.Sprintf("nodevouch may not read %s, which it needs only to %s", f.name, f.permission.Purpose),
+		Fix:      "apply what `nodevouch rbac` prints for these settings; `nodevouch doctor` gives the command",
+		Cause:    refusal,
+	}
+}
+
+// watch returns nil only if the cluster lacks the resource.
+func (f *feed[T]) watch(ctx context.Context) error {
+	if f.exists != nil {
+		if exists, err := f.exists(ctx); !exists {
+			return err
+		}
+	}
+	return f.inform(ctx)
 }
 
 func (f *feed[T]) inform(ctx context.Context) error {
@@ -122,7 +163,7 @@ func (f *feed[T]) inform(ctx context.Context) error {
 		}
 	}
 	if ctx.Err() == nil {
-		f.set(store, nil)
+		f.set(outcome{store: store})
 	}
 	running.Wait()
 	return context.Cause(ctx)
@@ -134,7 +175,9 @@ func (f *feed[T]) transform(item any) (any, error) {
 	if !isObject || !hasMeta {
 		return item, nil
 	}
-	e := &entry[T]{ObjectMeta: metav1.ObjectMeta{Namespace: meta.GetNamespace(), Name: meta.GetName(), ResourceVersion: meta.GetResourceVersion()}}
+	e := &entry[T]{ObjectMeta: metav1.ObjectMeta{
+		Namespace: meta.GetNamespace(), Name: meta.GetName(), ResourceVersion: meta.GetResourceVersion(),
+	}}
 	if value, ok := f.convert(obj); ok {
 		e.value = &value
 	}
@@ -156,22 +199,19 @@ func (f *feed[T]) notify(before, after any) {
 	}
 }
 
-func (f *feed[T]) set(store cache.Store, err error) {
-	f.mu.Lock()
+func (f *feed[T]) set(now outcome) {
+	now.known = true
+	before := f.last.Swap(&now)
 	// A lost watch is not announced: the link's probe tells an outage better.
-	announce := !f.known || store != nil
-	f.known, f.store, f.err = true, store, err
-	f.mu.Unlock()
-	if announce {
+	if !before.known || now.store != nil || before.err != nil && now.err == nil {
 		f.session.changed()
 	}
 }
 
-// settled reports whether the first attempt has an outcome.
-func (f *feed[T]) settled() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.known
+func (f *feed[T]) fail(err error) { f.set(outcome{err: cannotRead(f.name, err)}) }
+
+func cannotRead(what string, err error) error {
+	return fmt.Errorf("cannot read %s: %w", what, classify(err))
 }
 
 // list returns the values, sorted by namespace and name. A nil feed is one that
@@ -183,14 +223,12 @@ func (f *feed[T]) filter(passes func(T) bool) ([]T, error) {
 	if f == nil {
 		return nil, nil
 	}
-	f.mu.Lock()
-	store, err := f.store, f.err
-	f.mu.Unlock()
-	if store == nil {
-		return nil, err
+	now := f.outcome()
+	if now.store == nil {
+		return nil, now.err
 	}
 	var entries []*entry[T]
-	for _, item := range store.List() {
+	for _, item := range now.store.List() {
 		if e, ok := item.(*entry[T]); ok && e.value != nil && passes(*e.value) {
 			entries = append(entries, e)
 		}

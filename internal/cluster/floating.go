@@ -2,49 +2,67 @@ package cluster
 
 import (
 	"net/netip"
+	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// addresses reads a field that holds an address or a list of them.
-func addresses(fields map[string]any, path ...string) []netip.Addr {
-	texts, _, _ := unstructured.NestedStringSlice(fields, path...)
+// addresses leaves out what is no address.
+func addresses(texts ...string) []netip.Addr {
 	var addrs []netip.Addr
-	for _, s := range append(texts, text(fields, path...)) {
-		if addr, err := netip.ParseAddr(s); err == nil {
+	for _, text := range texts {
+		if addr, err := netip.ParseAddr(text); err == nil {
 			addrs = append(addrs, addr.Unmap())
 		}
 	}
 	return addrs
 }
 
-func heldBy(node string, addrs []netip.Addr) []inventory.EgressIP {
-	held := make([]inventory.EgressIP, len(addrs))
-	for i, addr := range addrs {
-		held[i] = inventory.EgressIP{Addr: addr, Node: node}
+func heldBy(node string, texts ...string) []inventory.EgressIP {
+	var held []inventory.EgressIP
+	for _, addr := range addresses(texts...) {
+		held = append(held, inventory.EgressIP{Addr: addr, Node: node})
 	}
 	return held
 }
 
-// convertHostSubnet ignores egressCIDRs, which only say what the node may be given.
-func convertHostSubnet(u *unstructured.Unstructured) []inventory.EgressIP {
-	return heldBy(u.GetName(), addresses(u.Object, "egressIPs"))
+// hostSubnet lacks egressCIDRs, which only say what the node may be given.
+type hostSubnet struct{ EgressIPs []string }
+
+func (o hostSubnet) convert(meta metav1.Object) []inventory.EgressIP {
+	return heldBy(meta.GetName(), o.EgressIPs...)
 }
 
-func convertEgressIP(u *unstructured.Unstructured) []inventory.EgressIP {
-	all := heldBy("", addresses(u.Object, "spec", "egressIPs"))
-	for _, item := range items(u.Object, "status", "items") {
-		all = append(all, heldBy(text(item, "node"), addresses(item, "egressIP"))...)
+type egressIP struct {
+	Spec   struct{ EgressIPs []string }
+	Status struct {
+		Items []struct{ Node, EgressIP string }
+	}
+}
+
+func (o egressIP) convert(metav1.Object) []inventory.EgressIP {
+	all := heldBy("", o.Spec.EgressIPs...)
+	for _, item := range o.Status.Items {
+		all = append(all, heldBy(item.Node, item.EgressIP)...)
 	}
 	return all
 }
 
-func convertInfrastructure(u *unstructured.Unstructured) []netip.Addr {
-	var vips []netip.Addr
-	for _, field := range []string{"apiServerInternalIPs", "ingressIPs", "apiServerInternalIP", "ingressIP", "nodeDNSIP"} {
-		vips = append(vips, addresses(u.Object, "status", "platformStatus", "baremetal", field)...)
+type infrastructure struct {
+	Status struct {
+		PlatformStatus struct {
+			BareMetal struct {
+				APIServerInternalIPs, IngressIPs          []string
+				APIServerInternalIP, IngressIP, NodeDNSIP string
+			}
+		}
 	}
-	return vips
+}
+
+func (o infrastructure) convert(metav1.Object) []netip.Addr {
+	vips := o.Status.PlatformStatus.BareMetal
+	older := []string{vips.APIServerInternalIP, vips.IngressIP, vips.NodeDNSIP}
+	return addresses(slices.Concat(vips.APIServerInternalIPs, vips.IngressIPs, older)...)
 }

@@ -14,6 +14,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
 const (
@@ -24,10 +27,15 @@ const (
 	// checkInterval is how often a working cluster is probed, its kubeconfig
 	// read, and an absent CRD looked for.
 	checkInterval = 5 * time.Second
+	// lackInterval is how often an optional permission that was refused is tried again.
+	lackInterval = 30 * time.Second
 )
 
 // ErrConnecting means that the first attempt has not come to an end.
 var ErrConnecting = errors.New("the cluster is being read")
+
+// Lacking is the kind of problem that a refused optional permission is.
+const Lacking inventory.ProblemKind = "optional permission missing"
 
 // Fault is an error that waiting will not mend, such as a refused credential.
 type Fault struct{ error }
@@ -56,11 +64,14 @@ func classify(err error) error {
 type Options struct {
 	Kubeconfig string
 	Context    string
-	// Nodes turns on CSRs, Nodes and their addresses; Hardware, BareMetalHosts;
-	// and Patching, the rest that a patch needs.
+	// These three are as in rbac.Jobs.
 	Nodes, Hardware, Patching bool
 	// Changed is called when there is something new to judge. It must not block.
 	Changed func()
+}
+
+func (o Options) jobs() rbac.Jobs {
+	return rbac.Jobs{Nodes: o.Nodes, Hardware: o.Hardware, Patching: o.Patching}
 }
 
 // Link keeps a Session open with whichever cluster the kubeconfig names.
@@ -77,6 +88,13 @@ type Link struct {
 
 // NewLink returns a link that does nothing until it is run.
 func NewLink(opts Options) *Link { return &Link{opts: opts, err: ErrConnecting} }
+
+// Jobs returns what is done over this link.
+func (l *Link) Jobs(approve, dryRun bool) rbac.Jobs {
+	jobs := l.opts.jobs()
+	jobs.Approve, jobs.DryRun = approve, dryRun
+	return jobs
+}
 
 // Session returns the present session, or why there is none.
 func (l *Link) Session() (*Session, error) {

@@ -9,95 +9,132 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
-// text returns "" for a field that is absent or no string. A provider's spec
-// and status have no schema, so any shape may turn up there.
-func text(fields map[string]any, path ...string) string {
-	s, _, _ := unstructured.NestedString(fields, path...)
-	return s
+// decode reads the fields that O has. A provider's spec and status have no schema,
+// so any shape may turn up there. A field of another type than O's stays zero.
+func decode[O any](text []byte) (fields O) {
+	_ = json.Unmarshal(text, &fields)
+	return fields
 }
 
-func items(fields map[string]any, path ...string) []map[string]any {
-	list, _, _ := unstructured.NestedSlice(fields, path...)
-	var found []map[string]any
-	for _, item := range list {
-		if m, ok := item.(map[string]any); ok {
-			found = append(found, m)
+type reference struct{ Kind, Namespace, Name string }
+
+type machine struct {
+	Spec struct {
+		ProviderID   string
+		ProviderSpec struct{ Value struct{ Kind string } }
+	}
+	Status struct {
+		Phase          string
+		ProviderStatus struct{ InstanceID string }
+		NodeRef        reference
+		Addresses      []metal3.MachineAddress
+	}
+}
+
+func (o machine) convert(meta metav1.Object) metal3.Machine {
+	isOurs := func(e metav1.ManagedFieldsEntry) bool { return e.Manager == component && owns(e, "addresses") }
+	return metal3.Machine{
+		Namespace:     meta.GetNamespace(),
+		Name:          meta.GetName(),
+		Deleting:      meta.GetDeletionTimestamp() != nil,
+		Phase:         o.Status.Phase,
+		ProviderKind:  o.Spec.ProviderSpec.Value.Kind,
+		ProviderID:    o.Spec.ProviderID,
+		InstanceID:    o.Status.ProviderStatus.InstanceID,
+		BareMetalHost: meta.GetAnnotations()["metal3.io/BareMetalHost"],
+		Node:          o.Status.NodeRef.Name,
+		Addresses:     o.Status.Addresses,
+		Ours:          slices.ContainsFunc(meta.GetManagedFields(), isOurs),
+	}
+}
+
+type bareMetalHost struct {
+	Spec struct {
+		BootMACAddress, InspectionMode string
+		BMC                            struct{ Address string }
+		ConsumerRef                    reference
+	}
+	Status struct {
+		OperationalStatus, ErrorType string
+		PoweredOn                    bool
+		Provisioning                 struct{ State string }
+		Hardware                     *struct {
+			Hostname string
+			NICs     []map[string]json.RawMessage
 		}
 	}
-	return found
 }
 
-func convertMachine(u *unstructured.Unstructured) metal3.Machine {
-	m := metal3.Machine{
-		Namespace:     u.GetNamespace(),
-		Name:          u.GetName(),
-		Deleting:      u.GetDeletionTimestamp() != nil,
-		Phase:         text(u.Object, "status", "phase"),
-		ProviderKind:  text(u.Object, "spec", "providerSpec", "value", "kind"),
-		ProviderID:    text(u.Object, "spec", "providerID"),
-		InstanceID:    text(u.Object, "status", "providerStatus", "instanceID"),
-		BareMetalHost: u.GetAnnotations()["metal3.io/BareMetalHost"],
-		Node:          text(u.Object, "status", "nodeRef", "name"),
-	}
-	m.Ours = slices.ContainsFunc(u.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == component && owns(e, "addresses") })
-	for _, a := range items(u.Object, "status", "addresses") {
-		m.Addresses = append(m.Addresses, metal3.MachineAddress{Type: text(a, "type"), Address: text(a, "address")})
-	}
-	return m
-}
-
-func convertBareMetalHost(u *unstructured.Unstructured) metal3.BareMetalHost {
+func (o bareMetalHost) convert(meta metav1.Object) metal3.BareMetalHost {
+	annotations := meta.GetAnnotations()
+	_, detached := annotations["baremetalhost.metal3.io/detached"]
+	_, paused := annotations["baremetalhost.metal3.io/paused"]
 	b := metal3.BareMetalHost{
-		Namespace:  u.GetNamespace(),
-		Name:       u.GetName(),
-		Deleting:   u.GetDeletionTimestamp() != nil,
-		State:      text(u.Object, "status", "provisioning", "state"),
-		BootMAC:    text(u.Object, "spec", "bootMACAddress"),
-		BMCAddress: text(u.Object, "spec", "bmc", "address"),
-		Hostname:   text(u.Object, "status", "hardware", "hostname"),
+		Namespace:    meta.GetNamespace(),
+		Name:         meta.GetName(),
+		Deleting:     meta.GetDeletionTimestamp() != nil,
+		Cluster:      meta.GetLabels()["cluster.x-k8s.io/cluster-name"],
+		State:        o.Status.Provisioning.State,
+		PoweredOn:    o.Status.PoweredOn,
+		BootMAC:      o.Spec.BootMACAddress,
+		BMCAddress:   o.Spec.BMC.Address,
+		NoInspection: o.Spec.InspectionMode == "disabled" || annotations["inspect.metal3.io"] == "disabled",
+		NoHardware:   o.Status.Hardware == nil,
+		Detached:     detached || o.Status.OperationalStatus == "detached",
+		Paused:       paused,
+		ErrorType:    o.Status.ErrorType,
 	}
-	_, hasHardware, _ := unstructured.NestedFieldNoCopy(u.Object, "status", "hardware")
-	b.NoHardware, b.Cluster = !hasHardware, u.GetLabels()["cluster.x-k8s.io/cluster-name"]
-	b.NoInspection = text(u.Object, "spec", "inspectionMode") == "disabled" || u.GetAnnotations()["inspect.metal3.io"] == "disabled"
-	b.PoweredOn, _, _ = unstructured.NestedBool(u.Object, "status", "poweredOn")
-	if name := text(u.Object, "spec", "consumerRef", "name"); name != "" {
+	if consumer := o.Spec.ConsumerRef; consumer.Name != "" {
 		b.Consumer = metal3.Ref{
-			Kind:      cmp.Or(text(u.Object, "spec", "consumerRef", "kind"), metal3.KindMachine),
-			Namespace: cmp.Or(text(u.Object, "spec", "consumerRef", "namespace"), b.Namespace),
-			Name:      name,
+			Kind:      cmp.Or(consumer.Kind, metal3.KindMachine),
+			Namespace: cmp.Or(consumer.Namespace, b.Namespace),
+			Name:      consumer.Name,
 		}
 	}
-	for _, nic := range items(u.Object, "status", "hardware", "nics") {
-		rest := maps.Clone(nic)
-		delete(rest, "mac")
-		delete(rest, "ip")
-		// This came from JSON, so it goes back into it.
-		encoded, _ := json.Marshal(rest)
-		b.NICs = append(b.NICs, metal3.NIC{MAC: text(nic, "mac"), IP: text(nic, "ip"), Name: text(nic, "name"), Rest: string(encoded)})
+	if hardware := o.Status.Hardware; hardware != nil {
+		b.Hostname = hardware.Hostname
+		for _, fields := range hardware.NICs {
+			b.NICs = append(b.NICs, convertNIC(fields))
+		}
 	}
 	return b
 }
 
-func convertClusterMachine(u *unstructured.Unstructured) metal3.ClusterMachine {
+func convertNIC(fields map[string]json.RawMessage) metal3.NIC {
+	rest := map[string]json.RawMessage{}
+	maps.Copy(rest, fields)
+	delete(rest, "mac")
+	delete(rest, "ip")
+	// This came from JSON, so it goes back into it.
+	encoded, _ := json.Marshal(rest)
+	text := func(key string) string { return decode[string](fields[key]) }
+	return metal3.NIC{MAC: text("mac"), IP: text("ip"), Name: text("name"), Rest: string(encoded)}
+}
+
+type clusterMachine struct {
+	Spec struct {
+		ClusterName       string
+		InfrastructureRef reference
+	}
+	Status struct{ NodeRef reference }
+}
+
+func (o clusterMachine) convert(meta metav1.Object) metal3.ClusterMachine {
+	ref := o.Spec.InfrastructureRef
 	return metal3.ClusterMachine{
-		Infrastructure: metal3.Ref{
-			Kind:      text(u.Object, "spec", "infrastructureRef", "kind"),
-			Namespace: u.GetNamespace(),
-			Name:      text(u.Object, "spec", "infrastructureRef", "name"),
-		},
-		Cluster: text(u.Object, "spec", "clusterName"),
-		Node:    text(u.Object, "status", "nodeRef", "name"),
+		Infrastructure: metal3.Ref{Kind: ref.Kind, Namespace: meta.GetNamespace(), Name: ref.Name},
+		Cluster:        o.Spec.ClusterName,
+		Node:           o.Status.NodeRef.Name,
 	}
 }
 
 // convertHardwareData names the BareMetalHost that the object is for.
-func convertHardwareData(u *unstructured.Unstructured) metal3.Ref {
-	return metal3.Ref{Kind: metal3.KindBareMetalHost, Namespace: u.GetNamespace(), Name: u.GetName()}
+func convertHardwareData(_ struct{}, meta metav1.Object) metal3.Ref {
+	return metal3.Ref{Kind: metal3.KindBareMetalHost, Namespace: meta.GetNamespace(), Name: meta.GetName()}
 }
 
 func owns(entry metav1.ManagedFieldsEntry, field string) bool {
@@ -106,9 +143,9 @@ func owns(entry metav1.ManagedFieldsEntry, field string) bool {
 
 // statusWriter prefers whoever owns the addresses. One who only removed them
 // owns nothing, so the last to write any status is the next best guess.
-func statusWriter(u *unstructured.Unstructured) string {
+func statusWriter(meta metav1.Object) string {
 	var best metav1.ManagedFieldsEntry
-	for _, entry := range u.GetManagedFields() {
+	for _, entry := range meta.GetManagedFields() {
 		if entry.Manager == component {
 			continue
 		}

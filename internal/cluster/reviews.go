@@ -2,44 +2,26 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
+	"path"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/runtime"
+	authorizationv1 "k8s.io/api/authorization/v1"
+
+	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
 const parallelReviews = 8
 
 // Review is the API server's word on one verb.
 type Review struct {
-	Permission
+	rbac.Permission
 	Allowed bool
 	// Unserved is set if it is refused, but the cluster has no such resource.
 	Unserved bool
 }
 
-// accessReview is a SelfSubjectAccessReview, which the server answers and does
-// not store. Its own type would bring another API group into the binary.
-type accessReview struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Spec       struct {
-		Attributes struct {
-			Namespace   string `json:"namespace,omitempty"`
-			Verb        string `json:"verb"`
-			Group       string `json:"group,omitempty"`
-			Resource    string `json:"resource"`
-			Subresource string `json:"subresource,omitempty"`
-			Name        string `json:"name,omitempty"`
-		} `json:"resourceAttributes"`
-	} `json:"spec"`
-	Status struct {
-		Allowed bool `json:"allowed"`
-	} `json:"status,omitzero"`
-}
-
-func (s *Session) reviewAll(ctx context.Context, jobs Jobs) ([]Review, error) {
+func (s *Session) reviewAll(ctx context.Context, jobs rbac.Jobs) ([]Review, error) {
 	var reviews []Review
 	for _, p := range jobs.Permissions() {
 		for _, single := range p.Singles() {
@@ -58,45 +40,36 @@ func (s *Session) reviewAll(ctx context.Context, jobs Jobs) ([]Review, error) {
 }
 
 func (s *Session) review(ctx context.Context, r *Review) (err error) {
-	if r.Allowed, err = s.allows(ctx, r.Permission); err != nil || r.Allowed {
+	r.Allowed, err = s.allows(ctx, r.Permission, strings.Join(r.Names, ""))
+	if err != nil || r.Allowed {
 		return err
 	}
-	if r.custom == nil {
-		if len(r.Names) > 0 {
-			// Admission also takes a grant on all the signers of a domain.
-			wide := r.Permission
-			domain, _, _ := strings.Cut(r.Names[0], "/")
-			wide.Names = []string{domain + "/*"}
-			r.Allowed, err = s.allows(ctx, wide)
-		}
+	if len(r.Names) > 0 && r.Resource == "signers" {
+		// Admission also takes a grant on all the signers of a domain.
+		r.Allowed, err = s.allows(ctx, r.Permission, path.Dir(r.Names[0])+"/*")
 		return err
 	}
-	for _, version := range r.custom.versions {
-		if served, err := s.serves(ctx, r.custom.at(version)); served || err != nil {
+	resource, _, _ := strings.Cut(r.Resource, "/")
+	for _, c := range customs {
+		if c.group == r.Group && c.resource == resource {
+			version, err := s.servedVersion(ctx, c)
+			r.Unserved = version == ""
 			return err
 		}
 	}
-	r.Unserved = true
 	return nil
 }
 
-func (s *Session) allows(ctx context.Context, p Permission) (bool, error) {
+// allows makes an access review, which the server answers and does not store.
+func (s *Session) allows(ctx context.Context, p rbac.Permission, name string) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	review := accessReview{APIVersion: "authorization.k8s.io/v1", Kind: "SelfSubjectAccessReview"}
-	a := &review.Spec.Attributes
-	a.Namespace, a.Verb, a.Group, a.Name = p.Namespace, p.Verbs[0], p.Group, strings.Join(p.Names, "")
-	a.Resource, a.Subresource, _ = strings.Cut(p.Resource, "/")
-	body, err := json.Marshal(review)
-	if err != nil {
-		return false, err
+	resource, subresource, _ := strings.Cut(p.Resource, "/")
+	var review authorizationv1.SelfSubjectAccessReview
+	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
+		Verb: p.Verbs[0], Group: p.Group, Resource: resource, Subresource: subresource,
+		Namespace: p.Namespace, Name: name,
 	}
-	result := s.core.Post().AbsPath("/apis", review.APIVersion, "selfsubjectaccessreviews").
-		SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", runtime.ContentTypeJSON).Body(body).Do(ctx)
-	if err := result.Error(); err != nil {
-		return false, err
-	}
-	body, _ = result.Raw()
-	err = json.Unmarshal(body, &review)
+	err := s.authorization.Post().Resource("selfsubjectaccessreviews").Body(&review).Do(ctx).Into(&review)
 	return review.Status.Allowed, err
 }

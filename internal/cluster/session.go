@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -29,6 +30,7 @@ import (
 	"k8s.io/client-go/util/connrotation"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/rbac"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -45,7 +47,8 @@ var movingTimesVersion = utilversion.MajorMinor(1, 25)
 // scheme has only the groups in use. The full clientset costs a third more memory.
 var scheme = func() *runtime.Scheme {
 	s := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, certificatesv1.AddToScheme, coordinationv1.AddToScheme)
+	builder := runtime.NewSchemeBuilder(
+		corev1.AddToScheme, certificatesv1.AddToScheme, coordinationv1.AddToScheme, authorizationv1.AddToScheme)
 	utilruntime.Must(builder.AddToScheme(s))
 	return s
 }()
@@ -53,6 +56,7 @@ var scheme = func() *runtime.Scheme {
 // Session is an unbroken stretch of contact with one API server. Nothing that
 // it has read outlives it.
 type Session struct {
+	jobs        rbac.Jobs
 	server      *url.URL
 	addrs       []netip.Addr
 	name        string
@@ -61,8 +65,8 @@ type Session struct {
 	witness     *witness
 	frozenTimes bool
 
-	core, certificates, coordination *rest.RESTClient
-	dynamic                          dynamic.Interface
+	core, certificates, coordination, authorization *rest.RESTClient
+	dynamic                                         dynamic.Interface
 
 	csrs                   *feed[filing]
 	nodes                  *feed[NodeState]
@@ -73,9 +77,8 @@ type Session struct {
 	hardwareData           *feed[object[metal3.Ref]]
 	hostSubnets, egressIPs *feed[object[[]inventory.EgressIP]]
 	infrastructures        *feed[object[[]netip.Addr]]
-	// feeds has each feed's settled method.
-	feeds  []func() bool
-	groups groupCache
+	feeds                  []*feedState
+	groups                 groupCache
 
 	// troubled asks the link for an early probe.
 	troubled chan struct{}
@@ -86,7 +89,7 @@ type Session struct {
 }
 
 func openSession(ctx context.Context, a access, opts Options) (*Session, error) {
-	s := &Session{name: a.name, identity: fmt.Sprintf("%s %x", a.config.Host, sha256.Sum256(a.config.CAData)), witness: &witness{}, troubled: make(chan struct{}, 1), changed: opts.Changed}
+	s := &Session{jobs: opts.jobs(), name: a.name, identity: fmt.Sprintf("%s %x", a.config.Host, sha256.Sum256(a.config.CAData)), witness: &witness{}, troubled: make(chan struct{}, 1), changed: opts.Changed}
 	if err := s.makeClients(a.config); err != nil {
 		return nil, unusable("the kubeconfig", err)
 	}
@@ -108,18 +111,14 @@ func openSession(ctx context.Context, a access, opts Options) (*Session, error) 
 		s.csrs = startFeed(ctx, s, s.csrSource())
 		s.nodes = startFeed(ctx, s, s.nodeSource())
 		s.leases = startFeed(ctx, s, s.leaseSource())
-		s.hostSubnets = startFeed(ctx, s, customSource(s, hostSubnets, convertHostSubnet))
-		s.egressIPs = startFeed(ctx, s, customSource(s, egressIPs, convertEgressIP))
-		s.infrastructures = startFeed(ctx, s, customSource(s, infrastructures, convertInfrastructure))
 	}
-	if opts.Hardware {
-		s.bareMetalHosts = startFeed(ctx, s, customSource(s, bareMetalHosts, convertBareMetalHost))
-	}
-	if opts.Patching {
-		s.machines = startFeed(ctx, s, customSource(s, machines, convertMachine))
-		s.clusterMachines = startFeed(ctx, s, customSource(s, clusterMachines, convertClusterMachine))
-		s.hardwareData = startFeed(ctx, s, customSource(s, hardwareData, convertHardwareData))
-	}
+	s.hostSubnets = startCustom(ctx, s, hostSubnets, hostSubnet.convert)
+	s.egressIPs = startCustom(ctx, s, egressIPs, egressIP.convert)
+	s.infrastructures = startCustom(ctx, s, infrastructures, infrastructure.convert)
+	s.bareMetalHosts = startCustom(ctx, s, bareMetalHosts, bareMetalHost.convert)
+	s.machines = startCustom(ctx, s, machines, machine.convert)
+	s.clusterMachines = startCustom(ctx, s, clusterMachines, clusterMachine.convert)
+	s.hardwareData = startCustom(ctx, s, hardwareData, convertHardwareData)
 	return s, nil
 }
 
@@ -144,9 +143,10 @@ func (s *Session) makeClients(config *rest.Config) (err error) {
 		client.Transport = boundPlugin(config.ExecProvider, client.Transport)
 	}
 	for field, group := range map[**rest.RESTClient]schema.GroupVersion{
-		&s.core:         corev1.SchemeGroupVersion,
-		&s.certificates: certificatesv1.SchemeGroupVersion,
-		&s.coordination: coordinationv1.SchemeGroupVersion,
+		&s.core:          corev1.SchemeGroupVersion,
+		&s.certificates:  certificatesv1.SchemeGroupVersion,
+		&s.coordination:  coordinationv1.SchemeGroupVersion,
+		&s.authorization: authorizationv1.SchemeGroupVersion,
 	} {
 		typed := rest.CopyConfig(config)
 		typed.GroupVersion, typed.APIPath = &group, "/apis"
@@ -187,7 +187,22 @@ func (s *Session) settled() bool {
 	if time.Since(s.opened) > checkInterval && (s.csrs == nil || s.csrs.settled()) {
 		return true
 	}
-	return !slices.ContainsFunc(s.feeds, func(settled func() bool) bool { return !settled() })
+	return s.allSettled()
+}
+
+func (s *Session) allSettled() bool {
+	return !slices.ContainsFunc(s.feeds, func(f *feedState) bool { return !f.settled() })
+}
+
+// Lacks returns the optional permissions that the cluster refuses just now.
+func (s *Session) Lacks() []inventory.Problem {
+	var lacks []inventory.Problem
+	for _, f := range s.feeds {
+		if lack := f.outcome().lack; lack != nil {
+			lacks = append(lacks, *lack)
+		}
+	}
+	return lacks
 }
 
 // probe checks that the API server still answers. It asks for something that is
@@ -216,13 +231,13 @@ func (s *Session) awaitReady(ctx context.Context) {
 // isReady is false only if the server says so, or refuses what everybody may
 // read, as it does until it has loaded its RBAC.
 func (s *Session) isReady(ctx context.Context) bool {
-	_, err := s.getJSON(ctx, "/readyz")
+	_, err := s.get(ctx, "/readyz")
 	return !apierrors.IsInternalError(err) && !apierrors.IsForbidden(err)
 }
 
 // checkVersion also shows that the API server answers and takes our credential.
 func (s *Session) checkVersion(ctx context.Context) error {
-	body, err := s.getJSON(ctx, "/version")
+	body, err := s.get(ctx, "/version")
 	if err != nil {
 		return fmt.Errorf("%s: %w", s, classify(err))
 	}
@@ -238,7 +253,15 @@ func (s *Session) checkVersion(ctx context.Context) error {
 	return nil
 }
 
-func (s *Session) getJSON(ctx context.Context, path string) ([]byte, error) {
+func getJSON[T any](ctx context.Context, s *Session, path string) (value T, err error) {
+	body, err := s.get(ctx, path)
+	if err == nil {
+		err = json.Unmarshal(body, &value)
+	}
+	return value, err
+}
+
+func (s *Session) get(ctx context.Context, path string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	result := s.core.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0).Do(ctx)

@@ -12,6 +12,7 @@ import (
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/doctor"
+	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
 // inspectTimeout bounds a whole inspection, whose steps have shorter limits.
@@ -19,7 +20,7 @@ const inspectTimeout = 45 * time.Second
 
 // Jobs returns what run does in the cluster of the Nodes and in that of the
 // Machines. Where those are one, both results have all of it.
-func Jobs(cfg config.Config) (nodes, machines cluster.Jobs) {
+func Jobs(cfg config.Config) (nodes, machines rbac.Jobs) {
 	links := newClusters(cfg, func() {})
 	return links.nodes.Jobs(cfg.Approve, cfg.DryRun), links.machines.Jobs(cfg.Approve, cfg.DryRun)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/rbac"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
@@ -80,9 +81,9 @@ func renew(c Check, e cluster.Exam, credential cluster.Credential) []Check {
 	return c.fix("renew it, or %s", freshKubeconfig(e)).alone()
 }
 
-func serviceAccount(user string) (cluster.Subject, bool) {
-	name, prefixed := strings.CutPrefix(user, cluster.ServiceAccountPrefix)
-	account, err := cluster.ParseServiceAccount(name)
+func serviceAccount(user string) (rbac.Subject, bool) {
+	name, prefixed := strings.CutPrefix(user, rbac.ServiceAccountPrefix)
+	account, err := rbac.ParseServiceAccount(name)
 	return account, prefixed && err == nil
 }
 
@@ -97,7 +98,7 @@ func checkPermissions(e cluster.Exam) []Check {
 	}
 	// Each line is for one purpose, and names every permission that it lacks.
 	var purposes []string
-	lacks, granted := map[string][]cluster.Permission{}, 0
+	lacks, granted := map[string][]rbac.Permission{}, 0
 	for _, r := range e.Reviews {
 		if r.Allowed {
 			granted++
@@ -129,7 +130,7 @@ func checkPermissions(e cluster.Exam) []Check {
 	return orElse(found, ok("all %d that these settings need here are granted", granted))
 }
 
-func describePermission(p cluster.Permission) string {
+func describePermission(p rbac.Permission) string {
 	resource, subresource, _ := strings.Cut(p.Resource, "/")
 	text := list(p.Verbs) + " " + strings.TrimSuffix(strings.TrimSuffix(resource+"."+p.Group, ".")+"/"+subresource, "/")
 	for _, name := range p.Names {
@@ -142,10 +143,10 @@ func describePermission(p cluster.Permission) string {
 }
 
 func grantCommand(e cluster.Exam) (command, advice string) {
-	words := append([]string{"nodevouch rbac"}, e.Jobs.Flags()...)
+	words := []string{e.Jobs.Command()}
 	advice = asAdministrator(e) + ", run:"
 	switch account, isAccount := serviceAccount(e.User); {
-	case e.User == cluster.ServiceAccountPrefix+cluster.DefaultAccount:
+	case e.User == rbac.ServiceAccountPrefix+rbac.DefaultAccount:
 	case isAccount:
 		words = append(words, fmt.Sprintf("--service-account=%s:%s", account.Namespace, account.Name))
 	case e.User != "":

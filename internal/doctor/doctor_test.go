@@ -24,6 +24,7 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/fixture"
+	"github.com/nodevouch/nodevouch/internal/rbac"
 	"github.com/nodevouch/nodevouch/internal/screen"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
@@ -44,9 +45,9 @@ func healthy() *setUp {
 	s := &setUp{Lab: fixture.New()}
 	s.Records.Source = "libvirt at qemu:///system"
 	s.worker = s.VM("lab_worker_0", fixture.Home).Lease("worker-0", "192.0.2.10")
-	const user = cluster.ServiceAccountPrefix + cluster.DefaultAccount
+	const user = rbac.ServiceAccountPrefix + rbac.DefaultAccount
 	s.exam = cluster.Exam{
-		Jobs:       cluster.Jobs{Nodes: true, Hardware: true, Patching: true, Approve: true},
+		Jobs:       rbac.Jobs{Nodes: true, Hardware: true, Patching: true, Approve: true},
 		Kubeconfig: "auth/kubeconfig", Cluster: "lab", User: user, Version: "v1.34.1",
 		Credentials: []cluster.Credential{{Kind: cluster.Token, User: user, Until: fixture.Now.Add(30 * day)}},
 		Route: cluster.Route{Server: &url.URL{Scheme: "https", Host: "k8s.home.test:6443"}, HasCA: true, SkewMargin: time.Second,

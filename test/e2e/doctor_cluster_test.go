@@ -21,7 +21,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/rbac"
 	"github.com/nodevouch/nodevouch/test/lab"
 )
 
@@ -182,11 +182,11 @@ func TestDoctorOnCredentials(t *testing.T) {
 
 func TestDoctorOnPermissions(t *testing.T) {
 	s := &scene{T: t, net: shared.Main}
-	var all []cluster.Permission
-	for _, p := range (cluster.Jobs{Nodes: true, Hardware: true, Patching: true, Approve: true}).Permissions() {
+	var all []rbac.Permission
+	for _, p := range (rbac.Jobs{Nodes: true, Hardware: true, Patching: true, Approve: true}).Permissions() {
 		all = append(all, p.Singles()...)
 	}
-	account := func(name string, permissions []cluster.Permission) string {
+	account := func(name string, permissions []rbac.Permission) string {
 		var rules []string
 		for _, p := range permissions {
 			rules = append(rules, fmt.Sprintf("{apiGroups: [%q], resources: [%s], verbs: %s, resourceNames: %s}", p.Group, p.Resource, p.Verbs, p.Names))
@@ -206,7 +206,7 @@ subjects: [{kind: ServiceAccount, namespace: default, name: %[1]s}]`, name, stri
 		return s.kubeconfig(lab.APIURL, "", "token: "+shared.Token(s, "default", name))
 	}
 	// Each account lacks one permission of each purpose, so that a few runs cover all.
-	var rounds [][]cluster.Permission
+	var rounds [][]rbac.Permission
 	seen := map[string]int{}
 	for _, p := range all {
 		if seen[p.Purpose] == len(rounds) {
@@ -216,8 +216,8 @@ subjects: [{kind: ServiceAccount, namespace: default, name: %[1]s}]`, name, stri
 		seen[p.Purpose]++
 	}
 	for i, missing := range rounds {
-		rest := slices.DeleteFunc(slices.Clone(all), func(p cluster.Permission) bool {
-			return slices.ContainsFunc(missing, func(m cluster.Permission) bool { return reflect.DeepEqual(m, p) })
+		rest := slices.DeleteFunc(slices.Clone(all), func(p rbac.Permission) bool {
+			return slices.ContainsFunc(missing, func(m rbac.Permission) bool { return reflect.DeepEqual(m, p) })
 		})
 		d := s.doctor(1, "--kubeconfig", account(fmt.Sprint("lacks-", i), rest))
 		lab.Equal(s, fmt.Sprint(d.Faults), fmt.Sprint(len(missing)))
