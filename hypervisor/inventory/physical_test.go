@@ -161,23 +161,6 @@ func TestVanishedLeaseHoldsUpOnlyItsOwnHost(t *testing.T) {
 	}
 }
 
-func TestDefaultLibvirtThatIsAbsent(t *testing.T) {
-	socket := filepath.Join(t.TempDir(), "sock")
-	source, err := hypervisor.NewLibvirt("qemu:///system?socket=" + socket)
-	if err != nil {
-		t.Fatal(err)
-	}
-	source.Optional = true
-	if r := source.Look(t.Context()); r.Kind != inventory.Absent || r.Err != nil {
-		t.Errorf("with no socket: %+v", r)
-	}
-	for _, step := range []func() error{func() error { return os.WriteFile(socket, nil, 0o600) }, func() error { return os.Remove(socket) }} {
-		if err, r := step(), source.Look(t.Context()); err != nil || r.Kind != inventory.Hypervisor || r.Err == nil {
-			t.Errorf("once there has been a socket: %v, %+v", err, r)
-		}
-	}
-}
-
 func TestSamplesGiveTheirHosts(t *testing.T) {
 	answers, _ := filepath.Glob("../dhcp/testdata/*/want.json")
 	if len(answers) == 0 {

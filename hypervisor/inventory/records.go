@@ -33,10 +33,16 @@ type Records struct {
 	// Local is set for a hypervisor on this machine.
 	Local bool
 	// Err is why the source did not answer. If it is set, the rest is ignored.
-	Err     error
+	Err error
+	// Dormant is set along with Err for a default libvirt that is installed here, but
+	// has had no socket. A host may be one of its domains, or it may not be in use.
+	Dormant bool
 	Domains []Domain
 	// Networks has one entry if the source is a file.
 	Networks []Network
+	// NetworksErr is why a hypervisor refused to list its networks. Networks is then
+	// empty, and the domains are still known.
+	NetworksErr error
 	// Unsettled is why a file's records may be incomplete or out of date. They
 	// keep their hosts in the inventory, but no decision rests on them.
 	Unsettled error
@@ -49,7 +55,9 @@ type Domain struct {
 	Name    string
 	UUID    string
 	Running bool
-	NICs    []NIC
+	// Paused is set if it has been started and does not run, as when it is suspended.
+	Paused bool
+	NICs   []NIC
 	// Emulated is set if QEMU runs it without KVM.
 	Emulated bool
 	// Started is when it was powered on, or zero. Only a local libvirt shows that.

@@ -10,9 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-
 	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // dnsmasq and editors rewrite a file in place, so a reader can find it empty or
@@ -81,10 +80,12 @@ func (f *File) Look(ctx context.Context) inventory.Records {
 	for {
 		r := f.await(ctx)
 		if r == nil {
-			return inventory.Records{Kind: f.kind, Source: f.path, Err: fmt.Errorf("%s: %w", f.path, os.ErrDeadlineExceeded)}
+			err := fmt.Errorf("%s: %w", f.path, os.ErrDeadlineExceeded)
+			return inventory.Records{Kind: f.kind, Source: f.path, Err: f.explain(err)}
 		}
 		records := f.weigh(r)
-		if f.doubted = since(f.doubted, records.Unsettled != nil); f.doubted.IsZero() || time.Since(f.doubted) >= doubtPatience {
+		f.doubted = since(f.doubted, records.Unsettled != nil)
+		if f.doubted.IsZero() || time.Since(f.doubted) >= doubtPatience {
 			return records
 		}
 		select {
@@ -109,7 +110,8 @@ func (f *File) await(ctx context.Context) *reading {
 			return nil
 		case f.latest = <-f.underWay:
 		}
-		if f.underWay = nil; fresh {
+		f.underWay = nil
+		if fresh {
 			return f.latest
 		}
 	}
@@ -129,11 +131,11 @@ func since(began time.Time, holds bool) time.Time {
 func (f *File) weigh(r *reading) inventory.Records {
 	f.failed = since(f.failed, r.err != nil)
 	out := inventory.Records{Kind: f.kind, Source: f.path, Warnings: r.warnings}
-	records, known := f.memory.records, f.memory.records.Name != ""
+	known := f.memory.from != nil
 	var doubt string
 	switch {
 	case r.err != nil && (!known || time.Since(f.failed) >= grace):
-		out.Err = r.err
+		out.Err = f.explain(r.err)
 		return out
 	case r.err != nil:
 		doubt = "could be read a moment ago, but not now"
@@ -147,15 +149,17 @@ func (f *File) weigh(r *reading) inventory.Records {
 		// There is nothing to compare with yet. A busy server is never quiet.
 		doubt = "is being written"
 	default:
-		if records, known = f.memory.update(r), true; f.memory.missesAdministrators {
+		f.memory.update(r)
+		if f.memory.missesAdministrators {
 			doubt = "has just lost a reservation or name"
 		}
 	}
-	if !known {
-		records = r.records
+	out.Networks = []inventory.Network{r.records}
+	if f.memory.from != nil {
+		out.Networks[0] = f.memory.records
 	}
-	if out.Networks = []inventory.Network{records}; doubt != "" {
-		out.Unsettled = fmt.Errorf("%s %s", f.path, doubt)
+	if doubt != "" {
+		out.Unsettled = f.explainDoubt(doubt)
 	}
 	return out
 }
@@ -173,9 +177,9 @@ func (f *File) refresh(last *reading) *reading {
 		return last
 	}
 
-	r := &reading{at: time.Now()}
+	at := time.Now()
 	file, err := f.read(f.path)
-	r.records, r.warnings, r.torn, r.err = convertFile(f.path, file), file.Warnings, file.Torn, err
+	r := &reading{at: at, records: convertFile(f.path, file), warnings: file.Warnings, torn: file.Torn, err: err}
 	r.paths = append(file.Paths, f.path)
 	r.stamps = stampsOf(r.paths)
 	for _, s := range r.stamps {

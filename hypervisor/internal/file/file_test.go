@@ -12,9 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-
 	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 const (

@@ -34,22 +34,23 @@ func reservationKey(r inventory.Reservation) recordKey {
 
 func entryKey(e inventory.DNSEntry) recordKey { return recordKey{name: e.Name, addr: e.Addr} }
 
-// update takes in a reading, and returns its records and those that are kept.
-func (m *memory) update(r *reading) inventory.Network {
+// update takes in a reading, and keeps the records that it has only just lost.
+func (m *memory) update(r *reading) {
 	if m.from == r && len(m.missing) == 0 {
-		return m.records
+		return
 	}
-	now, old, wasMissing := time.Now(), m.records, m.missing
-	m.from, m.records, m.missing = r, r.records, map[recordKey]time.Time{}
+	now := time.Now()
+	old := *m
+	*m = memory{records: r.records, from: r, missing: map[recordKey]time.Time{}}
 	keep := func(key recordKey) bool {
-		began := since(wasMissing[key], true)
+		began := since(old.missing[key], true)
 		if now.Sub(began) < grace {
 			m.missing[key] = began
 		}
 		return now.Sub(began) < grace
 	}
-	m.records.Reservations = withKept(r.records.Reservations, old.Reservations, reservationKey, keep)
-	m.records.DNS = withKept(r.records.DNS, old.DNS, entryKey, keep)
+	m.records.Reservations = withKept(r.records.Reservations, old.records.Reservations, reservationKey, keep)
+	m.records.DNS = withKept(r.records.DNS, old.records.DNS, entryKey, keep)
 	m.missesAdministrators = len(m.missing) > 0
 
 	// A lease that has expired, moved or passed to another client is not missed.
@@ -59,16 +60,16 @@ func (m *memory) update(r *reading) inventory.Network {
 	}
 	holders, addrs := map[holder]bool{}, map[netip.Addr]bool{}
 	for _, l := range r.records.Leases {
-		holders[holder{l.MAC, l.DUID, l.Addr.Is4()}], addrs[l.Addr] = true, true
+		holders[holder{l.MAC, l.DUID, l.Addr.Is4()}] = true
+		addrs[l.Addr] = true
 	}
 	m.records.Leases = slices.Clip(m.records.Leases)
-	for _, l := range old.Leases {
+	for _, l := range old.records.Leases {
 		if l.HoldsAt(now) && !holders[holder{l.MAC, l.DUID, l.Addr.Is4()}] && !addrs[l.Addr] && keep(leaseKey(l)) {
 			l.Vanished = true
 			m.records.Leases = append(m.records.Leases, l)
 		}
 	}
-	return m.records
 }
 
 func withKept[R any](present, old []R, keyOf func(R) recordKey, keep func(recordKey) bool) []R {

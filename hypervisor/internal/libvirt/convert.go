@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-
 	"github.com/digitalocean/go-libvirt"
 	"libvirt.org/go/libvirtxml"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 func formatUUID(u libvirt.UUID) string {
@@ -70,7 +70,8 @@ func parseNetwork(networkXML string) (inventory.Network, terms, error) {
 		}
 		n.DHCP = n.DHCP || len(ip.DHCP.Ranges)+len(ip.DHCP.Hosts) > 0
 		for _, h := range ip.DHCP.Hosts {
-			n.Reservations = append(n.Reservations, inventory.Reservation{MAC: h.MAC, DUID: h.ID, Name: h.Name, Addr: parseAddr(h.IP)})
+			entry := inventory.Reservation{MAC: h.MAC, DUID: h.ID, Name: h.Name, Addr: parseAddr(h.IP)}
+			n.Reservations = append(n.Reservations, entry)
 		}
 	}
 	if doc.DNS != nil {
@@ -85,8 +86,9 @@ func parseNetwork(networkXML string) (inventory.Network, terms, error) {
 
 // gatewayOf follows libvirt in giving an address with no mask that of its class.
 func gatewayOf(ip libvirtxml.NetworkIP) netip.Prefix {
-	addr, bits := parseAddr(ip.Address), int(ip.Prefix)
-	switch mask := parseAddr(ip.Netmask); {
+	addr, mask := parseAddr(ip.Address), parseAddr(ip.Netmask)
+	bits := int(ip.Prefix)
+	switch {
 	case bits > 0:
 	case mask.IsValid():
 		bits, _ = net.IPMask(mask.AsSlice()).Size()

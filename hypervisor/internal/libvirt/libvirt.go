@@ -4,7 +4,6 @@ package libvirt
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -13,11 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-
 	"github.com/digitalocean/go-libvirt"
 	"github.com/digitalocean/go-libvirt/socket/dialers"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 const (
@@ -33,15 +32,18 @@ const (
 // Libvirt reads one libvirt daemon, and never writes to it. It connects when
 // it has to. Its methods must not be called at the same time.
 type Libvirt struct {
-	// Optional makes it no source at all until one of its local sockets exists.
-	// From then on it stays one, so a restart makes no domain look physical.
+	// Optional makes it no source at all while this machine has neither its daemon
+	// nor one of its sockets. Once a socket has been seen it stays a source, so a
+	// restart makes no domain look physical.
 	Optional bool
 
 	endpoint endpoint
 	conn     net.Conn
 	client   *libvirt.Libvirt
 	cache    map[libvirt.UUID]*cachedDomain
-	parsed   map[libvirt.UUID]parsedNetwork
+	parsed   networkCache
+	// hadNetworks is set once this connection has listed the networks.
+	hadNetworks bool
 	// strays are the leases that the last look could not place.
 	strays map[inventory.Lease]bool
 }
@@ -78,7 +80,9 @@ func (l *Libvirt) Close() {
 // Look asks for the domains, networks and leases. It returns when ctx ends,
 // even if the daemon hangs.
 func (l *Libvirt) Look(ctx context.Context) inventory.Records {
-	if l.Optional = l.Optional && l.endpoint.sockets != nil && !slices.ContainsFunc(l.endpoint.sockets, exists); l.Optional {
+	local := l.endpoint.sockets != nil
+	l.Optional = l.Optional && local && !slices.ContainsFunc(l.endpoint.sockets, exists)
+	if l.Optional && !isInstalled() {
 		return inventory.Records{Kind: inventory.Absent, Source: l.String()}
 	}
 	reused := l.conn != nil
@@ -87,7 +91,15 @@ func (l *Libvirt) Look(ctx context.Context) inventory.Records {
 		// The daemon may have been restarted since the last look.
 		records, err = l.try(ctx)
 	}
-	records.Source, records.Local, records.Err = l.String(), l.endpoint.sockets != nil, err
+	records.Source = l.String()
+	records.Local = local
+	records.Dormant = l.Optional && err != nil
+	switch {
+	case records.Dormant:
+		records.Err = l.endpoint.explainDormant(err)
+	case err != nil:
+		records.Err = l.endpoint.explain(err)
+	}
 	return records
 }
 
@@ -104,7 +116,7 @@ func (l *Libvirt) try(ctx context.Context) (inventory.Records, error) {
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	records, err := l.read()
 	if !stop() {
-		err = errors.New("the call timed out")
+		err = errTimedOut
 	}
 	if err != nil {
 		l.Close()
@@ -113,37 +125,49 @@ func (l *Libvirt) try(ctx context.Context) (inventory.Records, error) {
 	return records, nil
 }
 
+// open begins the talk on a new connection.
+func (l *Libvirt) open() error {
+	// A used client races with its own clean-up, so each connection gets a new one.
+	l.client = libvirt.NewWithDialer(dialers.NewAlreadyConnected(l.conn))
+	// A new daemon may have handed out the same domain ids.
+	l.cache, l.strays = nil, nil
+	l.hadNetworks = false
+	return l.client.ConnectToURI(l.endpoint.remote)
+}
+
 func (l *Libvirt) read() (inventory.Records, error) {
 	if l.client == nil {
-		// A used client races with its own clean-up, so each connection gets a
-		// new one. A new daemon may also have handed out the same domain ids.
-		l.client, l.cache, l.strays = libvirt.NewWithDialer(dialers.NewAlreadyConnected(l.conn)), nil, nil
-		if err := l.client.ConnectToURI(l.endpoint.remote); err != nil {
+		if err := l.open(); err != nil {
 			return inventory.Records{}, fmt.Errorf("open the connection: %w", err)
 		}
 	}
 	started := time.Now()
-	var networks []inventory.Network
+	var records inventory.Records
 	var calls errgroup.Group
 	calls.Go(func() (err error) {
-		networks, err = l.networks()
+		records.Networks, err = l.networks()
+		// A daemon that has lost virtnetworkd finds it again only for a new connection.
+		if isRefusal(err) && !l.hadNetworks {
+			records.NetworksErr = l.endpoint.explainNetworks(err)
+			return nil
+		}
+		l.hadNetworks = true
 		return err
 	})
 	domains, err := l.domains(time.Time{})
-	if err = cmp.Or(calls.Wait(), err); err != nil {
+	if err := cmp.Or(calls.Wait(), err); err != nil {
 		return inventory.Records{}, err
 	}
-	for lease := range strayLeases(networks, domains) {
+	for lease := range strayLeases(records.Networks, domains) {
 		if !l.strays[lease] {
 			// A NIC may have been plugged in.
-			if domains, err = l.domains(started); err != nil {
-				return inventory.Records{}, err
-			}
+			domains, err = l.domains(started)
 			break
 		}
 	}
-	l.strays = strayLeases(networks, domains)
-	return inventory.Records{Domains: domains, Networks: networks}, nil
+	l.strays = strayLeases(records.Networks, domains)
+	records.Domains = domains
+	return records, err
 }
 
 // strayLeases returns the MAC and address of each lease that no running domain has.
@@ -186,7 +210,8 @@ func (l *Libvirt) domains(notBefore time.Time) ([]inventory.Domain, error) {
 	var calls errgroup.Group
 	calls.SetLimit(parallelCalls)
 	for i, d := range all {
-		if entries[i] = l.cache[d.UUID]; !entries[i].holdsFor(d, notBefore) {
+		entries[i] = l.cache[d.UUID]
+		if !entries[i].holdsFor(d, notBefore) {
 			calls.Go(func() (err error) {
 				entries[i], err = l.readDomain(d)
 				return err
@@ -203,7 +228,9 @@ func (l *Libvirt) domains(notBefore time.Time) ([]inventory.Domain, error) {
 		if entries[i] != nil {
 			l.cache[d.UUID] = entries[i]
 			domain := entries[i].Domain
-			domain.Name, domain.Running = d.Name, runs[d]
+			domain.Name = d.Name
+			domain.Running = runs[d]
+			domain.Paused = d.ID >= 0 && !runs[d]
 			domains = append(domains, domain)
 		}
 	}
@@ -233,7 +260,8 @@ func (l *Libvirt) readDomain(d libvirt.Domain) (*cachedDomain, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read domain %s: %w", d.Name, err)
 	}
-	if entry.UUID = formatUUID(d.UUID); d.ID >= 0 {
+	entry.UUID = formatUUID(d.UUID)
+	if d.ID >= 0 {
 		entry.Started = l.startOf(d.Name)
 	}
 	return entry, nil
@@ -245,9 +273,10 @@ func (l *Libvirt) startOf(domain string) time.Time {
 		return time.Time{}
 	}
 	// libvirt escapes the name as for XML.
-	domain = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&apos;").Replace(domain)
+	escaper := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&apos;")
+	dir, name := filepath.Dir(l.endpoint.sockets[0]), escaper.Replace(domain)+".pid"
 	for _, folder := range []string{"qemu", "qemu/run"} {
-		if info, err := os.Stat(filepath.Join(filepath.Dir(l.endpoint.sockets[0]), folder, domain+".pid")); err == nil {
+		if info, err := os.Stat(filepath.Join(dir, folder, name)); err == nil {
 			return info.ModTime()
 		}
 	}

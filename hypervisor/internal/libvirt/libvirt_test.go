@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 func TestEndpoints(t *testing.T) {

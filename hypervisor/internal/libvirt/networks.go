@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-
 	"github.com/digitalocean/go-libvirt"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // parsedNetwork spares the parsing of XML that is read at each look, and seldom changes.
@@ -16,18 +16,20 @@ type parsedNetwork struct {
 	terms terms
 }
 
+type networkCache map[libvirt.UUID]parsedNetwork
+
 func (l *Libvirt) networks() ([]inventory.Network, error) {
 	var networks []inventory.Network
-	seen := map[libvirt.UUID]parsedNetwork{}
-	for _, state := range []libvirt.ConnectListAllNetworksFlags{libvirt.ConnectListNetworksActive, libvirt.ConnectListNetworksInactive} {
+	seen := networkCache{}
+	const active, inactive = libvirt.ConnectListNetworksActive, libvirt.ConnectListNetworksInactive
+	for _, state := range []libvirt.ConnectListAllNetworksFlags{active, inactive} {
 		listed, _, err := l.client.ConnectListAllNetworks(needResults, state)
 		if err != nil {
 			return nil, fmt.Errorf("list networks: %w", err)
 		}
 		for _, handle := range listed {
-			n, err := l.readNetwork(handle, state == libvirt.ConnectListNetworksActive, seen)
-			var refusal libvirt.Error
-			if errors.As(err, &refusal) && refusal.Code == uint32(libvirt.ErrNoNetwork) {
+			n, err := l.readNetwork(handle, state == active, seen)
+			if isGone(err) {
 				continue
 			}
 			if err != nil {
@@ -40,31 +42,38 @@ func (l *Libvirt) networks() ([]inventory.Network, error) {
 	return networks, nil
 }
 
-func (l *Libvirt) readNetwork(handle libvirt.Network, active bool, seen map[libvirt.UUID]parsedNetwork) (inventory.Network, error) {
+func (l *Libvirt) readNetwork(handle libvirt.Network, active bool, seen networkCache) (inventory.Network, error) {
 	text, err := l.client.NetworkGetXMLDesc(handle, 0)
 	if err != nil {
 		return inventory.Network{}, err
 	}
 	parsed := l.parsed[handle.UUID]
 	if parsed.text != text {
-		if parsed.Network, parsed.terms, err = parseNetwork(text); err != nil {
+		parsed.Network, parsed.terms, err = parseNetwork(text)
+		if err != nil {
 			return inventory.Network{}, err
 		}
 		parsed.text = text
 	}
 	seen[handle.UUID] = parsed
 	n := parsed.Network
+	n.Active = active
 	// A stopped network still lists its leases, though no guest can use them.
-	if n.Active = active; !active || len(n.Gateways) == 0 {
+	if !active || len(n.Gateways) == 0 {
 		return n, nil
 	}
 	leases, _, err := l.client.NetworkGetDhcpLeases(handle, nil, needResults, 0)
-	var refusal libvirt.Error
-	if errors.As(err, &refusal) && refusal.Code != uint32(libvirt.ErrNoNetwork) {
+	if isRefusal(err) && !isGone(err) {
 		// One bad entry fails the call. That must not stop the other networks.
 		n.LeasesErr = err
 		return n, nil
 	}
 	n.Leases = convertLeases(leases, parsed.terms)
 	return n, err
+}
+
+// isGone reports whether the network has just been deleted.
+func isGone(err error) bool {
+	refusal, ok := errors.AsType[libvirt.Error](err)
+	return ok && refusal.Code == uint32(libvirt.ErrNoNetwork)
 }

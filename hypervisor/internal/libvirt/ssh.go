@@ -33,11 +33,11 @@ func (t tunnel) Close() error { return t.carrier.Close() }
 func dialSSH(ctx context.Context, address string, u *url.URL, sockets []string) (net.Conn, error) {
 	config := &ssh.ClientConfig{User: cmp.Or(u.User.Username(), localUser())}
 	if err := checkHostKeys(config, address, u.Query()); err != nil {
-		return nil, err
+		return nil, as(untrusted, err)
 	}
 	signers, err := keyFiles(u.Query().Get("keyfile"))
 	if err != nil {
-		return nil, err
+		return nil, as(badCredentials, err)
 	}
 	if socket := os.Getenv("SSH_AUTH_SOCK"); socket != "" {
 		if conn, err := (&net.Dialer{}).DialContext(ctx, "unix", socket); err == nil {
@@ -70,11 +70,13 @@ func forward(carrier net.Conn, address string, config *ssh.ClientConfig, sockets
 	var keyErr *knownhosts.KeyError
 	switch {
 	case errors.As(err, &keyErr) && len(keyErr.Want) == 0:
-		return nil, errors.New("its SSH host key is not known; connect once with ssh, or give ?known_hosts=FILE")
+		return nil, as(untrusted,
+			errors.New("its SSH host key is not known; connect once with ssh, or give ?known_hosts=FILE"))
 	case errors.As(err, &keyErr):
-		return nil, fmt.Errorf("its SSH host key is not the one in %s:%d", keyErr.Want[0].Filename, keyErr.Want[0].Line)
+		known := keyErr.Want[0]
+		return nil, as(untrusted, fmt.Errorf("its SSH host key is not the one in %s:%d", known.Filename, known.Line))
 	case err != nil:
-		return nil, fmt.Errorf("log in as %s (?keyfile=FILE names a key): %w", config.User, err)
+		return nil, as(badCredentials, fmt.Errorf("log in as %s (?keyfile=FILE names a key): %w", config.User, err))
 	}
 	client := ssh.NewClient(conn, channels, requests)
 	for _, socket := range sockets {
@@ -82,7 +84,8 @@ func forward(carrier net.Conn, address string, config *ssh.ClientConfig, sockets
 			return forwarded, nil
 		}
 	}
-	return nil, fmt.Errorf("%s can open none of %s there; libvirt must run, and sshd must allow forwarding", config.User, strings.Join(sockets, ", "))
+	return nil, as(down, fmt.Errorf("%s can open none of %s there; libvirt must run, and sshd must allow forwarding",
+		config.User, strings.Join(sockets, ", ")))
 }
 
 func localUser() string {
@@ -123,9 +126,11 @@ func checkHostKeys(config *ssh.ClientConfig, address string, query url.Values) (
 	}
 	files := []string{query.Get("known_hosts")}
 	if files[0] == "" {
-		files = slices.DeleteFunc([]string{sshFile("known_hosts"), "/etc/ssh/ssh_known_hosts"}, func(path string) bool { return !exists(path) })
+		usual := []string{sshFile("known_hosts"), "/etc/ssh/ssh_known_hosts"}
+		files = slices.DeleteFunc(usual, func(path string) bool { return !exists(path) })
 	}
-	if config.HostKeyCallback, err = knownhosts.New(files...); err != nil {
+	config.HostKeyCallback, err = knownhosts.New(files...)
+	if err != nil {
 		return fmt.Errorf("read the known SSH hosts: %w", err)
 	}
 	// A server has keys of several types, and the file may have only one. A

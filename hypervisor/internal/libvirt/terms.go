@@ -5,9 +5,9 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-
 	"libvirt.org/go/libvirtxml"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // terms are the lengths of a network's leases, where its XML states them. libvirt

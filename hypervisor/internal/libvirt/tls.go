@@ -1,6 +1,7 @@
 package libvirt
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -18,7 +19,7 @@ import (
 func dialTLS(ctx context.Context, address string, query url.Values) (net.Conn, error) {
 	config, err := loadPKI(query.Get("pkipath"), isOn(query, "no_verify"))
 	if err != nil {
-		return nil, err
+		return nil, as(badCredentials, err)
 	}
 	conn, err := (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", address)
 	if err != nil {
@@ -29,7 +30,7 @@ func dialTLS(ctx context.Context, address string, query url.Values) (net.Conn, e
 	var verdict [1]byte
 	if _, err := io.ReadFull(conn, verdict[:]); err != nil || verdict[0] != 1 {
 		_ = conn.Close()
-		return nil, errors.New("the daemon did not accept the client certificate")
+		return nil, as(badCredentials, errors.New("the daemon did not accept the client certificate"))
 	}
 	return conn, nil
 }
@@ -37,11 +38,11 @@ func dialTLS(ctx context.Context, address string, query url.Values) (net.Conn, e
 // loadPKI looks where virsh does: in pkipath alone, else in the user's
 // directory and then in the system's.
 func loadPKI(dir string, noVerify bool) (*tls.Config, error) {
-	ca, cert, key := "/etc/pki/CA/cacert.pem", "/etc/pki/libvirt/clientcert.pem", "/etc/pki/libvirt/private/clientkey.pem"
+	ca := "/etc/pki/CA/cacert.pem"
+	cert, key := "/etc/pki/libvirt/clientcert.pem", "/etc/pki/libvirt/private/clientkey.pem"
 	for _, file := range []*string{&ca, &cert, &key} {
-		if dir != "" {
-			*file = filepath.Join(dir, filepath.Base(*file))
-		} else if own := filepath.Join(os.Getenv("HOME"), ".pki/libvirt", filepath.Base(*file)); exists(own) {
+		own := filepath.Join(cmp.Or(dir, filepath.Join(os.Getenv("HOME"), ".pki/libvirt")), filepath.Base(*file))
+		if dir != "" || exists(own) {
 			*file = own
 		}
 	}
@@ -55,7 +56,8 @@ func loadPKI(dir string, noVerify bool) (*tls.Config, error) {
 		RootCAs:              x509.NewCertPool(),
 		InsecureSkipVerify:   noVerify,
 	}
-	if pem, err := os.ReadFile(ca); !noVerify && (err != nil || !config.RootCAs.AppendCertsFromPEM(pem)) {
+	pem, err := os.ReadFile(ca)
+	if !noVerify && (err != nil || !config.RootCAs.AppendCertsFromPEM(pem)) {
 		return nil, fmt.Errorf("no CA certificate can be read from %s", ca)
 	}
 	return config, nil

@@ -1,0 +1,36 @@
+package file
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+)
+
+func TestEachCauseHasItsKindAndFix(t *testing.T) {
+	included := fmt.Errorf("line 3: %w", &fs.PathError{Op: "open", Path: "/etc/my hosts", Err: fs.ErrPermission})
+	for _, c := range []struct {
+		newFile func(string) *File
+		err     error
+		kind    inventory.ProblemKind
+		fix     string
+	}{
+		{NewLeases, included, denied, `-d: sudo setfacl -m "u:${USER}:r" '/etc/my hosts'`},
+		{NewLeases, fs.ErrNotExist, missing, "the path of --leases,"},
+		{NewReservations, fs.ErrNotExist, missing, "the path of --reservations,"},
+		{NewLeases, os.ErrDeadlineExceeded, hangs, "its file system"},
+		{NewLeases, errors.New("it is no lease file"), unusable, "give --leases what a DHCP server wrote"},
+	} {
+		f := c.newFile(t.TempDir() + "/f")
+		f.read = func(string) (dhcp.File, error) { return dhcp.File{}, c.err }
+		p, _ := errors.AsType[inventory.Problem](f.Look(t.Context()).Err)
+		if p.Kind != c.kind || p.Sentence != c.err.Error() || !strings.Contains(p.Fix+" "+p.Command, c.fix) || !errors.Is(p, c.err) {
+			t.Errorf("%v: got %#v, want %q and %q", c.err, p, c.kind, c.fix)
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package libvirt
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/digitalocean/go-libvirt"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+)
+
+// The causes for which libvirt does not answer. An outage keeps its kind, though
+// its sentence may change, as from a lost connection to a missing socket.
+const (
+	down           inventory.ProblemKind = "libvirt is down"
+	hangs          inventory.ProblemKind = "libvirt hangs"
+	unreachable    inventory.ProblemKind = "libvirt is unreachable"
+	socketClosed   inventory.ProblemKind = "libvirt's socket is closed to this user"
+	wantsPassword  inventory.ProblemKind = "libvirt wants a password"
+	untrusted      inventory.ProblemKind = "libvirt's host is not trusted"
+	badCredentials inventory.ProblemKind = "libvirt's host takes no credential"
+	refusesCall    inventory.ProblemKind = "libvirt refuses a call"
+	noNetworks     inventory.ProblemKind = "libvirt does not list its networks"
+	unusable       inventory.ProblemKind = "libvirt cannot be used"
+)
+
+const startDaemon = "sudo systemctl start libvirtd"
+
+var errTimedOut = errors.New("the call timed out")
+
+// as marks an error whose kind only its maker knows.
+func as(kind inventory.ProblemKind, err error) inventory.Problem {
+	return inventory.Problem{Kind: kind, Sentence: err.Error(), Cause: err}
+}
+
+// explain gives the error of a look its kind and its fix.
+func (e endpoint) explain(err error) inventory.Problem {
+	p, uri := as(kindOf(err), err), inventory.ShellWord(e.display)
+	var local *socketsError
+	isLocal := errors.As(err, &local)
+	switch {
+	case p.Kind == socketClosed && local.group != "":
+		p.Fix = "join that group, and log in again:"
+		p.Command = "sudo usermod -aG " + inventory.ShellWord(local.group) + ` "$USER"`
+	case p.Kind == socketClosed:
+		p.Fix = "run nodevouch with sudo, or open the read-only socket to all, as it is by default. " +
+			"This shows what is in the way:"
+		p.Command = "namei -l " + inventory.ShellWord(local.denied)
+	case p.Kind == hangs:
+		p.Fix = "the daemon takes connections but hangs. Restart it on the hypervisor, which leaves the guests running:"
+		p.Command = "sudo systemctl try-restart 'libvirtd*.service' 'virtqemud*.service'"
+	case p.Kind == wantsPassword:
+		p.Fix = "nodevouch cannot answer a password prompt. " +
+			"Let this user in without one, or use a qemu+ssh or qemu+tls URI"
+	case p.Kind == down && isLocal && e.session:
+		p.Fix = "a session's daemon starts on demand, and ends when it is idle. Start it as the same user:"
+		p.Command = "virsh -c " + uri + " list"
+	case p.Kind == down && isLocal:
+		p.Fix = "name the hypervisor with --libvirt URI, " +
+			"or start libvirt here (with modular daemons, virtqemud and virtnetworkd):"
+		p.Command = startDaemon
+	case errors.Is(err, syscall.ECONNREFUSED):
+		p.Fix = fmt.Sprintf("start the listener on %s (libvirtd-tcp.socket, libvirtd-tls.socket or sshd), "+
+			"or correct the URI", e.host)
+	case p.Kind == unreachable:
+		p.Fix = fmt.Sprintf("see that %s is up, and that no firewall drops the port", e.host)
+	default:
+		p.Fix = "correct --libvirt. This must work for the same user:"
+		p.Command = "virsh -r -c " + uri + " list"
+	}
+	return p
+}
+
+// explainDormant is for a daemon that nobody asked for, and that may never be meant to run.
+func (e endpoint) explainDormant(err error) inventory.Problem {
+	p := e.explain(err)
+	p.Fix = "libvirt is installed here, so a host may be one of its domains. " +
+		"Give --libvirt none if no host is, or start libvirt:"
+	return p
+}
+
+func (e endpoint) explainNetworks(err error) inventory.Problem {
+	p := as(noNetworks, err)
+	p.Fix = "start virtnetworkd on the hypervisor, or give the leases with --leases. This shows the same refusal:"
+	p.Command = "virsh -r -c " + inventory.ShellWord(e.display) + " net-list --all"
+	return p
+}
+
+func kindOf(err error) inventory.ProblemKind {
+	var (
+		marked  inventory.Problem
+		local   *socketsError
+		refusal libvirt.Error
+		network net.Error
+	)
+	switch {
+	case errors.As(err, &marked):
+		return marked.Kind
+	case errors.As(err, &local):
+		return local.kind()
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return untrusted
+	case errors.Is(err, errTimedOut):
+		return hangs
+	// "authentication required" comes with the code of any failed call.
+	case errors.As(err, &refusal) && strings.Contains(refusal.Message, "authentication"):
+		return wantsPassword
+	case isRefusal(err):
+		return refusesCall
+	// go-libvirt gives EINVAL for a call on a connection that has ended.
+	case isAny(err, syscall.EINVAL, libvirt.ErrInterrupted, io.EOF),
+		isAny(err, syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.EPIPE):
+		return down
+	case isAny(err, syscall.EHOSTUNREACH, syscall.ENETUNREACH), errors.As(err, &network) && network.Timeout():
+		return unreachable
+	}
+	return unusable
+}
+
+// isRefusal reports whether err is the daemon's own answer, so that the connection still stands.
+func isRefusal(err error) bool {
+	return errors.As(err, &libvirt.Error{}) || errors.Is(err, libvirt.ErrUnsupported)
+}
+
+func isAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+}
