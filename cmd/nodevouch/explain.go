@@ -23,7 +23,9 @@ func explainCommand() *cobra.Command {
 		Long: `Show the evidence about a CSR, node or domain with its sources, each check that
 passed or failed, and the flag or command that would fix it. A MAC or an address
 will do as NAME too. It writes nothing and needs no running daemon.`,
-		Example: "  nodevouch explain worker-1\n  nodevouch explain csr-x7k2p\n  nodevouch explain worker-1 --from snapshot.json",
+		Example: `  nodevouch explain worker-1
+  nodevouch explain csr-x7k2p
+  nodevouch explain worker-1 --from snapshot.json`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
 				return errors.New("explain takes the name of one CSR, node or domain")
@@ -31,7 +33,8 @@ will do as NAME too. It writes nothing and needs no running daemon.`,
 			return nil
 		},
 	}
-	cmd.Flags().String("from", "", "work offline on this `SNAPSHOT`: the output of status -o json, a report directory, or - for standard input")
+	cmd.Flags().String("from", "",
+		"work offline on this `SNAPSHOT`: the output of status -o json, a report directory, or - for standard input")
 	return looking(cmd, explain)
 }
 

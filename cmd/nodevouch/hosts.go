@@ -16,7 +16,9 @@ func hostsCommand() *cobra.Command {
 		Short: "List the hosts with their MACs, addresses and names",
 		Long: `List the domains and physical machines with their MACs, addresses and names, from
 DHCP leases and reservations. This needs no cluster and no guest agent.`,
-		Example: "  nodevouch hosts\n  nodevouch hosts --network ostestbm -o json\n  nodevouch hosts --libvirt none --leases /var/lib/misc/dnsmasq.leases",
+		Example: `  nodevouch hosts
+  nodevouch hosts --network ostestbm -o json
+  nodevouch hosts --libvirt none --leases /var/lib/misc/dnsmasq.leases`,
 	}, false, listHosts)
 }
 

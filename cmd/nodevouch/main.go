@@ -55,10 +55,8 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), hostsCommand(), statusCommand(), explainCommand(), waitCommand())
-	root.AddCommand(doctorCommand(), rbacCommand())
-	root.AddCommand(serviceCommand())
-	root.AddCommand(versionCommand())
+	root.AddCommand(runCommand(), hostsCommand(), statusCommand(), explainCommand(), waitCommand(),
+		doctorCommand(), rbacCommand(), serviceCommand(), versionCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
@@ -77,28 +75,48 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 
 	var status exitStatus
-	switch err := root.ExecuteContext(ctx); {
+	err := root.ExecuteContext(ctx)
+	switch {
 	case err == nil || errors.As(err, &status):
 		return int(status)
 	case errors.As(err, &failure{}):
 		return exitFailed
 	default:
-		for line := range strings.Lines("nodevouch: " + err.Error()) {
-			_, _ = fmt.Fprintln(stderr, inventory.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")))
-		}
+		printError(stderr, err)
 		return exitUsage
 	}
 }
 
+// printError escapes each line, since an error may quote a file or the journal.
+func printError(w io.Writer, err error) {
+	for line := range strings.Lines("nodevouch: " + err.Error()) {
+		line = strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")
+		_, _ = fmt.Fprintln(w, inventory.Printable(line))
+	}
+}
+
+// failed ends a command that has no log. A nil error stays nil.
+func failed(cmd *cobra.Command, err error) error {
+	if err == nil {
+		return nil
+	}
+	printError(cmd.ErrOrStderr(), err)
+	return failure{err}
+}
+
+const switchHint = "a switch is turned off as in --approve=false"
+
 func noArguments(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
-		return fmt.Errorf("%s takes no arguments, but got %q; a switch is turned off as in --approve=false", cmd.Name(), args[0])
+		return fmt.Errorf("%s takes no arguments, but got %q; %s", cmd.Name(), args[0], switchHint)
 	}
 	return nil
 }
 
+type workFunc func(*cobra.Command, config.Config, *logrus.Logger) error
+
 // configured gives a command its settings and its log.
-func configured(cmd *cobra.Command, withCluster bool, work func(*cobra.Command, config.Config, *logrus.Logger) error) *cobra.Command {
+func configured(cmd *cobra.Command, withCluster bool, work workFunc) *cobra.Command {
 	config.AddFlags(cmd.Flags(), withCluster)
 	if cmd.Args == nil {
 		cmd.Args = noArguments
@@ -112,7 +130,8 @@ func configured(cmd *cobra.Command, withCluster bool, work func(*cobra.Command, 
 		for _, warning := range cfg.Warnings {
 			log.Warn(warning)
 		}
-		if err = work(cmd, cfg, log); err == nil || errors.As(err, &usageError{}) {
+		err = work(cmd, cfg, log)
+		if err == nil || errors.As(err, &usageError{}) {
 			return err
 		}
 		if !errors.Is(err, errLogged) {
@@ -125,12 +144,16 @@ func configured(cmd *cobra.Command, withCluster bool, work func(*cobra.Command, 
 
 // looking is configured for a command that only looks. It takes run's flags, so
 // that one line serves both, but hides those about what run writes.
-func looking(cmd *cobra.Command, work func(*cobra.Command, config.Config, *logrus.Logger) error) *cobra.Command {
+func looking(cmd *cobra.Command, work workFunc) *cobra.Command {
 	configured(cmd, true, work)
-	for _, name := range []string{"approve", "once", "dry-run", "listen", "audit-log", "report-dir"} {
+	hide(cmd, "approve", "once", "dry-run", "listen", "audit-log", "report-dir")
+	return cmd
+}
+
+func hide(cmd *cobra.Command, flags ...string) {
+	for _, name := range flags {
 		cmd.Flags().Lookup(name).Hidden = true
 	}
-	return cmd
 }
 
 // show prints a result in the chosen form. Unless all is ok, the command then fails.

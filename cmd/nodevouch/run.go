@@ -46,7 +46,7 @@ NODEVOUCH_DRY_RUN. A flag beats a variable, which beats the file.`,
 		Args: commandArguments,
 	}, true, run)
 	cmd.Flags().Bool(besideFlag, false, "")
-	cmd.Flags().Lookup(besideFlag).Hidden = true
+	hide(cmd, besideFlag)
 
 	alone := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {
@@ -74,7 +74,8 @@ func commandArguments(cmd *cobra.Command, args []string) error {
 }
 
 func run(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
-	ctx, beside := cmd.Context(), cmd.Flags().Changed(besideFlag)
+	ctx := cmd.Context()
+	beside := cmd.Flags().Changed(besideFlag)
 	if beside && cfg.Once {
 		return usageError{errors.New("--once cannot be given along with a command")}
 	}

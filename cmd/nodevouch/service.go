@@ -38,21 +38,22 @@ Run it again to change the flags. It restarts the service only if they, the
 config file or the binary have changed.
 
 sudo drops KUBECONFIG and the other variables, so give them as flags, or use sudo -E.`,
-		Example: "  sudo nodevouch service install lab --kubeconfig auth/kubeconfig\n  nodevouch service install lab --kubeconfig auth/kubeconfig --dry-run",
-		RunE:    withServiceName(installService),
+		Example: `  sudo nodevouch service install lab --kubeconfig auth/kubeconfig
+  nodevouch service install lab --kubeconfig auth/kubeconfig --dry-run`,
+		RunE: withServiceName(installService),
 	}
 	config.AddFlags(cmd.Flags(), true)
 	cmd.Flags().Lookup("dry-run").Usage = "print what would be written, which needs no root"
-	cmd.Flags().Lookup("once").Hidden = true
-	cmd.Flags().Lookup("output").Hidden = true
+	hide(cmd, "once", "output")
 	return cmd
 }
 
 func serviceUninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "uninstall NAME",
-		Short:   "Stop the service nodevouch@NAME and remove its files",
-		Long:    "Stop the service nodevouch@NAME, and remove its unit and its copy of the binary.\nIts config file, audit log and report are kept.",
+		Use:   "uninstall NAME",
+		Short: "Stop the service nodevouch@NAME and remove its files",
+		Long: `Stop the service nodevouch@NAME, and remove its unit and its copy of the binary.
+Its config file, audit log and report are kept.`,
 		Example: "  sudo nodevouch service uninstall lab",
 		RunE:    withServiceName(uninstallService),
 	}
@@ -66,7 +67,7 @@ func withServiceName(work func(*cobra.Command, service.Name) error) func(*cobra.
 		case len(args) == 0:
 			return fmt.Errorf("give the cluster a name, as in '%s lab'", cmd.CommandPath())
 		case len(args) > 1:
-			return fmt.Errorf("%s takes one name, but also got %q; a switch is turned off as in --approve=false", cmd.Name(), args[1])
+			return fmt.Errorf("%s takes one name, but also got %q; %s", cmd.Name(), args[1], switchHint)
 		}
 		name, err := service.ParseName(args[0])
 		if err != nil {
@@ -79,7 +80,7 @@ func withServiceName(work func(*cobra.Command, service.Name) error) func(*cobra.
 func installService(cmd *cobra.Command, name service.Name) error {
 	request, err := serviceRequest(cmd, name)
 	if err != nil {
-		return tellOutcome(cmd, "", err)
+		return failed(cmd, err)
 	}
 	plan, err := service.NewPlan(request)
 	if err != nil {
@@ -95,18 +96,22 @@ func installService(cmd *cobra.Command, name service.Name) error {
 	return tellOutcome(cmd, outcome, err)
 }
 
-func serviceRequest(cmd *cobra.Command, name service.Name) (r service.Request, err error) {
-	r = service.Request{Name: name, Flags: cmd.Flags(), Environ: os.Environ()}
-	if r.Account, err = service.Caller(); err != nil {
-		return r, err
+func serviceRequest(cmd *cobra.Command, name service.Name) (service.Request, error) {
+	account, err := service.Caller()
+	if err != nil {
+		return service.Request{}, err
 	}
-	if r.Binary, err = os.Executable(); err != nil {
-		return r, fmt.Errorf("find this program: %w", err)
+	binary, err := os.Executable()
+	if err != nil {
+		return service.Request{}, fmt.Errorf("find this program: %w", err)
 	}
 	// Unlike $PWD, this has no symbolic links, so .. means what it does to the kernel.
-	if r.Dir, err = syscall.Getwd(); err != nil {
-		return r, fmt.Errorf("find the working directory: %w", err)
+	dir, err := syscall.Getwd()
+	if err != nil {
+		return service.Request{}, fmt.Errorf("find the working directory: %w", err)
 	}
+	r := service.Request{Name: name, Flags: cmd.Flags(), Environ: os.Environ(),
+		Account: account, Binary: binary, Dir: dir}
 	// sudo has set root's.
 	return r, os.Setenv("HOME", r.Account.Home)
 }
@@ -125,14 +130,5 @@ func tellOutcome(cmd *cobra.Command, outcome string, err error) error {
 	if err == nil {
 		_, err = fmt.Fprint(cmd.OutOrStdout(), outcome)
 	}
-	if err != nil {
-		// It may quote the journal, to which a credential plugin writes too.
-		lines := strings.Split(err.Error(), "\n")
-		for i := range lines {
-			lines[i] = inventory.Printable(lines[i])
-		}
-		cmd.PrintErrln("nodevouch:", strings.Join(lines, "\n"))
-		return failure{err}
-	}
-	return nil
+	return failed(cmd, err)
 }

@@ -23,7 +23,9 @@ func statusCommand() *cobra.Command {
 		Long: `Show how far each host has come on its way to being a linked node, and each CSR
 that waits, with its reason and its fix. It writes nothing and needs no running
 daemon. Give it the flags that run has, and it comes to the same verdicts.`,
-		Example: "  nodevouch status\n  nodevouch status --watch\n  nodevouch status -o json >snapshot.json",
+		Example: `  nodevouch status
+  nodevouch status --watch
+  nodevouch status -o json >snapshot.json`,
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep the view up to date until Ctrl-C")
 	return looking(cmd, func(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) error {
@@ -39,7 +41,11 @@ daemon. Give it the flags that run has, and it comes to the same verdicts.`,
 }
 
 func takeSnapshot(cmd *cobra.Command, cfg config.Config) (taken snapshot.Snapshot, err error) {
-	if daemon.View(cmd.Context(), cfg, func(s snapshot.Snapshot) bool { taken = s; return false }) != nil {
+	err = daemon.View(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
+		taken = s
+		return false
+	})
+	if err != nil {
 		return taken, errInterrupted
 	}
 	return taken, nil

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -39,7 +38,8 @@ func describeBuild(version, commit string, recorded *debug.BuildInfo) buildInfo 
 			commit = cmp.Or(commit, setting.Value)
 		}
 	}
-	return buildInfo{cmp.Or(version, "unknown"), cmp.Or(commit, "unknown"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+	platform := runtime.GOOS + "/" + runtime.GOARCH
+	return buildInfo{cmp.Or(version, "unknown"), cmp.Or(commit, "unknown"), runtime.Version(), platform}
 }
 
 func (b buildInfo) String() string {
@@ -56,22 +56,12 @@ the work tree had changes.`,
 		Args: cobra.NoArgs,
 	}
 	format := cmd.Flags().StringP("output", "o", "table", "print the result in this `FORMAT`: table or json")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		switch *format {
-		case "table":
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), "nodevouch version", thisBuild())
-		case "json":
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			err = encoder.Encode(thisBuild())
-		default:
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *format != "table" && *format != "json" {
 			return fmt.Errorf("--output: %q is not one of table, json", *format)
 		}
-		if err != nil {
-			cmd.PrintErrln("nodevouch: write the result:", err)
-			return failure{err}
-		}
-		return nil
+		build := thisBuild()
+		return failed(cmd, show(cmd, *format == "json", build, fmt.Sprintln("nodevouch version", build), true))
 	}
 	cmd.AddCommand(manPagesCommand())
 	return cmd

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -25,7 +26,8 @@ func waitCommand() *cobra.Command {
 		Long: `Wait until each node is Ready, has a live heartbeat, and has its newest serving
 CSR, if any, approved. On a timeout or a signal, say where each missing node is
 stuck, and exit 1. It approves nothing itself: that is for run.`,
-		Example: "  nodevouch wait --nodes 5 --timeout 90m\n  nodevouch wait --node worker-0 --node worker-1",
+		Example: `  nodevouch wait --nodes 5 --timeout 90m
+  nodevouch wait --node worker-0 --node worker-1`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case len(args) > 0:
@@ -42,27 +44,35 @@ stuck, and exit 1. It approves nothing itself: that is for run.`,
 	}
 	cmd.Flags().IntVar(&goal.Nodes, "nodes", 0, "wait for `N` nodes, the control plane's included")
 	cmd.Flags().StringSliceVar(&goal.Names, "node", nil, "wait for the node or domain with this `NAME` (repeatable)")
-	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up after this `DURATION`, such as 90m; 0 looks once (default: never)")
+	cmd.Flags().DurationVar(&timeout, "timeout", 0,
+		"give up after this `DURATION`, such as 90m; 0 looks once (default: never)")
 	return looking(cmd, func(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) error {
-		started := time.Now()
-		return wait(cmd, cfg, goal, func() bool { return cmd.Flags().Changed("timeout") && time.Since(started) >= timeout })
+		if !cmd.Flags().Changed("timeout") {
+			timeout = math.MaxInt64
+		}
+		return wait(cmd, cfg, goal, timeout)
 	})
 }
 
-func wait(cmd *cobra.Command, cfg config.Config, goal snapshot.Goal, timedOut func() bool) error {
+func wait(cmd *cobra.Command, cfg config.Config, goal snapshot.Goal, timeout time.Duration) error {
 	var last snapshot.Snapshot
-	started, told := time.Now(), map[string]bool{}
-	interrupted := daemon.View(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
+	var told map[string]bool
+	started := time.Now()
+	err := daemon.View(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
 		facts := map[string]bool{}
 		for _, fact := range goal.Facts(s) {
-			if facts[snapshot.Gist(fact)] = true; !told[snapshot.Gist(fact)] {
+			gist := snapshot.Gist(fact)
+			facts[gist] = true
+			if !told[gist] {
 				stamp := fmt.Sprintf("%8s  ", time.Since(started).Truncate(time.Second))
-				_, _ = fmt.Fprintln(cmd.ErrOrStderr(), screen.Wrap(fact, stamp, "            "))
+				cmd.PrintErrln(screen.Wrap(fact, stamp, "            "))
 			}
 		}
-		last, told = s, facts
-		return !goal.Met(s) && !timedOut()
-	}) != nil
+		last = s
+		told = facts
+		return !goal.Met(s) && time.Since(started) < timeout
+	})
+	interrupted := err != nil
 	if last.Time.IsZero() {
 		return errInterrupted
 	}

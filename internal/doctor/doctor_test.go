@@ -239,21 +239,18 @@ func TestScreens(t *testing.T) {
 	} {
 		s := healthy()
 		change(s)
-		var out strings.Builder
-		if err := s.diagnose().Write(&out, screen.Style{}); err != nil {
-			t.Fatal(err)
-		}
+		out := s.diagnose().Text(screen.Style{})
 		path := filepath.Join("testdata", name+".txt")
 		if *update {
-			if err := os.WriteFile(path, []byte(out.String()), 0o644); err != nil {
+			if err := os.WriteFile(path, []byte(out), 0o644); err != nil {
 				t.Fatal(err)
 			}
 		}
 		want, err := os.ReadFile(path)
-		if diff := cmp.Diff(string(want), out.String()); err != nil || diff != "" {
+		if diff := cmp.Diff(string(want), out); err != nil || diff != "" {
 			t.Errorf("%s differs (%v); if that is meant, add -update:\n%s", path, err, diff)
 		}
-		for line := range strings.SplitSeq(out.String(), "\n") {
+		for line := range strings.SplitSeq(out, "\n") {
 			if len(line) > screen.Width || line != snapshot.Printable(line) {
 				t.Errorf("%s has a line that is too long, or not printable: %q", name, line)
 			}

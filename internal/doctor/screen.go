@@ -1,9 +1,7 @@
 package doctor
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
@@ -16,8 +14,8 @@ const maxShown = 10
 
 var headings = map[string]string{"hosts": "Hosts", "cluster": "Cluster", "management": "Management cluster"}
 
-// Write prints a line for each check, with any fix below it.
-func (r Result) Write(w io.Writer, style screen.Style) error {
+// Text has a line for each check, with any fix below it.
+func (r Result) Text(style screen.Style) string {
 	const statusWidth, nameWidth = 9, 13
 	paint := map[Status]func(string) string{OK: style.Good, Warning: style.Warn, Fault: style.Bad, Skipped: style.Dim}
 	indent := strings.Repeat(" ", 2+statusWidth+nameWidth)
@@ -50,8 +48,7 @@ func (r Result) Write(w io.Writer, style screen.Style) error {
 			lines = append(lines, wrapCommand(c.Command, indent+"     "))
 		}
 	}
-	_, err := fmt.Fprintf(w, "%s\n\n%s\n", strings.TrimPrefix(strings.Join(lines, "\n"), "\n"), r.summary(style))
-	return err
+	return fmt.Sprintf("%s\n\n%s\n", strings.TrimPrefix(strings.Join(lines, "\n"), "\n"), r.summary(style))
 }
 
 // sharesFix lets one fix stand below all the findings that it mends.
@@ -96,12 +93,4 @@ func wrapCommand(command, indent string) string {
 		}
 	}
 	return done + line
-}
-
-// WriteJSON prints the result.
-func (r Result) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(r)
 }

@@ -19,8 +19,9 @@ import (
 
 const (
 	// mostQueued bounds the bytes that wait for a full disk.
-	mostQueued = 32 << 20
-	retryPace  = 2 * time.Second
+	mostQueued  = 32 << 20
+	longestLine = 4 << 20
+	retryPace   = 2 * time.Second
 )
 
 // AuditLog appends whole lines to a file. It opens the file by its path for each
@@ -52,13 +53,11 @@ func (a *AuditLog) Append(line []byte) {
 	if a.size+len(line) > mostQueued {
 		a.dropped++
 	} else {
-		a.queue, a.size = append(a.queue, line), a.size+len(line)
+		a.queue = append(a.queue, line)
+		a.size += len(line)
 	}
 	a.mu.Unlock()
-	select {
-	case a.wake <- struct{}{}:
-	default:
-	}
+	nudge(a.wake)
 }
 
 // Run writes what is queued until ctx ends, and once more then.
@@ -78,13 +77,16 @@ func (a *AuditLog) Run(ctx context.Context) {
 		case err != nil && retry == nil:
 			a.log.Errorf("cannot write the audit log, so its lines are kept in memory: %v", err)
 		case dropped > 0 && err == nil:
-			a.log.Errorf("the audit log %s is written again, but %d lines did not fit in memory and are lost", a.path, dropped)
+			a.log.Errorf("the audit log %s is written again, but %d lines did not fit in memory and are lost",
+				a.path, dropped)
 		case err == nil && retry != nil:
 			a.log.Infof("the audit log %s is written again, with nothing lost", a.path)
 		}
-		if retry = nil; last {
+		if last {
 			return
-		} else if err != nil {
+		}
+		retry = nil
+		if err != nil {
 			retry = time.After(retryPace)
 		}
 	}
@@ -103,10 +105,12 @@ func (a *AuditLog) flush() (unwritten, dropped int, err error) {
 	for _, line := range lines[:written] {
 		a.size -= len(line)
 	}
-	if a.queue = a.queue[written:]; len(a.queue) == 0 {
+	a.queue = a.queue[written:]
+	if len(a.queue) == 0 {
 		a.queue = nil
 	}
-	if dropped = a.dropped; err == nil {
+	dropped = a.dropped
+	if err == nil {
 		a.dropped = 0
 	}
 	return len(a.queue), dropped, err
@@ -143,14 +147,16 @@ func mendEnd(file *os.File) error {
 	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
 		return err
 	}
-	var tail []byte
-	for _, length := range []int64{1, 4 << 20} {
-		tail = make([]byte, min(length, info.Size()))
-		if _, err := file.ReadAt(tail, info.Size()-int64(len(tail))); err != nil || bytes.HasSuffix(tail, []byte("\n")) {
-			return err
-		}
+	last := make([]byte, 1)
+	if _, err := file.ReadAt(last, info.Size()-1); err != nil || last[0] == '\n' {
+		return err
 	}
-	torn, start := tail[bytes.LastIndexByte(tail, '\n')+1:], []byte(snapshot.AuditLineStart)
+	tail := make([]byte, min(longestLine, info.Size()))
+	if _, err := file.ReadAt(tail, info.Size()-int64(len(tail))); err != nil {
+		return err
+	}
+	torn := tail[bytes.LastIndexByte(tail, '\n')+1:]
+	start := []byte(snapshot.AuditLineStart)
 	if (bytes.HasPrefix(torn, start) || bytes.HasPrefix(start, torn)) && !json.Valid(torn) {
 		return file.Truncate(info.Size() - int64(len(torn)))
 	}

@@ -51,14 +51,12 @@ func OpenDirectory(path string, log logrus.FieldLogger) (*Directory, error) {
 // Offer replaces the snapshot that Run is to write.
 func (d *Directory) Offer(build func() snapshot.Snapshot, hasCluster bool) {
 	d.mu.Lock()
-	if d.latest = build; hasCluster {
+	d.latest = build
+	if hasCluster {
 		d.contact = build
 	}
 	d.mu.Unlock()
-	select {
-	case d.wake <- struct{}{}:
-	default:
-	}
+	nudge(d.wake)
 }
 
 // Run writes now and then until ctx ends, and once more then.
@@ -73,9 +71,10 @@ func (d *Directory) Run(ctx context.Context) {
 		if err != nil && (!failing || last) {
 			d.log.Errorf("cannot write the report: %v", err)
 		}
-		if failing = err != nil; last {
+		if last {
 			return
 		}
+		failing = err != nil
 		select {
 		case <-ctx.Done():
 		case <-time.After(refreshPace):

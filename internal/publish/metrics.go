@@ -12,8 +12,8 @@ import (
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
-// Metrics has no label whose value a guest chose.
-type Metrics struct {
+// metrics has no label whose value a guest chose.
+type metrics struct {
 	registry                     *prometheus.Registry
 	approvals, patches, failures *prometheus.CounterVec
 	delay                        *prometheus.HistogramVec
@@ -21,15 +21,20 @@ type Metrics struct {
 }
 
 var (
-	pendingGauge = prometheus.NewDesc("nodevouch_csrs_pending", "Kubelet CSRs that wait, by reason.", []string{"reason"}, nil)
-	hostsGauge   = prometheus.NewDesc("nodevouch_hosts", "Hosts and other Nodes, by how far they have come.", []string{"stage"}, nil)
-	sourceGauge  = prometheus.NewDesc("nodevouch_source_up", "Whether a hypervisor or file could be read.", []string{"source"}, nil)
-	clusterGauge = prometheus.NewDesc("nodevouch_cluster_up", "Whether the cluster of the nodes or of the machines could be read.", []string{"cluster"}, nil)
-	passGauge    = prometheus.NewDesc("nodevouch_last_pass_timestamp_seconds", "When the last pass ended.", nil, nil)
+	pendingGauge = describe("nodevouch_csrs_pending", "Kubelet CSRs that wait, by reason.", "reason")
+	hostsGauge   = describe("nodevouch_hosts", "Hosts and other Nodes, by how far they have come.", "stage")
+	sourceGauge  = describe("nodevouch_source_up", "Whether a hypervisor or file could be read.", "source")
+	clusterGauge = describe("nodevouch_cluster_up",
+		"Whether the cluster of the nodes or of the machines could be read.", "cluster")
+	passGauge = describe("nodevouch_last_pass_timestamp_seconds", "When the last pass ended.")
 )
 
-// NewMetrics starts every series at zero, so that its first rise shows.
-func NewMetrics() *Metrics {
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+// newMetrics starts every series at zero, so that its first rise shows.
+func newMetrics() *metrics {
 	counter := func(name, help, label string, values ...string) *prometheus.CounterVec {
 		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
 		for _, value := range values {
@@ -38,13 +43,16 @@ func NewMetrics() *Metrics {
 		return vec
 	}
 	kinds := []string{string(approver.Client), string(approver.Serving)}
-	m := &Metrics{
+	m := &metrics{
 		registry:  prometheus.NewRegistry(),
 		approvals: counter("nodevouch_approvals_total", "CSRs approved.", "kind", kinds...),
-		patches:   counter("nodevouch_patches_total", "Writes of addresses.", "kind", metal3.KindMachine, metal3.KindBareMetalHost),
-		failures:  counter("nodevouch_write_failures_total", "Writes that failed, other than by a lost race.", "write", "approval", "patch"),
+		patches: counter("nodevouch_patches_total", "Writes of addresses.",
+			"kind", metal3.KindMachine, metal3.KindBareMetalHost),
+		failures: counter("nodevouch_write_failures_total", "Writes that failed, other than by a lost race.",
+			"write", "approval", "patch"),
 		delay: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "nodevouch_time_to_approval_seconds", Help: "From a CSR's creation to its approval, by the API server's clock, to about a second.",
+			Name:    "nodevouch_time_to_approval_seconds",
+			Help:    "From a CSR's creation to its approval, by the API server's clock, to about a second.",
 			Buckets: []float64{1, 2, 5, 15, 60, 300, 900, 3600, 4 * 3600},
 		}, []string{"kind"}),
 	}
@@ -56,7 +64,7 @@ func NewMetrics() *Metrics {
 	return m
 }
 
-func (m *Metrics) collect(out chan<- prometheus.Metric) {
+func (m *metrics) collect(out chan<- prometheus.Metric) {
 	state := m.state.Load()
 	if state == nil {
 		return
@@ -74,18 +82,20 @@ func (m *Metrics) collect(out chan<- prometheus.Metric) {
 		stages[member.Stage]++
 	}
 	// With the cluster away, a zero would read as "nothing waits".
-	for _, reason := range approver.Reasons() {
-		if state.Snapshot.Cluster != "" {
+	if state.Snapshot.Cluster != "" {
+		for _, reason := range approver.Reasons() {
 			gauge(pendingGauge, reasons[string(reason)], string(reason))
 		}
 	}
 	for _, stage := range snapshot.Stages {
 		gauge(hostsGauge, stages[stage], string(stage))
 	}
-	for desc, up := range map[*prometheus.Desc]map[string]bool{sourceGauge: state.Sources, clusterGauge: state.Clusters} {
+	upGauge := func(desc *prometheus.Desc, up map[string]bool) {
 		for name, isUp := range up {
 			gauge(desc, map[bool]float64{true: 1}[isUp], strings.ToValidUTF8(name, "?"))
 		}
 	}
+	upGauge(sourceGauge, state.Sources)
+	upGauge(clusterGauge, state.Clusters)
 	gauge(passGauge, float64(state.Snapshot.Time.Unix()))
 }

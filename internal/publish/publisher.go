@@ -33,7 +33,7 @@ type State struct {
 type Publisher struct {
 	log       logrus.FieldLogger
 	audits    []*AuditLog
-	metrics   *Metrics
+	metrics   *metrics
 	directory *Directory
 	runs      []func(context.Context)
 }
@@ -63,14 +63,22 @@ func (p *Publisher) Open(to Outputs, stuck func() string, log logrus.FieldLogger
 		p.runs = append(p.runs, audit.Run)
 	}
 	if to.Listen != "" {
-		p.metrics = NewMetrics()
-		server, err := Listen(to.Listen, p.metrics, stuck, log)
+		p.metrics = newMetrics()
+		serve, err := p.listen(to.Listen, stuck)
 		if err != nil {
 			return err
 		}
-		p.runs = append(p.runs, server.Run)
+		p.runs = append(p.runs, serve)
 	}
 	return nil
+}
+
+// nudge wakes a loop, and never waits for it.
+func nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
 }
 
 func samePath(a, b string) bool {

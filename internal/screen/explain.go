@@ -14,131 +14,137 @@ const mostDecisions = 4
 
 // Explanation has the evidence about a name, each check, and the fix.
 func Explanation(about snapshot.Topic, style Style) string {
-	out := &page{Style: style}
-	s, name, node := about.Snapshot, about.Name, about.Node
+	p := &page{Style: style, now: about.Time}
 	if !about.Found {
-		out.heading("No CSR, node or domain is named " + name)
+		p.heading("No CSR, node or domain is named " + about.Name)
 	}
 	// What was asked about comes first.
-	if node != name {
-		explainCSRs(s, out, true)
+	askedForCSR := about.Node != about.Name
+	if askedForCSR {
+		p.csrs(about.Snapshot, true)
 	}
 	for _, h := range about.Hosts {
-		explainHost(s, out, h)
+		p.host(h)
 	}
 	for _, n := range about.Nodes {
-		explainNode(s, out, n)
+		p.node(n)
 	}
-	if node == name {
-		explainCSRs(s, out, false)
+	if !askedForCSR {
+		p.csrs(about.Snapshot, false)
 	}
 	if len(about.Misses) > 0 {
-		out.blank()
-		writeNearMisses(out, about.Misses, "")
+		p.blank()
+		p.nearMisses(about.Misses, "")
 	}
-	out.problems(s.Problems)
-	return out.out.String()
+	p.problems(about.Problems)
+	return p.String()
 }
 
-func (s *page) field(label, text string) {
+func (p *page) field(label, text string) {
 	if text != "" {
-		s.say(fmt.Sprintf("  %-11s", label), text)
+		p.say(fmt.Sprintf("  %-11s", label), text)
 	}
 }
 
-func ago(s snapshot.Snapshot, m snapshot.Moment) string {
-	if age := m.Age(s.Time); age != "" {
-		return " " + age + " ago"
-	}
-	return ""
-}
-
-func explainProgress(s snapshot.Snapshot, out *page, m snapshot.Member) {
+func (p *page) progress(m snapshot.Member) {
 	if m.Progress != nil {
-		out.field("Stage", m.Sentence(s.Time))
-		out.fix("             ", m.Fix)
+		p.field("Stage", m.Sentence(p.now))
+		p.fix("             ", m.Fix)
 	}
 }
 
 // bySource reads like "a, b (from its lease); c (from a DNS entry)".
 func bySource(values []string, origins map[string]string) string {
-	var parts []string
-	for len(values) > 0 {
-		origin := origins[values[0]]
-		part := strings.Join(slices.DeleteFunc(slices.Clone(values), func(v string) bool { return origins[v] != origin }), ", ")
+	var order, parts []string
+	groups := map[string][]string{}
+	for _, value := range values {
+		origin := origins[value]
+		if groups[origin] == nil {
+			order = append(order, origin)
+		}
+		groups[origin] = append(groups[origin], value)
+	}
+	for _, origin := range order {
+		part := list(groups[origin])
 		if origin != "" {
 			part += " (from " + snapshot.Phrase(origin) + ")"
 		}
-		parts, values = append(parts, part), slices.DeleteFunc(slices.Clone(values), func(v string) bool { return origins[v] == origin })
+		parts = append(parts, part)
 	}
 	return cmp.Or(strings.Join(parts, "; "), "none")
 }
 
-func explainHost(s snapshot.Snapshot, out *page, h snapshot.Host) {
+func (p *page) host(h snapshot.Host) {
 	label := h.Label()
-	out.heading(strings.ToUpper(label[:1]) + label[1:])
-	out.field("State", strings.TrimSuffix(h.State+", says "+h.Source, ", says "))
-	out.field("UUID", h.UUID)
-	out.field("Cards", strings.TrimSuffix(strings.Join(h.MACs, ", ")+" on "+strings.Join(h.Networks, ", "), " on "))
-	out.field("Names", bySource(h.Names, h.NamesFrom))
-	out.field("Addresses", bySource(h.Addresses, h.AddressesFrom))
+	p.heading(strings.ToUpper(label[:1]) + label[1:])
+	p.field("State", h.State+unlessEmpty(", says %s", h.Source))
+	p.field("UUID", h.UUID)
+	p.field("Cards", list(h.MACs)+unlessEmpty(" on %s", list(h.Networks)))
+	p.field("Names", bySource(h.Names, h.NamesFrom))
+	p.field("Addresses", bySource(h.Addresses, h.AddressesFrom))
 	for _, aside := range h.SetAside {
-		out.field("Set aside", fmt.Sprintf("%q (from %s): %s", aside.Value, snapshot.Phrase(aside.From), aside.Why))
+		p.field("Set aside", fmt.Sprintf("%q (from %s): %s", aside.Value, snapshot.Phrase(aside.From), aside.Why))
 	}
-	out.field("In doubt", h.Unread)
+	p.field("In doubt", h.Unread)
 	for _, o := range h.Objects {
-		out.field("Object", o.String())
+		p.field("Object", o.String())
 	}
-	explainProgress(s, out, h.Member())
+	p.progress(h.Member())
 }
 
-func explainNode(s snapshot.Snapshot, out *page, n snapshot.Node) {
-	out.heading("Node " + n.Name)
+func (p *page) node(n snapshot.Node) {
+	p.heading("Node " + n.Name)
 	state := "Ready"
 	if !n.Ready {
-		state = strings.TrimSuffix("not Ready: "+n.NotReady, ": ")
+		state = "not Ready" + unlessEmpty(": %s", n.NotReady)
 	}
-	out.field("State", "registered"+ago(s, snapshot.Moment{At: n.Created})+", and "+state)
-	out.field("Heartbeat", cmp.Or(strings.TrimSpace(ago(s, snapshot.Moment{At: n.Heartbeat})), "none"))
-	out.field("It reports", fmt.Sprintf("UUID %q, and the addresses %s", n.UUID, bySource(n.Addresses, nil)))
-	out.field("Machine", n.Machine)
+	p.field("State", "registered"+p.ago(n.Created)+", and "+state)
+	p.field("Heartbeat", cmp.Or(strings.TrimSpace(p.ago(n.Heartbeat)), "none"))
+	p.field("It reports", fmt.Sprintf("UUID %q, and the addresses %s", n.UUID, bySource(n.Addresses, nil)))
+	p.field("Machine", n.Machine)
 	if n.Progress != nil {
-		out.field("Host", "none is known to be this Node's")
+		p.field("Host", "none is known to be this Node's")
 	}
-	explainProgress(s, out, n.Member())
+	p.progress(n.Member())
 }
 
-func explainCSRs(s snapshot.Snapshot, out *page, asked bool) {
+func (p *page) csrs(s snapshot.Snapshot, asked bool) {
 	groups, superseded := s.Waiting()
 	for _, b := range slices.Concat(groups...) {
-		explainCSR(s, out, b)
+		p.csr(b)
 	}
 	for _, c := range s.CSRs {
 		if c.Verdict == snapshot.Approved || asked && c.Superseded() {
-			explainCSR(s, out, snapshot.Batch{CSR: c})
+			p.csr(snapshot.Batch{CSR: c})
 		}
 	}
-	decided := slices.SortedFunc(slices.Values(s.Decided), func(a, b snapshot.Decision) int { return a.Created.Compare(b.Created) })
-	if len(decided) > 0 {
-		out.heading("Decided")
-	}
-	for _, d := range decided[max(0, len(decided)-mostDecisions):] {
-		verdict := d.Verdict + ago(s, snapshot.Moment{At: d.At})
-		if d.Verdict == snapshot.Approved && !d.Signed {
-			verdict += ", but not signed"
-		}
-		out.say("  ", fmt.Sprintf("%s CSR %s of node %s: %s (%s)", d.Kind, d.Name, d.Node, verdict, cmp.Or(d.Reason, "no reason given")))
-		if d.Message != "" {
-			out.say("    ", d.Message)
-		}
-	}
-	if superseded > 0 && !asked {
-		out.blank()
-		out.say("", fmt.Sprintf("Not shown: %s that nothing needs.", snapshot.Count(superseded, "superseded CSR")))
+	p.decisions(s.Decided)
+	if !asked {
+		p.superseded(superseded)
 	}
 }
 
-func explainCSR(s snapshot.Snapshot, out *page, b snapshot.Batch) {
+func (p *page) decisions(all []snapshot.Decision) {
+	decided := slices.SortedFunc(slices.Values(all), func(a, b snapshot.Decision) int {
+		return a.Created.Compare(b.Created)
+	})
+	if len(decided) > 0 {
+		p.heading("Decided")
+	}
+	for _, d := range decided[max(0, len(decided)-mostDecisions):] {
+		verdict := d.Verdict + p.ago(d.At)
+		if d.Verdict == snapshot.Approved && !d.Signed {
+			verdict += ", but not signed"
+		}
+		reason := cmp.Or(d.Reason, "no reason given")
+		p.say("  ", fmt.Sprintf("%s CSR %s of node %s: %s (%s)", d.Kind, d.Name, d.Node, verdict, reason))
+		if d.Message != "" {
+			p.say("    ", d.Message)
+		}
+	}
+}
+
+func (p *page) csr(b snapshot.Batch) {
 	verdict := "is pending: " + b.Reason
 	switch {
 	case b.Verdict == snapshot.Approved:
@@ -146,37 +152,38 @@ func explainCSR(s snapshot.Snapshot, out *page, b snapshot.Batch) {
 	case b.Passes():
 		verdict = "passes every check, and has yet to be approved"
 	}
-	out.heading(fmt.Sprintf("CSR %s %s", b.Name, verdict))
-	out.field("Asks for", strings.TrimSuffix(fmt.Sprintf("a %s certificate for node %s, with %s", b.Kind, cmp.Or(b.Node, "?"), strings.Join(b.SANs, ", ")), ", with "))
+	p.heading(fmt.Sprintf("CSR %s %s", b.Name, verdict))
+	sans := unlessEmpty(", with %s", list(b.SANs))
+	p.field("Asks for", fmt.Sprintf("a %s certificate for node %s%s", b.Kind, cmp.Or(b.Node, "?"), sans))
 	if b.Requester != "" {
-		out.field("Filed", "by "+b.Requester+ago(s, snapshot.Moment{At: b.Created}))
+		p.field("Filed", "by "+b.Requester+p.ago(b.Created))
 	}
 	if b.Older > 0 {
-		out.field("Like it", snapshot.Count(b.Older, "older CSR"))
+		p.field("Like it", snapshot.Count(b.Older, "older CSR"))
 	}
 	if len(b.Checks) == 0 {
-		out.field("Found", b.Message)
+		p.field("Found", b.Message)
 	}
 	for _, c := range b.Checks {
 		name := fmt.Sprintf(" %-10s ", shorten(snapshot.Printable(c.Name), 10))
 		switch c.Outcome {
 		case snapshot.Passed:
-			out.say("  "+out.Good("passed    ")+name, c.Found)
+			p.say("  "+p.Good("passed    ")+name, c.Found)
 		case snapshot.Failed:
-			out.say("  "+out.Bad("FAILED    ")+name, c.Found)
-			out.fix(strings.Repeat(" ", 24), c.Fix)
+			p.say("  "+p.Bad("FAILED    ")+name, c.Found)
+			p.fix(strings.Repeat(" ", 24), c.Fix)
 		default:
-			out.say("  "+out.Dim("not made  ")+name, "-")
+			p.say("  "+p.Dim("not made  ")+name, "-")
 		}
 	}
 	if b.Passes() && b.Verdict != snapshot.Approved {
-		out.fix("  ", snapshot.FixNotRunning)
+		p.fix("  ", snapshot.FixNotRunning)
 	}
 }
 
-func writeNearMisses(out *page, misses []snapshot.NearMiss, indent string) {
+func (p *page) nearMisses(misses []snapshot.NearMiss, indent string) {
 	for _, miss := range misses {
-		out.say(indent+out.Warn("Near miss:")+" ", miss.Text)
-		out.fix(indent+"  ", miss.Fix)
+		p.say(indent+p.Warn("Near miss:")+" ", miss.Text)
+		p.fix(indent+"  ", miss.Fix)
 	}
 }

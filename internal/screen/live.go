@@ -25,27 +25,24 @@ func NewLive(out io.Writer, json bool) *Live { return &Live{out: out, json: json
 
 // Show brings the view up to date.
 func (l *Live) Show(s snapshot.Snapshot) error {
-	timeless, gist := s, &page{}
-	timeless.Time = time.Time{}
-	status(timeless, gist)
-	first, changed := l.shown == "", l.shown != snapshot.Gist(gist.out.String())
-	l.shown = snapshot.Gist(gist.out.String())
+	timeless := &page{}
+	timeless.status(s)
+	before := l.shown
+	l.shown = snapshot.Gist(timeless.String())
 
-	frame := &page{Style: StyleFor(l.out)}
-	frame.say("", "nodevouch status at "+s.Time.Local().Format(time.TimeOnly))
-	status(s, frame)
-	switch file, _ := l.out.(*os.File); {
-	case !l.json && IsTerminal(l.out):
-		width, height, _ := term.GetSize(int(file.Fd()))
-		_, err := io.WriteString(l.out, redraw(frame.out.String(), width, height, first))
-		return err
-	case !changed:
+	frame := "nodevouch status at " + s.Time.Local().Format(time.TimeOnly) + "\n\n" + Status(s, StyleFor(l.out))
+	switch {
+	case !l.json && isTerminal(l.out):
+		width, height, _ := term.GetSize(int(l.out.(*os.File).Fd()))
+		frame = redraw(frame, width, height, before == "")
+	case l.shown == before:
 		return nil
 	case l.json:
 		return snapshot.WriteJSON(l.out, s)
+	default:
+		frame += "\n"
 	}
-	frame.blank()
-	_, err := io.WriteString(l.out, frame.out.String())
+	_, err := io.WriteString(l.out, frame)
 	return err
 }
 
@@ -53,13 +50,16 @@ func (l *Live) Show(s snapshot.Snapshot) error {
 // A frame that scrolled could not be written over, so it is cut to the height.
 func redraw(frame string, width, height int, first bool) string {
 	const home, clearAll, clearLine, clearBelow = "\x1b[H", "\x1b[2J", "\x1b[K", "\x1b[J"
-	out, lines := home, strings.Split(strings.TrimSuffix(frame, "\n"), "\n")
+	out := home
+	lines := strings.Split(strings.TrimSuffix(frame, "\n"), "\n")
 	if first {
 		out += clearAll
 	}
 	for i, line := range lines {
 		if width > 0 && height > 0 {
-			if height -= max(1, (columns(line)+width-1)/width); height < 2 && (height < 1 || i < len(lines)-1) {
+			height -= max(1, (columns(line)+width-1)/width)
+			// The cursor needs a row, and so does the word that there is more.
+			if height < 1 || height < 2 && i < len(lines)-1 {
 				return out + clearLine + fmt.Sprintf("(%d more lines)\n", len(lines)-i) + clearBelow
 			}
 		}

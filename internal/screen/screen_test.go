@@ -64,3 +64,10 @@ func TestALiveFrameNeverScrolls(t *testing.T) {
 		}
 	}
 }
+
+func TestHostsShortensNoCell(t *testing.T) {
+	long := strings.Repeat("d", 2*Width)
+	if got := Hosts(snapshot.Snapshot{Hosts: []snapshot.Host{{Domain: long}}}); !strings.Contains(got, long) {
+		t.Errorf("got %s", got)
+	}
+}

@@ -3,53 +3,53 @@ package screen
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
+const noName = "(no valid node name)"
+
 // Status has a row for each host, and then the CSRs that wait.
 func Status(s snapshot.Snapshot, style Style) string {
-	out := &page{Style: style}
-	status(s, out)
-	return out.out.String()
+	p := &page{Style: style, now: s.Time}
+	p.status(s)
+	return p.String()
 }
 
-func status(s snapshot.Snapshot, out *page) {
+func (p *page) status(s snapshot.Snapshot) {
 	title := s.Tally()
 	if s.Cluster == "" {
 		title = "The cluster cannot be read, so this shows only the " + snapshot.Count(len(s.Hosts), "host")
 	}
-	if len(s.Networks) > 0 {
-		title += " on network " + strings.Join(s.Networks, ", ")
-	}
-	out.heading(title)
+	p.heading(title + unlessEmpty(" on network %s", list(s.Networks)))
 	if members := s.Members(); len(members) > 0 {
-		out.blank()
-		out.table(rows(s, members, out.Style), 0, 1)
+		p.blank()
+		p.members(members)
 	}
 	groups, superseded := s.Waiting()
 	if len(groups) > 0 {
-		out.heading("CSRs that wait")
+		p.heading("CSRs that wait")
 	}
 	for _, group := range groups {
-		out.say("  ", cmp.Or(group[0].Node, "(no valid node name)"))
+		p.say("  ", cmp.Or(group[0].Node, noName))
 		for _, batch := range group {
-			writeBatch(s, out, batch)
+			p.batch(batch)
 		}
 	}
-	if superseded > 0 {
-		out.blank()
-		out.say("", fmt.Sprintf("Not shown: %s that nothing needs.", snapshot.Count(superseded, "superseded CSR")))
-	}
-	out.problems(s.Problems)
+	p.superseded(superseded)
+	p.problems(s.Problems)
 }
 
-func rows(s snapshot.Snapshot, members []snapshot.Member, style Style) [][]cell {
-	rows := [][]cell{nil}
-	for _, title := range []string{"NAME", "DOMAIN", "ADDRESS", "STAGE", "FOR", "HELD UP BY"} {
-		rows[0] = append(rows[0], cell{title, style.Dim})
+func (p *page) superseded(count int) {
+	if count > 0 {
+		p.blank()
+		p.say("", "Not shown: "+snapshot.Count(count, "superseded CSR")+" that nothing needs.")
 	}
+}
+
+func (p *page) members(members []snapshot.Member) {
+	const nameColumn, domainColumn, stageColumn = 0, 1, 3
+	rows := []row{newRow(p.Dim, "NAME", "DOMAIN", "ADDRESS", "STAGE", "FOR", "HELD UP BY")}
 	// Full names are shown only if the short ones would not tell the rows apart.
 	uses := map[string]int{}
 	for _, m := range members {
@@ -59,35 +59,33 @@ func rows(s snapshot.Snapshot, members []snapshot.Member, style Style) [][]cell 
 		if short := snapshot.ShortName(m.Name); uses[short] == 1 && m.Name != m.Address {
 			m.Name = cmp.Or(short, m.Name)
 		}
-		rows = append(rows, []cell{{text: m.Name}, {text: m.Domain}, {text: m.Address}, {string(m.Stage), stageColour(m, style)},
-			{text: m.Age(s.Time)}, {text: m.Lacks}})
+		r := newRow(nil, m.Name, m.Domain, m.Address, string(m.Stage), m.Age(p.now), m.Lacks)
+		r[stageColumn].paint = p.stageColour(m)
+		rows = append(rows, r)
 	}
-	return rows
+	p.WriteString(table(rows, nameColumn, domainColumn))
 }
 
-func stageColour(p snapshot.Member, style Style) func(string) string {
+func (p *page) stageColour(m snapshot.Member) func(string) string {
 	switch {
-	case p.Joined:
-		return style.Good
-	case p.Stage == snapshot.StageOff || p.Stage == snapshot.StageUnknown:
-		return style.Dim
+	case m.Joined:
+		return p.Good
+	case m.Stage == snapshot.StageOff || m.Stage == snapshot.StageUnknown:
+		return p.Dim
 	}
-	return style.Warn
+	return p.Warn
 }
 
-func writeBatch(s snapshot.Snapshot, out *page, b snapshot.Batch) {
-	line := b.Kind + " CSR " + b.Name
-	if age := (snapshot.Moment{At: b.Created}).Age(s.Time); age != "" {
-		line += ", filed " + age + " ago"
-	}
+func (p *page) batch(b snapshot.Batch) {
+	line := b.Kind + " CSR " + b.Name + unlessEmpty(", filed%s", p.ago(b.Created))
 	if b.Older > 0 {
 		line += fmt.Sprintf(", and %d older", b.Older)
 	}
-	reason, fix := out.Bad(snapshot.Printable(b.Reason)), b.Fix
+	reason, fix := p.Bad(snapshot.Printable(b.Reason)), b.Fix
 	if b.Passes() {
-		reason, fix = out.Good("Passes"), snapshot.FixNotRunning
+		reason, fix = p.Good("Passes"), snapshot.FixNotRunning
 	}
-	out.say("    "+reason+": ", line)
-	out.say("      ", b.Found())
-	out.fix("      ", fix)
+	p.say("    "+reason+": ", line)
+	p.say("      ", b.Found())
+	p.fix("      ", fix)
 }

@@ -22,7 +22,13 @@ type Topic struct {
 func (s Snapshot) About(name string) Topic {
 	csrs := keep(s.CSRs, func(c CSR) bool { return c.Name == name })
 	decided := keep(s.Decided, func(d Decision) bool { return d.Name == name })
-	node := s.nodeOf(name)
+	node := name
+	switch {
+	case len(csrs) > 0:
+		node = csrs[0].Node
+	case len(decided) > 0:
+		node = decided[0].Node
+	}
 	misses := s.NearMisses(node)
 	s.Hosts = keep(s.Hosts, func(h Host) bool {
 		_, contested := h.NodeNames()
@@ -36,7 +42,9 @@ func (s Snapshot) About(name string) Topic {
 	named := func(name string) bool {
 		return name != "" && slices.ContainsFunc(names, func(n string) bool { return sameName(n, name) })
 	}
-	s.Nodes = keep(s.Nodes, func(n Node) bool { return named(n.Name) || n.Progress != nil && n.Member().AnswersTo(node) })
+	s.Nodes = keep(s.Nodes, func(n Node) bool {
+		return named(n.Name) || n.Progress != nil && n.Member().AnswersTo(node)
+	})
 	for _, n := range s.Nodes {
 		names = append(names, n.Name)
 	}
@@ -51,17 +59,6 @@ func (s Snapshot) About(name string) Topic {
 	return Topic{Snapshot: s, Name: name, Node: node, Found: found, Misses: misses}
 }
 
-// nodeOf returns the node of the CSR with that name, or else the name.
-func (s Snapshot) nodeOf(name string) string {
-	if at := slices.IndexFunc(s.CSRs, func(c CSR) bool { return c.Name == name }); at >= 0 {
-		return s.CSRs[at].Node
-	}
-	if at := slices.IndexFunc(s.Decided, func(d Decision) bool { return d.Name == name }); at >= 0 {
-		return s.Decided[at].Node
-	}
-	return name
-}
-
 func keep[T any](items []T, wanted func(T) bool) []T {
 	return slices.DeleteFunc(List(items), func(item T) bool { return !wanted(item) })
 }
@@ -74,8 +71,13 @@ func sameLabel(a, b string) bool {
 	return label(a) != "" && label(a) == label(b)
 }
 
+// withLabelOf returns the first of the names that has the label of name, or nothing.
+func withLabelOf(name string, names []string) string {
+	return first(keep(names, func(own string) bool { return sameLabel(own, name) }))
+}
+
 func (o Other) resembles(name string) bool {
-	return slices.ContainsFunc(append([]string{o.Domain}, o.Names...), func(own string) bool { return sameLabel(own, name) })
+	return sameLabel(o.Domain, name) || withLabelOf(name, o.Names) != ""
 }
 
 // NearMiss is what could be taken for a name, and is not.
@@ -84,16 +86,18 @@ type NearMiss struct{ Text, Fix string }
 // NearMisses finds what could be taken for name, and is not.
 func (s Snapshot) NearMisses(name string) []NearMiss {
 	var misses []NearMiss
-	owned := slices.ContainsFunc(s.Hosts, func(h Host) bool { return h.Member().AnswersTo(name) })
+	owned := false
 	for _, h := range s.Hosts {
-		if miss := h.nearMiss(name); miss.Text != "" && !h.Member().AnswersTo(name) {
+		if h.Member().AnswersTo(name) {
+			owned = true
+		} else if miss := h.nearMiss(name); miss.Text != "" {
 			misses = append(misses, miss)
 		}
 	}
 	for _, o := range keep(s.Others, func(o Other) bool { return o.resembles(name) }) {
 		miss := NearMiss{Text: fmt.Sprintf("domain %s (%s) is no host: %s", o.Domain, o.State, o.Why)}
-		if at := slices.IndexFunc(o.Names, func(own string) bool { return sameLabel(own, name) }); at >= 0 {
-			miss.Text = fmt.Sprintf("domain %s (%s) has the name %s, but %s", o.Domain, o.State, o.Names[at], o.Why)
+		if own := withLabelOf(name, o.Names); own != "" {
+			miss.Text = fmt.Sprintf("domain %s (%s) has the name %s, but %s", o.Domain, o.State, own, o.Why)
 		}
 		if o.Flag != "" {
 			miss.Fix = "if it belongs to this cluster, add " + o.Flag
@@ -118,26 +122,30 @@ func (h Host) Label() string {
 }
 
 func (h Host) nearMiss(name string) NearMiss {
-	who, canonical := fmt.Sprintf("%s (%s)", h.Label(), h.State), inventory.CanonicalName(name)
-	state := ""
-	if canonical != "" {
-		state = "if it is that node, add --host " + ShellWord(h.ID()+"="+canonical)
-	}
-	if at := slices.IndexFunc(h.Names, func(own string) bool { return sameLabel(own, name) }); at >= 0 {
-		miss := NearMiss{Text: fmt.Sprintf("%s has the name %s", who, h.Names[at])}
+	who := fmt.Sprintf("%s (%s)", h.Label(), h.State)
+	canonical := inventory.CanonicalName(name)
+	if own := withLabelOf(name, h.Names); own != "" {
+		miss := NearMiss{Text: who + " has the name " + own}
 		if short, dnsDomain, full := strings.Cut(canonical, "."); full && slices.Contains(h.Names, short) {
-			miss = NearMiss{miss.Text + ", but not in the DNS domain " + dnsDomain, "if that is the lab's DNS domain, add --dns-domain " + dnsDomain}
+			miss.Text += ", but not in the DNS domain " + dnsDomain
+			miss.Fix = "if that is the lab's DNS domain, add --dns-domain " + dnsDomain
 		}
 		return miss
 	}
-	if at := slices.IndexFunc(h.SetAside, func(a SetAside) bool { return sameLabel(a.Value, name) }); at >= 0 {
-		aside := h.SetAside[at]
-		return NearMiss{fmt.Sprintf("%s has the name %q from %s, but %s", who, aside.Value, Phrase(aside.From), aside.Why), state}
+	fix := ""
+	if canonical != "" {
+		fix = "if it is that node, add " + h.flag(canonical)
+	}
+	for _, a := range h.SetAside {
+		if sameLabel(a.Value, name) {
+			return NearMiss{fmt.Sprintf("%s has the name %q from %s, but %s", who, a.Value, Phrase(a.From), a.Why), fix}
+		}
 	}
 	// As in ostest_worker_0 and worker-0.
 	domain := strings.ToLower(strings.ReplaceAll(h.Domain, "_", "-"))
-	if short := inventory.ShortName(canonical); short != "" && len(h.Nodes) == 0 && (domain == short || strings.HasSuffix(domain, "-"+short)) {
-		return NearMiss{who + " is named much like it, and has no Node", state}
+	short := inventory.ShortName(canonical)
+	if short != "" && len(h.Nodes) == 0 && strings.HasSuffix("-"+domain, "-"+short) {
+		return NearMiss{who + " is named much like it, and has no Node", fix}
 	}
 	return NearMiss{}
 }

@@ -47,7 +47,9 @@ type Evidence struct {
 
 // Line returns the entry as one line of JSON, with its newline.
 func (e Entry) Line() ([]byte, error) {
-	e.Version, e.Time, e.Evidence.Hosts = auditVersion, e.Time.UTC(), List(e.Evidence.Hosts)
+	e.Version = auditVersion
+	e.Time = e.Time.UTC()
+	e.Evidence.Hosts = List(e.Evidence.Hosts)
 	text, err := json.Marshal(e)
 	return append(PrintableJSON(text), '\n'), err
 }

@@ -37,7 +37,7 @@ func (g Goal) Tally(s Snapshot) string {
 		parts = append(parts, fmt.Sprintf("%d of %s", s.Joined(), Count(g.Nodes, "node")))
 	}
 	if len(g.Names) > 0 {
-		joined := slices.DeleteFunc(slices.Clone(g.Names), func(name string) bool { return !g.Has(s, name) })
+		joined := keep(g.Names, func(name string) bool { return g.Has(s, name) })
 		parts = append(parts, fmt.Sprintf("%d of %s", len(joined), Count(len(g.Names), "named node")))
 	}
 	return strings.Join(parts, " and ") + " joined"
@@ -46,16 +46,11 @@ func (g Goal) Tally(s Snapshot) string {
 // Facts are lines with no running times, so that a new one is news.
 func (g Goal) Facts(s Snapshot) []string {
 	facts := slices.Clone(s.Problems)
-	for _, m := range s.Members() {
-		if fact := fmt.Sprintf("%s: %s", m, m.Stage); g.Concerns(m) && s.Cluster != "" {
-			if m.Lacks != "" {
-				fact += " (" + m.Lacks + ")"
-			}
-			facts = append(facts, fact)
-		}
+	if s.Cluster == "" {
+		return facts
 	}
-	if s.Cluster != "" {
-		facts = append(facts, g.Tally(s))
+	for _, m := range keep(s.Members(), g.Concerns) {
+		facts = append(facts, fmt.Sprintf("%s: %s%s", m, m.Stage, m.lacking()))
 	}
-	return facts
+	return append(facts, g.Tally(s))
 }

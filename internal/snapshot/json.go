@@ -2,12 +2,14 @@ package snapshot
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	encoding "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -15,10 +17,15 @@ import (
 
 // WriteJSON prints any value as every command does.
 func WriteJSON[T any](w io.Writer, value T) error {
-	text, err := json.MarshalIndent(value, "", "  ")
-	if err == nil {
-		_, err = w.Write(append(PrintableJSON(text), '\n'))
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", "  ")
+	// A fix may be a command with a > or an & in it.
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
 	}
+	_, err := w.Write(PrintableJSON(text.Bytes()))
 	return err
 }
 
@@ -26,17 +33,16 @@ func WriteJSON[T any](w io.Writer, value T) error {
 // on, such as C1 controls and changes of direction. The values stay the same.
 func PrintableJSON(text []byte) []byte {
 	out := make([]byte, 0, len(text)+1)
-	for {
-		at := bytes.IndexFunc(text, func(r rune) bool { return r > '~' && !unicode.IsPrint(r) })
-		if at < 0 {
-			return append(out, text...)
+	for _, r := range string(text) {
+		if r <= '~' || unicode.IsPrint(r) {
+			out = utf8.AppendRune(out, r)
+			continue
 		}
-		r := bytes.Runes(text[at:min(at+4, len(text))])[0]
-		out, text = append(out, text[:at]...), text[at+len(string(r)):]
-		for _, unit := range utf16.Encode([]rune{r}) {
+		for _, unit := range utf16.AppendRune(nil, r) {
 			out = fmt.Appendf(out, `\u%04x`, unit)
 		}
 	}
+	return out
 }
 
 // Read reads what WriteJSON wrote. Of a stream, it takes the last
@@ -45,10 +51,9 @@ func Read(r io.Reader) (Snapshot, error) {
 	var last Snapshot
 	decoder := json.NewDecoder(transform.NewReader(r, encoding.BOMOverride(encoding.UTF8.NewDecoder())))
 	for {
-		var version struct{ Version int }
-		var raw json.RawMessage
 		var s Snapshot
-		err := decoder.Decode(&raw)
+		// The version is the first key, so it is read even where the rest does not fit.
+		err := decoder.Decode(&s)
 		cutOff := errors.Is(err, io.ErrUnexpectedEOF)
 		switch {
 		case (cutOff || errors.Is(err, io.EOF)) && last.Hosts != nil:
@@ -57,15 +62,11 @@ func Read(r io.Reader) (Snapshot, error) {
 			return Snapshot{}, errors.New("it is cut off")
 		case errors.Is(err, io.EOF):
 			return Snapshot{}, errors.New("it is empty")
-		case err == nil && json.Unmarshal(raw, &version) == nil && version.Version > snapshotVersion:
-			return Snapshot{}, fmt.Errorf("its format is version %d, and this nodevouch reads version %d", version.Version, snapshotVersion)
-		case err == nil:
-			err = json.Unmarshal(raw, &s)
-		}
-		if err == nil && s.Hosts == nil {
-			err = errors.New(`it has no key "hosts"`)
-		}
-		if err != nil {
+		case s.Version > snapshotVersion:
+			return Snapshot{}, fmt.Errorf("its format is version %d, and this nodevouch reads version %d",
+				s.Version, snapshotVersion)
+		case err != nil || s.Hosts == nil:
+			err = cmp.Or(err, errors.New(`it has no key "hosts"`))
 			return Snapshot{}, fmt.Errorf("it is not the output of `nodevouch status -o json`: %w", err)
 		}
 		last = s

@@ -26,7 +26,10 @@ const (
 )
 
 // Stages lists them all.
-var Stages = []Stage{StageUnknown, StageOff, StageRunning, StageLeased, StageClientCSR, StageRegistered, StageServingCSR, StageReady, StageLinked}
+var Stages = []Stage{
+	StageUnknown, StageOff, StageRunning, StageLeased, StageClientCSR,
+	StageRegistered, StageServingCSR, StageReady, StageLinked,
+}
 
 // Progress is where a host or a Node stands on its way to being a linked node.
 type Progress struct {
@@ -84,8 +87,8 @@ func (s Snapshot) Members() []Member {
 
 // Member is the host as a row of the status.
 func (h Host) Member() Member {
-	m := Member{Name: h.Name, Domain: h.Domain, Address: first(h.Addresses),
-		Names: slices.Concat(h.Names, h.Nodes, []string{h.Domain, h.UUID}, h.MACs, h.Addresses), Progress: h.Progress}
+	m := Member{Name: h.Name, Domain: h.Domain, Address: first(h.Addresses), Progress: h.Progress,
+		Names: slices.Concat(h.Names, h.Nodes, []string{h.Domain, h.UUID}, h.MACs, h.Addresses)}
 	if h.Progress != nil {
 		m.Name = cmp.Or(h.Progress.Node, m.Name)
 	}
@@ -98,7 +101,8 @@ func (h Host) Member() Member {
 // Member is the Node as a row of the status.
 func (n Node) Member() Member {
 	short, _, _ := strings.Cut(n.Name, ".")
-	return Member{Name: n.Name, Address: first(n.Addresses), Names: append([]string{n.Name, short}, n.Addresses...), Progress: n.Progress}
+	names := append([]string{n.Name, short}, n.Addresses...)
+	return Member{Name: n.Name, Address: first(n.Addresses), Names: names, Progress: n.Progress}
 }
 
 func first(list []string) string {
@@ -141,6 +145,14 @@ func (m Member) stagePhrase() string {
 	return cmp.Or(stagePhrases[m.Stage], string(m.Stage))
 }
 
+// lacking reads like " (no CSR)", or is empty.
+func (m Member) lacking() string {
+	if m.Lacks == "" {
+		return ""
+	}
+	return " (" + m.Lacks + ")"
+}
+
 // Sentence reads like "running and leased for 14 min, but has filed no CSR".
 func (m Member) Sentence(now time.Time) string {
 	text := m.stagePhrase()
@@ -165,14 +177,14 @@ func (m Moment) Age(now time.Time) string {
 	}
 }
 
+// Missing returns the members that have not joined.
+func (s Snapshot) Missing() []Member {
+	return slices.DeleteFunc(s.Members(), func(m Member) bool { return m.Joined })
+}
+
 // Joined counts the nodes that have joined.
-func (s Snapshot) Joined() (n int) {
-	for _, m := range s.Members() {
-		if m.Joined {
-			n++
-		}
-	}
-	return n
+func (s Snapshot) Joined() int {
+	return len(slices.DeleteFunc(s.Members(), func(m Member) bool { return !m.Joined }))
 }
 
 // Tally reads like "3 of 5 nodes joined".
@@ -187,13 +199,9 @@ func (s Snapshot) Headline() string {
 		return Printable("waiting: " + strings.Join(s.Problems, "; "))
 	}
 	parts := append([]string{s.Tally()}, s.Problems...)
-	missing := slices.DeleteFunc(s.Members(), func(m Member) bool { return m.Joined })
+	missing := s.Missing()
 	for _, m := range missing[:min(len(missing), named)] {
-		part := cmp.Or(m.Name, m.Domain) + " is " + m.stagePhrase()
-		if m.Lacks != "" {
-			part += " (" + m.Lacks + ")"
-		}
-		parts = append(parts, part)
+		parts = append(parts, cmp.Or(m.Name, m.Domain)+" is "+m.stagePhrase()+m.lacking())
 	}
 	if len(missing) > named {
 		parts = append(parts, fmt.Sprintf("and %d more", len(missing)-named))

@@ -90,9 +90,12 @@ type Object struct {
 	Message string `json:"message"`
 }
 
+var planPhrases = map[string]string{
+	"leave": "needs no write", "wait": "cannot be written yet", "yield": "is contested", "write": "is to be written",
+}
+
 func (o Object) String() string {
-	verb := map[string]string{"leave": "needs no write", "wait": "cannot be written yet", "yield": "is contested", "write": "is to be written"}[o.Plan]
-	return fmt.Sprintf("%s %s/%s %s: %s", o.Kind, o.Namespace, o.Name, verb, o.Message)
+	return fmt.Sprintf("%s %s/%s %s: %s", o.Kind, o.Namespace, o.Name, planPhrases[o.Plan], o.Message)
 }
 
 // CSR is a CSR and its verdict.

@@ -23,7 +23,8 @@ func Phrase(origin string) string { return inventory.Origin(origin).Phrase() }
 // Span gives a length of time as a person would.
 func Span(d time.Duration) string {
 	const day = 24 * time.Hour
-	switch d = max(d, 0); {
+	d = max(d, 0)
+	switch {
 	case d < 2*time.Minute:
 		return fmt.Sprintf("%d s", d/time.Second)
 	case d < 3*time.Hour:

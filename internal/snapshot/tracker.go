@@ -34,7 +34,9 @@ type trail struct {
 
 // Annotate sets the progress of each host, and of each Node that is no host's.
 func (t *Tracker) Annotate(s *Snapshot) {
-	x, trails, taken := newIndex(s), map[string]*trail{}, map[string]bool{}
+	x := newIndex(s)
+	trails := map[string]*trail{}
+	taken := map[string]bool{}
 	follow := func(key string, sub subject) *Progress {
 		trails[key] = cmp.Or(t.trails[key], &trail{})
 		return trails[key].update(sub, s.Time)
@@ -66,7 +68,8 @@ func (t *trail) update(s subject, now time.Time) *Progress {
 	}
 	seen := Moment{At: now, OrEarlier: t.states == nil}
 	// With the cluster away, a host that had come further only seems to fall back.
-	blind := !s.connected && p.Stage != StageOff && slices.Index(Stages, t.stage) > slices.Index(Stages, StageLeased)
+	cameFurther := slices.Index(Stages, t.stage) > slices.Index(Stages, StageLeased)
+	blind := !s.connected && p.Stage != StageOff && cameFurther
 	switch exact := !p.At.IsZero() && !p.OrEarlier; {
 	case blind:
 	case exact && p.Stage != StageLeased:
@@ -90,7 +93,9 @@ func (t *trail) update(s subject, now time.Time) *Progress {
 		t.add(step, seen, states)
 	}
 	t.states = states
-	slices.SortStableFunc(t.steps, func(a, b Step) int { return a.At.Truncate(time.Second).Compare(b.At.Truncate(time.Second)) })
+	slices.SortStableFunc(t.steps, func(a, b Step) int {
+		return a.At.Truncate(time.Second).Compare(b.At.Truncate(time.Second))
+	})
 	if excess := len(t.steps) - mostSteps; excess > 0 {
 		t.steps = slices.Delete(t.steps, mostSteps/2, mostSteps/2+excess)
 	}
@@ -115,7 +120,9 @@ func opposite(stage Stage) string {
 func (t *trail) add(step Step, seen Moment, states map[string]bool) {
 	held := t.states[step.What]
 	states[step.What] = true
-	known := slices.ContainsFunc(t.steps, func(s Step) bool { return s.What == step.What && s.At.Sub(step.At).Abs() < slack })
+	known := slices.ContainsFunc(t.steps, func(s Step) bool {
+		return s.What == step.What && s.At.Sub(step.At).Abs() < slack
+	})
 	switch {
 	case known || held && (step.At.IsZero() || step.OrEarlier || step.What == stepLeased):
 		return

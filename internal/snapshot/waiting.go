@@ -37,7 +37,8 @@ func (s Snapshot) Waiting() (groups [][]Batch, superseded int) {
 				groups = append(groups, nil)
 			}
 			group := &groups[len(groups)-1]
-			at[k], *group = len(*group), append(*group, Batch{CSR: c})
+			at[k] = len(*group)
+			*group = append(*group, Batch{CSR: c})
 		}
 	}
 	return groups, superseded
