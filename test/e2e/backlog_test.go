@@ -4,14 +4,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/nodevouch/nodevouch/test/lab"
 )
 
-// A backlog would flood the other tests' daemons, so these tests run alone.
+// A long backlog would flood the other tests' daemons, so the tests with one run alone.
 
 func (s *scene) fileMany(count int, r lab.Request) []lab.Object {
 	csrs := make([]lab.Object, count)
@@ -55,30 +53,22 @@ func (s *scene) auditedOnce(path string, want int) {
 }
 
 func TestKilledInMidBacklog(t *testing.T) {
-	s := newScene(t)
+	s := parallelScene(t)
 	doomed, doomedName := s.reserved("doomed", 2)
 	_, name := s.reserved("worker", 3)
-	// The oldest CSR comes last, so it has passed and is still queued at the kill.
-	queued := shared.File(s, lab.Client(doomedName))
-	queued.Age(s, time.Minute)
-	backlog := s.fileMany(200, lab.Serving(name, name, s.net.IP(3)))
+	backlog := s.fileMany(12, lab.Serving(name, name, s.net.IP(3)))
+	// The gate keeps the backlog where it is until the kill.
+	const early = 4
+	gate := shared.Gate(s, early)
 	audit := filepath.Join(t.TempDir(), "audit.jsonl")
-
-	begun := make(chan struct{})
-	begin := sync.OnceFunc(func() { close(begun) })
-	first := shared.Run(s, func(l lab.Line) {
-		if l.IsApproval() {
-			begin()
-		}
-	}, "--network", s.net.Name, "--audit-log", audit)
-	select {
-	case <-begun:
-	case <-time.After(lab.Timeout):
-		s.Fatalf("nothing was approved:\n%s", first)
-	}
-	first.Kill()
-	if left := s.undecided(backlog); left == 0 || left == len(backlog) {
-		s.Fatalf("the kill left %d of %d CSRs, so it was not in mid-backlog", left, len(backlog))
+	s.run("--audit-log", audit, "--kubeconfig", gate.Kubeconfig)
+	gate.AwaitApproval(s)
+	lab.Eventually(s, "the first approvals", func() bool { return len(s.daemon.Lines(lab.Line.IsApproval)) == early })
+	// This one would pass, were it not behind the rest.
+	queued := shared.File(s, lab.Client(doomedName))
+	s.daemon.Kill()
+	if left := s.undecided(backlog); left != len(backlog)-early {
+		s.Fatalf("the kill left %d of %d CSRs, want all but %d", left, len(backlog), early)
 	}
 	queued.IsUndecided(s)
 	doomed.Stop(s)

@@ -228,28 +228,21 @@ status: {platformStatus: {type: BareMetal, baremetal: {ingressIPs: [%s]}}}`, vip
 func TestLostRacesAreNoErrors(t *testing.T) {
 	s := parallelScene(t)
 	_, name := s.reserved("worker", 2)
-	var daemons []*lab.Nodevouch
-	for range 2 {
-		s.run("--log-level", "debug")
-		s.logs("connected")
-		daemons = append(daemons, s.daemon)
-	}
-	count := func(prefix string) (n int) {
-		for _, d := range daemons {
-			n += len(d.Lines(func(l lab.Line) bool { return l.Node == name && strings.HasPrefix(l.Msg, prefix) }))
-		}
-		return n
-	}
-	filed := 0
-	lab.Eventually(s, "a lost race", func() bool {
-		shared.File(s, lab.Serving(name, name))
-		filed++
-		return count("not approved") > 0
+	gate := shared.Gate(s, 0)
+	s.run("--log-level", "debug", "--kubeconfig", gate.Kubeconfig)
+	csr := shared.File(s, lab.Serving(name, name))
+	gate.AwaitApproval(s)
+	csr.DecideAs(s, "kubectl", "Approved", "KubectlApprove", "", 0)
+	gate.Open()
+
+	lost := s.daemon.Await(s, "the lost race", func(l lab.Line) bool { return l.CSR == csr.Name })
+	lab.Contains(s, lost.Msg, "not approved")
+	s.approves(lab.Serving(name, name))
+	lab.Equal(s, csr.Approval(s).Reason, "KubectlApprove")
+	complaints := s.daemon.Lines(func(l lab.Line) bool {
+		return l.Level == "error" || l.Node == name && l.Level == "warning"
 	})
-	lab.Eventually(s, "each to be approved once", func() bool { return count("approved") == filed })
-	for _, d := range daemons {
-		if lines := d.Lines(func(l lab.Line) bool { return l.Level == "error" || l.Node == name && l.Level == "warning" }); len(lines) > 0 {
-			t.Errorf("got %+v", lines)
-		}
+	if len(complaints) > 0 {
+		t.Errorf("got %+v", complaints)
 	}
 }

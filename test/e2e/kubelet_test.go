@@ -53,20 +53,23 @@ func (k *kubelet) clockIsOff(by time.Duration) {
 }
 
 func TestKubeletWhoseCertificatesExpiredWhileItSlept(t *testing.T) {
-	const life = 30 * time.Second
+	t.Parallel()
+	// Whatever other tests get signed meanwhile lasts long enough for them.
+	const life = 10 * 24 * time.Hour
 	k := newKubelet(t, "sleeper", 0)
-	var lapsed time.Time
 	shared.SignFor(k, life, func() {
 		k.vouch()
 		k.guest.Start(k)
 		k.joins("it has no node yet")
-		lab.Eventually(k, "the certificates to be saved", func() bool { return k.guest.HasSaved(k, "kubelet-server-current.pem") })
-		k.guest.Stop(k)
-		k.daemon.Stop(k)
-		lapsed = time.Now().Add(life)
 	})
-	t.Parallel()
-	time.Sleep(time.Until(lapsed))
+	lab.Eventually(k, "the certificates to be saved", func() bool {
+		return k.guest.HasSaved(k, "kubelet-server-current.pem")
+	})
+	k.guest.Stop(k)
+	k.daemon.Stop(k)
+
+	// A kubelet goes by its own clock, so only that has to sleep.
+	k.guest.SetClock(k, life+24*time.Hour)
 	k.vouch()
 	k.guest.Start(k)
 	k.joins("its node has gone silent")

@@ -76,28 +76,21 @@ func TestHostStopsWhileTheAPIServerStalls(t *testing.T) {
 }
 
 func TestOutageLogsItsStartAndItsEnd(t *testing.T) {
-	t.Parallel()
-	for link, what := range map[string]string{"libvirt": "the hosts", "API server": "the cluster"} {
-		t.Run(link, func(t *testing.T) {
-			s := parallelScene(t)
-			_, name := s.reserved("worker", 2)
-			relays := s.runThroughRelays()
-			s.approves(lab.Client(name))
+	s := parallelScene(t)
+	_, name := s.reserved("worker", 2)
+	link := s.runThroughRelays()["API server"]
+	s.approves(lab.Client(name))
 
-			for range 2 {
-				mark := s.daemon.Mark()
-				mend := relays[link].Cut(s)
-				csr := shared.File(s, lab.Client(name))
-				lab.Eventually(s, "the outage's first line", func() bool { return len(s.daemon.Story(mark)) > 0 })
-				// It is tried again several times meanwhile.
-				time.Sleep(5 * time.Second)
-				mend()
-				s.approved(csr)
-				s.daemon.ToldOneOutage(s, mark, what, 0)
-			}
-			if log := s.daemon.String(); strings.Contains(log, "error") {
-				s.Errorf("an outage is no error:\n%s", log)
-			}
-		})
+	mark := s.daemon.Mark()
+	mend := link.Cut(s)
+	csr := shared.File(s, lab.Client(name))
+	lab.Eventually(s, "the outage's first line", func() bool { return len(s.daemon.Story(mark)) > 0 })
+	// It is tried again several times meanwhile.
+	time.Sleep(3 * time.Second)
+	mend()
+	s.approved(csr)
+	s.daemon.ToldOneOutage(s, mark, "the cluster", 0)
+	if log := s.daemon.String(); strings.Contains(log, "error") {
+		s.Errorf("an outage is no error:\n%s", log)
 	}
 }

@@ -142,8 +142,12 @@ func TestParkedCSRLosesAtTheReboot(t *testing.T) {
 	parked.Age(s, time.Hour)
 	lease.Age(s, time.Hour)
 	domain.Start(s)
+	// A CSR from the future stays young, however long the daemon takes to start.
+	genuine := shared.File(s, lab.Client(name))
+	genuine.Age(s, -time.Hour)
 	s.run()
-	genuine := s.refuses(lab.Client(name), "NodeAlive", "15s to show")
+	s.pending(genuine, "NodeAlive", "15s to show")
+	genuine.Age(s, time.Hour+time.Minute)
 	s.approved(genuine, "its node has gone silent")
 	s.pending(parked, "Superseded")
 }

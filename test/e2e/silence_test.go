@@ -13,29 +13,25 @@ func (s *scene) silentNode() (domain *lab.Domain, name string, csr lab.Object) {
 	return domain, name, shared.SilentNode(s, name, domain, s.net.IP(2))
 }
 
+// The API server goes on answering while its etcd hangs, but takes no heartbeat.
+// An API server that is gone is in test/faults.
 func TestLiveNodeDoesNotLookSilentAfterAnOutage(t *testing.T) {
-	for what, c := range map[string]struct {
-		server *lab.Server
-		stop   func(*lab.Server, lab.T)
-	}{"API server": {shared.APIServer, (*lab.Server).Kill}, "etcd": {shared.Etcd, (*lab.Server).Freeze}} {
-		t.Run(what, func(t *testing.T) {
-			s := newScene(t)
-			_, name, csr := s.silentNode()
-			s.run()
-			s.pending(csr, "NodeAlive", "outage")
-			// The outage outlasts the watch that began with the daemon.
-			c.stop(c.server, s)
-			time.Sleep(21 * time.Second)
-			c.server.Start(s)
-			defer shared.RestartSigner(s)
-			// A new node's approval shows that the old CSR has been judged again.
-			_, other := s.reserved("new", 3)
-			shared.File(s, lab.Client(other))
-			s.logs("name " + other + " from its reservation; it has no node yet")
-			shared.Heartbeat(s, name)
-			s.pending(csr, "Superseded")
-		})
-	}
+	s := newScene(t)
+	_, name, csr := s.silentNode()
+	s.run()
+	s.pending(csr, "NodeAlive", "outage")
+	shared.Etcd.Freeze(s)
+	// The outage outlasts the watch that began with the daemon.
+	outlasted := time.After(21 * time.Second)
+	_, other := s.reserved("new", 3)
+	<-outlasted
+	shared.Etcd.Start(s)
+	defer shared.RestartSigner(s)
+	// A new node's approval shows that the old CSR has been judged again.
+	shared.File(s, lab.Client(other))
+	s.logs("name " + other + " from its reservation; it has no node yet")
+	shared.Heartbeat(s, name)
+	s.pending(csr, "Superseded")
 }
 
 func TestLiveNodeDoesNotLookSilentAfterAPause(t *testing.T) {

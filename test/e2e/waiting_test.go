@@ -23,12 +23,6 @@ func TestWaitsForLibvirt(t *testing.T) {
 	lab.Contains(s, s.snapshot(1, "run", "--once", "--network", s.net.Name).Problems[0], "does not answer")
 	shared.Libvirtd.Start(s)
 	s.approved(csr)
-
-	// The host was seen running a moment ago, which must count for nothing.
-	shared.Libvirtd.Freeze(s)
-	csr = s.refuses(lab.Client(name), "StaleEvidence", "timed out")
-	shared.Libvirtd.Start(s)
-	s.approved(csr)
 }
 
 func TestHostDiesWhileLibvirtIsAway(t *testing.T) {
@@ -47,6 +41,9 @@ func TestHostDiesWhileLibvirtIsAway(t *testing.T) {
 			stop(remote.Server, s)
 			doomed.Crash(s)
 			stale := s.refuses(lab.Client(doomed.Name), "StaleEvidence", "does not answer")
+			if how == "frozen" {
+				s.pending(stale, "StaleEvidence", "timed out")
+			}
 			good := s.refuses(lab.Client(survivor.Name), "StaleEvidence")
 			// libvirtd itself takes a moment to notice a QEMU that died in its absence.
 			s.daemon.Freeze()
@@ -60,14 +57,25 @@ func TestHostDiesWhileLibvirtIsAway(t *testing.T) {
 }
 
 func TestStopsWhileLibvirtHangs(t *testing.T) {
-	s := newScene(t)
+	s := parallelScene(t)
 	_, name := s.reserved("worker", 2)
-	s.run()
+	link := shared.Relay(s, lab.LibvirtAddress)
+	s.run("--libvirt", link.LibvirtURI())
 	s.approves(lab.Client(name))
-	shared.Libvirtd.Freeze(s)
+
+	called := link.Hang()
 	csr := shared.File(s, lab.Client(name))
+	lab.Eventually(s, "a call that libvirt never answers", called)
+	signalled := time.Now()
 	s.daemon.Stop(s)
-	lab.Equal(s, csr.Field(s, "status", "conditions"), "null")
+	// A look times out after 10 s, which would end even a daemon that waits for it.
+	if took := time.Since(signalled); took > 7*time.Second {
+		t.Errorf("it waited %s for libvirt", took)
+	}
+	csr.IsUndecided(s)
+	if story := s.daemon.Story(0); len(story) > 0 {
+		t.Errorf("a call that it gave up itself is no outage, but got %q", story)
+	}
 }
 
 func TestPrefersTheReadOnlySocket(t *testing.T) {
@@ -212,7 +220,7 @@ func TestBindingsRemovedForAWhile(t *testing.T) {
 }
 
 func TestMissingPermissions(t *testing.T) {
-	s := newScene(t)
+	s := parallelScene(t)
 	_, name := s.reserved("worker", 2)
 	account := shared.Create(s, `
 kind: ServiceAccount

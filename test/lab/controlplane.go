@@ -122,10 +122,6 @@ func (l *Lab) startSigner(t T, flags ...string) {
 // SignFor makes the certificates that are signed while do runs last only so long.
 func (l *Lab) SignFor(t T, life time.Duration, do func()) {
 	t.Helper()
-	if l.Minor < 22 {
-		// Older signers count from the start date, which they set back.
-		life += 5 * time.Minute
-	}
 	l.signer.stop()
 	l.startSigner(t, "--cluster-signing-duration", life.String())
 	defer l.RestartSigner(t)

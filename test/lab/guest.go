@@ -55,6 +55,13 @@ func (d *Domain) Wipe(t T) {
 	WriteFile(t, d.Boot.Disk, strings.Repeat("\x00", 1<<20))
 }
 
+// SetClock sets how far the guest's clock is off from its next start.
+func (d *Domain) SetClock(t T, offset time.Duration) {
+	t.Helper()
+	d.Boot.ClockOffset = int(offset.Seconds())
+	d.define(t)
+}
+
 // HasSaved reports whether a guest has written a file of this name to its disk.
 func (d *Domain) HasSaved(t T, name string) bool {
 	t.Helper()

@@ -77,9 +77,15 @@ func NewUUID() string {
 func (n *Network) Define(t T, d Domain) *Domain {
 	t.Helper()
 	d.Network, d.UUID, d.MAC = n, NewUUID(), n.lab.NewMAC()
-	run(t, virsh(d.On.local, "define", WriteFile(t, filepath.Join(dir, d.UUID+".xml"), render(t, "domain.xml", d)))...)
+	d.define(t)
 	t.Cleanup(d.Delete)
 	return &d
+}
+
+func (d *Domain) define(t T) {
+	t.Helper()
+	path := WriteFile(t, filepath.Join(dir, d.UUID+".xml"), render(t, "domain.xml", d))
+	run(t, virsh(d.On.local, "define", path)...)
 }
 
 // Run defines a domain that boots nothing, and starts it.

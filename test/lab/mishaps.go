@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -96,6 +95,6 @@ func (d *Domain) Backdate(t T, ago time.Duration) *Domain {
 func (d *Domain) CopyMAC(t T, from *Domain) *Domain {
 	t.Helper()
 	d.MAC = from.MAC
-	run(t, virsh(d.On.local, "define", WriteFile(t, filepath.Join(dir, d.UUID+".xml"), render(t, "domain.xml", d)))...)
+	d.define(t)
 	return d
 }

@@ -9,6 +9,9 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
 
 	"k8s.io/client-go/rest"
 )
@@ -55,4 +58,39 @@ func (c *Cluster) Proxy(t T, hooks Hooks) (kubeconfig string) {
 func (c *Cluster) KubeconfigFor(t T, server string) string {
 	t.Helper()
 	return c.WriteKubeconfig(t, filepath.Join(dir, NewUUID(), "kubeconfig"), server, c.Token(t, "kube-system", "nodevouch"))
+}
+
+// Gate holds up the approvals that pass a proxy.
+type Gate struct {
+	// Kubeconfig leads through the gate.
+	Kubeconfig string
+	// Open lets every approval pass, those that wait too.
+	Open func()
+
+	holding atomic.Bool
+}
+
+// Gate lets so many approvals through, and holds the rest.
+func (c *Cluster) Gate(t T, free int32) *Gate {
+	t.Helper()
+	var seen atomic.Int32
+	opened := make(chan struct{})
+	g := &Gate{Open: sync.OnceFunc(func() { close(opened) })}
+	g.Kubeconfig = c.Proxy(t, Hooks{Request: func(r *http.Request) {
+		if !strings.HasSuffix(r.URL.Path, "/approval") || seen.Add(1) <= free {
+			return
+		}
+		g.holding.Store(true)
+		select {
+		case <-opened:
+		case <-r.Context().Done():
+		}
+	}})
+	return g
+}
+
+// AwaitApproval waits until an approval has been held up.
+func (g *Gate) AwaitApproval(t T) {
+	t.Helper()
+	Eventually(t, "an approval to reach the gate", g.holding.Load)
 }

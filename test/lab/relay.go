@@ -15,8 +15,9 @@ type Relay struct {
 	// Address is the host and port to connect to.
 	Address string
 
-	port, target string
-	oneWay       atomic.Int64
+	port, target     string
+	oneWay           atomic.Int64
+	hung, unanswered atomic.Bool
 	// cut closes the listener and every connection, and waits for their goroutines.
 	cut func()
 }
@@ -47,6 +48,13 @@ func (r *Relay) Cut(t T) (mend func()) {
 func (r *Relay) Delay(roundTrip time.Duration) (mend func()) {
 	r.oneWay.Store(int64(roundTrip / 2))
 	return func() { r.oneWay.Store(0) }
+}
+
+// Hang makes the server seem to hang for good: what it is sent goes nowhere.
+// called reports whether a client has sent anything since.
+func (r *Relay) Hang() (called func() bool) {
+	r.hung.Store(true)
+	return r.unanswered.Load
 }
 
 // Drop has the kernel lose that share of the packets, both ways, until it is mended.
@@ -114,6 +122,10 @@ func (r *Relay) pass(from, to net.Conn, hangUp func()) {
 			n, err := from.Read(buffer)
 			if err != nil {
 				return
+			}
+			if r.hung.Load() {
+				r.unanswered.Store(true)
+				continue
 			}
 			wire <- chunk{append([]byte(nil), buffer[:n]...), time.Now().Add(time.Duration(r.oneWay.Load()))}
 		}
