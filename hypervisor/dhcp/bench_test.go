@@ -40,7 +40,10 @@ func BenchmarkReadLeases(b *testing.B) {
 }
 `},
 		{name: "kea4", start: lines(keaHeader4), record: "%[2]s,%[1]s,01:%[1]s,315360000,2113557863,1,0,0,%[4]s,0,\n"},
-		{name: "kea6", start: lines(keaHeader6), record: "%[3]s,00:03:00:01:%[1]s,315360000,2113557865,1,315360000,0,1,128,0,0,%[4]s.,%[1]s,0,,1,2\n"},
+		{
+			name: "kea6", start: lines(keaHeader6),
+			record: "%[3]s,00:03:00:01:%[1]s,315360000,2113557865,1,315360000,0,1,128,0,0,%[4]s.,%[1]s,0,,1,2\n",
+		},
 	} {
 		for _, n := range []int{5_000, 50_000} {
 			b.Run(fmt.Sprintf("%s/%d", f.name, n), func(b *testing.B) {

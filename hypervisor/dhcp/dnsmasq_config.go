@@ -10,29 +10,36 @@ import (
 
 const ethersPath = "/etc/ethers"
 
-// lineFile parses a file of dnsmasq's. Like dnsmasq, it reads each only once.
-func (r *reader) lineFile(src source, as format) {
-	first := r.enter(src, as)
-	defer r.leave()
-	if !first || r.refuseLeases(src) {
-		return
-	}
-	for at, line := range src.lines() {
-		switch {
-		case r.err != nil:
+// lineParser parses the files of dnsmasq. Like dnsmasq, it reads each only once.
+func (r *reader) lineParser(as format) func(source) {
+	return func(src source) {
+		if !r.firstTime(src.id, as) {
 			return
-		case len(line) > maxLineLen:
-			r.warn(at, "the line is too long")
-		case as == dnsmasqConfig:
-			r.dnsmasqOption(at, line)
-		case as == dnsmasqHostsfile:
-			r.dnsmasqHost(at, splitDnsmasq(line))
-		case as == ethersFile:
-			r.ethersLine(at, line)
-		default:
-			r.hostsLine(at, line)
+		}
+		r.refuseLeases(src)
+		for at, line := range src.lines() {
+			if err := r.line(at, line, as); err != nil {
+				r.warn(at, err.Error())
+			}
 		}
 	}
+}
+
+// line returns why the line, or a part of it, was skipped.
+func (r *reader) line(at position, line string, as format) error {
+	switch {
+	case r.err != nil:
+		return nil
+	case len(line) > maxLineLen:
+		return errors.New("the line is too long")
+	case as == dnsmasqConfig:
+		return r.dnsmasqOption(at, line)
+	case as == dnsmasqHostsfile:
+		return r.dnsmasqHost(at, splitDnsmasq(line))
+	case as == ethersFile:
+		return r.ethersLine(line)
+	}
+	return r.hostsLine(line)
 }
 
 // splitDnsmasq splits a value at commas and drops its comment. Neither counts
@@ -92,90 +99,82 @@ func judgeDnsmasqOption(line string) (good, resembles bool) {
 	return ok && known && strings.ContainsAny(line, "=-"), ok
 }
 
-func (r *reader) dnsmasqOption(at position, line string) {
+func (r *reader) dnsmasqOption(at position, line string) error {
 	name, value, ok := cutDnsmasqOption(line)
 	if !ok {
-		r.warn(at, "not a dnsmasq option")
-		return
+		return errors.New("not a dnsmasq option")
 	}
 	fields := splitDnsmasq(value)
 	switch name {
 	case "dhcp-host":
-		r.dnsmasqHost(at, fields)
+		return r.dnsmasqHost(at, fields)
 	case "dhcp-range":
 		r.dnsmasq.addRange(fields)
 	case "host-record":
-		r.hostRecord(at, fields)
+		return r.hostRecord(fields)
 	case "domain":
 		r.addDomain(fields[0])
 	case "read-ethers":
-		r.readEthers(at)
+		return r.readEthers(at)
 	case "conf-file":
 		// Without a value, it only keeps dnsmasq from reading its default file.
 		if fields[0] != "" {
-			r.dnsmasqInclude(at, includePath(at, fields[0]), dnsmasqConfig)
+			r.include(at, includePath(at, fields[0]), r.lineParser(dnsmasqConfig))
 		}
 	case "conf-dir":
-		r.dnsmasqIncludeAll(at, fields[0], dnsmasqConfig, suffixFilter(fields[1:]))
+		return r.includeAll(at, fields[0], dnsmasqConfig, fields[1:])
 	case "dhcp-hostsfile", "dhcp-hostsdir":
-		r.dnsmasqIncludeAll(at, strings.Join(fields, ","), dnsmasqHostsfile, nil)
+		return r.includeAll(at, strings.Join(fields, ","), dnsmasqHostsfile, nil)
 	case "addn-hosts", "hostsdir":
-		r.dnsmasqIncludeAll(at, strings.Join(fields, ","), hostsFile, nil)
+		return r.includeAll(at, strings.Join(fields, ","), hostsFile, nil)
 	case "conf-script":
-		r.warn(at, "conf-script is not run, so what it prints is missing")
+		return errors.New("conf-script is not run, so what it prints is missing")
 	}
+	return nil
 }
 
-func (r *reader) dnsmasqInclude(at position, path string, as format) {
-	if src, ok := r.loadIncluded(at, path); ok {
-		r.lineFile(src, as)
-	}
-}
-
-// dnsmasqIncludeAll takes a file or a directory.
-func (r *reader) dnsmasqIncludeAll(at position, name string, as format, keep func(string) bool) {
+// includeAll takes a file or a directory.
+func (r *reader) includeAll(at position, name string, as format, filters []string) error {
 	if name == "" {
-		r.warn(at, "the option names no file")
-		return
+		return errors.New("the option names no file")
 	}
 	paths := []string{includePath(at, name)}
 	if r.isDir(paths[0]) {
-		paths = r.list(paths[0], keep)
+		paths = slices.DeleteFunc(r.list(paths[0]), func(path string) bool { return !passes(path, filters) })
 	}
 	for _, path := range paths {
-		r.dnsmasqInclude(at, path, as)
+		r.include(at, path, r.lineParser(as))
 	}
+	return nil
 }
 
-// suffixFilter reads conf-dir's filters: "*.conf" asks for a suffix, and ".bak" bars one.
-func suffixFilter(filters []string) func(name string) bool {
-	return func(name string) bool {
-		asked, matched := false, false
-		for _, filter := range filters {
-			switch suffix, wanted := strings.CutPrefix(filter, "*"); {
-			case suffix == "":
-			case wanted:
-				asked, matched = true, matched || strings.HasSuffix(name, suffix)
-			case strings.HasSuffix(name, suffix):
-				return false
-			}
+// passes applies conf-dir's filters: "*.conf" asks for a suffix, and ".bak" bars one.
+func passes(path string, filters []string) bool {
+	asked, matched := false, false
+	for _, filter := range filters {
+		switch suffix, wanted := strings.CutPrefix(filter, "*"); {
+		case suffix == "":
+		case wanted:
+			asked = true
+			matched = matched || strings.HasSuffix(path, suffix)
+		case strings.HasSuffix(path, suffix):
+			return false
 		}
-		return matched || !asked
 	}
+	return matched || !asked
 }
 
 // readEthers takes a missing file lightly: most systems have none, and the
 // configuration does not name it.
-func (r *reader) readEthers(at position) {
-	if _, err := r.fsys.Stat(ethersPath); errors.Is(err, fs.ErrNotExist) {
-		r.dependOn(ethersPath)
-		r.warn(at, "read-ethers is set, but "+ethersPath+" does not exist")
-		return
+func (r *reader) readEthers(at position) error {
+	if _, err := r.load(ethersPath); errors.Is(err, fs.ErrNotExist) {
+		return errors.New("read-ethers is set, but " + ethersPath + " does not exist")
 	}
-	r.dnsmasqInclude(at, ethersPath, ethersFile)
+	r.include(at, ethersPath, r.lineParser(ethersFile))
+	return nil
 }
 
-func (r *reader) hostRecord(at position, fields []string) {
+func (r *reader) hostRecord(fields []string) error {
 	// dnsmasq keeps one address of each family.
 	var v4, v6 netip.Addr
 	var names []string
@@ -186,20 +185,17 @@ func (r *reader) hostRecord(at position, fields []string) {
 		case isAddr:
 			v6 = addr
 		case validName(field):
-			names = append(names, strings.Clone(field))
+			names = append(names, field)
 		case field != "" && !allOf(field, decimalDigits):
-			r.warn(at, "a field of host-record is not a name, an address or a TTL")
-			return
+			return errors.New("a field of host-record is not a name, an address or a TTL")
 		}
 	}
 	if len(names) == 0 || !v4.IsValid() && !v6.IsValid() {
-		r.warn(at, "host-record needs a name and an address")
+		return errors.New("host-record needs a name and an address")
 	}
 	for _, name := range names {
-		for _, addr := range []netip.Addr{v4, v6} {
-			if addr.IsValid() {
-				r.file.Names = append(r.file.Names, Name{Name: name, Addr: addr})
-			}
-		}
+		r.addName(name, v4)
+		r.addName(name, v6)
 	}
+	return nil
 }

@@ -39,31 +39,26 @@ type pendingSuffixes struct {
 	suffixes    []netip.Addr
 }
 
-func (r *reader) dnsmasqHost(at position, fields []string) {
+func (r *reader) dnsmasqHost(at position, fields []string) error {
 	h, err := parseDnsmasqHost(fields)
 	switch {
-	case err != nil:
-		r.warn(at, err.Error())
-		return
-	case h.ignore:
-		return
+	case err != nil, h.ignore:
+		return err
 	case h.unusable != "":
-		r.warn(at, h.unusable)
-		return
+		return errors.New(h.unusable)
 	case !h.keyed() && h.Name == "":
-		r.warn(at, "the entry has no MAC, client id or name")
-		return
+		return errors.New("the entry has no MAC, client id or name")
 	case !h.keyed() && !h.addressed():
-		r.warn(at, "the entry has a name, but no MAC, client id or address")
-		return
-	}
-	if h.wideBlock {
-		r.warn(at, fmt.Sprintf("an IPv6 block wider than /%d is left out", minBlockBits))
+		return errors.New("the entry has a name, but no MAC, client id or address")
 	}
 	if len(h.suffixes) > 0 {
 		r.dnsmasq.pending = append(r.dnsmasq.pending, pendingSuffixes{at, len(r.file.Reservations), h.suffixes})
 	}
 	r.file.Reservations = append(r.file.Reservations, h.Reservation)
+	if h.wideBlock {
+		return fmt.Errorf("an IPv6 block wider than /%d is left out", minBlockBits)
+	}
+	return nil
 }
 
 func (h *dnsmasqHost) keyed() bool { return len(h.MACs) > 0 || h.DUID != "" }
@@ -124,17 +119,16 @@ func (h *dnsmasqHost) addField(field string) error {
 		h.Addrs = append(h.Addrs, addr)
 		return nil
 	}
-	kind, value, _ := strings.Cut(field, ":")
-	if kind == field {
+	kind, value, hasKind := strings.Cut(strings.ToLower(field), ":")
+	if !hasKind {
 		kind = ""
 	}
-	switch kind = strings.ToLower(kind); {
+	switch {
 	case field == "", kind == "set", kind == "net", kind == "id" && value == "*":
+	case kind == "id" && value == "":
+		return errors.New("is an empty client id")
 	case kind == "id":
-		if value == "" {
-			return errors.New("is an empty client id")
-		}
-		h.clientID = value
+		_, h.clientID, _ = strings.Cut(field, ":")
 	case kind == "tag":
 		h.unusable = "the entry holds only for clients with a tag"
 	case field[0] == '[':
@@ -163,17 +157,16 @@ func (h *dnsmasqHost) addField(field string) error {
 
 func (h *dnsmasqHost) addIPv6(field string) error {
 	text, closed := strings.CutSuffix(field[1:], "]")
-	text, length, isBlock := strings.Cut(text, "/")
-	addr, ok := parseAddr(text)
-	if !closed || !ok || !addr.Is6() {
+	if !strings.Contains(text, "/") {
+		text += "/128"
+	}
+	block, err := netip.ParsePrefix(text)
+	addr := block.Addr()
+	if !closed || err != nil || !addr.Unmap().Is6() {
 		return errors.New("is not an IPv6 address")
 	}
-	block := netip.PrefixFrom(addr, addr.BitLen())
-	if isBlock {
-		bits, err := strconv.Atoi(length)
-		if block = netip.PrefixFrom(addr, bits); err != nil || !block.IsValid() || block != block.Masked() {
-			return errors.New("is not the start of an IPv6 block")
-		}
+	if block != block.Masked() {
+		return errors.New("is not the start of an IPv6 block")
 	}
 	if block.Bits() < minBlockBits {
 		h.wideBlock = true

@@ -15,16 +15,13 @@ func (r *reader) dnsmasqLeases(src source) {
 		if isDnsmasqExtra(line) {
 			continue
 		}
-		lease, err := parseDnsmasqLease(line)
-		if err != nil {
-			r.warn(at, err.Error())
-			continue
-		}
-		if !warnedOfClock && !lease.Expiry.IsZero() && lease.Expiry.Unix() < earliestExpiry {
+		l := parseDnsmasqLease(line)
+		if l.fault == "" && !warnedOfClock && !l.Expiry.IsZero() && l.Expiry.Unix() < earliestExpiry {
 			warnedOfClock = true
-			r.warn(at, "the expiry looks like a lease's length, which dnsmasq writes on hardware without a clock; such leases count as expired")
+			r.warn(at, "the expiry looks like a lease's length, which dnsmasq writes on hardware "+
+				"without a clock; such leases count as expired")
 		}
-		r.file.Leases = append(r.file.Leases, lease)
+		r.addLease(at, l)
 	}
 	if rest != "" {
 		r.tear(src.lastLine(), "the last line has no newline, so it may be cut off")
@@ -39,51 +36,31 @@ func isDnsmasqExtra(line string) bool {
 }
 
 func judgeDnsmasqLease(line string) (good, resembles bool) {
-	_, err := parseDnsmasqLease(line)
-	return err == nil || isDnsmasqExtra(line), allOf(strings.Fields(line)[0], decimalDigits)
+	good = parseDnsmasqLease(line).fault == "" || isDnsmasqExtra(line)
+	return good, allOf(strings.Fields(line)[0], decimalDigits)
 }
 
-func parseDnsmasqLease(line string) (Lease, error) {
-	var fields [5]string
-	n := 0
-	for field := range strings.FieldsSeq(line) {
-		if n < len(fields) {
-			fields[n] = field
-		}
-		n++
-	}
-	if n != len(fields) {
-		return Lease{}, fmt.Errorf("want %d fields, found %d", len(fields), n)
+func parseDnsmasqLease(line string) (l leaseFields) {
+	fields := strings.Fields(line[:min(len(line), maxLineLen)])
+	if len(fields) != 5 {
+		return leaseFields{fault: fmt.Sprintf("want 5 fields, found %d", len(fields))}
 	}
 	expiry, hardware, addr, name, clientID := fields[0], fields[1], fields[2], fields[3], fields[4]
-
-	var lease Lease
-	var ok bool
-	if lease.Expiry, ok = parseExpiry(expiry); !ok {
-		return Lease{}, fmt.Errorf("bad expiry %s", quote(expiry))
-	}
-	if lease.Addr, ok = parseAddr(addr); !ok {
-		return Lease{}, fmt.Errorf("bad address %s", quote(addr))
-	}
-	if lease.Addr.Is6() {
-		var iaid string
-		if iaid, lease.Temporary = strings.CutPrefix(hardware, "T"); !allOf(iaid, decimalDigits) {
-			return Lease{}, fmt.Errorf("bad IAID %s", quote(hardware))
-		}
-	} else if lease.MAC, ok = parseDnsmasqMAC(hardware); !ok && !isOtherHardware(hardware) {
-		return Lease{}, fmt.Errorf("bad MAC %s", quote(hardware))
+	l.setExpiry("expiry", expiry)
+	l.setAddr("address", addr)
+	if l.Addr.Is6() {
+		l.check(allOf(strings.TrimPrefix(hardware, "T"), decimalDigits), "IAID", hardware)
+		l.Temporary = hardware[0] == 'T'
+	} else {
+		l.setDnsmasqMAC("MAC", hardware)
 	}
 	if name != "*" {
-		lease.Name = strings.Clone(name)
+		l.Name = strings.Clone(name)
 	}
 	if clientID != "*" {
-		id, ok := parseHex(clientID)
-		if !ok {
-			return Lease{}, fmt.Errorf("bad client id %s", quote(clientID))
-		}
-		lease.setClientID(id)
+		l.setHexID("client id", clientID)
 	}
-	return lease, nil
+	return l
 }
 
 // parseDnsmasqMAC also takes a MAC behind Ethernet's hardware type.

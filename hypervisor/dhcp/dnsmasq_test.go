@@ -10,27 +10,50 @@ func TestDnsmasqLeases(t *testing.T) {
 	const good = "2113557867 " + mac1 + " 192.0.2.1 Node 01:" + mac1
 	const want = "lease 192.0.2.1 " + mac1 + " name=Node 2113557867"
 	runCases(t, readLeases, dnsmasqLeases, []readCase{
-		{name: "infinite and nameless", text: lines("0 " + mac1 + " 192.0.2.1 * *"), want: []string{"lease 192.0.2.1 " + mac1 + " never"}},
+		{
+			name: "infinite and nameless", text: lines("0 " + mac1 + " 192.0.2.1 * *"),
+			want: []string{"lease 192.0.2.1 " + mac1 + " never"},
+		},
 		{name: "only the server's DUID", text: lines("duid " + duid1)},
-		{name: "lines of 2.92", text: lines(good, "vendorclass 192.0.2.1 75:64", "agent-info 192.0.2.1 01:02"), want: []string{want}},
+		{
+			name: "lines of 2.92", text: lines(good, "vendorclass 192.0.2.1 75:64", "agent-info 192.0.2.1 01:02"),
+			want: []string{want},
+		},
 		{
 			name: "IPv6", text: lines("0 7 2001:db8::1 a "+duid1, "0 T7 2001:db8::2 * "+duid1),
-			want: []string{"lease 2001:db8::1 id=" + duid1 + " name=a never", "lease 2001:db8::2 id=" + duid1 + " never temporary"},
+			want: []string{
+				"lease 2001:db8::1 id=" + duid1 + " name=a never", "lease 2001:db8::2 id=" + duid1 + " never temporary",
+			},
 		},
 		{
 			name: "other hardware is known by its client id",
-			text: lines("0 06-"+mac2+" 192.0.2.1 * 01:"+mac1, "0 20- 192.0.2.2 * ff:00:00:00:07:00:02:ab", "0 20- 192.0.2.3 * "+duid1),
-			want: []string{"lease 192.0.2.1 id=" + duid1 + " never", "lease 192.0.2.2 id=00:02:ab never", "lease 192.0.2.3 id=ff:ff:" + duid1 + " never"},
+			text: lines("0 06-"+mac2+" 192.0.2.1 * 01:"+mac1, "0 20- 192.0.2.2 * ff:00:00:00:07:00:02:ab",
+				"0 20- 192.0.2.3 * "+duid1),
+			want: []string{
+				"lease 192.0.2.1 id=" + duid1 + " never", "lease 192.0.2.2 id=00:02:ab never",
+				"lease 192.0.2.3 id=ff:ff:" + duid1 + " never",
+			},
 		},
-		{name: "mapped address", text: lines("0 " + mac1 + " ::ffff:192.0.2.1 * *"), want: []string{"lease 192.0.2.1 " + mac1 + " never"}},
+		{
+			name: "mapped address", text: lines("0 " + mac1 + " ::ffff:192.0.2.1 * *"),
+			want: []string{"lease 192.0.2.1 " + mac1 + " never"},
+		},
 		{
 			name: "no clock", text: lines("3600 " + mac1 + " 192.0.2.1 * *"),
-			want: []string{"lease 192.0.2.1 " + mac1 + " 3600"}, warnings: []string{"f:1: the expiry looks like a lease's length"},
+			want:     []string{"lease 192.0.2.1 " + mac1 + " 3600"},
+			warnings: []string{"f:1: the expiry looks like a lease's length"},
 		},
-		{name: "cut in the client id", text: good + "\n0 " + mac2 + " 192.0.2.2 b 01:52", want: []string{want}, torn: true, warnings: []string{"f:2: the last line"}},
 		{
-			name: "bad lines", text: lines("junk", good, "0 "+mac2+" \x1b[2J b *", "0 "+mac2+" 192.0.2.2 b c *", "0 52:54 192.0.2.2 b *"), want: []string{want},
-			warnings: []string{"f:1: want 5 fields", `f:3: bad address "\x1b[2J"`, "f:4: want 5 fields", "f:5: bad MAC"},
+			name: "cut in the client id", text: good + "\n0 " + mac2 + " 192.0.2.2 b 01:52", want: []string{want},
+			torn: true, warnings: []string{"f:2: the last line"},
+		},
+		{
+			name: "bad lines",
+			text: lines("junk", good, "0 "+mac2+" \x1b[2J b *", "0 "+mac2+" 192.0.2.2 b c *",
+				"0 52:54 192.0.2.2 b *"), want: []string{want},
+			warnings: []string{
+				"f:1: want 5 fields", `f:3: bad address "\x1b[2J"`, "f:4: want 5 fields", "f:5: bad MAC",
+			},
 		},
 	})
 }
@@ -87,36 +110,73 @@ func TestDnsmasqConfig(t *testing.T) {
 	suffix := "dhcp-host=" + mac1 + ",[::11]"
 	runCases(t, readReservations, dnsmasqConfig, []readCase{
 		{name: "no reservations", text: lines("user=nobody", "bind-dynamic", "conf-file=")},
-		{name: "one domain", text: lines("domain=Lab.Example.,192.0.2.0/24,local", "domain=lab.example", "domain=#"), domain: "lab.example"},
+		{
+			name:   "one domain",
+			text:   lines("domain=Lab.Example.,192.0.2.0/24,local", "domain=lab.example", "domain=#"),
+			domain: "lab.example",
+		},
 		{name: "two domains", text: lines("domain=a.example", "domain=b.example")},
 		{
 			name: "host-record", text: lines("host-record=a,b.lab,192.0.2.1,2001:db8::1,60", "host-record=c"),
-			want:     []string{"name a 192.0.2.1", "name a 2001:db8::1", "name b.lab 192.0.2.1", "name b.lab 2001:db8::1"},
+			want: []string{
+				"name a 192.0.2.1", "name a 2001:db8::1", "name b.lab 192.0.2.1", "name b.lab 2001:db8::1",
+			},
 			warnings: []string{"f:2: host-record needs"},
 		},
-		{name: "relative includes", text: "conf-file=d/a", others: files{"d/a": "conf-file=b", "d/b": host("b"), "b": host("wrong")}, want: want("b")},
-		{name: "a file is read once", text: lines("conf-file=a", "conf-file=./a"), others: files{"a": host("a")}, want: want("a")},
+		{
+			name: "relative includes", text: "conf-file=d/a",
+			others: files{"d/a": "conf-file=b", "d/b": host("b"), "b": host("wrong")}, want: want("b"),
+		},
+		{
+			name: "a file is read once", text: lines("conf-file=a", "conf-file=./a"), others: files{"a": host("a")},
+			want: want("a"),
+		},
 		{
 			name: "conf-dir with barred suffixes", text: "conf-dir=/d,.bak,.old", want: want("a", "b"),
-			others: files{"d/a": host("a"), "d/b.conf": host("b"), "d/c.bak": host("c"), "d/.e": host("e"), "d/f~": host("f"), "d/#g#": host("g"), "d/sub/h": host("h")},
+			others: files{
+				"d/a": host("a"), "d/b.conf": host("b"), "d/c.bak": host("c"), "d/.e": host("e"), "d/f~": host("f"),
+				"d/#g#": host("g"), "d/sub/h": host("h"),
+			},
 		},
-		{name: "conf-dir with a wanted suffix", text: "conf-dir=d/,*.conf", others: files{"d/a": host("a"), "d/b.conf": host("b")}, want: want("b")},
 		{
-			name: "hosts in other files", text: lines("dhcp-hostsfile=a", "dhcp-hostsfile=d", "dhcp-hostsdir=e", "addn-hosts=h", "read-ethers"),
-			others: files{"a": mac1 + ",a", "d/b": mac1 + ",b", "e/c": mac1 + ",c", "h": "192.0.2.1 h", "etc/ethers": mac1 + " e"},
-			want:   append(want("a", "b", "c", "e"), "name h 192.0.2.1"),
+			name: "conf-dir with a wanted suffix", text: "conf-dir=d/,*.conf",
+			others: files{"d/a": host("a"), "d/b.conf": host("b")}, want: want("b"),
+		},
+		{
+			name: "hosts in other files",
+			text: lines("dhcp-hostsfile=a", "dhcp-hostsfile=d", "dhcp-hostsdir=e", "addn-hosts=h", "read-ethers"),
+			others: files{
+				"a": mac1 + ",a", "d/b": mac1 + ",b", "e/c": mac1 + ",c", "h": "192.0.2.1 h", "etc/ethers": mac1 + " e",
+			},
+			want: append(want("a", "b", "c", "e"), "name h 192.0.2.1"),
 		},
 		{name: "no ethers file", text: "read-ethers", warnings: []string{"f:1: read-ethers is set"}},
-		{name: "a bad line in an include", text: "conf-file=a", others: files{"a": lines("What?", host("a"))}, want: want("a"), warnings: []string{"a:1: not a dnsmasq option"}},
-		{name: "suffix and range", text: lines(suffix, "dhcp-range=192.0.2.5,192.0.2.9", "dhcp-range=set:x,2001:db8::100,2001:db8::1ff,64,3600"), want: []string{"host " + mac1 + " 2001:db8::11"}},
-		{name: "suffix and two ranges", text: lines(suffix, "dhcp-range=2001:db8::,static", "dhcp-range=2001:db8:1::,static"), want: []string{"host " + mac1}, warnings: []string{"f:1: a bare"}},
-		{name: "suffix and constructor", text: lines(suffix, "dhcp-range=::1,::ff,constructor:br0"), want: []string{"host " + mac1}, warnings: []string{"f:1: a bare"}},
+		{
+			name: "a bad line in an include", text: "conf-file=a", others: files{"a": lines("What?", host("a"))},
+			want: want("a"), warnings: []string{"a:1: not a dnsmasq option"},
+		},
+		{
+			name: "suffix and range",
+			text: lines(suffix, "dhcp-range=192.0.2.5,192.0.2.9",
+				"dhcp-range=set:x,2001:db8::100,2001:db8::1ff,64,3600"),
+			want: []string{"host " + mac1 + " 2001:db8::11"},
+		},
+		{
+			name: "suffix and two ranges",
+			text: lines(suffix, "dhcp-range=2001:db8::,static", "dhcp-range=2001:db8:1::,static"),
+			want: []string{"host " + mac1}, warnings: []string{"f:1: a bare"},
+		},
+		{
+			name: "suffix and constructor", text: lines(suffix, "dhcp-range=::1,::ff,constructor:br0"),
+			want: []string{"host " + mac1}, warnings: []string{"f:1: a bare"},
+		},
 	})
 }
 
 func TestHostsAndEthers(t *testing.T) {
 	runCases(t, readReservations, hostsFile, []readCase{{
-		name: "hosts", text: lines("192.0.2.1 a b#c", "fe80::1%eth0 d", "::ffff:192.0.2.2 e", "192.0.2.300 f", "192.0.2.3"),
+		name:     "hosts",
+		text:     lines("192.0.2.1 a b#c", "fe80::1%eth0 d", "::ffff:192.0.2.2 e", "192.0.2.300 f", "192.0.2.3"),
 		want:     []string{"name a 192.0.2.1", "name b 192.0.2.1", "name d fe80::1", "name e 192.0.2.2"},
 		warnings: []string{"f:4: the first field", "f:5: want an address"},
 	}})
@@ -128,7 +188,9 @@ func TestHostsAndEthers(t *testing.T) {
 }
 
 func TestPathsCoverIncludes(t *testing.T) {
-	got, err := readReservations(newMemFS(files{"f": lines("conf-dir=d", "read-ethers"), "d/a": "addn-hosts=../h", "h": ""}), "f")
+	got,
+		err := readReservations(newMemFS(files{"f": lines("conf-dir=d", "read-ethers"), "d/a": "addn-hosts=../h",
+		"h": ""}), "f")
 	wantRecords(t, got, err)
 	if diff := cmp.Diff([]string{"f", "d", "d/a", "h", "/etc/ethers"}, got.Paths); diff != "" {
 		t.Errorf("paths (-want +got):\n%s", diff)

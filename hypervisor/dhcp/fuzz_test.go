@@ -67,20 +67,20 @@ func fuzzParser(f *testing.F, as format, parse func(*reader, source), seeds ...s
 	}
 	f.Fuzz(func(t *testing.T, text, included string) {
 		r := newReader(newMemFS(files{"f": text, "d/inc": included}))
-		if src, ok := r.load("f"); ok {
-			parse(r, src)
+		if src, err := r.load("f"); err == nil {
+			r.within(src, func(src source) { parse(r, src) })
 		}
 		r.completeSuffixes()
 		file, err := r.result()
 		checkInvariants(t, file, err)
-		if len(r.includes.open) > 0 {
-			t.Fatalf("files left open: %q", r.includes.open)
+		if len(r.open) > 0 {
+			t.Fatalf("files left open: %q", r.open)
 		}
 	})
 }
 
 func fuzzLines(f *testing.F, as format, seeds ...string) {
-	fuzzParser(f, as, func(r *reader, src source) { r.lineFile(src, as) }, seeds...)
+	fuzzParser(f, as, func(r *reader, src source) { r.lineParser(as)(src) }, seeds...)
 }
 
 func FuzzDnsmasqLeases(f *testing.F) { fuzzParser(f, dnsmasqLeases, (*reader).dnsmasqLeases) }
@@ -89,7 +89,8 @@ func FuzzEthersFile(f *testing.F)    { fuzzLines(f, ethersFile) }
 func FuzzHostsFile(f *testing.F)     { fuzzLines(f, hostsFile) }
 
 func FuzzISCLeases(f *testing.F) {
-	fuzzParser(f, iscLeases, (*reader).iscJournal, `host a { dynamic; uid 1:2; supersede host-name = "a"; } host a { deleted; }`)
+	fuzzParser(f, iscLeases, (*reader).iscJournal,
+		`host a { dynamic; uid 1:2; supersede host-name = "a"; } host a { deleted; }`)
 }
 
 func FuzzKeaLeases(f *testing.F) {
@@ -101,11 +102,13 @@ func FuzzDnsmasqHostsfile(f *testing.F) {
 }
 
 func FuzzDnsmasqConfig(f *testing.F) {
-	fuzzLines(f, dnsmasqConfig, lines("conf-dir=d,*c", "addn-hosts=d/inc", "dhcp-range=2001:db8::,64", "dhcp-host=a,[::1]"))
+	fuzzLines(f, dnsmasqConfig,
+		lines("conf-dir=d,*c", "addn-hosts=d/inc", "dhcp-range=2001:db8::,64", "dhcp-host=a,[::1]"))
 }
 
 func FuzzISCConfig(f *testing.F) {
-	fuzzParser(f, iscConfig, (*reader).iscConfig, `group { include "d/inc"; host a { host-identifier option dhcp6.client-id "\x01\002"; } }`)
+	fuzzParser(f, iscConfig, (*reader).iscConfig,
+		`group { include "d/inc"; host a { host-identifier option dhcp6.client-id "\x01\002"; } }`)
 }
 
 func FuzzKeaConfig(f *testing.F) {

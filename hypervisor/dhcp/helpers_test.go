@@ -101,7 +101,8 @@ func records(file File) []string {
 		add("lease", l.Addr.String(), l.MAC, labelled("id", l.DUID), labelled("name", l.Name), end)
 	}
 	for _, r := range file.Reservations {
-		add("host", strings.Join(r.MACs, " "), labelled("id", r.DUID), labelled("name", r.Name), strings.Trim(fmt.Sprint(r.Addrs), "[]"))
+		add("host", strings.Join(r.MACs, " "), labelled("id", r.DUID), labelled("name", r.Name),
+			strings.Trim(fmt.Sprint(r.Addrs), "[]"))
 	}
 	for _, n := range file.Names {
 		add("name", n.Name, n.Addr.String())
@@ -134,8 +135,9 @@ func runCases(t *testing.T, read readFunc, f format, cases []readCase) {
 			if diff := cmp.Diff(c.want, records(got)); diff != "" {
 				t.Errorf("records (-want +got):\n%s", diff)
 			}
-			if got.Format != string(f) || got.Torn != c.torn || got.DNSDomain != c.domain {
-				t.Errorf("format, torn, domain = %q, %t, %q; want %q, %t, %q", got.Format, got.Torn, got.DNSDomain, f, c.torn, c.domain)
+			if got.Format != f || got.Torn != c.torn || got.DNSDomain != c.domain {
+				t.Errorf("format, torn, domain = %q, %t, %q; want %q, %t, %q", got.Format, got.Torn, got.DNSDomain, f,
+					c.torn, c.domain)
 			}
 			ok := len(got.Warnings) == len(c.warnings)
 			for i := 0; ok && i < len(c.warnings); i++ {

@@ -3,6 +3,7 @@ package dhcp
 import (
 	"errors"
 	"net/netip"
+	"slices"
 	"strings"
 )
 
@@ -11,67 +12,50 @@ func fieldsBeforeComment(line string) []string {
 	return strings.Fields(line)
 }
 
-func parseHostsLine(line string) ([]Name, error) {
+func (r *reader) hostsLine(line string) error {
 	fields := fieldsBeforeComment(line)
 	if len(fields) < 2 {
-		return nil, errors.New("want an address and its names")
+		return errors.New("want an address and its names")
 	}
 	addr, ok := parseAddr(fields[0])
 	if !ok {
-		return nil, errors.New("the first field is not an IP address")
+		return errors.New("the first field is not an IP address")
 	}
-	var names []Name
+	if slices.ContainsFunc(fields[1:], func(name string) bool { return !validName(name) }) {
+		return errors.New("a name is not a valid host name")
+	}
 	for _, name := range fields[1:] {
-		if !validName(name) {
-			return nil, errors.New("a name is not a valid host name")
-		}
-		names = append(names, Name{Name: strings.Clone(name), Addr: addr})
+		r.addName(name, addr)
 	}
-	return names, nil
+	return nil
 }
 
 func judgeHostsLine(line string) (good, resembles bool) {
-	_, err := parseHostsLine(line)
 	first := strings.Fields(line)[0]
-	return err == nil, strings.Count(first, ".") == 3 && allOf(first, decimalDigits+".")
+	return new(reader).hostsLine(line) == nil, strings.Count(first, ".") == 3 && allOf(first, decimalDigits+".")
 }
 
-func (r *reader) hostsLine(at position, line string) {
-	names, err := parseHostsLine(line)
-	if err != nil {
-		r.warn(at, err.Error())
-	}
-	r.file.Names = append(r.file.Names, names...)
-}
-
-func parseEthersLine(line string) (Reservation, error) {
+func (r *reader) ethersLine(line string) error {
 	fields := fieldsBeforeComment(line)
 	if len(fields) != 2 {
-		return Reservation{}, errors.New("want a MAC and one name or address")
+		return errors.New("want a MAC and one name or address")
 	}
 	mac, ok := parseMAC(fields[0])
 	if !ok {
-		return Reservation{}, errors.New("the first field is not a MAC")
+		return errors.New("the first field is not a MAC")
 	}
+	res := Reservation{MACs: []string{mac}}
 	if addr, ok := parseAddr(fields[1]); ok {
-		return Reservation{MACs: []string{mac}, Addrs: []netip.Addr{addr}}, nil
+		res.Addrs = []netip.Addr{addr}
+	} else if validName(fields[1]) {
+		res.Name = strings.Clone(fields[1])
+	} else {
+		return errors.New("the second field is neither a host name nor an IP address")
 	}
-	if !validName(fields[1]) {
-		return Reservation{}, errors.New("the second field is neither a host name nor an IP address")
-	}
-	return Reservation{MACs: []string{mac}, Name: strings.Clone(fields[1])}, nil
+	r.file.Reservations = append(r.file.Reservations, res)
+	return nil
 }
 
 func judgeEthersLine(line string) (good, resembles bool) {
-	_, err := parseEthersLine(line)
-	return err == nil, resemblesMAC(strings.Fields(line)[0])
-}
-
-func (r *reader) ethersLine(at position, line string) {
-	res, err := parseEthersLine(line)
-	if err != nil {
-		r.warn(at, err.Error())
-		return
-	}
-	r.file.Reservations = append(r.file.Reservations, res)
+	return new(reader).ethersLine(line) == nil, resemblesMAC(strings.Fields(line)[0])
 }

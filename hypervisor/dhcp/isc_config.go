@@ -25,9 +25,7 @@ type iscPlace struct {
 }
 
 func (r *reader) iscConfig(src source) {
-	first := r.enter(src, iscConfig)
-	defer r.leave()
-	if !first {
+	if !r.firstTime(src.id, iscConfig) {
 		return
 	}
 	c := iscHosts{r: r, applied: map[iscInclusion]bool{}}
@@ -40,7 +38,7 @@ func (r *reader) iscConfig(src source) {
 }
 
 func (c *iscHosts) file(src source, in iscPlace, depth int) {
-	p := &iscParser{iscScanner: newISCScanner(src), r: c.r, depth: depth}
+	p := c.r.newISCParser(src, depth)
 	p.file(func(st iscStatement) { c.statement(p, in, st) })
 	if p.cut {
 		c.r.tear(src.lastLine(), "the file ends before a block, statement or string is closed")
@@ -52,14 +50,14 @@ func (c *iscHosts) statement(p *iscParser, in iscPlace, st iscStatement) {
 	case isISCLease(st):
 		c.r.fail(leaseFileError(st.at.path, iscLeases))
 	case st.is(iscSimple, "include", 2):
-		c.include(p, in, st)
-	case in.scope.read(c.r, st):
+		path := includePath(st.at, st.words[1].value())
+		c.r.include(st.at, path, func(src source) { c.included(src, in, p.depth) })
 	case in.host != nil:
 		in.host.read(c.r, st)
 		p.skip(st)
 	case st.is(iscOpen, "host", 2):
 		c.host(p, in, st)
-	case st.ending == iscOpen && (keyword == "group" || keyword == "subnet" || keyword == "subnet6" || keyword == "shared-network"):
+	case st.opens("group", "subnet", "subnet6", "shared-network"):
 		inner := iscPlace{scope: &iscScope{parent: in.scope}}
 		p.block(false, func(st iscStatement) { c.statement(p, inner, st) })
 	case st.is(iscSimple, "option", 3) && st.word(1) == "domain-name":
@@ -71,6 +69,8 @@ func (c *iscHosts) statement(p *iscParser, in iscPlace, st iscStatement) {
 		p.skip(st)
 	case st.ending == iscOpen:
 		c.otherBlock(p)
+	default:
+		in.scope.read(c.r, st)
 	}
 }
 
@@ -97,16 +97,14 @@ func (c *iscHosts) host(p *iscParser, in iscPlace, head iscStatement) {
 	}
 }
 
-func (c *iscHosts) include(p *iscParser, in iscPlace, st iscStatement) {
-	src, ok := c.r.loadIncluded(st.at, includePath(st.at, st.words[1].value()))
-	if !ok || c.applied[iscInclusion{src.id, in.scope, in.scope.iscParameters}] {
+func (c *iscHosts) included(src source, in iscPlace, depth int) {
+	if c.applied[iscInclusion{src.id, in.scope, in.scope.iscParameters}] {
 		return
 	}
-	first := c.r.enter(src, iscConfig)
-	defer c.r.leave()
-	if first && c.r.refuseLeases(src) || !first && !c.r.chargeRepeat(src.path, len(src.text)) {
-		return
+	if c.r.firstTime(src.id, iscConfig) {
+		c.r.refuseLeases(src)
 	}
-	c.file(src, in, p.depth)
+	c.r.countRepeat(src.id, len(src.text))
+	c.file(src, in, depth)
 	c.applied[iscInclusion{src.id, in.scope, in.scope.iscParameters}] = true
 }

@@ -5,27 +5,14 @@ import (
 	"strings"
 )
 
-// iscSwitch is a setting that a scope may leave to the one around it.
-type iscSwitch int
-
-const (
-	inherited iscSwitch = iota
-	on
-	off
-)
-
-func switchOf(set bool) iscSwitch {
-	if set {
-		return on
-	}
-	return off
-}
-
-// iscParameters hold for a whole scope, wherever in it they stand.
+// iscParameters hold for a whole scope, wherever in it they stand. Each is the
+// word that set it, or empty where the scope around it decides.
 type iscParameters struct {
-	hostName    string
-	labelIsName iscSwitch
-	booting     iscSwitch
+	hostName string
+	// labelIsName is "on", "true", "off" or "false".
+	labelIsName string
+	// booting is "allow", "deny" or "ignore".
+	booting string
 }
 
 type iscScope struct {
@@ -33,31 +20,28 @@ type iscScope struct {
 	parent *iscScope
 }
 
-// read reports whether the statement was one of the parameters.
-func (s *iscScope) read(r *reader, st iscStatement) bool {
-	if st.ending != iscSimple {
-		return false
-	}
+// read takes the parameters, and ignores other statements.
+func (s *iscScope) read(r *reader, st iscStatement) {
 	keyword, subject, n := st.word(0), st.word(1), len(st.words)
 	// dhcpd writes the options of an OMAPI host as "supersede NAME = VALUE".
 	isOption := keyword == "option" || keyword == "supersede"
 	switch {
 	case keyword == "use-host-decl-names":
-		s.labelIsName = switchOf(subject == "on" || subject == "true")
+		s.labelIsName = subject
 	case subject == "booting" && (keyword == "allow" || keyword == "deny" || keyword == "ignore"):
-		s.booting = switchOf(keyword == "allow")
+		s.booting = keyword
 	case isOption && subject == "server.allow-booting":
-		s.booting = switchOf(strings.TrimLeft(st.word(n-1), "0") == "1")
+		s.booting = "deny"
+		if strings.TrimLeft(st.word(n-1), "0") == "1" {
+			s.booting = "allow"
+		}
 	case isOption && (subject == "host-name" || subject == "dhcp.host-name"):
 		if n == 3 || n == 4 && st.word(2) == "=" && st.words[3].quoted {
 			s.hostName = st.words[n-1].value()
 		} else {
 			r.warn(st.at, "a host-name that is not one plain string is left out")
 		}
-	default:
-		return false
 	}
-	return true
 }
 
 func (s *iscScope) effective() (p iscParameters) {
@@ -119,6 +103,8 @@ func (h *iscHost) read(r *reader, st iscStatement) {
 		h.identify(r, st, "v6relopt "+st.word(3), 4)
 	case keyword == "host-identifier":
 		h.identify(r, st, st.word(2), 3)
+	default:
+		h.scope.read(r, st)
 	}
 }
 
@@ -131,22 +117,16 @@ func (h *iscHost) identify(r *reader, st iscStatement, option string, valueAt in
 	if len(st.words) == valueAt+1 {
 		id, _ = st.words[valueAt].bytes()
 	}
-	switch {
-	case len(id) == 0:
+	if len(id) == 0 {
 		h.drop(r, st.at, "the identifier is neither hex nor a string")
-	case option == "dhcp6.client-id":
-		h.DUID = formatHex(id)
-	case option == "dhcp-client-identifier":
-		h.DUID = clientIDAsDUID(id)
-	default:
-		h.DUID = relayDUID(option, id)
 	}
+	h.DUID = identifierAsDUID(option, id)
 }
 
 // reservation must wait until the scopes around the host have been read.
 func (h *iscHost) reservation(r *reader) (Reservation, bool) {
 	p := h.scope.effective()
-	if h.dropped || p.booting == off {
+	if h.dropped || p.booting == "deny" || p.booting == "ignore" {
 		return Reservation{}, false
 	}
 	// Unlike dnsmasq, dhcpd never matches a host by the name that a client sends.
@@ -155,7 +135,7 @@ func (h *iscHost) reservation(r *reader) (Reservation, bool) {
 		return Reservation{}, false
 	}
 	h.Name = p.hostName
-	if h.Name == "" && p.labelIsName == on {
+	if h.Name == "" && (p.labelIsName == "on" || p.labelIsName == "true") {
 		h.Name = h.label
 	}
 	return h.Reservation, true

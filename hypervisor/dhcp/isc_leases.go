@@ -6,17 +6,19 @@ import (
 )
 
 type iscJournal struct {
-	iscParser
+	*iscParser
 	leases leaseJournal
 	hosts  journal[string, Reservation]
 }
 
 func (r *reader) iscJournal(src source) {
-	j := iscJournal{iscParser: iscParser{iscScanner: newISCScanner(src), r: r}}
+	j := iscJournal{iscParser: r.newISCParser(src, 0)}
 	j.file(func(st iscStatement) {
 		switch {
 		case st.is(iscOpen, "lease", 2):
-			j.lease4(st)
+			if b, closed := j.binding(st); j.finished(st.at, closed) {
+				j.put(b)
+			}
 		case st.is(iscOpen, "ia-na", 2), st.is(iscOpen, "ia-ta", 2):
 			j.association(st)
 		case st.is(iscOpen, "host", 2):
@@ -27,77 +29,67 @@ func (r *reader) iscJournal(src source) {
 			j.skip(st)
 		}
 	})
-	r.file.Leases, r.file.Reservations = j.leases.finish(), j.hosts.finish()
+	r.file.Leases = j.leases.live()
+	r.file.Reservations = j.hosts.live()
 }
 
 // iscBinding is the content of a lease or iaaddr block.
 type iscBinding struct {
-	Lease
+	leaseFields
 	clientID        []byte
 	active, hasEnds bool
-	// fault is the first mistake in the block.
-	fault   string
-	faultAt position
-}
-
-// live is false without an ends statement, which dhcpd takes for long past.
-func (b *iscBinding) live() bool { return b.active && b.hasEnds }
-
-func (b *iscBinding) spoil(at position, why string) {
-	if b.fault == "" {
-		b.fault, b.faultAt = why, at
-	}
+	// at is the line of the fault, if there is one.
+	at position
 }
 
 func (j *iscJournal) binding(head iscStatement) (b iscBinding, closed bool) {
-	var ok bool
-	if b.Addr, ok = parseAddr(head.words[1].text); !ok {
-		b.spoil(head.at, "bad address "+quote(head.words[1].text))
-	}
+	b.at = head.at
+	b.setAddr("address", head.words[1].text)
 	closed = j.block(true, func(st iscStatement) {
-		switch {
-		case st.ending == iscBroken:
-			b.spoil(st.at, iscBrokenWhy)
-		case st.ending == iscOpen:
-			j.skip(st)
-		case !b.read(st):
-			b.spoil(st.at, "bad "+st.word(0)+" statement")
+		if b.fault == "" {
+			b.at = st.at
+			b.read(st)
 		}
+		j.skip(st)
 	})
 	return b, closed
 }
 
-func (b *iscBinding) read(st iscStatement) (ok bool) {
-	n := len(st.words)
-	switch st.word(0) {
-	case "binding":
+func (b *iscBinding) read(st iscStatement) {
+	ok := true
+	switch keyword, n := st.word(0), len(st.words); {
+	case st.ending == iscBroken:
+		b.fault = iscBrokenWhy
+	case st.ending == iscOpen:
+	case keyword == "binding":
 		b.active = st.word(2) == "active"
-		return n == 3
-	case "ends":
-		b.Expiry, b.hasEnds = parseISCDate(st)
-		return b.hasEnds
-	case "hardware":
-		if st.word(1) != "ethernet" || n == 2 {
-			return true
-		}
-		// The guest sets the length of its hardware address.
-		hardware, ok := parseHex(st.word(2))
-		if len(hardware) == macLen {
-			b.MAC = formatHex(hardware)
-		}
-		return ok && n == 3
-	case "uid":
-		if n == 2 {
-			b.clientID, ok = st.words[1].bytes()
-		}
-		return ok
-	case "client-hostname":
-		if n == 2 {
-			b.Name = st.words[1].value()
-		}
-		return n == 2
+		ok = n == 3
+	case keyword == "ends":
+		b.Expiry, ok = parseISCDate(st)
+		b.hasEnds = true
+	case keyword == "hardware" && st.word(1) == "ethernet":
+		b.setHardware("hardware", st.word(2))
+		ok = n <= 3
+	case (keyword == "uid" || keyword == "client-hostname") && n != 2:
+		ok = false
+	case keyword == "uid":
+		b.clientID, ok = st.words[1].bytes()
+	case keyword == "client-hostname":
+		b.Name = st.words[1].value()
 	}
-	return true
+	if !ok {
+		b.fault = "bad " + st.word(0) + " statement"
+	}
+}
+
+func (j *iscJournal) put(b iscBinding) {
+	if b.fault != "" {
+		j.r.warn(b.at, b.fault)
+		return
+	}
+	b.setID(b.clientID)
+	// dhcpd takes a lease without an ends statement for long past.
+	j.leases.put(b.Addr, b.Lease, b.active && b.hasEnds)
 }
 
 func parseISCDate(st iscStatement) (time.Time, bool) {
@@ -122,17 +114,6 @@ func (j *iscJournal) finished(at position, closed bool) bool {
 	return closed
 }
 
-func (j *iscJournal) lease4(head iscStatement) {
-	switch b, closed := j.binding(head); {
-	case !j.finished(head.at, closed):
-	case b.fault != "":
-		j.r.warn(b.faultAt, b.fault)
-	default:
-		b.setClientID(b.clientID)
-		j.leases.put(b.Addr, b.Lease, b.live())
-	}
-}
-
 func (j *iscJournal) association(head iscStatement) {
 	temporary := head.word(0) == "ia-ta"
 	key, ok := head.words[1].bytes()
@@ -151,23 +132,18 @@ func (j *iscJournal) association(head iscStatement) {
 		j.r.warn(head.at, "the key is not an IAID and a DUID")
 		return
 	}
-	duid := formatHex(key[iaidLen:])
 	for _, b := range bindings {
-		if b.fault != "" {
-			j.r.warn(b.faultAt, b.fault)
-			continue
-		}
-		j.leases.put(b.Addr, Lease{DUID: duid, Addr: b.Addr, Expiry: b.Expiry, Temporary: temporary}, b.live())
+		b.clientID = key[iaidLen:]
+		b.Temporary = temporary
+		j.put(b)
 	}
 }
 
 func (j *iscJournal) omapiHost(head iscStatement) {
 	h := newISCHost(head, nil)
 	closed := j.block(true, func(st iscStatement) {
-		if !h.scope.read(j.r, st) {
-			h.read(j.r, st)
-			j.skip(st)
-		}
+		h.read(j.r, st)
+		j.skip(st)
 	})
 	if j.finished(head.at, closed) {
 		res, ok := h.reservation(j.r)

@@ -11,15 +11,16 @@ var iscSettings = strings.Fields(`authoritative default-lease-time max-lease-tim
 	use-host-decl-names ping-check omapi-port lease-file-name dhcpv6-lease-file-name server-identifier
 	one-lease-per-client get-lease-hostnames db-time-format lease-id-format`)
 
-func recogniseISC(text string) format {
-	s := newISCScanner(source{text: text})
+// recogniseISC returns "" for a file that is not one of dhcpd's.
+func recogniseISC(src source) format {
+	s := iscScanner{cursor: src.start()}
 	found, good, bad := iscConfig, 0, 0
 	for range sampleSize {
 		st := s.next()
 		switch {
 		case st.is(iscOpen, "lease", 1), st.is(iscOpen, "lease6", 1):
 			// dhclient's lease file has the syntax and the options of dhcpd.conf.
-			return unknownFormat
+			return ""
 		case marksISCLeases(st):
 			found = iscLeases
 			good++
@@ -33,17 +34,13 @@ func recogniseISC(text string) format {
 		}
 	}
 	if !convincing(good, bad) {
-		return unknownFormat
+		return ""
 	}
 	return found
 }
 
 func isISCLease(st iscStatement) bool {
-	if st.ending != iscOpen || len(st.words) != 2 {
-		return false
-	}
-	keyword := st.word(0)
-	return keyword == "lease" || keyword == "ia-na" || keyword == "ia-ta" || keyword == "ia-pd"
+	return st.opens("lease", "ia-na", "ia-ta", "ia-pd") && len(st.words) == 2
 }
 
 func marksISCLeases(st iscStatement) bool {
@@ -57,7 +54,7 @@ func marksISCConfig(st iscStatement) bool {
 	keyword, n := st.word(0), len(st.words)
 	switch st.ending {
 	case iscOpen:
-		return n == 2 && (keyword == "host" || keyword == "subnet6" || keyword == "shared-network") ||
+		return n == 2 && st.opens("host", "subnet6", "shared-network") ||
 			n == 2 && keyword == "class" && st.words[1].quoted ||
 			keyword == "group" && n <= 2 || keyword == "subnet" && st.word(2) == "netmask"
 	case iscSimple:

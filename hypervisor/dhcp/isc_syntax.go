@@ -47,26 +47,21 @@ func (s iscStatement) is(ending iscEnding, keyword string, words int) bool {
 	return s.ending == ending && len(s.words) == words && s.word(0) == keyword
 }
 
+func (s iscStatement) opens(keywords ...string) bool {
+	return s.ending == iscOpen && slices.Contains(keywords, s.word(0))
+}
+
 // iscScanner splits dhcpd's files into statements.
 type iscScanner struct {
-	rest  string
-	at    position
-	last  iscStatement
+	*cursor
+	last iscStatement
+	// again makes next return the last statement once more.
 	again bool
-	// cut is set if the text ends within a statement or a string.
-	cut bool
 }
-
-func newISCScanner(src source) *iscScanner {
-	return &iscScanner{rest: src.text, at: position{src.path, 1}}
-}
-
-// unread makes next return the last statement again.
-func (s *iscScanner) unread() { s.again = true }
 
 func (s *iscScanner) next() iscStatement {
 	if !s.again {
-		s.last.words, s.last.lines = s.last.words[:0], 0
+		s.last = iscStatement{words: s.last.words[:0]}
 		s.last.ending = s.scan()
 	}
 	s.again = false
@@ -75,7 +70,9 @@ func (s *iscScanner) next() iscStatement {
 
 func (s *iscScanner) scan() iscEnding {
 	for {
-		newLine := s.skipSpace()
+		line := s.at.line
+		s.skipSpace()
+		newLine := s.at.line > line
 		started := len(s.last.words) > 0
 		if !started {
 			s.last.at = s.at
@@ -87,20 +84,20 @@ func (s *iscScanner) scan() iscEnding {
 		var word iscWord
 		switch s.rest[0] {
 		case ';':
-			s.rest = s.rest[1:]
+			s.take(1)
 			return iscSimple
 		case '{':
-			s.rest = s.rest[1:]
+			s.take(1)
 			return iscOpen
 		case '}':
 			if started {
 				return iscBroken
 			}
-			s.rest = s.rest[1:]
+			s.take(1)
 			return iscClose
 		case '"':
-			var closed bool
-			if word, closed = s.quoted(); !closed {
+			word = s.quoted()
+			if !word.quoted {
 				return iscBroken
 			}
 		default:
@@ -108,7 +105,7 @@ func (s *iscScanner) scan() iscEnding {
 			if started && newLine && slices.Contains(iscLeaders, strings.ToLower(word.text)) {
 				return iscBroken
 			}
-			s.rest = s.rest[len(word.text):]
+			s.take(len(word.text))
 		}
 		if newLine || !started {
 			s.last.lines++
@@ -126,13 +123,11 @@ var iscLeaders = strings.Fields(`host group subnet subnet6 shared-network includ
 	lease ia-na ia-ta ia-pd iaaddr authoring-byte-order server-duid authoritative default-lease-time`)
 
 func iscWordLen(s string) int {
-	if s[0] == ',' || s[0] == '=' {
-		return 1
-	}
 	for i := 0; i < len(s); i++ {
 		switch s[i] {
 		case ' ', '\t', '\r', '\n', ';', '{', '}', '"', '#', ',', '=':
-			return i
+			// A comma or an equals sign is a word by itself.
+			return max(i, 1)
 		case '\\':
 			// Were an escaped quote to open a string, each could start a search to the end.
 			if i+1 < len(s) && s[i+1] != '\n' {
@@ -143,85 +138,48 @@ func iscWordLen(s string) int {
 	return len(s)
 }
 
-func (s *iscScanner) skipSpace() (newLine bool) {
-	for s.rest != "" {
-		n := 1
-		switch s.rest[0] {
-		case '\n':
-			newLine = true
-			s.at.line++
-		case ' ', '\t', '\r':
-		case '#':
-			n = lineLen(s.rest)
-		default:
-			return newLine
-		}
-		s.rest = s.rest[n:]
-	}
-	return newLine
-}
-
-func lineLen(s string) int {
-	if n := strings.IndexByte(s, '\n'); n >= 0 {
-		return n
-	}
-	return len(s)
-}
-
 // quoted reads a string. One may span lines, but if its statement does not end
 // with it, a quote is missing, and only the first line is given up.
-func (s *iscScanner) quoted() (word iscWord, closed bool) {
-	end := 1
-	for end < len(s.rest) && s.rest[end] != '"' {
-		if s.rest[end] == '\\' {
-			end++
-		}
-		end++
-	}
-	if end >= len(s.rest) {
+func (s *iscScanner) quoted() iscWord {
+	n := quotedLen(s.rest)
+	if n == 0 {
 		s.cut = true
-	} else if text, after := s.rest[1:end], s.rest[end+1:]; !strings.Contains(text, "\n") || strings.HasPrefix(after, ";") {
-		s.at.line += strings.Count(text, "\n")
-		s.rest = after
-		return iscWord{text, true}, true
+	} else if !strings.Contains(s.rest[:n], "\n") || strings.HasPrefix(s.rest[n:], ";") {
+		return iscWord{s.take(n)[1 : n-1], true}
 	}
-	s.rest = s.rest[lineLen(s.rest):]
-	return iscWord{}, false
+	s.takeLine()
+	return iscWord{}
 }
 
 // value returns a word's text with its escapes resolved.
 func (w iscWord) value() string {
-	if !w.quoted || !strings.Contains(w.text, `\`) {
-		return strings.Clone(w.text)
-	}
-	var b strings.Builder
-	for s := w.text; ; {
-		before, after, _ := strings.Cut(s, `\`)
-		b.WriteString(before)
-		if after == "" {
-			return b.String()
+	var b []byte
+	for s := w.text; s != ""; {
+		c, n := s[0], 1
+		if c == '\\' && w.quoted {
+			c, n = iscEscape(s)
 		}
-		c, n := iscEscape(after)
-		b.WriteByte(c)
-		s = after[n:]
+		b = append(b, c)
+		s = s[n:]
 	}
+	return string(b)
 }
 
-// iscEscape reads what follows a backslash and returns its length.
+// iscEscape reads the escape that s starts with, and returns its length.
 func iscEscape(s string) (c byte, n int) {
-	if i := strings.IndexByte("tnrb", s[0]); i >= 0 {
-		return "\t\n\r\b"[i], 1
+	if i := strings.IndexByte("tnrb", s[1]); i >= 0 {
+		return "\t\n\r\b"[i], 2
 	}
-	start, base := 0, 8
-	if s[0] == 'x' {
-		start, base = 1, 16
+	start, base := 1, 8
+	if s[1] == 'x' {
+		start, base = 2, 16
 	}
-	for n = min(3, len(s)); n > start; n-- {
+	for n = min(4, len(s)); n > start; n-- {
 		if v, err := strconv.ParseUint(s[start:n], base, 8); err == nil {
 			return byte(v), n
 		}
 	}
-	return s[0], 1
+	return s[1], 2
 }
 
 // bytes reads an id, which is a string or colon hex.
@@ -234,18 +192,21 @@ func (w iscWord) bytes() ([]byte, bool) {
 
 // iscParser walks the blocks of one file.
 type iscParser struct {
-	*iscScanner
+	iscScanner
 	r     *reader
 	depth int
+}
+
+func (r *reader) newISCParser(src source, depth int) *iscParser {
+	return &iscParser{iscScanner{cursor: src.start()}, r, depth}
 }
 
 // block calls each for the statements up to the closing brace, and reports
 // whether that came. For a statement that opens a block, each must consume it.
 // Records do not nest, so within one the start of another shows a lost brace.
 func (p *iscParser) block(inRecord bool, each func(iscStatement)) (closed bool) {
-	if p.depth++; p.depth > maxDepth {
-		p.r.fail(tooDeepError(p.at))
-	}
+	p.depth++
+	p.r.checkDepth(p.at, p.depth)
 	defer func() { p.depth-- }()
 	for p.r.err == nil {
 		switch st := p.next(); {
@@ -255,7 +216,7 @@ func (p *iscParser) block(inRecord bool, each func(iscStatement)) (closed bool) 
 		case st.ending == iscClose:
 			return true
 		case inRecord && (st.is(iscOpen, "host", 2) || isISCLease(st)):
-			p.unread()
+			p.again = true
 			return false
 		default:
 			each(st)

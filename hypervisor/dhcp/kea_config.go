@@ -4,28 +4,27 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
-func isKeaConfig(text string) bool {
-	offset, ok := jsonStart(text, '{')
-	lex := newJSONLexer(source{text: text[offset:]})
-	if !ok {
+func isKeaConfig(src source) bool {
+	c, _ := jsonStart(src, "{")
+	if c == nil {
 		// Of the known formats, only Kea's has a comment that can be left open.
-		return offset == len(text) && strings.HasPrefix(strings.TrimSpace(text), "/*") && !strings.Contains(text, "*/")
+		return strings.HasPrefix(strings.TrimSpace(src.text), "/*") && !strings.Contains(src.text, "*/")
 	}
 	for depth := 0; depth <= maxDepth; {
-		switch tok := lex.next(); tok.kind {
-		case jsonEnd:
+		switch token, _ := c.nextJSON(); {
+		case token == "":
 			return false
-		case '{', '[':
+		case token == "{", token == "[":
 			depth++
-		case '}', ']':
+		case token == "}", token == "]":
 			depth--
-		case jsonInclude, jsonString:
-			if depth <= 1 && (tok.kind == jsonInclude || tok.text == "Dhcp4" || tok.text == "Dhcp6") {
-				return true
-			}
+		case depth <= 1 && (token == `"Dhcp4"` || token == `"Dhcp6"` || keaInclude.MatchString(token)):
+			return true
 		}
 	}
 	return false
@@ -49,7 +48,7 @@ func (s *keaScope) usesSubnetReservations() bool {
 
 // keaServer holds reservations back, since the switches that enable them may follow.
 type keaServer struct {
-	p          *jsonParser
+	*jsonDecoder
 	entries    []keaEntry
 	usesGlobal bool
 }
@@ -61,18 +60,16 @@ type keaEntry struct {
 }
 
 func (r *reader) keaConfig(src source) {
-	first := r.enter(src, keaConfig)
-	defer r.leave()
-	if !first {
+	if !r.firstTime(src.id, keaConfig) {
 		return
 	}
-	r.walkJSON(src, '{', true, func(p *jsonParser) {
-		p.object(func(key string) {
+	r.readJSON(src, "{", func(d *jsonDecoder) {
+		d.object(func(key string) {
 			if key != "Dhcp4" && key != "Dhcp6" {
-				p.skip()
+				d.skip()
 				return
 			}
-			s := keaServer{p: p}
+			s := keaServer{jsonDecoder: d}
 			s.scope(nil)
 			s.finish()
 		})
@@ -80,110 +77,101 @@ func (r *reader) keaConfig(src source) {
 }
 
 func (s *keaServer) scope(parent *keaScope) {
-	p, scope := s.p, &keaScope{parent: parent}
-	p.object(func(key string) {
+	scope := &keaScope{parent: parent}
+	s.object(func(key string) {
 		switch key {
 		case "shared-networks", "subnet4", "subnet6":
-			p.array(func() { s.scope(scope) })
+			s.items('[', func() { s.scope(scope) })
 		case "reservations":
-			p.array(func() { s.reservation(scope) })
+			s.items('[', func() { s.reservation(scope) })
 		case "reservations-global":
-			s.usesGlobal = p.scalar() == "true" || s.usesGlobal
+			s.usesGlobal = s.scalar() == "true" || s.usesGlobal
 		case "reservations-in-subnet":
-			scope.inSubnet = p.scalar()
+			scope.inSubnet = s.scalar()
 		case "reservation-mode":
 			// Before Kea 1.9.1, this one setting stood for the two above.
-			mode := p.scalar()
+			mode := s.scalar()
 			s.usesGlobal = s.usesGlobal || mode == "global"
 			scope.inSubnet = fmt.Sprint(mode == "all" || mode == "out-of-pool")
 		case "ddns-qualifying-suffix":
-			p.r.addDomain(p.scalar())
+			s.r.addDomain(s.scalar())
 		case "option-data":
-			p.array(s.option)
+			s.items('[', s.option)
 		case "hosts-database", "hosts-databases":
-			p.r.warn(p.tok.at, "reservations in a database are not read")
-			p.skip()
+			s.r.warn(s.at(), "reservations in a database are not read")
+			s.skip()
 		default:
-			p.skip()
+			s.skip()
 		}
 	})
 }
 
+type keaOption struct{ Name, Data scalar }
+
 func (s *keaServer) option() {
-	var name, data string
-	closed := s.p.object(func(key string) {
-		switch key {
-		case "name":
-			name = s.p.scalar()
-		case "data":
-			data = s.p.scalar()
-		default:
-			s.p.skip()
-		}
-	})
-	if closed && name == "domain-name" {
-		s.p.r.addDomain(data)
+	if option := decode[keaOption](s.jsonDecoder); option != nil && option.Name == "domain-name" {
+		s.r.addDomain(string(option.Data))
 	}
+}
+
+type keaReservation struct {
+	HWAddress scalar   `json:"hw-address"`
+	DUID      scalar   `json:"duid"`
+	ClientID  scalar   `json:"client-id"`
+	CircuitID scalar   `json:"circuit-id"`
+	FlexID    scalar   `json:"flex-id"`
+	Hostname  string   `json:"hostname"`
+	Address   string   `json:"ip-address"`
+	Addresses []string `json:"ip-addresses"`
+	Classes   []string `json:"client-classes"`
 }
 
 func (s *keaServer) reservation(scope *keaScope) {
-	p := s.p
-	e := keaEntry{at: p.tok.at, scope: scope}
-	faults, identifiers, dropped := p.faults, 0, false
-	address := func() {
-		at, text := p.tok.at, strings.TrimSpace(p.scalar())
-		if addr, ok := parseAddr(text); ok && !addr.IsUnspecified() {
-			e.Addrs = append(e.Addrs, addr)
-		} else if !ok && text != "" {
-			p.fault(at, "not an IP address")
-		}
+	at := s.at()
+	entry := decode[keaReservation](s.jsonDecoder)
+	// Kea never answers a client in this class.
+	if entry == nil || slices.Contains(entry.Classes, "DROP") {
+		return
 	}
-	closed := p.object(func(key string) {
-		switch at := p.tok.at; key {
-		case "hw-address", "duid", "client-id", "circuit-id", "flex-id":
-			identifiers++
-			if err := e.identify(key, strings.TrimSpace(p.scalar())); err != nil {
-				p.fault(at, err.Error())
-			}
-		case "hostname":
-			e.Name = strings.Clone(strings.TrimSpace(p.scalar()))
-		case "ip-address":
-			address()
-		case "ip-addresses":
-			p.array(address)
-		case "client-classes":
-			// Kea never answers a client in this class.
-			p.array(func() { dropped = p.scalar() == "DROP" || dropped })
-		default:
-			p.skip()
-		}
-	})
-	switch {
-	case !closed, p.faults != faults, dropped:
-	case identifiers != 1:
-		p.r.warn(e.at, "a reservation needs exactly one of hw-address, duid, client-id, circuit-id and flex-id")
-	default:
-		s.entries = append(s.entries, e)
+	res, err := entry.parse()
+	if err != nil {
+		s.r.warn(at, err.Error())
+		return
 	}
+	s.entries = append(s.entries, keaEntry{res, at, scope})
 }
 
-func (e *keaEntry) identify(kind, text string) error {
-	id, ok := parseKeaID(text)
-	switch {
-	case !ok || len(id) == 0:
-		return fmt.Errorf("%s is neither hex nor text in single quotes", kind)
-	case kind == "hw-address" && len(id) != macLen:
-		return errors.New("hw-address is not an Ethernet MAC of six bytes")
-	case kind == "hw-address":
-		e.MACs = []string{formatHex(id)}
-	case kind == "duid":
-		e.DUID = formatHex(id)
-	case kind == "client-id":
-		e.DUID = clientIDAsDUID(id)
-	default:
-		e.DUID = relayDUID(kind, id)
+func (e *keaReservation) parse() (Reservation, error) {
+	res := Reservation{Name: strings.TrimSpace(e.Hostname)}
+	for _, text := range append(e.Addresses, e.Address) {
+		addr, ok := parseAddr(strings.TrimSpace(text))
+		if ok && !addr.IsUnspecified() {
+			res.Addrs = append(res.Addrs, addr)
+		} else if !ok && text != "" {
+			return res, errors.New("not an IP address")
+		}
 	}
-	return nil
+	identifiers := map[string]scalar{
+		"hw-address": e.HWAddress, "duid": e.DUID, "client-id": e.ClientID,
+		"circuit-id": e.CircuitID, "flex-id": e.FlexID,
+	}
+	maps.DeleteFunc(identifiers, func(_ string, text scalar) bool { return text == "" })
+	if len(identifiers) != 1 {
+		return res, errors.New("a reservation needs exactly one of hw-address, duid, client-id, circuit-id and flex-id")
+	}
+	for kind, text := range identifiers {
+		switch id, ok := parseKeaID(strings.TrimSpace(string(text))); {
+		case !ok || len(id) == 0:
+			return res, fmt.Errorf("%s is neither hex nor text in single quotes", kind)
+		case kind != "hw-address":
+			res.DUID = identifierAsDUID(kind, id)
+		case len(id) != macLen:
+			return res, errors.New("hw-address is not an Ethernet MAC of six bytes")
+		default:
+			res.MACs = []string{formatHex(id)}
+		}
+	}
+	return res, nil
 }
 
 // parseKeaID takes 'text', or hex with colons, with spaces or in one run.
@@ -200,7 +188,7 @@ func parseKeaID(s string) ([]byte, bool) {
 }
 
 func (s *keaServer) finish() {
-	r := s.p.r
+	r := s.r
 	for _, e := range s.entries {
 		switch global := e.scope.parent == nil; {
 		case global && !s.usesGlobal:

@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	keaHeader4 = "address,hwaddr,client_id,valid_lifetime,expire,subnet_id,fqdn_fwd,fqdn_rev,hostname,state,user_context"
-	keaHeader6 = "address,duid,valid_lifetime,expire,subnet_id,pref_lifetime,lease_type,iaid,prefix_len,fqdn_fwd,fqdn_rev,hostname,hwaddr,state,user_context,hwtype,hwaddr_source"
+	keaHeader4 = "address,hwaddr,client_id,valid_lifetime,expire,subnet_id," +
+		"fqdn_fwd,fqdn_rev,hostname,state,user_context"
+	keaHeader6 = "address,duid,valid_lifetime,expire,subnet_id,pref_lifetime,lease_type,iaid,prefix_len," +
+		"fqdn_fwd,fqdn_rev,hostname,hwaddr,state,user_context,hwtype,hwaddr_source"
 )
 
 func keaRow4(host, name string) string {
@@ -30,8 +32,15 @@ func TestKeaLeases(t *testing.T) {
 	wantA := []string{keaWant4("1", "a")}
 	runCases(t, readLeases, keaLeases, []readCase{
 		{name: "only a header", text: lines(keaHeader4)},
-		{name: "bare quotes and escapes", text: lines(keaHeader4, keaRow4("1", "a&#x2cb&#x26#x2c&#xg")+`{ "a": "b" }`), want: []string{keaWant4("1", "a,b&#x2c&#xg")}},
-		{name: "infinite", text: lines(keaHeader4, "192.0.2.1,,01:"+mac1+",4294967295,6093165158,1,0,0,,0,"), want: []string{"lease 192.0.2.1 id=" + duid1 + " never"}},
+		{
+			name: "bare quotes and escapes",
+			text: lines(keaHeader4, keaRow4("1", "a&#x2cb&#x26#x2c&#xg")+`{ "a": "b" }`),
+			want: []string{keaWant4("1", "a,b&#x2c&#xg")},
+		},
+		{
+			name: "infinite", text: lines(keaHeader4, "192.0.2.1,,01:"+mac1+",4294967295,6093165158,1,0,0,,0,"),
+			want: []string{"lease 192.0.2.1 id=" + duid1 + " never"},
+		},
 		{name: "deleted", text: lines(keaHeader4, a, strings.Replace(a, ",60,", ",0,", 1))},
 		{name: "declined", text: lines(keaHeader4, a, state("1"))},
 		{name: "reclaimed", text: lines(keaHeader4, a, state("2"))},
@@ -39,14 +48,22 @@ func TestKeaLeases(t *testing.T) {
 		{name: "registered", text: lines(keaHeader4, a, state("4"))},
 		{name: "leased again", text: lines(keaHeader4, a, state("3"), a), want: wantA},
 		{name: "unfinished last row", text: lines(keaHeader4, a) + keaRow4("1", "b"), want: wantA},
-		{name: "bad first line", text: lines("junk", keaHeader4, a), want: wantA, warnings: []string{"f:1: text before"}},
 		{
-			name: "a name cannot forge", text: lines(keaHeader4, a, keaRow4("2", "x\n"+strings.ReplaceAll(keaRow4("3", "c"), ",", "&#x2c"))),
+			name: "bad first line", text: lines("junk", keaHeader4, a), want: wantA,
+			warnings: []string{"f:1: text before"},
+		},
+		{
+			name: "a name cannot forge",
+			text: lines(keaHeader4, a, keaRow4("2", "x\n"+strings.ReplaceAll(keaRow4("3", "c"), ",", "&#x2c"))),
 			want: wantA, warnings: []string{"f:3: want 11 columns", "f:4: want 11 columns"},
 		},
 		{
-			name: "IPv6", text: lines(keaHeader6, row6("1", "0", "2"), row6("2", "0", "1"), row6("3", "1", ""), row6("4", "2", "1")),
-			want: []string{"lease 2001:db8::1 id=" + duid1 + " 99", "lease 2001:db8::2 " + mac1 + " id=" + duid1 + " 99", "lease 2001:db8::3 id=" + duid1 + " 99 temporary"},
+			name: "IPv6",
+			text: lines(keaHeader6, row6("1", "0", "2"), row6("2", "0", "1"), row6("3", "1", ""), row6("4", "2", "1")),
+			want: []string{
+				"lease 2001:db8::1 id=" + duid1 + " 99", "lease 2001:db8::2 " + mac1 + " id=" + duid1 + " 99",
+				"lease 2001:db8::3 id=" + duid1 + " 99 temporary",
+			},
 		},
 		{
 			name: "rotated, each with its own header", text: lines(keaHeader4+",pool_id", keaRow4("3", "plain")+",0"),
@@ -56,7 +73,11 @@ func TestKeaLeases(t *testing.T) {
 			},
 			want: []string{keaWant4("1", "two"), keaWant4("2", "one"), keaWant4("3", "plain")},
 		},
-		{name: "completed", text: lines(keaHeader4), others: files{"f.completed": lines(keaHeader4, a), "f.2": lines(keaHeader4, keaRow4("2", "b")), "f.1": lines(keaHeader4, keaRow4("3", "c"))}, want: wantA},
+		{
+			name: "completed", text: lines(keaHeader4),
+			others: files{"f.completed": lines(keaHeader4, a), "f.2": lines(keaHeader4, keaRow4("2", "b")),
+				"f.1": lines(keaHeader4, keaRow4("3", "c"))}, want: wantA,
+		},
 		{name: "plain file still empty", others: files{"f.1": lines(keaHeader4, a)}, want: wantA},
 	})
 }
@@ -112,37 +133,91 @@ func TestKeaConfig(t *testing.T) {
 	const entry = `{"hw-address": "` + mac1 + `"}`
 	one := []string{"host " + mac1}
 	runCases(t, readReservations, keaConfig, []readCase{
-		{name: "no reservations", text: `{"Logging": {}, "Dhcp6": {"ddns-qualifying-suffix": "lab.example."}}`, domain: "lab.example"},
-		{name: "domain option", text: `{"Dhcp4": {"option-data": [{"data": "lab", "name": "domain-name"}]}}`, domain: "lab"},
+		{
+			name: "no reservations", text: `{"Logging": {}, "Dhcp6": {"ddns-qualifying-suffix": "lab.example."}}`,
+			domain: "lab.example",
+		},
+		{
+			name: "domain option", text: `{"Dhcp4": {"option-data": [{"data": "lab", "name": "domain-name"}]}}`,
+			domain: "lab",
+		},
 		{
 			name: "IPv6",
-			text: `{"Dhcp6": {"shared-networks": [{"subnet6": [{"reservations": [{"duid": "` + duid1 + `", "hostname": "a.",
+			text: `{"Dhcp6": {"shared-networks": [{"subnet6": [{"reservations": [
+				{"duid": "` + duid1 + `", "hostname": "a.",
 				"ip-addresses": ["2001:db8::1", "2001:db8::2",], "prefixes": ["2001:db8:1::/56"],},]}]}]}}`,
 			want: []string{"host id=" + duid1 + " name=a. 2001:db8::1 2001:db8::2"},
 		},
 		{
 			name: "identifiers",
-			text: subnet(`{"client-id": "01:`+mac1+`"}`, `{"client-id": "'ab'"}`, `{"hw-address": "0x525400AA0001"}`, `{"flex-id": "1 2"}`, `{"circuit-id": "'a'"}`),
-			want: []string{"host id=" + duid1, "host id=ff:ff:61:62", "host " + mac1, "host id=ff:ff:66:6c:65:78:2d:69:64:3d:01:02", "host id=ff:ff:63:69:72:63:75:69:74:2d:69:64:3d:61"},
+			text: subnet(`{"client-id": "01:`+mac1+`"}`, `{"client-id": "'ab'"}`, `{"hw-address": "0x525400AA0001"}`,
+				`{"flex-id": "1 2"}`, `{"circuit-id": "'a'"}`),
+			want: []string{
+				"host id=" + duid1, "host id=ff:ff:61:62", "host " + mac1,
+				"host id=ff:ff:66:6c:65:78:2d:69:64:3d:01:02", "host id=ff:ff:63:69:72:63:75:69:74:2d:69:64:3d:61",
+			},
 		},
-		{name: "global, enabled later", text: `{"Dhcp4": {"reservations": [` + entry + `], "subnet4": [{"reservations-global": true}]}}`, want: one},
-		{name: "global, old switch", text: `{"Dhcp4": {"reservations": [` + entry + `], "reservation-mode": "global"}}`, want: one},
-		{name: "global, not enabled", text: `{"Dhcp4": {"reservations": [` + entry + `]}}`, warnings: []string{"f:1: Kea does not use"}},
-		{name: "subnet, disabled", text: `{"Dhcp4": {"subnet4": [{"reservations": [` + entry + `]}], "reservations-in-subnet": false}}`, warnings: []string{"f:1: Kea does not use"}},
-		{name: "in user-context", text: `{"Dhcp4": {"subnet4": [{"user-context": {"reservations": [` + entry + `]}}]}}`},
+		{
+			name: "global, enabled later",
+			text: `{"Dhcp4": {"reservations": [` + entry + `], "subnet4": [{"reservations-global": true}]}}`, want: one,
+		},
+		{
+			name: "global, old switch",
+			text: `{"Dhcp4": {"reservations": [` + entry + `], "reservation-mode": "global"}}`, want: one,
+		},
+		{
+			name: "global, not enabled", text: `{"Dhcp4": {"reservations": [` + entry + `]}}`,
+			warnings: []string{"f:1: Kea does not use"},
+		},
+		{
+			name:     "subnet, disabled",
+			text:     `{"Dhcp4": {"subnet4": [{"reservations": [` + entry + `]}], "reservations-in-subnet": false}}`,
+			warnings: []string{"f:1: Kea does not use"},
+		},
+		{
+			name: "in user-context",
+			text: `{"Dhcp4": {"subnet4": [{"user-context": {"reservations": [` + entry + `]}}]}}`,
+		},
 		{name: "dropped", text: subnet(`{"hw-address": "` + mac1 + `", "client-classes": ["DROP"]}`)},
-		{name: "database", text: `{"Dhcp4": {"hosts-database": {"type": "mysql"}}}`, warnings: []string{"f:1: reservations in a database"}},
 		{
-			name: "bad entries", text: subnet(`{"hostname": "a"}`, `{"hw-address": "1:2"}`, `{"duid": "01", "ip-address": "x"}`, `{"duid": 01x}`, entry), want: one,
-			warnings: []string{"f:1: a reservation needs", "f:2: hw-address is not", "f:3: not an IP address", "f:4: want a string"},
+			name: "database", text: `{"Dhcp4": {"hosts-database": {"type": "mysql"}}}`,
+			warnings: []string{"f:1: reservations in a database"},
 		},
-		{name: "lost quote", text: subnet(`{"duid": "01, "hostname": "a"}`, entry), want: one, torn: true, warnings: []string{"f:1: ", "f:2: want }"}},
 		{
-			name: "includes", text: `{"Dhcp4": {"subnet4": [<?include "d/s"?>, <?include "d/s" ?>]}} // <?include "no"?>`,
-			others: files{"d/s": `{"reservations": <?include "r"?>}`, "d/r": "[" + entry + "]"}, want: append(one, one...),
+			name: "bad entries",
+			text: subnet(`{"hostname": "a"}`, `{"hw-address": "1:2"}`, `{"duid": "01", "ip-address": "x"}`,
+				`{"duid": 01x}`, entry), want: one,
+			warnings: []string{
+				"f:1: a reservation needs", "f:2: hw-address is not", "f:3: not an IP address", "f:4: want a string",
+			},
 		},
+		{
+			name: "lost quote", text: subnet(`{"duid": "01, "hostname": "a"}`, entry), want: one, torn: true,
+			warnings: []string{"f:1: ", "f:2: want }"},
+		},
+		{
+			name:   "includes",
+			text:   `{"Dhcp4": {"subnet4": [<?include "d/s"?>, <?include "d/s" ?>]}} // <?include "no"?>`,
+			others: files{"d/s": `{"reservations": <?include "r"?>}`, "d/r": "[" + entry + "]"},
+			want:   append(one, one...),
+		},
+		{name: "lost comma", text: subnet(entry + entry), want: append(one, one...)},
+		{name: "lost colon", text: subnet(`{"duid" "01"}`, entry), want: one, warnings: []string{"f:1: the entry is"}},
+		{name: "odd word that is not read", text: `{"Dhcp4": {"valid-lifetime": 0400}}`},
 		{name: "all in an include", text: `<?include "a"?>`, others: files{"a": subnet(entry)}, want: one},
-		{name: "open comment", text: subnet(entry) + "/* ", want: one, torn: true, warnings: []string{"f:1: the file ends"}},
-		{name: "cut", text: strings.TrimSuffix(subnet(entry, entry), "}]}]}}"), want: one, torn: true, warnings: []string{"f:2: the file ends"}},
+		{
+			name: "open comment", text: subnet(entry) + "/* ", want: one, torn: true,
+			warnings: []string{"f:1: the file ends"},
+		},
+		{
+			name: "cut", text: strings.TrimSuffix(subnet(entry, entry), "}]}]}}"), want: one, torn: true,
+			warnings: []string{"f:2: the file ends"},
+		},
 	})
+}
+
+func TestKeaConfigWithBrokenStructure(t *testing.T) {
+	text := lines(`{"Dhcp4": {`, `"valid-lifetime" 60,`, `"subnet4": [{"id": 1}]}}`)
+	_, err := readReservations(newMemFS(files{"f": text}), "f")
+	wantError(t, err, "f:2: not valid JSON")
 }

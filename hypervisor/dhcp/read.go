@@ -1,7 +1,10 @@
 package dhcp
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -42,10 +45,10 @@ func readReservations(fsys fileSystem, path string) (File, error) {
 	r := newReader(fsys)
 	if r.isDir(path) {
 		r.reservationDir(path)
-	} else if src, ok := r.load(path); ok {
-		f := recognise(src.text)
-		r.file.Format = string(f)
-		r.reservationFile(src, f)
+	} else {
+		src, err := r.load(path)
+		r.fail(err)
+		r.reservationFile(src, recognise(src))
 	}
 	r.completeSuffixes()
 	return r.result()
@@ -58,10 +61,18 @@ type reader struct {
 	file File
 	err  error
 
-	paths    map[string]bool
-	domains  map[string]bool
-	includes includes
-	dnsmasq  dnsmasqState
+	// formats are those of the files that were given, rather than included.
+	formats []format
+	domains map[string]bool
+	dnsmasq dnsmasqState
+
+	paths map[string]bool
+	// These know a file by its id. open has those being parsed, outermost first.
+	texts  map[string]string
+	open   []string
+	parsed map[parsedFile]bool
+	// repeated is how many bytes have been included more than once.
+	repeated int
 
 	unshown      int
 	firstUnshown position
@@ -69,24 +80,31 @@ type reader struct {
 
 func newReader(fsys fileSystem) *reader {
 	return &reader{
-		fsys:     fsys,
-		paths:    map[string]bool{},
-		domains:  map[string]bool{},
-		includes: includes{loaded: map[string]string{}, parsed: map[parsedFile]bool{}, listed: map[string]bool{}},
+		fsys:    fsys,
+		paths:   map[string]bool{},
+		domains: map[string]bool{},
+		texts:   map[string]string{},
+		parsed:  map[parsedFile]bool{},
 	}
 }
 
 // leaseFile reports whether the result depends on Kea's rotated files.
 func (r *reader) leaseFile(path string) (rotates bool) {
-	src, ok := r.load(path)
-	if !ok {
-		return r.keaWithoutPlainFile(path)
+	src, err := r.load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		// In the middle of a cleanup, Kea has moved the file and not yet made it again.
+		r.keaJournal(src, false)
+		if len(r.formats) == 0 {
+			r.fail(err)
+		}
+		return true
 	}
-	f := recognise(src.text)
+	r.fail(err)
+	f := recognise(src)
 	if f == unknownFormat {
-		f = recogniseCutLeases(src.text)
+		f = recogniseCutLeases(src)
 	}
-	r.file.Format = string(f)
+	r.found(f)
 	switch f {
 	case noContent, keaLeases:
 		r.keaJournal(src, f == keaLeases)
@@ -106,14 +124,15 @@ func (r *reader) leaseFile(path string) (rotates bool) {
 }
 
 func (r *reader) reservationFile(src source, f format) {
+	r.found(f)
 	switch f {
 	case noContent:
 	case dnsmasqConfig, dnsmasqHostsfile, ethersFile, hostsFile:
-		r.lineFile(src, f)
+		r.within(src, r.lineParser(f))
 	case iscConfig:
-		r.iscConfig(src)
+		r.within(src, r.iscConfig)
 	case keaConfig:
-		r.keaConfig(src)
+		r.within(src, r.keaConfig)
 	case unknownFormat:
 		r.fail(unknownFormatError(src, reservationFormats))
 	default:
@@ -122,28 +141,26 @@ func (r *reader) reservationFile(src source, f format) {
 }
 
 func (r *reader) reservationDir(dir string) {
-	var formats []string
 	var stray error
-	for _, path := range r.list(dir, nil) {
-		src, ok := r.load(path)
-		if !ok {
-			return
-		}
-		f := recognise(src.text)
-		if f == unknownFormat {
-			r.warn(position{path, 1}, "the file is in no known format")
-			stray = unknownFormatError(src, reservationFormats)
+	for _, path := range r.list(dir) {
+		src, err := r.load(path)
+		r.fail(err)
+		if f := recognise(src); f != unknownFormat {
+			r.reservationFile(src, f)
 			continue
 		}
-		if f != noContent && !slices.Contains(formats, string(f)) {
-			formats = append(formats, string(f))
-		}
-		r.reservationFile(src, f)
+		r.warn(position{path, 1}, "the file is in no known format")
+		stray = unknownFormatError(src, reservationFormats)
 	}
-	if len(formats) == 0 && stray != nil {
+	if len(r.formats) == 0 {
 		r.fail(stray)
 	}
-	r.file.Format = strings.Join(formats, ", ")
+}
+
+func (r *reader) found(f format) {
+	if f != noContent && !slices.Contains(r.formats, f) {
+		r.formats = append(r.formats, f)
+	}
 }
 
 func (r *reader) result() (File, error) {
@@ -151,8 +168,10 @@ func (r *reader) result() (File, error) {
 		return File{Paths: r.file.Paths}, r.err
 	}
 	if r.unshown > 0 {
-		r.file.Warnings = append(r.file.Warnings, fmt.Sprintf("%s: and %d more from here on", r.firstUnshown, r.unshown))
+		more := fmt.Sprintf("%s: and %d more from here on", r.firstUnshown, r.unshown)
+		r.file.Warnings = append(r.file.Warnings, more)
 	}
+	r.file.Format = strings.Join(r.formats, ", ")
 	if len(r.domains) == 1 {
 		for domain := range r.domains {
 			r.file.DNSDomain = domain
@@ -160,13 +179,6 @@ func (r *reader) result() (File, error) {
 	}
 	return r.file, nil
 }
-
-type position struct {
-	path string
-	line int
-}
-
-func (p position) String() string { return fmt.Sprintf("%s:%d", p.path, p.line) }
 
 func (r *reader) fail(err error) {
 	if r.err == nil {
@@ -195,5 +207,11 @@ func (r *reader) tear(at position, why string) {
 func (r *reader) addDomain(domain string) {
 	if validName(domain) {
 		r.domains[strings.ToLower(strings.TrimSuffix(domain, "."))] = true
+	}
+}
+
+func (r *reader) addName(name string, addr netip.Addr) {
+	if addr.IsValid() {
+		r.file.Names = append(r.file.Names, Name{Name: strings.Clone(name), Addr: addr})
 	}
 }

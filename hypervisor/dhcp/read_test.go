@@ -16,13 +16,15 @@ var bothReads = map[string]readFunc{"leases": readLeases, "reservations": readRe
 
 func TestUnknownFormats(t *testing.T) {
 	for name, text := range map[string]string{
-		"prose":      lines("The lab has a host of problems; ask first.", "", "Servers, switches, cables", "Thanks"),
-		"words":      lines("master-0", "server", "address"),
-		"binary":     "\x7fELF\x02\x01\x00\x00\n\xff;{\x00",
-		"kubeconfig": lines("apiVersion: v1", "clusters:", "- cluster:", "    server: https://192.0.2.1:6443", "kind: Config"),
+		"prose":  lines("The lab has a host of problems; ask first.", "", "Servers, switches, cables", "Thanks"),
+		"words":  lines("master-0", "server", "address"),
+		"binary": "\x7fELF\x02\x01\x00\x00\n\xff;{\x00",
+		"kubeconfig": lines("apiVersion: v1", "clusters:", "- cluster:", "    server: https://192.0.2.1:6443",
+			"kind: Config"),
 		"JSON":       `{"apiVersion": "v1", "note": {"Dhcp4": 1}}`,
 		"JSON array": `[{"hw-address": "` + mac1 + `", "ip-address": "192.0.2.1"}]`,
-		"XML":        lines(`<?xml version="1.0"?>`, "<network>", "<host mac='"+mac1+"' name='a' ip='192.0.2.1'/>", "</network>"),
+		"XML": lines(`<?xml version="1.0"?>`, "<network>", "<host mac='"+mac1+"' name='a' ip='192.0.2.1'/>",
+			"</network>"),
 		"INI":        lines("[mysqld]", "user=mysql", "datadir=/var/lib/mysql"),
 		"dhclient":   lines("lease {", "  fixed-address 192.0.2.1;", "  option subnet-mask 255.255.255.0;", "}"),
 		"Kea's rows": lines(keaRow4("1", "a"), keaRow4("2", "b")),
@@ -40,7 +42,9 @@ func TestUnknownFormats(t *testing.T) {
 
 func TestNoContent(t *testing.T) {
 	for _, read := range bothReads {
-		runCases(t, read, noContent, []readCase{{name: "empty"}, {name: "BOM", text: "\ufeff\r\n"}, {name: "comments", text: "# a\n // b\n/* c\n*/"}})
+		runCases(t, read, noContent,
+			[]readCase{{name: "empty"}, {name: "BOM", text: "\ufeff\r\n"},
+				{name: "comments", text: "# a\n // b\n/* c\n*/"}})
 	}
 }
 
@@ -51,7 +55,8 @@ var includers = map[format]struct {
 }{
 	dnsmasqConfig: {includeEach("conf-file=%s\n"), "dhcp-host=" + mac1},
 	iscConfig:     {includeEach("include %q;\n"), "host a { hardware ethernet " + mac1 + "; }"},
-	keaConfig:     {includeEach("<?include %q?>\n"), `{"Dhcp4": {"subnet4": [{"reservations": [{"hw-address": "` + mac1 + `"}]}]}}`},
+	keaConfig: {includeEach("<?include %q?>\n"),
+		`{"Dhcp4": {"subnet4": [{"reservations": [{"hw-address": "` + mac1 + `"}]}]}}`},
 }
 
 func includeEach(layout string) func(...string) string {
@@ -89,7 +94,7 @@ func TestMissingFiles(t *testing.T) {
 
 func TestIncludeLimits(t *testing.T) {
 	for f, c := range includers {
-		t.Run(string(f), func(t *testing.T) {
+		t.Run(f, func(t *testing.T) {
 			once := func(next string) string { return c.include(next) }
 			got, err := readReservations(chain(maxDepth, once, c.leaf), "f0")
 			wantRecords(t, got, err, "host "+mac1)
@@ -166,11 +171,13 @@ func TestRefusedWithoutOpening(t *testing.T) {
 
 func TestDirectory(t *testing.T) {
 	dir := writeFiles(t, files{
-		"a.conf": "dhcp-hostsfile=b", "b": mac1 + ",b", "b~": mac1 + ",old", "c": "192.0.2.1 c", "empty": "", "README": "Ask before you edit.",
+		"a.conf": "dhcp-hostsfile=b", "b": mac1 + ",b", "b~": mac1 + ",old", "c": "192.0.2.1 c", "empty": "",
+		"README": "Ask before you edit.",
 	})
 	got, err := ReadReservations(dir)
 	wantRecords(t, got, err, "host "+mac1+" name=b", "name c 192.0.2.1")
-	if want := filepath.Join(dir, "README") + ":1: the file is in no known format"; !slices.Equal(got.Warnings, []string{want}) || got.Paths[0] != dir {
+	if want := filepath.Join(dir, "README") + ":1: the file is in no known format"; !slices.Equal(got.Warnings,
+		[]string{want}) || got.Paths[0] != dir {
 		t.Errorf("warnings %q, paths %q", got.Warnings, got.Paths)
 	}
 	got, err = ReadReservations(t.TempDir())
@@ -185,10 +192,11 @@ func TestLeasesNeverBecomeReservations(t *testing.T) {
 			continue
 		}
 		_, text := loadSample(t, name)
-		fsys := newMemFS(files{"d/leases": text, "a": "dhcp-hostsfile=d/leases", "b": "addn-hosts=d", "c": `include "d/leases";`})
+		fsys := newMemFS(files{"d/leases": text, "a": "dhcp-hostsfile=d/leases", "b": "addn-hosts=d",
+			"c": `include "d/leases";`})
 		for _, path := range []string{"a", "b", "c", "d"} {
 			_, err := readReservations(fsys, path)
-			wantError(t, err, "d/leases", string(f), "--leases")
+			wantError(t, err, "d/leases", f, "--leases")
 		}
 	}
 }
@@ -203,7 +211,8 @@ func TestWarningsAreCapped(t *testing.T) {
 
 func TestSecretsStayOutOfWarnings(t *testing.T) {
 	for _, text := range []string{
-		"authoritative;\nkey k { secret hunter2 }\nkey l { secret \"hunter2; }\nsecret hunter2\nhost a { hardware ethernet hunter2; }",
+		"authoritative;\nkey k { secret hunter2 }\nkey l { secret \"hunter2; }\nsecret hunter2\n" +
+			"host a { hardware ethernet hunter2; }",
 		`{"Dhcp4": {"lease-database": {"password": hunter2, "hunter2", "password": "hunter2` + "\n}}}",
 		"bind-dynamic\nhunter2!\ndhcp-host=hunter2!\nhost-record=hunter2!",
 	} {

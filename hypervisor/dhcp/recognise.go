@@ -1,12 +1,13 @@
 package dhcp
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 )
 
-type format string
+type format = string
 
 const (
 	noContent     format = ""
@@ -39,77 +40,80 @@ const (
 
 // recognise tries the formats with the firmest marks first, so that a guest's
 // text inside a lease file cannot pass it off as something else.
-func recognise(text string) format {
+func recognise(src source) format {
 	switch {
-	case onlyComments(text):
+	case onlyComments(src):
 		return noContent
-	case isKeaLeases(text):
+	case isKeaLeases(src):
 		return keaLeases
-	case isLibvirtStatus(text):
+	case isLibvirtStatus(src):
 		return libvirtStatus
-	case isKeaConfig(text):
+	case isKeaConfig(src):
 		return keaConfig
 	}
-	byLines := recogniseLines(text)
-	if byLines == dnsmasqLeases {
-		return byLines
-	}
-	if f := recogniseISC(text); f != unknownFormat {
-		return f
+	byLines := recogniseLines(src)
+	if byLines != dnsmasqLeases {
+		return cmp.Or(recogniseISC(src), byLines)
 	}
 	return byLines
 }
 
-func onlyComments(text string) bool {
-	lex := newJSONLexer(source{text: text})
-	return lex.next().kind == jsonEnd && !lex.cut
+func onlyComments(src source) bool {
+	c := src.start()
+	token, _ := c.nextJSON()
+	return token == "" && !c.cut
 }
 
 // convincing says whether enough of a sample speaks for a format. One bad line
 // never speaks against it.
 func convincing(good, bad int) bool { return good > 0 && bad <= good }
 
-func recogniseLines(text string) format {
-	// A line that resembles a format without being a good entry counts neither way.
-	candidates := []struct {
-		format    format
-		judge     func(line string) (good, resembles bool)
-		good, bad int
-	}{
-		{format: dnsmasqLeases, judge: judgeDnsmasqLease},
-		{format: dnsmasqConfig, judge: judgeDnsmasqOption},
-		{format: dnsmasqHostsfile, judge: judgeDnsmasqHost},
-		{format: ethersFile, judge: judgeEthersLine},
-		{format: hostsFile, judge: judgeHostsLine},
-	}
-	sampled := 0
-	for _, line := range (source{text: text}).lines() {
-		for i := range candidates {
-			c := &candidates[i]
-			switch good, resembles := c.judge(line[:min(len(line), maxLineLen)]); {
-			case good:
-				c.good++
-			case !resembles:
-				c.bad++
+// lineJudges say whether a line is a good entry of a format. One that only
+// resembles an entry counts neither way.
+var lineJudges = []struct {
+	format format
+	judge  func(line string) (good, resembles bool)
+}{
+	{dnsmasqLeases, judgeDnsmasqLease},
+	{dnsmasqConfig, judgeDnsmasqOption},
+	{dnsmasqHostsfile, judgeDnsmasqHost},
+	{ethersFile, judgeEthersLine},
+	{hostsFile, judgeHostsLine},
+}
+
+func recogniseLines(src source) format {
+	sample := src.firstLines(sampleSize)
+	best, most := unknownFormat, 0
+	for _, candidate := range lineJudges {
+		good, bad := 0, 0
+		for _, line := range sample {
+			if isGood, resembles := candidate.judge(line); isGood {
+				good++
+			} else if !resembles {
+				bad++
 			}
 		}
-		if sampled++; sampled == sampleSize {
-			break
-		}
-	}
-	best, most := unknownFormat, 0
-	for _, c := range candidates {
-		if convincing(c.good, c.bad) && c.good > most {
-			best, most = c.format, c.good
+		if convincing(good, bad) && good > most {
+			best, most = candidate.format, good
 		}
 	}
 	return best
 }
 
+func (s source) firstLines(n int) (lines []string) {
+	for _, line := range s.lines() {
+		if len(lines) == n {
+			break
+		}
+		lines = append(lines, line[:min(len(line), maxLineLen)])
+	}
+	return lines
+}
+
 // recogniseCutLeases knows lease files that end within their first line.
-func recogniseCutLeases(text string) format {
-	whole, rest := source{text: text}.wholeLines()
-	if !onlyComments(whole.text) {
+func recogniseCutLeases(src source) format {
+	whole, rest := src.wholeLines()
+	if !onlyComments(whole) {
 		return unknownFormat
 	}
 	begins := func(starts ...string) bool {
@@ -122,7 +126,8 @@ func recogniseCutLeases(text string) format {
 	switch {
 	case begins("duid 0"), allOf(first, decimalDigits) && (second == "" || allOf(second, hexDigits+":-T")):
 		return dnsmasqLeases
-	case begins("authoring-byte-order ", `server-duid "`, `ia-na "`), begins("lease ") && (second == "" || allOf(second, decimalDigits+".")):
+	case begins("authoring-byte-order ", `server-duid "`, `ia-na "`),
+		begins("lease ") && (second == "" || allOf(second, decimalDigits+".")):
 		return iscLeases
 	case begins("address,hwaddr,client_id,", "address,duid,valid_lifetime,"):
 		return keaLeases
@@ -131,15 +136,7 @@ func recogniseCutLeases(text string) format {
 }
 
 func unknownFormatError(src source, known []format) error {
-	names := make([]string, len(known))
-	for i, f := range known {
-		names[i] = string(f)
-	}
-	hint := ""
-	if strings.HasPrefix(src.text, "\xff\xfe") || strings.HasPrefix(src.text, "\xfe\xff") {
-		hint = " (it is UTF-16: save it as UTF-8)"
-	}
-	return fmt.Errorf("%s is in no known format%s; known are: %s", src.path, hint, strings.Join(names, ", "))
+	return fmt.Errorf("%s is in no known format; known are: %s", src.path, strings.Join(known, ", "))
 }
 
 func leaseFileError(path string, f format) error {
@@ -147,9 +144,8 @@ func leaseFileError(path string, f format) error {
 }
 
 // refuseLeases guards includes, whose format the including line decides.
-func (r *reader) refuseLeases(src source) bool {
-	if f := recognise(src.text); slices.Contains(leaseFormats, f) {
+func (r *reader) refuseLeases(src source) {
+	if f := recognise(src); slices.Contains(leaseFormats, f) {
 		r.fail(leaseFileError(src.path, f))
 	}
-	return r.err != nil
 }

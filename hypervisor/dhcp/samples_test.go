@@ -105,12 +105,12 @@ func TestSamples(t *testing.T) {
 					t.Errorf("%v has one of the absent addresses %v", h, want.Absent)
 				}
 			}
-			if got.Format != string(f) || got.Torn || len(got.Warnings) > 0 || got.Paths[0] != path {
+			if got.Format != f || got.Torn || len(got.Warnings) > 0 || got.Paths[0] != path {
 				t.Errorf("format %q, torn %t, warnings %q, paths %q", got.Format, got.Torn, got.Warnings, got.Paths)
 			}
 			if f != noContent {
 				_, err = other(path)
-				wantError(t, err, path, string(f), flag)
+				wantError(t, err, path, f, flag)
 			}
 		})
 	}
@@ -139,7 +139,8 @@ func TestEveryPrefixOfALeaseFile(t *testing.T) {
 						t.Fatalf("%d bytes give %q, which the file never held", n, record)
 					}
 				}
-				torn := n > 0 && (f == dnsmasqLeases && text[n-1] != '\n' || f == libvirtStatus && strings.TrimSpace(text[n:]) != "")
+				torn := n > 0 &&
+					(f == dnsmasqLeases && text[n-1] != '\n' || f == libvirtStatus && strings.TrimSpace(text[n:]) != "")
 				if got.Torn != torn || (len(got.Warnings) == 1) != torn || len(got.Warnings) > 1 {
 					t.Fatalf("%d bytes: torn %t with warnings %q, want torn %t", n, got.Torn, got.Warnings, torn)
 				}
@@ -174,9 +175,10 @@ func typedSamples(t testing.TB) map[format]string {
 		dnsmasqHostsfile: sample(t, "dnsmasq-hostsfile/lab.hostsfile"),
 		iscConfig:        sample(t, "isc4-fixed-address/dhcpd.conf"),
 		keaConfig:        sample(t, "kea4-reservations/kea-dhcp4.conf"),
-		dnsmasqConfig:    lines("domain=lab.example", "dhcp-host="+mac1+",192.0.2.11,master-0", "host-record=master-1,192.0.2.12"),
-		ethersFile:       lines(mac1+" master-0", mac2+" 192.0.2.12"),
-		hostsFile:        lines("192.0.2.11 master-0 api", "2001:db8::12 master-1"),
+		dnsmasqConfig: lines("domain=lab.example", "dhcp-host="+mac1+",192.0.2.11,master-0",
+			"host-record=master-1,192.0.2.12"),
+		ethersFile: lines(mac1+" master-0", mac2+" 192.0.2.12"),
+		hostsFile:  lines("192.0.2.11 master-0 api", "2001:db8::12 master-1"),
 	}
 }
 
@@ -204,7 +206,7 @@ func TestTypedVariants(t *testing.T) {
 	}
 	for f, text := range typedSamples(t) {
 		for name, change := range variants {
-			t.Run(string(f)+"/"+name, func(t *testing.T) {
+			t.Run(f+"/"+name, func(t *testing.T) {
 				want, got := mustRead(t, readReservations, text), mustRead(t, readReservations, change(text))
 				if name == "bad first line" {
 					if len(got.Warnings) != 1 || !strings.HasPrefix(got.Warnings[0], "f:1: ") {
@@ -212,8 +214,11 @@ func TestTypedVariants(t *testing.T) {
 					}
 					got.Warnings = nil
 				}
-				sameButDot := cmp.Comparer(func(a, b string) bool { return strings.TrimSuffix(a, ".") == strings.TrimSuffix(b, ".") })
-				if diff := cmp.Diff(want, got, compareFiles, sameButDot); diff != "" || got.Format != string(f) {
+				sameButDot := cmp.Comparer(func(a,
+					b string) bool {
+					return strings.TrimSuffix(a, ".") == strings.TrimSuffix(b, ".")
+				})
+				if diff := cmp.Diff(want, got, compareFiles, sameButDot); diff != "" || got.Format != f {
 					t.Errorf("format %q, (-want +got):\n%s", got.Format, diff)
 				}
 			})

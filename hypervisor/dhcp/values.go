@@ -1,7 +1,7 @@
 package dhcp
 
 import (
-	"encoding/hex"
+	"net"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -35,19 +35,7 @@ func parseHex(s string) ([]byte, bool) {
 	return b, true
 }
 
-func formatHex(b []byte) string {
-	var s strings.Builder
-	s.Grow(3 * len(b))
-	var digits [2]byte
-	for i := range b {
-		if i > 0 {
-			s.WriteByte(':')
-		}
-		hex.Encode(digits[:], b[i:i+1])
-		s.Write(digits[:])
-	}
-	return s.String()
-}
+func formatHex(b []byte) string { return net.HardwareAddr(b).String() }
 
 func parseMAC(s string) (string, bool) {
 	b, ok := parseHex(s)
@@ -76,21 +64,16 @@ func opaqueDUID(id []byte) string {
 	return formatHex(append([]byte{0xff, 0xff}, id...))
 }
 
-// relayDUID keeps ids that are not the client's own, such as a circuit id, from
-// matching a client id with the same bytes.
-func relayDUID(kind string, id []byte) string {
-	return opaqueDUID(append([]byte(kind+"="), id...))
-}
-
-// setClientID must be called after Addr and MAC are set. Beside a MAC, an IPv4
-// client id adds nothing but the guest's word.
-func (l *Lease) setClientID(id []byte) {
-	switch {
-	case l.Addr.Is6():
-		l.DUID = formatHex(id)
-	case l.MAC == "":
-		l.DUID = clientIDAsDUID(id)
+// identifierAsDUID reads the value of the option by which a reservation is matched.
+func identifierAsDUID(option string, id []byte) string {
+	switch option {
+	case "duid", "dhcp6.client-id":
+		return formatHex(id)
+	case "client-id", "dhcp-client-identifier":
+		return clientIDAsDUID(id)
 	}
+	// A circuit id or the like must not match a client id with the same bytes.
+	return opaqueDUID(append([]byte(option+"="), id...))
 }
 
 func parseAddr(s string) (netip.Addr, bool) {
@@ -101,15 +84,6 @@ func parseAddr(s string) (netip.Addr, bool) {
 func parseUnixTime(s string) (time.Time, bool) {
 	n, err := strconv.ParseUint(s, 10, 63)
 	return time.Unix(int64(min(n, maxUnixTime)), 0).UTC(), err == nil
-}
-
-// parseExpiry reads a Unix time in which 0 stands for never.
-func parseExpiry(s string) (time.Time, bool) {
-	t, ok := parseUnixTime(s)
-	if t.Unix() == 0 {
-		return time.Time{}, ok
-	}
-	return t, ok
 }
 
 func allOf(s, chars string) bool { return s != "" && strings.Trim(s, chars) == "" }
@@ -128,50 +102,3 @@ func validName(s string) bool {
 	return len(s) <= 253 && allOf(s, nameChars) && s[0] != '.' && s[0] != '-' &&
 		!strings.Contains(s+".", "..") && !allOf(s, decimalDigits+".")
 }
-
-// quote makes text from a lease file safe for a terminal and short enough for a log.
-func quote(s string) string {
-	const most = 64
-	if len(s) > most {
-		return strconv.Quote(s[:most]) + "..."
-	}
-	return strconv.Quote(s)
-}
-
-// journal keeps the last record for each key, in the order of first appearance.
-type journal[K comparable, V Lease | Reservation] struct {
-	index   map[K]int
-	records []V
-	live    []bool
-}
-
-func (j *journal[K, V]) put(key K, record V, live bool) {
-	if i, ok := j.index[key]; ok {
-		j.records[i], j.live[i] = record, live
-		return
-	}
-	if !live {
-		return
-	}
-	if j.index == nil {
-		j.index = map[K]int{}
-	}
-	j.index[key] = len(j.records)
-	j.records, j.live = append(j.records, record), append(j.live, true)
-}
-
-// finish returns the live records and uses the journal up.
-func (j *journal[K, V]) finish() []V {
-	kept := j.records[:0]
-	for i, record := range j.records {
-		if j.live[i] {
-			kept = append(kept, record)
-		}
-	}
-	if len(kept) == 0 {
-		return nil
-	}
-	return kept
-}
-
-type leaseJournal = journal[netip.Addr, Lease]

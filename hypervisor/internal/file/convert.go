@@ -6,9 +6,12 @@ import (
 )
 
 func convertFile(path string, file dhcp.File) inventory.Network {
-	n := inventory.Network{Name: path, Active: true, DNSDomain: file.DNSDomain, Leases: make([]inventory.Lease, len(file.Leases))}
+	n := inventory.Network{Name: path, Active: true, DNSDomain: file.DNSDomain}
+	n.Leases = make([]inventory.Lease, len(file.Leases))
 	for i, l := range file.Leases {
-		n.Leases[i] = inventory.Lease{MAC: l.MAC, DUID: l.DUID, Addr: l.Addr, Name: l.Name, Expiry: l.Expiry, Temporary: l.Temporary}
+		n.Leases[i] = inventory.Lease{
+			MAC: l.MAC, DUID: l.DUID, Addr: l.Addr, Name: l.Name, Expiry: l.Expiry, Temporary: l.Temporary,
+		}
 	}
 	for _, r := range file.Reservations {
 		entry := inventory.Reservation{DUID: r.DUID, Name: r.Name}

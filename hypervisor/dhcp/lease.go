@@ -1,0 +1,111 @@
+package dhcp
+
+import (
+	"fmt"
+	"net/netip"
+	"time"
+)
+
+// leaseFields builds a lease from text, and keeps the first mistake. Each label
+// is what the format calls the field.
+type leaseFields struct {
+	Lease
+	fault string
+}
+
+func (l *leaseFields) check(ok bool, label, text string) {
+	if !ok && l.fault == "" {
+		// The text may be a guest's, so it is made short and safe for a terminal.
+		l.fault = fmt.Sprintf("bad %s %.64q", label, text)
+	}
+}
+
+func (l *leaseFields) setAddr(label, text string) {
+	addr, ok := parseAddr(text)
+	l.check(ok, label, text)
+	l.Addr = addr
+}
+
+// setExpiry reads a Unix time in which 0 stands for never.
+func (l *leaseFields) setExpiry(label, text string) {
+	expiry, ok := parseUnixTime(text)
+	l.check(ok, label, text)
+	if expiry.Unix() == 0 {
+		expiry = time.Time{}
+	}
+	l.Expiry = expiry
+}
+
+func (l *leaseFields) setDnsmasqMAC(label, text string) {
+	mac, ok := parseDnsmasqMAC(text)
+	l.check(ok || isOtherHardware(text), label, text)
+	l.MAC = mac
+}
+
+// setHardware takes an address of any length, since the guest sets that.
+func (l *leaseFields) setHardware(label, text string) {
+	hardware, ok := parseHex(text)
+	l.check(ok || text == "", label, text)
+	if len(hardware) == macLen {
+		l.MAC = formatHex(hardware)
+	}
+}
+
+func (l *leaseFields) setHexID(label, text string) {
+	id, ok := parseHex(text)
+	l.check(ok || text == "", label, text)
+	l.setID(id)
+}
+
+// setID must come after the address and the MAC. Beside a MAC, an IPv4 client
+// id adds nothing but the guest's word.
+func (l *leaseFields) setID(id []byte) {
+	switch {
+	case l.Addr.Is6():
+		l.DUID = formatHex(id)
+	case l.MAC == "":
+		l.DUID = clientIDAsDUID(id)
+	}
+}
+
+func (r *reader) addLease(at position, l leaseFields) {
+	if l.fault != "" {
+		r.warn(at, l.fault)
+		return
+	}
+	r.file.Leases = append(r.file.Leases, l.Lease)
+}
+
+// journal keeps the last record for each key, in the order of first appearance.
+type journal[K comparable, V Lease | Reservation] struct {
+	index map[K]int
+	// records has nil for one that has ended.
+	records []*V
+}
+
+type leaseJournal = journal[netip.Addr, Lease]
+
+func (j *journal[K, V]) put(key K, record V, live bool) {
+	i, known := j.index[key]
+	switch {
+	case known && live:
+		j.records[i] = &record
+	case known:
+		j.records[i] = nil
+	case live:
+		if j.index == nil {
+			j.index = map[K]int{}
+		}
+		j.index[key] = len(j.records)
+		j.records = append(j.records, &record)
+	}
+}
+
+func (j *journal[K, V]) live() (records []V) {
+	for _, record := range j.records {
+		if record != nil {
+			records = append(records, *record)
+		}
+	}
+	return records
+}
