@@ -26,7 +26,7 @@ func TestManPagesCoverEveryCommandAndFlag(t *testing.T) {
 			return
 		}
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			if strings.Contains(string(page), `\fB`+roffEscapes.Replace("--"+flag.Name)+`\fR`) == flag.Hidden {
+			if strings.Contains(string(page), `\fB`+strings.ReplaceAll("--"+flag.Name, "-", `\-`)+`\fP`) == flag.Hidden {
 				t.Errorf("%s --%s: hidden is %t, but the page is:\n%s", cmd.CommandPath(), flag.Name, flag.Hidden, page)
 			}
 		})
@@ -39,16 +39,21 @@ func TestManPagesCoverEveryCommandAndFlag(t *testing.T) {
 	check(root)
 }
 
+
 func TestManPageKeepsTextAsItIsTyped(t *testing.T) {
-	var page roff
-	page.paragraphs(".ci/run takes 'k8s_*=*' and C:\\x.\n\n  nodevouch --config ~/a")
-	want := `\&.ci/run takes \(aqk8s_*=*\(aq and C:\ex.
-.PP
-.nf
-  nodevouch \-\-config \(ti/a
-.fi
-`
-	if page.String() != want {
-		t.Errorf("got:\n%swant:\n%s", &page, want)
+	cmd := &cobra.Command{Use: "a", Long: ".ci/run takes 'k8s_*=*' <b>\n\nC:\\x\n\n\tnodevouch --config ~/*"}
+	cmd.Flags().String("only", "", "a `GLOB` such as *_worker_*")
+	dir := t.TempDir()
+	if err := writeManPages(cmd, dir, "2026-01-02"); err != nil {
+		t.Fatal(err)
+	}
+	page, _ := os.ReadFile(filepath.Join(dir, "a.1"))
+	for _, want := range []string{
+		`"2026-01-02"`, `\&.ci/run takes \(aqk8s_*=*\(aq <b>`, `C:\\x`, ".EX\n" + `nodevouch \-\-config \(ti/*`,
+		`\fB\-\-only\fP GLOB` + "\na GLOB such as *_worker_*",
+	} {
+		if !strings.Contains(string(page), want) {
+			t.Errorf("want %s in:\n%s", want, page)
+		}
 	}
 }
