@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/go-logr/logr"
 	"github.com/sirupsen/logrus"
@@ -27,7 +28,8 @@ func newLogger(cfg config.Config, out io.Writer) *logrus.Logger {
 	if cfg.LogJSON {
 		log.SetFormatter(printableJSON{&logrus.JSONFormatter{DisableHTMLEscape: true}})
 	} else {
-		log.SetFormatter(oneLine{&logrus.TextFormatter{FullTimestamp: true, DisableColors: os.Getenv("NO_COLOR") != ""}})
+		plain := os.Getenv("NO_COLOR") != ""
+		log.SetFormatter(oneLine{&logrus.TextFormatter{FullTimestamp: true, DisableColors: plain}})
 		systemd.LogToJournal(log, journalLine{})
 	}
 	return log
@@ -54,11 +56,12 @@ func (f printableJSON) Format(entry *logrus.Entry) ([]byte, error) {
 type journalLine struct{}
 
 func (journalLine) Format(entry *logrus.Entry) ([]byte, error) {
-	line, gap := entry.Message, "  "
+	var fields []string
 	for _, key := range slices.Sorted(maps.Keys(entry.Data)) {
 		if value := fmt.Sprint(entry.Data[key]); value != "" {
-			line, gap = line+gap+key+"="+value, " "
+			fields = append(fields, key+"="+value)
 		}
 	}
+	line := strings.TrimSuffix(entry.Message+"  "+strings.Join(fields, " "), "  ")
 	return []byte(inventory.Printable(line) + "\n"), nil
 }

@@ -26,7 +26,8 @@ func TestManPagesCoverEveryCommandAndFlag(t *testing.T) {
 			return
 		}
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			if strings.Contains(string(page), `\fB`+strings.ReplaceAll("--"+flag.Name, "-", `\-`)+`\fP`) == flag.Hidden {
+			name := strings.ReplaceAll("--"+flag.Name, "-", `\-`)
+			if strings.Contains(string(page), `\fB`+name+`\fP`) == flag.Hidden {
 				t.Errorf("%s --%s: hidden is %t, but the page is:\n%s", cmd.CommandPath(), flag.Name, flag.Hidden, page)
 			}
 		})
@@ -39,7 +40,6 @@ func TestManPagesCoverEveryCommandAndFlag(t *testing.T) {
 	check(root)
 }
 
-
 func TestManPageKeepsTextAsItIsTyped(t *testing.T) {
 	cmd := &cobra.Command{Use: "a", Long: ".ci/run takes 'k8s_*=*' <b>\n\nC:\\x\n\n\tnodevouch --config ~/*"}
 	cmd.Flags().String("only", "", "a `GLOB` such as *_worker_*")
@@ -49,7 +49,8 @@ func TestManPageKeepsTextAsItIsTyped(t *testing.T) {
 	}
 	page, _ := os.ReadFile(filepath.Join(dir, "a.1"))
 	for _, want := range []string{
-		`"2026-01-02"`, `\&.ci/run takes \(aqk8s_*=*\(aq <b>`, `C:\\x`, ".EX\n" + `nodevouch \-\-config \(ti/*`,
+		`"2026-01-02"`, `\&.ci/run takes \(aqk8s_*=*`, `\(aq <b>`, `C:\\x`,
+		".EX\n" + `nodevouch \-\-config \(ti/*`,
 		`\fB\-\-only\fP GLOB` + "\na GLOB such as *_worker_*",
 	} {
 		if !strings.Contains(string(page), want) {

@@ -23,7 +23,8 @@ func TestServiceUsage(t *testing.T) {
 		{"service install --dry-run lab --approve false", 2, "", "--approve=false"},
 		{"service install --dry-run lab --once", 2, "", "nodevouch run --once"},
 		{"service install --dry-run lab --listen 80", 2, "", "--listen: "},
-		{"service install --dry-run lab --kubeconfig /absent", 0, "nodevouch@lab run --kubeconfig=/absent\n", "warning: the kubeconfig /absent does not exist yet"},
+		{"service install --dry-run lab --kubeconfig /absent", 0, "nodevouch@lab run --kubeconfig=/absent\n",
+			"warning: the kubeconfig /absent does not exist yet"},
 		{"service uninstall --dry-run *", 2, "", "must start with a letter or digit"},
 		{"service uninstall --dry-run lab", 0, "Would stop and disable nodevouch@lab.service\n", ""},
 	} {
@@ -37,7 +38,8 @@ func TestServiceUsage(t *testing.T) {
 }
 
 func TestJournalLineNamesItsSubjectAndIsEscaped(t *testing.T) {
-	line, err := journalLine{}.Format(&logrus.Entry{Message: "a\nb", Data: logrus.Fields{"node": "\x1b[2J", "csr": "csr-1", "reason": ""}})
+	fields := logrus.Fields{"node": "\x1b[2J", "csr": "csr-1", "reason": ""}
+	line, err := journalLine{}.Format(&logrus.Entry{Message: "a\nb", Data: fields})
 	if want := `a\nb  csr=csr-1 node=\x1b[2J` + "\n"; err != nil || string(line) != want {
 		t.Errorf("got %q, %v", line, err)
 	}

@@ -7,7 +7,8 @@ import (
 )
 
 func TestDescribeBuild(t *testing.T) {
-	inClone := &debug.BuildInfo{Main: debug.Module{Version: "v1.2.0+dirty"}, Settings: []debug.BuildSetting{{Key: "vcs.revision", Value: "abc"}}}
+	inClone := &debug.BuildInfo{Main: debug.Module{Version: "v1.2.0+dirty"},
+		Settings: []debug.BuildSetting{{Key: "vcs.revision", Value: "abc"}}}
 	withoutGit := &debug.BuildInfo{Main: debug.Module{Version: "(devel)"}}
 	for want, got := range map[string]buildInfo{
 		"v1.2.0+dirty abc": describeBuild("", "", inClone),
@@ -33,7 +34,8 @@ func TestVersionCommand(t *testing.T) {
 		{"version now", 2, `"now"`},
 	} {
 		var out strings.Builder
-		if status := execute(t.Context(), strings.Fields(c.args), &out, &out); status != c.status || !strings.Contains(out.String(), c.want) {
+		status := execute(t.Context(), strings.Fields(c.args), &out, &out)
+		if status != c.status || !strings.Contains(out.String(), c.want) {
 			t.Errorf("%s: status %d: %s", c.args, status, &out)
 		}
 	}

@@ -104,7 +104,8 @@ func TestReportKeepsTheLastSightOfTheCluster(t *testing.T) {
 	offer("")
 	d, _ = OpenDirectory(path, nil)
 	offer("")
-	if !strings.Contains(read(path+"/"+contactFile), "first") || strings.Contains(read(path+"/"+SnapshotFile), "first") {
+	if !strings.Contains(read(path+"/"+contactFile), "first") ||
+		strings.Contains(read(path+"/"+SnapshotFile), "first") {
 		t.Error("the last snapshot with the cluster is lost")
 	}
 	offer("second")

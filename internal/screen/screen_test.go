@@ -16,7 +16,8 @@ func TestTables(t *testing.T) {
 	l.VM("lab_worker_0", fixture.Home).Reserve("worker-0", "192.0.2.10").Lease("", "2001:db8::a")
 	l.DNS("etcd-0.home.test", "192.0.2.10")
 	l.VM("rude_", fixture.Home).Off().Lease("a\tb\x1b[2J", "192.0.2.11")
-	s := snapshot.New(l.Join(), []snapshot.CSR{{Name: "csr\n\x1b\u202e", Kind: "client", Verdict: snapshot.Pending, Reason: "Malformed"}}, nil)
+	csr := snapshot.CSR{Name: "csr\n\x1b\u202e", Kind: "client", Verdict: snapshot.Pending, Reason: "Malformed"}
+	s := snapshot.New(l.Join(), []snapshot.CSR{csr}, nil)
 	want := `DOMAIN        STATE    NETWORK  MAC                ADDRESSES               NAME              FROM
 lab_worker_0  running  home     52:54:00:ab:00:01  2001:db8::a,192.0.2.10  worker-0          reservation
                                                                            etcd-0.home.test  dns
@@ -48,7 +49,9 @@ func TestTheFirstReleasesSnapshotOpens(t *testing.T) {
 		out.WriteString(Explanation(s.About(name), Style{}))
 	}
 	got := strings.Join(strings.Fields(out.String()), " ")
-	for _, want := range []string{s.Hosts[0].UUID, s.Hosts[0].Addresses[0], "(from its reservation)", s.CSRs[0].Message, s.CSRs[1].Message} {
+	for _, want := range []string{
+		s.Hosts[0].UUID, s.Hosts[0].Addresses[0], "(from its reservation)", s.CSRs[0].Message, s.CSRs[1].Message,
+	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("want %q in:\n%s", want, &out)
 		}
@@ -57,8 +60,11 @@ func TestTheFirstReleasesSnapshotOpens(t *testing.T) {
 
 func TestALiveFrameNeverScrolls(t *testing.T) {
 	frame := "a\n" + strings.Repeat("b", 15) + "\nc\nd\n"
-	for height, want := range map[int]string{0: "a b+ c d", 6: "a b+ c d", 5: "a b+ (2 more lines)", 4: "a (3 more lines)"} {
-		got := strings.NewReplacer("\x1b[H", "", "\x1b[K", "", "\x1b[J", "", strings.Repeat("b", 15), "b+").Replace(redraw(frame, 10, height, false))
+	for height, want := range map[int]string{
+		0: "a b+ c d", 6: "a b+ c d", 5: "a b+ (2 more lines)", 4: "a (3 more lines)",
+	} {
+		got := strings.NewReplacer("\x1b[H", "", "\x1b[K", "", "\x1b[J", "", strings.Repeat("b", 15), "b+").
+			Replace(redraw(frame, 10, height, false))
 		if got = strings.Join(strings.Fields(got), " "); got != want {
 			t.Errorf("in %d rows: got %q, want %q", height, got, want)
 		}

@@ -16,9 +16,11 @@ func TestReadSnapshot(t *testing.T) {
 		a: "a", "\ufeff" + a: "a", wide: "a", a + "\n" + b: "b", a + b[:9]: "a",
 		"":                          "it is empty",
 		a[:9]:                       "it is cut off",
+		`{"hosts":7,"version":3}`:   "its format is version 3, and this nodevouch reads version 1",
 		`{"version":2,"hosts":7}`:   "its format is version 2, and this nodevouch reads version 1",
 		`{"version":1,"event":"x"}`: "it is not the output of `nodevouch status -o json`: it has no key \"hosts\"",
-		"NAME  DOMAIN":              "it is not the output of `nodevouch status -o json`: invalid character 'N' looking for beginning of value",
+		"NAME  DOMAIN": "it is not the output of `nodevouch status -o json`: " +
+			"invalid character 'N' looking for beginning of value",
 	} {
 		s, err := Read(strings.NewReader(text))
 		if err != nil && err.Error() != want || err == nil && s.Hosts[0].Name != want {
