@@ -36,7 +36,10 @@ This needs no cluster.`,
   nodevouch rbac --dry-run --service-account ci:observer | kubectl apply -f -
   nodevouch rbac --for management | kubectl --kubeconfig management.kubeconfig apply -f -`,
 	}, true, func(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
-		return printRBAC(cmd.OutOrStdout(), cfg, log, subject, side)
+		if err := printRBAC(cmd.OutOrStdout(), cfg, log, subject, side); err != nil {
+			return fmt.Errorf("write the result: %w", err)
+		}
+		return nil
 	})
 	flags := cmd.Flags()
 	// The rest are taken too, so that run's command line serves here.
@@ -85,17 +88,14 @@ func printRBAC(w io.Writer, cfg config.Config, log *logrus.Logger, subject rbac.
 		log.Info("these roles are for the workload cluster; add --for management for the other's")
 	}
 	manifest := jobs.Manifest(subject)
-	format := manifest.YAML
 	if cfg.JSON {
-		format = manifest.JSON
+		return snapshot.WriteJSON(w, manifest)
 	}
-	text, err := format()
-	if err == nil {
-		// YAML's quoted strings take the same escapes.
-		_, err = w.Write(snapshot.PrintableJSON(text))
-	}
+	text, err := manifest.YAML()
 	if err != nil {
-		return fmt.Errorf("write the result: %w", err)
+		return err
 	}
-	return nil
+	// YAML's quoted strings take the same escapes.
+	_, err = w.Write(snapshot.PrintableJSON(text))
+	return err
 }

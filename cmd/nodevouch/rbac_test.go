@@ -105,18 +105,28 @@ func TestRBACSubjects(t *testing.T) {
 		"--user=":                        "the value is empty",
 		"--for both":                     "not one of workload, management",
 	} {
-		if stdout, stderr := rbacOutput(t, exitUsage, strings.Fields(flags)...); stdout != "" || !strings.Contains(stderr, want) {
+		stdout, stderr := rbacOutput(t, exitUsage, strings.Fields(flags)...)
+		if stdout != "" || !strings.Contains(stderr, want) {
 			t.Errorf("rbac %s: got %q and %q, want %q", flags, stdout, stderr, want)
 		}
 	}
 }
 
 func TestRBACKeepsAnOddUserText(t *testing.T) {
-	for user, want := range map[string]string{"a\u009b\u202e": `"name": "a\u009b\u202e"`, "a\xff": `"a\xff" is not UTF-8`} {
+	for user, want := range map[string]string{
+		"a\u009b\u202e": `"name": "a\u009b\u202e"`,
+		"a\xff":         `"a\xff" is not UTF-8`,
+	} {
 		var out strings.Builder
 		execute(t.Context(), []string{"rbac", "-o", "json", "--user", user}, &out, &out)
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("want %s in:\n%+q", want, &out)
+		}
+	}
+	// Unquoted, kubectl would read "no" as false.
+	for user, want := range map[string]string{"a\u202e": `name: "a\u202e"`, "no": `name: "no"`} {
+		if out, _ := rbacOutput(t, 0, "--user", user); !strings.Contains(out, want) {
+			t.Errorf("want %s in:\n%+q", want, out)
 		}
 	}
 }

@@ -47,7 +47,8 @@ func credentialsOf(config *rest.Config, inPod bool) []Credential {
 	}
 	// The file wins where there are both. With no file there is no content.
 	fromFile, _ := os.ReadFile(config.BearerTokenFile)
-	switch token := cmp.Or(string(bytes.TrimSpace(fromFile)), config.BearerToken); {
+	token := cmp.Or(string(bytes.TrimSpace(fromFile)), config.BearerToken)
+	switch {
 	case token != "" && inPod:
 		all = append(all, Credential{Kind: PodToken, User: ReadToken(token).User})
 	case token != "":
@@ -65,7 +66,8 @@ func ReadToken(token string) Credential {
 	if strings.HasPrefix(token, "sha256~") {
 		return Credential{Kind: LoginToken}
 	}
-	c, parts := Credential{Kind: Token}, strings.Split(token, ".")
+	c := Credential{Kind: Token}
+	parts := strings.Split(token, ".")
 	if len(parts) != 3 {
 		return c
 	}
@@ -73,7 +75,8 @@ func ReadToken(token string) Credential {
 		Subject string  `json:"sub"`
 		Expiry  float64 `json:"exp"`
 	}
-	if payload, err := base64.RawURLEncoding.DecodeString(parts[1]); err != nil || json.Unmarshal(payload, &claims) != nil {
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	if err != nil || json.Unmarshal(payload, &claims) != nil {
 		return c
 	}
 	// Any other subject becomes a user name by rules that only the server has.

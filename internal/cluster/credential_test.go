@@ -14,13 +14,14 @@ func TestReadToken(t *testing.T) {
 	}
 	const account = rbac.ServiceAccountPrefix + "a:b"
 	for token, want := range map[string]Credential{
-		jwt(`{"sub":"` + account + `","exp":1800000000}`): {Kind: Token, User: account, Until: time.Unix(1800000000, 0)},
-		jwt(`{"sub":"` + account + `"}`):                  {Kind: Token, User: account},
-		jwt(`{"sub":"1234","exp":1800000000.5}`):          {Kind: Token, Until: time.Unix(1800000000, 0)},
-		jwt(`{"exp":"soon"}`):                             {Kind: Token},
-		"a.!.c":                                           {Kind: Token},
-		"abcdef.0123456789abcdef":                         {Kind: Token},
-		"sha256~abc":                                      {Kind: LoginToken},
+		jwt(`{"sub":"` + account + `","exp":1800000000}`): {Kind: Token, User: account,
+			Until: time.Unix(1800000000, 0)},
+		jwt(`{"sub":"` + account + `"}`):         {Kind: Token, User: account},
+		jwt(`{"sub":"1234","exp":1800000000.5}`): {Kind: Token, Until: time.Unix(1800000000, 0)},
+		jwt(`{"exp":"soon"}`):                    {Kind: Token},
+		"a.!.c":                                  {Kind: Token},
+		"abcdef.0123456789abcdef":                {Kind: Token},
+		"sha256~abc":                             {Kind: LoginToken},
 	} {
 		if got := ReadToken(token); got != want {
 			t.Errorf("%s: got %+v, want %+v", token, got, want)

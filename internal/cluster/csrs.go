@@ -2,13 +2,11 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,18 +16,6 @@ import (
 )
 
 const csrResource = "certificatesigningrequests"
-
-// ErrOvertaken means that the object changed or went after it was judged. With
-// another approver or controller about, that is normal.
-var ErrOvertaken = errors.New("the object has changed since it was read")
-
-// writeError makes a write's error one of ours.
-func writeError(err error) error {
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return ErrOvertaken
-	}
-	return classify(err)
-}
 
 // Identity is one version of one object.
 type Identity struct {
@@ -62,17 +48,17 @@ func (s *Session) csrSource() source[filing] {
 	}
 }
 
-func convertFiling(obj runtime.Object) (f filing, ours bool) {
+func convertFiling(obj runtime.Object) (filing, bool) {
 	csr, ok := obj.(*certificatesv1.CertificateSigningRequest)
-	switch {
-	case !ok:
-	case slices.ContainsFunc(csr.Status.Conditions, isDecision) || len(csr.Status.Certificate) > 0:
-		f.decided = new(Decided)
-		*f.decided, ours = convertDecided(csr)
-	default:
-		f.pending, ours = convertCSR(csr)
+	if !ok {
+		return filing{}, false
 	}
-	return f, ours
+	if slices.ContainsFunc(csr.Status.Conditions, isDecision) || len(csr.Status.Certificate) > 0 {
+		decided, ours := convertDecided(csr)
+		return filing{decided: &decided}, ours
+	}
+	pending, ours := convertCSR(csr)
+	return filing{pending: pending}, ours
 }
 
 func convertCSR(csr *certificatesv1.CertificateSigningRequest) (*CSR, bool) {
@@ -91,11 +77,13 @@ func convertCSR(csr *certificatesv1.CertificateSigningRequest) (*CSR, bool) {
 	})
 	// The server keeps its own managed fields when a write has none.
 	csr.ManagedFields = nil
-	return &CSR{Identity{string(csr.UID), csr.ResourceVersion}, csr.Name, csr.CreationTimestamp.Time, request, csr}, ours
+	identity := Identity{string(csr.UID), csr.ResourceVersion}
+	return &CSR{identity, csr.Name, csr.CreationTimestamp.Time, request, csr}, ours
 }
 
 func isDecision(c certificatesv1.CertificateSigningRequestCondition) bool {
-	return c.Type == certificatesv1.CertificateApproved || c.Type == certificatesv1.CertificateDenied || c.Type == certificatesv1.CertificateFailed
+	return c.Type == certificatesv1.CertificateApproved || c.Type == certificatesv1.CertificateDenied ||
+		c.Type == certificatesv1.CertificateFailed
 }
 
 // CSRs returns the pending kubelet CSRs, from the cache.

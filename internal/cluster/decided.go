@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"crypto/x509"
 	"encoding/pem"
 	"slices"
@@ -56,41 +55,14 @@ func (s *Session) Decisions() []Decided {
 	return decided
 }
 
-// SigningMoment is how long a signer that works may take.
-const SigningMoment = 5 * time.Second
-
-// settledCSRs gives the signer its moment, so that a fresh approval shows whether it works.
-func (s *Session) settledCSRs(ctx context.Context) ([]Decided, error) {
-	inHand := func(d Decided) bool { return d.Fate == Unsigned && s.witness.now().Sub(d.At) <= SigningMoment }
-	for start := time.Now(); ; {
-		all, err := s.decidedCSRs(ctx)
-		if !slices.ContainsFunc(all, inHand) || time.Since(start) > SigningMoment+retryInterval || !sleep(ctx, retryInterval, nil) {
-			return all, err
-		}
-	}
-}
-
-func (s *Session) decidedCSRs(ctx context.Context) ([]Decided, error) {
-	const pageSize = "500"
-	var all []Decided
-	for next := ""; ; {
-		var page certificatesv1.CertificateSigningRequestList
-		if err := s.certificates.Get().Resource(csrResource).Param("limit", pageSize).Param("continue", next).Do(ctx).Into(&page); err != nil {
-			return nil, err
-		}
-		for i := range page.Items {
-			if d, ok := convertDecided(&page.Items[i]); ok {
-				all = append(all, d)
-			}
-		}
-		if next = page.Continue; next == "" {
-			return all, nil
-		}
-	}
+var fates = map[certificatesv1.RequestConditionType]Fate{
+	certificatesv1.CertificateFailed: SignerFailed,
+	certificatesv1.CertificateDenied: Denied,
 }
 
 func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, bool) {
-	if !slices.Contains(rbac.KubeletSigners, csr.Spec.SignerName) || !slices.ContainsFunc(csr.Status.Conditions, isDecision) {
+	if !slices.Contains(rbac.KubeletSigners, csr.Spec.SignerName) ||
+		!slices.ContainsFunc(csr.Status.Conditions, isDecision) {
 		return Decided{}, false
 	}
 	d := Decided{Name: csr.Name, Kind: approver.Client, Created: csr.CreationTimestamp.Time}
@@ -106,7 +78,6 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 		d.Node = node
 	}
 	d.Joining = d.Node != "" && byNode == (d.Kind == approver.Serving)
-	fates := map[certificatesv1.RequestConditionType]Fate{certificatesv1.CertificateFailed: SignerFailed, certificatesv1.CertificateDenied: Denied}
 	for _, c := range csr.Status.Conditions {
 		if !isDecision(c) || fates[c.Type] < d.Fate {
 			continue
@@ -117,7 +88,8 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 	if d.At.Before(d.Created) {
 		d.At = d.Created
 	}
-	if at := slices.IndexFunc(csr.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return owns(e, "conditions") }); at >= 0 {
+	decides := func(e metav1.ManagedFieldsEntry) bool { return owns(e, "conditions") }
+	if at := slices.IndexFunc(csr.ManagedFields, decides); at >= 0 {
 		d.By = csr.ManagedFields[at].Manager
 	}
 	if d.Fate == Unsigned && len(csr.Status.Certificate) > 0 {

@@ -14,8 +14,9 @@ func (s *Session) warn(ctx context.Context, about corev1.ObjectReference, reason
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	now := metav1.NewTime(s.witness.now())
+	namespace := cmp.Or(about.Namespace, metav1.NamespaceDefault)
 	event := &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{GenerateName: component + "-", Namespace: cmp.Or(about.Namespace, metav1.NamespaceDefault)},
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: component + "-", Namespace: namespace},
 		InvolvedObject: about,
 		Type:           corev1.EventTypeWarning,
 		Reason:         reason,
@@ -25,5 +26,5 @@ func (s *Session) warn(ctx context.Context, about corev1.ObjectReference, reason
 		LastTimestamp:  now,
 		Count:          1,
 	}
-	return classify(s.core.Post().Namespace(event.Namespace).Resource("events").MaxRetries(0).Body(event).Do(ctx).Error())
+	return classify(s.core.Post().Namespace(namespace).Resource("events").MaxRetries(0).Body(event).Do(ctx).Error())
 }

@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -73,7 +72,7 @@ func (f *feedState) settled() bool    { return f.outcome().known }
 
 func startFeed[T any](ctx context.Context, s *Session, src source[T]) *feed[T] {
 	f := &feed[T]{source: src, session: s}
-	f.last.Store(&outcome{err: cannotRead(src.name, errors.New("the API server has yet to list them"))})
+	f.last.Store(&outcome{err: cannotRead(src.name, problem(Silent, "the API server has yet to list them"))})
 	s.feeds = append(s.feeds, &f.feedState)
 	s.running.Go(func() {
 		for sleep(ctx, f.attempt(ctx), nil) {
@@ -86,7 +85,7 @@ func startFeed[T any](ctx context.Context, s *Session, src source[T]) *feed[T] {
 func (f *feed[T]) attempt(ctx context.Context) time.Duration {
 	if before := f.outcome(); before.known && before.err != nil {
 		// The server may have been restarted within the session.
-		f.session.awaitReady(ctx)
+		_ = f.session.awaitReady(ctx)
 	}
 	err := f.watch(ctx)
 	before := f.outcome()
@@ -95,7 +94,7 @@ func (f *feed[T]) attempt(ctx context.Context) time.Duration {
 		f.set(outcome{})
 		return checkInterval
 	case ctx.Err() != nil:
-		f.fail(errors.New("the connection to the cluster has ended"))
+		f.fail(problem(Gone, "the connection to the cluster has ended"))
 		return 0
 	case apierrors.IsForbidden(err) && (before.err == nil || f.permission.Optional):
 		// One that is starting refuses everybody. No cache is served while it is asked.
@@ -103,8 +102,8 @@ func (f *feed[T]) attempt(ctx context.Context) time.Duration {
 			f.fail(ErrConnecting)
 		}
 		switch {
-		case !f.session.isReady(ctx):
-			err = errors.New("the API server is not ready, and may not have loaded its permissions yet")
+		case isStarting(f.session.readiness(ctx)):
+			err = problem(Starting, "the API server is not ready, and may not have loaded its permissions yet")
 		case f.permission.Optional && before.store != nil:
 			// It may have become ready only now, so what was read counts as gone after a second refusal.
 			return retryInterval
@@ -142,9 +141,9 @@ func (f *feed[T]) watch(ctx context.Context) error {
 
 func (f *feed[T]) inform(ctx context.Context) error {
 	ctx, fail := context.WithCancelCause(ctx)
-	api := &listWatch{api: f.api, fail: fail, watching: make(chan struct{})}
+	watching := make(chan struct{})
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: api,
+		ListerWatcher: failFast(f.api, fail, sync.OnceFunc(func() { close(watching) })),
 		ObjectType:    f.example,
 		Transform:     f.transform,
 		Handler: cache.ResourceEventHandlerFuncs{
@@ -156,7 +155,7 @@ func (f *feed[T]) inform(ctx context.Context) error {
 	var running sync.WaitGroup
 	running.Go(func() { informer.RunWithContext(ctx) })
 	// A list that may not be followed by a watch is a cache that never changes.
-	for _, step := range []<-chan struct{}{informer.HasSyncedChecker().Done(), api.watching} {
+	for _, step := range []<-chan struct{}{informer.HasSyncedChecker().Done(), watching} {
 		select {
 		case <-step:
 		case <-ctx.Done():
@@ -210,10 +209,6 @@ func (f *feed[T]) set(now outcome) {
 
 func (f *feed[T]) fail(err error) { f.set(outcome{err: cannotRead(f.name, err)}) }
 
-func cannotRead(what string, err error) error {
-	return fmt.Errorf("cannot read %s: %w", what, classify(err))
-}
-
 // list returns the values, sorted by namespace and name. A nil feed is one that
 // is turned off.
 func (f *feed[T]) list() ([]T, error) { return f.filter(func(T) bool { return true }) }
@@ -243,48 +238,38 @@ func (f *feed[T]) filter(passes func(T) bool) ([]T, error) {
 	return values, nil
 }
 
-// listWatch ends its informer at the first error.
-type listWatch struct {
-	api      *cache.ListWatch
-	fail     context.CancelCauseFunc
-	watching chan struct{}
-	once     sync.Once
+// failFast makes api end its informer at the first error.
+func failFast(api *cache.ListWatch, fail context.CancelCauseFunc, watching func()) cache.ListerWatcher {
+	return unstreamed{&cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			ctx, cancel := context.WithTimeout(ctx, listTimeout)
+			defer cancel()
+			if opts.ResourceVersion == "0" {
+				// "0" would allow a list from any time in the past.
+				opts.ResourceVersion = ""
+			}
+			list, err := api.ListWithContext(ctx, opts)
+			if err != nil {
+				fail(err)
+			}
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			late := time.AfterFunc(listTimeout, func() { fail(context.DeadlineExceeded) })
+			defer late.Stop()
+			w, err := api.WatchWithContext(ctx, opts)
+			if err != nil {
+				fail(err)
+				return nil, err
+			}
+			watching()
+			return w, nil
+		},
+	}}
 }
 
-func (lw *listWatch) ListWithContext(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	if opts.ResourceVersion == "0" {
-		// "0" would allow a list from any time in the past.
-		opts.ResourceVersion = ""
-	}
-	list, err := lw.api.ListWithContext(ctx, opts)
-	if err != nil {
-		lw.fail(err)
-	}
-	return list, err
-}
+// unstreamed keeps the informer from trying a streamed list, whose refusal by an
+// older server would count as an error here.
+type unstreamed struct{ *cache.ListWatch }
 
-func (lw *listWatch) WatchWithContext(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	late := time.AfterFunc(listTimeout, func() { lw.fail(context.DeadlineExceeded) })
-	defer late.Stop()
-	w, err := lw.api.WatchWithContext(ctx, opts)
-	if err != nil {
-		lw.fail(err)
-		return nil, err
-	}
-	lw.once.Do(func() { close(lw.watching) })
-	return w, nil
-}
-
-func (lw *listWatch) List(opts metav1.ListOptions) (runtime.Object, error) {
-	return lw.ListWithContext(context.Background(), opts)
-}
-
-func (lw *listWatch) Watch(opts metav1.ListOptions) (watch.Interface, error) {
-	return lw.WatchWithContext(context.Background(), opts)
-}
-
-// IsWatchListSemanticsUnSupported keeps the informer from trying a streamed
-// list, whose refusal by an older server would count as an error here.
-func (*listWatch) IsWatchListSemanticsUnSupported() bool { return true }
+func (unstreamed) IsWatchListSemanticsUnSupported() bool { return true }

@@ -67,10 +67,12 @@ func TestARefusalOfMachines(t *testing.T) {
 			}))
 			defer server.Close()
 			opts := Options{Hardware: true, Patching: c.patching, Changed: func() {}}
-			s, err := openSettled(t.Context(), access{config: &rest.Config{Host: server.URL}}, opts)
+			s, err := openSession(t.Context(), access{config: &rest.Config{Host: server.URL}}, opts)
 			if err != nil {
 				t.Fatal(err)
 			}
+			defer s.close()
+			await(t.Context(), callTimeout, s.allSettled)
 			_, err = s.machines.list()
 			if (err == nil) != c.lacks || (len(s.Lacks()) == 1) != c.lacks || c.lacks && len(s.troubled) > 0 {
 				t.Errorf("got %v, the lacks %v and %d probes", err, s.Lacks(), len(s.troubled))

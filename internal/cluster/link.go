@@ -4,18 +4,13 @@ package cluster
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
@@ -30,35 +25,6 @@ const (
 	// lackInterval is how often an optional permission that was refused is tried again.
 	lackInterval = 30 * time.Second
 )
-
-// ErrConnecting means that the first attempt has not come to an end.
-var ErrConnecting = errors.New("the cluster is being read")
-
-// Lacking is the kind of problem that a refused optional permission is.
-const Lacking inventory.ProblemKind = "optional permission missing"
-
-// Fault is an error that waiting will not mend, such as a refused credential.
-type Fault struct{ error }
-
-func (f Fault) Unwrap() error { return f.error }
-
-// classify marks the errors that are faults.
-func classify(err error) error {
-	var badCert *tls.CertificateVerificationError
-	// Which request met an outage is of no interest.
-	if transport := (*url.Error)(nil); errors.As(err, &transport) {
-		err = transport.Err
-	}
-	switch {
-	case apierrors.IsUnauthorized(err):
-		return Fault{fmt.Errorf("it refuses the kubeconfig's credential: %w", err)}
-	case apierrors.IsForbidden(err):
-		return Fault{fmt.Errorf("%w; `nodevouch rbac` prints the permissions that are needed", err)}
-	case errors.As(err, &badCert):
-		return Fault{fmt.Errorf("%w; the kubeconfig may be an earlier cluster's", err)}
-	}
-	return err
-}
 
 // Options say which cluster to read, and what of it.
 type Options struct {
@@ -178,17 +144,18 @@ func (l *Link) serve(ctx context.Context) (err error) {
 	}()
 	l.set(s, nil)
 	for sleep(ctx, checkInterval, s.troubled) {
-		switch now, err := l.load(); {
-		case err != nil:
+		now, err := l.load()
+		if err != nil {
 			return err
-		case now.digest != a.digest:
+		}
+		if now.digest != a.digest {
 			return ErrConnecting
 		}
 		if err := s.probe(ctx); err != nil {
 			return err
 		}
 	}
-	return ctx.Err()
+	return problem(Gone, "%w", ctx.Err())
 }
 
 // sleep waits for d or for wake, and reports whether ctx still lives.

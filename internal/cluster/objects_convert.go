@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -183,7 +182,7 @@ func mergePatch(plan metal3.Plan, resourceVersion string) ([]byte, error) {
 	for _, nic := range plan.NICs {
 		fields := map[string]json.RawMessage{}
 		if err := json.Unmarshal([]byte(cmp.Or(nic.Rest, "{}")), &fields); err != nil {
-			return nil, fmt.Errorf("keep the fields of NIC %s: %w", nic.MAC, err)
+			return nil, problem(Failing, "keep the fields of NIC %s: %w", nic.MAC, err)
 		}
 		for key, value := range map[string]string{"mac": nic.MAC, "ip": nic.IP} {
 			if value != "" {

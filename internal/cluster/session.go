@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -64,6 +63,9 @@ type Session struct {
 	opened      time.Time
 	witness     *witness
 	frozenTimes bool
+	// version and unready are as they were when the session opened.
+	version string
+	unready bool
 
 	core, certificates, coordination, authorization *rest.RESTClient
 	dynamic                                         dynamic.Interface
@@ -89,19 +91,19 @@ type Session struct {
 }
 
 func openSession(ctx context.Context, a access, opts Options) (*Session, error) {
-	s := &Session{jobs: opts.jobs(), name: a.name, identity: fmt.Sprintf("%s %x", a.config.Host, sha256.Sum256(a.config.CAData)), witness: &witness{}, troubled: make(chan struct{}, 1), changed: opts.Changed}
+	s := &Session{
+		jobs:     opts.jobs(),
+		name:     a.name,
+		identity: fmt.Sprintf("%s %x", a.config.Host, sha256.Sum256(a.config.CAData)),
+		witness:  &witness{},
+		troubled: make(chan struct{}, 1),
+		changed:  opts.Changed,
+	}
 	if err := s.makeClients(a.config); err != nil {
-		return nil, unusable("the kubeconfig", err)
+		return nil, unusable(a.source, err)
 	}
 	ctx, s.cancel = context.WithCancel(ctx)
-	err := s.checkVersion(ctx)
-	if err == nil || apierrors.IsForbidden(err) {
-		s.awaitReady(ctx)
-	}
-	if apierrors.IsForbidden(err) {
-		err = s.checkVersion(ctx)
-	}
-	if err != nil {
+	if err := s.signIn(ctx); err != nil {
 		s.close()
 		return nil, err
 	}
@@ -126,13 +128,10 @@ func (s *Session) makeClients(config *rest.Config) (err error) {
 	config.UserAgent, config.QPS, config.WarningHandler = component, -1, rest.NoWarnings{}
 	s.dialer = connrotation.NewDialer((&net.Dialer{Timeout: callTimeout}).DialContext)
 	config.Dial = s.dialer.DialContext
-	if config.Proxy == nil {
-		// This is the default, but stating it keeps client-go from caching each
-		// session's transport for ever.
-		config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
-	}
+	config.Proxy = proxyOf(config)
 	config.Wrap(s.witness.wrap)
-	if s.server, _, err = rest.DefaultServerUrlFor(config); err != nil {
+	s.server, _, err = rest.DefaultServerUrlFor(config)
+	if err != nil {
 		return err
 	}
 	client, err := rest.HTTPClientFor(config)
@@ -155,7 +154,8 @@ func (s *Session) makeClients(config *rest.Config) (err error) {
 		}
 		typed.ContentType = runtime.ContentTypeProtobuf
 		typed.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-		if *field, err = rest.RESTClientForConfigAndClient(typed, client); err != nil {
+		*field, err = rest.RESTClientForConfigAndClient(typed, client)
+		if err != nil {
 			return err
 		}
 	}
@@ -210,7 +210,8 @@ func (s *Session) Lacks() []inventory.Problem {
 func (s *Session) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	err := s.coordination.Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").Param("limit", "1").MaxRetries(0).Do(ctx).Error()
+	err := s.coordination.Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").
+		Param("limit", "1").MaxRetries(0).Do(ctx).Error()
 	// A missing permission is for the feed that needs it to report.
 	if err == nil || apierrors.IsForbidden(err) {
 		return nil
@@ -218,39 +219,55 @@ func (s *Session) probe(ctx context.Context) error {
 	return fmt.Errorf("%s: %w", s, classify(err))
 }
 
-// awaitReady lets a server that is starting load its CRDs and its RBAC. Until
-// then a resource can look absent. One that is never ready is used all the same.
-func (s *Session) awaitReady(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	for ctx.Err() == nil && !s.isReady(ctx) {
-		sleep(ctx, retryInterval/4, nil)
-	}
-}
-
-// isReady is false only if the server says so, or refuses what everybody may
-// read, as it does until it has loaded its RBAC.
-func (s *Session) isReady(ctx context.Context) bool {
-	_, err := s.get(ctx, "/readyz")
-	return !apierrors.IsInternalError(err) && !apierrors.IsForbidden(err)
-}
-
-// checkVersion also shows that the API server answers and takes our credential.
-func (s *Session) checkVersion(ctx context.Context) error {
+// signIn shows that the API server answers, takes our credential and is new enough.
+func (s *Session) signIn(ctx context.Context) error {
 	body, err := s.get(ctx, "/version")
+	if err == nil || apierrors.IsForbidden(err) {
+		readiness := s.awaitReady(ctx)
+		s.unready = apierrors.IsInternalError(readiness) || utilnet.IsTimeout(readiness)
+	}
+	if apierrors.IsForbidden(err) {
+		body, err = s.get(ctx, "/version")
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", s, classify(err))
 	}
-	var info version.Info
-	if err := json.Unmarshal(body, &info); err != nil {
-		return fmt.Errorf("%s does not give its version: %w", s, err)
-	}
-	v, err := utilversion.ParseGeneric(info.GitVersion)
+	s.version = decode[version.Info](body).GitVersion
+	v, err := utilversion.ParseGeneric(s.version)
 	s.frozenTimes = err != nil || v.LessThan(movingTimesVersion)
-	if err == nil && v.Major() > 0 && v.LessThan(minimumVersion) {
-		return Fault{fmt.Errorf("%s runs Kubernetes %s, and nodevouch needs %s (OpenShift 4.6) or later", s, v, minimumVersion)}
+	switch {
+	case s.version == "":
+		return fmt.Errorf("%s does not give its version: %w", s,
+			problem(Failing, "its answer is not that of a Kubernetes API server"))
+	case err == nil && v.Major() > 0 && v.LessThan(minimumVersion):
+		const format = "%s runs Kubernetes %s, and nodevouch needs %s (OpenShift 4.6) or later"
+		return Fault{withFix(problem(TooOld, format, s, v, minimumVersion), "upgrade the cluster")}
 	}
 	return nil
+}
+
+// awaitReady lets a server that is starting load its CRDs and its RBAC. Until
+// then a resource can look absent. One that is never ready is used all the same.
+func (s *Session) awaitReady(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	for {
+		err := s.readiness(ctx)
+		if !isStarting(err) || !sleep(ctx, retryInterval/4, nil) {
+			return err
+		}
+	}
+}
+
+func (s *Session) readiness(ctx context.Context) error {
+	_, err := s.get(ctx, "/readyz")
+	return err
+}
+
+// isStarting is true only if the server says that it is not ready, or refuses what
+// everybody may read, as it does until it has loaded its RBAC.
+func isStarting(readiness error) bool {
+	return apierrors.IsInternalError(readiness) || apierrors.IsForbidden(readiness)
 }
 
 func getJSON[T any](ctx context.Context, s *Session, path string) (value T, err error) {

@@ -34,7 +34,8 @@ func (w *witness) note(response *http.Response) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// An error page may be a proxy's, with the proxy's time.
-	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil && response.StatusCode < http.StatusMultipleChoices {
+	date, err := http.ParseTime(response.Header.Get("Date"))
+	if err == nil && response.StatusCode < http.StatusMultipleChoices {
 		w.date, w.received = date, time.Now()
 	}
 	if w.certAddrs == nil && response.TLS != nil && len(response.TLS.PeerCertificates) > 0 {

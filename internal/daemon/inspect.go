@@ -9,7 +9,6 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/doctor"
 	"github.com/nodevouch/nodevouch/internal/rbac"
@@ -34,10 +33,11 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	var s sessions
 	var running sync.WaitGroup
 	links := newClusters(cfg, func() {})
-	running.Go(func() { f.Cluster, s.nodes = links.nodes.Examine(ctx, cfg.Approve, cfg.DryRun) })
+	nodesJobs, machinesJobs := Jobs(cfg)
+	running.Go(func() { f.Cluster, s.nodes = doctor.Examine(ctx, links.nodes, nodesJobs) })
 	if links.machines != links.nodes {
-		f.Management = &cluster.Exam{}
-		running.Go(func() { *f.Management, s.machines = links.machines.Examine(ctx, cfg.Approve, cfg.DryRun) })
+		f.Management = &doctor.Exam{}
+		running.Go(func() { *f.Management, s.machines = doctor.Examine(ctx, links.machines, machinesJobs) })
 	}
 	sources := hypervisor.Open(cfg.Sources)
 	defer sources.Close()
@@ -58,9 +58,9 @@ func clusterFacts(f *doctor.Facts, s sessions) inventory.Cluster {
 	var known inventory.Cluster
 	if route := f.Cluster.Route; s.nodes != nil {
 		nodes := s.nodes.CachedNodes()
-		_, csrsErr := s.nodes.CSRs()
 		known, f.NodesKnown = nodes.Cluster, nodes.Evidence.NodesErr == nil
-		f.NodesErr = cmp.Or(csrsErr, nodes.Evidence.NodesErr, nodes.Evidence.HeartbeatsErr, known.FloatingErr)
+		f.NodesErr = cmp.Or(f.Cluster.DecidedErr, nodes.Evidence.NodesErr,
+			nodes.Evidence.HeartbeatsErr, known.FloatingErr)
 	} else if route.Server != nil {
 		// The address alone picks the network that run will take once the server is up.
 		known.APIName = route.Server.Hostname()

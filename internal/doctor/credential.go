@@ -2,12 +2,11 @@ package doctor
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/rbac"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -20,23 +19,27 @@ const (
 	noticeTime = 7 * day
 )
 
-func checkCredential(e cluster.Exam, now time.Time) []Check {
+func checkCredential(e Exam, now time.Time) Check {
 	accepted := e.Version != ""
+	p := problemIn(e.CredentialErr)
 	switch {
-	case errors.Is(e.CredentialErr, cluster.ErrHangs):
-		return fault("the credential plugin gives no answer").fix("run the command under exec in the kubeconfig by hand; it must need no input").alone()
-	case e.CredentialErr != nil && !e.Refused:
-		return fault("%v", e.CredentialErr).fix("run the command under exec in the kubeconfig by hand, and log in if it asks").alone()
+	case p.Kind == cluster.PluginHangs:
+		return fault("the credential plugin gives no answer").mend(p)
+	case p.Kind == cluster.PluginFails:
+		return fault("%v", p).mend(p)
 	case len(e.Credentials) == 0 && accepted:
-		return ok("none is sent").alone()
+		return ok("none is sent")
 	case len(e.Credentials) == 0 && e.Route.Server.Scheme == "https":
-		return fault("the kubeconfig has no credential for this context").fix("%s", freshKubeconfig(e)).alone()
+		return fault("the kubeconfig has no credential for this context").fix("%s", freshKubeconfig(e))
 	case len(e.Credentials) == 0:
-		return skipped("the API server is not reached").alone()
+		return skipped("the API server is not reached")
 	}
 	// With a certificate and a token, either is enough.
-	c := slices.MaxFunc(e.Credentials, func(a, b cluster.Credential) int { return cmp.Compare(timeLeft(a, now), timeLeft(b, now)) })
-	what, left := "the "+string(c.Kind), timeLeft(c, now)
+	c := slices.MaxFunc(e.Credentials, func(a, b cluster.Credential) int {
+		return cmp.Compare(timeLeft(a, now), timeLeft(b, now))
+	})
+	left := timeLeft(c, now)
+	what := "the " + string(c.Kind)
 	if c.User != "" {
 		what += " of " + c.User
 	}
@@ -44,19 +47,21 @@ func checkCredential(e cluster.Exam, now time.Time) []Check {
 	case left <= 0:
 		return renew(fault("%s expired on %s, %s ago", what, date(c.Until), span(left)), e, c)
 	case now.Before(c.From) && !accepted:
-		return fault("%s is valid only from %s", what, date(c.From)).fix("set the clock that is wrong:").run(syncClock).alone()
-	case e.Refused:
-		return renew(fault("the API server refuses %s, which may be revoked, expired or an earlier cluster's: %v", what, e.CredentialErr), e, c)
+		return fault("%s is valid only from %s", what, date(c.From)).fix("set the clock that is wrong:").run(syncClock)
+	case e.CredentialErr != nil:
+		const format = "the API server refuses %s, which may be revoked, expired or an earlier cluster's: %v"
+		return renew(fault(format, what, p.Cause), e, c)
 	case left < noticeTime:
-		return renew(warning("%s expires on %s, in %s", what, date(c.Until), span(left)).faultIf(left < installTime), e, c)
+		soon := warning("%s expires on %s, in %s", what, date(c.Until), span(left))
+		return renew(soon, e, c).faultIf(left < installTime)
 	case c.Kind == cluster.LoginToken:
 		return renew(warning("%s lasts a day by default", what), e, c)
 	case !accepted:
-		return skipped("the API server has not seen " + what).alone()
+		return skipped("the API server has not seen " + what)
 	case c.Until.IsZero():
-		return ok("%s is accepted", what).alone()
+		return ok("%s is accepted", what)
 	}
-	return ok("%s is accepted, and lasts for %s", what, span(left)).alone()
+	return ok("%s is accepted, and lasts for %s", what, span(left))
 }
 
 // timeLeft is long for a credential that names no end.
@@ -67,18 +72,19 @@ func timeLeft(c cluster.Credential, now time.Time) time.Duration {
 	return c.Until.Sub(now)
 }
 
-func renew(c Check, e cluster.Exam, credential cluster.Credential) []Check {
+func renew(c Check, e Exam, credential cluster.Credential) Check {
 	account, isAccount := serviceAccount(credential.User)
 	switch {
 	case isAccount && credential.Kind == cluster.Token:
 		return c.fix("%s, make a new token, and put it into %s:", asAdministrator(e), e.Kubeconfig).
-			run("kubectl -n %s create token %s --duration 720h", account.Namespace, account.Name).alone()
+			run("kubectl -n %s create token %s --duration 720h", account.Namespace, account.Name)
 	case credential.Kind == cluster.LoginToken:
-		return c.fix("run `oc login` again or, for a credential that lasts, %s", freshKubeconfig(e)).alone()
+		return c.fix("run `oc login` again or, for a credential that lasts, %s", freshKubeconfig(e))
 	case credential.Kind == cluster.ClientCertificate && credential.User == "kubernetes-admin":
-		return c.fix("renew it on a control-plane node, and copy /etc/kubernetes/admin.conf from there:").run("sudo kubeadm certs renew admin.conf").alone()
+		return c.fix("renew it on a control-plane node, and copy /etc/kubernetes/admin.conf from there:").
+			run("sudo kubeadm certs renew admin.conf")
 	}
-	return c.fix("renew it, or %s", freshKubeconfig(e)).alone()
+	return c.fix("renew it, or %s", freshKubeconfig(e))
 }
 
 func serviceAccount(user string) (rbac.Subject, bool) {
@@ -89,43 +95,36 @@ func serviceAccount(user string) (rbac.Subject, bool) {
 
 func isMissing(r cluster.Review) bool { return !r.Allowed && !r.Unserved }
 
-func checkPermissions(e cluster.Exam) []Check {
-	grant, advice := grantCommand(e)
+func checkPermissions(e Exam) []Check {
 	if e.ReviewsErr != nil {
 		return warning("not checked, as the API server does not say what this user may do: %v", e.ReviewsErr).
 			fix("if that is forbidden, restore what every user has by default, %s:", asAdministrator(e)).
-			run("kubectl create clusterrolebinding basic-users --clusterrole=system:basic-user --group=system:authenticated").alone()
+			run("kubectl create clusterrolebinding basic-users --clusterrole=system:basic-user " +
+				"--group=system:authenticated").alone()
+	}
+	var lacks []rbac.Permission
+	granted := 0
+	for _, r := range e.Reviews {
+		last := len(lacks) - 1
+		switch {
+		case r.Allowed:
+			granted++
+		case r.Unserved:
+		case last >= 0 && lacks[last].Group == r.Group && lacks[last].Resource == r.Resource && len(r.Names) == 0:
+			lacks[last].Verbs = slices.Concat(lacks[last].Verbs, r.Verbs)
+		default:
+			lacks = append(lacks, r.Permission)
+		}
 	}
 	// Each line is for one purpose, and names every permission that it lacks.
-	var purposes []string
-	lacks, granted := map[string][]rbac.Permission{}, 0
-	for _, r := range e.Reviews {
-		if r.Allowed {
-			granted++
-		}
-		if !isMissing(r) {
+	var found []Check
+	for i, p := range lacks {
+		if i > 0 && p.Purpose == lacks[i-1].Purpose {
+			found[len(found)-1].Message += "; " + describePermission(p)
 			continue
 		}
-		rules := lacks[r.Purpose]
-		switch last := len(rules) - 1; {
-		case last < 0:
-			purposes = append(purposes, r.Purpose)
-			fallthrough
-		case rules[last].Group != r.Group || rules[last].Resource != r.Resource || len(r.Names) > 0:
-			lacks[r.Purpose] = append(rules, r.Permission)
-		default:
-			rules[last].Verbs = slices.Concat(rules[last].Verbs, r.Verbs)
-		}
-	}
-	var found []Check
-	for _, purpose := range purposes {
-		var texts []string
-		for _, p := range lacks[purpose] {
-			texts = append(texts, describePermission(p))
-		}
-		c := fault("to %s, it needs to %s", purpose, strings.Join(texts, "; "))
-		c.Fix, c.Command = advice, grant
-		found = append(found, c)
+		c := warning("to %s, it needs to %s", p.Purpose, describePermission(p))
+		found = append(found, c.faultIf(!p.Optional).mend(grant(e)))
 	}
 	return orElse(found, ok("all %d that these settings need here are granted", granted))
 }
@@ -142,17 +141,19 @@ func describePermission(p rbac.Permission) string {
 	return text
 }
 
-func grantCommand(e cluster.Exam) (command, advice string) {
-	words := []string{e.Jobs.Command()}
-	advice = asAdministrator(e) + ", run:"
-	switch account, isAccount := serviceAccount(e.User); {
+func grant(e Exam) inventory.Problem {
+	command := e.Jobs.Command()
+	advice := asAdministrator(e) + ", run:"
+	account, isAccount := serviceAccount(e.User)
+	switch {
 	case e.User == rbac.ServiceAccountPrefix+rbac.DefaultAccount:
 	case isAccount:
-		words = append(words, fmt.Sprintf("--service-account=%s:%s", account.Namespace, account.Name))
+		command += " --service-account=" + account.Namespace + ":" + account.Name
 	case e.User != "":
-		words = append(words, "--user="+snapshot.ShellWord(e.User))
+		command += " --user=" + snapshot.ShellWord(e.User)
 	default:
-		words, advice = append(words, "--user=USER"), "find the user with `kubectl auth whoami` or `oc whoami`. Then, "+advice
+		command += " --user=USER"
+		advice = "find the user with `kubectl auth whoami` or `oc whoami`. Then, " + advice
 	}
-	return strings.Join(words, " ") + " | kubectl apply -f -", advice
+	return inventory.Problem{Fix: advice, Command: command + " | kubectl apply -f -"}
 }

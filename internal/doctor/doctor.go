@@ -1,16 +1,16 @@
-// Package doctor finds the faults of a set-up, and a fix for each. It decides
-// from Facts, and does no input of its own.
+// Package doctor finds the faults of a set-up, and a fix for each. Its checks decide
+// from Facts alone. The probes that they need stand apart, in probe.go.
 package doctor
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
@@ -24,9 +24,9 @@ type Facts struct {
 	Sources   []inventory.Records
 	Inventory *inventory.Inventory
 
-	Cluster cluster.Exam
+	Cluster Exam
 	// Management is nil unless the Machines are in a cluster of their own.
-	Management *cluster.Exam
+	Management *Exam
 	// NodesKnown is set if the inventory rests on the cluster's Nodes.
 	NodesKnown bool
 	// NodesErr and MachinesErr are why run could not read something of each kind.
@@ -163,6 +163,18 @@ func (c Check) run(format string, words ...string) Check {
 	return c
 }
 
+// mend takes the fix of a problem.
+func (c Check) mend(p inventory.Problem) Check {
+	c.Fix, c.Command = p.Fix, p.Command
+	return c
+}
+
+// problemIn is zero for no error.
+func problemIn(err error) inventory.Problem {
+	p, _ := errors.AsType[inventory.Problem](err)
+	return p
+}
+
 // faultIf makes a fault of a warning.
 func (c Check) faultIf(harmful bool) Check {
 	if harmful {
@@ -197,29 +209,25 @@ func list(items []string) string {
 	return strings.Join(items, "")
 }
 
-// byCount chooses the words that agree with n.
-func byCount(n int, one, many string) string {
+func isOrAre(n int) string {
 	if n == 1 {
-		return one
+		return " is"
 	}
-	return many
+	return " are"
 }
 
 const day = 24 * time.Hour
 
-// span gives a length of time in one unit. Unlike the age that snapshot.Span gives, it
-// is rounded: a clock that is 179 s ahead is 3 min ahead.
+// span rounds, where snapshot.Span cuts off: a clock that is 179 s ahead is 3 min ahead.
 func span(d time.Duration) string {
-	in := func(unit time.Duration) int64 { return int64(d.Abs().Round(unit) / unit) }
-	switch d = d.Abs(); {
-	case d < 2*time.Minute:
-		return fmt.Sprint(in(time.Second), " s")
-	case d < 2*time.Hour:
-		return fmt.Sprint(in(time.Minute), " min")
-	case d < 2*day:
-		return fmt.Sprint(in(time.Hour), " h")
+	d = d.Abs()
+	switch {
+	case d >= 2*day:
+		return snapshot.Count(int(d.Round(day)/day), "day")
+	case d >= 2*time.Minute:
+		d = d.Round(time.Minute)
 	}
-	return fmt.Sprint(in(day), " days")
+	return snapshot.Span(d)
 }
 
 func date(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }

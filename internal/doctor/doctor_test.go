@@ -35,8 +35,8 @@ var update = flag.Bool("update", false, "rewrite the golden screens")
 type setUp struct {
 	*fixture.Lab
 	worker     fixture.VM
-	exam       cluster.Exam
-	management *cluster.Exam
+	exam       Exam
+	management *Exam
 	noDHCP     bool
 	readErr    error
 }
@@ -46,12 +46,14 @@ func healthy() *setUp {
 	s.Records.Source = "libvirt at qemu:///system"
 	s.worker = s.VM("lab_worker_0", fixture.Home).Lease("worker-0", "192.0.2.10")
 	const user = rbac.ServiceAccountPrefix + rbac.DefaultAccount
-	s.exam = cluster.Exam{
+	s.exam.Exam = cluster.Exam{
 		Jobs:       rbac.Jobs{Nodes: true, Hardware: true, Patching: true, Approve: true},
 		Kubeconfig: "auth/kubeconfig", Cluster: "lab", User: user, Version: "v1.34.1",
 		Credentials: []cluster.Credential{{Kind: cluster.Token, User: user, Until: fixture.Now.Add(30 * day)}},
-		Route: cluster.Route{Server: &url.URL{Scheme: "https", Host: "k8s.home.test:6443"}, HasCA: true, SkewMargin: time.Second,
-			Dials: []cluster.Dial{{To: netip.MustParseAddrPort("192.0.2.5:6443")}}},
+	}
+	s.exam.Route = Route{
+		Server: &url.URL{Scheme: "https", Host: "k8s.home.test:6443"}, HasCA: true, SkewMargin: time.Second,
+		Dials: []Dial{{To: netip.MustParseAddrPort("192.0.2.5:6443")}},
 	}
 	for _, p := range s.exam.Jobs.Permissions() {
 		for _, single := range p.Singles() {
@@ -64,7 +66,8 @@ func healthy() *setUp {
 
 func (s *setUp) csr(name, node string, fate cluster.Fate, ago time.Duration) *cluster.Decided {
 	at := fixture.Now.Add(-ago)
-	s.exam.Decided = append(s.exam.Decided, cluster.Decided{Name: name, Node: node, Fate: fate, Created: at, At: at, Reason: "Policy"})
+	s.exam.Decided = append(s.exam.Decided,
+		cluster.Decided{Name: name, Node: node, Fate: fate, Created: at, At: at, Reason: "Policy"})
 	return &s.exam.Decided[len(s.exam.Decided)-1]
 }
 
@@ -77,7 +80,7 @@ func (s *setUp) refuse(unserved bool, resources ...string) {
 }
 
 // cutOff leaves of the exam what is known before the server answers.
-func (s *setUp) cutOff() *cluster.Route {
+func (s *setUp) cutOff() *Route {
 	s.exam.Version, s.exam.Reviews, s.exam.Decided, s.exam.Route.SkewMargin = "", nil, nil, 0
 	return &s.exam.Route
 }
@@ -98,36 +101,45 @@ func (s *setUp) diagnose() Result {
 	return Diagnose(f)
 }
 
+var socketClosed = inventory.Problem{
+	Sentence: "/run/libvirt/libvirt-sock: permission denied " +
+		"(it needs write permission, which members of the group libvirt have)",
+	Fix:     "join that group, and log in again:",
+	Command: `sudo usermod -aG libvirt "$USER"`,
+}
+
 func TestEachFinding(t *testing.T) {
-	silent := cluster.Dial{To: netip.MustParseAddrPort("[2001:db8::5]:6443"), Err: os.ErrDeadlineExceeded}
+	silent := Dial{To: netip.MustParseAddrPort("[2001:db8::5]:6443"), Err: os.ErrDeadlineExceeded}
 	for _, c := range []struct {
 		// want has every fault and warning, and text is in one of the checks.
 		want, text string
 		change     func(*setUp)
 	}{
 		{"", "home, as it holds the API server's address 192.0.2.5", func(*setUp) {}},
-		{"libvirt fault", "password prompt", func(s *setUp) { s.Records.Err = errors.New("authentication required") }},
-		{"libvirt fault", "namei -l /run/sock", func(s *setUp) { s.Records.Err = errors.New("/run/sock: permission denied (its mode is 0700)") }},
-		{"libvirt fault", "namei -l /run/a", func(s *setUp) {
-			s.Records.Err = errors.New("/run/a: permission denied (it needs write permission, which members of the group root have)")
-		}},
-		{"libvirt fault", "no firewall drops", func(s *setUp) { s.Records.Local, s.Records.Err = false, os.ErrDeadlineExceeded }},
-		{"libvirt fault", "virsh -c qemu:///session list", func(s *setUp) {
-			s.Records.Source, s.Records.Err = "libvirt at qemu:///session", errors.New("no socket at /run/user/7/libvirt/libvirt-sock")
-		}},
+		{"libvirt fault", "join that group", func(s *setUp) { s.Records.Err = fmt.Errorf("%w", socketClosed) }},
+		{"libvirt warning", "join that group", func(s *setUp) { s.Records.NetworksErr = socketClosed }},
+		{"files fault", "usermod", func(s *setUp) { s.LeaseFile(); s.More[0].Err = socketClosed }},
 		{"", "has no libvirt", func(s *setUp) {
 			s.Records = inventory.Records{Kind: inventory.Absent}
 			s.LeaseFile(inventory.Lease{MAC: "52:54:00:00:00:01", Addr: netip.MustParseAddr("192.0.2.9")})
 		}},
-		{"files warning", "no live lease, and 1 expired", func(s *setUp) { s.LeaseFile(inventory.Lease{Expiry: fixture.Now.Add(-time.Hour)}) }},
-		{"files warning", "file0:3: odd", func(s *setUp) { s.ReservationFile(); s.More[0].Warnings = []string{"file0:3: odd"} }},
-		{"dhcp fault", `<range start="192.0.2.129" end="192.0.2.254"/>`, func(s *setUp) { s.noDHCP, s.Network(fixture.Home).Leases = true, nil }},
+		{"files warning", "no live lease, and 1 expired", func(s *setUp) {
+			s.LeaseFile(inventory.Lease{Expiry: fixture.Now.Add(-time.Hour)})
+		}},
+		{"files warning", "file0:3: odd", func(s *setUp) {
+			s.ReservationFile()
+			s.More[0].Warnings = []string{"file0:3: odd"}
+		}},
+		{"dhcp fault", `<range start="192.0.2.129" end="192.0.2.254"/>`, func(s *setUp) {
+			s.noDHCP, s.Network(fixture.Home).Leases = true, nil
+		}},
 		{"", "only static addresses", func(s *setUp) {
 			s.noDHCP, s.Network(fixture.Home).Leases = true, nil
 			s.State("lab_worker_0=worker-0,192.0.2.10")
 		}},
 		{"dhcp fault", "no DHCP on br9", func(s *setUp) {
-			s.Options.Networks, s.worker.Domain().NICs[0] = []string{"br9"}, inventory.NIC{MAC: s.worker.MAC, Device: "br9"}
+			s.Options.Networks, s.worker.Domain().NICs[0] = []string{"br9"}, inventory.NIC{MAC: s.worker.MAC,
+				Device: "br9"}
 		}},
 		{"hosts warning", "no domain is on it yet", func(s *setUp) {
 			s.noDHCP, s.Network(fixture.Home).Leases, s.Records.Domains = true, nil, nil
@@ -135,13 +147,26 @@ func TestEachFinding(t *testing.T) {
 		}},
 		{"hosts warning", "no host yet", func(s *setUp) { s.Records.Domains = nil }},
 		{"leases fault", "is running, but has no lease", func(s *setUp) { s.VM("a", fixture.Home) }},
-		{"leases warning", "has run for 20 s", func(s *setUp) { s.VM("a", fixture.Home).Domain().Started = fixture.Now.Add(-20 * time.Second) }},
-		{"", "each running domain", func(s *setUp) { s.Node("a", s.VM("a", fixture.Home).Reserve("a", "192.0.2.3").UUID, "192.0.2.3") }},
-		{"", "1 is off", func(s *setUp) { s.VM("a", fixture.Home).Off(); s.VM("b", fixture.Other).Domain().Emulated = true }},
-		{"names warning", "lab_old (off) has the name worker-0", func(s *setUp) { s.VM("lab_old", fixture.Home).Lease("worker-0", "192.0.2.11").Off() }},
+		{"leases warning", "has run for 20 s", func(s *setUp) {
+			s.VM("a", fixture.Home).Domain().Started = fixture.Now.Add(-20 * time.Second)
+		}},
+		{"", "each running domain", func(s *setUp) {
+			s.Node("a", s.VM("a", fixture.Home).Reserve("a", "192.0.2.3").UUID, "192.0.2.3")
+		}},
+		{"", "1 is off", func(s *setUp) {
+			s.VM("a", fixture.Home).Off()
+			s.VM("b", fixture.Other).Domain().Emulated = true
+		}},
+		{"names warning", "lab_old (off) has the name worker-0", func(s *setUp) {
+			s.VM("lab_old", fixture.Home).Lease("worker-0", "192.0.2.11").Off()
+		}},
 		{"names warning", "gave that name to domain worker-0", func(s *setUp) { s.VM("worker-0", fixture.Other) }},
-		{"names fault", "domain worker-0 (off) takes precedence", func(s *setUp) { s.VM("worker-0", fixture.Home).Off() }},
-		{"names warning", `"2001:db8::9" from its lease`, func(s *setUp) { s.VM("lab_a", fixture.Home).Lease("2001:db8::9", "192.0.2.11") }},
+		{"names fault", "domain worker-0 (off) takes precedence", func(s *setUp) {
+			s.VM("worker-0", fixture.Home).Off()
+		}},
+		{"names warning", `"2001:db8::9" from its lease`, func(s *setUp) {
+			s.VM("lab_a", fixture.Home).Lease("2001:db8::9", "192.0.2.11")
+		}},
 		{"macs fault", "domain clone and domain lab_worker_0 have the MAC", func(s *setUp) {
 			s.VM("clone", fixture.Home).Domain().NICs[0].MAC, s.Options.Only = s.worker.MAC, []string{"lab_*"}
 			s.State("lab_worker_0=worker-0,192.0.2.10")
@@ -151,16 +176,26 @@ func TestEachFinding(t *testing.T) {
 			s.VM("a", fixture.Home).Reserve("a", "192.0.2.3").Off()
 			s.VM("b", fixture.Home).Reserve("b", "192.0.2.3").Off()
 		}},
-		{"addresses fault", "lab_worker_0 has the address 192.0.2.10", func(s *setUp) { s.VM("a", fixture.Home).Lease("a", "192.0.2.10").Off() }},
-		{"dns fault", "echo 'IP k8s.home.test'", func(s *setUp) { s.cutOff().ResolveErr = &net.DNSError{Err: "no such host"} }},
-		{"port warning", "another address answers", func(s *setUp) { s.exam.Route.Dials = append(s.exam.Route.Dials, silent) }},
+		{"addresses fault", "lab_worker_0 has the address 192.0.2.10", func(s *setUp) {
+			s.VM("a", fixture.Home).Lease("a", "192.0.2.10").Off()
+		}},
+		{"dns fault", "echo 'IP k8s.home.test'", func(s *setUp) {
+			s.cutOff().ResolveErr = &net.DNSError{Err: "no such host"}
+		}},
+		{"port warning", "another address answers", func(s *setUp) {
+			s.exam.Route.Dials = append(s.exam.Route.Dials, silent)
+		}},
 		{"", "6443 is open", func(s *setUp) {
-			s.exam.Route.Dials = append(s.exam.Route.Dials, cluster.Dial{To: silent.To, Err: syscall.ECONNREFUSED})
+			s.exam.Route.Dials = append(s.exam.Route.Dials, Dial{To: silent.To, Err: syscall.ECONNREFUSED})
 		}},
 		{"port fault", "ip route get 192.0.2.5", func(s *setUp) { s.cutOff().Dials[0].Err = syscall.ENETUNREACH }},
-		{"port fault, credential fault", "expired", func(s *setUp) { s.cutOff().Dials[0], s.exam.Credentials[0].Until = silent, fixture.Now }},
+		{"port fault, credential fault", "expired", func(s *setUp) {
+			s.cutOff().Dials[0], s.exam.Credentials[0].Until = silent, fixture.Now
+		}},
 		{"tls fault", "load balancer", func(s *setUp) { s.cutOff().TLSErr = io.EOF }},
-		{"tls fault", "valid only from", func(s *setUp) { s.rejectCertificate(time.Hour, day, x509.CertificateInvalidError{}) }},
+		{"tls fault", "valid only from", func(s *setUp) {
+			s.rejectCertificate(time.Hour, day, x509.CertificateInvalidError{})
+		}},
 		{"tls fault", "--certificate-authority=FILE", func(s *setUp) {
 			s.rejectCertificate(-day, day, x509.UnknownAuthorityError{})
 			s.exam.Route.HasCA, s.exam.Kubeconfig = false, "100%s"
@@ -168,27 +203,44 @@ func TestEachFinding(t *testing.T) {
 		{"tls warning", "not verified", func(s *setUp) { s.exam.Route.Insecure = true }},
 		{"", "agrees", func(s *setUp) { s.exam.Route.Skew, s.exam.Route.SkewMargin = 12*time.Second, 4*time.Second }},
 		{"clock fault, credential fault", "expired", func(s *setUp) { s.exam.Route.Skew = 31 * day }},
-		{"credential warning", "lasts a day", func(s *setUp) { s.exam.Credentials = []cluster.Credential{{Kind: cluster.LoginToken}} }},
+		{"credential warning", "lasts a day", func(s *setUp) {
+			s.exam.Credentials = []cluster.Credential{{Kind: cluster.LoginToken}}
+		}},
 		{"", "lasts for 30 days", func(s *setUp) {
-			s.exam.Credentials = append(s.exam.Credentials, cluster.Credential{Kind: cluster.ClientCertificate, Until: fixture.Now.Add(-day)})
+			s.exam.Credentials = append(s.exam.Credentials,
+				cluster.Credential{Kind: cluster.ClientCertificate, Until: fixture.Now.Add(-day)})
 		}},
 		{"server warning", "not ready", func(s *setUp) { s.exam.Unready = true }},
-		{"server fault", "upgrade", func(s *setUp) { s.exam.ServerErr = errors.New("it runs 1.18, and nodevouch needs 1.19") }},
+		{"server fault", "upgrade", func(s *setUp) {
+			s.exam.ServerErr = inventory.Problem{Kind: cluster.TooOld, Fix: "upgrade"}
+		}},
 		{"", "all 23", func(s *setUp) { s.refuse(true, "egressips", "machines/status") }},
 		{"permissions fault", "--user=USER", func(s *setUp) { s.refuse(false, "events"); s.exam.User = "" }},
-		{"permissions warning", "not checked", func(s *setUp) { s.exam.Reviews, s.exam.ReviewsErr = nil, errors.New("forbidden") }},
+		{"permissions warning", "not checked", func(s *setUp) {
+			s.exam.Reviews, s.exam.ReviewsErr = nil, errors.New("forbidden")
+		}},
 		{"objects fault", "webhook is down", func(s *setUp) { s.readErr = errors.New("webhook is down") }},
 		{"", "none is overdue", func(s *setUp) { s.csr("csr-b", "b", cluster.Unsigned, time.Second) }},
-		{"signer fault", "the signer refused csr-b", func(s *setUp) { s.csr("csr-b", "b", cluster.SignerFailed, time.Second) }},
-		{"signer fault", "CSRs cannot be read", func(s *setUp) { s.exam.DecidedErr = cluster.ErrHangs }},
+		{"signer fault", "the signer refused csr-b", func(s *setUp) {
+			s.csr("csr-b", "b", cluster.SignerFailed, time.Second)
+		}},
+		{"objects fault", "CSRs cannot be read", func(s *setUp) { s.exam.DecidedErr, s.readErr = io.EOF, io.EOF }},
+		{"permissions warning", "rbac --patch-addresses=false |", func(s *setUp) {
+			s.exam.Jobs.Patching = false
+			s.exam.Reviews = []cluster.Review{{Permission: s.exam.Jobs.ToRead("cluster.x-k8s.io", "machines")}}
+		}},
 		{"denials warning", "csr-b", func(s *setUp) { s.csr("csr-b", "worker-0", cluster.Denied, 2*time.Hour) }},
 		{"denials fault", "delete csr/csr-b --kubeconfig auth/kubeconfig --context 'my 100%'", func(s *setUp) {
 			s.csr("csr-b", "b", cluster.Denied, time.Minute)
 			s.exam.Context = "my 100%"
 		}},
-		{"server warning", "verbose' --context lab", func(s *setUp) { s.exam.Unready, s.exam.Kubeconfig, s.exam.Context = true, "a:b", "lab" }},
+		{"server warning", "verbose' --context lab", func(s *setUp) {
+			s.exam.Unready, s.exam.Kubeconfig, s.exam.Context = true, "a:b", "lab"
+		}},
 		{"permissions fault", "logged in to k8s.home.test:6443", func(s *setUp) { s.refuse(false, "events") }},
-		{"denials fault", "delete csr/--all", func(s *setUp) { s.csr("--all", "worker-0", cluster.Denied, time.Minute) }},
+		{"denials fault", "delete csr/--all", func(s *setUp) {
+			s.csr("--all", "worker-0", cluster.Denied, time.Minute)
+		}},
 	} {
 		t.Run(c.text, func(t *testing.T) {
 			s := healthy()
@@ -198,12 +250,14 @@ func TestEachFinding(t *testing.T) {
 			for _, check := range s.diagnose().Checks {
 				all += fmt.Sprintln(check)
 				if check.Status == Fault || check.Status == Warning {
-					if found = append(found, fmt.Sprint(check.Name, " ", check.Status)); check.Fix == "" {
+					found = append(found, fmt.Sprint(check.Name, " ", check.Status))
+					if check.Fix == "" {
 						t.Errorf("no fix for %v", check)
 					}
 				}
 			}
-			if got := strings.Join(found, ", "); got != c.want || !strings.Contains(all, c.text) || strings.Contains(all, "%!") {
+			got := strings.Join(found, ", ")
+			if got != c.want || !strings.Contains(all, c.text) || strings.Contains(all, "%!") {
 				t.Errorf("got %q, want %q with %q, in:\n%s", got, c.want, c.text, all)
 			}
 		})
@@ -216,7 +270,7 @@ func TestScreens(t *testing.T) {
 	for name, change := range map[string]func(*setUp){
 		"healthy": func(*setUp) {},
 		"unreachable": func(s *setUp) {
-			s.Records.Err = errors.New("/run/libvirt/libvirt-sock: permission denied (it needs write permission, which members of the group libvirt have)")
+			s.Records.Err = socketClosed
 			s.cutOff().Dials[0].Err = os.ErrDeadlineExceeded
 		},
 		"faults": func(s *setUp) {
@@ -229,11 +283,13 @@ func TestScreens(t *testing.T) {
 			s.csr("csr-b", "worker-1", cluster.Unsigned, 13*time.Minute)
 			denied := s.csr(rude, "worker-2", cluster.Denied, time.Hour)
 			denied.By, denied.Message = "kubelet-csr-approver", rude
-			s.management = &cluster.Exam{KubeconfigErr: errors.New("the kubeconfig management does not exist yet")}
+			s.management = &Exam{}
+			s.management.KubeconfigErr = inventory.Problem{Sentence: "the kubeconfig management does not exist yet"}
 		},
 		"many": func(s *setUp) {
 			for i := range 13 {
-				s.VM(fmt.Sprintf("lab_extra_%02d", i), fixture.Home).Lease("localhost", fmt.Sprint("192.0.2.", 20+i)).Domain().Emulated = true
+				s.VM(fmt.Sprintf("lab_extra_%02d", i), fixture.Home).
+					Lease("localhost", fmt.Sprint("192.0.2.", 20+i)).Domain().Emulated = true
 			}
 		},
 	} {

@@ -13,10 +13,11 @@ import (
 
 func mayRun(h *inventory.Host) bool { return h.State != inventory.Off }
 
-func describe(hosts []*inventory.Host) string {
+func describe(hosts ...*inventory.Host) string {
 	names := make([]string, len(hosts))
 	for i, h := range hosts {
-		if names[i] = h.String(); !mayRun(h) {
+		names[i] = h.String()
+		if !mayRun(h) {
 			names[i] += " (off)"
 		}
 	}
@@ -41,18 +42,23 @@ func checkNames(inv *inventory.Inventory) []Check {
 			if isAddress(s) {
 				continue
 			}
-			owners, short := inv.Lookup(s.Value, false), inventory.ShortName(s.Value)
+			owners := inv.Lookup(s.Value, false)
+			short := inventory.ShortName(s.Value)
 			switch {
 			case len(owners) > 1 && slices.Contains(owners, h):
-				if contested = true; !tied[short] {
+				contested = true
+				if !tied[short] {
 					tied[short] = true
-					found = append(found, warning("%s have the name %s, so no CSR passes under it", describe(owners), short).faultIf(mayRun(h)).
-						fix("give all but one another host name, in the guest and in any reservation or --host, or leave them out with --only"))
+					found = append(found, warning("%s have the name %s, so no CSR passes under it",
+						describe(owners...), short).faultIf(mayRun(h)).
+						fix("give all but one another host name, in the guest and in any reservation or --host, "+
+							"or leave them out with --only"))
 				}
 			case len(owners) > 0 && !slices.Contains(owners, h):
 				contested = true
 				found = append(found, warning("%s has the name %s from %s, but %s takes precedence",
-					describe([]*inventory.Host{h}), s.Value, s.Origin.Phrase(), describe(owners)).faultIf(mayRun(h) && len(h.Names) == 0).
+					describe(h), s.Value, s.Origin.Phrase(), describe(owners...)).
+					faultIf(mayRun(h) && len(h.Names) == 0).
 					fix("give it another host name, in the guest or with %s", nameFlag(h)))
 			default:
 				void = append(void, s)
@@ -69,7 +75,8 @@ func checkNames(inv *inventory.Inventory) []Check {
 func nameless(h *inventory.Host, void []inventory.SetAside) Check {
 	c := warning("%s has no name, so no client CSR can match it", h)
 	if len(void) > 0 {
-		c = warning("%s has no name: %q from %s does not count, as %s", h, void[0].Value, void[0].Origin.Phrase(), void[0].Why)
+		c = warning("%s has no name: %q from %s does not count, as %s",
+			h, void[0].Value, void[0].Origin.Phrase(), void[0].Why)
 	}
 	return c.fix("if it is to be a node, reserve its name in DHCP or add %s", nameFlag(h))
 }
@@ -92,7 +99,8 @@ func checkMACs(f Facts) []Check {
 	for _, h := range f.Inventory.Hosts() {
 		for _, mac := range h.MACs {
 			twins := slices.DeleteFunc(slices.Clone(holders[mac]), func(o *inventory.Host) bool {
-				return o.UUID == h.UUID || !slices.ContainsFunc(o.Networks, func(name string) bool { return isOn(h, name) })
+				shares := slices.ContainsFunc(o.Networks, func(name string) bool { return isOn(h, name) })
+				return o.UUID == h.UUID || !shares
 			})
 			if len(twins) == 0 {
 				continue
@@ -101,7 +109,7 @@ func checkMACs(f Facts) []Check {
 			twins = append(twins, h)
 			slices.SortFunc(twins, byRunningThenName)
 			spare := twins[len(twins)-1]
-			found = append(found, warning("%s have the MAC %s", describe(twins), mac).faultIf(mayRun(twins[1])).
+			found = append(found, warning("%s have the MAC %s", describe(twins...), mac).faultIf(mayRun(twins[1])).
 				fix("remove the <mac> line from all but one, and libvirt picks a new MAC for its next start:").
 				run("virsh -c %s edit --domain %s", uriOf(spare.Source), spare.Domain))
 		}
@@ -123,8 +131,10 @@ func checkAddresses(inv *inventory.Inventory) []Check {
 				continue
 			}
 			is4 := netip.MustParseAddr(s.Value).Is4()
-			harmful := mayRun(h) && !slices.ContainsFunc(h.Addresses, func(a inventory.Address) bool { return a.Addr.Is4() == is4 })
-			c := warning("%s has the address %s from %s, but %s", describe([]*inventory.Host{h}), s.Value, s.Origin.Phrase(), s.Why).faultIf(harmful)
+			sameFamily := func(a inventory.Address) bool { return a.Addr.Is4() == is4 }
+			harmful := mayRun(h) && !slices.ContainsFunc(h.Addresses, sameFamily)
+			c := warning("%s has the address %s from %s, but %s", describe(h), s.Value, s.Origin.Phrase(), s.Why).
+				faultIf(harmful)
 			if s.Origin == inventory.FromLease {
 				c = c.fix("reserve another address for %s in DHCP, and make it renew its lease", h)
 			} else {
@@ -132,7 +142,8 @@ func checkAddresses(inv *inventory.Inventory) []Check {
 			}
 			// Of two that tie, each would name the other.
 			if i, seen := at[s.Value]; !seen {
-				at[s.Value], found = len(found), append(found, c)
+				at[s.Value] = len(found)
+				found = append(found, c)
 			} else if harmful && found[i].Status != Fault {
 				found[i] = c
 			}

@@ -21,12 +21,14 @@ func checkHosts(g group, f Facts) {
 	for _, s := range f.Sources {
 		if s.Kind == inventory.Hypervisor || s.Kind == inventory.Absent {
 			hasHypervisor = hasHypervisor || s.Kind == inventory.Hypervisor
-			if g.add("libvirt", checkLibvirt(s)); s.Err != nil {
+			g.add("libvirt", checkLibvirt(s))
+			if s.Err != nil {
 				*g.obstacle = "libvirt cannot be read"
 			}
 			continue
 		}
-		if g.add("files", checkFile(s, f.Now)...); s.Err != nil || s.Unsettled != nil {
+		g.add("files", checkFile(s, f.Now)...)
+		if s.Err != nil || s.Unsettled != nil {
 			unread = "a file cannot be relied on"
 		}
 	}
@@ -99,7 +101,8 @@ func checkDHCPOn(f Facts, name string) Check {
 		}
 		switch n := s.Networks[at]; {
 		case !n.Active:
-			return fault("network %s is stopped", name).fix("start it:").run("virsh -c %s net-start --network %s", uriOf(s.Source), name)
+			return fault("network %s is stopped", name).
+				fix("start it:").run("virsh -c %s net-start --network %s", uriOf(s.Source), name)
 		case n.LeasesErr != nil:
 			return fault("libvirt cannot list the leases of %s: %v", name, n.LeasesErr).
 				fix("on the hypervisor, mend or remove the bad entry in /var/lib/libvirt/dnsmasq/%s.status", n.Bridge)
@@ -113,15 +116,17 @@ func checkDHCPOn(f Facts, name string) Check {
 			}
 		}
 	}
+	elsewhere := func(h *inventory.Host) bool { return !isOn(h, name) }
+	hosts := slices.DeleteFunc(slices.Clone(f.Inventory.Hosts()), elsewhere)
 	switch {
 	case served:
 		return ok("libvirt serves DHCP on %s", name)
 	case hasLeaseFile:
 		return ok("libvirt serves no DHCP on %s, so the leases come from --leases", name)
-	case slices.ContainsFunc(f.Inventory.Hosts(), func(h *inventory.Host) bool { return isOn(h, name) && len(h.Addresses) > 0 }):
+	case slices.ContainsFunc(hosts, func(h *inventory.Host) bool { return len(h.Addresses) > 0 }):
 		// The check of the leases names any host that has none.
 		return ok("libvirt serves no DHCP on %s, so only static addresses are known", name)
-	case hasStatic && !slices.ContainsFunc(f.Inventory.Hosts(), func(h *inventory.Host) bool { return isOn(h, name) }):
+	case hasStatic && len(hosts) == 0:
 		return ok("libvirt serves no DHCP on %s, and no domain is on it yet", name)
 	}
 	return lacking
@@ -151,12 +156,14 @@ func spareRange(gateways []netip.Prefix) (first, last netip.Addr, found bool) {
 func checkScope(f Facts) []Check {
 	var found []Check
 	for _, oddity := range f.Inventory.Oddities() {
-		ofAFile := slices.ContainsFunc(f.Sources, func(s inventory.Records) bool { return slices.Contains(s.Warnings, oddity) })
+		ofAFile := slices.ContainsFunc(f.Sources,
+			func(s inventory.Records) bool { return slices.Contains(s.Warnings, oddity) })
 		if !ofAFile && oddity != f.Inventory.NoLeases() {
 			found = append(found, warning("%s", oddity).fix("compare it with the output of:").run("nodevouch hosts"))
 		}
 	}
-	hosts, off := f.Inventory.Hosts(), 0
+	hosts := f.Inventory.Hosts()
+	off := 0
 	for _, h := range hosts {
 		if h.State == inventory.Off {
 			off++
@@ -164,9 +171,10 @@ func checkScope(f Facts) []Check {
 	}
 	switch {
 	case len(hosts) == 0:
-		return orElse(found, warning("there is no host yet").fix("if there should be, see which network they are on:").run("nodevouch hosts"))
+		return orElse(found, warning("there is no host yet").
+			fix("if there should be, see which network they are on:").run("nodevouch hosts"))
 	case off > 0:
-		return orElse(found, ok("%s, of which %d %s off", snapshot.Count(len(hosts), "host"), off, byCount(off, "is", "are")))
+		return orElse(found, ok("%s, of which %d%s off", snapshot.Count(len(hosts), "host"), off, isOrAre(off)))
 	}
 	return orElse(found, ok("%s", snapshot.Count(len(hosts), "host")))
 }
@@ -180,7 +188,9 @@ func checkLeases(f Facts) []Check {
 		}
 		running++
 		// A lease that another has taken is for the check of the addresses.
-		lost := slices.ContainsFunc(h.SetAside, func(s inventory.SetAside) bool { return s.Origin == inventory.FromLease && isAddress(s) })
+		lost := slices.ContainsFunc(h.SetAside, func(s inventory.SetAside) bool {
+			return s.Origin == inventory.FromLease && isAddress(s)
+		})
 		if !lost && !slices.ContainsFunc(h.Addresses, func(a inventory.Address) bool { return isInUse(h, a) }) {
 			found = append(found, withoutLease(h, f.Now))
 		}
@@ -197,9 +207,13 @@ func isInUse(h *inventory.Host, a inventory.Address) bool {
 }
 
 func withoutLease(h *inventory.Host, now time.Time) Check {
-	runs, booting := "is running", false
+	runs, first := "is running", ""
 	if !h.Started.IsZero() {
-		runs, booting = "has run for "+span(now.Sub(h.Started)), now.Sub(h.Started) < bootTime
+		runs = "has run for " + span(now.Sub(h.Started))
+	}
+	booting := now.Sub(h.Started) < bootTime
+	if booting {
+		first = "give it time to boot. Then, "
 	}
 	name, ip, reserved := "NAME", "IP", ""
 	if len(h.Names) > 0 {
@@ -209,13 +223,10 @@ func withoutLease(h *inventory.Host, now time.Time) Check {
 		ip = h.Addresses[0].Addr.String()
 		reserved = ", though " + ip + " is set down for it"
 	}
-	first := ""
-	if booting {
-		first = "give it time to boot. Then, "
-	}
 	// With an address of the administrator's, its CSRs pass without a lease.
 	return warning("%s %s, but has no lease%s", h, runs, reserved).faultIf(!booting && reserved == "").
-		fix("%sif its address is static, add --host %s. If it is no node, leave it out with --only. Else see why it does not boot:",
+		fix("%sif its address is static, add --host %s. If it is no node, leave it out with --only. "+
+			"Else see why it does not boot:",
 			first, snapshot.ShellWord(h.Domain+"="+name+","+ip)).
 		run("virsh -c %s console --domain %s", uriOf(h.Source), h.Domain)
 }
@@ -233,9 +244,10 @@ func checkKVM(f Facts) []Check {
 				emulated = append(emulated, d.Name)
 			}
 		}
-		if slices.Sort(emulated); len(emulated) > 0 {
-			found = append(found, warning("%s %s emulated without KVM, and may be too slow for an installer's time limits",
-				list(emulated), byCount(len(emulated), "is", "are")).
+		slices.Sort(emulated)
+		if len(emulated) > 0 {
+			found = append(found, warning("%s emulated without KVM, and may be too slow for an installer's time limits",
+				list(emulated)+isOrAre(len(emulated))).
 				fix("make `virt-host-validate qemu` pass on the hypervisor, and then set <domain type='kvm'> in each:").
 				run("virsh -c %s edit --domain %s", uriOf(s.Source), emulated[0]))
 		}

@@ -3,7 +3,6 @@ package doctor
 import (
 	"strings"
 
-	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
@@ -20,16 +19,16 @@ func flagInFormat(flag, value string) string {
 
 // sameFile makes kubectl use the same kubeconfig. A list of files can only come
 // from KUBECONFIG, which kubectl reads too.
-func sameFile(e cluster.Exam) string {
+func sameFile(e Exam) string {
 	if strings.Contains(e.Kubeconfig, ":") {
 		return ""
 	}
 	return flagInFormat("--kubeconfig", e.Kubeconfig)
 }
 
-func sameCluster(e cluster.Exam) string { return sameFile(e) + flagInFormat("--context", e.Context) }
+func sameCluster(e Exam) string { return sameFile(e) + flagInFormat("--context", e.Context) }
 
 // asAdministrator is for a command that this kubeconfig's user may not run.
-func asAdministrator(e cluster.Exam) string {
+func asAdministrator(e Exam) string {
 	return "with kubectl logged in to " + e.Route.Server.Host + " as its administrator"
 }

@@ -1,7 +1,7 @@
 package doctor
 
 import (
-	"context"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -14,49 +14,46 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/cluster"
 )
 
 func isTimeout(err error) bool {
-	var timeout net.Error
-	return errors.Is(err, context.DeadlineExceeded) || errors.As(err, &timeout) && timeout.Timeout()
+	timeout, ok := errors.AsType[net.Error](err)
+	return ok && timeout.Timeout()
 }
 
-func isUnreachable(err error) bool {
-	return errors.Is(err, syscall.EHOSTUNREACH) || errors.Is(err, syscall.ENETUNREACH)
+func bypassProxy(r Route) string {
+	return "correct proxy-url in the kubeconfig or HTTPS_PROXY; to go round the latter, " +
+		"add " + r.Server.Hostname() + " to NO_PROXY"
 }
 
-func bypassProxy(r cluster.Route) string {
-	return "correct proxy-url in the kubeconfig or HTTPS_PROXY; to go round the latter, add " + r.Server.Hostname() + " to NO_PROXY"
-}
-
-func checkName(f Facts, r cluster.Route) []Check {
-	host := r.FirstHop().Hostname()
+func checkName(f Facts, r Route) Check {
+	host := r.firstHop().Hostname()
 	var addrs []string
 	for _, d := range r.Dials {
 		addrs = append(addrs, d.To.Addr().String())
 	}
 	_, notAddress := netip.ParseAddr(host)
 	why := fmt.Sprint(r.ResolveErr)
-	if dnsErr := (*net.DNSError)(nil); errors.As(r.ResolveErr, &dnsErr) {
+	if dnsErr, ok := errors.AsType[*net.DNSError](r.ResolveErr); ok {
 		why = dnsErr.Err
 	}
 	switch {
 	case r.ResolveErr != nil && r.Proxy != nil:
-		return fault("the proxy's name %s does not resolve: %s", host, why).fix("%s", bypassProxy(r)).alone()
+		return fault("the proxy's name %s does not resolve: %s", host, why).fix("%s", bypassProxy(r))
 	case r.Proxy != nil:
-		return ok("%s is left to the proxy at %s", r.Server.Hostname(), r.Proxy.Host).alone()
+		return ok("%s is left to the proxy at %s", r.Server.Hostname(), r.Proxy.Host)
 	case r.ResolveErr != nil:
-		c := fault("%s does not resolve: %s", host, why)
 		ip, where := addressOf(f, host)
+		c := fault("%s does not resolve: %s", host, why).
+			run("echo %s | sudo tee -a /etc/hosts", cmp.Or(ip, "IP")+" "+host)
 		if ip == "" {
-			return c.fix("add it to this machine's DNS or, with the API's address, to /etc/hosts:").run("echo %s | sudo tee -a /etc/hosts", "IP "+host).alone()
+			return c.fix("add it to this machine's DNS or, with the API's address, to /etc/hosts:")
 		}
-		return c.fix("%s has it, but this machine does not ask there. Add it to /etc/hosts:", where).run("echo %s | sudo tee -a /etc/hosts", ip+" "+host).alone()
+		return c.fix("%s has it, but this machine does not ask there. Add it to /etc/hosts:", where)
 	case notAddress == nil:
-		return ok("%s is an address, and needs no DNS", host).alone()
+		return ok("%s is an address, and needs no DNS", host)
 	}
-	return ok("%s is %s", host, list(addrs)).alone()
+	return ok("%s is %s", host, list(addrs))
 }
 
 // addressOf looks a name up in what the administrator told the lab's own DNS.
@@ -64,7 +61,8 @@ func addressOf(f Facts, name string) (ip, where string) {
 	for _, s := range f.Sources {
 		for _, n := range s.Networks {
 			for _, entry := range n.DNS {
-				if !n.Active || !entry.Addr.IsValid() || !strings.EqualFold(strings.TrimSuffix(entry.Name, "."), strings.TrimSuffix(name, ".")) {
+				same := strings.EqualFold(strings.TrimSuffix(entry.Name, "."), strings.TrimSuffix(name, "."))
+				if !same || !n.Active || !entry.Addr.IsValid() {
 					continue
 				}
 				if s.Kind != inventory.Hypervisor {
@@ -77,20 +75,21 @@ func addressOf(f Facts, name string) (ip, where string) {
 	return "", ""
 }
 
-func checkPort(r cluster.Route) []Check {
+func checkPort(r Route) []Check {
 	if r.TunnelErr != nil {
 		why := r.TunnelErr.Error()
 		if isTimeout(r.TunnelErr) {
 			why = "it gave no answer in time"
 		}
 		return fault("the proxy at %s does not connect to %s: %s", r.Proxy.Host, r.Server.Host, why).
-			fix("the proxy must let you in, resolve that name, and allow and reach port %s. Or %s", r.Server.Port(), bypassProxy(r)).alone()
+			fix("the proxy must let you in, resolve that name, and allow and reach port %s. Or %s",
+				r.Server.Port(), bypassProxy(r)).alone()
 	}
 	var found []Check
 	for _, d := range r.Dials {
 		switch {
 		case d.Err == nil:
-		case !r.Connected():
+		case !r.connected():
 			found = append(found, closedPort(r, d))
 		// The next address is tried at once after a refusal, but not after silence.
 		case isTimeout(d.Err):
@@ -105,7 +104,7 @@ func checkPort(r cluster.Route) []Check {
 	return orElse(found, ok("%s is open", r.Server.Host))
 }
 
-func closedPort(r cluster.Route, d cluster.Dial) Check {
+func closedPort(r Route, d Dial) Check {
 	var c Check
 	to, port := d.To.String(), fmt.Sprint(d.To.Port())
 	if r.Proxy != nil {
@@ -115,16 +114,21 @@ func closedPort(r cluster.Route, d cluster.Dial) Check {
 	switch {
 	case errors.Is(d.Err, syscall.ECONNREFUSED):
 		c = fault("%s refuses the connection, so nothing listens there or a firewall rejects it", to).
-			fix("wait for the API server or start it and its load balancer, or correct the kubeconfig's server. On %s, this shows what listens:", d.To.Addr()).
+			fix("wait for the API server or start it and its load balancer, or correct the kubeconfig's server. "+
+				"On %s, this shows what listens:", d.To.Addr()).
 			run("ss -ltn sport = %s", ":"+port)
 	case isTimeout(d.Err):
-		c = fault("%s is silent for %s, so a firewall drops the packets or the machine is down", to, span(cluster.StepTimeout)).
-			fix("open TCP port %s in each firewall on the way (see `sudo nft list ruleset`). With firewalld:", port).run(open, port+"/tcp")
+		c = fault("%s is silent for %s, so a firewall drops the packets or the machine is down", to, span(stepTimeout)).
+			fix("open TCP port %s in each firewall on the way (see `sudo nft list ruleset`). With firewalld:", port).
+			run(open, port+"/tcp")
 	case errors.Is(d.Err, syscall.EHOSTUNREACH):
 		c = fault("there is no route to %s, so no machine has that address or a firewall rejects it", to).
-			fix("start the machine that has %s, or open the port in its firewall. With firewalld:", d.To.Addr()).run(open, port+"/tcp")
+			fix("start the machine that has %s, or open the port in its firewall. With firewalld:", d.To.Addr()).
+			run(open, port+"/tcp")
 	default:
-		c = fault("%v", d.Err).fix("start the cluster's network, or add a route to it. This shows the way:").run("ip route get %s", d.To.Addr().String())
+		c = fault("%v", d.Err).
+			fix("start the cluster's network, or add a route to it. This shows the way:").
+			run("ip route get %s", d.To.Addr().String())
 	}
 	if r.Proxy != nil {
 		return c.fix("start the proxy and open its port, or %s", bypassProxy(r)).run("")
@@ -132,27 +136,30 @@ func closedPort(r cluster.Route, d cluster.Dial) Check {
 	return c
 }
 
-func checkTLS(e cluster.Exam, now time.Time) []Check {
+func checkTLS(e Exam, now time.Time) Check {
 	r := e.Route
 	var rejected *tls.CertificateVerificationError
 	switch {
 	case errors.As(r.TLSErr, &rejected) && len(rejected.UnverifiedCertificates) > 0:
-		return badCertificate(e, rejected, now).alone()
+		return badCertificate(e, rejected, now)
 	case isTimeout(r.TLSErr):
 		return fault("%s takes the connection, but does not answer", r.Server.Host).
-			fix("the API server hangs, or its load balancer has no server behind it; restart it, or wait if it is starting").alone()
+			fix("the API server hangs, or its load balancer has no server behind it; restart it, " +
+				"or wait if it is starting")
 	case r.TLSErr != nil:
 		return fault("the handshake with %s fails: %v", r.Server.Host, r.TLSErr).
-			fix("see that this is the API server's port, and that its load balancer has a server behind it").alone()
+			fix("see that this is the API server's port, and that its load balancer has a server behind it")
 	case r.Server.Scheme != "https":
-		return warning("%s is reached without TLS", r.Server.Host).fix("unless this is `kubectl proxy`, give the kubeconfig's server as https://").alone()
+		return warning("%s is reached without TLS", r.Server.Host).
+			fix("unless this is `kubectl proxy`, give the kubeconfig's server as https://")
 	case r.Insecure:
-		return warning("the server's certificate is not verified").fix("replace insecure-skip-tls-verify in the kubeconfig with the cluster's CA").alone()
+		return warning("the server's certificate is not verified").
+			fix("replace insecure-skip-tls-verify in the kubeconfig with the cluster's CA")
 	}
-	return ok("the server's certificate is valid and trusted").alone()
+	return ok("the server's certificate is valid and trusted")
 }
 
-func badCertificate(e cluster.Exam, rejected *tls.CertificateVerificationError, now time.Time) Check {
+func badCertificate(e Exam, rejected *tls.CertificateVerificationError, now time.Time) Check {
 	cert := rejected.UnverifiedCertificates[0]
 	switch {
 	case errors.As(rejected.Err, &x509.HostnameError{}):
@@ -163,20 +170,27 @@ func badCertificate(e cluster.Exam, rejected *tls.CertificateVerificationError, 
 		if len(names) > 0 {
 			return fault("the server's certificate is not for %s, but for %s", e.Route.Server.Hostname(), list(names)).
 				fix("if this is the right server, expect one of its names:").
-				run("kubectl"+sameFile(e)+" config set-cluster %s --tls-server-name=%s", e.Cluster, strings.Replace(names[0], "*", "api", 1))
+				run("kubectl"+sameFile(e)+" config set-cluster %s --tls-server-name=%s",
+					e.Cluster, strings.Replace(names[0], "*", "api", 1))
 		}
 	case now.Before(cert.NotBefore):
-		return fault("the server's certificate is valid only from %s, and this machine's clock says %s", date(cert.NotBefore), date(now)).
+		return fault("the server's certificate is valid only from %s, and this machine's clock says %s",
+			date(cert.NotBefore), date(now)).
 			fix("set the clock that is wrong, on this machine or on the control plane:").run(syncClock)
 	case now.After(cert.NotAfter):
-		return fault("the server's certificate expired on %s, and this machine's clock says %s", date(cert.NotAfter), date(now)).
-			fix("if that clock is right, renew the control plane's certificates. OpenShift does so by itself after a start. With kubeadm, run this on each control-plane node, and restart its static pods:").
+		return fault("the server's certificate expired on %s, and this machine's clock says %s",
+			date(cert.NotAfter), date(now)).
+			fix("if that clock is right, renew the control plane's certificates. " +
+				"OpenShift does so by itself after a start. With kubeadm, run this on each control-plane node, " +
+				"and restart its static pods:").
 			run("sudo kubeadm certs renew all")
 	case errors.As(rejected.Err, &x509.UnknownAuthorityError{}) && e.Route.HasCA:
-		return fault("the kubeconfig's CA did not sign the server's certificate, which %s issued on %s; the kubeconfig may be an earlier cluster's",
+		return fault("the kubeconfig's CA did not sign the server's certificate, which %s issued on %s; "+
+			"the kubeconfig may be an earlier cluster's",
 			cert.Issuer, date(cert.NotBefore)).fix("%s", freshKubeconfig(e))
 	case errors.As(rejected.Err, &x509.UnknownAuthorityError{}):
-		return fault("the kubeconfig has no CA, and this machine does not trust %s", cert.Issuer).fix("add the cluster's CA:").
+		return fault("the kubeconfig has no CA, and this machine does not trust %s", cert.Issuer).
+			fix("add the cluster's CA:").
 			run("kubectl"+sameFile(e)+" config set-cluster %s --embed-certs --certificate-authority=FILE", e.Cluster)
 	}
 	return fault("%v", rejected).fix("%s", freshKubeconfig(e))

@@ -26,17 +26,20 @@ func (r Result) Text(style screen.Style) string {
 		if c.Group != last.Group {
 			lines = append(lines, "", style.Bold(headings[c.Group]))
 		}
-		if seen++; c.Group != last.Group || c.Name != last.Name {
+		seen++
+		if c.Group != last.Group || c.Name != last.Name {
 			seen = 1
 		}
-		if last = c; seen > maxShown {
+		last = c
+		if seen > maxShown {
 			if seen > maxShown+1 {
 				lines = lines[:len(lines)-1]
 			}
 			lines = append(lines, fmt.Sprintf("%sand %d more, which -o json lists", indent, seen-maxShown))
 			continue
 		}
-		head := fmt.Sprintf("  %s%*s%-*s", paint[c.Status](string(c.Status)), statusWidth-len(c.Status), "", nameWidth, c.Name)
+		status := paint[c.Status](string(c.Status)) + strings.Repeat(" ", statusWidth-len(c.Status))
+		head := fmt.Sprintf("  %s%-*s", status, nameWidth, c.Name)
 		lines = append(lines, screen.Wrap(c.Message, head, indent))
 		if next := i + 1; next < len(r.Checks) && seen < maxShown && sharesFix(c, r.Checks[next]) {
 			continue
@@ -87,7 +90,8 @@ func wrapCommand(command, indent string) string {
 		case line == "":
 			line = indent + word
 		case len(line)+1+needed > screen.Width:
-			done, line = done+line+continued+"\n", indent+"  "+word
+			done += line + continued + "\n"
+			line = indent + "  " + word
 		default:
 			line += " " + word
 		}

@@ -2,7 +2,6 @@ package rbac
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"slices"
@@ -97,12 +96,6 @@ func (j Jobs) Manifest(s Subject) Manifest {
 		})
 	}
 	return m
-}
-
-// JSON gives the List.
-func (m Manifest) JSON() ([]byte, error) {
-	text, err := json.MarshalIndent(m, "", "  ")
-	return append(text, '\n'), err
 }
 
 // YAML gives a document for each object, and says what each rule is for.

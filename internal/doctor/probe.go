@@ -1,4 +1,4 @@
-package cluster
+package doctor
 
 import (
 	"cmp"
@@ -9,15 +9,33 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
+	"slices"
 	"sync"
 	"time"
 
-	"k8s.io/client-go/rest"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
-// StepTimeout bounds a name's look-up and a connection. It lets a lost packet
+// stepTimeout bounds a name's look-up and a connection. It lets a lost packet
 // be sent again twice.
-const StepTimeout = 5 * time.Second
+const stepTimeout = 5 * time.Second
+
+// Exam is what the probes found of one cluster.
+type Exam struct {
+	cluster.Exam
+	Route Route
+}
+
+// Examine traces the way to the link's cluster, and examines that if it is reached.
+// The session, which may be nil, lasts until ctx ends.
+func Examine(ctx context.Context, link *cluster.Link, jobs rbac.Jobs) (e Exam, s *cluster.Session) {
+	e.Exam, s = link.Examine(ctx, jobs, func(to cluster.Endpoint) bool {
+		e.Route = traceRoute(ctx, to)
+		return e.Route.connected() && e.Route.TunnelErr == nil && e.Route.TLSErr == nil
+	})
+	return e, s
+}
 
 // Route is how far an attempt to reach the API server came. What follows the
 // first failure is zero.
@@ -45,20 +63,12 @@ type Dial struct {
 	Err error
 }
 
-// FirstHop is the proxy, or else the server.
-func (r Route) FirstHop() *url.URL { return cmp.Or(r.Proxy, r.Server) }
+func (r Route) firstHop() *url.URL { return cmp.Or(r.Proxy, r.Server) }
 
-// Connected reports whether any address of the first hop took a connection.
-func (r Route) Connected() bool {
-	for _, d := range r.Dials {
-		if d.Err == nil {
-			return true
-		}
-	}
-	return false
+// connected reports whether any address of the first hop took a connection.
+func (r Route) connected() bool {
+	return slices.ContainsFunc(r.Dials, func(d Dial) bool { return d.Err == nil })
 }
-
-func (r Route) open() bool { return r.Connected() && r.TunnelErr == nil && r.TLSErr == nil }
 
 // withPort drops all but the scheme and the host, and spells out the port.
 func withPort(u *url.URL) *url.URL {
@@ -69,27 +79,22 @@ func withPort(u *url.URL) *url.URL {
 	return &url.URL{Scheme: u.Scheme, Host: net.JoinHostPort(u.Hostname(), port)}
 }
 
-// traceRoute takes the steps of a request one by one. Its error is about the
-// configuration, which makeClients must have completed.
-func traceRoute(ctx context.Context, config *rest.Config, server *url.URL) (Route, error) {
-	proxy, err := config.Proxy(&http.Request{URL: server})
-	if err != nil {
-		return Route{}, err
+// traceRoute takes the steps of a request one by one.
+func traceRoute(ctx context.Context, to cluster.Endpoint) Route {
+	r := Route{Server: withPort(to.Server), Proxy: withPort(to.Proxy)}
+	if to.TLS != nil {
+		r.HasCA, r.Insecure = to.TLS.RootCAs != nil, to.TLS.InsecureSkipVerify
 	}
-	// A plugin that hangs must not look like a server that does.
-	tlsConfig, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: config.TLSClientConfig})
-	if err != nil {
-		return Route{}, err
+	r.Dials, r.ResolveErr = dialAll(ctx, r.firstHop())
+	if r.connected() {
+		transport := &http.Transport{Proxy: http.ProxyURL(to.Proxy), TLSClientConfig: to.TLS, DisableKeepAlives: true}
+		r.greet(ctx, to.Server, transport)
 	}
-	r := Route{Server: withPort(server), Proxy: withPort(proxy), HasCA: len(config.CAData)+len(config.CAFile) > 0, Insecure: config.Insecure}
-	if r.Dials, r.ResolveErr = dialAll(ctx, r.FirstHop()); r.Connected() {
-		r.greet(ctx, server, &http.Transport{Proxy: http.ProxyURL(proxy), TLSClientConfig: tlsConfig, DisableKeepAlives: true})
-	}
-	return r, nil
+	return r
 }
 
 func dialAll(ctx context.Context, hop *url.URL) ([]Dial, error) {
-	lookup, cancel := context.WithTimeout(ctx, StepTimeout)
+	lookup, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	port, err := net.DefaultResolver.LookupPort(lookup, "tcp", hop.Port())
 	if err != nil {
@@ -101,8 +106,9 @@ func dialAll(ctx context.Context, hop *url.URL) ([]Dial, error) {
 	for i, addr := range addrs {
 		running.Go(func() {
 			to := netip.AddrPortFrom(addr.Unmap(), uint16(port))
-			conn, err := (&net.Dialer{Timeout: StepTimeout}).DialContext(ctx, "tcp", to.String())
-			if dials[i] = (Dial{to, err}); err == nil {
+			conn, err := (&net.Dialer{Timeout: stepTimeout}).DialContext(ctx, "tcp", to.String())
+			dials[i] = Dial{to, err}
+			if err == nil {
 				_ = conn.Close()
 			}
 		})
@@ -114,7 +120,7 @@ func dialAll(ctx context.Context, hop *url.URL) ([]Dial, error) {
 // greet sends a request with no token. Any answer will do, since even a refusal
 // has the server's time.
 func (r *Route) greet(ctx context.Context, server *url.URL, transport *http.Transport) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*stepTimeout)
 	defer cancel()
 	// A proxy that speaks TLS has a handshake of its own, before the server's.
 	begun, connected := make(chan struct{}, 2), make(chan time.Time, 1)
@@ -127,7 +133,7 @@ func (r *Route) greet(ctx context.Context, server *url.URL, transport *http.Tran
 		GotConn:           func(httptrace.GotConnInfo) { connected <- time.Now() },
 	})
 	target := &url.URL{Scheme: server.Scheme, Host: server.Host, Path: path.Join("/", server.Path, "version")}
-	request := &http.Request{Method: http.MethodGet, URL: target, Header: http.Header{"User-Agent": {component}}}
+	request := &http.Request{Method: http.MethodGet, URL: target, Header: http.Header{"User-Agent": {"nodevouch"}}}
 	response, err := transport.RoundTrip(request.WithContext(ctx))
 	switch {
 	case err == nil:

@@ -1,0 +1,121 @@
+package cluster
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"strings"
+	"syscall"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+)
+
+// Each error of this package is or wraps an inventory.Problem of one of these
+// kinds. One cause keeps its kind, in whatever words each request meets it.
+const (
+	NoKubeconfig  inventory.ProblemKind = "the kubeconfig is not there yet"
+	BadKubeconfig inventory.ProblemKind = "the kubeconfig cannot be used"
+	BadContext    inventory.ProblemKind = "the kubeconfig lacks the context"
+	BadProxy      inventory.ProblemKind = "the kubeconfig's proxy is not valid"
+
+	Connecting  inventory.ProblemKind = "the cluster is being read"
+	Unresolved  inventory.ProblemKind = "the API server's name does not resolve"
+	Unreachable inventory.ProblemKind = "the API server has no route"
+	Gone        inventory.ProblemKind = "the API server has gone"
+	Silent      inventory.ProblemKind = "the API server is silent"
+	Untrusted   inventory.ProblemKind = "the API server is not trusted"
+	Starting    inventory.ProblemKind = "the API server is starting"
+	Busy        inventory.ProblemKind = "the API server is busy"
+	TooOld      inventory.ProblemKind = "the API server is too old"
+	// Failing is for every other error that a request meets.
+	Failing inventory.ProblemKind = "the API server fails"
+
+	PluginFails  inventory.ProblemKind = "the credential plugin fails"
+	PluginHangs  inventory.ProblemKind = "the credential plugin hangs"
+	Unauthorized inventory.ProblemKind = "the credential is refused"
+	Forbidden    inventory.ProblemKind = "a permission is missing"
+	Lacking      inventory.ProblemKind = "an optional permission is missing"
+	Overtaken    inventory.ProblemKind = "the object has changed"
+)
+
+var (
+	// ErrConnecting means that the first attempt has not come to an end.
+	ErrConnecting error = problem(Connecting, "the cluster is being read")
+	// ErrOvertaken means that the object changed or went after it was judged. With
+	// another approver or controller about, that is normal.
+	ErrOvertaken error = problem(Overtaken, "the object has changed since it was read")
+)
+
+// Fault is an error that waiting will not mend, such as a refused credential.
+type Fault struct{ error }
+
+func (f Fault) Unwrap() error { return f.error }
+
+// problem takes its sentence and its cause as fmt.Errorf does.
+func problem(kind inventory.ProblemKind, format string, args ...any) inventory.Problem {
+	err := fmt.Errorf(format, args...)
+	return inventory.Problem{Kind: kind, Sentence: err.Error(), Cause: errors.Unwrap(err)}
+}
+
+func withFix(p inventory.Problem, fix string) inventory.Problem {
+	p.Fix = fix
+	return p
+}
+
+// classify makes a problem of what client-go returns.
+func classify(err error) error {
+	// Which request met an outage is of no interest.
+	if transport, ok := errors.AsType[*url.Error](err); ok {
+		err = transport.Err
+	}
+	switch {
+	case err == nil, errors.As(err, &inventory.Problem{}):
+		return err
+	case apierrors.IsUnauthorized(err):
+		return Fault{problem(Unauthorized, "it refuses the kubeconfig's credential: %w", err)}
+	case apierrors.IsForbidden(err):
+		return Fault{problem(Forbidden, "%w; `nodevouch rbac` prints the permissions that are needed", err)}
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return Fault{problem(Untrusted, "%w; the kubeconfig may be an earlier cluster's", err)}
+	// client-go gives a plugin's failure no type.
+	case strings.HasPrefix(err.Error(), "getting credentials"):
+		return withFix(problem(PluginFails, "%w", err),
+			"run the command under exec in the kubeconfig by hand, and log in if it asks")
+	}
+	return problem(outageKind(err), "%w", err)
+}
+
+func outageKind(err error) inventory.ProblemKind {
+	switch {
+	case errors.As(err, new(*net.DNSError)):
+		return Unresolved
+	case errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):
+		return Unreachable
+	case utilnet.IsTimeout(err), apierrors.IsTimeout(err), apierrors.IsServerTimeout(err):
+		return Silent
+	case apierrors.IsTooManyRequests(err):
+		return Busy
+	// HTTP/2 tells of a lost connection only in words.
+	case errors.As(err, new(*net.OpError)), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF),
+		utilnet.IsProbableEOF(err), utilnet.IsHTTP2ConnectionLost(err), strings.Contains(err.Error(), "GOAWAY"):
+		return Gone
+	}
+	return Failing
+}
+
+func cannotRead(what string, err error) error {
+	return fmt.Errorf("cannot read %s: %w", what, classify(err))
+}
+
+func writeError(err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return ErrOvertaken
+	}
+	return classify(err)
+}
