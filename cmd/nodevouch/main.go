@@ -26,16 +26,13 @@ const (
 	exitUsage  = 2
 )
 
-// errLogged is a failure whose cause is in the log already.
-var errLogged = errors.New("failed")
-
-// failure is an error from a command's work, as against its usage or config.
-type failure struct{ error }
+// errLogged is a failure whose cause has been told already.
+const errLogged = exitStatus(exitFailed)
 
 // usageError is bad usage that shows only once the settings are read.
 type usageError struct{ error }
 
-// exitStatus ends the program with another program's status.
+// exitStatus ends the program with that status, and says nothing more.
 type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
@@ -76,15 +73,11 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 	var status exitStatus
 	err := root.ExecuteContext(ctx)
-	switch {
-	case err == nil || errors.As(err, &status):
+	if err == nil || errors.As(err, &status) {
 		return int(status)
-	case errors.As(err, &failure{}):
-		return exitFailed
-	default:
-		printError(stderr, err)
-		return exitUsage
 	}
+	printError(stderr, err)
+	return exitUsage
 }
 
 // printError escapes each line, since an error may quote a file or the journal.
@@ -101,7 +94,7 @@ func failed(cmd *cobra.Command, err error) error {
 		return nil
 	}
 	printError(cmd.ErrOrStderr(), err)
-	return failure{err}
+	return errLogged
 }
 
 const switchHint = "a switch is turned off as in --approve=false"
@@ -131,13 +124,11 @@ func configured(cmd *cobra.Command, withCluster bool, work workFunc) *cobra.Comm
 			log.Warn(warning)
 		}
 		err = work(cmd, cfg, log)
-		if err == nil || errors.As(err, &usageError{}) {
+		if err == nil || errors.Is(err, errLogged) || errors.As(err, &usageError{}) {
 			return err
 		}
-		if !errors.Is(err, errLogged) {
-			log.Error(err)
-		}
-		return failure{err}
+		log.Error(err)
+		return errLogged
 	}
 	return cmd
 }

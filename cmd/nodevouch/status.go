@@ -52,10 +52,10 @@ func takeSnapshot(cmd *cobra.Command, cfg config.Config) (taken snapshot.Snapsho
 }
 
 func watchStatus(cmd *cobra.Command, cfg config.Config) (err error) {
-	live := screen.NewLive(cmd.OutOrStdout(), cfg.JSON)
+	update := screen.Live(cmd.OutOrStdout(), cfg.JSON)
 	// Ctrl-C is how a live view ends, so it is no failure.
 	_ = daemon.View(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
-		err = live.Show(s)
+		err = update(s)
 		return err == nil
 	})
 	if err != nil {

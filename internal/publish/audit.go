@@ -32,8 +32,7 @@ type AuditLog struct {
 	wake chan struct{}
 
 	mu      sync.Mutex
-	queue   [][]byte
-	size    int
+	queue   []byte
 	dropped int
 }
 
@@ -50,11 +49,10 @@ func OpenAuditLog(path string, log logrus.FieldLogger) (*AuditLog, error) {
 // Append queues a line for Run.
 func (a *AuditLog) Append(line []byte) {
 	a.mu.Lock()
-	if a.size+len(line) > mostQueued {
+	if len(a.queue)+len(line) > mostQueued {
 		a.dropped++
 	} else {
-		a.queue = append(a.queue, line)
-		a.size += len(line)
+		a.queue = append(a.queue, line...)
 	}
 	a.mu.Unlock()
 	nudge(a.wake)
@@ -102,9 +100,6 @@ func (a *AuditLog) flush() (unwritten, dropped int, err error) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, line := range lines[:written] {
-		a.size -= len(line)
-	}
 	a.queue = a.queue[written:]
 	if len(a.queue) == 0 {
 		a.queue = nil
@@ -113,10 +108,11 @@ func (a *AuditLog) flush() (unwritten, dropped int, err error) {
 	if err == nil {
 		a.dropped = 0
 	}
-	return len(a.queue), dropped, err
+	return bytes.Count(a.queue, []byte("\n")), dropped, err
 }
 
-func (a *AuditLog) write(lines [][]byte) (written int, err error) {
+// write returns the length of the lines that it wrote whole.
+func (a *AuditLog) write(lines []byte) (written int, err error) {
 	if err := os.MkdirAll(filepath.Dir(a.path), 0o755); err != nil {
 		return 0, err
 	}
@@ -131,11 +127,11 @@ func (a *AuditLog) write(lines [][]byte) (written int, err error) {
 	if err := mendEnd(file); err != nil {
 		return 0, err
 	}
-	for _, line := range lines {
+	for line := range bytes.Lines(lines) {
 		if _, err := file.Write(line); err != nil {
 			return written, errors.Join(err, mendEnd(file))
 		}
-		written++
+		written += len(line)
 	}
 	return written, nil
 }

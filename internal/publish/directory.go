@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -33,11 +33,8 @@ type Directory struct {
 	path string
 	log  logrus.FieldLogger
 	wake chan struct{}
-
-	mu sync.Mutex
-	// latest and contact make a snapshot only when it is to be written. contact is
-	// the last one that has the cluster.
-	latest, contact func() snapshot.Snapshot
+	// contact is the last state that has the cluster.
+	latest, contact atomic.Pointer[State]
 }
 
 // OpenDirectory makes the directory if need be.
@@ -48,14 +45,12 @@ func OpenDirectory(path string, log logrus.FieldLogger) (*Directory, error) {
 	return &Directory{path: path, log: log, wake: make(chan struct{}, 1)}, nil
 }
 
-// Offer replaces the snapshot that Run is to write.
-func (d *Directory) Offer(build func() snapshot.Snapshot, hasCluster bool) {
-	d.mu.Lock()
-	d.latest = build
-	if hasCluster {
-		d.contact = build
+// Offer replaces the state that Run is to write.
+func (d *Directory) Offer(state State) {
+	if state.Snapshot.Cluster != "" {
+		d.contact.Store(&state)
 	}
-	d.mu.Unlock()
+	d.latest.Store(&state)
 	nudge(d.wake)
 }
 
@@ -83,19 +78,17 @@ func (d *Directory) Run(ctx context.Context) {
 }
 
 func (d *Directory) write() error {
-	d.mu.Lock()
-	latest, contact := d.latest, d.contact
-	d.mu.Unlock()
+	latest, contact := d.latest.Load(), d.contact.Load()
 	if latest == nil {
 		return nil
 	}
-	s := latest()
+	s := latest.WithChecks()
 	err := cmp.Or(d.replaceJSON(SnapshotFile, s), d.replace(summaryFile, []byte(screen.Summary(s))))
 	switch {
 	case s.Cluster != "":
 		_ = os.Remove(filepath.Join(d.path, contactFile))
 	case contact != nil:
-		return cmp.Or(err, d.replaceJSON(contactFile, contact()))
+		return cmp.Or(err, d.replaceJSON(contactFile, contact.WithChecks()))
 	}
 	return err
 }

@@ -97,7 +97,8 @@ func TestReportKeepsTheLastSightOfTheCluster(t *testing.T) {
 	d, err := OpenDirectory(path, nil)
 	must(t, err)
 	offer := func(cluster string) {
-		d.Offer(func() snapshot.Snapshot { return snapshot.Snapshot{Cluster: cluster} }, cluster != "")
+		s := snapshot.Snapshot{Cluster: cluster}
+		d.Offer(State{Snapshot: s, WithChecks: func() snapshot.Snapshot { return s }})
 		start(t, d.Run)()
 	}
 	offer("first")

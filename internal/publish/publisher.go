@@ -112,7 +112,7 @@ func (p *Publisher) HasReport() bool { return p.directory != nil }
 // SetState replaces what the report directory, the gauges and /readyz show.
 func (p *Publisher) SetState(state State) {
 	if p.directory != nil {
-		p.directory.Offer(state.WithChecks, state.Snapshot.Cluster != "")
+		p.directory.Offer(state)
 	}
 	if p.metrics != nil {
 		state.WithChecks = nil

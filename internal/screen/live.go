@@ -12,38 +12,31 @@ import (
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// Live shows one snapshot after another. A terminal is drawn over. Anything
-// else gets a further copy whenever more than the time has changed.
-type Live struct {
-	out   io.Writer
-	json  bool
-	shown string
-}
+// Live returns a function that shows one snapshot after another. A terminal is drawn
+// over. Anything else gets a further copy whenever more than the time has changed.
+func Live(out io.Writer, asJSON bool) func(snapshot.Snapshot) error {
+	shown := ""
+	return func(s snapshot.Snapshot) error {
+		timeless := &page{}
+		timeless.status(s)
+		before := shown
+		shown = snapshot.Gist(timeless.String())
 
-// NewLive returns a view that has shown nothing yet.
-func NewLive(out io.Writer, json bool) *Live { return &Live{out: out, json: json} }
-
-// Show brings the view up to date.
-func (l *Live) Show(s snapshot.Snapshot) error {
-	timeless := &page{}
-	timeless.status(s)
-	before := l.shown
-	l.shown = snapshot.Gist(timeless.String())
-
-	frame := "nodevouch status at " + s.Time.Local().Format(time.TimeOnly) + "\n\n" + Status(s, StyleFor(l.out))
-	switch {
-	case !l.json && isTerminal(l.out):
-		width, height, _ := term.GetSize(int(l.out.(*os.File).Fd()))
-		frame = redraw(frame, width, height, before == "")
-	case l.shown == before:
-		return nil
-	case l.json:
-		return snapshot.WriteJSON(l.out, s)
-	default:
-		frame += "\n"
+		frame := "nodevouch status at " + s.Time.Local().Format(time.TimeOnly) + "\n\n" + Status(s, StyleFor(out))
+		switch {
+		case !asJSON && isTerminal(out):
+			width, height, _ := term.GetSize(int(out.(*os.File).Fd()))
+			frame = redraw(frame, width, height, before == "")
+		case shown == before:
+			return nil
+		case asJSON:
+			return snapshot.WriteJSON(out, s)
+		default:
+			frame += "\n"
+		}
+		_, err := io.WriteString(out, frame)
+		return err
 	}
-	_, err := io.WriteString(l.out, frame)
-	return err
 }
 
 // redraw writes over the last frame, which does not flicker as clearing would.
