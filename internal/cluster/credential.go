@@ -3,15 +3,14 @@ package cluster
 import (
 	"bytes"
 	"cmp"
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
 	"os"
 	"strings"
 	"time"
 
 	"k8s.io/client-go/rest"
+	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/nodevouch/nodevouch/internal/rbac"
 )
@@ -42,7 +41,8 @@ type Credential struct {
 // credentialsOf lists them in the order in which the API server tries them.
 func credentialsOf(config *rest.Config, inPod bool) []Credential {
 	var all []Credential
-	if cert := firstCertificate(config.CertData); cert != nil {
+	if chain, err := certutil.ParseCertsPEM(config.CertData); err == nil {
+		cert := chain[0]
 		all = append(all, Credential{ClientCertificate, cert.Subject.CommonName, cert.NotBefore, cert.NotAfter})
 	}
 	// The file wins where there are both. With no file there is no content.
@@ -87,13 +87,4 @@ func ReadToken(token string) Credential {
 		c.Until = time.Unix(int64(claims.Expiry), 0)
 	}
 	return c
-}
-
-func firstCertificate(data []byte) *x509.Certificate {
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
-			return cert
-		}
-	}
-	return nil
 }

@@ -224,6 +224,8 @@ func span(d time.Duration) string {
 	switch {
 	case d >= 2*day:
 		return snapshot.Count(int(d.Round(day)/day), "day")
+	case d >= 3*time.Hour:
+		d = d.Round(time.Hour)
 	case d >= 2*time.Minute:
 		d = d.Round(time.Minute)
 	}

@@ -203,6 +203,9 @@ func TestEachFinding(t *testing.T) {
 		{"tls warning", "not verified", func(s *setUp) { s.exam.Route.Insecure = true }},
 		{"", "agrees", func(s *setUp) { s.exam.Route.Skew, s.exam.Route.SkewMargin = 12*time.Second, 4*time.Second }},
 		{"clock fault, credential fault", "expired", func(s *setUp) { s.exam.Route.Skew = 31 * day }},
+		{"credential warning", "in 24 h", func(s *setUp) {
+			s.exam.Credentials[0].Until = fixture.Now.Add(day - 5*time.Minute)
+		}},
 		{"credential warning", "lasts a day", func(s *setUp) {
 			s.exam.Credentials = []cluster.Credential{{Kind: cluster.LoginToken}}
 		}},

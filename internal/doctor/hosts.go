@@ -233,14 +233,11 @@ func withoutLease(h *inventory.Host, now time.Time) Check {
 
 func checkKVM(f Facts) []Check {
 	var found []Check
-	hosts := map[string]*inventory.Host{}
-	for _, h := range f.Inventory.Hosts() {
-		hosts[h.UUID] = h
-	}
 	for _, s := range f.Sources {
 		var emulated []string
 		for _, d := range s.Domains {
-			if h := hosts[d.UUID]; h != nil && h.Source == s.Source && d.Emulated {
+			h, _ := f.Inventory.Domain(d.UUID)
+			if d.Emulated && slices.Contains(f.Inventory.Hosts(), h) && h.Source == s.Source {
 				emulated = append(emulated, d.Name)
 			}
 		}

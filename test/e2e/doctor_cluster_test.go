@@ -238,6 +238,17 @@ subjects: [{kind: ServiceAccount, namespace: default, name: %[1]s}]`, name, stri
 	}
 	s.doctor(0, "--kubeconfig", account("any-signer", wide)).has("cluster permissions ok")
 
+	// The first release's roles had no optional permission.
+	var needed []rbac.Permission
+	for _, p := range (rbac.Jobs{Nodes: true, Hardware: true, Approve: true}).Permissions() {
+		if !p.Optional {
+			needed = append(needed, p.Singles()...)
+		}
+	}
+	released := []string{"--kubeconfig", account("no-machines", needed), "--patch-addresses=false"}
+	s.doctor(0, released...).has("cluster permissions warning", "list and watch machines").has("cluster objects ok")
+	s.command(0, append([]string{"status"}, released...)...)
+
 	// The command in the fix is one that mends it.
 	flags := []string{"--kubeconfig", account("lacks-all", nil), "--patch-addresses=false"}
 	fix := s.doctor(1, flags...).has("cluster signer skipped").has("cluster objects skipped").find("cluster permissions fault", "list and watch nodes").Command

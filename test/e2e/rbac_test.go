@@ -52,7 +52,7 @@ func TestNarrowerRoles(t *testing.T) {
 		refused []string
 	}{
 		{observer, []string{"--dry-run"}, nothing, []string{`"certificatesigningrequests/approval"`, `"machines/status"`, `"baremetalhosts/status"`}},
-		{approver, []string{"--patch-addresses=false"}, "approved true, explained true, patched false false", []string{`cannot list resource "machines"`}},
+		{approver, []string{"--patch-addresses=false"}, "approved true, explained true, patched false false", []string{`cannot list resource "hardwaredata"`}},
 		{patcher, []string{"--approve=false"}, "approved false, explained false, patched true true", []string{`"certificatesigningrequests/approval"`}},
 		{workload, []string{"--machines-kubeconfig", management}, "approved true, explained true, patched true true", []string{`cannot list resource "baremetalhosts"`}},
 	} {
