@@ -2,7 +2,6 @@ package approver
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -18,28 +17,29 @@ type check struct {
 	needed bool
 }
 
-var (
-	commonChecks = []check{
+// checks are in the order in which they are made.
+func (t *trial) checks() []check {
+	says := func(text string) func(*trial) string { return func(*trial) string { return text } }
+	checks := []check{
 		{"form", (*trial).checkForm, (*trial).describeForm, true},
 		{"requester", (*trial).checkRequester, (*trial).describeRequester, false},
-		{"evidence", (*trial).checkEvidence, func(*trial) string { return "the cluster's Nodes could be read" }, true},
+		{"evidence", (*trial).checkEvidence, says("the cluster's Nodes could be read"), true},
 		{"host", (*trial).findHost, (*trial).describeName, true},
 		{"power", (*trial).checkPower, (*trial).describePower, false},
 	}
-	identityCheck = check{"identity", (*trial).checkIdentity, (*trial).describeIdentity, false}
-	clientChecks  = slices.Concat(commonChecks, []check{{"silence", (*trial).checkSilence, (*trial).describeSilence, false}, identityCheck})
-	servingChecks = slices.Concat(commonChecks, []check{
-		identityCheck,
-		{"names", (*trial).checkNames, (*trial).describeNames, false},
-		{"addresses", (*trial).checkAddresses, (*trial).describeAddresses, false},
-	})
-)
-
-func checksOf(kind Kind) []check {
-	if kind == Client {
-		return clientChecks
+	identity := check{"identity", (*trial).checkIdentity, (*trial).describeIdentity, false}
+	if t.kind == Client {
+		checks = append(checks, check{"silence", (*trial).checkSilence, (*trial).describeSilence, false}, identity)
+	} else {
+		checks = append(checks, identity,
+			check{"names", (*trial).checkNames, (*trial).describeNames, false},
+			check{"addresses", (*trial).checkAddresses, (*trial).describeAddresses, false})
 	}
-	return servingChecks
+	if t.Earlier != nil {
+		passes := says("it also passes on the last answer of the source that cannot be read")
+		checks = append(checks, check{"outage", (*trial).checkEarlier, passes, false})
+	}
+	return checks
 }
 
 // Check is the outcome of one step of a judgement.
@@ -59,13 +59,14 @@ func Explain(r Request, e Evidence, p Policy) []Check {
 	t := &trial{Request: r, Evidence: e, Policy: p}
 	var outcomes []Check
 	possible := true
-	for _, c := range checksOf(r.kind) {
+	for _, c := range t.checks() {
 		outcome := Check{Name: c.name, Made: possible}
 		if possible {
-			if outcome.Failure = c.run(t); outcome.Failure == nil {
-				outcome.Found = c.found(t)
-			}
+			outcome.Failure = c.run(t)
 			possible = outcome.Failure == nil || !c.needed
+		}
+		if outcome.Made && outcome.Failure == nil {
+			outcome.Found = c.found(t)
 		}
 		outcomes = append(outcomes, outcome)
 	}
@@ -109,7 +110,7 @@ func (t *trial) describePower() string {
 }
 
 func (t *trial) describeSilence() string {
-	if len(t.heartbeats()) > 0 {
+	if len(t.kubelets()) > 0 {
 		return "its node has gone silent"
 	}
 	return "it has no node yet"

@@ -2,68 +2,96 @@ package approver
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-const (
-	// silence is the life of a kubelet's Lease.
-	silence = 40 * time.Second
-	// grace gives a live kubelet, which writes its Lease every 10 s, the time to
-	// send a heartbeat that supersedes the request.
-	grace = 15 * time.Second
-)
+// grace gives a live kubelet, which writes its Lease every 10 s, the time to
+// send a heartbeat that supersedes the request.
+const grace = 15 * time.Second
 
 // checkSilence keeps the holder of a bootstrap credential from becoming a node
 // that is alive. A node whose certificate has expired is silent, and passes.
 func (t *trial) checkSilence() *Verdict {
-	beats := t.heartbeats()
-	if len(beats) == 0 {
+	if t.superseded != nil {
+		return t.superseded
+	}
+	nodes := t.kubelets()
+	if len(nodes) == 0 {
 		return nil
 	}
-	names := slices.Sorted(maps.Keys(beats))
-	for _, name := range names {
-		if beats[name].After(t.created) || t.FrozenTimes && t.Revisions[name] > t.revision {
-			return pending(Superseded, fmt.Sprintf("node %s on %s has sent a heartbeat since this CSR was filed", name, t.host),
-				"nothing needs it, since a kubelet that lacks a certificate files a new one")
+	for _, node := range nodes {
+		if t.lastSign(node).After(t.created) || t.FrozenTimes && t.Revisions[node] > t.revision {
+			return t.heldBy(node, Superseded, "has sent a heartbeat since this CSR was filed")
 		}
 	}
-	const fix = "it passes by itself if the node stays silent"
-	for _, name := range names {
-		if t.Now.Sub(beats[name]) < silence {
-			return pending(NodeAlive, fmt.Sprintf("node %s on %s sent a heartbeat less than %s ago", name, t.host, silence), fix)
+	for _, node := range nodes {
+		if t.Alive(node) {
+			return t.heldBy(node, NodeAlive, fmt.Sprintf("sent a heartbeat less than %s ago", t.Life(node)))
 		}
 	}
 	if t.Now.Sub(t.created) < grace {
-		return pending(NodeAlive, fmt.Sprintf("node %s on %s has %s to show that it is alive", names[0], t.host, grace), fix)
+		return t.heldBy(nodes[0], NodeAlive, fmt.Sprintf("has %s to show that it is alive", grace))
 	}
 	// After an outage or a pause every node looks silent, and a kubelet may need
 	// two time-outs to give up a dead connection.
-	if t.Watched[t.host] < silence {
-		v := pending(NodeAlive, fmt.Sprintf("node %s on %s may be silent only because of an outage or a pause, so it is watched for up to %s",
-			names[0], t.host, silence), fix)
-		v.Watching = true
-		return v
+	for _, node := range nodes {
+		if t.Watched[t.host] < t.Life(node) || t.Unwatched[node] {
+			v := t.heldBy(node, NodeAlive, t.describeWatch(node))
+			v.Watching = true
+			return v
+		}
 	}
 	return nil
 }
 
-// heartbeats returns the last sign of life of each node of the host.
-func (t *trial) heartbeats() map[string]time.Time {
-	beats := map[string]time.Time{}
+func (t *trial) describeWatch(node string) string {
+	const format = "may be silent only because of an outage or a pause, so it is watched for up to %s"
+	return fmt.Sprintf(format, t.Life(node))
+}
+
+// heldBy is the verdict on a request that waits because of what a node does.
+func (t *trial) heldBy(node string, reason Reason, does string) *Verdict {
+	_, named := t.host.Name(node)
+	if !named && t.host.Relation(node) == inventory.MayBe {
+		found := fmt.Sprintf("node %s %s, and may be %s: %s", node, does, t.host, t.host.WhyMayBe(node))
+		return pending(reason, found, "if they are two machines, end that clash and restart the new one's kubelet")
+	}
+	fix := "it passes by itself if the node stays silent"
+	if reason == Superseded {
+		fix = "nothing needs it, since a kubelet that lacks a certificate files a new one"
+	}
+	return pending(reason, fmt.Sprintf("node %s on %s %s", node, t.host, does), fix)
+}
+
+// kubelets returns the names under which a kubelet may run on the host, or under
+// the name that is asked for.
+func (t *trial) kubelets() []string {
+	var names []string
 	for _, node := range t.nodes() {
-		beats[node.Name] = node.Created
-		if beat, ok := t.Heartbeats[node.Name]; ok {
-			beats[node.Name] = beat
-		}
+		names = append(names, node.Name)
 	}
 	// A kubelet goes on writing its Lease after its Node is deleted.
-	for _, name := range t.host.Names {
-		_, hasNode := t.Inventory.Node(name.Name)
-		if beat, ok := t.Heartbeats[name.Name]; ok && !hasNode {
-			beats[name.Name] = beat
+	for _, name := range t.namesOfHost() {
+		_, hasNode := t.Inventory.Node(name)
+		if _, hasLease := t.Heartbeats[name]; hasLease && !hasNode {
+			names = append(names, name)
 		}
 	}
-	return beats
+	slices.Sort(names)
+	return names
+}
+
+// namesOfHost has the host's addresses too, since a node may be named by one.
+func (t *trial) namesOfHost() []string {
+	var names []string
+	for _, name := range t.host.Names {
+		names = append(names, name.Name)
+	}
+	for _, a := range slices.Concat(t.host.Addresses, t.host.Replaced) {
+		names = append(names, a.Addr.String())
+	}
+	return names
 }

@@ -3,6 +3,7 @@ package approver
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -11,14 +12,11 @@ import (
 
 // findHost sets t.host to the one host that has the node's name.
 func (t *trial) findHost() *Verdict {
-	hosts := t.Inventory.Lookup(t.node, t.kind == Serving)
-	switch unread := t.Inventory.Unread(); {
+	hosts, unread := t.Inventory.Lookup(t.node, true), t.Inventory.Unread()
+	switch {
 	case len(hosts) == 1 && hosts[0].Unread != "":
 		return stale(hosts[0].Unread)
-	case len(hosts) == 1 && hosts[0].State != inventory.Off:
-		t.host = hosts[0]
-		return nil
-	case len(unread) > 0:
+	case len(unread) > 0 && (len(hosts) != 1 || hosts[0].State == inventory.Off):
 		// The right host may be among what could not be read.
 		return stale(unread[0])
 	case len(hosts) == 0:
@@ -27,6 +25,23 @@ func (t *trial) findHost() *Verdict {
 		return t.ambiguousName(hosts)
 	}
 	t.host = hosts[0]
+	if name, _ := t.host.Name(t.node); name.Origin == inventory.FromNode {
+		return t.checkNodesName()
+	}
+	return nil
+}
+
+// checkNodesName says whether a name will do that the host has only from its Node.
+func (t *trial) checkNodesName() *Verdict {
+	found := fmt.Sprintf("%s has the name %s only from its Node, which ", t.host, t.node)
+	state := "add " + hostFlag(t.host.ID(), t.node)
+	switch {
+	case t.kind == Client && t.host.Domain == "":
+		return pending(UnknownHost, found+"counts for a physical machine's serving CSRs alone", "if it is that node, "+state)
+	case t.kind == Serving && !slices.ContainsFunc(t.host.Node.Addrs, t.host.Holds):
+		state = "add " + hostFlag(t.host.ID(), t.node, t.addrs...)
+		return pending(UnknownHost, found+"reports none of its addresses", t.awaitLease()+" or, if they are static, "+state)
+	}
 	return nil
 }
 
@@ -34,11 +49,7 @@ func (t *trial) checkPower() *Verdict {
 	if t.host.State != inventory.Off {
 		return nil
 	}
-	fix := "power on its BareMetalHost"
-	if domain := t.host.Domain; domain != "" {
-		fix = "start or resume it, for example with: " + flag("virsh start", domain)
-	}
-	return pending(HostOff, fmt.Sprintf("%s has the name %s, but is not running", t.host, t.node), fix)
+	return pending(HostOff, fmt.Sprintf("%s has the name %s, but is not running", t.host, t.node), t.host.HowToStart())
 }
 
 func (t *trial) ambiguousName(hosts []*inventory.Host) *Verdict {
@@ -46,41 +57,47 @@ func (t *trial) ambiguousName(hosts []*inventory.Host) *Verdict {
 	for _, h := range hosts {
 		names = append(names, h.String())
 	}
+	isGiven := func(s inventory.SetAside) bool { return t.isOwnName(s.Value) && s.Origin.Administrator() }
 	fix := "rename or stop all but one, or keep the right ones with --only GLOB"
-	if hosts[0].Domain == "" {
-		fix = "rename all but one, keep the right one with --only MAC or, if they are one machine, reserve both MACs in one entry"
+	switch {
+	case !slices.ContainsFunc(hosts[0].SetAside, isGiven):
+		fix = "say whose it is with " + hostFlag(t.anyHost(), t.node)
+	case hosts[0].Domain == "":
+		fix = "rename all but one, keep the right one with --only MAC or, " +
+			"if they are one machine, reserve both MACs in one entry"
 	}
-	if !slices.ContainsFunc(hosts[0].SetAside, func(s inventory.SetAside) bool {
-		return t.isOwnName(s.Value) && s.Origin.Administrator()
-	}) {
-		fix = "say whose it is with " + t.hostFlag(nil)
-	}
-	return pending(AmbiguousName,
-		fmt.Sprintf("%s have equal claims to the name %s", strings.Join(names, " and "), inventory.ShortName(t.node)), fix)
+	found := strings.Join(names, " and ") + " have equal claims to the name " + inventory.ShortName(t.node)
+	return pending(AmbiguousName, found, fix)
 }
 
 func (t *trial) unknownHost() *Verdict {
 	networks, _ := t.Inventory.Networks()
-	if problems := t.Inventory.Problems(); len(networks) == 0 && len(problems) > 0 {
-		return pending(UnknownHost, "no host is named "+t.node, problems[0])
-	}
 	found := "no host is named " + t.node
+	if problems := t.Inventory.Problems(); len(networks) == 0 && len(problems) > 0 {
+		return pending(UnknownHost, found, problems[0])
+	}
 	if len(networks) > 0 {
 		found = fmt.Sprintf("no host on network %s is named %s", strings.Join(networks, ", "), t.node)
 	}
 
 	short := inventory.ShortName(t.node)
-	if hosts := t.Inventory.Lookup(short, t.kind == Serving); len(hosts) == 1 {
-		return pending(UnknownHost, fmt.Sprintf("%s, though %s is named %s", found, hosts[0], short), adviseOnName(hosts[0], t.node))
+	if hosts := t.Inventory.Lookup(short, true); len(hosts) == 1 {
+		found += fmt.Sprintf(", though %s is named %s", hosts[0], short)
+		return pending(UnknownHost, found, adviseOnName(hosts[0], t.node))
 	}
-	if misses := t.Inventory.NearMisses(t.node); len(misses) > 0 {
-		miss := misses[0]
-		if miss.Flag != "" {
-			return pending(UnknownHost, found+": "+miss.Text, "if it belongs to this cluster, add "+flag(miss.Flag, miss.Value))
-		}
-		return pending(UnknownHost, found+": "+miss.Text, "if a host here is that node, add "+t.hostFlag(miss.Host))
+	misses := t.Inventory.NearMisses(t.node)
+	if len(misses) == 0 {
+		return pending(UnknownHost, found, t.awaitLease()+", or add "+hostFlag(t.anyHost(), t.node))
 	}
-	return pending(UnknownHost, found, t.awaitLease()+", or add "+t.hostFlag(nil))
+	miss, host := misses[0], t.anyHost()
+	found += ": " + miss.Text
+	if miss.Flag != "" {
+		return pending(UnknownHost, found, "if it belongs to this cluster, add "+flag(miss.Flag, miss.Value))
+	}
+	if miss.Host != nil {
+		host = miss.Host.ID()
+	}
+	return pending(UnknownHost, found, "if a host here is that node, add "+hostFlag(host, t.node))
 }
 
 func (t *trial) awaitLease() string { return cmp.Or(t.Inventory.NoLeases(), "wait for its DHCP lease") }
@@ -88,21 +105,32 @@ func (t *trial) awaitLease() string { return cmp.Or(t.Inventory.NoLeases(), "wai
 // adviseOnName says how to give a host a name that it lacks.
 func adviseOnName(h *inventory.Host, name string) string {
 	short, dnsDomain, _ := strings.Cut(name, ".")
+	_, hasShort := h.Name(short)
 	// Nothing but --host gives a name under apps.
-	if _, hasShort := h.Name(short); hasShort && dnsDomain != "" && !slices.Contains(strings.Split(dnsDomain, "."), "apps") {
+	if hasShort && dnsDomain != "" && !slices.Contains(strings.Split(dnsDomain, "."), "apps") {
 		return "if that is the lab's DNS domain, add " + flag("--dns-domain", dnsDomain)
 	}
-	return "if the name is that host's, add " + flag("--host", h.ID()+"="+name)
+	return "if the name is that host's, add " + hostFlag(h.ID(), name)
 }
 
-// hostFlag is the --host that would give the node's name to h, or to a host
-// that the reader has to fill in.
-func (t *trial) hostFlag(h *inventory.Host) string {
-	if h == nil {
-		if networks, _ := t.Inventory.Networks(); len(networks) == 0 {
-			return "--host MAC=" + t.node
-		}
-		return "--host DOMAIN=" + t.node
+// anyHost stands for a host that the reader has to fill in.
+func (t *trial) anyHost() string {
+	if networks, _ := t.Inventory.Networks(); len(networks) == 0 {
+		return "MAC"
 	}
-	return flag("--host", h.ID()+"="+t.node)
+	return "DOMAIN"
+}
+
+// hostFlag is the --host that gives a host a name and addresses.
+func hostFlag(host, name string, addrs ...netip.Addr) string {
+	if addr, err := netip.ParseAddr(name); err == nil {
+		// A node that is named by its address needs only that, but --host takes a name too.
+		name = "NAME"
+		addrs = slices.Compact(append([]netip.Addr{addr}, addrs...))
+	}
+	value := host + "=" + name
+	for _, addr := range addrs {
+		value += "," + addr.String()
+	}
+	return flag("--host", value)
 }

@@ -75,6 +75,25 @@ func (s *scene) ask(node string, sans ...string) {
 	}
 }
 
+// askAs leaves the SANs out of a client CSR.
+func (s *scene) askAs(node string, sans ...string) {
+	if s.csr.Signer != "kubernetes.io/kubelet-serving" {
+		sans = nil
+	}
+	s.ask(node, sans...)
+}
+
+func (s *scene) racks() {
+	s.VM("a_", home).Reserve("n.a.test", "192.0.2.30")
+	s.VM("b_", home).Reserve("n.b.test", "192.0.2.31")
+}
+
+// live adds a Node that has just sent a heartbeat.
+func (s *scene) live(node, uuid string, ips ...string) {
+	s.LiveNode(node, uuid, ips...)
+	s.evidence.Heartbeats[node] = now
+}
+
 func (s *scene) extend(id asn1.ObjectIdentifier, value any) {
 	der, err := asn1.Marshal(value)
 	if err != nil {
@@ -228,7 +247,30 @@ func TestEitherKind(t *testing.T) {
 		"its Node is another domain": {IdentityMismatch, "kubectl delete node worker-1", func(s *scene) {
 			s.Node("worker-1", s.VM("far", other).UUID)
 		}},
-		"its Node was one that is off": {Approved, "", func(s *scene) { s.Node("worker-1", s.VM("old", home).Off().UUID) }},
+		"or one that is paused": {IdentityMismatch, "domain old, which is paused", func(s *scene) {
+			old := s.VM("old", home).Off()
+			old.Domain().Paused = true
+			s.Node("worker-1", old.UUID)
+		}},
+		"paused": {HostOff, "virsh resume vm1", func(s *scene) { s.vm.Off().Domain().Paused = true }},
+		"another cluster's BareMetalHost": {UnknownHost, "belongs to the cluster theirs", func(s *scene) {
+			s.Cluster.Hardware = []inventory.Hardware{{MACs: []string{s.vm.MAC}, OtherCluster: "theirs"}}
+		}},
+		"named by its address": {Approved, "has the name 192.0.2.10 from its reservation", func(s *scene) { s.askAs(ip, ip) }},
+		"by another's":         {UnknownHost, "--host DOMAIN=NAME,192.0.2.99", func(s *scene) { s.askAs("192.0.2.99", "192.0.2.99") }},
+		"by one that is only leased, under --require-reservation": {UnknownHost, "", func(s *scene) {
+			s.Options.RequireReservation = true
+			s.vm.Lease("", "192.0.2.11")
+			s.askAs("192.0.2.11", "192.0.2.11")
+		}},
+		"one of two racks": {Approved, "domain b_", func(s *scene) { s.racks(); s.askAs("n.b.test", "n.b.test", "192.0.2.31") }},
+		"either rack":      {AmbiguousName, "", func(s *scene) { s.racks(); s.askAs("n", "192.0.2.31") }},
+		"a source's last answer": {StaleEvidence, "by its last answer domain vm1 has the name worker-1, but is not running", func(s *scene) {
+			earlier := s.evidence
+			s.vm.Off()
+			earlier.Inventory = s.Join()
+			s.vm.Domain().Running, s.evidence.Earlier = true, &earlier
+		}},
 	}
 	runCases(t, Client, cases)
 	runCases(t, Serving, cases)
@@ -254,9 +296,31 @@ func TestClient(t *testing.T) {
 		"another DNS domain":      {UnknownHost, "--dns-domain other.test", func(s *scene) { s.ask("worker-1.other.test") }},
 		"a DNS domain under apps": {UnknownHost, "--host vm1=worker-1.apps.test", func(s *scene) { s.ask("worker-1.apps.test") }},
 		"an expired lease":        {UnknownHost, "", func(s *scene) { s.ask("g"); s.VM("g_", home).LeaseFor("g", "192.0.2.30", -time.Second) }},
-		"a Node's name": {UnknownHost, "serving CSRs alone; if a host here is that node, add --host g_=real", func(s *scene) {
-			s.Node("real", guest(s).UUID, "192.0.2.30")
+		"a silent Node's name, with no lease left": {Approved, "from its Node; its node has gone silent", func(s *scene) {
+			s.Node("real", s.VM("g_", home).UUID, "192.0.2.30")
 			s.ask("real")
+		}},
+		"a live Node's": {Superseded, "", func(s *scene) { s.live("real", s.VM("g_", home).UUID); s.ask("real") }},
+		"a physical machine's": {UnknownHost, "serving CSRs alone", func(s *scene) {
+			s.Cluster.Hardware = []inventory.Hardware{{MACs: []string{"52:54:00:00:00:99"}, State: inventory.Running, Node: "real"}}
+			s.Node("real", "")
+			s.ask("real")
+		}},
+		"its Node was one that is off":                    {Approved, "", func(s *scene) { s.Node("worker-1", s.VM("old", home).Off().UUID) }},
+		"alive at its address":                            {Superseded, "may be domain vm1: both have the address " + ip, func(s *scene) { s.live("first", "", ip) }},
+		"which is no matter if that Node is another host": {Approved, "", func(s *scene) { s.live("first", s.VM("x_", home).UUID, ip) }},
+		"alive by its Machine": {Superseded, "node linked on domain vm1", func(s *scene) {
+			s.Cluster.Links = []inventory.Link{{Domain: "vm1", Node: "linked"}}
+			s.live("linked", "")
+		}},
+		"a Lease that lives longer": {NodeAlive, "less than 2m0s ago", func(s *scene) {
+			s.beat("worker-1", 90*time.Second)
+			s.evidence.Durations = map[string]time.Duration{"worker-1": 2 * time.Minute}
+		}},
+		"or shorter": {NodeAlive, "less than 40s ago", func(s *scene) {
+			s.csr.Created = now.Add(-20 * time.Second)
+			s.beat("worker-1", 30*time.Second)
+			s.evidence.Durations = map[string]time.Duration{"worker-1": time.Second}
 		}},
 		"two guests":                  {AmbiguousName, "--host DOMAIN=guest", func(s *scene) { guest(s); s.VM("h_", home).Lease("guest", "192.0.2.31") }},
 		"a guest, with a source away": {StaleEvidence, "far", func(s *scene) { guest(s); s.sourceDown() }},
@@ -280,7 +344,7 @@ func TestClient(t *testing.T) {
 		"alive by its UUID":                  {Superseded, "node renamed", func(s *scene) { s.beat("renamed", 0) }},
 		"a Lease but no Node":                {Superseded, "", func(s *scene) { s.evidence.Heartbeats["vm1"] = now }},
 		"a Node but no Lease":                {Superseded, "", func(s *scene) { s.Node("worker-1", ""); s.Cluster.Nodes[0].Created = now }},
-		"a neighbour is alive":               {Approved, "", func(s *scene) { s.beat("worker-10", 0) }},
+		"a neighbour is alive":               {Approved, "", func(s *scene) { s.live("worker-10", "", "192.0.2.20") }},
 		"the image's name is another's Node": {Approved, "", func(s *scene) {
 			s.Node("ubuntu", s.VM("first_", home).UUID)
 			s.evidence.Heartbeats["ubuntu"] = now
@@ -314,6 +378,35 @@ func TestServing(t *testing.T) {
 			s.Node("real", s.VM("g_", home).Lease("ubuntu", "192.0.2.30").UUID, "192.0.2.30")
 			s.ask("real", "real", "real.home.test", "192.0.2.30")
 		}},
+		"a Node's name, and none of the host's addresses": {UnknownHost, "--host g_=real,192.0.2.31", func(s *scene) {
+			s.Node("real", s.VM("g_", home).Lease("ubuntu", "192.0.2.30").UUID, "192.0.2.31")
+			s.ask("real", "192.0.2.31")
+		}},
+		"its Node is a domain that is off": {IdentityMismatch, "domain old, which is off", func(s *scene) {
+			s.Node("worker-1", s.VM("old", home).Off().UUID)
+		}},
+		"a live Node's address": {ForeignAddress, "reported by Node metal", func(s *scene) {
+			s.live("metal", "", "192.0.2.11")
+			s.vm.Lease("", "192.0.2.11")
+			s.ask("worker-1", "192.0.2.11")
+		}},
+		"along with its name": {ForeignAddress, "Node metal, which is alive", func(s *scene) {
+			s.live("metal", "", "192.0.2.30")
+			s.VM("thief", home).Lease("metal", "192.0.2.30")
+			s.ask("thief", "192.0.2.30")
+		}},
+		"one that is not yet known to be silent": {ForeignAddress, "watched for up to 40s", func(s *scene) {
+			s.Node("metal", "", "192.0.2.11")
+			s.evidence.Unwatched = map[string]bool{"metal": true}
+			s.vm.Lease("", "192.0.2.11")
+			s.ask("worker-1", "192.0.2.11")
+		}},
+		"a silent one's": {Approved, "", func(s *scene) {
+			s.Node("metal", "", "192.0.2.11")
+			s.vm.Lease("", "192.0.2.11")
+			s.ask("worker-1", "192.0.2.11")
+		}},
+		"a live Node that reports its reserved address": {Approved, "", func(s *scene) { s.live("liar", "", ip) }},
 		"no SAN":       {Malformed, "needs a DNS name", func(s *scene) { s.ask("worker-1") }},
 		"not in group": {WrongRequester, "system:nodes", func(s *scene) { s.csr.Groups = nil }},
 		"a Node that says it is worker-1's host": {UnknownHost, "also has the Node worker-1", func(s *scene) {

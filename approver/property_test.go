@@ -17,7 +17,7 @@ import (
 
 // Flags such as -rapid.seed=0 override these, to explore further.
 func init() {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "3000"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "3000", "rapid.shrinktime": "3s"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -40,8 +40,10 @@ var (
 type truth struct {
 	domain, uuid          string
 	home, running         bool
-	givenNames, sentNames []string // short names
+	givenNames, sentNames []string // as they were given
 	givenIPs, leasedIPs   []string
+	// These are those of the given ones that --host states.
+	statedName, statedIP string
 }
 
 func sometimes(t *rapid.T, oneIn int, label string) bool {
@@ -57,8 +59,9 @@ func drawDomain(t *rapid.T, s *scene, i int) truth {
 	vm := s.VM(d.domain, map[bool]string{true: home, false: other}[d.home])
 	d.uuid, vm.Domain().Running = vm.UUID, d.running
 	if name, ip := someForm.Draw(t, "given"), someIP.Draw(t, "given"); sometimes(t, 2, "given") {
-		d.givenNames, d.givenIPs = append(d.givenNames, inventory.ShortName(name)), append(d.givenIPs, ip)
+		d.givenNames, d.givenIPs = append(d.givenNames, name), append(d.givenIPs, ip)
 		if d.home && sometimes(t, 4, "stated") {
+			d.statedName, d.statedIP = name, ip
 			s.State(d.domain + "=" + name + "," + ip)
 		} else {
 			vm.Reserve(strings.ToUpper(name), ip)
@@ -132,7 +135,7 @@ func TestApprovedServingCSRCarriesNothingOfAnotherHost(t *testing.T) {
 		me, others := domains[at], slices.Delete(slices.Clone(domains), at, at+1)
 		node := strings.TrimPrefix(s.x509.Subject.CommonName, "system:node:")
 		for _, name := range append(s.x509.DNSNames, node) {
-			checkName(t, inventory.ShortName(name), inventory.ShortName(node), me, others)
+			checkName(t, name, node, me, others)
 		}
 		for _, ip := range s.x509.IPAddresses {
 			checkIP(t, ip.String(), s.policy.AllowAddresses != nil, me, others)
@@ -144,14 +147,25 @@ func TestApprovedServingCSRCarriesNothingOfAnotherHost(t *testing.T) {
 	t.Logf("%d approvals were checked", approvals)
 }
 
+func sameLabel(a, b string) bool { return inventory.ShortName(a) == inventory.ShortName(b) }
+
 func checkName(t *rapid.T, name, node string, me truth, others []truth) {
-	given := slices.Contains(me.givenNames, name)
-	if name == "api" && !given || name != node && !given {
+	given := slices.ContainsFunc(me.givenNames, func(own string) bool { return sameLabel(own, name) })
+	if !given && (sameLabel(name, "api") || !sameLabel(name, node)) {
 		t.Fatalf("%s got the name %s", me.domain, name)
 	}
+	givenInFull := slices.Contains(me.givenNames, name) && strings.Contains(name, ".")
 	for _, o := range others {
-		if slices.Contains(o.givenNames, name) && (!given || o.home && o.running && name != "api") {
-			t.Fatalf("%s got %s's name %s", me.domain, o.domain, name)
+		for _, theirs := range o.givenNames {
+			switch {
+			case !sameLabel(theirs, name):
+			case !given && !o.home && theirs != inventory.ShortName(name)+".home.test":
+			case given && (!o.home || !o.running || sameLabel(name, "api")):
+			case givenInFull && strings.Contains(theirs, ".") && theirs != name:
+			case sameLabel(me.statedName, name) && theirs != o.statedName:
+			default:
+				t.Fatalf("%s got %s's name %s", me.domain, o.domain, name)
+			}
 		}
 	}
 }
@@ -164,7 +178,7 @@ func checkIP(t *rapid.T, ip string, hasRange bool, me truth, others []truth) {
 	}
 	for _, o := range others {
 		// The same address on another wire is another address, except to a range.
-		if (o.home || !held) && (slices.Contains(o.givenIPs, ip) || !given && slices.Contains(o.leasedIPs, ip)) {
+		if (o.home || !held) && (o.statedIP == ip || me.statedIP != ip && slices.Contains(o.givenIPs, ip) || !given && slices.Contains(o.leasedIPs, ip)) {
 			t.Fatalf("%s got %s's address %s", me.domain, o.domain, ip)
 		}
 	}

@@ -67,6 +67,17 @@ type Request struct {
 	addrs    []netip.Addr
 	// flaw is why the request is malformed.
 	flaw error
+	// superseded is the verdict that it keeps for good, if any.
+	superseded *Verdict
+}
+
+// After returns the request as it is to be judged from now on. One that was
+// superseded stays so, even if the node that showed it is deleted.
+func (r Request) After(v Verdict) Request {
+	if v.Reason == Superseded {
+		r.superseded = &v
+	}
+	return r
 }
 
 // Kind returns the kind of certificate that is asked for.
@@ -91,7 +102,13 @@ func (r Request) SANs() []string {
 // Parse checks a CSR's form. It returns false for one that is not ours to
 // judge: another signer's, or a node's renewal of its own client certificate.
 func Parse(csr CSR) (Request, bool) {
-	r := Request{kind: signers[csr.Signer], username: csr.Username, groups: csr.Groups, created: csr.Created, revision: csr.Revision}
+	r := Request{
+		kind:     signers[csr.Signer],
+		username: csr.Username,
+		groups:   csr.Groups,
+		created:  csr.Created,
+		revision: csr.Revision,
+	}
 	if r.kind == "" {
 		return Request{}, false
 	}
@@ -161,7 +178,8 @@ func (r *Request) checkUsages(usages []string) error {
 		want = []string{"digital signature", "server auth"}
 	}
 	// Kubelets add this one for RSA keys, and old ones for every key.
-	got := slices.DeleteFunc(slices.Sorted(slices.Values(usages)), func(u string) bool { return u == "key encipherment" })
+	got := slices.DeleteFunc(slices.Clone(usages), func(u string) bool { return u == "key encipherment" })
+	slices.Sort(got)
 	if !slices.Equal(slices.Compact(got), want) {
 		return fmt.Errorf("its usages are %q, not %q with or without key encipherment", usages, want)
 	}
@@ -184,7 +202,8 @@ func (r *Request) checkExtension(ext pkix.Extension) error {
 		if err != nil || len(rest) > 0 || slices.ContainsFunc(names, func(n asn1.RawValue) bool {
 			return n.Class != asn1.ClassContextSpecific || n.IsCompound || n.Tag != dnsTag && n.Tag != ipTag
 		}) {
-			return errors.New("it has a subject alternative name, such as an email or URI, that is no DNS name or IP address")
+			return errors.New("it has a subject alternative name, such as an email or URI, " +
+				"that is no DNS name or IP address")
 		}
 	case ext.Id.Equal(oidBasicConstraints):
 		var constraints struct {

@@ -1,9 +1,9 @@
 package approver
 
 import (
-	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // Reason says why a request is approved or stays pending.
@@ -41,7 +41,7 @@ type Verdict struct {
 	Message string
 	// Fix is the end of Message, which says what to do. An approval has none.
 	Fix string
-	// Watching is set if all that holds the request up is that its host has not
+	// Watching is set if all that holds the request up is that a node has not
 	// been watched for long enough.
 	Watching bool
 }
@@ -63,13 +63,5 @@ func pending(reason Reason, found, fix string) *Verdict {
 	return &Verdict{Reason: reason, Message: found + "; " + fix, Fix: fix}
 }
 
-var plainWord = regexp.MustCompile(`^[-\w@%+=:,./]+$`)
-
 // flag writes a flag so that it can be pasted into a shell.
-func flag(name, value string) string {
-	if !plainWord.MatchString(value) {
-		printable := strings.Trim(fmt.Sprintf("%q", value), `"`)
-		value = "'" + strings.ReplaceAll(printable, "'", `'\''`) + "'"
-	}
-	return name + " " + value
-}
+func flag(name, value string) string { return name + " " + inventory.ShellWord(value) }

@@ -55,20 +55,27 @@ func (b BareMetalHost) Ref() Ref { return Ref{KindBareMetalHost, b.Namespace, b.
 
 // Hardware returns what b says of its machine, less what nodevouch wrote into it.
 func (b BareMetalHost) Hardware() inventory.Hardware {
-	h := inventory.Hardware{MACs: []string{b.BootMAC}, UUID: b.systemID(), State: inventory.Off}
+	h := inventory.Hardware{MACs: []string{b.BootMAC}, UUID: b.systemID(), State: b.power()}
 	for _, n := range b.NICs {
 		if n.Name != "" {
 			h.MACs = append(h.MACs, n.MAC)
 		}
 	}
-	switch {
-	case b.PoweredOn:
-		h.State = inventory.Running
-	case b.State == "unmanaged":
-		// It has no BMC to ask, so false is only the field's default.
-		h.State = inventory.Unknown
-	}
 	return h
+}
+
+// power is unknown unless the operator has read it, and is still reading it.
+// Otherwise poweredOn is only the field's default, or an old reading.
+func (b BareMetalHost) power() inventory.State {
+	unread := slices.Contains([]string{"", "registering", "unmanaged"}, b.State)
+	unreachable := strings.HasSuffix(b.ErrorType, "registration error")
+	switch {
+	case unread || unreachable || b.Detached || b.Paused:
+		return inventory.Unknown
+	case b.PoweredOn:
+		return inventory.Running
+	}
+	return inventory.Off
 }
 
 // systemID ends a Redfish address. A virtual BMC uses the domain's UUID.

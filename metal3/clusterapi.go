@@ -27,9 +27,22 @@ func (b BareMetalHost) clusterMachine(machines []ClusterMachine) ClusterMachine 
 // OfCluster leaves out the hosts that a management cluster has given to other
 // clusters than the named one. If it knows none of that name, all are kept.
 func OfCluster(name string, hosts []BareMetalHost, machines []ClusterMachine) []BareMetalHost {
-	clusterOf := func(b BareMetalHost) string { return cmp.Or(b.clusterMachine(machines).Cluster, b.Cluster) }
-	if name == "" || !slices.ContainsFunc(hosts, func(b BareMetalHost) bool { return clusterOf(b) == name }) {
-		return hosts
+	others := otherClusters(name, hosts, machines)
+	return slices.DeleteFunc(slices.Clone(hosts), func(b BareMetalHost) bool { return others[b.Ref()] != "" })
+}
+
+// otherClusters has the cluster of each host that is not the named one's.
+func otherClusters(name string, hosts []BareMetalHost, machines []ClusterMachine) map[Ref]string {
+	others, known := map[Ref]string{}, false
+	for _, b := range hosts {
+		if cluster := cmp.Or(b.clusterMachine(machines).Cluster, b.Cluster); cluster == name {
+			known = name != ""
+		} else {
+			others[b.Ref()] = cluster
+		}
 	}
-	return slices.DeleteFunc(slices.Clone(hosts), func(b BareMetalHost) bool { return cmp.Or(clusterOf(b), name) != name })
+	if !known {
+		return nil
+	}
+	return others
 }

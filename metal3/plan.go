@@ -151,8 +151,9 @@ type target struct {
 // replace one of them between a CSR's approval and its Node's arrival.
 func targetFor(in Input, host *inventory.Host, present ...string) target {
 	t := target{host: host}
-	if node, ok := nodeOf(in.Inventory, host); ok {
-		t.name, t.reported = node.Name, node.Addrs
+	if node := host.Node; node != nil {
+		name, _ := host.Name(node.Name)
+		t.name, t.reported = name.Name, node.Addrs
 	} else {
 		t.name = nameWithoutNode(host, in.Vouched, present)
 	}
@@ -179,8 +180,8 @@ func (t target) doubt(inv *inventory.Inventory) string {
 		return fmt.Sprintf("%s has only a reservation for %s, and Node %s reports %s; if that is static, add it with --host",
 			t.host, ip.Addr, t.name, t.reported[0])
 	}
-	for _, node := range inv.OtherNodesAt(ip.Addr, t.host) {
-		if !t.host.Resembles(node) {
+	for _, node := range inv.NodesAt(ip.Addr) {
+		if t.host.Relation(node.Name) != inventory.Is {
 			return fmt.Sprintf("%s has %s, but another machine's Node reports it; if that is left over, run: kubectl delete node %s",
 				t.host, ip.Addr, node.Name)
 		}
@@ -193,21 +194,6 @@ func (t target) doubt(inv *inventory.Inventory) string {
 func (t target) stillListed(other Ref) Plan {
 	return Plan{Outcome: Wait, Message: fmt.Sprintf("%s has %s, but %s still lists that address; start its host, or delete it",
 		t.host, t.addrs[0].Addr, other)}
-}
-
-// nodeOf returns the newest of the host's Nodes whose name is in no doubt.
-func nodeOf(inv *inventory.Inventory, host *inventory.Host) (newest inventory.Node, found bool) {
-	for _, node := range host.Nodes {
-		name, named := host.Name(node.Name)
-		other, known := inv.Domain(node.UUID)
-		if !named || known && other != host && other.State == inventory.Running || !name.Origin.Administrator() && !host.Resembles(node) {
-			continue
-		}
-		if !found || node.Created.After(newest.Created) {
-			newest, found = node, true
-		}
-	}
-	return newest, found
 }
 
 func nameWithoutNode(host *inventory.Host, vouched, present []string) string {

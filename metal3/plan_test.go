@@ -127,7 +127,7 @@ func TestMachines(t *testing.T) {
 		"no name that only a lease has": {"write: 192.0.2.11", func(s *scene) {
 			s.machine().Name = s.VM("g_", home).Lease("guest", "192.0.2.11").Domain().Name
 		}},
-		"no guess beside a Node whose name is in doubt": {"write: " + ip, func(s *scene) { s.Node("odd", s.vm.UUID) }},
+		"no guess beside a Node whose name is in doubt": {"write: " + ip, func(s *scene) { s.Node("odd", s.vm.UUID); s.Node("odder", s.vm.UUID) }},
 		"a lease beats the reservation":                 {"write: 192.0.2.11" + names, func(s *scene) { s.vm.Lease("", "192.0.2.11") }},
 		"a replaced lease goes": {"write: 192.0.2.12" + names, func(s *scene) {
 			s.vm.LeaseFor("", "192.0.2.11", time.Minute).Lease("", "192.0.2.12")
@@ -223,7 +223,11 @@ func TestBareMetalHosts(t *testing.T) {
 			s.Node("worker-1", s.vm.Lease("", ip).UUID, "192.0.2.80")
 			s.metal().NICs = []NIC{{MAC: mac, IP: "192.0.2.80"}}
 		}},
-		"a name is never blanked": {"write: kept [|" + mac + "|" + ip + "]", func(s *scene) { s.Node("odd", s.vm.UUID); s.metal().Hostname = "kept" }},
+		"a name is never blanked": {"write: kept [|" + mac + "|" + ip + "]", func(s *scene) {
+			s.Node("odd", s.vm.UUID)
+			s.Node("odder", s.vm.UUID)
+			s.metal().Hostname = "kept"
+		}},
 		"a guess replaces no name of the host": {"leave:", func(s *scene) {
 			s.metal().Hostname, s.metal().NICs = "worker-1.home.test", []NIC{{MAC: mac, IP: ip}}
 		}},
@@ -286,14 +290,51 @@ func TestOfCluster(t *testing.T) {
 func TestHardware(t *testing.T) {
 	// The entry with no name is one that nodevouch wrote, so it is no evidence.
 	b := BareMetalHost{BootMAC: "a", BMCAddress: "redfish://bmc/Systems/id?x=/y", NICs: []NIC{{Name: "eth1", MAC: "b"}, {MAC: "c"}}}
-	for _, c := range []struct {
-		state string
-		on    bool
-		want  string
-	}{{"provisioned", true, "running"}, {"provisioned", false, "off"}, {"unmanaged", false, "unknown"}, {"", false, "off"}} {
-		b.State, b.PoweredOn = c.state, c.on
-		if got := fmt.Sprint(b.Hardware()); got != "{[a b] id "+c.want+"}" {
-			t.Errorf("%+v: got %s", c, got)
+	if got := b.Hardware(); fmt.Sprint(got.MACs, got.UUID) != "[a b]id" {
+		t.Errorf("got %+v", got)
+	}
+	for want, hosts := range map[inventory.State][]BareMetalHost{
+		inventory.Running: {{State: "provisioned", PoweredOn: true}},
+		inventory.Off:     {{State: "provisioned"}, {State: "available"}, {State: "provisioned", ErrorType: "power management error"}},
+		inventory.Unknown: {
+			{}, {State: "registering"}, {State: "unmanaged"}, {State: "provisioned", Detached: true},
+			{State: "provisioned", Paused: true}, {State: "provisioned", Paused: true, PoweredOn: true},
+			{State: "provisioned", ErrorType: "provisioned registration error"},
+		},
+	} {
+		for _, b := range hosts {
+			if got := b.Hardware().State; got != want {
+				t.Errorf("%+v is %s, want %s", b, got, want)
+			}
 		}
+	}
+}
+
+func TestEvidence(t *testing.T) {
+	consumer := func(kind, name string) Ref { return Ref{Kind: kind, Name: name} }
+	hardware, links := Input{
+		Machines: []Machine{
+			{Name: "metal", Node: "n1", BareMetalHost: "/a"},
+			{Name: "by-name", Node: "n2", ProviderKind: "LibvirtMachineProviderConfig"},
+			{Name: "by-uuid", Node: "n3", InstanceID: "uuid"},
+			{Name: "cloud", Node: "n4", ProviderID: "aws:///i-1"},
+			{Name: "unlinked"},
+		},
+		ClusterMachines: []ClusterMachine{
+			{Infrastructure: consumer("Metal3Machine", "b"), Cluster: "ours", Node: "n5"},
+			{Infrastructure: consumer("Metal3Machine", "c"), Cluster: "theirs", Node: "n6"},
+		},
+		BareMetalHosts: []BareMetalHost{
+			{Name: "a", Consumer: consumer(KindMachine, "metal")},
+			{Name: "b", Consumer: consumer("Metal3Machine", "b")},
+			{Name: "c", Consumer: consumer("Metal3Machine", "c")},
+		},
+	}.Evidence("ours")
+	got := fmt.Sprint(links)
+	for _, h := range hardware {
+		got += " " + h.Node + "/" + h.OtherCluster
+	}
+	if want := "[{ by-name n2} {uuid  n3}] n1/ n5/ n6/theirs"; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

@@ -10,43 +10,41 @@ import (
 // guest with a static address leaves its reservation unused.
 var addrOrder = []Origin{FromFlag, FromLease, FromDNS, FromReservation}
 
-// addrClaim is one record's word that an address is in use.
+// addrClaim is the fact that an address is in use.
 type addrClaim struct {
-	Address
-	m   *machine // nil if the record is about no machine
-	net *network // nil if the claim holds on every network
+	fact
+	addr netip.Addr
+	mac  string
 	// use completes "the address is ...".
 	use string
-	// lease is set, and replaced may be, where the origin is a lease.
-	lease    Lease
+	// replaced marks a lease that a newer one has replaced.
 	replaced bool
-	// passive claims keep an address out of allowed ranges, but from no host.
+	// passive claims keep an address out of allowed ranges, but from no lease.
 	passive bool
 	// virtual claims are for the API server's and the ingress's addresses. Those
 	// may be a control-plane node's own, but no other guest may lease them.
 	virtual bool
-	// defensive claims keep an address from other hosts, but do not win it.
-	defensive bool
 }
 
-// strength puts a lease below anything else that uses the address, and that
-// below what the administrator gave to a machine.
-func (c *addrClaim) strength() int {
-	switch {
-	case c.m == nil:
-		return 1
-	case c.Origin.Administrator():
-		return 2
-	case c.lease.isWeak():
-		return -1
+// beats reports whether c keeps the address from a host whose best claim has that
+// rank. Between hosts, equal claims give it to nobody. What is no machine's, such
+// as a gateway, bars every guest.
+func (c *addrClaim) beats(own rank) bool {
+	if c.m == nil {
+		return cmp.Or(c.rank(), rankReserved) < own
 	}
-	return 0
+	return c.rank() <= own
 }
 
 func (j *joiner) claimAddr(c *addrClaim) {
+	c.addr = c.addr.Unmap()
 	// A hosts file gives the machine's own name a loopback address.
-	if c.Addr = c.Addr.Unmap(); c.Addr.IsGlobalUnicast() {
-		j.addrs[c.Addr] = append(j.addrs[c.Addr], c)
+	if !c.addr.IsGlobalUnicast() {
+		return
+	}
+	j.addrs[c.addr] = append(j.addrs[c.addr], c)
+	if c.m != nil {
+		c.m.addrs = append(c.m.addrs, c)
 	}
 }
 
@@ -55,21 +53,16 @@ func (j *joiner) macFor(m *machine, addr netip.Addr) string {
 	inSubnet := func(card nic) bool {
 		return slices.ContainsFunc(card.nets, func(n *network) bool { return n.contains(addr) })
 	}
-	for _, fits := range []func(nic) bool{inSubnet, j.isChosen, func(nic) bool { return true }} {
-		if at := slices.IndexFunc(m.nics, fits); at >= 0 {
-			return m.nics[at].MAC
-		}
-	}
-	return ""
+	return cmp.Or(find(m.nics, inSubnet).MAC, find(m.nics, j.isChosen).MAC, first(m.MACs))
 }
 
-// contests reports whether other can take c's address away. Subnets repeat, so
-// a network that no host is on has no say.
+// contests reports whether other has a say in c's address. Subnets repeat, so a
+// network that no host is on has none.
 func (j *joiner) contests(other, c *addrClaim) bool {
 	switch {
 	case other.m == c.m || other.passive:
 		return false
-	case other.virtual && slices.ContainsFunc(c.m.Nodes, func(n Node) bool { return n.ControlPlane }):
+	case other.virtual && j.isControlPlane(c.m):
 		return false
 	case other.net == nil:
 		return true
@@ -79,85 +72,85 @@ func (j *joiner) contests(other, c *addrClaim) bool {
 	return other.net.used
 }
 
-// settleAddresses gives each address to the one host with the strongest claim.
-func (j *joiner) settleAddresses() {
-	won := map[*machine][]*addrClaim{}
-	for _, claims := range j.addrs {
-		for _, c := range claims {
-			if c.m == nil || !c.m.inScope || c.defensive {
-				continue
-			}
-			if rival := j.rivalFor(c, claims); rival != nil {
-				c.m.SetAside = append(c.m.SetAside, SetAside{c.Addr.String(), c.Origin, "it is " + rival.use})
-			} else {
-				won[c.m] = append(won[c.m], c)
-			}
+func (j *joiner) isControlPlane(m *machine) bool {
+	isMaster := func(n Node) bool { return n.ControlPlane && j.speaksFor(&m.Host, n) }
+	return slices.ContainsFunc(m.Nodes, isMaster) || m.hasName(j.apiName)
+}
+
+// bestRank is that of the best claim that m has to the address.
+func (j *joiner) bestRank(m *machine, addr netip.Addr) rank {
+	best := rankForgeable
+	for _, c := range j.addrs[addr] {
+		if c.m == m {
+			best = min(best, c.rank())
 		}
 	}
-	type holder struct {
-		m    *machine
-		addr netip.Addr
+	return best
+}
+
+// otherUse says what else the address is, if that keeps it from c's host.
+func (j *joiner) otherUse(c *addrClaim) string {
+	own := j.bestRank(c.m, c.addr)
+	for _, other := range j.addrs[c.addr] {
+		if j.contests(other, c) && other.beats(own) {
+			return other.use
+		}
 	}
-	listed := map[holder]bool{}
-	for m, claims := range won {
-		slices.SortFunc(claims, func(a, b *addrClaim) int {
-			return cmp.Or(slices.Compare(j.preference(a), j.preference(b)), endsLater(a.lease, b.lease), a.Addr.Compare(b.Addr))
-		})
-		for _, c := range claims {
-			switch {
-			case listed[holder{m, c.Addr}]:
-			case c.replaced:
-				m.Replaced = append(m.Replaced, c.Address)
-			default:
-				m.Addresses = append(m.Addresses, c.Address)
-			}
-			m.Leased = m.Leased || c.Origin == FromLease
-			if c.lease.Renewed.After(m.Renewed) {
-				m.Renewed = c.lease.Renewed
-			}
-			if c.Origin.Administrator() {
-				m.given = append(m.given, c.Addr)
-			}
-			if j.reservationsUnread != "" && ownStrength(c, j.addrs[c.Addr]) <= 0 {
-				m.Unread = j.reservationsUnread
-			}
-			listed[holder{m, c.Addr}] = true
+	if own <= rankReserved {
+		return ""
+	}
+	return j.nodeAgainst(c)
+}
+
+// settleAddresses gives a host each address to which it has the strongest claim.
+func (j *joiner) settleAddresses(m *machine) {
+	slices.SortStableFunc(m.addrs, j.compareAddrs)
+	listed := map[netip.Addr]bool{}
+	for _, c := range m.addrs {
+		if use := j.otherUse(c); use != "" {
+			aside := SetAside{Value: c.addr.String(), Origin: c.origin, Why: "it is " + use, isAddress: true}
+			m.SetAside = append(m.SetAside, aside)
+			continue
+		}
+		switch address := (Address{c.addr, c.mac, c.origin}); {
+		case listed[c.addr]:
+		case c.replaced:
+			m.Replaced = append(m.Replaced, address)
+		default:
+			m.Addresses = append(m.Addresses, address)
+		}
+		listed[c.addr] = true
+		if c.origin.Administrator() {
+			m.given = append(m.given, c.addr)
+		}
+		if c.lease != nil {
+			m.Leased = true
+		}
+		if c.lease != nil && c.lease.Renewed.After(m.Renewed) {
+			m.Renewed = c.lease.Renewed
+		}
+		if j.reservationsUnread != "" && j.bestRank(m, c.addr) > rankReserved {
+			m.Unread = j.reservationsUnread
 		}
 	}
 }
 
-// ownStrength is that of the best claim that c's host has to the address.
-func ownStrength(c *addrClaim, claims []*addrClaim) int {
-	own := c.strength()
-	for _, o := range claims {
-		if o.m == c.m {
-			own = max(own, o.strength())
-		}
+// compareAddrs sorts the address that a host most likely uses first.
+func (j *joiner) compareAddrs(a, b *addrClaim) int {
+	card := func(c *addrClaim) int {
+		return slices.IndexFunc(c.m.nics, func(card nic) bool { return card.MAC == c.mac })
 	}
-	return own
-}
-
-// rivalFor returns a claim that is at least as strong as the best of c's host.
-func (j *joiner) rivalFor(c *addrClaim, claims []*addrClaim) *addrClaim {
-	own := ownStrength(c, claims)
-	for _, o := range claims {
-		if j.contests(o, c) && o.strength() >= own {
-			return o
-		}
+	atHome := func(c *addrClaim) bool {
+		return !c.m.isDomain() || card(c) >= 0 && j.isChosen(c.m.nics[card(c)])
 	}
-	return nil
-}
-
-// preference is a sort key: current before replaced, the cluster's network
-// before others, weak leases last, then by origin, IPv4 before IPv6, and by NIC.
-func (j *joiner) preference(c *addrClaim) []int {
-	last := func(is bool) int {
-		if is {
-			return 1
-		}
-		return 0
-	}
-	card := slices.IndexFunc(c.m.nics, func(card nic) bool { return card.MAC == c.MAC })
-	elsewhere := c.m.isDomain() && (card < 0 || !j.isChosen(c.m.nics[card]))
-	return []int{last(c.replaced), last(elsewhere), last(c.lease.isWeak()), slices.Index(addrOrder, c.Origin), last(c.Addr.Is6()), card}
+	return cmp.Or(
+		trueFirst(!a.replaced, !b.replaced),
+		trueFirst(atHome(a), atHome(b)),
+		trueFirst(a.rank() != rankForgeable, b.rank() != rankForgeable),
+		slices.Index(addrOrder, a.origin)-slices.Index(addrOrder, b.origin),
+		trueFirst(a.addr.Is4(), b.addr.Is4()),
+		card(a)-card(b),
+		endsLater(a.lease, b.lease),
+		a.addr.Compare(b.addr),
+	)
 }

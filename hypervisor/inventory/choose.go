@@ -32,27 +32,28 @@ func (j *joiner) choose(n *network) {
 func (j *joiner) chooseNamed() {
 	j.scope.why = "--network says so"
 	for _, name := range slices.Sorted(slices.Values(j.opts.Networks)) {
-		found := false
-		for _, n := range networksOf(NIC{Network: name, Device: name}, j.networks) {
+		nets := networksOf(NIC{Network: name, Device: name}, j.networks)
+		for _, n := range nets {
 			j.choose(n)
-			found = true
 		}
 		usesDevice := func(m *machine) bool {
 			return slices.ContainsFunc(m.nics, func(card nic) bool { return card.Device == name })
 		}
 		switch {
-		case found:
+		case len(nets) > 0:
 		case slices.ContainsFunc(j.machines, usesDevice):
 			j.scope.names = appendNew(j.scope.names, name)
 		case j.hypervisorDown == "":
-			j.scope.problems = appendNew(j.scope.problems,
-				fmt.Sprintf("libvirt has no network or bridge named %q; %s", name, askForNetwork(j.networks)))
+			j.noNetwork(fmt.Sprintf("libvirt has no network or bridge named %q", name), askForNetwork(j.networks))
 		}
 	}
 }
 
-// chooseByAddress takes the network of the API server, else of the control
-// plane. Guessing between two could let in another cluster's guests.
+func (j *joiner) noNetwork(sentence, fix string) {
+	j.note(Problem{Kind: NoNetwork, Sentence: sentence, Fix: fix})
+}
+
+// chooseByAddress takes the network of the API server, else of the control plane.
 func (j *joiner) chooseByAddress() {
 	var controlPlane []netip.Addr
 	for _, n := range j.cluster.Nodes {
@@ -60,40 +61,37 @@ func (j *joiner) chooseByAddress() {
 			controlPlane = append(controlPlane, n.Addrs[0])
 		}
 	}
-	for _, clue := range []struct {
-		what  string
-		addrs []netip.Addr
-	}{
-		{"the API server's address", j.apiAddrs()},
-		{"a control-plane Node's address", controlPlane},
-	} {
-		var nets []*network
-		var held netip.Addr
-		for _, n := range j.networks {
-			if at := slices.IndexFunc(clue.addrs, n.contains); at >= 0 && n.Active {
-				nets, held = append(nets, n), clue.addrs[at]
-			}
-		}
-		switch {
-		case len(nets) == 0:
-			continue
-		case len(nets) == 1 && j.hypervisorDown != "" && !nets[0].local && !j.hasNodeOn(nets[0]):
-			// Subnets repeat, and the one that is down may have the right one. On
-			// this machine, the route to the subnet settles it.
-			j.scope.problems = []string{"the cluster's network cannot be told while a hypervisor is down; " + askForNetwork(nets)}
-		case len(nets) == 1:
-			j.choose(nets[0])
-			j.scope.why = fmt.Sprintf("it holds %s %s", clue.what, held)
-		default:
-			j.scope.problems = []string{fmt.Sprintf("more than one libvirt network holds %s; %s", clue.what, askForNetwork(nets))}
-		}
+	if j.chooseHolder("the API server's address", j.apiAddrs()) ||
+		j.chooseHolder("a control-plane Node's address", controlPlane) {
 		return
 	}
-	j.scope.problems = []string{"no libvirt network holds the address of the API server or of a control-plane Node; " +
-		askForNetwork(j.networks)}
+	fix := askForNetwork(j.networks)
 	if len(j.ledgers) > len(j.networks) {
-		j.scope.problems[0] += " or, if no node is a VM, add --libvirt none"
+		fix += " or, if no node is a VM, add --libvirt none"
 	}
+	j.noNetwork("no libvirt network holds the address of the API server or of a control-plane Node", fix)
+}
+
+// chooseHolder reports whether any network holds one of the addresses. Guessing
+// between two could let in another cluster's guests.
+func (j *joiner) chooseHolder(what string, addrs []netip.Addr) bool {
+	nets := slices.DeleteFunc(slices.Clone(j.networks), func(n *network) bool {
+		return !n.Active || !slices.ContainsFunc(addrs, n.contains)
+	})
+	switch {
+	case len(nets) == 0:
+		return false
+	case len(nets) > 1:
+		j.noNetwork("more than one libvirt network holds "+what, askForNetwork(nets))
+	case j.hypervisorDown != "" && !nets[0].local && !j.hasNodeOn(nets[0]):
+		// Subnets repeat, and the one that is down may have the right one. On
+		// this machine, the route to the subnet settles it.
+		j.noNetwork("the cluster's network cannot be told while a hypervisor is down", askForNetwork(nets))
+	default:
+		j.choose(nets[0])
+		j.scope.why = fmt.Sprintf("it holds %s %s", what, find(addrs, nets[0].contains))
+	}
+	return true
 }
 
 func (j *joiner) hasNodeOn(n *network) bool {
@@ -106,13 +104,13 @@ func (j *joiner) hasNodeOn(n *network) bool {
 // apiAddrs falls back on the sources' DNS entries, since a hypervisor that reaches
 // the API server through a proxy often cannot resolve its name.
 func (j *joiner) apiAddrs() []netip.Addr {
-	addrs, name := slices.SortedFunc(slices.Values(j.cluster.APIAddrs), netip.Addr.Compare), hostName(j.cluster.APIName)
-	if len(addrs) > 0 || name == "" {
+	addrs := sorted(j.cluster.APIAddrs, netip.Addr.Compare)
+	if len(addrs) > 0 || j.apiName == "" {
 		return addrs
 	}
 	for _, n := range j.ledgers {
 		for _, entry := range n.DNS {
-			if n.Active && hostName(entry.Name) == name {
+			if n.Active && hostName(entry.Name) == j.apiName {
 				addrs = append(addrs, entry.Addr)
 			}
 		}
@@ -129,8 +127,4 @@ func askForNetwork(nets []*network) string {
 		return "create the cluster's network, or give its bridge with --network NAME"
 	}
 	return "give one of " + strings.Join(names, ", ") + " with --network NAME"
-}
-
-func (n *network) contains(addr netip.Addr) bool {
-	return slices.ContainsFunc(n.Gateways, func(p netip.Prefix) bool { return p.Contains(addr) })
 }

@@ -9,58 +9,78 @@ import (
 
 // This file turns the administrator's records into claims. names.go and addresses.go settle them.
 
+// nameOnLAN tells one lab's name from another's.
+type nameOnLAN struct {
+	name string
+	lan  *network
+}
+
 func (j *joiner) claimStatements() {
 	for _, s := range j.opts.Statements {
-		matched := false
-		for _, m := range j.machines {
-			name, ok := s.nameFor(m)
-			if !ok {
-				continue
-			}
-			matched = true
-			j.claimName(m, nil, name, FromFlag)
-			for _, addr := range s.addrs {
-				j.claimAddr(&addrClaim{m: m, Address: Address{addr, j.macFor(m, addr), FromFlag}, use: "given by --host to " + m.String()})
+		candidates, matched := j.machines, false
+		if s.ByMAC() {
+			candidates = j.byMAC[s.mac]
+		}
+		for _, m := range candidates {
+			if name, ok := s.nameFor(m); ok {
+				matched = true
+				j.claimStated(m, name, s.addrs)
 			}
 		}
-		if matched {
-			continue
+		if !matched {
+			j.claimUnmatched(s)
 		}
-		if j.hypervisorDown == "" {
-			j.oddities = append(j.oddities, fmt.Sprintf("--host %q matches no domain", s.text))
-		}
-		j.claimStray(s.name, FromFlag, "--host "+s.domain, "there is no such domain")
-		for _, addr := range s.addrs {
-			j.claimAddr(&addrClaim{Address: Address{Addr: addr, Origin: FromFlag}, use: "given by --host to " + s.domain})
-		}
+	}
+}
+
+func (j *joiner) claimStated(m *machine, name string, addrs []netip.Addr) {
+	f := fact{m: m, origin: FromFlag}
+	j.claimName(f, name)
+	for _, addr := range addrs {
+		j.claimAddr(&addrClaim{fact: f, addr: addr, mac: j.macFor(m, addr), use: "given by --host to " + m.String()})
+	}
+}
+
+func (j *joiner) claimUnmatched(s Statement) {
+	if j.hypervisorDown == "" {
+		j.note(Problem{Kind: Unmatched, Sentence: fmt.Sprintf("--host %q matches no domain", s.text)})
+	}
+	f, target := fact{origin: FromFlag}, cmp.Or(s.domain, s.mac)
+	j.claimStray(f, s.name, "--host "+target, j.whyNoMachine(s.mac, "there is no such domain"))
+	for _, addr := range s.addrs {
+		j.claimAddr(&addrClaim{fact: f, addr: addr, use: "given by --host to " + target})
 	}
 }
 
 func (j *joiner) claimReservations() {
 	for _, n := range j.ledgers {
 		for _, r := range n.Reservations {
-			if !j.keyed(r) {
-				continue
-			}
-			machines, mac := j.subjects(n, r.MAC, r.key())
-			for _, other := range r.OtherMACs {
-				for _, m := range j.withMAC(n, other) {
-					if machines = appendNew(machines, m); !m.HasMAC(mac) {
-						mac = other
-					}
-				}
-			}
-			for _, m := range machines {
-				if c := j.claimName(m, n, r.Name, FromReservation); c != nil {
-					m.reserved = append(m.reserved, c.name)
-				}
-				j.claimAddr(&addrClaim{m: m, net: n, Address: Address{r.Addr, mac, FromReservation}, use: "reserved for " + m.String()})
-			}
-			if key := cmp.Or(r.MAC, r.DUID); len(machines) == 0 {
-				j.claimStray(r.Name, FromReservation, fmt.Sprintf("the reservation for %s %s", key, n.place()), "it is no domain's")
-				j.claimAddr(&addrClaim{net: n, Address: Address{Addr: r.Addr, Origin: FromReservation}, use: "reserved for " + key})
+			if j.keyed(r) {
+				j.claimReservation(n, r)
 			}
 		}
+	}
+}
+
+func (j *joiner) claimReservation(n *network, r Reservation) {
+	machines, mac := j.subjects(n, r.MAC, r.key())
+	for _, other := range r.OtherMACs {
+		for _, m := range j.withMAC(n, other) {
+			machines = appendNew(machines, m)
+			if !m.HasMAC(mac) {
+				mac = other
+			}
+		}
+	}
+	f := fact{net: n, origin: FromReservation}
+	if len(machines) == 0 {
+		key := cmp.Or(r.MAC, r.DUID)
+		j.claimStray(f, r.Name, "the reservation for "+key+" "+n.place(), j.whyNoMachine(r.MAC, "it is no domain's"))
+		j.claimAddr(&addrClaim{fact: f, addr: r.Addr, use: "reserved for " + key})
+	}
+	for _, f.m = range machines {
+		j.claimName(f, r.Name)
+		j.claimAddr(&addrClaim{fact: f, addr: r.Addr, mac: mac, use: "reserved for " + f.m.String()})
 	}
 }
 
@@ -74,7 +94,7 @@ func (j *joiner) keyed(r Reservation) bool {
 func (j *joiner) claimDomainNames() {
 	for _, m := range j.machines {
 		if hostName(m.Domain) != "" {
-			j.claimName(m, nil, m.Domain, FromDomain)
+			j.claimName(fact{m: m, origin: FromDomain}, m.Domain)
 		}
 	}
 }
@@ -82,28 +102,25 @@ func (j *joiner) claimDomainNames() {
 // claimDNSNames gives a machine each DNS name that points only at addresses
 // that are reserved for it. Any other DNS name is still closed to guests.
 func (j *joiner) claimDNSNames() {
-	type key struct {
-		name string
-		lan  *network
-	}
-	var keys []key
-	first, owners := map[key]*network{}, map[key][]*machine{}
+	var names []nameOnLAN
+	facts := map[nameOnLAN]*fact{}
 	for _, n := range j.ledgers {
 		for _, entry := range n.DNS {
-			k := key{hostName(entry.Name), j.lanOf(n)}
-			if first[k] == nil {
-				keys, first[k] = append(keys, k), n
-			}
-			if len(owners[k]) < 2 {
-				owners[k] = appendNew(owners[k], j.reserver(n, entry.Addr))
+			key := nameOnLAN{hostName(entry.Name), j.lanOf(n)}
+			switch reserver := j.reserver(n, entry.Addr); {
+			case facts[key] == nil:
+				names = append(names, key)
+				facts[key] = &fact{m: reserver, net: n, origin: FromDNS}
+			case facts[key].m != reserver:
+				facts[key].m = nil
 			}
 		}
 	}
-	for _, k := range keys {
-		if m := owners[k][0]; m != nil && len(owners[k]) == 1 {
-			j.claimName(m, first[k], k.name, FromDNS)
+	for _, key := range names {
+		if f := *facts[key]; f.m != nil {
+			j.claimName(f, key.name)
 		} else {
-			j.claimStray(k.name, FromDNS, "a DNS entry "+first[k].place(), "it does not point at one host's reserved addresses alone")
+			j.claimStray(f, key.name, "a DNS entry "+f.net.place(), "it does not point at one host's reserved addresses alone")
 		}
 	}
 }
@@ -125,40 +142,34 @@ func (j *joiner) reserver(n *network, addr netip.Addr) *machine {
 // claimAddressesOfNames gives each host what DNS entries, and reservations
 // without a MAC, hold for the names that the administrator gave it.
 func (j *joiner) claimAddressesOfNames() {
-	owners := map[string][]*machine{}
-	for _, claims := range j.given {
-		for _, c := range claims {
-			// An alias leads back to a reserved address, and is no sign that it is in use.
-			if c.whyNot() != "" || c.origin == FromDNS {
-				continue
-			}
-			for _, form := range c.forms {
-				owners[form] = appendNew(owners[form], c.m)
-			}
-		}
-	}
 	for _, n := range j.ledgers {
 		for _, entry := range n.DNS {
-			j.claimAddrOfName(n, owners, entry.Name, Address{Addr: entry.Addr, Origin: FromDNS})
+			j.claimAddrOfName(fact{net: n, origin: FromDNS}, hostName(entry.Name), entry.Addr)
 		}
 		for _, r := range n.Reservations {
 			if !j.keyed(r) {
-				j.claimAddrOfName(n, owners, r.Name, Address{Addr: r.Addr, Origin: FromReservation})
+				j.claimAddrOfName(fact{net: n, origin: FromReservation}, hostName(r.Name), r.Addr)
 			}
 		}
 	}
 }
 
-func (j *joiner) claimAddrOfName(n *network, owners map[string][]*machine, name string, address Address) {
-	name = hostName(name)
-	c := &addrClaim{net: n, Address: address, passive: true, use: fmt.Sprintf("the address of %s %s", name, n.place())}
-	if j.isShared(name) && !j.opts.EveryNetwork {
-		c.passive, c.virtual = false, true
-	}
-	for _, m := range owners[name] {
-		if m.isOn(n) || j.lanOf(n) == nil {
-			c.m, c.MAC, c.passive, c.virtual = m, j.macFor(m, address.Addr), false, false
+func (j *joiner) claimAddrOfName(f fact, name string, addr netip.Addr) {
+	c := &addrClaim{fact: f, addr: addr, use: "the address of " + name + " " + f.net.place()}
+	for _, given := range j.given[ShortName(name)] {
+		// An alias leads back to a reserved address, and is no sign that it is in use.
+		has := given.whyNot() == "" && given.origin != FromDNS && slices.Contains(given.forms, name)
+		if has && given.m.hasName(name) && (given.m.isOn(f.net) || j.lanOf(f.net) == nil) {
+			c.m = given.m
 		}
+	}
+	switch {
+	case c.m != nil:
+		c.mac = j.macFor(c.m, addr)
+	case (isShared(name) || j.isAPIName(name)) && !j.opts.EveryNetwork:
+		c.virtual = true
+	default:
+		c.passive = true
 	}
 	j.claimAddr(c)
 }
@@ -166,10 +177,10 @@ func (j *joiner) claimAddrOfName(n *network, owners map[string][]*machine, name 
 func (j *joiner) claimInfrastructure() {
 	for _, n := range j.networks {
 		for _, gateway := range n.Gateways {
-			j.claimAddr(&addrClaim{net: n, Address: Address{Addr: gateway.Addr()}, use: "the gateway of network " + n.Name})
+			j.claimAddr(&addrClaim{fact: fact{net: n}, addr: gateway.Addr(), use: "the gateway of network " + n.Name})
 		}
 	}
 	for _, addr := range slices.Concat(j.apiAddrs(), j.cluster.APICertAddrs) {
-		j.claimAddr(&addrClaim{Address: Address{Addr: addr}, virtual: true, use: "the API server's"})
+		j.claimAddr(&addrClaim{addr: addr, virtual: true, use: "the API server's"})
 	}
 }

@@ -36,7 +36,8 @@ func (j *joiner) claimFloating() {
 	for addr, nodes := range holders {
 		f := Floating{Use: "an egress IP that no node holds"}
 		nodes = slices.DeleteFunc(nodes, func(node string) bool { return node == "" })
-		if slices.Sort(nodes); len(nodes) > 0 {
+		slices.Sort(nodes)
+		if len(nodes) > 0 {
 			f.Use = "the egress IP of node " + strings.Join(nodes, " and of node ")
 		}
 		if len(nodes) == 1 {
@@ -53,7 +54,7 @@ func (j *joiner) claimFloating() {
 		j.floating[addr] = Floating{Use: "a virtual IP of the cluster"}
 	}
 	for addr, f := range j.floating {
-		j.claimAddr(&addrClaim{Address: Address{Addr: addr}, use: f.Use})
+		j.claimAddr(&addrClaim{addr: addr, use: f.Use})
 	}
 }
 
@@ -61,12 +62,8 @@ func (j *joiner) claimFloating() {
 // report it, but never as its first address.
 func (j *joiner) egressClash(addr netip.Addr, holder string) string {
 	for _, c := range j.addrs[addr] {
-		if c.m != nil {
-			if _, own := c.m.Name(holder); own {
-				continue
-			}
-		}
-		if !c.passive && (c.net == nil || c.net.used) {
+		own := c.m != nil && c.m.hasName(holder)
+		if !own && !c.passive && (c.net == nil || c.net.used) {
 			return c.use
 		}
 	}

@@ -20,25 +20,6 @@ const (
 	Unknown State = "unknown"
 )
 
-// Origin says where a name or an address came from.
-type Origin string
-
-// The origins of names and addresses.
-const (
-	FromFlag        Origin = "flag"
-	FromReservation Origin = "reservation"
-	FromDNS         Origin = "dns"
-	FromDomain      Origin = "domain"
-	FromLease       Origin = "lease"
-	// FromNode names count for serving CSRs only.
-	FromNode Origin = "node"
-)
-
-// Administrator reports whether o is one that no guest can choose.
-func (o Origin) Administrator() bool {
-	return o == FromFlag || o == FromReservation || o == FromDNS || o == FromDomain
-}
-
 // Host is a machine that can be vouched for.
 type Host struct {
 	// Domain and UUID are empty for a machine that is no domain.
@@ -46,6 +27,8 @@ type Host struct {
 	UUID   string
 	Source string
 	State  State
+	// Paused is set for a domain that is off, but would go on where it stopped.
+	Paused bool
 	// Networks are the networks and devices that its NICs are on.
 	Networks []string
 	MACs     []string
@@ -57,8 +40,10 @@ type Host struct {
 	Replaced []Address
 	// SetAside are the names and addresses that it claims in vain.
 	SetAside []SetAside
-	// Nodes are the Nodes that have one of its names or report its UUID.
+	// Nodes are the Nodes that are this host, or may be. Relation tells which.
 	Nodes []Node
+	// Node is the Node that is this host, or nil. Of two, it is the live or else the newer one.
+	Node *Node
 	// Unread is why what is known of it may be incomplete, or empty.
 	Unread string
 	// Leased is set if a lease gives it one of its addresses, whatever else does too.
@@ -69,7 +54,10 @@ type Host struct {
 
 	// label tells a machine that is no domain from the others.
 	label string
+	// given are the addresses that it has by the administrator's word.
 	given []netip.Addr
+	// own are the names of the Nodes that are this host.
+	own []string
 }
 
 // Name is one form of a host's name.
@@ -91,7 +79,12 @@ type SetAside struct {
 	Value  string
 	Origin Origin
 	Why    string
+
+	isAddress bool
 }
+
+// IsAddress tells an address from a name, which a guest may have written as one.
+func (s SetAside) IsAddress() bool { return s.isAddress }
 
 // ID is what --host takes to mean this host: its domain, else its MAC. If
 // neither is known, it is the word MAC, for the reader to fill in.
@@ -110,24 +103,57 @@ func (h *Host) String() string {
 	return "domain " + h.Domain
 }
 
-// Name finds a canonical name among the host's.
+// HowToStart is the fix for a host that is off.
+func (h *Host) HowToStart() string {
+	switch {
+	case h.Domain == "":
+		return "power on its BareMetalHost"
+	case h.Paused:
+		return "it is paused, so resume it: virsh resume " + ShellWord(h.Domain)
+	}
+	return "start it, for example with: virsh start " + ShellWord(h.Domain)
+}
+
+// Name finds a canonical name among the host's. Each of its addresses is a name too.
 func (h *Host) Name(name string) (Name, bool) {
 	for _, n := range h.Names {
 		if n.Name == name {
 			return n, true
 		}
 	}
-	return Name{}, false
+	addr, isAddress := asAddress(name)
+	if !isAddress {
+		return Name{}, false
+	}
+	held, ok := h.address(addr)
+	if !ok {
+		return Name{}, false
+	}
+	if h.WasGiven(addr) && !held.Origin.Administrator() {
+		held.Origin = FromReservation
+	}
+	return Name{name, held.Origin}, true
+}
+
+func (h *Host) address(addr netip.Addr) (Address, bool) {
+	for _, list := range [][]Address{h.Addresses, h.Replaced} {
+		for _, a := range list {
+			if a.Addr == addr {
+				return a, true
+			}
+		}
+	}
+	return Address{}, false
 }
 
 // Holds reports whether addr is the host's, by a replaced lease too.
 func (h *Host) Holds(addr netip.Addr) bool {
-	is := func(a Address) bool { return a.Addr == addr }
-	return slices.ContainsFunc(h.Addresses, is) || slices.ContainsFunc(h.Replaced, is)
+	_, ok := h.address(addr)
+	return ok
 }
 
 // WasGiven reports whether addr is the host's by the administrator's word, and
-// not only by a lease.
+// not only by a guest's.
 func (h *Host) WasGiven(addr netip.Addr) bool { return slices.Contains(h.given, addr) }
 
 // HasMAC reports whether one of the host's NICs has mac, however it is written.
@@ -138,15 +164,4 @@ func (h *Host) HasMAC(mac string) bool {
 // HasUUID reports whether uuid is the domain's, however it is written.
 func (h *Host) HasUUID(uuid string) bool {
 	return h.UUID != "" && uuidKey(h.UUID) == uuidKey(uuid)
-}
-
-// Resembles reports whether n says that it runs on this host: by the UUID or,
-// where none can be compared, by an address. A kubelet without firmware tables,
-// as on s390x, reports its machine-id, which has no hyphens.
-func (h *Host) Resembles(n Node) bool {
-	if h.HasUUID(n.UUID) {
-		return true
-	}
-	canCompare := h.UUID != "" && dashedUUID.MatchString(n.UUID)
-	return !canCompare && slices.ContainsFunc(n.Addrs, h.Holds)
 }

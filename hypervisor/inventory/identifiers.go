@@ -27,22 +27,35 @@ func CanonicalName(s string) string {
 }
 
 func isLabel(s string) bool {
-	return s != "" && len(s) <= maxDNSLabel && s[0] != '-' && s[len(s)-1] != '-' && !strings.ContainsFunc(s, func(r rune) bool {
+	isOdd := func(r rune) bool {
 		return r != '-' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
-	})
+	}
+	return s != "" && len(s) <= maxDNSLabel && strings.Trim(s, "-") == s && !strings.ContainsFunc(s, isOdd)
 }
 
 // hostName is CanonicalName, except that an IP address is no name.
 func hostName(s string) string {
 	name := CanonicalName(s)
-	if _, err := netip.ParseAddr(name); err == nil {
+	if _, isAddress := asAddress(name); isAddress {
 		return ""
 	}
 	return name
 }
 
-// ShortName returns the first label of name.
+// asAddress reads a name that is an IPv4 address. No other kind is a valid name.
+func asAddress(name string) (netip.Addr, bool) {
+	if strings.Count(name, ".") != 3 {
+		return netip.Addr{}, false
+	}
+	addr, err := netip.ParseAddr(name)
+	return addr, err == nil
+}
+
+// ShortName returns the first label of name. An address has no shorter form.
 func ShortName(name string) string {
+	if _, isAddress := asAddress(name); isAddress {
+		return name
+	}
 	short, _, _ := strings.Cut(name, ".")
 	return short
 }

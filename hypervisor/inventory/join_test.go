@@ -131,7 +131,8 @@ func TestNames(t *testing.T) {
 			l.VM("a_", Home).Lease("new", "192.0.2.11").LeaseFor("old", "192.0.2.10", time.Minute)
 		}, []string{"a_: new | 192.0.2.11 (192.0.2.10)"}},
 		"names that are given elsewhere": {func(l *Lab) {
-			l.VM("far_", Other).Off().Reserve("n1.other.test", "198.51.100.10")
+			l.Network(Other).DNSDomain = "home.test"
+			l.VM("far_", Other).Off().Reserve("n1", "198.51.100.10")
 			l.VM("n2", Other)
 			l.DNS("n3.corp.test", "192.0.2.99")
 			l.State("missing=n4")
@@ -156,10 +157,32 @@ func TestNames(t *testing.T) {
 			l.VM("a_", Home).Off().Lease("w", "192.0.2.10")
 			l.VM("b_", Home).Lease("w", "192.0.2.11")
 		}, []string{"a_: | 192.0.2.10 !w", "b_: w | 192.0.2.11"}},
-		"a tie, by short name": {func(l *Lab) {
+		"two full names are two names, and their first label is nobody's": {func(l *Lab) {
 			l.VM("a_", Home).Reserve("w.one.test", "192.0.2.10")
 			l.VM("b_", Home).Reserve("w.two.test", "192.0.2.11")
-		}, []string{"a_: | 192.0.2.10 !w.one.test", "b_: | 192.0.2.11 !w.two.test"}},
+		}, []string{"a_: w.one.test | 192.0.2.10", "b_: w.two.test | 192.0.2.11"}},
+		"a full name and its first label tie": {func(l *Lab) {
+			l.VM("a_", Home).Reserve("w.one.test", "192.0.2.10")
+			l.VM("w", Home)
+		}, []string{"a_: | 192.0.2.10 !w.one.test", "w: | !w"}},
+		"--host beats a reservation, even from a domain that is off or absent": {func(l *Lab) {
+			l.VM("a_", Home).Reserve("w", "192.0.2.10")
+			l.VM("b_", Home).Off()
+			l.VM("x", Home)
+			l.State("b_=w", "absent=x")
+		}, []string{"a_: | 192.0.2.10 !w", "b_: w |", "x: | !x"}},
+		"another network's name bars only the same full name": {func(l *Lab) {
+			l.VM("far_", Other).Reserve("n1", "198.51.100.10")
+			l.VM("n2", Other)
+			l.VM("farther_", Other).Reserve("n3.home.test", "198.51.100.11")
+			l.Network(Other).Reservations = append(l.Network(Other).Reservations, inventory.Reservation{MAC: "52:54:00:00:00:99", Name: "n4"})
+			for i := 1; i <= 4; i++ {
+				l.VM(fmt.Sprint("g_", i), Home).Lease(fmt.Sprint("n", i), fmt.Sprint("192.0.2.1", i))
+			}
+		}, []string{"g_1: n1 | 192.0.2.11", "g_2: n2 | 192.0.2.12", "g_3: | 192.0.2.13 !n3", "g_4: n4 | 192.0.2.14"}},
+		"the API server's name, from the administrator": {func(l *Lab) {
+			l.VM("k8s", Home).Lease("", "192.0.2.5")
+		}, []string{"k8s: k8s | 192.0.2.5"}},
 		"a listing keeps the networks apart": {func(l *Lab) {
 			l.VM("a_", Home).Reserve("w", "192.0.2.10")
 			l.VM("b_", Other).Reserve("w", "192.0.2.10")
@@ -199,13 +222,13 @@ func TestNames(t *testing.T) {
 			l.VM("a_", Home).Lease("w", "192.0.2.10")
 			l.Network(Other).LeasesErr = errors.New("cut off")
 		}, []string{"a_: w | 192.0.2.10"}},
-		"a Node's name needs the UUID, an address and no other Node": {func(l *Lab) {
+		"a Node's name needs the UUID and no other Node": {func(l *Lab) {
 			l.Node("good", strings.ToUpper(l.VM("a_", Home).Lease("", "192.0.2.10").UUID), "192.0.2.10")
 			l.Node("no-address", l.VM("b_", Home).Lease("", "192.0.2.11").UUID, "192.0.2.99")
 			vm := l.VM("c_", Home).Lease("", "192.0.2.12")
 			l.Node("one", vm.UUID, "192.0.2.12")
 			l.Node("two", vm.UUID, "192.0.2.12")
-		}, []string{"a_: good | 192.0.2.10", "b_: | 192.0.2.11", "c_: | 192.0.2.12 !one !two"}},
+		}, []string{"a_: good | 192.0.2.10", "b_: no-address | 192.0.2.11", "c_: | 192.0.2.12 !one !two"}},
 	})
 }
 
@@ -259,9 +282,32 @@ func TestAddresses(t *testing.T) {
 		}, []string{"a_: | 192.0.2.10", "b_: | !192.0.2.10", "c_: | !192.0.2.11", "d_: | !192.0.2.1"}},
 		"equal claims": {func(l *Lab) {
 			l.VM("a_", Home).Reserve("", "192.0.2.10")
+			l.VM("b_", Home).Reserve("", "192.0.2.10")
+		}, []string{"a_: | !192.0.2.10", "b_: | !192.0.2.10"}},
+		"--host beats a reservation": {func(l *Lab) {
+			l.VM("a_", Home).Reserve("", "192.0.2.10")
 			l.VM("b_", Home)
 			l.State("b_=b,192.0.2.10")
-		}, []string{"a_: | !192.0.2.10", "b_: b | !192.0.2.10"}},
+		}, []string{"a_: | !192.0.2.10", "b_: b | 192.0.2.10"}},
+		"a live Node keeps its address from a lease, with no host that is known": {func(l *Lab) {
+			l.LiveNode("metal", "", "192.0.2.10", "192.0.2.11")
+			l.Node("dead", "", "192.0.2.12")
+			l.VM("a_", Home).Lease("", "192.0.2.10")
+			l.VM("b_", Home).Reserve("", "192.0.2.11")
+			l.VM("c_", Home).Lease("", "192.0.2.12")
+		}, []string{"a_: | !192.0.2.10", "b_: | 192.0.2.11", "c_: | 192.0.2.12"}},
+		"but not from its own host": {func(l *Lab) {
+			l.LiveNode("a", "", "192.0.2.10")
+			l.LiveNode("192.0.2.11", "", "192.0.2.11")
+			l.VM("a_", Home).Lease("a", "192.0.2.10")
+			l.VM("b_", Home).Lease("", "192.0.2.11")
+		}, []string{"a_: a | 192.0.2.10", "b_: | 192.0.2.11"}},
+		"a session's domain on the system's bridge": {func(l *Lab) {
+			domain := l.VM("a_", Home).Lease("w", "192.0.2.10").Domain()
+			domain.NICs[0] = inventory.NIC{MAC: domain.NICs[0].MAC, Device: "br0"}
+			l.More = []inventory.Records{{Source: "session", Local: true, Domains: l.Records.Domains, NetworksErr: errors.New("no driver")}}
+			l.Records.Domains = nil
+		}, []string{"a_: w | 192.0.2.10"}},
 		"no guest can lease a virtual address": {func(l *Lab) {
 			l.VM("a_", Home).Lease("", "192.0.2.5")
 			l.VM("b_", Home).Lease("", "192.0.2.4")

@@ -5,96 +5,123 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 )
 
-// holding is a lease, and the machine that it joined, if any.
-type holding struct {
-	Lease
-	net *network
-	m   *machine
-	// card is the machine's NIC, which the lease may not name.
-	card string
+// HoldsAt reports whether the lease is for a lasting address, and has not ended.
+func (l Lease) HoldsAt(now time.Time) bool {
+	return !l.Temporary && (l.Expiry.IsZero() || l.Expiry.After(now))
 }
 
-// isWeak reports whether the lease has only a DUID, which any guest can forge.
-// Such a lease displaces no name or address.
-func (l Lease) isWeak() bool { return l.MAC == "" && l.DUID != "" }
+// isForgeable reports whether the lease has only a DUID, which any guest can send.
+func (l Lease) isForgeable() bool { return l.MAC == "" && l.DUID != "" }
+
+func (l Lease) client() string { return cmp.Or(l.MAC, l.DUID) }
+
+func compareLeases(a, b *Lease) int {
+	if order := cmp.Or(endsLater(a, b), a.Addr.Compare(b.Addr)); order != 0 {
+		return order
+	}
+	return slices.Compare([]string{a.MAC, a.DUID, a.Name}, []string{b.MAC, b.DUID, b.Name})
+}
+
+// endsLater sorts the lease that ends last first. What is no lease has no place in that order.
+func endsLater(a, b *Lease) int {
+	if a == nil || b == nil {
+		return 0
+	}
+	return cmp.Or(trueFirst(a.Expiry.IsZero(), b.Expiry.IsZero()), b.Expiry.Compare(a.Expiry))
+}
 
 func (j *joiner) claimLeases() {
-	var all []holding
-	for _, n := range j.ledgers {
-		for _, l := range n.Leases {
-			machines, card := j.subjects(n, l.MAC, l.DUID)
-			for _, m := range machines {
-				all = append(all, holding{l, n, m, card})
-			}
-			if len(machines) == 0 {
-				all = append(all, holding{Lease: l, net: n})
-			}
+	claims := j.leaseClaims()
+	markReplaced(claims)
+	for _, c := range claims {
+		j.claimAddr(c)
+		if !c.lease.Expiry.IsZero() {
+			// The last one ends first.
+			j.until = c.lease.Expiry
+		}
+		if c.m != nil && c.lease.Vanished {
+			c.m.Unread = fmt.Sprintf("the lease of %s has just gone from %s", c.m, c.net.source)
 		}
 	}
-	slices.SortStableFunc(all, func(a, b holding) int { return compareLeases(a.Lease, b.Lease) })
-
-	type slot struct {
-		m    *machine
-		card string
-		is4  bool
-		// duid is set for weak leases, which replace only the same client's.
-		duid string
-	}
-	var current []holding
-	filled := map[slot]bool{}
-	for _, h := range all {
-		at := slot{m: h.m, card: h.card, is4: h.Addr.Is4()}
-		replaced := filled[at]
-		if h.isWeak() {
-			at.duid = h.DUID
-		}
-		c := &addrClaim{m: h.m, net: h.net, Address: Address{h.Addr, h.card, FromLease}, lease: h.Lease, replaced: replaced || filled[at]}
-		if h.m == nil {
-			c.passive, c.use = true, "leased to "+cmp.Or(h.MAC, h.DUID)
-		} else {
-			c.use, filled[at] = "leased to "+h.m.String(), true
-		}
-		if h.m != nil && h.Vanished {
-			h.m.Unread = fmt.Sprintf("the lease of %s has just gone from %s", h.m, h.net.source)
-		}
-		if j.claimAddr(c); !c.replaced {
-			current = append(current, h)
-		}
-	}
+	current := slices.DeleteFunc(claims, func(c *addrClaim) bool { return c.replaced })
 
 	// Only after this is every name known that the administrator gave.
 	j.claimOpenReservations(current)
-	for _, h := range current {
-		if h.m == nil {
-			j.claimStray(ShortName(h.Name), FromLease, fmt.Sprintf("the lease of %s %s", cmp.Or(h.MAC, h.DUID), h.net.place()), "no domain has that MAC")
-		} else if c := j.claimName(h.m, h.net, ShortName(h.Name), FromLease); c != nil {
-			c.weak = h.isWeak()
+	for _, c := range current {
+		name := ShortName(c.lease.Name)
+		if c.m != nil {
+			j.claimName(c.fact, name)
+		} else {
+			j.claimStray(c.fact, name, "the lease of "+c.lease.client()+" "+c.net.place(), j.whyNoMachine(c.lease.MAC, "no domain has that MAC"))
 		}
+	}
+}
+
+// leaseClaims has a claim for each machine that a lease is about, the newest lease first.
+func (j *joiner) leaseClaims() []*addrClaim {
+	var claims []*addrClaim
+	for _, n := range j.ledgers {
+		for i := range n.Leases {
+			l := &n.Leases[i]
+			f := fact{net: n, origin: FromLease, lease: l}
+			machines, mac := j.subjects(n, l.MAC, l.DUID)
+			if len(machines) == 0 {
+				claims = append(claims, &addrClaim{fact: f, addr: l.Addr, passive: true, use: "leased to " + l.client()})
+			}
+			for _, f.m = range machines {
+				claims = append(claims, &addrClaim{fact: f, addr: l.Addr, mac: mac, use: "leased to " + f.m.String()})
+			}
+		}
+	}
+	slices.SortStableFunc(claims, func(a, b *addrClaim) int { return compareLeases(a.lease, b.lease) })
+	return claims
+}
+
+// markReplaced leaves each NIC its newest lease of each family.
+func markReplaced(newestFirst []*addrClaim) {
+	type slot struct {
+		m   *machine
+		mac string
+		is4 bool
+		// duid is set for forgeable leases, which replace only the same client's.
+		duid string
+	}
+	filled := make(map[slot]bool, len(newestFirst))
+	for _, c := range newestFirst {
+		card := slot{m: c.m, mac: c.mac, is4: c.addr.Is4()}
+		own := card
+		if c.lease.isForgeable() {
+			own.duid = c.lease.DUID
+		}
+		c.replaced = filled[card] || filled[own]
+		filled[own] = c.m != nil
 	}
 }
 
 // claimOpenReservations closes the name of each reservation that has no MAC to
 // all guests but those that lease an address which is reserved for that name.
-func (j *joiner) claimOpenReservations(leases []holding) {
-	holders := map[netip.Addr][]holding{}
-	for _, h := range leases {
-		holders[h.Addr] = append(holders[h.Addr], h)
+func (j *joiner) claimOpenReservations(leases []*addrClaim) {
+	holders := map[netip.Addr][]*addrClaim{}
+	for _, c := range leases {
+		holders[c.addr] = append(holders[c.addr], c)
 	}
-	claims := map[string]*nameClaim{}
+	claims := map[nameOnLAN]*nameClaim{}
 	for _, n := range j.ledgers {
 		for _, r := range n.Reservations {
-			name := hostName(r.Name)
-			if name == "" || j.keyed(r) {
+			key := nameOnLAN{hostName(r.Name), j.lanOf(n)}
+			if key.name == "" || j.keyed(r) {
 				continue
 			}
-			if claims[name] == nil {
-				claims[name] = j.claimStray(name, FromReservation, "a reservation "+n.place(), "it names no MAC")
+			if claims[key] == nil {
+				f := fact{net: n, origin: FromReservation}
+				claims[key] = j.claimStray(f, key.name, "a reservation "+n.place(), "it names no MAC")
 			}
-			for _, h := range holders[r.Addr] {
-				if j.sameLAN(h.net, n) {
-					claims[name].openTo = append(claims[name].openTo, h.m)
+			for _, holder := range holders[r.Addr] {
+				if j.sameLAN(holder.net, n) {
+					claims[key].openTo = append(claims[key].openTo, holder.m)
 				}
 			}
 		}

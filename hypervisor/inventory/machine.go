@@ -9,18 +9,23 @@ import (
 // one. Its claims still stop a guest from taking its names and addresses.
 type machine struct {
 	Host
-	nics    []nic
+	nics []nic
+	// names and addrs are all that it claims.
+	names []*nameClaim
+	addrs []*addrClaim
+	// cluster is set if its BareMetalHost is another cluster's.
+	cluster string
+
 	inScope bool
-	// outOfScope says why it is not in scope, and wayIn is a flag and a value
-	// that would bring it in.
+	// outOfScope says why it is not in scope, and wayIn would bring it in.
 	outOfScope string
-	wayIn      [2]string
-	// reserved are the names in its reservations.
-	reserved []string
+	wayIn      flag
 	// labels, or failing those leaseLabels, are the names by which --only knows
 	// a machine that is no domain.
 	labels, leaseLabels []string
 }
+
+type flag struct{ name, value string }
 
 type nic struct {
 	NIC
@@ -42,7 +47,8 @@ func networksOf(card NIC, nets []*network) []*network {
 }
 
 func (m *machine) addNIC(card NIC, nets []*network) {
-	if card.MAC = CanonicalMAC(card.MAC); card.MAC == "" {
+	card.MAC = CanonicalMAC(card.MAC)
+	if card.MAC == "" {
 		return
 	}
 	m.nics = append(m.nics, nic{card, nets})
@@ -57,29 +63,33 @@ func (m *machine) addNIC(card NIC, nets []*network) {
 
 func (m *machine) isDomain() bool { return m.Domain != "" }
 
-// isOn reports whether n's records can be about m.
-func (m *machine) isOn(n *network) bool {
-	return n.isFile() || !m.isDomain() && n.chosen ||
-		slices.ContainsFunc(m.nics, func(card nic) bool { return slices.Contains(card.nets, n) })
+func (m *machine) hasName(name string) bool {
+	_, ok := m.Name(name)
+	return ok
 }
 
-// macOn returns the MAC of m's first NIC on n, else of its first NIC.
-func (m *machine) macOn(n *network) string {
-	if len(m.nics) == 0 {
-		return ""
+// networks are those that its NICs are on.
+func (m *machine) networks() []*network {
+	var nets []*network
+	for _, card := range m.nics {
+		nets = append(nets, card.nets...)
 	}
-	return m.nics[max(0, slices.IndexFunc(m.nics, func(card nic) bool { return slices.Contains(card.nets, n) }))].MAC
+	return nets
+}
+
+func (n *network) carries(card nic) bool { return slices.Contains(card.nets, n) }
+
+// isOn reports whether n's records can be about m.
+func (m *machine) isOn(n *network) bool {
+	return n.isFile() || !m.isDomain() && n.chosen || slices.ContainsFunc(m.nics, n.carries)
 }
 
 // withMAC returns the machines that a record of n with this MAC is about. A
 // libvirt record never joins a NIC in another lab, where a guest could forge
 // the MAC. Of clones that share a MAC, a record joins those that run.
 func (j *joiner) withMAC(n *network, mac string) []*machine {
-	if len(j.byMAC[mac]) == 0 {
-		return nil
-	}
 	for _, fits := range []func(*machine, nic) bool{
-		func(_ *machine, card nic) bool { return slices.Contains(card.nets, n) },
+		func(_ *machine, card nic) bool { return n.carries(card) },
 		// A network may span hypervisors, with DHCP on one of them.
 		func(m *machine, card nic) bool {
 			return j.lanOf(n) == nil && m.Source != n.source && j.isChosen(card)
@@ -122,5 +132,5 @@ func (j *joiner) subjects(n *network, mac, duid string) ([]*machine, string) {
 	if len(found) != 1 {
 		return nil, ""
 	}
-	return found, found[0].macOn(n)
+	return found, cmp.Or(find(found[0].nics, n.carries).MAC, first(found[0].MACs))
 }

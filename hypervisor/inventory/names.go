@@ -6,22 +6,17 @@ import (
 	"strings"
 )
 
-// nameOrder ranks a host's names. A domain's own name is often a mere label,
-// so what the guest calls itself makes the better one to show.
+// nameOrder is the order in which a host's names are shown. A domain's own name
+// is often a mere label, so what the guest calls itself comes before it.
 var nameOrder = []Origin{FromFlag, FromReservation, FromDNS, FromNode, FromLease, FromDomain}
 
-// sharedNames stand for the cluster or for any machine.
-var sharedNames = []string{"localhost", "kubernetes", "api", "api-int"}
-
-// nameClaim is one record's word that something has a name.
+// nameClaim is the fact that something has a name.
 type nameClaim struct {
-	m      *machine // nil if the record is about no machine
-	record string   // describes the record where m is nil
+	fact
+	// record describes what has the name, where that is no machine.
+	record string
 	name   string
 	forms  []string
-	origin Origin
-	// weak marks a name from a lease that has only a DUID.
-	weak bool
 	// openTo are the guests from which this claim does not keep the name.
 	openTo []*machine
 	// void says why the claim is no good by itself, and lost why it did not
@@ -38,35 +33,30 @@ func (c *nameClaim) holder() string {
 
 func (c *nameClaim) whyNot() string { return cmp.Or(c.void, c.lost) }
 
-func (c *nameClaim) counts(withNodes bool) bool {
-	return c.void == "" && (withNodes || c.origin != FromNode)
+// isFull reports whether the administrator gave the name with its DNS domain.
+func (c *nameClaim) isFull() bool {
+	return c.origin.Administrator() && strings.Contains(c.name, ".")
 }
 
-// strength puts the administrator's word above a guest's, that above a weak
-// lease's, and then a host that may be running above one that is off.
-func (c *nameClaim) strength() int {
-	strength := 0
-	switch {
-	case c.origin.Administrator():
-		strength = 4
-	case !c.weak:
-		strength = 2
-	}
-	if c.m.State != Off {
-		strength++
-	}
-	return strength
+// compareClaims sorts the stronger first: by rank, and then a host that may be
+// running before one that is off.
+func compareClaims(a, b *nameClaim) int {
+	return cmp.Or(cmp.Compare(a.rank(), b.rank()), trueFirst(a.m.State != Off, b.m.State != Off))
 }
 
-// strongest returns those of the claims that count and that no other beats.
-func strongest(claims []*nameClaim, withNodes bool) []*nameClaim {
+// strongest returns those of the claims to a first label that no other beats for
+// one form of it. Two full names from the administrator are different names.
+func strongest(claims []*nameClaim, form string) []*nameClaim {
+	givenInFull := slices.ContainsFunc(claims, func(c *nameClaim) bool {
+		return c.void == "" && c.isFull() && c.name == form
+	})
 	var best []*nameClaim
 	for _, c := range claims {
 		switch {
-		case !c.counts(withNodes):
-		case len(best) == 0 || c.strength() > best[0].strength():
+		case c.void != "", givenInFull && c.isFull() && c.name != form:
+		case len(best) == 0 || compareClaims(c, best[0]) < 0:
 			best = []*nameClaim{c}
-		case c.strength() == best[0].strength():
+		case compareClaims(c, best[0]) == 0:
 			best = append(best, c)
 		}
 	}
@@ -74,168 +64,135 @@ func strongest(claims []*nameClaim, withNodes bool) []*nameClaim {
 }
 
 // claimStray notes a name that a record gives to no machine.
-func (j *joiner) claimStray(text string, origin Origin, record, why string) *nameClaim {
+func (j *joiner) claimStray(f fact, text, record, why string) *nameClaim {
 	name := hostName(text)
 	if name == "" {
 		return nil
 	}
-	return j.addNameClaim(&nameClaim{record: record, name: name, origin: origin, void: why})
+	return j.addNameClaim(&nameClaim{fact: f, record: record, name: name, void: why})
+}
+
+// claimName notes that a machine has a name.
+func (j *joiner) claimName(f fact, text string) *nameClaim {
+	name := hostName(text)
+	if name == "" {
+		if text != "" {
+			f.m.SetAside = append(f.m.SetAside, SetAside{Value: text, Origin: f.origin, Why: "it is not a valid host name"})
+		}
+		return nil
+	}
+	c := &nameClaim{fact: f, name: name}
+	c.forms = j.formsOf(c)
+	c.void = j.whyVoid(c)
+	return j.addNameClaim(c)
 }
 
 func (j *joiner) addNameClaim(c *nameClaim) *nameClaim {
 	short := ShortName(c.name)
-	if j.names[short] = append(j.names[short], c); c.origin.Administrator() {
+	j.names[short] = append(j.names[short], c)
+	if c.origin.Administrator() {
 		j.given[short] = append(j.given[short], c)
+	}
+	if c.m != nil {
+		c.m.names = append(c.m.names, c)
 	}
 	return c
 }
 
-// claimName notes that a record, of network n if it has one, gives m a name.
-func (j *joiner) claimName(m *machine, n *network, text string, origin Origin) *nameClaim {
-	name := hostName(text)
-	if name == "" {
-		if text != "" {
-			m.SetAside = append(m.SetAside, SetAside{text, origin, "it is not a valid host name"})
-		}
-		return nil
-	}
-	c := &nameClaim{m: m, name: name, origin: origin}
-	c.void = j.whyVoid(c)
-	c.forms = j.formsOf(c, n)
-	return j.addNameClaim(c)
-}
-
-func (j *joiner) whyVoid(c *nameClaim) string {
-	switch {
-	case !c.m.inScope:
-		return c.m.outOfScope
-	case c.origin != FromFlag && j.isShared(c.name):
-		return "that name is not for one host to have"
-	case c.origin.Administrator():
-		return ""
-	case j.opts.RequireReservation:
-		return "--require-reservation ignores names that guests chose"
-	case !c.m.isDomain() && !j.passesOnly(ShortName(c.name)) && !slices.ContainsFunc(c.m.MACs, j.passesOnly):
-		return "--only does not match that name"
-	case len(j.unread) > 0:
-		return "no guest's name counts while a source does not answer"
-	}
-	for _, other := range j.given[ShortName(c.name)] {
-		if other.m != c.m && !slices.Contains(other.openTo, c.m) {
-			return "the administrator gave that name to " + other.holder()
-		}
-	}
-	if c.origin == FromLease {
-		for _, name := range c.m.reserved {
-			if ShortName(name) != ShortName(hostName(c.m.Domain)) {
-				return "its reservation names it " + name
-			}
-		}
-	}
-	return ""
-}
-
-func (j *joiner) isShared(name string) bool {
-	short := ShortName(name)
-	return slices.Contains(sharedNames, short) ||
-		strings.Contains("."+name+".", ".apps.") ||
-		short != "" && strings.EqualFold(short, ShortName(j.cluster.APIName)) && hostName(j.cluster.APIName) != ""
-}
-
 // formsOf lists the name as it was given, its first label, and that label in
 // each DNS domain of the host.
-func (j *joiner) formsOf(c *nameClaim, recordNet *network) []string {
+func (j *joiner) formsOf(c *nameClaim) []string {
 	short := ShortName(c.name)
-	var full []string
+	forms := []string{short}
 	for _, n := range j.networks {
-		if n.DNSDomain != "" && (n == recordNet || n.chosen && c.m.isOn(n) && (c.m.isDomain() || !j.everyNetwork())) {
-			full = append(full, short+"."+n.DNSDomain)
+		isHome := n.chosen && c.m.isOn(n) && (c.m.isDomain() || !j.everyNetwork())
+		if n.DNSDomain != "" && (n == c.net || isHome) {
+			forms = append(forms, short+"."+n.DNSDomain)
 		}
 	}
-	for _, domain := range slices.Concat(j.fileDomains, j.opts.DNSDomains) {
-		full = append(full, short+"."+domain)
+	for _, domain := range j.dnsDomains {
+		forms = append(forms, short+"."+domain)
 	}
-	forms := []string{c.name}
+	allowed := []string{c.name}
 	// An alias in a foreign DNS domain says nothing about this lab's names.
-	if c.origin == FromDNS && c.name != short && !slices.Contains(full, c.name) {
-		return forms
+	if c.origin == FromDNS && !slices.Contains(forms, c.name) {
+		return allowed
 	}
-	for _, form := range append([]string{short}, full...) {
-		if c.origin == FromFlag || !j.isShared(form) {
-			forms = appendNew(forms, form)
+	for _, form := range forms {
+		if !j.isBarred(form, c.origin) {
+			allowed = appendNew(allowed, form)
 		}
 	}
-	return forms
+	return allowed
 }
 
-// settleNames gives each short name to the host with the strongest claim.
-func (j *joiner) settleNames() {
+// settleNames gives each form of each name to the host with the strongest claim.
+func (j *joiner) settleNames(machines []*machine) {
 	// Thousands of guests may send one name, so the strongest claims are found
 	// once for all the machines that have the same rivals.
-	type field struct {
-		short, networks string
-		withNodes       bool
-	}
-	winners := map[field][]*nameClaim{}
-	won := map[*machine][]*nameClaim{}
-	for short, claims := range j.names {
-		for _, c := range claims {
-			if c.void != "" {
-				continue
-			}
-			f := field{short, strings.Join(c.m.Networks, "/"), c.origin == FromNode}
-			if winners[f] == nil {
-				rivals := slices.DeleteFunc(slices.Clone(claims), func(o *nameClaim) bool { return o.void != "" || j.apart(c.m, o.m) })
-				winners[f] = slices.CompactFunc(strongest(rivals, f.withNodes), func(a, b *nameClaim) bool { return a.m == b.m })
-			}
-			if at := slices.IndexFunc(winners[f], func(o *nameClaim) bool { return o.m != c.m }); at >= 0 {
-				c.lost = winners[f][at].holder() + " has that name too"
-			} else {
-				c.lost, won[c.m] = "", append(won[c.m], c)
-			}
+	type contest struct{ form, networks string }
+	winners := map[contest][]*nameClaim{}
+	rivalFor := func(c *nameClaim, form string) *nameClaim {
+		claims := j.names[ShortName(form)]
+		if len(claims) == 1 {
+			return nil
 		}
+		key := contest{form, strings.Join(c.m.Networks, "/")}
+		if winners[key] == nil {
+			near := slices.DeleteFunc(slices.Clone(claims), func(o *nameClaim) bool {
+				return o.void != "" || j.apart(c.m, o.m)
+			})
+			winners[key] = strongest(near, form)
+		}
+		return find(winners[key], func(o *nameClaim) bool { return o.m != c.m })
 	}
-	for _, m := range j.machines {
-		m.Names = namesOf(won[m])
+	for _, m := range machines {
+		m.settleNames(rivalFor)
 	}
 }
 
-// namesOf lists the forms of a host's claims once each. A form that both the
-// guest and the administrator gave is the administrator's.
-func namesOf(claims []*nameClaim) []Name {
-	slices.SortFunc(claims, func(a, b *nameClaim) int {
-		return cmp.Or(slices.Index(nameOrder, a.origin)-slices.Index(nameOrder, b.origin), b.strength()-a.strength(),
-			cmp.Compare(a.name, b.name), slices.Compare(a.forms, b.forms))
+func (m *machine) settleNames(rivalFor func(c *nameClaim, form string) *nameClaim) {
+	slices.SortStableFunc(m.names, func(a, b *nameClaim) int {
+		return cmp.Or(
+			slices.Index(nameOrder, a.origin)-slices.Index(nameOrder, b.origin),
+			cmp.Compare(a.rank(), b.rank()),
+			cmp.Compare(a.name, b.name),
+			slices.Compare(a.forms, b.forms),
+		)
 	})
-	var names []Name
+	m.Names = nil
 	index := map[string]int{}
-	for _, c := range claims {
+	for _, c := range m.names {
+		if c.void != "" {
+			continue
+		}
+		c.lost = ""
 		for _, form := range c.forms {
-			if at, seen := index[form]; !seen {
-				index[form], names = len(names), append(names, Name{form, c.origin})
-			} else if c.origin.Administrator() && !names[at].Origin.Administrator() {
-				names[at].Origin = c.origin
+			at, listed := index[form]
+			switch rival := rivalFor(c, form); {
+			case rival != nil && form == c.name:
+				c.lost = rival.holder() + " has that name too"
+			case rival != nil:
+			case !listed:
+				index[form] = len(m.Names)
+				m.Names = append(m.Names, Name{form, c.origin})
+			case c.origin.Administrator() && !m.Names[at].Origin.Administrator():
+				// A form that both the guest and the administrator gave is the administrator's.
+				m.Names[at].Origin = c.origin
 			}
 		}
 	}
-	return names
 }
 
-// explainSetAside tells each host which of its names did not count.
-func (j *joiner) explainSetAside() {
-	for _, claims := range j.names {
-		for _, c := range claims {
-			if c.m == nil || c.whyNot() == "" {
-				continue
-			}
-			if _, has := c.m.Name(c.name); !has {
-				c.m.SetAside = append(c.m.SetAside, SetAside{c.name, c.origin, c.whyNot()})
-			}
+// explainSetAside tells a host which of its names did not count.
+func (m *machine) explainSetAside() {
+	for _, c := range m.names {
+		if c.whyNot() != "" && !m.hasName(c.name) {
+			m.SetAside = append(m.SetAside, SetAside{Value: c.name, Origin: c.origin, Why: c.whyNot()})
 		}
 	}
-	for _, m := range j.machines {
-		m.SetAside = slices.Compact(sorted(m.SetAside, func(a, b SetAside) int {
-			return cmp.Or(cmp.Compare(a.Value, b.Value), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Why, b.Why))
-		}))
-	}
+	slices.SortFunc(m.SetAside, func(a, b SetAside) int {
+		return cmp.Or(cmp.Compare(a.Value, b.Value), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Why, b.Why))
+	})
+	m.SetAside = slices.Compact(m.SetAside)
 }

@@ -37,7 +37,8 @@ type Statement struct {
 // ParseStatement reads DOMAIN_OR_MAC=NAME[,IP...].
 func ParseStatement(text string) (Statement, error) {
 	target, value, _ := strings.Cut(text, "=")
-	if target = strings.TrimSpace(target); target == "" || strings.Count(text, "=") != 1 {
+	target = strings.TrimSpace(target)
+	if target == "" || strings.Count(text, "=") != 1 {
 		return Statement{}, errors.New("want one DOMAIN_OR_MAC=NAME[,IP...]")
 	}
 	fields := strings.Split(value, ",")

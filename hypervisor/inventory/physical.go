@@ -10,56 +10,110 @@ import (
 // source, a lease alone makes none: it may be a deleted domain's.
 func (j *joiner) addPhysicalMachines() {
 	domains := len(j.machines)
-	for _, h := range sorted(j.cluster.Hardware, func(a, b Hardware) int { return slices.Compare(a.MACs, b.MACs) }) {
-		if j.byUUID[uuidKey(h.UUID)] != nil {
-			continue
-		}
-		if m := j.physical(h.MACs...); m != nil && m.State != Off && h.State != Unknown {
-			m.State = h.State
-		}
-	}
+	j.addHardware()
 	for _, s := range j.opts.Statements {
-		if m := j.physical(s.mac); m != nil {
-			m.addLabels(s.name)
-		}
+		j.physical(s.mac).addLabels(s.name)
 	}
-	// A reservation with several cards comes first, to make one machine of them.
-	j.addReserved(true)
-	j.addReserved(false)
+	j.addReserved()
 	if !j.hasHypervisor {
 		j.addUnkeyedReservations()
 	}
 	j.addLeaseholders()
 	slices.SortStableFunc(j.machines[domains:], func(a, b *machine) int {
-		return cmp.Or(min(len(b.MACs), 1)-min(len(a.MACs), 1), cmp.Compare(a.label, b.label))
+		return cmp.Or(trueFirst(len(a.MACs) > 0, len(b.MACs) > 0), cmp.Compare(a.label, b.label))
 	})
 }
 
-func (j *joiner) addReserved(severalCards bool) {
-	inDNS := map[netip.Addr][]string{}
-	for _, n := range j.ledgers {
-		for _, entry := range n.DNS {
-			inDNS[entry.Addr] = append(inDNS[entry.Addr], entry.Name)
+// addHardware gives each BareMetalHost's machine its power, its cluster and its link.
+func (j *joiner) addHardware() {
+	// Servers of one make may all have the same MAC on their BMC's USB port.
+	reporter := map[string]int{}
+	for i, h := range j.cluster.Hardware {
+		for _, text := range h.MACs {
+			mac := CanonicalMAC(text)
+			if other, seen := reporter[mac]; seen && other != i && mac != "" {
+				j.sharedMACs[mac] = true
+			}
+			reporter[mac] = i
 		}
 	}
-	for _, n := range j.ledgers {
-		for _, r := range n.Reservations {
-			macs := append([]string{macOf(r.MAC, r.DUID)}, r.OtherMACs...)
-			if severalCards != (len(macs) > 1) || n.kind != ReservationFile && j.hasHypervisor && (!n.chosen || j.byMAC[macs[0]] == nil) {
-				continue
+	for _, h := range sorted(j.cluster.Hardware, func(a, b Hardware) int { return slices.Compare(a.MACs, b.MACs) }) {
+		for _, m := range j.machinesOf(h) {
+			if !m.isDomain() {
+				m.State = h.State
 			}
-			if m := j.physical(macs...); m != nil {
-				m.addLabels(r.Name)
-				m.addLabels(inDNS[r.Addr]...)
+			m.cluster = cmp.Or(m.cluster, h.OtherCluster)
+			if h.Node != "" && h.OtherCluster == "" {
+				j.linked[h.Node] = appendNew(j.linked[h.Node], m)
 			}
 		}
 	}
 }
 
-// addLabels keeps the names that are valid.
-func (m *machine) addLabels(names ...string) {
-	for _, name := range names {
-		if name = hostName(name); name != "" {
+// machinesOf returns the domains that a BareMetalHost stands for, or else a new machine.
+func (j *joiner) machinesOf(h Hardware) []*machine {
+	if m := j.byUUID[uuidKey(h.UUID)]; m != nil {
+		return []*machine{m}
+	}
+	if m := j.physical(h.MACs...); m != nil {
+		return []*machine{m}
+	}
+	var domains []*machine
+	for _, mac := range h.MACs {
+		domains = append(domains, j.byMAC[CanonicalMAC(mac)]...)
+	}
+	return domains
+}
+
+// whyNoMachine says why a record with this MAC is about no machine.
+func (j *joiner) whyNoMachine(mac, usually string) string {
+	if j.sharedMACs[mac] {
+		return "several BareMetalHosts report that MAC"
+	}
+	return usually
+}
+
+// addReserved makes a machine of each reservation in a file. Those with several
+// cards come first, to make one machine of each.
+func (j *joiner) addReserved() {
+	// Entries that differ only in their MAC are for the cards of one bond.
+	type entry struct {
+		name string
+		addr netip.Addr
+		// mac is set if it lacks a name or an address, and so shows no bond.
+		mac string
+	}
+	var entries []entry
+	cards, inDNS := map[entry][]string{}, map[netip.Addr][]string{}
+	for _, n := range j.ledgers {
+		for _, dns := range n.DNS {
+			inDNS[dns.Addr] = append(inDNS[dns.Addr], dns.Name)
+		}
+		for _, r := range n.Reservations {
+			mac := macOf(r.MAC, r.DUID)
+			if n.kind != ReservationFile && j.hasHypervisor && (!n.chosen || j.byMAC[mac] == nil) {
+				continue
+			}
+			e := entry{name: hostName(r.Name), addr: r.Addr}
+			if e.name == "" || !e.addr.IsValid() || find(j.byMAC[mac], (*machine).isDomain) != nil {
+				e.mac = mac
+			}
+			if cards[e] == nil {
+				entries = append(entries, e)
+			}
+			cards[e] = slices.Concat(cards[e], []string{mac}, r.OtherMACs)
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b entry) int { return len(cards[b]) - len(cards[a]) })
+	for _, e := range entries {
+		j.physical(cards[e]...).addLabels(append([]string{e.name}, inDNS[e.addr]...)...)
+	}
+}
+
+// addLabels keeps the names that are valid. m may be nil.
+func (m *machine) addLabels(texts ...string) {
+	for _, text := range texts {
+		if name := hostName(text); m != nil && name != "" {
 			m.labels = append(m.labels, name)
 		}
 	}
@@ -80,14 +134,13 @@ func (j *joiner) physical(macs ...string) *machine {
 	var fresh []string
 	for _, text := range macs {
 		mac := CanonicalMAC(text)
-		switch known := j.byMAC[mac]; {
-		case mac == "":
-		case len(known) == 0:
-			fresh = appendNew(fresh, mac)
-		case known[0].isDomain():
+		switch known := first(j.byMAC[mac]); {
+		case known != nil && known.isDomain():
 			return nil
-		default:
-			m = cmp.Or(m, known[0])
+		case known != nil:
+			m = cmp.Or(m, known)
+		case mac != "" && !j.sharedMACs[mac]:
+			fresh = appendNew(fresh, mac)
 		}
 	}
 	if m == nil && len(fresh) > 0 {
@@ -110,6 +163,29 @@ func (j *joiner) newPhysical(label string) *machine {
 	return m
 }
 
+// addLeaseholders makes a machine of each client where libvirt is no source. It
+// also notes the names that physical machines chose.
+func (j *joiner) addLeaseholders() {
+	for _, n := range j.ledgers {
+		for _, l := range n.Leases {
+			var m *machine
+			switch mac := macOf(l.MAC, l.DUID); {
+			case j.hasHypervisor && (!n.chosen || j.byMAC[mac] == nil):
+			case mac != "":
+				m = j.physical(mac)
+			case l.DUID != "":
+				if j.byKey[l.DUID] == nil {
+					j.byKey[l.DUID] = j.newPhysical(l.DUID)
+				}
+				m = j.byKey[l.DUID]
+			}
+			if m != nil && len(j.opts.Only) > 0 {
+				m.leaseLabels = append(m.leaseLabels, hostName(ShortName(l.Name)))
+			}
+		}
+	}
+}
+
 // key is what a reservation with no MAC is known by.
 func (r Reservation) key() string { return cmp.Or(r.DUID, hostName(r.Name)) }
 
@@ -118,65 +194,52 @@ func (r Reservation) key() string { return cmp.Or(r.DUID, hostName(r.Name)) }
 func (j *joiner) addUnkeyedReservations() {
 	// exact has each name as it was given, and byShort each first label too.
 	exact, byShort := map[string]*machine{}, map[string]*machine{}
-	for _, m := range j.machines {
+	index := func(m *machine) {
 		for _, label := range m.labels {
 			exact[label], byShort[ShortName(label)] = m, m
 		}
 	}
-	leases := map[netip.Addr]Lease{}
-	var unkeyed []Reservation
-	for _, n := range j.ledgers {
-		for _, l := range n.Leases {
-			leases[l.Addr] = l
-		}
-		unkeyed = append(unkeyed, n.Reservations...)
+	for _, m := range j.machines {
+		index(m)
 	}
-	unkeyed = slices.DeleteFunc(unkeyed, func(r Reservation) bool {
-		// One with only a name goes to any guest that sends it. It is listed, but
-		// is no sign that a machine exists.
-		return macOf(r.MAC, r.DUID) != "" || r.key() == "" || r.DUID == "" && !j.opts.EveryNetwork
-	})
-	taken := map[string]bool{}
-	for _, r := range unkeyed {
-		if lease, ok := leases[r.Addr]; ok && (r.DUID == "" || lease.MAC != "" && !j.opts.RequireReservation) {
-			taken[r.key()] = true
-		}
-	}
+	unkeyed, leased := j.unkeyedReservations()
 	for _, r := range unkeyed {
 		name := hostName(r.Name)
 		m := cmp.Or(j.byKey[r.key()], byShort[name], exact[name], exact[ShortName(name)])
-		if m == nil && taken[r.key()] {
+		if m == nil && leased[r.key()] {
 			continue
 		}
 		if m == nil {
 			m = j.newPhysical(cmp.Or(name, r.DUID))
 		}
-		if j.byKey[r.key()] = m; name != "" {
-			exact[name], byShort[ShortName(name)], m.labels = m, m, append(m.labels, name)
-		}
+		j.byKey[r.key()] = m
+		m.addLabels(name)
+		index(m)
 	}
 }
 
-// addLeaseholders makes a machine of each client where libvirt is no source. It
-// also notes the names that physical machines chose.
-func (j *joiner) addLeaseholders() {
+// unkeyedReservations also returns the keys of those that a guest has leased.
+func (j *joiner) unkeyedReservations() (unkeyed []Reservation, leased map[string]bool) {
 	for _, n := range j.ledgers {
-		for _, l := range n.Leases {
-			mac := macOf(l.MAC, l.DUID)
-			var m *machine
-			switch {
-			case j.hasHypervisor && (!n.chosen || j.byMAC[mac] == nil):
-			case mac != "":
-				m = j.physical(mac)
-			case l.DUID != "":
-				if m = j.byKey[l.DUID]; m == nil {
-					m = j.newPhysical(l.DUID)
-					j.byKey[l.DUID] = m
-				}
-			}
-			if m != nil && !m.isDomain() {
-				m.leaseLabels = append(m.leaseLabels, hostName(ShortName(l.Name)))
+		for _, r := range n.Reservations {
+			// One with only a name goes to any guest that sends it. It is listed, but
+			// is no sign that a machine exists.
+			if macOf(r.MAC, r.DUID) == "" && r.key() != "" && (r.DUID != "" || j.opts.EveryNetwork) {
+				unkeyed = append(unkeyed, r)
 			}
 		}
 	}
+	leaseMACs := map[netip.Addr]string{}
+	for _, n := range j.ledgers {
+		for _, l := range n.Leases {
+			leaseMACs[l.Addr] = l.MAC
+		}
+	}
+	leased = map[string]bool{}
+	for _, r := range unkeyed {
+		if mac, ok := leaseMACs[r.Addr]; ok && (r.DUID == "" || mac != "" && !j.opts.RequireReservation) {
+			leased[r.key()] = true
+		}
+	}
+	return unkeyed, leased
 }

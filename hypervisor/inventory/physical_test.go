@@ -109,7 +109,7 @@ func TestFilesWithoutLibvirt(t *testing.T) {
 		"an opaque DUID joins by no other name": {func(l *Lab) {
 			l.ReservationFile(reservation(macA, "", "in_valid", "192.0.2.10"), reservation("", opaque, "", "2001:db8::a"),
 				reservation(macB, "", "w.a.test", "192.0.2.11"), reservation("", opaque+":02", "w.b.test", "2001:db8::b"))
-		}, []string{macA + ": | 192.0.2.10 !in_valid", macB + ": | 192.0.2.11 !w.a.test", "MAC: | 2001:db8::a", "MAC: | 2001:db8::b !w.b.test"}},
+		}, []string{macA + ": | 192.0.2.10 !in_valid", macB + ": w.a.test | 192.0.2.11", "MAC: | 2001:db8::a", "MAC: w.b.test | 2001:db8::b"}},
 		"cards that one reservation ties together": {func(l *Lab) {
 			r := reservation(macA, "", "w", "192.0.2.12")
 			r.OtherMACs = []string{macB}

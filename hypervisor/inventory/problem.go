@@ -1,5 +1,10 @@
 package inventory
 
+import (
+	"slices"
+	"strings"
+)
+
 // ProblemKind is what code may ask of a problem. Its words are only for people.
 type ProblemKind string
 
@@ -15,11 +20,15 @@ const (
 	SkippedLine ProblemKind = "skipped line"
 	// Unmatched is an option that matches nothing.
 	Unmatched ProblemKind = "unmatched"
+	// Doubtful is what would be Unread, in a listing that decides nothing.
+	Doubtful ProblemKind = "doubtful"
 )
 
 // Problem is something that is wrong, and what would mend it.
 type Problem struct {
 	Kind ProblemKind
+	// Source is the source that it is about, if any.
+	Source string
 	// Sentence says what is wrong, and Fix what to do about it.
 	Sentence, Fix string
 	// Command, if set, carries out the fix in a shell.
@@ -31,5 +40,45 @@ type Problem struct {
 // Error returns the sentence.
 func (p Problem) Error() string { return p.Sentence }
 
+// WithFix returns the sentence, and then the fix if there is one.
+func (p Problem) WithFix() string { return strings.TrimSuffix(p.Sentence+"; "+p.Fix, "; ") }
+
 // Unwrap returns the cause.
 func (p Problem) Unwrap() error { return p.Cause }
+
+func (inv *Inventory) note(p Problem) {
+	if p.Kind != NoNetwork || !slices.Contains(inv.findings, p) {
+		inv.findings = append(inv.findings, p)
+	}
+}
+
+// Findings returns every problem that Join met.
+func (inv *Inventory) Findings() []Problem { return inv.findings }
+
+// texts gives each finding of these kinds as a line.
+func (inv *Inventory) texts(kinds ...ProblemKind) []string {
+	var texts []string
+	for _, p := range inv.findings {
+		if slices.Contains(kinds, p.Kind) {
+			texts = append(texts, p.WithFix())
+		}
+	}
+	return texts
+}
+
+// Unread says what could not be read. While there is any such thing, the
+// absence of a host proves nothing.
+func (inv *Inventory) Unread() []string { return inv.texts(Unread) }
+
+// Problems is Unread, and what is wrong with the choice of networks.
+func (inv *Inventory) Problems() []string { return append(inv.Unread(), inv.texts(NoNetwork)...) }
+
+// Oddities are worth a warning but stop nothing: options that match nothing, and
+// lines of a file that were skipped.
+func (inv *Inventory) Oddities() []string {
+	return inv.texts(SkippedLine, Unmatched, Doubtful, NoLeases)
+}
+
+// NoLeases says on which of the hosts' bridges libvirt has no leases to give,
+// and what to do about it. It is empty if there is no such bridge.
+func (inv *Inventory) NoLeases() string { return first(inv.texts(NoLeases)) }

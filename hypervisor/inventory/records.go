@@ -142,6 +142,14 @@ type Cluster struct {
 	Hardware    []Hardware
 	// HardwareErr is why the BareMetalHosts could not be read.
 	HardwareErr error
+	Links       []Link
+}
+
+// Link says that a domain's Machine is linked to a Node.
+type Link struct {
+	// The domain has this UUID or, if that is empty, this name.
+	UUID, Domain string
+	Node         string
 }
 
 // EgressIP is an address that the network plugin puts on a node.
@@ -157,6 +165,10 @@ type Hardware struct {
 	// UUID is the last part of its BMC's address, which may be a domain's UUID.
 	UUID  string
 	State State
+	// Node is the one that its Machine is linked to, if any.
+	Node string
+	// OtherCluster names the cluster that it belongs to, if that is another.
+	OtherCluster string
 }
 
 // Node is a Kubernetes Node. UUID and Addrs are its kubelet's own claims.
@@ -167,4 +179,6 @@ type Node struct {
 	Addrs        []netip.Addr
 	ControlPlane bool
 	Created      time.Time
+	// Alive is set while its last heartbeat holds.
+	Alive bool
 }

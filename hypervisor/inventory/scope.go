@@ -10,11 +10,8 @@ import (
 
 // scope is the choice of networks.
 type scope struct {
-	names    []string
-	why      string
-	problems []string
-	// noLeases says where libvirt has no leases to give, or is empty.
-	noLeases string
+	names []string
+	why   string
 }
 
 func (j *joiner) everyNetwork() bool { return j.opts.EveryNetwork && len(j.opts.Networks) == 0 }
@@ -44,30 +41,82 @@ func (j *joiner) sameLAN(a, b *network) bool {
 // need but that cannot be relied on.
 func (j *joiner) markScope() {
 	for _, m := range j.machines {
-		if m.inScope = j.admit(m); !m.inScope {
+		m.outOfScope, m.wayIn = j.whyOut(m)
+		m.inScope = m.outOfScope == ""
+		if !m.inScope {
 			continue
 		}
 		j.hosts = append(j.hosts, &m.Host)
-		for _, card := range m.nics {
-			for _, n := range card.nets {
-				n.used = true
-			}
+		for _, n := range m.networks() {
+			n.used = true
 		}
 	}
-	if len(j.hosts) == 0 && slices.ContainsFunc(j.machines, func(m *machine) bool { return m.wayIn[0] == "--only" }) {
-		j.oddities = append(j.oddities, "--only leaves out every host")
+	if len(j.hosts) == 0 && slices.ContainsFunc(j.machines, func(m *machine) bool { return m.wayIn.name == "--only" }) {
+		j.note(Problem{Kind: Unmatched, Sentence: "--only leaves out every host"})
 	}
 	for _, n := range j.ledgers {
-		if n.used = n.used || n.chosen; !n.used || n.unread == "" {
-			continue
+		n.used = n.used || n.chosen
+		if n.used && n.unread != nil {
+			j.doubt(n)
 		}
-		j.unread = append(j.unread, n.unread)
-		for _, m := range j.machines {
-			if m.isOn(n) {
-				m.Unread = n.unread
+	}
+	switch {
+	case j.opts.RequireReservation:
+		j.noGuestNames = "--require-reservation ignores names that guests chose"
+	case len(j.Unread()) > 0:
+		j.noGuestNames = "no guest's name counts while a source does not answer"
+	}
+}
+
+func (j *joiner) doubt(n *network) {
+	j.note(*n.unread)
+	for _, m := range j.machines {
+		if m.isOn(n) {
+			m.Unread = n.unread.Sentence
+		}
+	}
+}
+
+// whyOut says why m is not in scope, and which flag would bring it in.
+func (j *joiner) whyOut(m *machine) (why string, wayIn flag) {
+	switch {
+	case m.cluster != "":
+		return "its BareMetalHost belongs to the cluster " + m.cluster, flag{}
+	case m.isDomain() && len(m.Networks) == 0 && !j.everyNetwork():
+		return "it is on no network", flag{}
+	case m.isDomain() && !slices.ContainsFunc(m.nics, j.isChosen):
+		all := strings.Join(slices.Concat(j.scope.names, m.Networks), ",")
+		return "it is on another network (" + strings.Join(m.Networks, ", ") + ")", flag{"--network", all}
+	case len(j.opts.Only) > 0 && !j.passesOnly(m.onlyNames()):
+		return "--only leaves it out", flag{"--only", m.onlyNames()[0]}
+	}
+	return "", flag{}
+}
+
+// onlyNames are those by which --only knows the machine.
+func (m *machine) onlyNames() []string {
+	switch {
+	case m.isDomain():
+		return []string{m.Domain}
+	case len(m.labels) == 0:
+		return append([]string{m.label}, m.leaseLabels...)
+	}
+	names := slices.Concat(m.MACs, m.labels)
+	for _, label := range m.labels {
+		names = append(names, ShortName(label))
+	}
+	return names
+}
+
+func (j *joiner) passesOnly(names []string) bool {
+	for _, pattern := range j.opts.Only {
+		for _, name := range names {
+			if ok, _ := path.Match(pattern, name); ok {
+				return true
 			}
 		}
 	}
+	return len(j.opts.Only) == 0
 }
 
 // noteLinksWithoutLeases explains hosts that have no address because libvirt
@@ -78,56 +127,25 @@ func (j *joiner) noteLinksWithoutLeases() {
 		if j.hasLeaseFile || !m.inScope || !m.isDomain() || len(m.Addresses) > 0 {
 			continue
 		}
-		served, unserved := false, []string(nil)
-		for _, card := range m.nics {
-			if link := cmp.Or(card.Device, card.Network); j.isChosen(card) && link != "" {
-				served = served || slices.ContainsFunc(card.nets, func(n *network) bool { return len(n.Gateways) > 0 })
-				unserved = append(unserved, link)
+		cards := slices.DeleteFunc(slices.Clone(m.nics), func(card nic) bool { return !j.isChosen(card) })
+		if slices.ContainsFunc(cards, nic.isServed) {
+			continue
+		}
+		for _, card := range cards {
+			if link := cmp.Or(card.Device, card.Network); link != "" {
+				links = appendNew(links, link)
 			}
 		}
-		if !served {
-			links = append(links, unserved...)
-		}
 	}
-	if slices.Sort(links); len(links) > 0 {
-		j.scope.noLeases = fmt.Sprintf("libvirt has no leases on %s, so give that LAN's with --leases FILE", strings.Join(slices.Compact(links), ", "))
-		j.oddities = append(j.oddities, j.scope.noLeases)
+	if len(links) > 0 {
+		slices.Sort(links)
+		const format = "libvirt has no leases on %s, so give that LAN's with --leases FILE"
+		j.note(Problem{Kind: NoLeases, Sentence: fmt.Sprintf(format, strings.Join(links, ", "))})
 	}
 }
 
-// admit reports whether m is in scope, and otherwise notes why not.
-func (j *joiner) admit(m *machine) bool {
-	names := []string{m.Domain}
-	switch {
-	case !m.isDomain() && len(j.opts.Only) == 0:
-		return true
-	case !m.isDomain() && len(m.labels) > 0:
-		names = slices.Concat(m.MACs, m.labels)
-		for _, label := range m.labels {
-			names = append(names, ShortName(label))
-		}
-	case !m.isDomain():
-		names = slices.Concat([]string{m.label}, m.leaseLabels)
-	case len(m.Networks) == 0 && !j.everyNetwork():
-		m.outOfScope = "it is on no network"
-		return false
-	case !slices.ContainsFunc(m.nics, j.isChosen):
-		m.outOfScope = "it is on another network (" + strings.Join(m.Networks, ", ") + ")"
-		m.wayIn = [2]string{"--network", strings.Join(slices.Concat(j.scope.names, m.Networks), ",")}
-		return false
-	}
-	if !slices.ContainsFunc(names, j.passesOnly) {
-		m.outOfScope, m.wayIn = "--only leaves it out", [2]string{"--only", names[0]}
-		return false
-	}
-	return true
-}
-
-func (j *joiner) passesOnly(name string) bool {
-	return len(j.opts.Only) == 0 || slices.ContainsFunc(j.opts.Only, func(pattern string) bool {
-		ok, _ := path.Match(pattern, name)
-		return ok
-	})
+func (card nic) isServed() bool {
+	return slices.ContainsFunc(card.nets, func(n *network) bool { return len(n.Gateways) > 0 })
 }
 
 // apart reports whether two machines are in different labs, so that they may

@@ -50,6 +50,7 @@ type heartbeat struct {
 	node     string
 	at       time.Time
 	renewed  time.Time
+	duration time.Duration
 	revision uint64
 }
 
@@ -61,12 +62,15 @@ func revision(resourceVersion string) uint64 {
 }
 
 func (n *Nodes) add(beat heartbeat) {
-	n.Evidence.Heartbeats[beat.node], n.Evidence.Revisions[beat.node] = beat.at, beat.revision
+	n.Evidence.Heartbeats[beat.node] = beat.at
+	n.Evidence.Durations[beat.node] = beat.duration
+	n.Evidence.Revisions[beat.node] = beat.revision
 	n.Renewals[beat.node] = beat.renewed
 }
 
 func (n *Nodes) addNode(state NodeState) {
-	n.States, n.Cluster.Nodes = append(n.States, state), append(n.Cluster.Nodes, state.Node)
+	n.States = append(n.States, state)
+	n.Cluster.Nodes = append(n.Cluster.Nodes, state.Node)
 }
 
 func (s *Session) nodeSource() source[NodeState] {
@@ -108,12 +112,15 @@ func convertNode(obj runtime.Object) (NodeState, bool) {
 			}
 		}
 	}
-	state := NodeState{Node: n, Machine: cmp.Or(node.Annotations["machine.openshift.io/machine"], node.Annotations["cluster.x-k8s.io/machine"])}
+	machine := cmp.Or(node.Annotations["machine.openshift.io/machine"], node.Annotations["cluster.x-k8s.io/machine"])
+	state := NodeState{Node: n, Machine: machine}
 	for _, c := range node.Status.Conditions {
 		if c.Type != corev1.NodeReady {
 			continue
 		}
-		if state.Ready, state.ReadyChanged = c.Status == corev1.ConditionTrue, c.LastTransitionTime.Time; !state.Ready {
+		state.Ready = c.Status == corev1.ConditionTrue
+		state.ReadyChanged = c.LastTransitionTime.Time
+		if !state.Ready {
 			state.NotReady = cmp.Or(c.Message, c.Reason)
 		}
 	}
@@ -130,6 +137,9 @@ func convertLease(obj runtime.Object) (heartbeat, bool) {
 	beat := heartbeat{node: lease.Name, revision: revision(lease.ResourceVersion)}
 	if lease.Spec.RenewTime != nil {
 		beat.renewed = lease.Spec.RenewTime.Time
+	}
+	if seconds := lease.Spec.LeaseDurationSeconds; seconds != nil {
+		beat.duration = time.Duration(*seconds) * time.Second
 	}
 	for _, field := range lease.ManagedFields {
 		if field.Time != nil && field.Time.After(beat.at) {
@@ -151,7 +161,7 @@ func (s *Session) newNodes() Nodes {
 		Renewals: map[string]time.Time{},
 		Cluster:  inventory.Cluster{APIName: s.server.Hostname(), APIAddrs: s.addrs, APICertAddrs: s.witness.addrs()},
 		Evidence: approver.Evidence{Now: s.witness.now(), FrozenTimes: s.frozenTimes,
-			Heartbeats: map[string]time.Time{}, Revisions: map[string]uint64{}},
+			Heartbeats: map[string]time.Time{}, Durations: map[string]time.Duration{}, Revisions: map[string]uint64{}},
 	}
 	sdn, sdnErr := values(s.hostSubnets)
 	ovn, ovnErr := values(s.egressIPs)
@@ -182,8 +192,8 @@ func (s *Session) addCachedLeases(n *Nodes) {
 	}
 }
 
-// ReadNodes asks the API server for the Nodes. Their Leases, which only a client
-// CSR needs, come from the cache unless withLeases is set.
+// ReadNodes asks the API server for the Nodes. Their Leases come from the cache
+// unless withLeases is set.
 func (s *Session) ReadNodes(ctx context.Context, withLeases bool) Nodes {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -195,7 +205,8 @@ func (s *Session) ReadNodes(ctx context.Context, withLeases bool) Nodes {
 	// A retry inside client-go would only let the other evidence age.
 	if withLeases {
 		running.Go(func() {
-			leasesErr = s.coordination.Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").MaxRetries(0).Do(ctx).Into(&leases)
+			leasesErr = s.coordination.Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").
+				MaxRetries(0).Do(ctx).Into(&leases)
 		})
 	}
 	nodesErr := s.core.Get().Resource("nodes").MaxRetries(0).Do(ctx).Into(&nodes)

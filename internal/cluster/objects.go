@@ -34,31 +34,45 @@ type Objects struct {
 	// Err is why no plan can be made: any one of the kinds may forbid a write.
 	Err error
 
-	Hardware    []inventory.Hardware
+	// HardwareErr is why the BareMetalHosts could not be read.
 	HardwareErr error
+
+	hardware []inventory.Hardware
+	links    []inventory.Link
 }
 
-// Objects returns, from the cache, those that may belong to the named cluster.
+// NewObjects sorts out which of the objects may belong to the named cluster.
+func NewObjects(all metal3.Input, clusterName string) Objects {
+	o := Objects{Input: all, Meta: map[metal3.Ref]Meta{}}
+	o.hardware, o.links = all.Evidence(clusterName)
+	o.Input.BareMetalHosts = metal3.OfCluster(clusterName, all.BareMetalHosts, all.ClusterMachines)
+	return o
+}
+
+// Complete adds to the facts of a cluster what the objects say of its hosts.
+func (o Objects) Complete(c inventory.Cluster) inventory.Cluster {
+	c.Hardware, c.HardwareErr, c.Links = o.hardware, o.HardwareErr, o.links
+	return c
+}
+
+// Objects returns those in the cache.
 func (s *Session) Objects(clusterName string) Objects {
 	machines, machinesErr := s.machines.list()
 	hosts, hostsErr := s.bareMetalHosts.list()
 	clusterMachines, clusterMachinesErr := values(s.clusterMachines)
 	data, dataErr := values(s.hardwareData)
-	o := Objects{
-		Input: metal3.Input{ClusterMachines: clusterMachines, HardwareData: data},
-		Meta:  map[metal3.Ref]Meta{},
-		Err:   cmp.Or(hostsErr, machinesErr, clusterMachinesErr, dataErr), HardwareErr: hostsErr,
-	}
+	all, meta := metal3.Input{ClusterMachines: clusterMachines, HardwareData: data}, map[metal3.Ref]Meta{}
 	for _, m := range machines {
-		o.Input.Machines, o.Meta[m.value.Ref()] = append(o.Input.Machines, m.value), m.meta
+		all.Machines = append(all.Machines, m.value)
+		meta[m.value.Ref()] = m.meta
 	}
 	for _, h := range hosts {
-		o.Input.BareMetalHosts, o.Meta[h.value.Ref()] = append(o.Input.BareMetalHosts, h.value), h.meta
+		all.BareMetalHosts = append(all.BareMetalHosts, h.value)
+		meta[h.value.Ref()] = h.meta
 	}
-	o.Input.BareMetalHosts = metal3.OfCluster(clusterName, o.Input.BareMetalHosts, clusterMachines)
-	for _, b := range o.Input.BareMetalHosts {
-		o.Hardware = append(o.Hardware, b.Hardware())
-	}
+	o := NewObjects(all, clusterName)
+	o.Meta, o.HardwareErr = meta, hostsErr
+	o.Err = cmp.Or(hostsErr, machinesErr, clusterMachinesErr, dataErr)
 	return o
 }
 

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,7 +67,8 @@ func (a *approvals) dealtWith(j judged) bool {
 }
 
 func (a *approvals) entry(j judged) *logrus.Entry {
-	return a.log.WithFields(logrus.Fields{"csr": j.Name, "node": j.Request.Node(), "kind": j.Request.Kind(), "reason": j.Reason})
+	fields := logrus.Fields{"csr": j.Name, "node": j.Request.Node(), "kind": j.Request.Kind(), "reason": j.Reason}
+	return a.log.WithFields(fields)
 }
 
 // approve approves what passes, for as long as the evidence is fresh.
@@ -74,11 +76,10 @@ func (a *approvals) approve(ctx context.Context, writer csrWriter, o observation
 	notes := make(map[string]*csrNote, len(o.csrs))
 	var due []judged
 	for _, j := range o.csrs {
-		if notes[j.UID] = a.notes[j.UID]; notes[j.UID] == nil {
-			notes[j.UID] = &csrNote{}
-		}
-		notes[j.UID].due = j.Approves() && !a.dryRun
-		switch note := notes[j.UID]; {
+		note := cmp.Or(a.notes[j.UID], &csrNote{})
+		notes[j.UID] = note
+		note.due = j.Approves() && !a.dryRun
+		switch {
 		case a.tried(j):
 		case note.due:
 			due = append(due, j)
@@ -96,7 +97,9 @@ func (a *approvals) approve(ctx context.Context, writer csrWriter, o observation
 		}
 	}
 	a.notes = notes
-	return inParallel(ctx, due, o.expires, func(ctx context.Context, j judged) work { return a.approveOne(ctx, writer, o, j) })
+	return inParallel(ctx, due, o.expires, func(ctx context.Context, j judged) work {
+		return a.approveOne(ctx, writer, o, j)
+	})
 }
 
 func (a *approvals) approveOne(ctx context.Context, writer csrWriter, o observation, j judged) work {
@@ -105,7 +108,7 @@ func (a *approvals) approveOne(ctx context.Context, writer csrWriter, o observat
 	switch {
 	case err == nil:
 		note.tried, note.approved = j.Version, true
-		a.publisher.CountApproval(j.Request.Kind(), o.now.Sub(j.Created)+time.Since(o.nodes.At))
+		a.publisher.CountApproval(j.Request.Kind(), o.evidence.Now.Sub(j.Created)+time.Since(o.nodes.At))
 		a.audit(snapshot.Approved, o, j, "")
 		a.entry(j).Info("approved: " + j.Message)
 		return work{}
@@ -119,7 +122,10 @@ func (a *approvals) approveOne(ctx context.Context, writer csrWriter, o observat
 		a.audit(snapshot.Failed, o, j, err.Error())
 	}
 	a.publisher.CountFailure("approval")
-	return work{failures: []string{fmt.Sprintf("cannot approve %s: %v", j.Name, err)}}
+	return work{
+		failures: []string{fmt.Sprintf("cannot approve %s: %v", j.Name, err)},
+		unheard:  approver.MustBeSilent(j.Request, o.evidence),
+	}
 }
 
 // explain records an Event for each reason that has changed. It stops in time
@@ -127,7 +133,9 @@ func (a *approvals) approveOne(ctx context.Context, writer csrWriter, o observat
 func (a *approvals) explain(ctx context.Context, writer csrWriter, o observation) work {
 	var due []judged
 	for _, j := range o.csrs {
-		if note := a.notes[j.UID]; !a.dryRun && !j.Approves() && !a.tried(j) && note.recorded != j.Reason && !time.Now().Before(note.nextEvent) {
+		note := a.notes[j.UID]
+		isNews := !j.Approves() && !a.tried(j) && note.recorded != j.Reason
+		if isNews && !a.dryRun && !time.Now().Before(note.nextEvent) {
 			due = append(due, j)
 		}
 	}
@@ -149,7 +157,8 @@ func (a *approvals) explainOne(ctx context.Context, writer csrWriter, j judged) 
 		return
 	}
 	note.nextEvent = time.Now().Add(patientPace << min(note.lostEvents, mostDoublings))
-	if note.lostEvents++; (errors.As(err, &cluster.Fault{}) || note.lostEvents == lasting) && !a.eventsFail.Swap(true) {
+	note.lostEvents++
+	if (isFault(err) || note.lostEvents == lasting) && !a.eventsFail.Swap(true) {
 		a.log.Warn("cannot record Events: " + err.Error())
 	}
 }

@@ -6,34 +6,71 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 )
 
+// link keeps in contact with one cluster.
+type link interface {
+	Run(ctx context.Context)
+	// Session returns the present session, or why there is none.
+	Session() (session, error)
+	Server() string
+	Stalled() time.Duration
+}
+
+// session is an unbroken stretch of contact with a cluster.
+type session interface {
+	fmt.Stringer
+	URL() string
+	Identity() string
+	ClusterName() string
+	Lacks() []inventory.Problem
+
+	CSRs() ([]*cluster.CSR, error)
+	Decisions() []cluster.Decided
+	CachedNodes() cluster.Nodes
+	ReadNodes(ctx context.Context, withLeases bool) cluster.Nodes
+	Objects(clusterName string) cluster.Objects
+
+	csrWriter
+	objectWriter
+}
+
+type realLink struct{ *cluster.Link }
+
+func (l realLink) Session() (session, error) {
+	s, err := l.Link.Session()
+	if s == nil {
+		return nil, err
+	}
+	return s, err
+}
+
 // clusters links to the cluster of the Nodes and to that of the Machines, which
 // are often the same.
-type clusters struct {
-	nodes, machines *cluster.Link
-}
+type clusters struct{ nodes, machines link }
 
 // sessions is what is there of the two. Each is nil while it is away.
 type sessions struct {
-	nodes, machines       *cluster.Session
+	nodes, machines       session
 	nodesErr, machinesErr error
 }
 
-func newClusters(cfg config.Config, changed func()) clusters {
-	nodes := cluster.Options{Kubeconfig: cfg.Kubeconfig, Context: cfg.Context, Nodes: true, Changed: changed}
+func newLinks(cfg config.Config, changed func()) (nodes, machines *cluster.Link) {
+	opts := cluster.Options{Kubeconfig: cfg.Kubeconfig, Context: cfg.Context, Nodes: true, Changed: changed}
 	if cfg.MachinesKubeconfig == "" && cfg.MachinesContext == "" {
-		nodes.Hardware, nodes.Patching = true, cfg.PatchAddresses
-		link := cluster.NewLink(nodes)
-		return clusters{link, link}
+		opts.Hardware, opts.Patching = true, cfg.PatchAddresses
+		both := cluster.NewLink(opts)
+		return both, both
 	}
-	return clusters{cluster.NewLink(nodes), cluster.NewLink(cluster.Options{
+	return cluster.NewLink(opts), cluster.NewLink(cluster.Options{
 		Kubeconfig: cmp.Or(cfg.MachinesKubeconfig, cfg.Kubeconfig), Context: cfg.MachinesContext,
 		Hardware: true, Patching: cfg.PatchAddresses, Changed: changed,
-	})}
+	})
 }
 
 func (c clusters) run(ctx context.Context) {
@@ -45,17 +82,19 @@ func (c clusters) run(ctx context.Context) {
 	running.Wait()
 }
 
-// sessions returns false while there is no telling yet. No verdict needs a
-// Machine, so only a single pass waits for the management cluster.
-func (c clusters) sessions(once bool) (sessions, bool) {
-	var s sessions
+// sessions returns false while there is no telling yet. That is so of the management
+// cluster too, whose objects may speak against a CSR.
+func (c clusters) sessions() (s sessions, known bool) {
 	s.nodes, s.nodesErr = c.nodes.Session()
-	if s.machines = s.nodes; c.machines != c.nodes {
-		if s.machines, s.machinesErr = c.machines.Session(); s.machinesErr != nil {
-			s.machinesErr = fmt.Errorf("for Machines and BareMetalHosts, %w", s.machinesErr)
-		}
+	s.machines = s.nodes
+	if c.machines != c.nodes {
+		s.machines, s.machinesErr = c.machines.Session()
 	}
-	return s, !errors.Is(s.nodesErr, cluster.ErrConnecting) && (!once || !errors.Is(s.machinesErr, cluster.ErrConnecting))
+	if s.machinesErr != nil {
+		s.machinesErr = fmt.Errorf("for Machines and BareMetalHosts, %w", s.machinesErr)
+	}
+	awaited := errors.Is(s.nodesErr, cluster.ErrConnecting) || errors.Is(s.machinesErr, cluster.ErrConnecting)
+	return s, !awaited
 }
 
 func (s sessions) objects() cluster.Objects {
@@ -63,4 +102,12 @@ func (s sessions) objects() cluster.Objects {
 		return cluster.Objects{Err: s.machinesErr, HardwareErr: s.machinesErr}
 	}
 	return s.machines.Objects(s.nodes.ClusterName())
+}
+
+// lacks are the optional permissions that either cluster refuses.
+func (s sessions) lacks() []inventory.Problem {
+	if s.machines == nil || s.machines == s.nodes {
+		return s.nodes.Lacks()
+	}
+	return append(s.nodes.Lacks(), s.machines.Lacks()...)
 }

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/publish"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -20,28 +20,35 @@ import (
 // maxStall is above what the deadlines of one turn of a loop add up to in any outage.
 const maxStall = 90 * time.Second
 
-// Daemon serves one cluster. Nothing that it remembers is needed for a right
-// verdict, so it may be killed at any time.
+// sources looks at the hypervisors and the files.
+type sources interface {
+	Look(ctx context.Context) (records []inventory.Records, asked time.Time)
+	Close()
+}
+
+// Daemon serves one cluster. It keeps no state, so it may be killed at any time.
 type Daemon struct {
 	// OnHeadline, if set, is told after each pass how things stand.
 	OnHeadline func(string)
 
-	cfg       config.Config
-	log       logrus.FieldLogger
-	sources   *hypervisor.Sources
-	clusters  clusters
-	wake      chan struct{}
+	cfg      config.Config
+	log      logrus.FieldLogger
+	sources  sources
+	clusters clusters
+	wake     chan struct{}
+	// turned is when the loop last came round.
+	turned atomic.Pointer[time.Time]
+
+	// session is the last pass's.
+	session        session
+	judge          judge
+	withoutCluster joined
+	viewer         viewer
+
 	narrator  *narrator
 	approvals *approvals
 	patches   *patches
 	publisher *publish.Publisher
-	viewer    viewer
-	judging   judging
-	// turned is when the loop last came round.
-	turned atomic.Pointer[time.Time]
-	// watch holds only for the session watched.
-	watch   watch
-	watched *cluster.Session
 }
 
 // New returns a daemon on which either Run or Once may be called, once.
@@ -58,13 +65,17 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 		publisher: publisher,
 	}
 	d.turned.Store(new(time.Now()))
-	d.clusters = newClusters(cfg, func() {
-		select {
-		case d.wake <- struct{}{}:
-		default:
-		}
-	})
+	nodes, machines := newLinks(cfg, d.rouse)
+	d.clusters = clusters{realLink{nodes}, realLink{machines}}
 	return d
+}
+
+// rouse starts a pass at once, or as soon as the present one has ended.
+func (d *Daemon) rouse() {
+	select {
+	case d.wake <- struct{}{}:
+	default:
+	}
 }
 
 // OpenOutputs takes the port, the audit log and the report directory that are
@@ -128,11 +139,12 @@ func (d *Daemon) loop(ctx context.Context, step func(sessions) (pace time.Durati
 	for ctx.Err() == nil {
 		started, pace := time.Now(), patientPace
 		d.turned.Store(&started)
-		if s, known := d.clusters.sessions(d.cfg.Once); known {
-			var again bool
-			if pace, again = step(s); !again {
+		if s, known := d.clusters.sessions(); known {
+			asked, again := step(s)
+			if !again {
 				return
 			}
+			pace = asked
 		}
 		select {
 		case <-ctx.Done():
@@ -147,18 +159,16 @@ func (d *Daemon) pass(ctx context.Context, s sessions) outcome {
 	if ctx.Err() != nil {
 		return o
 	}
-	if o.url == "" {
-		s.nodes = nil
-	}
+	s.nodes = o.session
 	d.narrator.tell(s, o.observation)
-	if o.wrong = o.problems(); s.nodes == nil {
+	o.wrong = o.problems()
+	if s.nodes == nil {
 		return o
 	}
 	if d.cfg.Approve {
-		if o.add(d.approvals.approve(ctx, s.nodes, o.observation)); len(o.failures) > 0 {
-			// A server that takes no write takes no heartbeat either.
-			d.watch.interrupt()
-		}
+		o.add(d.approvals.approve(ctx, s.nodes, o.observation))
+		// A server that takes no approval may take no heartbeat either.
+		d.judge.watch.restart(o.unheard)
 	}
 	o.add(d.patches.apply(ctx, s.machines, o.observation))
 	if d.cfg.Approve {

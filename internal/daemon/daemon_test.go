@@ -47,10 +47,10 @@ func (f *fakeCluster) Warn(context.Context, metal3.Ref, cluster.Meta, string, st
 }
 
 func backlog(n int, reason approver.Reason) observation {
-	o := observation{now: time.Now(), expires: time.Now().Add(maxEvidenceAge)}
+	o := observation{evidence: approver.Evidence{Now: time.Now()}, expires: time.Now().Add(maxEvidenceAge)}
 	for i := range n {
-		csr := &cluster.CSR{Identity: cluster.Identity{UID: fmt.Sprint(i), Version: "1"}, Created: o.now}
-		o.csrs = append(o.csrs, judged{csr, approver.Verdict{Reason: reason}})
+		csr := &cluster.CSR{Identity: cluster.Identity{UID: fmt.Sprint(i), Version: "1"}, Created: o.evidence.Now}
+		o.csrs = append(o.csrs, judged{CSR: csr, Verdict: approver.Verdict{Reason: reason}})
 	}
 	return o
 }
@@ -116,8 +116,8 @@ func TestTruce(t *testing.T) {
 				version++
 				p.apply(t.Context(), api, observation{})
 				p.apply(t.Context(), api, observation{
-					plans: []metal3.Plan{{Outcome: metal3.Write, Message: "same"}},
-					meta:  map[metal3.Ref]cluster.Meta{{}: {Identity: cluster.Identity{Version: fmt.Sprint(version)}}},
+					plans:   []metal3.Plan{{Outcome: metal3.Write, Message: "same"}},
+					objects: cluster.Objects{Meta: map[metal3.Ref]cluster.Meta{{}: {Identity: cluster.Identity{Version: fmt.Sprint(version)}}}},
 				})
 			}
 			if api.writes.Load() != writes || api.events.Load() != events {
@@ -153,7 +153,10 @@ func TestWatchStartsAnewAfterEachBreak(t *testing.T) {
 					c.disturb(&e, vm)
 				}
 				e.Inventory = l.Join()
-				got = w.update(e, time.Now())[e.Inventory.Hosts()[0]]
+				w.listen(cluster.Nodes{Evidence: e, At: time.Now()})
+				w.notePower(e.Inventory)
+				seen := w.complete(e, []*cluster.CSR{newCSR("a", "a", e.Now)})
+				got = min(seen.Watched[e.Inventory.Hosts()[0]], w.length(w.nodes["a"].since))
 				time.Sleep(idlePace)
 				e.Now = e.Now.Add(idlePace)
 			}
@@ -168,7 +171,7 @@ func TestPace(t *testing.T) {
 	log, _ := test.NewNullLogger()
 	d := New(config.Config{Approve: true}, log)
 	old := backlog(1, approver.UnknownHost)
-	old.now = old.now.Add(eagerAge)
+	old.evidence.Now = old.evidence.Now.Add(eagerAge)
 	for name, c := range map[string]struct {
 		outcome outcome
 		want    time.Duration

@@ -6,15 +6,15 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor"
 )
 
+// An approval rests on two readings, a look at the hosts and a read of the Nodes,
+// and each backs approvals for 2 s from when it was asked for. So that a slow link
+// starves nothing, the later one lasts for at least 1 s after it came in, and the
+// earlier one may wait for it as long as it took itself. A reading that outlasted
+// its own deadline was made by a process that had been stopped, and backs none.
 const (
-	// maxEvidenceAge is how long after a reading was asked for it backs approvals.
 	maxEvidenceAge = 2 * time.Second
-	// minTimeToAct keeps a slow link from starving them. The reading is then still
-	// one that was asked for after the CSR was seen.
-	minTimeToAct = time.Second
-	// maxReading is above every reading's deadline. One that took longer was made
-	// by a process that had been stopped.
-	maxReading = hypervisor.LookTimeout + time.Second
+	minTimeToAct   = time.Second
+	maxReading     = hypervisor.LookTimeout + time.Second
 )
 
 // reading is when a look at the hosts, or a read of the Nodes, began and ended.
@@ -22,37 +22,22 @@ type reading struct{ asked, done time.Time }
 
 func (r reading) took() time.Duration { return r.done.Sub(r.asked) }
 
-// goodFor is when the reading expires, if it may be used for slack after its end.
-func (r reading) goodFor(slack time.Duration) time.Time {
+// expiry is when the reading no longer backs an approval, if it may wait for slack.
+func (r reading) expiry(slack time.Duration) time.Time {
 	if r.took() > maxReading {
 		return r.asked
 	}
 	return r.asked.Add(max(maxEvidenceAge, r.took()+slack))
 }
 
-// expiry is when two readings no longer back an approval. The one that ended first
-// may wait for the other for as long as it took itself. Otherwise a slow hypervisor
-// and a slow API server would each outlast the other's evidence for ever.
-func expiry(a, b reading) time.Time {
-	if b.done.Before(a.done) {
-		a, b = b, a
+// expiry is when two readings no longer back an approval.
+func expiry(earlier, later reading) time.Time {
+	if later.done.Before(earlier.done) {
+		earlier, later = later, earlier
 	}
-	first, last := a.goodFor(max(minTimeToAct, a.took())), b.goodFor(minTimeToAct)
-	if first.Before(last) {
+	first, second := earlier.expiry(max(minTimeToAct, earlier.took())), later.expiry(minTimeToAct)
+	if first.Before(second) {
 		return first
 	}
-	return last
-}
-
-// judging remembers whether the last join and verdicts used up their evidence.
-type judging struct{ starved bool }
-
-// allow does not count the time that judging took, once it has twice in a row left
-// none to act in. A single stall extends nothing.
-func (j *judging) allow(expires time.Time, took time.Duration) time.Time {
-	again := j.starved
-	if j.starved = time.Until(expires) < minTimeToAct/10; j.starved && again {
-		return expires.Add(min(took, hypervisor.LookTimeout))
-	}
-	return expires
+	return second
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/doctor"
 	"github.com/nodevouch/nodevouch/internal/rbac"
@@ -20,8 +21,8 @@ const inspectTimeout = 45 * time.Second
 // Jobs returns what run does in the cluster of the Nodes and in that of the
 // Machines. Where those are one, both results have all of it.
 func Jobs(cfg config.Config) (nodes, machines rbac.Jobs) {
-	links := newClusters(cfg, func() {})
-	return links.nodes.Jobs(cfg.Approve, cfg.DryRun), links.machines.Jobs(cfg.Approve, cfg.DryRun)
+	nodesLink, machinesLink := newLinks(cfg, func() {})
+	return nodesLink.Jobs(cfg.Approve, cfg.DryRun), machinesLink.Jobs(cfg.Approve, cfg.DryRun)
 }
 
 // Inspect takes one look at everything that run would use, and waits for nothing
@@ -30,14 +31,14 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	f := doctor.Facts{Options: cfg.Hosts}
-	var s sessions
+	var nodes, machines *cluster.Session
 	var running sync.WaitGroup
-	links := newClusters(cfg, func() {})
+	nodesLink, machinesLink := newLinks(cfg, func() {})
 	nodesJobs, machinesJobs := Jobs(cfg)
-	running.Go(func() { f.Cluster, s.nodes = doctor.Examine(ctx, links.nodes, nodesJobs) })
-	if links.machines != links.nodes {
+	running.Go(func() { f.Cluster, nodes = doctor.Examine(ctx, nodesLink, nodesJobs) })
+	if machinesLink != nodesLink {
 		f.Management = &doctor.Exam{}
-		running.Go(func() { *f.Management, s.machines = doctor.Examine(ctx, links.machines, machinesJobs) })
+		running.Go(func() { *f.Management, machines = doctor.Examine(ctx, machinesLink, machinesJobs) })
 	}
 	sources := hypervisor.Open(cfg.Sources)
 	defer sources.Close()
@@ -45,22 +46,23 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	running.Wait()
 
 	if f.Management == nil {
-		s.machines = s.nodes
+		machines = nodes
 	}
-	known := clusterFacts(&f, s)
+	known := clusterFacts(&f, nodes, machines)
 	f.Now = time.Now()
 	f.Inventory = inventory.Join(f.Sources, cfg.Hosts, known, f.Now)
 	return f
 }
 
 // clusterFacts returns what Join needs, and notes what could not be read.
-func clusterFacts(f *doctor.Facts, s sessions) inventory.Cluster {
-	var known inventory.Cluster
-	if route := f.Cluster.Route; s.nodes != nil {
-		nodes := s.nodes.CachedNodes()
-		known, f.NodesKnown = nodes.Cluster, nodes.Evidence.NodesErr == nil
-		f.NodesErr = cmp.Or(f.Cluster.DecidedErr, nodes.Evidence.NodesErr,
-			nodes.Evidence.HeartbeatsErr, known.FloatingErr)
+func clusterFacts(f *doctor.Facts, nodes, machines *cluster.Session) inventory.Cluster {
+	var o observation
+	known := &o.nodes.Cluster
+	if route := f.Cluster.Route; nodes != nil {
+		o.nodes = nodes.CachedNodes()
+		f.NodesKnown = o.nodes.Evidence.NodesErr == nil
+		f.NodesErr = cmp.Or(f.Cluster.DecidedErr, o.nodes.Evidence.NodesErr,
+			o.nodes.Evidence.HeartbeatsErr, known.FloatingErr)
 	} else if route.Server != nil {
 		// The address alone picks the network that run will take once the server is up.
 		known.APIName = route.Server.Hostname()
@@ -70,9 +72,9 @@ func clusterFacts(f *doctor.Facts, s sessions) inventory.Cluster {
 			}
 		}
 	}
-	if s.machines != nil {
-		objects := s.machines.Objects(f.Cluster.Cluster)
-		known.Hardware, known.HardwareErr, f.MachinesErr = objects.Hardware, objects.HardwareErr, objects.Err
+	if machines != nil {
+		o.objects = machines.Objects(f.Cluster.Cluster)
+		f.MachinesErr = o.objects.Err
 	}
-	return known
+	return new(judge).clusterFacts(&o)
 }

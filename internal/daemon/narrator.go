@@ -8,7 +8,6 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
@@ -21,7 +20,7 @@ type narrator struct {
 	before, now    map[string]bool
 	cluster, hosts outage
 	// greeted are the sessions that the log has named.
-	greeted [2]*cluster.Session
+	greeted [2]session
 }
 
 func newNarrator(log logrus.FieldLogger, once bool) *narrator {
@@ -39,8 +38,7 @@ func (n *narrator) tell(s sessions, o observation) {
 		// The facts are kept, so that an outage does not repeat them all.
 		return
 	}
-	unread := o.inventory.Unread()
-	if len(unread) == 0 || n.now == nil {
+	if len(o.inventory.Unread()) == 0 || n.now == nil {
 		n.before, n.now = n.now, map[string]bool{}
 	}
 	for _, problem := range o.problems() {
@@ -52,15 +50,18 @@ func (n *narrator) tell(s sessions, o observation) {
 		return
 	}
 	n.greet(s)
-	// Problems starts with what is unread.
-	for _, text := range o.inventory.Problems()[len(unread):] {
-		if n.isNew(snapshot.Gist(text)) {
-			n.log.Warn("waiting for the cluster's network: " + text)
+	for _, p := range o.inventory.Findings() {
+		switch {
+		case p.Kind == inventory.Unread || !n.isNew(snapshot.Gist(p.WithFix())):
+		case p.Kind == inventory.NoNetwork:
+			n.log.Warn("waiting for the cluster's network: " + p.WithFix())
+		default:
+			n.log.Warn(p.WithFix())
 		}
 	}
-	for _, oddity := range o.inventory.Oddities() {
-		if n.isNew(oddity) {
-			n.log.Warn(oddity)
+	for _, p := range s.lacks() {
+		if n.isNew(p.Sentence) {
+			n.log.Warn(p.WithFix())
 		}
 	}
 	n.tellHosts(o.inventory)
@@ -68,16 +69,16 @@ func (n *narrator) tell(s sessions, o observation) {
 
 func (n *narrator) tellOutages(s sessions, o observation) {
 	// When the cluster fails, all its resources do. The first is enough.
-	if len(o.troubles) > 0 {
-		lead := o.troubles[max(0, slices.IndexFunc(o.troubles, func(t trouble) bool { return t.fault }))]
-		n.cluster.tell(n.log, lead, lead.cause())
+	if troubles := o.troubles(); len(troubles) > 0 {
+		n.cluster.tell(n.log, troubles[max(0, slices.IndexFunc(troubles, isFault))])
 	} else if length, was := n.cluster.end(); was {
 		n.log.Infof("the cluster is back after %s: connected to %s", length, s.nodes)
 		n.greeted[0] = s.nodes
 	}
-	for _, text := range o.inventory.Unread() {
-		source, _, _ := strings.Cut(text, ": ")
-		n.hosts.tell(n.log, trouble{text: text}, source+trouble{text: text}.cause())
+	for _, p := range o.inventory.Findings() {
+		if p.Kind == inventory.Unread {
+			n.hosts.tell(n.log, p)
+		}
 	}
 	if len(o.inventory.Unread()) > 0 {
 		return
@@ -88,26 +89,27 @@ func (n *narrator) tellOutages(s sessions, o observation) {
 }
 
 func (n *narrator) greet(s sessions) {
-	for i, session := range []*cluster.Session{s.nodes, s.machines} {
-		if session != nil && !slices.Contains(n.greeted[:], session) && n.cluster.began.IsZero() {
-			n.log.Info("connected to " + session.String())
-			n.greeted[i] = session
+	for i, one := range []session{s.nodes, s.machines} {
+		if one != nil && !slices.Contains(n.greeted[:], one) && n.cluster.began.IsZero() {
+			n.log.Info("connected to " + one.String())
+			n.greeted[i] = one
 		}
 	}
 }
 
-func (n *narrator) tellHosts(inventory *inventory.Inventory) {
-	if names, why := inventory.Networks(); len(names) > 0 {
-		if line := fmt.Sprintf("vouching for the hosts on network %s: %s", strings.Join(names, ", "), why); n.isNew(line) {
+func (n *narrator) tellHosts(inv *inventory.Inventory) {
+	if names, why := inv.Networks(); len(names) > 0 {
+		line := fmt.Sprintf("vouching for the hosts on network %s: %s", strings.Join(names, ", "), why)
+		if n.isNew(line) {
 			n.log.Info(line)
 		}
 	}
 	// A LAN's lease file may hold thousands of hosts.
 	level := logrus.InfoLevel
-	if len(inventory.Hosts()) > maxHostLines {
+	if len(inv.Hosts()) > maxHostLines {
 		level = logrus.DebugLevel
 	}
-	for _, h := range inventory.Hosts() {
+	for _, h := range inv.Hosts() {
 		if line := describeHost(h); h.Unread == "" && n.isNew(line) {
 			n.log.WithField("host", h.ID()).Log(level, line)
 		}

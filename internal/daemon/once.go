@@ -29,16 +29,18 @@ func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
 	started := time.Now()
 	csrs := map[string]snapshot.CSR{}
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
-		if o = d.pass(ctx, s); d.cfg.Approve && ctx.Err() == nil {
-			for _, csr := range o.withChecks(snapshot.Snapshot{CSRs: d.approvals.results(o.observation)}).CSRs {
+		o = d.pass(ctx, s)
+		if d.cfg.Approve && ctx.Err() == nil {
+			for _, csr := range o.withChecks(d.approvals.results(o.observation)) {
 				csrs[csr.Name] = csr
 			}
 		}
 		if o.overtaken {
 			lostRaces++
 		}
-		watching := d.cfg.Approve && time.Since(started) < maxOnce && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Watching })
-		return d.pace(o), o.unfinished || watching || o.overtaken && lostRaces <= maxLostRaces
+		watching := d.cfg.Approve && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Watching })
+		again := o.unfinished || watching && time.Since(started) < maxOnce || o.overtaken && lostRaces <= maxLostRaces
+		return d.pace(o), again
 	})
 	if ctx.Err() != nil {
 		return snapshot.Snapshot{}, errors.New("the pass was interrupted")

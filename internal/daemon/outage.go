@@ -1,11 +1,13 @@
 package daemon
 
 import (
-	"strings"
+	"errors"
 	"time"
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
@@ -14,13 +16,6 @@ const (
 	// mostCauses bounds an outage whose errors never repeat.
 	mostCauses = 20
 )
-
-// trouble is something that cannot be read.
-type trouble struct {
-	text string
-	// fault is set if waiting will not mend it.
-	fault bool
-}
 
 // outage logs when something goes away, seldom while it is, and when it is back.
 type outage struct {
@@ -31,25 +26,26 @@ type outage struct {
 	told         map[string]bool
 }
 
-// tell logs a trouble unless its cause has been told in this outage.
-func (o *outage) tell(log logrus.FieldLogger, t trouble, cause string) {
+// tell logs an error unless its cause has been told in this outage.
+func (o *outage) tell(log logrus.FieldLogger, err error) {
 	if o.began.IsZero() {
 		o.began, o.told = time.Now(), map[string]bool{}
 	}
-	line := "waiting for " + o.what + ": " + t.text
+	isNews := !o.told[causeOf(err)] && len(o.told) < mostCauses
 	switch {
-	case !o.told[cause] && len(o.told) < mostCauses:
-		o.told[cause] = true
+	case isNews && isFault(err):
+		log.Error(err)
+	case isNews:
+		log.Warnf("waiting for %s: %v", o.what, err)
 	case time.Since(o.spoke) >= reminderPace:
-		line, t.fault = "still waiting for "+o.what+" after "+snapshot.Span(time.Since(o.began))+": "+t.text, false
+		log.Warnf("still waiting for %s after %s: %v", o.what, snapshot.Span(time.Since(o.began)), err)
 	default:
 		return
 	}
-	if o.spoke = time.Now(); t.fault {
-		log.Error(t.text)
-	} else {
-		log.Warn(line)
+	if isNews {
+		o.told[causeOf(err)] = true
 	}
+	o.spoke = time.Now()
 }
 
 // end returns how long the outage was, if there was one.
@@ -59,17 +55,17 @@ func (o *outage) end() (length string, was bool) {
 	return length, was
 }
 
-// cause is the same for each request that meets one outage.
-func (t trouble) cause() string {
-	text := snapshot.Gist(t.text)
-	if t.fault {
-		return text
+// isFault reports whether waiting will not mend it.
+func isFault(err error) bool { return errors.As(err, &cluster.Fault{}) }
+
+// causeOf is the same for each request that meets one outage.
+func causeOf(err error) string {
+	if isFault(err) {
+		return snapshot.Gist(err.Error())
 	}
-	cause := text[strings.LastIndex(text, ": ")+1:]
-	for _, gone := range []string{"connection re", "EOF", "connection to the cluster has ended", "connection lost", "GOAWAY", "broken pipe"} {
-		if strings.Contains(text, gone) {
-			return "the server has gone"
-		}
+	var cause string
+	for p := (inventory.Problem{}); errors.As(err, &p); err = p.Cause {
+		cause += p.Source + ":" + string(p.Kind) + ":"
 	}
 	return cause
 }

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"errors"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -10,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/sirupsen/logrus/hooks/test"
 
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/fixture"
 )
@@ -20,9 +20,9 @@ func TestAnOutageLogsItsStartARareReminderAndItsEnd(t *testing.T) {
 		n, l := newNarrator(log, false), fixture.New()
 		causes := []string{"dial tcp 192.0.2.1:16509: connect: connection refused", "read tcp 192.0.2.2:%d->192.0.2.1:16509: connection reset by peer"}
 		for i := range 25 * 30 {
-			l.Records.Err = errors.New(causes[0])
+			l.Records.Err = inventory.Problem{Kind: "gone", Sentence: causes[0]}
 			if i%2 == 1 {
-				l.Records.Err = fmt.Errorf(causes[1], 40000+i)
+				l.Records.Err = inventory.Problem{Kind: "gone", Sentence: fmt.Sprintf(causes[1], 40000+i)}
 			}
 			n.tellOutages(sessions{}, observation{inventory: l.Join()})
 			time.Sleep(patientPace)
@@ -85,19 +85,4 @@ func TestExpiry(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}
-}
-
-func TestSlowJudgingStarvesOnePassOnly(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var j judging
-		for i, c := range []struct{ took, left time.Duration }{
-			{5 * time.Second, -3 * time.Second}, {5 * time.Second, maxEvidenceAge}, {time.Minute, -48 * time.Second},
-			{time.Second, time.Second}, {5 * time.Second, -3 * time.Second},
-		} {
-			expires := time.Now().Add(maxEvidenceAge)
-			if time.Sleep(c.took); time.Until(j.allow(expires, c.took)) != c.left {
-				t.Errorf("pass %d does not have %s left", i, c.left)
-			}
-		}
-	})
 }

@@ -22,13 +22,14 @@ func (d *Daemon) pace(o outcome) time.Duration {
 		return 0
 	}
 	pace := idlePace
-	if len(o.wrong) > 0 || slices.ContainsFunc(o.plans, func(p metal3.Plan) bool { return p.Outcome == metal3.Wait || p.Outcome == metal3.Write }) {
+	isOpen := func(p metal3.Plan) bool { return p.Outcome == metal3.Wait || p.Outcome == metal3.Write }
+	if len(o.wrong) > 0 || slices.ContainsFunc(o.plans, isOpen) {
 		pace = patientPace
 	}
 	for _, j := range o.csrs {
 		switch {
 		case !d.cfg.Approve || j.Final() || d.approvals.dealtWith(j):
-		case o.now.Sub(j.Created) < eagerAge && !j.Approves():
+		case o.evidence.Now.Sub(j.Created) < eagerAge && !j.Approves():
 			return eagerPace
 		default:
 			pace = patientPace

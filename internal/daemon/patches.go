@@ -51,13 +51,13 @@ type objectNote struct {
 }
 
 func (p *patches) apply(ctx context.Context, writer objectWriter, o observation) work {
-	if o.meta == nil {
+	if o.plans == nil {
 		return work{}
 	}
 	notes := make(map[string]*objectNote, len(o.plans))
 	var due []metal3.Plan
 	for _, plan := range o.plans {
-		meta := o.meta[plan.Ref]
+		meta := o.objects.Meta[plan.Ref]
 		note := cmp.Or(p.notes[meta.UID], &objectNote{})
 		notes[meta.UID] = note
 		switch {
@@ -69,7 +69,8 @@ func (p *patches) apply(ctx context.Context, writer objectWriter, o observation)
 		case p.dryRun && plan.Outcome == metal3.Yield:
 			p.say(note, plan, logrus.WarnLevel, plan.Message)
 		case p.dryRun:
-			if p.say(note, plan, logrus.InfoLevel, fmt.Sprintf("would write addresses: %s; before: %s; after: %s", plan.Message, plan.Before, plan.After)) {
+			line := fmt.Sprintf("would write addresses: %s; before: %s; after: %s", plan.Message, plan.Before, plan.After)
+			if p.say(note, plan, logrus.InfoLevel, line) {
 				p.audit(snapshot.WouldPatch, plan, meta, plan.Message)
 			}
 		case plan.Outcome == metal3.Yield && note.logged == plan.Message:
@@ -79,12 +80,13 @@ func (p *patches) apply(ctx context.Context, writer objectWriter, o observation)
 	}
 	p.notes = notes
 	return inParallel(ctx, due, time.Now().Add(minTimeToAct), func(ctx context.Context, plan metal3.Plan) work {
-		meta := o.meta[plan.Ref]
-		return p.write(ctx, writer, plan, meta, notes[meta.UID])
+		meta := o.objects.Meta[plan.Ref]
+		return p.write(ctx, writer, plan, meta)
 	})
 }
 
-func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta, note *objectNote) work {
+func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta) work {
+	note := p.notes[meta.UID]
 	if plan.Outcome == metal3.Yield {
 		note.logged = plan.Message
 		p.giveWay(ctx, writer, plan, meta, plan.Message)
@@ -96,8 +98,9 @@ func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Pl
 	}
 	if undone >= undoLimit {
 		*note = objectNote{truceUntil: time.Now().Add(truce)}
-		p.giveWay(ctx, writer, plan, meta, fmt.Sprintf("%s undid the addresses %d times, so nodevouch leaves this object alone for %.0f minutes",
-			cmp.Or(meta.Writer, "another controller"), undoLimit, truce.Minutes()))
+		const format = "%s undid the addresses %d times, so nodevouch leaves this object alone for %.0f minutes"
+		message := fmt.Sprintf(format, cmp.Or(meta.Writer, "another controller"), undoLimit, truce.Minutes())
+		p.giveWay(ctx, writer, plan, meta, message)
 		return work{}
 	}
 	err := writer.Patch(ctx, plan, meta)
@@ -106,7 +109,8 @@ func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Pl
 		*note = objectNote{tried: meta.Version, written: plan.Message, writtenAt: time.Now(), undone: undone}
 		p.publisher.CountPatch(plan.Ref.Kind)
 		p.audit(snapshot.Patched, plan, meta, plan.Message)
-		p.entry(plan).WithFields(logrus.Fields{"before": plan.Before, "after": plan.After}).Info("wrote addresses: " + plan.Message)
+		change := logrus.Fields{"before": plan.Before, "after": plan.After}
+		p.entry(plan).WithFields(change).Info("wrote addresses: " + plan.Message)
 		return work{}
 	case errors.Is(err, cluster.ErrOvertaken):
 		note.tried = meta.Version
@@ -118,9 +122,9 @@ func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Pl
 	return work{failures: []string{fmt.Sprintf("cannot write %s: %v", plan.Ref, err)}}
 }
 
-func (p *patches) giveWay(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta, message string) {
+func (p *patches) giveWay(ctx context.Context, w objectWriter, plan metal3.Plan, meta cluster.Meta, message string) {
 	entry := p.entry(plan).WithField("reason", reasonContested)
-	if err := writer.Warn(ctx, plan.Ref, meta, reasonContested, message); err != nil {
+	if err := w.Warn(ctx, plan.Ref, meta, reasonContested, message); err != nil {
 		entry = entry.WithError(err)
 	}
 	p.audit(snapshot.Contested, plan, meta, message)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/publish"
@@ -37,7 +36,7 @@ func (d *Daemon) lookLast(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lastLookTimeout)
 	defer cancel()
 	d.cfg.Approve = false
-	s, known := d.clusters.sessions(false)
+	s, known := d.clusters.sessions()
 	o := d.observe(ctx, s)
 	switch problems := o.problems(); {
 	case known && ctx.Err() == nil:
@@ -50,9 +49,9 @@ func (d *Daemon) lookLast(ctx context.Context) {
 func (o observation) state(s snapshot.Snapshot) publish.State {
 	state := publish.State{
 		Snapshot:   s,
-		WithChecks: func() snapshot.Snapshot { return o.withChecks(s) },
+		WithChecks: func() snapshot.Snapshot { return o.explained(s) },
 		Sources:    map[string]bool{},
-		Clusters:   map[string]bool{"nodes": o.hasCluster, "machines": o.hasObjects},
+		Clusters:   map[string]bool{"nodes": o.hasCluster(), "machines": o.session != nil && o.objects.Err == nil},
 	}
 	for _, source := range o.records {
 		if source.Kind != inventory.Absent {
@@ -67,13 +66,13 @@ func (a *approvals) audit(event string, o observation, j judged, message string)
 	if !a.publisher.WantsAudit() {
 		return
 	}
-	hosts := o.inventory.Lookup(j.Request.Node(), j.Request.Kind() == approver.Serving)
+	hosts := o.inventory.Lookup(j.Request.Node(), true)
 	a.publisher.Audit(snapshot.Entry{
 		Event: event, CSR: j.Name, UID: j.UID, Node: j.Request.Node(), Kind: string(j.Request.Kind()),
 		Reason: string(j.Reason), Message: cmp.Or(message, j.Message),
 		Evidence: snapshot.Evidence{
 			Hosts: snapshot.NewHosts(hosts...), Requester: j.Request.Requester(),
-			Filed: o.local(j.Created), SANs: j.Request.SANs(), Checks: o.checks(j.CSR),
+			Filed: o.local(j.Created), SANs: j.Request.SANs(), Checks: o.checks(j),
 		},
 	})
 }

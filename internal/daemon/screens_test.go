@@ -2,14 +2,10 @@ package daemon
 
 import (
 	"bytes"
-	"crypto/ed25519"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/json"
-	"encoding/pem"
+	"errors"
 	"flag"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -72,24 +68,7 @@ func (in *install) lease(vm fixture.VM, name, ip string, ago time.Duration) {
 
 // file makes a serving CSR if there are SANs.
 func (in *install) file(name, node string, ago time.Duration, sans ...string) {
-	template := &x509.CertificateRequest{Subject: pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}}
-	csr := approver.CSR{Signer: "kubernetes.io/kube-apiserver-client-kubelet", Usages: []string{"digital signature", "client auth"},
-		Username: "system:bootstrap:abcdef", Groups: []string{"system:bootstrappers"}, Created: in.ago(ago)}
-	for _, san := range sans {
-		csr.Signer, csr.Usages[1], csr.Username, csr.Groups = "kubernetes.io/kubelet-serving", "server auth", "system:node:"+node, []string{"system:nodes"}
-		if ip := net.ParseIP(san); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
-		} else {
-			template.DNSNames = append(template.DNSNames, san)
-		}
-	}
-	der, err := x509.CreateCertificateRequest(nil, template, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
-	if err != nil {
-		panic(err)
-	}
-	csr.PEM = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})
-	request, _ := approver.Parse(csr)
-	in.csrs = append(in.csrs, &cluster.CSR{Name: name, Created: csr.Created, Request: request})
+	in.csrs = append(in.csrs, newCSR(name, node, in.ago(ago), sans...))
 }
 
 func (in *install) decide(name, node string, kind approver.Kind, ago time.Duration) *cluster.Decided {
@@ -111,14 +90,20 @@ func (in *install) snapshot() snapshot.Snapshot {
 	for _, n := range in.nodes {
 		nodes.Cluster.Nodes = append(nodes.Cluster.Nodes, n.Node)
 	}
-	o := in.daemon.judge(in.csrs, []inventory.Records{in.Records}, nodes, cluster.Objects{Input: in.objects})
-	o.plans, o.url, o.hasCluster, o.decisions = o.plan(), "https://k8s.home.test:6443", true, func() []cluster.Decided { return in.decisions }
-	return o.withChecks(in.daemon.viewer.snapshot(o, o.verdicts(), o.problems()))
+	o := observation{
+		session: &world{decided: in.decisions}, records: []inventory.Records{in.Records},
+		options: in.daemon.cfg.Hosts, nodes: nodes, objects: cluster.NewObjects(in.objects, ""),
+	}
+	// The records are changed in place, as no source does.
+	in.daemon.judge.now = joined{}
+	in.daemon.judge.decide(&o, in.csrs)
+	o.plans = o.plan()
+	return o.explained(in.daemon.viewer.snapshot(o, o.verdicts(), o.problems()))
 }
 
 func (in *install) away(server string) snapshot.Snapshot {
 	o := observation{records: []inventory.Records{in.Records}, server: server, inventory: in.Join(),
-		troubles: []trouble{{text: "the API server at https://" + server + ":6443: connection refused"}}}
+		awayErr: errors.New("the API server at https://" + server + ":6443: connection refused")}
 	return in.daemon.viewer.snapshot(o, nil, o.problems())
 }
 
@@ -392,6 +377,11 @@ func TestWaitingForANameIsWaitingForThatNode(t *testing.T) {
 		in.join("dead", vm.UUID, "192.0.2.30", time.Hour)
 		in.join("ubuntu", vm.UUID, "192.0.2.30", 2*time.Hour)
 		in.beats["dead"] = in.ago(time.Hour)
+		if s := in.snapshot(); s.Joined() > 0 || s.Hosts[0].Progress.Lacks != "another machine's Node" {
+			t.Errorf("of two Nodes with no name of the host's, one counts: %+v", s.Hosts[0].Progress)
+		}
+		in.State("lab_a=ubuntu")
+		in.daemon.cfg.Hosts = in.Options
 		s := in.snapshot()
 		for name, met := range map[string]bool{"ubuntu": true, "lab_a": true, "dead": false, "a": false} {
 			goal := snapshot.Goal{Names: []string{name}}

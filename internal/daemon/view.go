@@ -21,8 +21,8 @@ func Hosts(ctx context.Context, cfg config.Config) (snapshot.Snapshot, []string)
 	defer src.Close()
 	records, _ := src.Look(ctx)
 	cfg.Hosts.EveryNetwork = true
-	inventory := inventory.Join(records, cfg.Hosts, inventory.Cluster{}, time.Now())
-	return snapshot.New(inventory, nil, inventory.Problems()), inventory.Oddities()
+	inv := inventory.Join(records, cfg.Hosts, inventory.Cluster{}, time.Now())
+	return snapshot.New(inv, nil, inv.Problems()), inv.Oddities()
 }
 
 // View shows what Run would see, for as long as show returns true. It writes
@@ -33,7 +33,7 @@ func View(ctx context.Context, cfg config.Config, show func(snapshot.Snapshot) b
 	defer d.connect(ctx)()
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		o := d.observe(ctx, s)
-		return viewPace, ctx.Err() == nil && show(o.withChecks(d.viewer.snapshot(o, o.verdicts(), o.problems())))
+		return viewPace, ctx.Err() == nil && show(o.explained(d.viewer.snapshot(o, o.verdicts(), o.problems())))
 	})
 	return ctx.Err()
 }

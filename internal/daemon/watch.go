@@ -1,12 +1,11 @@
 package daemon
 
 import (
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/cluster"
 )
 
 const (
@@ -20,64 +19,133 @@ const (
 	headStart = 20 * time.Second
 )
 
-// watch knows for how long each host could have been heard from, and was not.
+// watch knows for how long each node could have been heard from, and was not.
+// After an outage or a pause, the Leases alone make every node look silent.
 type watch struct {
-	hosts map[string]hostWatch
+	// began is since when the API server has been there without a break.
+	began       time.Time
+	interrupted bool
 	// at and serverAt are the last update, by our clock and by the API server's.
 	at, serverAt time.Time
-	interrupted  bool
+	// started has since when each host has run. It is zero for one that did from the first.
+	started map[string]time.Time
+	nodes   map[string]nodeWatch
 }
 
-type hostWatch struct {
+type nodeWatch struct {
+	// revision is the highest that its Lease was seen to have.
+	revision uint64
+	// since is when its watch last began anew, by our clock.
 	since time.Time
-	// beats are its last two sets of Lease revisions: the cache and a fresh read
-	// may differ. Any other set is a sign of life, whatever the times say.
-	beats [2]string
+	// heard is when its Lease was last seen to change, by the API server's.
+	heard time.Time
 }
 
 // interrupt starts every watch anew.
-func (w *watch) interrupt() { w.hosts, w.interrupted = nil, true }
+func (w *watch) interrupt() { w.interrupted = true }
 
-// update takes evidence whose Now was at our own time at.
-func (w *watch) update(e approver.Evidence, at time.Time) map[*inventory.Host]time.Duration {
-	start := at
-	switch gap := at.Sub(w.at); {
+// restart starts the watch of some nodes anew.
+func (w *watch) restart(nodes []string) {
+	for _, name := range nodes {
+		n := w.nodes[name]
+		n.since = time.Now()
+		w.nodes[name] = n
+	}
+}
+
+// listen takes in the Leases.
+func (w *watch) listen(nodes cluster.Nodes) {
+	e, gap := nodes.Evidence, nodes.At.Sub(w.at)
+	switch {
 	case e.NodesErr != nil || e.HeartbeatsErr != nil:
 		w.interrupt()
-		return nil
+		return
 	case w.at.IsZero() && !w.interrupted:
-		start = at.Add(-headStart)
-	case gap > maxGap || (e.Now.Sub(w.serverAt)-gap).Abs() > maxDrift:
-		w.interrupt()
+		w.began = nodes.At.Add(-headStart)
+	case w.interrupted || gap > maxGap || (e.Now.Sub(w.serverAt)-gap).Abs() > maxDrift:
+		w.began = nodes.At
+		// A cluster that was restored counts its revisions anew.
+		w.nodes = nil
 	}
-	before, watched := w.hosts, map[*inventory.Host]time.Duration{}
-	w.hosts, w.at, w.serverAt = map[string]hostWatch{}, at, e.Now
-	for _, h := range e.Inventory.Hosts() {
+	before := w.nodes
+	w.nodes = make(map[string]nodeWatch, len(before))
+	follow := func(name string) {
+		n, known := before[name]
+		switch revision := e.Revisions[name]; {
+		case !known && before != nil:
+			n = nodeWatch{revision: revision, since: nodes.At}
+		case !known:
+			n.revision = revision
+		case revision > n.revision:
+			n = nodeWatch{revision, nodes.At, e.Now}
+		}
+		w.nodes[name] = n
+	}
+	for _, n := range nodes.Cluster.Nodes {
+		follow(n.Name)
+	}
+	for name := range e.Revisions {
+		follow(name)
+	}
+	w.interrupted, w.at, w.serverAt = false, nodes.At, e.Now
+}
+
+func hostKey(h *inventory.Host) string { return h.UUID + h.String() }
+
+// notePower takes in which hosts run.
+func (w *watch) notePower(inv *inventory.Inventory) {
+	before := w.started
+	w.started = make(map[string]time.Time, len(before))
+	for _, h := range inv.Hosts() {
 		if h.State == inventory.Off {
 			continue
 		}
-		key, beats := h.UUID+h.String(), beatsOf(h, e.Revisions)
-		hw, known := before[key]
-		if !known || !slices.Contains(hw.beats[:], beats) {
-			hw = hostWatch{start, [2]string{beats, hw.beats[0]}}
+		started, known := before[hostKey(h)]
+		if !known && before != nil {
+			started = time.Now()
 		}
-		w.hosts[key], watched[h] = hw, at.Sub(hw.since)
+		w.started[hostKey(h)] = started
 	}
-	return watched
 }
 
-func beatsOf(h *inventory.Host, revisions map[string]uint64) string {
-	beats := map[string]uint64{}
-	note := func(name string) {
-		if beat, ok := revisions[name]; ok {
-			beats[name] = beat
+func (w *watch) length(since time.Time) time.Duration {
+	if w.interrupted {
+		return 0
+	}
+	return min(w.at.Sub(w.began), w.at.Sub(since))
+}
+
+// complete adds what has been watched of the nodes, and of the CSRs' hosts.
+func (w *watch) complete(e approver.Evidence, csrs []*cluster.CSR) approver.Evidence {
+	e.Unwatched = map[string]bool{}
+	for name, n := range w.nodes {
+		if w.length(n.since) < e.Life(name) {
+			e.Unwatched[name] = true
 		}
 	}
-	for _, n := range h.Names {
-		note(n.Name)
+	e.Watched = map[*inventory.Host]time.Duration{}
+	for _, csr := range csrs {
+		for _, h := range e.Inventory.Lookup(csr.Request.Node(), true) {
+			if started, runs := w.started[hostKey(h)]; runs {
+				e.Watched[h] = w.length(started)
+			}
+		}
 	}
-	for _, n := range h.Nodes {
-		note(n.Name)
+	return e
+}
+
+// lastHeard is a node's last heartbeat by the API server's clock, or zero.
+func (w *watch) lastHeard(nodes cluster.Nodes, name string) time.Time {
+	e := nodes.Evidence
+	heard := e.Heartbeats[name]
+	if !e.FrozenTimes {
+		return heard
 	}
-	return fmt.Sprint(beats)
+	// The guest's own time will do, unless it is plainly wrong.
+	for _, at := range []time.Time{w.nodes[name].heard, nodes.Renewals[name]} {
+		if at.After(heard) && at.Before(e.Now.Add(e.Life(name))) {
+			heard = at
+		}
+	}
+	return heard
 }

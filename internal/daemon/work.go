@@ -20,11 +20,15 @@ type work struct {
 	// overtaken is set if an object had changed since it was read.
 	overtaken bool
 	failures  []string
+	// unheard are the nodes on whose silence a refused approval rested.
+	unheard []string
 }
 
-func (p *work) add(more work) {
-	p.unfinished, p.overtaken = p.unfinished || more.unfinished, p.overtaken || more.overtaken
-	p.failures = append(p.failures, more.failures...)
+func (w *work) add(more work) {
+	w.unfinished = w.unfinished || more.unfinished
+	w.overtaken = w.overtaken || more.overtaken
+	w.failures = append(w.failures, more.failures...)
+	w.unheard = append(w.unheard, more.unheard...)
 }
 
 // inParallel starts no work after the deadline, or after ctx has ended.
@@ -37,7 +41,9 @@ func inParallel[T any](ctx context.Context, items []T, deadline time.Time, do fu
 	group.SetLimit(parallelWrites)
 	for i, item := range items {
 		group.Go(func() error {
-			if results[i].unfinished = ctx.Err() != nil || time.Now().After(deadline); !results[i].unfinished {
+			if ctx.Err() != nil || time.Now().After(deadline) {
+				results[i].unfinished = true
+			} else {
 				results[i] = do(lingering, item)
 			}
 			return nil

@@ -160,7 +160,10 @@ func TestEachFinding(t *testing.T) {
 		{"names warning", "lab_old (off) has the name worker-0", func(s *setUp) {
 			s.VM("lab_old", fixture.Home).Lease("worker-0", "192.0.2.11").Off()
 		}},
-		{"names warning", "gave that name to domain worker-0", func(s *setUp) { s.VM("worker-0", fixture.Other) }},
+		{"names warning", "gave that name to domain worker-0", func(s *setUp) {
+			s.VM("worker-0", fixture.Other)
+			s.Network(fixture.Other).DNSDomain = "home.test"
+		}},
 		{"names fault", "domain worker-0 (off) takes precedence", func(s *setUp) {
 			s.VM("worker-0", fixture.Home).Off()
 		}},

@@ -65,10 +65,21 @@ type Host struct {
 	Renewed  time.Time `json:"leaseRenewed,omitzero"`
 	// Unread is why what is known of it may be incomplete.
 	Unread string `json:"unread,omitempty"`
-	// These three need a cluster.
+	// Paused is set for a domain that is off, but would go on where it stopped.
+	Paused bool `json:"paused,omitempty"`
+	// The rest need a cluster. Node is the Node that is this host, and Nodes are
+	// all that have one of its names or its UUID.
+	Node     string    `json:"node,omitempty"`
+	MayBe    []Doubt   `json:"mayBe,omitempty"`
 	Nodes    []string  `json:"nodes,omitempty"`
 	Objects  []Object  `json:"objects,omitempty"`
 	Progress *Progress `json:"progress,omitempty"`
+}
+
+// Doubt is a Node that may be a host, though nothing shows that it is.
+type Doubt struct {
+	Node string `json:"node"`
+	Why  string `json:"why"`
 }
 
 // SetAside is a name or an address that does not count for its host.
@@ -196,7 +207,7 @@ func NewHosts(hosts ...*inventory.Host) []Host {
 func NewHost(h *inventory.Host) Host {
 	host := Host{
 		Domain: h.Domain, UUID: h.UUID, State: string(h.State), Source: h.Source, Unread: h.Unread,
-		Leased: h.Leased, Started: h.Started.UTC(), Renewed: h.Renewed.UTC(),
+		Paused: h.Paused, Leased: h.Leased, Started: h.Started.UTC(), Renewed: h.Renewed.UTC(),
 		Networks: List(h.Networks), MACs: List(h.MACs), SetAside: []SetAside{},
 		Names: []string{}, NamesFrom: map[string]string{},
 		Addresses: []string{}, AddressesFrom: map[string]string{},
@@ -214,7 +225,16 @@ func NewHost(h *inventory.Host) Host {
 		host.SetAside = append(host.SetAside, SetAside{s.Value, string(s.Origin), s.Why})
 	}
 	for _, n := range h.Nodes {
-		host.Nodes = append(host.Nodes, n.Name)
+		_, named := h.Name(n.Name)
+		if named || h.HasUUID(n.UUID) || h.Relation(n.Name) == inventory.Is {
+			host.Nodes = append(host.Nodes, n.Name)
+		}
+		if h.Relation(n.Name) == inventory.MayBe {
+			host.MayBe = append(host.MayBe, Doubt{n.Name, h.WhyMayBe(n.Name)})
+		}
+	}
+	if h.Node != nil {
+		host.Node = h.Node.Name
 	}
 	return host
 }

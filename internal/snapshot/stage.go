@@ -26,6 +26,8 @@ func (s subject) standing() Progress {
 		return Progress{Stage: StageRegistered, Moment: Moment{At: s.lastSign()}, Lacks: "no heartbeat",
 			Why: "its kubelet has been silent for that long, and has filed no CSR",
 			Fix: s.lookInside("journalctl -u kubelet")}
+	case s.rivalAlive:
+		return s.inDoubt(s.booting())
 	}
 	return s.booting()
 }
@@ -40,10 +42,16 @@ func (s subject) isCurrent(c *csr) bool {
 }
 
 func (s subject) off() Progress {
-	p := Progress{Stage: StageOff, Fix: "power on its BareMetalHost"}
-	if s.host.Domain != "" {
-		p.Fix = "start or resume it, for example with: virsh start " + ShellWord(s.host.Domain)
-	}
+	host := inventory.Host{Domain: s.host.Domain, Paused: s.host.Paused}
+	return Progress{Stage: StageOff, Fix: host.HowToStart()}
+}
+
+// inDoubt holds up a host for which only another machine's Node may have joined.
+func (s subject) inDoubt(p Progress) Progress {
+	p.Joined, p.Lacks = false, "another machine's Node"
+	p.Why = fmt.Sprintf("nothing shows the live Node %s to be this host, though %s", s.doubt.Node, s.doubt.Why)
+	p.Fix = fmt.Sprintf("compare the two with `nodevouch explain %s`. If it is this host, add %s",
+		s.doubt.Node, s.host.flag(s.doubt.Node+",IP"))
 	return p
 }
 
@@ -124,6 +132,8 @@ func (s subject) registered() Progress {
 	p := Progress{Stage: StageReady, Moment: Moment{At: n.ReadyChanged}, Joined: true}
 	at := slices.IndexFunc(s.host.Objects, func(o Object) bool { return o.Links })
 	switch {
+	case s.rivalAlive:
+		return s.inDoubt(p)
 	case n.Machine != "":
 		// Nothing records the link's time. It usually comes before the Node is Ready.
 		p.Stage = StageLinked

@@ -18,6 +18,9 @@ type subject struct {
 	// host is zero for a Node that is no host's.
 	host Host
 	node *Node
+	// doubt is a Node that may be the host, if none is.
+	doubt      Doubt
+	rivalAlive bool
 	// client and serving are the newest CSRs that count.
 	client, serving *csr
 	connected       bool
@@ -76,10 +79,16 @@ func newIndex(s *Snapshot) index {
 
 func (x index) ofHost(h Host) subject {
 	s := subject{host: h, connected: x.Cluster != ""}
-	for _, name := range h.Nodes {
-		if n := x.nodes[name]; n != nil && (s.node == nil || n.outranks(s.node)) {
-			s.node = n
+	s.node = x.nodes[h.Node]
+	for _, doubt := range h.MayBe {
+		if n := x.nodes[doubt.Node]; h.Node == "" && n != nil && (s.doubt.Node == "" || n.Alive) {
+			s.doubt = doubt
+			s.rivalAlive = n.Alive
 		}
+	}
+	// One with the host's name is followed, but does not count as joined.
+	if slices.Contains(h.Nodes, s.doubt.Node) {
+		s.node = x.nodes[s.doubt.Node]
 	}
 	var csrs []*csr
 	own, contested := h.NodeNames()
@@ -98,14 +107,6 @@ func (x index) ofHost(h Host) subject {
 		}
 	}
 	return s.with(csrs, x.Time)
-}
-
-// outranks prefers a live Node, and then a newer one.
-func (n *Node) outranks(other *Node) bool {
-	if n.Alive != other.Alive {
-		return n.Alive
-	}
-	return n.Created.After(other.Created)
 }
 
 func (x index) ofNode(n *Node) subject {

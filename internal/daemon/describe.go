@@ -1,0 +1,137 @@
+package daemon
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
+	"github.com/nodevouch/nodevouch/metal3"
+)
+
+// This file puts the parts of an observation into a snapshot's terms.
+
+func (o observation) describeNodes() []snapshot.Node {
+	machines := map[string]string{}
+	for _, m := range o.objects.Input.Machines {
+		machines[m.Node] = m.Namespace + "/" + m.Name
+	}
+	nodes := []snapshot.Node{}
+	for _, n := range o.nodes.States {
+		node := snapshot.Node{
+			Name: n.Name, UUID: n.UUID, Addresses: []string{}, Created: o.local(n.Created),
+			Heartbeat: o.local(o.heard[n.Name].at), Alive: o.heard[n.Name].alive,
+			Ready: n.Ready, NotReady: n.NotReady, Machine: cmp.Or(n.Machine, machines[n.Name]),
+		}
+		if !n.ReadyChanged.Before(n.Created) && !n.ReadyChanged.After(o.evidence.Now.Add(leastSkew)) {
+			node.ReadyChanged = o.local(n.ReadyChanged)
+		}
+		for _, addr := range n.Addrs {
+			node.Addresses = append(node.Addresses, addr.String())
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes
+}
+
+var planWords = map[metal3.Outcome]string{
+	metal3.Leave: "leave", metal3.Wait: "wait", metal3.Yield: "yield", metal3.Write: "write",
+}
+
+func (o observation) describeObjects() map[*inventory.Host][]snapshot.Object {
+	consumed := map[metal3.Ref]bool{}
+	for _, b := range o.objects.Input.BareMetalHosts {
+		consumed[b.Ref()] = b.Consumer.Name != ""
+	}
+	objects := map[*inventory.Host][]snapshot.Object{}
+	for _, plan := range o.plans {
+		objects[plan.Host] = append(objects[plan.Host], snapshot.Object{
+			Kind: plan.Ref.Kind, Namespace: plan.Ref.Namespace, Name: plan.Ref.Name,
+			Links: consumed[plan.Ref] || plan.Ref.Kind == metal3.KindMachine,
+			Plan:  planWords[plan.Outcome], Message: plan.Message,
+		})
+	}
+	return objects
+}
+
+var fates = map[cluster.Fate]string{
+	cluster.Unsigned:     snapshot.Approved,
+	cluster.Signed:       snapshot.Approved,
+	cluster.SignerFailed: snapshot.Failed,
+	cluster.Denied:       snapshot.Denied,
+}
+
+// decided leaves out the CSRs that this pass has judged.
+func (o observation) decided(judged []snapshot.CSR) []snapshot.Decision {
+	isJudged, decided := map[string]bool{}, []snapshot.Decision{}
+	for _, csr := range judged {
+		isJudged[csr.Name] = true
+	}
+	for _, d := range o.session.Decisions() {
+		if d.Joining && !isJudged[d.Name] {
+			decided = append(decided, snapshot.Decision{
+				Name: d.Name, Node: d.Node, Kind: string(d.Kind), Verdict: fates[d.Fate], Signed: d.Fate == cluster.Signed,
+				Reason: d.Reason, Message: d.Message, Created: o.local(d.Created), At: o.local(d.At),
+			})
+		}
+	}
+	return decided
+}
+
+func (o observation) describe(j judged, verdict string) snapshot.CSR {
+	return snapshot.CSR{
+		Name: j.Name, Node: j.Request.Node(), Kind: string(j.Request.Kind()), Created: o.local(j.Created),
+		Verdict: verdict, Reason: string(j.Reason), Message: j.Message, Fix: j.Fix,
+		Requester: j.Request.Requester(), SANs: snapshot.List(j.Request.SANs()), Checks: []snapshot.Check{},
+	}
+}
+
+// verdicts describes the CSRs for one who only looks.
+func (o observation) verdicts() []snapshot.CSR {
+	csrs := make([]snapshot.CSR, len(o.csrs))
+	for i, j := range o.csrs {
+		csrs[i] = o.describe(j, snapshot.Pending)
+		if j.Approves() {
+			csrs[i].Verdict = snapshot.WouldApprove
+		}
+	}
+	return csrs
+}
+
+func (o observation) checks(j judged) []snapshot.Check {
+	var checks []snapshot.Check
+	for _, c := range approver.Explain(j.Request, o.evidence, o.policy) {
+		check := snapshot.Check{Name: c.Name, Outcome: snapshot.Passed, Found: c.Found}
+		switch v := c.Failure; {
+		case !c.Made:
+			check.Outcome = snapshot.NotMade
+		case v != nil:
+			found := strings.TrimSuffix(v.Message, "; "+v.Fix)
+			check = snapshot.Check{Name: c.Name, Outcome: snapshot.Failed, Found: found, Reason: string(v.Reason), Fix: v.Fix}
+		}
+		checks = append(checks, check)
+	}
+	return checks
+}
+
+// withChecks reads only what never changes, so any goroutine may call it.
+func (o observation) withChecks(csrs []snapshot.CSR) []snapshot.CSR {
+	byName := map[string]judged{}
+	for _, j := range o.csrs {
+		byName[j.Name] = j
+	}
+	csrs = snapshot.List(csrs)
+	for i, csr := range csrs {
+		if j, found := byName[csr.Name]; found && len(csr.Checks) == 0 {
+			csrs[i].Checks = o.checks(j)
+		}
+	}
+	return csrs
+}
+
+func (o observation) explained(s snapshot.Snapshot) snapshot.Snapshot {
+	s.CSRs = o.withChecks(s.CSRs)
+	return s
+}
