@@ -24,12 +24,6 @@ func describe(hosts ...*inventory.Host) string {
 	return list(names)
 }
 
-// isAddress tells an address from a name, which a guest may have written as one.
-func isAddress(s inventory.SetAside) bool {
-	_, err := netip.ParseAddr(s.Value)
-	return err == nil && s.Why != "it is not a valid host name"
-}
-
 func nameFlag(h *inventory.Host) string { return "--host " + snapshot.ShellWord(h.ID()+"=NAME") }
 
 func checkNames(inv *inventory.Inventory) []Check {
@@ -39,7 +33,7 @@ func checkNames(inv *inventory.Inventory) []Check {
 		var void []inventory.SetAside
 		contested := false
 		for _, s := range h.SetAside {
-			if isAddress(s) {
+			if s.IsAddress() {
 				continue
 			}
 			owners := inv.Lookup(s.Value, false)
@@ -127,7 +121,7 @@ func checkAddresses(inv *inventory.Inventory) []Check {
 	at := map[string]int{}
 	for _, h := range inv.Hosts() {
 		for _, s := range h.SetAside {
-			if !isAddress(s) {
+			if !s.IsAddress() {
 				continue
 			}
 			is4 := netip.MustParseAddr(s.Value).Is4()

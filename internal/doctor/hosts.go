@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -34,7 +33,7 @@ func checkHosts(g group, f Facts) {
 	}
 	// Where no node is a VM, the libvirt that this machine happens to have chooses nothing.
 	networks, _ := f.Inventory.Networks()
-	virtual := hasHypervisor && (*g.obstacle != "" || len(networks)+len(networkProblems(f)) > 0)
+	virtual := hasHypervisor && (*g.obstacle != "" || len(networks)+len(findings(f, inventory.NoNetwork)) > 0)
 	var unserved string
 	if virtual {
 		if *g.obstacle == "" && len(networks) == 0 && len(f.Options.Networks) == 0 && !f.NodesKnown {
@@ -65,14 +64,15 @@ func checkHosts(g group, f Facts) {
 	}
 }
 
-func networkProblems(f Facts) []string { return f.Inventory.Problems()[len(f.Inventory.Unread()):] }
+func findings(f Facts, kind inventory.ProblemKind) []inventory.Problem {
+	isOther := func(p inventory.Problem) bool { return p.Kind != kind }
+	return slices.DeleteFunc(slices.Clone(f.Inventory.Findings()), isOther)
+}
 
 func checkNetwork(f Facts) []Check {
 	var found []Check
-	for _, problem := range networkProblems(f) {
-		// Each ends with its fix.
-		what, fix, _ := strings.Cut(problem, "; ")
-		found = append(found, fault("%s", what).fix("%s", fix))
+	for _, p := range findings(f, inventory.NoNetwork) {
+		found = append(found, fault("%v", p).mend(p))
 	}
 	names, why := f.Inventory.Networks()
 	return orElse(found, ok("%s, as %s", list(names), why))
@@ -155,12 +155,8 @@ func spareRange(gateways []netip.Prefix) (first, last netip.Addr, found bool) {
 
 func checkScope(f Facts) []Check {
 	var found []Check
-	for _, oddity := range f.Inventory.Oddities() {
-		ofAFile := slices.ContainsFunc(f.Sources,
-			func(s inventory.Records) bool { return slices.Contains(s.Warnings, oddity) })
-		if !ofAFile && oddity != f.Inventory.NoLeases() {
-			found = append(found, warning("%s", oddity).fix("compare it with the output of:").run("nodevouch hosts"))
-		}
+	for _, p := range findings(f, inventory.Unmatched) {
+		found = append(found, warning("%v", p).fix("compare it with the output of:").run("nodevouch hosts"))
 	}
 	hosts := f.Inventory.Hosts()
 	off := 0
@@ -189,7 +185,7 @@ func checkLeases(f Facts) []Check {
 		running++
 		// A lease that another has taken is for the check of the addresses.
 		lost := slices.ContainsFunc(h.SetAside, func(s inventory.SetAside) bool {
-			return s.Origin == inventory.FromLease && isAddress(s)
+			return s.Origin == inventory.FromLease && s.IsAddress()
 		})
 		if !lost && !slices.ContainsFunc(h.Addresses, func(a inventory.Address) bool { return isInUse(h, a) }) {
 			found = append(found, withoutLease(h, f.Now))
@@ -203,7 +199,7 @@ func checkLeases(f Facts) []Check {
 
 func isInUse(h *inventory.Host, a inventory.Address) bool {
 	return a.Origin == inventory.FromLease || a.Origin == inventory.FromFlag ||
-		slices.ContainsFunc(h.Nodes, func(n inventory.Node) bool { return slices.Contains(n.Addrs, a.Addr) })
+		h.Node != nil && slices.Contains(h.Node.Addrs, a.Addr)
 }
 
 func withoutLease(h *inventory.Host, now time.Time) Check {
