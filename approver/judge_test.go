@@ -19,7 +19,7 @@ import (
 
 	. "github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/fixture"
+	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	. "github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/fixture"
+	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
 // Flags such as -rapid.seed=0 override these, to explore further.

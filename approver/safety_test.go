@@ -14,7 +14,7 @@ import (
 
 	. "github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/fixture"
+	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
 // These properties reason from machines as they really are, each with the kubelet

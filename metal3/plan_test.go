@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/fixture"
 	. "github.com/nodevouch/nodevouch/metal3"
+	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
 const (

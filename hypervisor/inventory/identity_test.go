@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	. "github.com/nodevouch/nodevouch/internal/fixture"
+	. "github.com/nodevouch/nodevouch/test/fixture"
 )
 
 func TestRelation(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	. "github.com/nodevouch/nodevouch/internal/fixture"
+	. "github.com/nodevouch/nodevouch/test/fixture"
 )
 
 // summary gives each host as "ID: names | addresses | !what is set aside".

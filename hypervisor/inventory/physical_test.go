@@ -15,7 +15,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	. "github.com/nodevouch/nodevouch/internal/fixture"
+	. "github.com/nodevouch/nodevouch/test/fixture"
 )
 
 const (

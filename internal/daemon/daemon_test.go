@@ -14,9 +14,9 @@ import (
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/fixture"
 	"github.com/nodevouch/nodevouch/internal/publish"
 	"github.com/nodevouch/nodevouch/metal3"
+	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
 // These tests run on synctest's clock, so their durations are exact and take no time.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/fixture"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
+	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
 const (

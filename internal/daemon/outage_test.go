@@ -11,7 +11,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/fixture"
+	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
 func TestAnOutageLogsItsStartARareReminderAndItsEnd(t *testing.T) {

@@ -23,8 +23,8 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/fixture"
 	"github.com/nodevouch/nodevouch/metal3"
+	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
 // world is a hypervisor and a cluster for the real loop, on synctest's clock. A

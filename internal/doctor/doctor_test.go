@@ -23,10 +23,10 @@ import (
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/fixture"
 	"github.com/nodevouch/nodevouch/internal/rbac"
 	"github.com/nodevouch/nodevouch/internal/screen"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
+	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden screens")

@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/nodevouch/nodevouch/internal/fixture"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
+	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
 func TestTables(t *testing.T) {

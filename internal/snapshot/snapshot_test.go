@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"github.com/nodevouch/nodevouch/internal/fixture"
+	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
 func TestJSONFieldsAndEmptyLists(t *testing.T) {
