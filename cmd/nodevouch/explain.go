@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/samber/lo"
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
@@ -57,16 +58,10 @@ func explain(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) (err error
 
 // awaitSnapshot lets Ctrl-C end a read from a pipe or the keyboard.
 func awaitSnapshot(cmd *cobra.Command, path string) (snapshot.Snapshot, error) {
-	var s snapshot.Snapshot
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		s, err = readSnapshot(path, cmd.InOrStdin())
-		done <- err
-	}()
+	read := func() (snapshot.Snapshot, error) { return readSnapshot(path, cmd.InOrStdin()) }
 	select {
-	case err := <-done:
-		return s, err
+	case result := <-lo.Async2(read):
+		return result.Unpack()
 	case <-cmd.Context().Done():
 		return snapshot.Snapshot{}, errInterrupted
 	}

@@ -2,7 +2,10 @@ package daemon
 
 import (
 	"cmp"
+	"net/netip"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -21,16 +24,14 @@ func (o observation) describeNodes() []snapshot.Node {
 	nodes := []snapshot.Node{}
 	for _, n := range o.nodes.States {
 		node := snapshot.Node{
-			Name: n.Name, UUID: n.UUID, Addresses: []string{}, Created: o.local(n.Created),
+			Name: n.Name, UUID: n.UUID, Created: o.local(n.Created),
 			Heartbeat: o.local(o.heard[n.Name].at), Alive: o.heard[n.Name].alive,
 			Ready: n.Ready, NotReady: n.NotReady, Machine: cmp.Or(n.Machine, machines[n.Name]),
 		}
 		if !n.ReadyChanged.Before(n.Created) && !n.ReadyChanged.After(o.evidence.Now.Add(leastSkew)) {
 			node.ReadyChanged = o.local(n.ReadyChanged)
 		}
-		for _, addr := range n.Addrs {
-			node.Addresses = append(node.Addresses, addr.String())
-		}
+		node.Addresses = lo.Map(n.Addrs, func(addr netip.Addr, _ int) string { return addr.String() })
 		nodes = append(nodes, node)
 	}
 	return nodes
@@ -65,39 +66,33 @@ var fates = map[cluster.Fate]string{
 
 // decided leaves out the CSRs that this pass has judged.
 func (o observation) decided(judged []snapshot.CSR) []snapshot.Decision {
-	isJudged, decided := map[string]bool{}, []snapshot.Decision{}
-	for _, csr := range judged {
-		isJudged[csr.Name] = true
-	}
+	isJudged := lo.SliceToMap(judged, func(c snapshot.CSR) (string, bool) { return c.Name, true })
+	decided := []snapshot.Decision{}
 	for _, d := range o.session.Decisions() {
 		if d.Joining && !isJudged[d.Name] {
 			decided = append(decided, snapshot.Decision{
-				Name: d.Name, Node: d.Node, Kind: string(d.Kind), Verdict: fates[d.Fate], Signed: d.Fate == cluster.Signed,
-				Reason: d.Reason, Message: d.Message, Created: o.local(d.Created), At: o.local(d.At),
+				Name: d.Name, Node: d.Node, Kind: string(d.Kind), Created: o.local(d.Created), At: o.local(d.At),
+				Verdict: fates[d.Fate], Signed: d.Fate == cluster.Signed, Reason: d.Reason, Message: d.Message,
 			})
 		}
 	}
 	return decided
 }
 
-func (o observation) describe(j judged, verdict string) snapshot.CSR {
+func (o *observation) describe(j judged, verdict string) snapshot.CSR {
 	return snapshot.CSR{
 		Name: j.Name, Node: j.Request.Node(), Kind: string(j.Request.Kind()), Created: o.local(j.Created),
 		Verdict: verdict, Reason: string(j.Reason), Message: j.Message, Fix: j.Fix,
 		Requester: j.Request.Requester(), SANs: snapshot.List(j.Request.SANs()), Checks: []snapshot.Check{},
+		Explain: func() []snapshot.Check { return o.checks(j) },
 	}
 }
 
 // verdicts describes the CSRs for one who only looks.
 func (o observation) verdicts() []snapshot.CSR {
-	csrs := make([]snapshot.CSR, len(o.csrs))
-	for i, j := range o.csrs {
-		csrs[i] = o.describe(j, snapshot.Pending)
-		if j.Approves() {
-			csrs[i].Verdict = snapshot.WouldApprove
-		}
-	}
-	return csrs
+	return lo.Map(o.csrs, func(j judged, _ int) snapshot.CSR {
+		return o.describe(j, lo.Ternary(j.Approves(), snapshot.WouldApprove, snapshot.Pending))
+	})
 }
 
 func (o observation) checks(j judged) []snapshot.Check {
@@ -108,30 +103,10 @@ func (o observation) checks(j judged) []snapshot.Check {
 		case !c.Made:
 			check.Outcome = snapshot.NotMade
 		case v != nil:
-			found := strings.TrimSuffix(v.Message, "; "+v.Fix)
-			check = snapshot.Check{Name: c.Name, Outcome: snapshot.Failed, Found: found, Reason: string(v.Reason), Fix: v.Fix}
+			check.Found = strings.TrimSuffix(v.Message, "; "+v.Fix)
+			check.Outcome, check.Reason, check.Fix = snapshot.Failed, string(v.Reason), v.Fix
 		}
 		checks = append(checks, check)
 	}
 	return checks
-}
-
-// withChecks reads only what never changes, so any goroutine may call it.
-func (o observation) withChecks(csrs []snapshot.CSR) []snapshot.CSR {
-	byName := map[string]judged{}
-	for _, j := range o.csrs {
-		byName[j.Name] = j
-	}
-	csrs = snapshot.List(csrs)
-	for i, csr := range csrs {
-		if j, found := byName[csr.Name]; found && len(csr.Checks) == 0 {
-			csrs[i].Checks = o.checks(j)
-		}
-	}
-	return csrs
-}
-
-func (o observation) explained(s snapshot.Snapshot) snapshot.Snapshot {
-	s.CSRs = o.withChecks(s.CSRs)
-	return s
 }

@@ -31,7 +31,7 @@ func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		o = d.pass(ctx, s)
 		if d.cfg.Approve && ctx.Err() == nil {
-			for _, csr := range o.withChecks(d.approvals.results(o.observation)) {
+			for _, csr := range snapshot.WithChecks(d.approvals.results(o.observation)) {
 				csrs[csr.Name] = csr
 			}
 		}

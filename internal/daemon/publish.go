@@ -48,10 +48,9 @@ func (d *Daemon) lookLast(ctx context.Context) {
 
 func (o observation) state(s snapshot.Snapshot) publish.State {
 	state := publish.State{
-		Snapshot:   s,
-		WithChecks: func() snapshot.Snapshot { return o.explained(s) },
-		Sources:    map[string]bool{},
-		Clusters:   map[string]bool{"nodes": o.hasCluster(), "machines": o.session != nil && o.objects.Err == nil},
+		Snapshot: s,
+		Sources:  map[string]bool{},
+		Clusters: map[string]bool{"nodes": o.hasCluster(), "machines": o.session != nil && o.objects.Err == nil},
 	}
 	for _, source := range o.records {
 		if source.Kind != inventory.Absent {

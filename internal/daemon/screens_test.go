@@ -98,7 +98,7 @@ func (in *install) snapshot() snapshot.Snapshot {
 	in.daemon.judge.now = joined{}
 	in.daemon.judge.decide(&o, in.csrs)
 	o.plans = o.plan()
-	return o.explained(in.daemon.viewer.snapshot(o, o.verdicts(), o.problems()))
+	return in.daemon.viewer.snapshot(o, snapshot.WithChecks(o.verdicts()), o.problems())
 }
 
 func (in *install) away(server string) snapshot.Snapshot {

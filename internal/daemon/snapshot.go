@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
@@ -22,13 +24,11 @@ type viewer struct {
 	used     bool
 }
 
-// snapshot leaves out each CSR's checks, which explained adds.
 func (v *viewer) snapshot(o observation, csrs []snapshot.CSR, problems []string) snapshot.Snapshot {
 	inv := o.inventory
 	if o.session == nil {
 		inv = v.listing(o)
-		more := slices.DeleteFunc(inv.Problems(), func(p string) bool { return slices.Contains(problems, p) })
-		problems = slices.Concat(problems, more)
+		problems = lo.Union(problems, inv.Problems())
 	} else {
 		v.follow(o)
 	}
@@ -62,7 +62,7 @@ func (v *viewer) follow(o observation) {
 // hasLeasesFor reports whether any source has the leases of the host's LAN.
 func (o observation) hasLeasesFor(h *inventory.Host) bool {
 	serves := func(n inventory.Network) bool {
-		return n.DHCP && (h.Domain == "" || slices.Contains(h.Networks, n.Name) || slices.Contains(h.Networks, n.Bridge))
+		return n.DHCP && (h.Domain == "" || lo.Some(h.Networks, []string{n.Name, n.Bridge}))
 	}
 	return slices.ContainsFunc(o.records, func(r inventory.Records) bool {
 		return r.Kind == inventory.LeaseFile || slices.ContainsFunc(r.Networks, serves)

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
-
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -33,7 +32,7 @@ func View(ctx context.Context, cfg config.Config, show func(snapshot.Snapshot) b
 	defer d.connect(ctx)()
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		o := d.observe(ctx, s)
-		return viewPace, ctx.Err() == nil && show(o.explained(d.viewer.snapshot(o, o.verdicts(), o.problems())))
+		return viewPace, ctx.Err() == nil && show(d.viewer.snapshot(o, snapshot.WithChecks(o.verdicts()), o.problems()))
 	})
 	return ctx.Err()
 }

@@ -2,7 +2,6 @@ package publish
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/sirupsen/logrus"
 
@@ -21,98 +19,56 @@ const (
 	// mostQueued bounds the bytes that wait for a full disk.
 	mostQueued  = 32 << 20
 	longestLine = 4 << 20
-	retryPace   = 2 * time.Second
 )
 
-// AuditLog appends whole lines to a file. It opens the file by its path for each
+// auditLog appends whole lines to a file. It opens the file by its path for each
 // batch, so a rotation needs no signal.
-type AuditLog struct {
-	path string
-	log  logrus.FieldLogger
-	wake chan struct{}
+type auditLog struct {
+	path   string
+	log    logrus.FieldLogger
+	keeper *keeper
 
 	mu      sync.Mutex
 	queue   []byte
 	dropped int
 }
 
-// OpenAuditLog checks that the file can be written, and makes it if need be.
-func OpenAuditLog(path string, log logrus.FieldLogger) (*AuditLog, error) {
-	a := &AuditLog{path: path, log: log, wake: make(chan struct{}, 1)}
-	// A disk that is full is no reason not to start.
-	if _, err := a.write(nil); err != nil && !errors.Is(err, syscall.ENOSPC) {
-		return nil, fmt.Errorf("cannot write the audit log: %w", err)
-	}
-	return a, nil
-}
-
-// Append queues a line for Run.
-func (a *AuditLog) Append(line []byte) {
+// append queues a line for flush.
+func (a *auditLog) append(line []byte) {
 	a.mu.Lock()
+	defer a.mu.Unlock()
 	if len(a.queue)+len(line) > mostQueued {
 		a.dropped++
-	} else {
-		a.queue = append(a.queue, line...)
+		return
 	}
-	a.mu.Unlock()
-	nudge(a.wake)
+	a.queue = append(a.queue, line...)
+	a.keeper.nudge()
 }
 
-// Run writes what is queued until ctx ends, and once more then.
-func (a *AuditLog) Run(ctx context.Context) {
-	var retry <-chan time.Time
-	for {
-		select {
-		case <-ctx.Done():
-		case <-a.wake:
-		case <-retry:
-		}
-		last := ctx.Err() != nil
-		unwritten, dropped, err := a.flush()
-		switch {
-		case err != nil && last:
-			a.log.Errorf("%d lines of the audit log are lost: %v", unwritten+dropped, err)
-		case err != nil && retry == nil:
-			a.log.Errorf("cannot write the audit log, so its lines are kept in memory: %v", err)
-		case dropped > 0 && err == nil:
-			a.log.Errorf("the audit log %s is written again, but %d lines did not fit in memory and are lost",
-				a.path, dropped)
-		case err == nil && retry != nil:
-			a.log.Infof("the audit log %s is written again, with nothing lost", a.path)
-		}
-		if last {
-			return
-		}
-		retry = nil
-		if err != nil {
-			retry = time.After(retryPace)
-		}
-	}
-}
-
-func (a *AuditLog) flush() (unwritten, dropped int, err error) {
+func (a *auditLog) flush() error {
 	a.mu.Lock()
 	lines := a.queue
 	a.mu.Unlock()
-	written := 0
-	if len(lines) > 0 {
-		written, err = a.write(lines)
+	if len(lines) == 0 {
+		return nil
 	}
+	written, err := a.write(lines)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.queue = a.queue[written:]
-	if len(a.queue) == 0 {
-		a.queue = nil
+	a.queue = append([]byte(nil), a.queue[written:]...)
+	if err != nil {
+		waiting := bytes.Count(a.queue, []byte("\n"))
+		return fmt.Errorf("%w; %d lines are only in memory, and %d did not fit there", err, waiting, a.dropped)
 	}
-	dropped = a.dropped
-	if err == nil {
-		a.dropped = 0
+	if a.dropped > 0 {
+		a.log.Errorf("%d lines of the audit log %s did not fit in memory and are lost", a.dropped, a.path)
 	}
-	return bytes.Count(a.queue, []byte("\n")), dropped, err
+	a.dropped = 0
+	return nil
 }
 
 // write returns the length of the lines that it wrote whole.
-func (a *AuditLog) write(lines []byte) (written int, err error) {
+func (a *auditLog) write(lines []byte) (written int, err error) {
 	if err := os.MkdirAll(filepath.Dir(a.path), 0o755); err != nil {
 		return 0, err
 	}

@@ -2,10 +2,10 @@ package publish
 
 import (
 	"strings"
-	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -17,7 +17,6 @@ type metrics struct {
 	registry                     *prometheus.Registry
 	approvals, patches, failures *prometheus.CounterVec
 	delay                        *prometheus.HistogramVec
-	state                        atomic.Pointer[State]
 }
 
 var (
@@ -34,7 +33,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 // newMetrics starts every series at zero, so that its first rise shows.
-func newMetrics() *metrics {
+func newMetrics(gauges prometheus.CollectorFunc) *metrics {
 	counter := func(name, help, label string, values ...string) *prometheus.CounterVec {
 		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
 		for _, value := range values {
@@ -59,28 +58,26 @@ func newMetrics() *metrics {
 	for _, kind := range kinds {
 		m.delay.WithLabelValues(kind)
 	}
-	m.registry.MustRegister(m.approvals, m.patches, m.failures, m.delay, prometheus.CollectorFunc(m.collect),
+	m.registry.MustRegister(m.approvals, m.patches, m.failures, m.delay, gauges,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 
-func (m *metrics) collect(out chan<- prometheus.Metric) {
-	state := m.state.Load()
+func (p *Publisher) collect(out chan<- prometheus.Metric) {
+	state := p.latest.Load()
 	if state == nil {
 		return
 	}
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	reasons, stages := map[string]float64{}, map[snapshot.Stage]float64{}
+	reasons := map[string]float64{}
 	for _, csr := range state.Snapshot.CSRs {
 		if csr.Verdict != snapshot.Approved {
 			reasons[csr.Reason]++
 		}
 	}
-	for _, member := range state.Snapshot.Members() {
-		stages[member.Stage]++
-	}
+	stages := lo.CountValuesBy(state.Snapshot.Members(), func(m snapshot.Member) snapshot.Stage { return m.Stage })
 	// With the cluster away, a zero would read as "nothing waits".
 	if state.Snapshot.Cluster != "" {
 		for _, reason := range approver.Reasons() {
@@ -88,11 +85,11 @@ func (m *metrics) collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for _, stage := range snapshot.Stages {
-		gauge(hostsGauge, stages[stage], string(stage))
+		gauge(hostsGauge, float64(stages[stage]), string(stage))
 	}
 	upGauge := func(desc *prometheus.Desc, up map[string]bool) {
 		for name, isUp := range up {
-			gauge(desc, map[bool]float64{true: 1}[isUp], strings.ToValidUTF8(name, "?"))
+			gauge(desc, lo.Ternary(isUp, 1.0, 0), strings.ToValidUTF8(name, "?"))
 		}
 	}
 	upGauge(sourceGauge, state.Sources)

@@ -1,12 +1,10 @@
 package publish
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,14 +26,12 @@ func read(path string) string {
 	return string(content)
 }
 
-func start(t *testing.T, run func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() { run(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
-	}
+func open(t *testing.T, to Outputs) (*Publisher, *test.Hook) {
+	t.Helper()
+	log, hook := test.NewNullLogger()
+	p := &Publisher{}
+	must(t, p.Open(to, nil, log))
+	return p, hook
 }
 
 func line(n int) string { return fmt.Sprintf(`{"version":1,"n":%d}`+"\n", n) }
@@ -50,22 +46,21 @@ func TestTheEndOfAnAuditLogIsMended(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), "audit")
 		must(t, os.WriteFile(path, []byte(found), 0o600))
-		if _, err := OpenAuditLog(path, nil); err != nil || read(path) != want {
-			t.Errorf("%q became %q, %v", found, read(path), err)
+		open(t, Outputs{AuditLog: path})
+		if read(path) != want {
+			t.Errorf("%q became %q", found, read(path))
 		}
 	}
 }
 
 func TestAuditLogThroughRotationsAndAFailure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		log, hook := test.NewNullLogger()
 		path := filepath.Join(t.TempDir(), "new", "audit")
-		audit, err := OpenAuditLog(path, log)
-		must(t, err)
-		stop := start(t, audit.Run)
+		p, hook := open(t, Outputs{AuditLog: path})
+		audit, stop := p.audits[0], p.Start()
 		appends := func(n int, want string) {
 			t.Helper()
-			audit.Append([]byte(line(n)))
+			audit.append([]byte(line(n)))
 			if synctest.Wait(); read(path) != want {
 				t.Errorf("got %q, want %q", read(path), want)
 			}
@@ -79,12 +74,12 @@ func TestAuditLogThroughRotationsAndAFailure(t *testing.T) {
 		must(t, os.Remove(path))
 		must(t, os.Symlink("/dev/full", path))
 		for n := range 2 {
-			audit.Append([]byte(line(4 + n)))
+			audit.append([]byte(line(4 + n)))
 			time.Sleep(time.Minute + time.Second)
 		}
 		must(t, os.Remove(path))
 		time.Sleep(2 * retryPace)
-		audit.Append([]byte(line(6)))
+		audit.append([]byte(line(6)))
 		stop()
 		if read(path) != line(4)+line(5)+line(6) || read(path+".1") != line(1) || len(hook.AllEntries()) != 2 {
 			t.Errorf("got %q and the log %v", read(path), hook.AllEntries())
@@ -94,23 +89,21 @@ func TestAuditLogThroughRotationsAndAFailure(t *testing.T) {
 
 func TestReportKeepsTheLastSightOfTheCluster(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "report")
-	d, err := OpenDirectory(path, nil)
-	must(t, err)
+	p, _ := open(t, Outputs{ReportDir: path})
 	offer := func(cluster string) {
-		s := snapshot.Snapshot{Cluster: cluster}
-		d.Offer(State{Snapshot: s, WithChecks: func() snapshot.Snapshot { return s }})
-		start(t, d.Run)()
+		p.SetState(State{Snapshot: snapshot.Snapshot{Cluster: cluster}})
+		p.Start()()
 	}
 	offer("first")
 	offer("")
-	d, _ = OpenDirectory(path, nil)
+	p, _ = open(t, Outputs{ReportDir: path})
 	offer("")
 	if !strings.Contains(read(path+"/"+contactFile), "first") ||
 		strings.Contains(read(path+"/"+SnapshotFile), "first") {
 		t.Error("the last snapshot with the cluster is lost")
 	}
 	offer("second")
-	if files, _ := os.ReadDir(path); len(files) != 2 || !strings.Contains(read(path+"/"+SnapshotFile), "second") {
+	if files, _ := os.ReadDir(path); len(files) != 3 || !strings.Contains(read(path+"/"+SnapshotFile), "second") {
 		t.Errorf("got %v", files)
 	}
 }

@@ -4,11 +4,16 @@ package publish
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
-	"slices"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/sirupsen/logrus"
 
 	"github.com/nodevouch/nodevouch/approver"
@@ -21,9 +26,6 @@ type Outputs struct{ AuditLog, ReportDir, Listen string }
 // State is how things stood at the end of a pass.
 type State struct {
 	Snapshot snapshot.Snapshot
-	// WithChecks makes the snapshot with each CSR's checks. That is dear, so it is
-	// called only when the report directory is written, from another goroutine.
-	WithChecks func() snapshot.Snapshot
 	// These say of each source and cluster, by its name, whether it could be read.
 	Sources, Clusters map[string]bool
 }
@@ -32,59 +34,50 @@ type State struct {
 // value publishes nothing.
 type Publisher struct {
 	log       logrus.FieldLogger
-	audits    []*AuditLog
+	audits    []*auditLog
 	metrics   *metrics
-	directory *Directory
+	reportDir string
+	report    *keeper
 	runs      []func(context.Context)
+	// contact is the last state that has the cluster.
+	latest, contact atomic.Pointer[State]
 }
 
 // Open takes the files and the port. stuck says which loop is stuck, or nothing.
 func (p *Publisher) Open(to Outputs, stuck func() string, log logrus.FieldLogger) error {
-	p.log = log
-	var auditPaths []string
-	if to.AuditLog != "" {
-		auditPaths = append(auditPaths, to.AuditLog)
-	}
+	p.log, p.reportDir = log, to.ReportDir
+	auditPaths := []string{to.AuditLog}
 	if to.ReportDir != "" {
-		directory, err := OpenDirectory(to.ReportDir, log)
-		if err != nil {
-			return err
+		if err := os.MkdirAll(to.ReportDir, 0o755); err != nil {
+			return fmt.Errorf("cannot make the report directory: %w", err)
 		}
-		p.directory = directory
-		p.runs = append(p.runs, directory.Run)
+		p.report = p.keep("the report", refreshPace, p.writeReport)
 		auditPaths = append(auditPaths, filepath.Join(to.ReportDir, AuditFile))
 	}
-	for _, path := range slices.CompactFunc(auditPaths, samePath) {
-		audit, err := OpenAuditLog(path, log)
-		if err != nil {
-			return err
+	for _, path := range lo.UniqBy(lo.Compact(auditPaths), absolute) {
+		audit := &auditLog{path: path, log: log}
+		// A disk that is full is no reason not to start.
+		if _, err := audit.write(nil); err != nil && !errors.Is(err, syscall.ENOSPC) {
+			return fmt.Errorf("cannot write the audit log: %w", err)
 		}
+		audit.keeper = p.keep("the audit log "+path, 0, audit.flush)
 		p.audits = append(p.audits, audit)
-		p.runs = append(p.runs, audit.Run)
 	}
-	if to.Listen != "" {
-		p.metrics = newMetrics()
-		serve, err := p.listen(to.Listen, stuck)
-		if err != nil {
-			return err
-		}
-		p.runs = append(p.runs, serve)
+	if to.Listen == "" {
+		return nil
 	}
-	return nil
+	return p.listen(to.Listen, stuck)
 }
 
-// nudge wakes a loop, and never waits for it.
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
+func absolute(path string) string {
+	path, _ = filepath.Abs(path)
+	return path
 }
 
-func samePath(a, b string) bool {
-	a, _ = filepath.Abs(a)
-	b, _ = filepath.Abs(b)
-	return a == b
+func (p *Publisher) keep(what string, pace time.Duration, write func() error) *keeper {
+	k := &keeper{what, write, pace, make(chan struct{}, 1)}
+	p.runs = append(p.runs, func(ctx context.Context) { k.run(ctx, p.log) })
+	return k
 }
 
 // Start returns a function that writes what is left, and stops.
@@ -101,22 +94,22 @@ func (p *Publisher) Start() (stop func()) {
 }
 
 // WantsState reports whether anything would come of SetState.
-func (p *Publisher) WantsState() bool { return p.metrics != nil || p.directory != nil }
+func (p *Publisher) WantsState() bool { return p.metrics != nil || p.report != nil }
 
 // WantsAudit reports whether anything would come of Audit.
 func (p *Publisher) WantsAudit() bool { return len(p.audits) > 0 }
 
 // HasReport reports whether there is a report directory.
-func (p *Publisher) HasReport() bool { return p.directory != nil }
+func (p *Publisher) HasReport() bool { return p.report != nil }
 
 // SetState replaces what the report directory, the gauges and /readyz show.
 func (p *Publisher) SetState(state State) {
-	if p.directory != nil {
-		p.directory.Offer(state)
+	if state.Snapshot.Cluster != "" {
+		p.contact.Store(&state)
 	}
-	if p.metrics != nil {
-		state.WithChecks = nil
-		p.metrics.state.Store(&state)
+	p.latest.Store(&state)
+	if p.report != nil {
+		p.report.nudge()
 	}
 }
 
@@ -132,7 +125,7 @@ func (p *Publisher) Audit(entry snapshot.Entry) {
 		return
 	}
 	for _, audit := range p.audits {
-		audit.Append(line)
+		audit.append(line)
 	}
 }
 

@@ -15,30 +15,32 @@ import (
 
 const clientTimeout = 10 * time.Second
 
-// listen takes the address at once. serve then answers until its context ends.
-func (p *Publisher) listen(address string, stuck func() string) (serve func(context.Context), err error) {
+// listen takes the address at once. Start then answers there.
+func (p *Publisher) listen(address string, stuck func() string) error {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("cannot serve metrics: %w", err)
+		return fmt.Errorf("cannot serve metrics: %w", err)
 	}
 	p.log.Infof("serving metrics and health at http://%s", listener.Addr())
+	p.metrics = newMetrics(p.collect)
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(p.metrics.registry, promhttp.HandlerOpts{DisableCompression: true}))
 	mux.Handle("GET /healthz", health(stuck, func() []string { return nil }))
-	mux.Handle("GET /readyz", health(stuck, p.metrics.problems))
+	mux.Handle("GET /readyz", health(stuck, p.problems))
 	server := &http.Server{
 		Handler: mux, ReadTimeout: clientTimeout, WriteTimeout: clientTimeout, IdleTimeout: 2 * time.Minute,
 	}
-	return func(ctx context.Context) {
+	p.runs = append(p.runs, func(ctx context.Context) {
 		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			p.log.Errorf("metrics and health are no longer served: %v", err)
 		}
-	}, nil
+	})
+	return nil
 }
 
-func (m *metrics) problems() []string {
-	if state := m.state.Load(); state != nil {
+func (p *Publisher) problems() []string {
+	if state := p.latest.Load(); state != nil {
 		return state.Snapshot.Problems
 	}
 	return []string{"the first pass has not ended"}

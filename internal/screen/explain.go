@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
@@ -55,18 +57,10 @@ func (p *page) progress(m snapshot.Member) {
 
 // bySource reads like "a, b (from its lease); c (from a DNS entry)".
 func bySource(values []string, origins map[string]string) string {
-	var order, parts []string
-	groups := map[string][]string{}
-	for _, value := range values {
-		origin := origins[value]
-		if groups[origin] == nil {
-			order = append(order, origin)
-		}
-		groups[origin] = append(groups[origin], value)
-	}
-	for _, origin := range order {
-		part := list(groups[origin])
-		if origin != "" {
+	var parts []string
+	for _, group := range lo.PartitionBy(values, func(value string) string { return origins[value] }) {
+		part := list(group)
+		if origin := origins[group[0]]; origin != "" {
 			part += " (from " + snapshot.Phrase(origin) + ")"
 		}
 		parts = append(parts, part)

@@ -3,6 +3,9 @@ package screen
 import (
 	"cmp"
 	"fmt"
+	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
@@ -49,21 +52,19 @@ func (p *page) superseded(count int) {
 
 func (p *page) members(members []snapshot.Member) {
 	const nameColumn, domainColumn, stageColumn = 0, 1, 3
-	rows := []row{newRow(p.Dim, "NAME", "DOMAIN", "ADDRESS", "STAGE", "FOR", "HELD UP BY")}
+	rows := [][]string{row("NAME", "DOMAIN", "ADDRESS", "STAGE", "FOR", "HELD UP BY")}
 	// Full names are shown only if the short ones would not tell the rows apart.
-	uses := map[string]int{}
-	for _, m := range members {
-		uses[snapshot.ShortName(m.Name)]++
-	}
+	uses := lo.CountValuesBy(members, func(m snapshot.Member) string { return snapshot.ShortName(m.Name) })
 	for _, m := range members {
 		if short := snapshot.ShortName(m.Name); uses[short] == 1 && m.Name != m.Address {
 			m.Name = cmp.Or(short, m.Name)
 		}
-		r := newRow(nil, m.Name, m.Domain, m.Address, string(m.Stage), m.Age(p.now), m.Lacks)
-		r[stageColumn].paint = p.stageColour(m)
+		r := row(m.Name, m.Domain, m.Address, string(m.Stage), m.Age(p.now), m.Lacks)
+		r[stageColumn] = p.stageColour(m)(r[stageColumn])
 		rows = append(rows, r)
 	}
-	p.WriteString(table(rows, nameColumn, domainColumn))
+	head, body, _ := strings.Cut(table(rows, nameColumn, domainColumn), "\n")
+	p.WriteString(p.Dim(head) + "\n" + body)
 }
 
 func (p *page) stageColour(m snapshot.Member) func(string) string {

@@ -6,25 +6,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // Hosts has a row for each host, and then what was set aside.
 func Hosts(s snapshot.Snapshot) string {
-	rows := []row{newRow(nil, "DOMAIN", "STATE", "NETWORK", "MAC", "ADDRESSES", "NAME", "FROM")}
+	rows := [][]string{row("DOMAIN", "STATE", "NETWORK", "MAC", "ADDRESSES", "NAME", "FROM")}
 	notes := ""
 	for _, h := range s.Hosts {
 		networks := strings.Join(h.Networks, ",")
 		macs := strings.Join(h.MACs, ",")
 		addresses := strings.Join(h.Addresses, ",")
-		rows = append(rows, newRow(nil, h.Domain, h.State, networks, macs, addresses, h.Name, h.NamesFrom[h.Name]))
+		rows = append(rows, row(h.Domain, h.State, networks, macs, addresses, h.Name, h.NamesFrom[h.Name]))
 		// A further name gets a row of its own, but a further form of a name does not.
-		shown := map[string]bool{snapshot.ShortName(h.Name): true}
-		for _, name := range h.Names {
-			if short := snapshot.ShortName(name); !shown[short] {
-				shown[short] = true
-				rows = append(rows, newRow(nil, " ", " ", " ", " ", " ", name, h.NamesFrom[name]))
-			}
+		for _, name := range lo.Drop(lo.UniqBy(h.Names, snapshot.ShortName), 1) {
+			rows = append(rows, row(" ", " ", " ", " ", " ", name, h.NamesFrom[name]))
 		}
 		for _, a := range h.SetAside {
 			note := fmt.Sprintf("  %s: %q (%s): %s", cmp.Or(h.Domain, macs, addresses), a.Value, a.From, a.Why)
@@ -39,38 +37,27 @@ func CSRs(s snapshot.Snapshot) string {
 	if len(s.CSRs) == 0 {
 		return "No kubelet CSR was judged.\n"
 	}
-	rows := []row{newRow(nil, "CSR", "NODE", "KIND", "VERDICT", "REASON")}
+	rows := [][]string{row("CSR", "NODE", "KIND", "VERDICT", "REASON")}
 	for _, c := range s.CSRs {
-		rows = append(rows, newRow(nil, c.Name, c.Node, c.Kind, c.Verdict, c.Reason))
+		rows = append(rows, row(c.Name, c.Node, c.Kind, c.Verdict, c.Reason))
 	}
 	return table(rows)
 }
 
-type row []cell
-
-type cell struct {
-	text string
-	// paint may be nil.
-	paint func(string) string
-}
-
-func newRow(paint func(string) string, texts ...string) row {
-	var r row
-	for _, text := range texts {
-		r = append(r, cell{cmp.Or(snapshot.Printable(text), "-"), paint})
-	}
-	return r
+// row makes each text printable, and marks an empty one.
+func row(texts ...string) []string {
+	return lo.Map(texts, func(text string, _ int) string { return cmp.Or(snapshot.Printable(text), "-") })
 }
 
 // table shortens the widest of the elastic columns until the rows fit Width.
 // With no such column, every cell stays whole.
-func table(rows []row, elastic ...int) string {
+func table(rows [][]string, elastic ...int) string {
 	const gap, narrowest = 2, 7
 	widths := make([]int, len(rows[0]))
 	total := -gap
 	for i := range widths {
 		for _, r := range rows {
-			widths[i] = max(widths[i], columns(r[i].text))
+			widths[i] = max(widths[i], columns(r[i]))
 		}
 		total += widths[i] + gap
 	}
@@ -81,11 +68,8 @@ func table(rows []row, elastic ...int) string {
 	var out strings.Builder
 	for _, r := range rows {
 		line := ""
-		for i, c := range r {
-			text := shorten(c.text, widths[i])
-			if c.paint != nil {
-				text = c.paint(text)
-			}
+		for i, cell := range r {
+			text := shorten(cell, widths[i])
 			line += text + strings.Repeat(" ", widths[i]+gap-columns(text))
 		}
 		out.WriteString(strings.TrimRight(line, " ") + "\n")

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
@@ -39,9 +41,7 @@ func (s Snapshot) About(name string) Topic {
 		own, _ := h.NodeNames()
 		names = append(names, own...)
 	}
-	named := func(name string) bool {
-		return name != "" && slices.ContainsFunc(names, func(n string) bool { return sameName(n, name) })
-	}
+	named := func(name string) bool { return Member{Names: names}.AnswersTo(name) }
 	s.Nodes = keep(s.Nodes, func(n Node) bool {
 		return named(n.Name) || n.Progress != nil && n.Member().AnswersTo(node)
 	})
@@ -60,7 +60,7 @@ func (s Snapshot) About(name string) Topic {
 }
 
 func keep[T any](items []T, wanted func(T) bool) []T {
-	return slices.DeleteFunc(List(items), func(item T) bool { return !wanted(item) })
+	return lo.Filter(items, func(item T, _ int) bool { return wanted(item) })
 }
 
 func sameLabel(a, b string) bool {
@@ -73,7 +73,7 @@ func sameLabel(a, b string) bool {
 
 // withLabelOf returns the first of the names that has the label of name, or nothing.
 func withLabelOf(name string, names []string) string {
-	return first(keep(names, func(own string) bool { return sameLabel(own, name) }))
+	return lo.FindOrElse(names, "", func(own string) bool { return sameLabel(own, name) })
 }
 
 func (o Other) resembles(name string) bool {
@@ -86,13 +86,9 @@ type NearMiss struct{ Text, Fix string }
 // NearMisses finds what could be taken for name, and is not.
 func (s Snapshot) NearMisses(name string) []NearMiss {
 	var misses []NearMiss
-	owned := false
-	for _, h := range s.Hosts {
-		if h.Member().AnswersTo(name) {
-			owned = true
-		} else if miss := h.nearMiss(name); miss.Text != "" {
-			misses = append(misses, miss)
-		}
+	owners, rest := lo.FilterReject(s.Hosts, func(h Host, _ int) bool { return h.Member().AnswersTo(name) })
+	for _, h := range rest {
+		misses = append(misses, h.nearMiss(name))
 	}
 	for _, o := range keep(s.Others, func(o Other) bool { return o.resembles(name) }) {
 		miss := NearMiss{Text: fmt.Sprintf("domain %s (%s) is no host: %s", o.Domain, o.State, o.Why)}
@@ -104,13 +100,13 @@ func (s Snapshot) NearMisses(name string) []NearMiss {
 		}
 		misses = append(misses, miss)
 	}
-	if owned {
+	if len(owners) > 0 {
 		// Following any of these would take the name from the host that has it.
 		for i := range misses {
 			misses[i].Fix = ""
 		}
 	}
-	return misses
+	return lo.Compact(misses)
 }
 
 // Label reads like "domain lab_worker_0" or "host metal-0".

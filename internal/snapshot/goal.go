@@ -34,11 +34,11 @@ func (g Goal) Concerns(m Member) bool {
 func (g Goal) Tally(s Snapshot) string {
 	var parts []string
 	if g.Nodes > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %s", s.Joined(), Count(g.Nodes, "node")))
+		parts = append(parts, tally(s.Joined(), g.Nodes, "node"))
 	}
 	if len(g.Names) > 0 {
 		joined := keep(g.Names, func(name string) bool { return g.Has(s, name) })
-		parts = append(parts, fmt.Sprintf("%d of %s", len(joined), Count(len(g.Names), "named node")))
+		parts = append(parts, tally(len(joined), len(g.Names), "named node"))
 	}
 	return strings.Join(parts, " and ") + " joined"
 }

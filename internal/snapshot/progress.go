@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // Stage is how far a host has come.
@@ -71,29 +73,23 @@ type Member struct {
 
 // Members returns the hosts and then the other Nodes.
 func (s Snapshot) Members() []Member {
-	var members []Member
-	for _, h := range s.Hosts {
-		if h.Progress != nil {
-			members = append(members, h.Member())
-		}
-	}
-	for _, n := range s.Nodes {
-		if n.Progress != nil {
-			members = append(members, n.Member())
-		}
-	}
-	return members
+	all := slices.Concat(each(s.Hosts, Host.Member), each(s.Nodes, Node.Member))
+	return slices.DeleteFunc(all, func(m Member) bool { return m.Progress == nil })
+}
+
+func each[From, To any](items []From, convert func(From) To) []To {
+	return lo.Map(items, func(item From, _ int) To { return convert(item) })
 }
 
 // Member is the host as a row of the status.
 func (h Host) Member() Member {
-	m := Member{Name: h.Name, Domain: h.Domain, Address: first(h.Addresses), Progress: h.Progress,
+	m := Member{Name: h.Name, Domain: h.Domain, Address: lo.FirstOrEmpty(h.Addresses), Progress: h.Progress,
 		Names: slices.Concat(h.Names, h.Nodes, []string{h.Domain, h.UUID}, h.MACs, h.Addresses)}
 	if h.Progress != nil {
 		m.Name = cmp.Or(h.Progress.Node, m.Name)
 	}
 	if m.Name == "" && m.Domain == "" {
-		m.Name = cmp.Or(first(h.MACs), m.Address)
+		m.Name = cmp.Or(lo.FirstOrEmpty(h.MACs), m.Address)
 	}
 	return m
 }
@@ -102,23 +98,14 @@ func (h Host) Member() Member {
 func (n Node) Member() Member {
 	short, _, _ := strings.Cut(n.Name, ".")
 	names := append([]string{n.Name, short}, n.Addresses...)
-	return Member{Name: n.Name, Address: first(n.Addresses), Names: names, Progress: n.Progress}
-}
-
-func first(list []string) string {
-	if len(list) == 0 {
-		return ""
-	}
-	return list[0]
+	return Member{Name: n.Name, Address: lo.FirstOrEmpty(n.Addresses), Names: names, Progress: n.Progress}
 }
 
 // AnswersTo ignores case and a final dot.
 func (m Member) AnswersTo(name string) bool {
-	return name != "" && slices.ContainsFunc(m.Names, func(own string) bool { return sameName(own, name) })
-}
-
-func sameName(a, b string) bool {
-	return strings.EqualFold(strings.TrimSuffix(a, "."), strings.TrimSuffix(b, "."))
+	return name != "" && slices.ContainsFunc(m.Names, func(own string) bool {
+		return strings.EqualFold(strings.TrimSuffix(own, "."), strings.TrimSuffix(name, "."))
+	})
 }
 
 // String names it, with its domain.
@@ -183,14 +170,12 @@ func (s Snapshot) Missing() []Member {
 }
 
 // Joined counts the nodes that have joined.
-func (s Snapshot) Joined() int {
-	return len(slices.DeleteFunc(s.Members(), func(m Member) bool { return !m.Joined }))
-}
+func (s Snapshot) Joined() int { return len(s.Members()) - len(s.Missing()) }
 
 // Tally reads like "3 of 5 nodes joined".
-func (s Snapshot) Tally() string {
-	return fmt.Sprintf("%d of %s joined", s.Joined(), Count(len(s.Members()), "node"))
-}
+func (s Snapshot) Tally() string { return tally(s.Joined(), len(s.Members()), "node") + " joined" }
+
+func tally(some, all int, noun string) string { return fmt.Sprintf("%d of %s", some, Count(all, noun)) }
 
 // Headline is one line, such as "3 of 5 nodes joined; worker-1 is off".
 func (s Snapshot) Headline() string {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
@@ -122,6 +124,18 @@ type CSR struct {
 	Requester string    `json:"requester"`
 	SANs      []string  `json:"sans"`
 	Checks    []Check   `json:"checks"`
+	// Explain makes the Checks, which is dear. Any goroutine may call it.
+	Explain func() []Check `json:"-"`
+}
+
+// WithChecks returns a copy of the CSRs in which each has its checks.
+func WithChecks(csrs []CSR) []CSR {
+	return each(csrs, func(c CSR) CSR {
+		if c.Explain != nil {
+			c.Checks, c.Explain = c.Explain(), nil
+		}
+		return c
+	})
 }
 
 // Check is one step of a verdict.
@@ -193,18 +207,10 @@ func New(inv *inventory.Inventory, csrs []CSR, problems []string) Snapshot {
 func List[T any](items []T) []T { return append([]T{}, items...) }
 
 // NewHosts converts those that are not nil.
-func NewHosts(hosts ...*inventory.Host) []Host {
-	list := []Host{}
-	for _, h := range hosts {
-		if h != nil {
-			list = append(list, NewHost(h))
-		}
-	}
-	return list
-}
+func NewHosts(hosts ...*inventory.Host) []Host { return each(lo.Compact(hosts), newHost) }
 
-// NewHost has all that is known of a host without a cluster, and its Nodes.
-func NewHost(h *inventory.Host) Host {
+// newHost has all that is known of a host without a cluster, and its Nodes.
+func newHost(h *inventory.Host) Host {
 	host := Host{
 		Domain: h.Domain, UUID: h.UUID, State: string(h.State), Source: h.Source, Unread: h.Unread,
 		Paused: h.Paused, Leased: h.Leased, Started: h.Started.UTC(), Renewed: h.Renewed.UTC(),
@@ -216,7 +222,7 @@ func NewHost(h *inventory.Host) Host {
 		host.Names = append(host.Names, n.Name)
 		host.NamesFrom[n.Name] = string(n.Origin)
 	}
-	host.Name = first(host.Names)
+	host.Name = lo.FirstOrEmpty(host.Names)
 	for _, a := range h.Addresses {
 		host.Addresses = append(host.Addresses, a.Addr.String())
 		host.AddressesFrom[a.Addr.String()] = string(a.Origin)
@@ -239,13 +245,11 @@ func NewHost(h *inventory.Host) Host {
 	return host
 }
 
-// ID is what --host takes to mean this host.
-func (h Host) ID() string {
-	return (&inventory.Host{Domain: h.Domain, MACs: h.MACs}).ID()
-}
-
 // flag would give the host this name, or name and address.
-func (h Host) flag(value string) string { return "--host " + ShellWord(h.ID()+"="+value) }
+func (h Host) flag(value string) string {
+	host := inventory.Host{Domain: h.Domain, MACs: h.MACs}
+	return "--host " + ShellWord(host.ID()+"="+value)
+}
 
 // NodeNames are the names under which its CSRs may be filed, and those that it
 // claims in vain, which show why a CSR waits.

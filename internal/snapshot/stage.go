@@ -84,7 +84,8 @@ func (s subject) booting() Progress {
 		p.Lacks, p.Why, p.Fix = "stale evidence", s.host.Unread, "run: nodevouch doctor"
 	case s.host.NoLeases && len(s.host.Addresses) == 0:
 		p.Lacks, p.Why = "no address", "has no known address, since none of its LAN's leases are read"
-		p.Fix = "give them with --leases FILE, or a static address with " + s.host.flag(cmp.Or(s.host.Name, "NAME")+",IP")
+		flag := s.host.flag(cmp.Or(s.host.Name, "NAME") + ",IP")
+		p.Fix = "give them with --leases FILE, or a static address with " + flag
 	case p.Stage != StageLeased && !static && !s.host.NoLeases:
 		p.Lacks, p.Why, p.Fix = "no lease", "has taken no DHCP lease", s.lookInside("ip address")
 	case !s.connected:

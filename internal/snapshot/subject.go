@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
@@ -102,9 +104,7 @@ func (x index) ofHost(h Host) subject {
 		}
 	}
 	if len(x.strays) == 1 {
-		for _, strays := range x.strays {
-			s.strayName = strays[0].Node
-		}
+		s.strayName = lo.Values(x.strays)[0][0].Node
 	}
 	return s.with(csrs, x.Time)
 }
@@ -133,12 +133,6 @@ func newest(csrs []*csr, kind approver.Kind) *csr {
 		return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.Verdict, b.Verdict), cmp.Compare(a.Name, b.Name))
 	})
 	found := *csrs[0]
-	found.first = found.Decision
-	for _, older := range csrs[1:] {
-		if !found.pending() || !older.pending() {
-			break
-		}
-		found.first = older.Decision
-	}
+	found.first = lo.LastOr(lo.TakeWhile(csrs, (*csr).pending), csrs[0]).Decision
 	return &found
 }

@@ -3,9 +3,12 @@ package snapshot
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/approver"
 )
@@ -36,27 +39,22 @@ type trail struct {
 func (t *Tracker) Annotate(s *Snapshot) {
 	x := newIndex(s)
 	trails := map[string]*trail{}
-	taken := map[string]bool{}
+	taken := lo.Keyify(lo.FlatMap(s.Hosts, func(h Host, _ int) []string { return h.Nodes }))
 	follow := func(key string, sub subject) *Progress {
 		trails[key] = cmp.Or(t.trails[key], &trail{})
 		return trails[key].update(sub, s.Time)
 	}
 	for i, h := range s.Hosts {
-		for _, name := range h.Nodes {
-			taken[name] = true
-		}
 		s.Hosts[i].Progress = follow(cmp.Or(h.UUID, fmt.Sprint(h.MACs, h.Name)), x.ofHost(h))
 	}
 	for i, n := range s.Nodes {
-		if !taken[n.Name] {
+		if !lo.HasKey(taken, n.Name) {
 			s.Nodes[i].Progress = follow("Node "+n.Name, x.ofNode(&s.Nodes[i]))
 		}
 	}
 	if len(s.Problems) > 0 {
 		// What cannot be read has not gone.
-		for key, old := range t.trails {
-			trails[key] = cmp.Or(trails[key], old)
-		}
+		maps.Copy(trails, t.trails)
 	}
 	t.trails = trails
 }
@@ -87,7 +85,7 @@ func (t *trail) update(s subject, now time.Time) *Progress {
 	states := map[string]bool{}
 	if !s.connected && t.states != nil {
 		states = t.states
-		delete(states, opposite(p.Stage))
+		delete(states, lo.Ternary(p.Stage == StageOff, stepRunning, stepOff))
 	}
 	for _, step := range s.steps(p.Stage) {
 		t.add(step, seen, states)
@@ -108,13 +106,6 @@ const (
 	stepRunning = "running"
 	stepLeased  = "took a DHCP lease"
 )
-
-func opposite(stage Stage) string {
-	if stage == StageOff {
-		return stepRunning
-	}
-	return stepOff
-}
 
 // add records a step with a recorded time once, and any other each time that it begins to hold.
 func (t *trail) add(step Step, seen Moment, states map[string]bool) {

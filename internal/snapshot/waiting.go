@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/approver"
 )
 
@@ -19,29 +21,13 @@ type Batch struct {
 
 // Waiting groups the pending CSRs by node, and only counts the superseded ones.
 func (s Snapshot) Waiting() (groups [][]Batch, superseded int) {
-	type key struct{ node, kind, reason string }
-	csrs := slices.SortedFunc(slices.Values(s.CSRs), func(a, b CSR) int {
+	csrs := keep(s.CSRs, func(c CSR) bool { return c.Verdict != Approved && !c.Superseded() })
+	slices.SortFunc(csrs, func(a, b CSR) int {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), b.Created.Compare(a.Created), cmp.Compare(a.Name, b.Name))
 	})
-	at := map[key]int{}
-	for _, c := range csrs {
-		k := key{c.Node, c.Kind, c.Reason}
-		switch i, seen := at[k]; {
-		case c.Verdict == Approved:
-		case c.Reason == string(approver.Superseded):
-			superseded++
-		case seen:
-			groups[len(groups)-1][i].Older++
-		default:
-			if len(groups) == 0 || groups[len(groups)-1][0].Node != c.Node {
-				groups = append(groups, nil)
-			}
-			group := &groups[len(groups)-1]
-			at[k] = len(*group)
-			*group = append(*group, Batch{CSR: c})
-		}
-	}
-	return groups, superseded
+	alike := lo.PartitionBy(csrs, func(c CSR) [3]string { return [3]string{c.Node, c.Kind, c.Reason} })
+	batches := each(alike, func(same []CSR) Batch { return Batch{same[0], len(same) - 1} })
+	return lo.PartitionBy(batches, func(b Batch) string { return b.Node }), lo.CountBy(s.CSRs, CSR.Superseded)
 }
 
 // Passes reports whether only the approval itself is missing.
