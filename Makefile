@@ -36,6 +36,7 @@ test-all: test slow
 # Needs neither root nor the lab.
 unit:
 	go test -race $$(go list ./... | grep -vE '/test/(e2e|demo|faults|service|install|soak|bench)$$')
+	go test -C test/api -count=1
 
 # Most of these tests wait rather than compute, so more run at once than there are cores.
 e2e:
@@ -64,4 +65,5 @@ SHELL_SCRIPT = FILENAME ~ /\.(ba)?sh$$/ || /^\#!.*[\/ ](ba|da)?sh( |$$)/ { print
 lint:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
 	golangci-lint run
+	cd test/api && golangci-lint run
 	git ls-files -z --cached --others --exclude-standard | xargs -0 awk '$(SHELL_SCRIPT)' | xargs -d '\n' shellcheck --external-sources
