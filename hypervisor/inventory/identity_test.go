@@ -20,19 +20,32 @@ func TestRelation(t *testing.T) {
 		want  inventory.Relation
 		build func(l *Lab, vm VM)
 	}{
-		"its UUID":                    {inventory.Is, func(l *Lab, vm VM) { l.Node("n", vm.UUID) }},
-		"its Machine's link":          {inventory.Is, func(l *Lab, _ VM) { l.Node("n", strangeUUID); link(l) }},
-		"a name and an address":       {inventory.Is, func(l *Lab, _ VM) { l.State("vm_=n"); l.Node("n", machineID, ip) }},
-		"and another UUID":            {inventory.MayBe, func(l *Lab, _ VM) { l.State("vm_=n"); l.Node("n", strangeUUID, ip) }},
-		"only a name":                 {inventory.MayBe, func(l *Lab, _ VM) { l.State("vm_=n"); l.Node("n", machineID, "192.0.2.99") }},
-		"only an address":             {inventory.MayBe, func(l *Lab, _ VM) { l.Node("n", machineID, ip) }},
-		"one that it claims in vain":  {inventory.MayBe, func(l *Lab, vm VM) { vm.Lease("", "192.0.2.9"); l.LiveNode("n", "", "192.0.2.9") }},
+		"its UUID":              {inventory.Is, func(l *Lab, vm VM) { l.Node("n", vm.UUID) }},
+		"its Machine's link":    {inventory.Is, func(l *Lab, _ VM) { l.Node("n", strangeUUID); link(l) }},
+		"a name and an address": {inventory.Is, func(l *Lab, _ VM) { l.State("vm_=n"); l.Node("n", machineID, ip) }},
+		"and another UUID": {inventory.MayBe, func(l *Lab, _ VM) {
+			l.State("vm_=n")
+			l.Node("n", strangeUUID, ip)
+		}},
+		"only a name": {inventory.MayBe, func(l *Lab, _ VM) {
+			l.State("vm_=n")
+			l.Node("n", machineID, "192.0.2.99")
+		}},
+		"only an address": {inventory.MayBe, func(l *Lab, _ VM) { l.Node("n", machineID, ip) }},
+		"one that it claims in vain": {inventory.MayBe, func(l *Lab, vm VM) {
+			vm.Lease("", "192.0.2.9")
+			l.LiveNode("n", "", "192.0.2.9")
+		}},
 		"but as another host":         {inventory.IsNot, func(l *Lab, _ VM) { l.Node("n", l.VM("x_", Home).UUID, ip) }},
 		"a link to another's Node":    {inventory.MayBe, func(l *Lab, _ VM) { l.Node("n", l.VM("x_", Home).UUID); link(l) }},
 		"its UUID, beside a namesake": {inventory.MayBe, func(l *Lab, vm VM) { l.Node("n", vm.UUID); l.Node("w", vm.UUID) }},
 		"its UUID, as one of two":     {inventory.MayBe, func(l *Lab, vm VM) { l.Node("n", vm.UUID); l.Node("m", vm.UUID) }},
-		"the one of two with a name":  {inventory.Is, func(l *Lab, vm VM) { l.State("vm_=n"); l.Node("n", vm.UUID); l.Node("m", vm.UUID) }},
-		"nothing in common":           {inventory.IsNot, func(l *Lab, _ VM) { l.Node("n", machineID, "192.0.2.99") }},
+		"the one of two with a name": {inventory.Is, func(l *Lab, vm VM) {
+			l.State("vm_=n")
+			l.Node("n", vm.UUID)
+			l.Node("m", vm.UUID)
+		}},
+		"nothing in common": {inventory.IsNot, func(l *Lab, _ VM) { l.Node("n", machineID, "192.0.2.99") }},
 		"a given name, where no address is known": {inventory.Is, func(l *Lab, _ VM) {
 			l.Network(Home).Reservations = nil
 			l.State("vm_=n")

@@ -140,7 +140,10 @@ func TestNames(t *testing.T) {
 			for i := 1; i <= 5; i++ {
 				l.VM(fmt.Sprint("g_", i), Home).Lease(fmt.Sprint("n", i), fmt.Sprint("192.0.2.1", i))
 			}
-		}, []string{"g_1: | 192.0.2.11 !n1", "g_2: | 192.0.2.12 !n2", "g_3: | 192.0.2.13 !n3", "g_4: | 192.0.2.14 !n4", "g_5: | 192.0.2.15 !n5"}},
+		}, []string{
+			"g_1: | 192.0.2.11 !n1", "g_2: | 192.0.2.12 !n2", "g_3: | 192.0.2.13 !n3", "g_4: | 192.0.2.14 !n4",
+			"g_5: | 192.0.2.15 !n5",
+		}},
 		"names that are no host's": {func(l *Lab) {
 			l.VM("a_", Home).Reserve("api-int.home.test", "192.0.2.10")
 			l.VM("b_", Home).Lease("localhost.localdomain", "192.0.2.11")
@@ -175,7 +178,8 @@ func TestNames(t *testing.T) {
 			l.VM("far_", Other).Reserve("n1", "198.51.100.10")
 			l.VM("n2", Other)
 			l.VM("farther_", Other).Reserve("n3.home.test", "198.51.100.11")
-			l.Network(Other).Reservations = append(l.Network(Other).Reservations, inventory.Reservation{MAC: "52:54:00:00:00:99", Name: "n4"})
+			l.Network(Other).Reservations = append(l.Network(Other).Reservations,
+				inventory.Reservation{MAC: "52:54:00:00:00:99", Name: "n4"})
 			for i := 1; i <= 4; i++ {
 				l.VM(fmt.Sprint("g_", i), Home).Lease(fmt.Sprint("n", i), fmt.Sprint("192.0.2.1", i))
 			}
@@ -235,7 +239,8 @@ func TestNames(t *testing.T) {
 func TestAddresses(t *testing.T) {
 	runJoinCases(t, map[string]joinCase{
 		"the lease of each family that ends last": {func(l *Lab) {
-			vm := l.VM("a_", Home).Lease("", "2001:db8::10").LeaseFor("", "192.0.2.10", time.Minute).LeaseFor("", "192.0.2.12", 0)
+			vm := l.VM("a_", Home).Lease("", "2001:db8::10").LeaseFor("", "192.0.2.10", time.Minute).
+				LeaseFor("", "192.0.2.12", 0)
 			l.Network(Home).Leases = append(l.Network(Home).Leases,
 				inventory.Lease{MAC: vm.MAC, Addr: Addrs("192.0.2.11")[0]},
 				inventory.Lease{MAC: vm.MAC, Addr: Addrs("2001:db8::11")[0], Temporary: true})
@@ -305,7 +310,9 @@ func TestAddresses(t *testing.T) {
 		"a session's domain on the system's bridge": {func(l *Lab) {
 			domain := l.VM("a_", Home).Lease("w", "192.0.2.10").Domain()
 			domain.NICs[0] = inventory.NIC{MAC: domain.NICs[0].MAC, Device: "br0"}
-			l.More = []inventory.Records{{Source: "session", Local: true, Domains: l.Records.Domains, NetworksErr: errors.New("no driver")}}
+			l.More = []inventory.Records{
+				{Source: "session", Local: true, Domains: l.Records.Domains, NetworksErr: errors.New("no driver")},
+			}
 			l.Records.Domains = nil
 		}, []string{"a_: w | 192.0.2.10"}},
 		"no guest can lease a virtual address": {func(l *Lab) {
@@ -368,18 +375,21 @@ func TestChoiceOfNetwork(t *testing.T) {
 		build         func(l *Lab)
 		want, problem string
 	}{
-		"the API server's":    {func(l *Lab) { master(l, "198.51.100.10") }, Home, ""},
-		"over IPv6":           {func(l *Lab) { l.Cluster.APIAddrs = Addrs("2001:db8::5") }, Home, ""},
-		"from libvirt's DNS":  {func(l *Lab) { l.Cluster.APIAddrs = nil; l.DNS("K8s.home.test", "192.0.2.5") }, Home, ""},
-		"the control plane's": {func(l *Lab) { l.Cluster.APIAddrs = Addrs("127.0.0.1"); master(l, "198.51.100.10") }, Other, ""},
+		"the API server's":   {func(l *Lab) { master(l, "198.51.100.10") }, Home, ""},
+		"over IPv6":          {func(l *Lab) { l.Cluster.APIAddrs = Addrs("2001:db8::5") }, Home, ""},
+		"from libvirt's DNS": {func(l *Lab) { l.Cluster.APIAddrs = nil; l.DNS("K8s.home.test", "192.0.2.5") }, Home, ""},
+		"the control plane's": {func(l *Lab) { l.Cluster.APIAddrs = Addrs("127.0.0.1"); master(l, "198.51.100.10") },
+			Other, ""},
 		"not a worker's": {func(l *Lab) { l.Cluster.APIAddrs = nil; l.Node("w", "", "192.0.2.10") },
 			"", "give one of home, other with --network NAME"},
-		"two that hold it":                {func(l *Lab) { l.Network(Other).Gateways = l.Network(Home).Gateways }, "", "more than one"},
+		"two that hold it": {func(l *Lab) { l.Network(Other).Gateways = l.Network(Home).Gateways }, "",
+			"more than one"},
 		"a remote one, with another down": {remoteAndDown, "", "while a hypervisor is down"},
-		"unless a Node is on it":          {func(l *Lab) { remoteAndDown(l); l.Node("n", l.VM("a", Home).UUID) }, Home, "far does not answer"},
-		"the flag":                        {func(l *Lab) { l.Options.Networks = []string{"br1"} }, Other, ""},
-		"a flag with a typo":              {func(l *Lab) { l.Options.Networks = []string{"hom"} }, "", `no network or bridge named "hom"`},
-		"no answer":                       {func(l *Lab) { l.Records.Err = errors.New("down") }, "", "libvirt does not answer: down"},
+		"unless a Node is on it": {func(l *Lab) { remoteAndDown(l); l.Node("n", l.VM("a", Home).UUID) }, Home,
+			"far does not answer"},
+		"the flag":           {func(l *Lab) { l.Options.Networks = []string{"br1"} }, Other, ""},
+		"a flag with a typo": {func(l *Lab) { l.Options.Networks = []string{"hom"} }, "", `no network or bridge named "hom"`},
+		"no answer":          {func(l *Lab) { l.Records.Err = errors.New("down") }, "", "libvirt does not answer: down"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := New()
@@ -387,7 +397,8 @@ func TestChoiceOfNetwork(t *testing.T) {
 			inv := l.Join()
 			names, _ := inv.Networks()
 			problems := strings.Join(inv.Problems(), "\n")
-			if strings.Join(names, " ") != c.want || !strings.Contains(problems, c.problem) || (problems == "") != (c.problem == "") {
+			if strings.Join(names, " ") != c.want || !strings.Contains(problems, c.problem) ||
+				(problems == "") != (c.problem == "") {
 				t.Errorf("chose %q with problems %q, want %q and %q", names, problems, c.want, c.problem)
 			}
 		})
@@ -399,7 +410,8 @@ func TestOptionsThatMatchNothing(t *testing.T) {
 	l.VM("a", Home)
 	l.State("a=w", "b=x")
 	l.Options.Only = []string{"c*"}
-	if diff := cmp.Diff([]string{"--only leaves out every host", `--host "b=x" matches no domain`}, l.Join().Oddities()); diff != "" {
+	diff := cmp.Diff([]string{"--only leaves out every host", `--host "b=x" matches no domain`}, l.Join().Oddities())
+	if diff != "" {
 		t.Error(diff)
 	}
 }

@@ -55,7 +55,8 @@ func (j *joiner) claimLeases() {
 		if c.m != nil {
 			j.claimName(c.fact, name)
 		} else {
-			j.claimStray(c.fact, name, "the lease of "+c.lease.client()+" "+c.net.place(), j.whyNoMachine(c.lease.MAC, "no domain has that MAC"))
+			j.claimStray(c.fact, name, "the lease of "+c.lease.client()+" "+c.net.place(),
+				j.whyNoMachine(c.lease.MAC, "no domain has that MAC"))
 		}
 	}
 }

@@ -26,7 +26,9 @@ const (
 func duidOf(mac string) string { return "00:03:00:01:" + mac }
 
 func lease(mac, duid, name, ip string, hours int) inventory.Lease {
-	return inventory.Lease{MAC: mac, DUID: duid, Name: name, Addr: Addrs(ip)[0], Expiry: Now.Add(time.Duration(hours) * time.Hour)}
+	return inventory.Lease{
+		MAC: mac, DUID: duid, Name: name, Addr: Addrs(ip)[0], Expiry: Now.Add(time.Duration(hours) * time.Hour),
+	}
 }
 
 func reservation(mac, duid, name, ip string) inventory.Reservation {
@@ -39,7 +41,8 @@ func TestFilesBesideLibvirt(t *testing.T) {
 			l.LeaseFile(lease(l.VM("a_", Home).MAC, "", "w", "192.0.2.10", 1), lease(macA, "", "x", "192.0.2.11", 1))
 		}, []string{"a_: w | 192.0.2.10"}},
 		"a reservation makes one, unless it is a domain's": {func(l *Lab) {
-			l.ReservationFile(reservation(macA, "", "w", "192.0.2.10"), reservation(l.VM("a_", Other).MAC, "", "x", "192.0.2.11"))
+			l.ReservationFile(reservation(macA, "", "w", "192.0.2.10"),
+				reservation(l.VM("a_", Other).MAC, "", "x", "192.0.2.11"))
 		}, []string{macA + ": w | 192.0.2.10"}},
 		"so does a BareMetalHost, with all its cards": {func(l *Lab) {
 			l.Cluster.Hardware = []inventory.Hardware{{MACs: []string{"", strings.ToUpper(macA), macB}}}
@@ -55,7 +58,8 @@ func TestFilesBesideLibvirt(t *testing.T) {
 		}, []string{"a_: new | 192.0.2.11 (192.0.2.10)"}},
 		"a DUID joins by its MAC or UUID": {func(l *Lab) {
 			a, b := l.VM("a_", Home), l.VM("b_", Home)
-			l.LeaseFile(lease("", duidOf(a.MAC), "a", "2001:db8::a", 1), lease("", "00:04:"+strings.ReplaceAll(b.UUID, "-", ""), "b", "2001:db8::b", 1))
+			l.LeaseFile(lease("", duidOf(a.MAC), "a", "2001:db8::a", 1),
+				lease("", "00:04:"+strings.ReplaceAll(b.UUID, "-", ""), "b", "2001:db8::b", 1))
 		}, []string{"a_: a | 2001:db8::a", "b_: b | 2001:db8::b"}},
 		"but not beside a MAC": {func(l *Lab) {
 			l.LeaseFile(lease(macA, duidOf(l.VM("a_", Home).MAC), "a", "2001:db8::a", 1))
@@ -68,7 +72,9 @@ func TestFilesBesideLibvirt(t *testing.T) {
 			l.VM("a", Home).Reserve("", "192.0.2.10")
 			l.VM("b_", Home).Lease("registry", "192.0.2.11")
 			file := l.ReservationFile()
-			for name, ip := range map[string]string{"a": "127.0.1.1", "a.home.test": "192.0.2.80", "alias": "192.0.2.10", "registry": "192.0.2.90"} {
+			for name, ip := range map[string]string{
+				"a": "127.0.1.1", "a.home.test": "192.0.2.80", "alias": "192.0.2.10", "registry": "192.0.2.90",
+			} {
 				file.DNS = append(file.DNS, inventory.DNSEntry{Name: name, Addr: Addrs(ip)[0]})
 			}
 		}, []string{"a: alias a | 192.0.2.80 192.0.2.10", "b_: | 192.0.2.11 !registry"}},
@@ -109,7 +115,10 @@ func TestFilesWithoutLibvirt(t *testing.T) {
 		"an opaque DUID joins by no other name": {func(l *Lab) {
 			l.ReservationFile(reservation(macA, "", "in_valid", "192.0.2.10"), reservation("", opaque, "", "2001:db8::a"),
 				reservation(macB, "", "w.a.test", "192.0.2.11"), reservation("", opaque+":02", "w.b.test", "2001:db8::b"))
-		}, []string{macA + ": | 192.0.2.10 !in_valid", macB + ": w.a.test | 192.0.2.11", "MAC: | 2001:db8::a", "MAC: w.b.test | 2001:db8::b"}},
+		}, []string{
+			macA + ": | 192.0.2.10 !in_valid", macB + ": w.a.test | 192.0.2.11", "MAC: | 2001:db8::a",
+			"MAC: w.b.test | 2001:db8::b",
+		}},
 		"cards that one reservation ties together": {func(l *Lab) {
 			r := reservation(macA, "", "w", "192.0.2.12")
 			r.OtherMACs = []string{macB}
@@ -121,7 +130,8 @@ func TestFilesWithoutLibvirt(t *testing.T) {
 		}, []string{macA + ": w | 2001:db8::3 2001:db8::2 (2001:db8::1)"}},
 		"--only holds for each name that a guest chose": {func(l *Lab) {
 			l.LeaseFile(lease(macA, "", "worker-9", "192.0.2.10", 1), lease(macA, "", "master-3", "2001:db8::a", 2))
-			l.ReservationFile(reservation(macB, "", "", "192.0.2.11")).DNS = []inventory.DNSEntry{{Name: "worker-1", Addr: Addrs("192.0.2.11")[0]}}
+			l.ReservationFile(reservation(macB, "", "", "192.0.2.11")).
+				DNS = []inventory.DNSEntry{{Name: "worker-1", Addr: Addrs("192.0.2.11")[0]}}
 			l.Options.Only = []string{"worker-*"}
 		}, []string{macA + ": worker-9 | 192.0.2.10 2001:db8::a !master-3", macB + ": worker-1 | 192.0.2.11"}},
 		"--only goes by the administrator's name first": {func(l *Lab) {
@@ -156,7 +166,8 @@ func TestVanishedLeaseHoldsUpOnlyItsOwnHost(t *testing.T) {
 	l := New()
 	l.Records = inventory.Records{Kind: inventory.Absent}
 	l.LeaseFile(lease(macA, "", "a", "192.0.2.10", 1), lease(macB, "", "b", "192.0.2.11", 1)).Leases[0].Vanished = true
-	if hosts := l.Join().Hosts(); !strings.Contains(hosts[0].Unread, "has just gone") || hosts[1].Unread != "" || len(hosts[1].Names) != 1 {
+	hosts := l.Join().Hosts()
+	if !strings.Contains(hosts[0].Unread, "has just gone") || hosts[1].Unread != "" || len(hosts[1].Names) != 1 {
 		t.Errorf("got %+v and %+v", hosts[0], hosts[1])
 	}
 }
@@ -184,7 +195,8 @@ func TestSamplesGiveTheirHosts(t *testing.T) {
 			}
 			records := newFile(filepath.Join(filepath.Dir(answer), sample.File)).Look(t.Context())
 			// The samples were made on this day.
-			inv := inventory.Join([]inventory.Records{records}, inventory.Options{EveryNetwork: true}, inventory.Cluster{}, time.Date(2026, 12, 26, 0, 0, 0, 0, time.UTC))
+			inv := inventory.Join([]inventory.Records{records}, inventory.Options{EveryNetwork: true},
+				inventory.Cluster{}, time.Date(2026, 12, 26, 0, 0, 0, 0, time.UTC))
 
 			var got, want []string
 			for _, h := range sample.Hosts {
@@ -219,7 +231,8 @@ func BenchmarkJoin(b *testing.B) {
 				file := l.LeaseFile()
 				for i := range n {
 					name := map[string]string{"distinct": fmt.Sprint("host-", i), "same": "ubuntu"}[names]
-					file.Leases = append(file.Leases, lease(fmt.Sprintf("52:54:00:00:%02x:%02x", i>>8, i&0xff), "", name, fmt.Sprintf("2001:db8::1:%x", i), 1))
+					file.Leases = append(file.Leases, lease(fmt.Sprintf("52:54:00:00:%02x:%02x", i>>8, i&0xff), "",
+						name, fmt.Sprintf("2001:db8::1:%x", i), 1))
 				}
 				b.ReportAllocs()
 				for b.Loop() {

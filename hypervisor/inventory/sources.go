@@ -103,7 +103,9 @@ func (j *joiner) addDomains(r Records) {
 	local := slices.DeleteFunc(slices.Clone(j.networks), func(n *network) bool { return !n.local || !r.Local })
 	needsNetworks := len(j.ledgers) == 0
 	for _, d := range sorted(r.Domains, func(a, b Domain) int { return cmp.Compare(a.Name, b.Name) }) {
-		m := &machine{Host: Host{Domain: d.Name, UUID: d.UUID, Source: r.Source, State: Off, Paused: d.Paused, Started: d.Started}}
+		m := &machine{
+			Host: Host{Domain: d.Name, UUID: d.UUID, Source: r.Source, State: Off, Paused: d.Paused, Started: d.Started},
+		}
 		if d.Running {
 			m.State = Running
 		}
@@ -166,7 +168,8 @@ func tidy(n Network, now time.Time) Network {
 		r.DUID = strings.ToLower(r.DUID)
 	}
 	slices.SortFunc(n.Reservations, func(a, b Reservation) int {
-		return cmp.Or(a.Addr.Compare(b.Addr), slices.Compare([]string{a.Name, a.MAC, a.DUID}, []string{b.Name, b.MAC, b.DUID}))
+		return cmp.Or(a.Addr.Compare(b.Addr),
+			slices.Compare([]string{a.Name, a.MAC, a.DUID}, []string{b.Name, b.MAC, b.DUID}))
 	})
 
 	n.Leases = slices.DeleteFunc(slices.Clone(n.Leases), func(l Lease) bool { return !l.HoldsAt(now) })

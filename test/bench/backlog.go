@@ -50,12 +50,18 @@ func (b *bench) backlog(size int) (took, peak figures.Figure) {
 			last = o.next(p)
 		}
 		elapsed, used := last.at.Sub(p.started).Seconds(), p.memory("VmHWM")
-		b.say("  %s: %.2f s, the first after %.2f s, %.2f s of CPU, %.1f MiB", who, elapsed, first.at.Sub(p.started).Seconds(), p.cpu().Seconds(), used)
+		b.say("  %s: %.2f s, the first after %.2f s, %.2f s of CPU, %.1f MiB", who, elapsed,
+			first.at.Sub(p.started).Seconds(), p.cpu().Seconds(), used)
 		seconds[who], mib[who] = append(seconds[who], elapsed), append(mib[who], used)
 		p.stop()
 		o.stop()
 	}
 	work := fmt.Sprintf("%d serving CSRs", size)
-	return figures.Figure{Work: work + ", from process start", Unit: figures.Seconds, Samples: seconds[nodevouch], Limit: seconds[theLimit], Target: 1.5, Relative: true},
-		figures.Figure{Work: work + ", peak memory", Unit: figures.MiB, Samples: mib[nodevouch], Limit: mib[theLimit], Worst: true}
+	return figures.Figure{
+			Work: work + ", from process start", Unit: figures.Seconds, Samples: seconds[nodevouch],
+			Limit: seconds[theLimit], Target: 1.5, Relative: true,
+		},
+		figures.Figure{
+			Work: work + ", peak memory", Unit: figures.MiB, Samples: mib[nodevouch], Limit: mib[theLimit], Worst: true,
+		}
 }

@@ -35,7 +35,8 @@ func newClient(config *rest.Config) (*rest.RESTClient, error) {
 		return nil, err
 	}
 	config.GroupVersion, config.APIPath, config.QPS = &certificatesv1.SchemeGroupVersion, "/apis", -1
-	config.ContentType, config.NegotiatedSerializer = runtime.ContentTypeProtobuf, serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.ContentType, config.NegotiatedSerializer = runtime.ContentTypeProtobuf,
+		serializer.NewCodecFactory(scheme).WithoutConversion()
 	// On one machine, compression only costs.
 	config.DisableCompression = true
 	return rest.RESTClientFor(config)
@@ -48,9 +49,10 @@ func (b *bench) client(config *rest.Config) *rest.RESTClient {
 }
 
 func isApproved(c *csr) bool {
-	return slices.ContainsFunc(c.Status.Conditions, func(condition certificatesv1.CertificateSigningRequestCondition) bool {
-		return condition.Type == certificatesv1.CertificateApproved
-	})
+	return slices.ContainsFunc(c.Status.Conditions,
+		func(condition certificatesv1.CertificateSigningRequestCondition) bool {
+			return condition.Type == certificatesv1.CertificateApproved
+		})
 }
 
 // listCached is answered from the API server's cache, which is the fastest way.
@@ -98,7 +100,9 @@ func (b *bench) kubelet(r lab.Request) kubelet {
 }
 
 func (k kubelet) newCSR() *csr {
-	template := &x509.CertificateRequest{Subject: pkix.Name{CommonName: "system:node:" + k.request.Node, Organization: []string{"system:nodes"}}}
+	template := &x509.CertificateRequest{
+		Subject: pkix.Name{CommonName: "system:node:" + k.request.Node, Organization: []string{"system:nodes"}},
+	}
 	for _, san := range k.request.SANs {
 		if ip := net.ParseIP(san); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)

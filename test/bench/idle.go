@@ -35,7 +35,8 @@ func (b *bench) idle() []figures.Figure {
 	}
 }
 
-var writeCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{(.*verb="(?:POST|PUT|PATCH|APPLY|DELETE|DELETECOLLECTION)".*)\} (\S+)$`)
+var writeCounter = regexp.MustCompile(
+	`(?m)^apiserver_request_total\{(.*verb="(?:POST|PUT|PATCH|APPLY|DELETE|DELETECOLLECTION)".*)\} (\S+)$`)
 
 // approverWrites is the API server's count of write requests. It leaves out
 // Leases, which the nodes and the server renew, and nodevouch may not write.

@@ -86,7 +86,8 @@ func (b *bench) lateLease() []figures.Figure {
 		d.Delete()
 	}
 	return []figures.Figure{{
-		Work: fmt.Sprintf("A lease %.0f s after its CSR, to approved", delay.Seconds()), Unit: figures.Seconds, Samples: took, Worst: true, Target: 1,
+		Work: fmt.Sprintf("A lease %.0f s after its CSR, to approved", delay.Seconds()), Unit: figures.Seconds,
+		Samples: took, Worst: true, Target: 1,
 	}}
 }
 

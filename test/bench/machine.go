@@ -21,7 +21,8 @@ func (b *bench) describeMachine() string {
 	firstWord := func(path string) string { return strings.Fields(b.read(path))[0] }
 	return fmt.Sprintf("%s, %d cores, load average %s at the start\nLinux %s, %s, Kubernetes %s, etcd %s, libvirt %s",
 		b.procField("/proc/cpuinfo", "model name"), runtime.NumCPU(), firstWord("/proc/loadavg"),
-		firstWord("/proc/sys/kernel/osrelease"), runtime.Version(), version("kube-apiserver"), version("etcd"), version("libvirtd"))
+		firstWord("/proc/sys/kernel/osrelease"), runtime.Version(), version("kube-apiserver"), version("etcd"),
+		version("libvirtd"))
 }
 
 func (b *bench) read(path string) string {

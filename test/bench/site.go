@@ -44,7 +44,8 @@ func (b *bench) buildSite() {
 	var objects []lab.Object
 	for i, d := range domains[:masters+workers] {
 		ip := network.IP(firstReserved + i)
-		l.Node(b, d.Name, d.UUID, ip).PatchStatus(b, "kubelet", `{conditions: [{type: Ready, status: "True", reason: KubeletReady}]}`)
+		l.Node(b, d.Name, d.UUID, ip).
+			PatchStatus(b, "kubelet", `{conditions: [{type: Ready, status: "True", reason: KubeletReady}]}`)
 		l.Heartbeat(b, d.Name)
 		if i < masters {
 			objects = append(objects, l.BareMetalHost(b, d.Name, d.MAC, "externally provisioned"))

@@ -67,7 +67,8 @@ func play(t *testing.T, disturb func(pid int) error) (story string, status int) 
 func TestTellsTheWholeStory(t *testing.T) {
 	story, status := play(t, func(int) error { return nil })
 	for _, want := range []string{
-		"from its lease", "lab-worker-0 wrote addresses", "worker-1 wrote addresses", "of worker-0 approved", "of worker-1 approved",
+		"from its lease", "lab-worker-0 wrote addresses", "worker-1 wrote addresses", "of worker-0 approved",
+		"of worker-1 approved",
 		"serving CSR", "Node worker-0 is Ready", "Node worker-1 is Ready", "worker-9 (UnknownHost) left pending",
 		"2 of 2 nodes joined", "UnknownHost: client CSR", "FAILED     host", "== Done",
 	} {

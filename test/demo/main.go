@@ -19,7 +19,8 @@ func main() {
 	s.chapter("Defining two guests that boot a kubelet, with no guest agent")
 	metal := l.Guest(s, "lab_worker_0", lab.Boot{Token: l.OpenShiftToken(s)}).Reserve(s, "worker-0", l.Main.IP(2))
 	bareMetalHost := l.BareMetalHost(s, "lab-worker-0", metal.MAC, "externally provisioned")
-	s.say("lab_worker_0 has a DHCP reservation, OpenShift's bootstrap credential and a BareMetalHost that was never inspected.")
+	s.say("lab_worker_0 has a DHCP reservation, OpenShift's bootstrap credential and a BareMetalHost that was " +
+		"never inspected.")
 	virtual := l.Guest(s, "worker-1", lab.Boot{Hostname: "worker-1", Token: lab.KubeadmToken})
 	machine := l.Machine(s, "worker-1", fmt.Sprintf("{providerStatus: {instanceID: %q}}", virtual.UUID))
 	s.say("worker-1 has a dynamic address, a kubeadm token and a Machine with no addresses.")

@@ -16,13 +16,15 @@ func (s *scene) says(object lab.Object, text string) lab.Line {
 }
 
 func machineAddresses(ip, name string) string {
-	return fmt.Sprintf(`[{"address":%q,"type":"InternalIP"},{"address":%[2]q,"type":"InternalDNS"},{"address":%[2]q,"type":"Hostname"}]`, ip, name)
+	return fmt.Sprintf(`[{"address":%q,"type":"InternalIP"},{"address":%[2]q,"type":"InternalDNS"},{"address":%[2]q,`+
+		`"type":"Hostname"}]`, ip, name)
 }
 
 func TestMachineGetsItsAddresses(t *testing.T) {
 	s := parallelScene(t)
 	domain := s.net.Run(s, s.name("worker"))
-	machine := shared.Machine(s, domain.Name, fmt.Sprintf("{phase: Provisioning, providerStatus: {instanceID: %q}}", domain.UUID))
+	machine := shared.Machine(s, domain.Name,
+		fmt.Sprintf("{phase: Provisioning, providerStatus: {instanceID: %q}}", domain.UUID))
 	s.run()
 	s.says(machine, "has no address yet")
 	lab.Equal(s, machine.Field(s, "status", "addresses"), "null")
@@ -73,12 +75,14 @@ func TestBareMetalHostKeepsItsOtherFields(t *testing.T) {
 	domain.Reserve(s, name, s.net.IP6(2))
 	host := shared.BareMetalHost(s, s.name("bmh"), "52:54:00:00:00:01", "provisioned")
 	host.PatchStatus(s, "inspector", fmt.Sprintf(`{hardware: {hostname: localhost, ramMebibytes: 4096, nics: [
-		{name: enp1s0, mac: "52:54:00:00:00:01", pxe: true}, {name: enp2s0, mac: %q, ip: %s, speedGbps: 10}]}}`, domain.MAC, s.net.IP(12)))
+		{name: enp1s0, mac: "52:54:00:00:00:01", pxe: true}, {name: enp2s0, mac: %q, ip: %s, speedGbps: 10}]}}`,
+		domain.MAC, s.net.IP(12)))
 	s.run()
 	s.says(host, "wrote addresses")
 	lab.Equal(s, host.Field(s, "status", "hardware"), fmt.Sprintf(`{"hostname":%q,"nics":[`+
 		`{"ip":%q,"mac":%[4]q,"name":"enp2s0","speedGbps":10},{"mac":"52:54:00:00:00:01","name":"enp1s0","pxe":true},`+
-		`{"ip":%[3]q,"mac":%[4]q,"name":"enp2s0","speedGbps":10}],"ramMebibytes":4096}`, name, s.net.IP(2), s.net.IP6(2), domain.MAC))
+		`{"ip":%[3]q,"mac":%[4]q,"name":"enp2s0","speedGbps":10}],"ramMebibytes":4096}`, name, s.net.IP(2),
+		s.net.IP6(2), domain.MAC))
 }
 
 func TestNothingIsWrittenWhereItIsUnsafe(t *testing.T) {
@@ -88,9 +92,10 @@ func TestNothingIsWrittenWhereItIsUnsafe(t *testing.T) {
 	}
 	running := define("running", 2).Start(s)
 	cases := map[string]lab.Object{
-		"it has failed":              shared.Machine(s, running.Name, "{phase: Failed}"),
-		"is not running":             shared.Machine(s, define("off", 3).Name, "{phase: Provisioning}"),
-		"would not find":             shared.Machine(s, s.name("renamed"), fmt.Sprintf("{providerStatus: {instanceID: %q}}", running.UUID)),
+		"it has failed":  shared.Machine(s, running.Name, "{phase: Failed}"),
+		"is not running": shared.Machine(s, define("off", 3).Name, "{phase: Provisioning}"),
+		"would not find": shared.Machine(s, s.name("renamed"),
+			fmt.Sprintf("{providerStatus: {instanceID: %q}}", running.UUID)),
 		"no host is known":           shared.Machine(s, s.name("nowhere"), "{phase: Provisioning}"),
 		`in its state, "inspecting"`: shared.BareMetalHost(s, s.name("bmh"), running.MAC, "inspecting"),
 	}

@@ -20,7 +20,8 @@ func TestNoVerdictNeedsAMachine(t *testing.T) {
 		name, status string
 		age          time.Duration
 	}{
-		{"three-hours-old", "{addresses: [{type: InternalIP, address: $IP}, {type: InternalDNS, address: $NAME}]}", 3 * time.Hour},
+		{"three-hours-old", "{addresses: [{type: InternalIP, address: $IP}, {type: InternalDNS, address: $NAME}]}",
+			3 * time.Hour},
 		{"no-addresses", "{phase: Provisioning}", 0},
 		{"only-an-ip", "{addresses: [{type: InternalIP, address: $IP}]}", 0},
 		{"no-noderef", "{addresses: [{type: InternalIP, address: $IP}, {type: InternalDNS, address: $NAME}]}", 0},

@@ -103,7 +103,9 @@ func TestTwoAtOnce(t *testing.T) {
 	both[0].Thaw()
 	both[1].Thaw()
 	wrote := lab.Saying("wrote addresses")
-	lab.Eventually(s, "the backlog and the Machine", func() bool { return count(lab.Line.IsApproval) >= len(backlog) && count(wrote) > 0 })
+	lab.Eventually(s, "the backlog and the Machine", func() bool {
+		return count(lab.Line.IsApproval) >= len(backlog) && count(wrote) > 0
+	})
 	for _, daemon := range both {
 		daemon.Leaves(s, impostor, "HostOff")
 	}
@@ -113,7 +115,8 @@ func TestTwoAtOnce(t *testing.T) {
 	s.daemon.Stop(s)
 	lab.Equal(s, machine.Field(s, "status", "addresses"), machineAddresses(s.net.IP(2), domain.Name))
 	complaint := func(l lab.Line) bool { return l.Level != "info" && l.CSR != impostor.Name }
-	if s.undecided(backlog) > 0 || count(lab.Line.IsApproval) != len(backlog)+1 || count(wrote) != 1 || count(complaint) > 0 {
+	if s.undecided(backlog) > 0 || count(lab.Line.IsApproval) != len(backlog)+1 || count(wrote) != 1 ||
+		count(complaint) > 0 {
 		s.Errorf("want each write made once, and no complaint about a lost race:\n%s\n%s", both[0], both[1])
 	}
 	s.auditedOnce(audit, len(backlog)+1)
@@ -145,7 +148,8 @@ func TestFullDiskUnderTheAuditLog(t *testing.T) {
 	s.auditedOnce(audit, 1+len(backlog))
 	s.approves(lab.Client(name))
 	s.auditedOnce(audit, 2+len(backlog))
-	if faults := s.daemon.Lines(func(l lab.Line) bool { return l.Level == "error" }); len(faults) != 1 || !strings.Contains(faults[0].Msg, audit) {
+	faults := s.daemon.Lines(func(l lab.Line) bool { return l.Level == "error" })
+	if len(faults) != 1 || !strings.Contains(faults[0].Msg, audit) {
 		s.Errorf("want one error that names the file, but got %+v", faults)
 	}
 }

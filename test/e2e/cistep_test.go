@@ -62,11 +62,13 @@ func (s *scene) ciStep() string {
 // that works, which stands for the cluster that the pod runs in.
 func (s *scene) ciPod(script, lease string, env ...string) *ciPod {
 	p := &ciPod{scene: s, dir: s.TempDir(), cmd: exec.Command("bash", "-c", "#!/bin/bash\nset -eu\n"+script)}
-	lab.WriteFile(s, p.dir+"/leases", fmt.Sprintf("%s-0:\n  hostname: 127.0.0.2\n%[1]s:\n  subnet: 126\n  hostname: 127.0.0.1\n", lease))
+	lab.WriteFile(s, p.dir+"/leases",
+		fmt.Sprintf("%s-0:\n  hostname: 127.0.0.2\n%[1]s:\n  subnet: 126\n  hostname: 127.0.0.1\n", lease))
 	lab.WriteFile(s, p.dir+"/.kube/config", s.read(shared.Kubeconfig))
 	lab.WriteFile(s, p.dir+"/shared/network.xml", "")
 	p.cmd.Env = append([]string{
-		"PATH=" + filepath.Dir(shared.Command().Path) + ":" + os.Getenv("PATH"), "HOME=" + p.dir, "GORACE=halt_on_error=1 atexit_sleep_ms=0",
+		"PATH=" + filepath.Dir(shared.Command().Path) + ":" + os.Getenv("PATH"), "HOME=" + p.dir,
+		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
 		"CLUSTER_PROFILE_DIR=" + p.dir, "SHARED_DIR=" + p.dir + "/shared", "ARTIFACT_DIR=" + p.dir + "/artifacts",
 		"KUBECONFIG=" + p.dir + "/kubeconfig-123", "UNIQUE_HASH=" + ciHash,
 	}, env...)
@@ -135,20 +137,25 @@ func TestCIStep(t *testing.T) {
 		end            func(*ciPod)
 		status, trap   string
 	}{
-		"step fails":      {ours: hashed, theirs: plain, end: func(p *ciPod) { _, _ = io.WriteString(p.stdin, "3\n") }, status: "exit status 3", trap: "saw 3"},
-		"step is stopped": {ours: plain, theirs: hashed, end: signal(syscall.SIGTERM), status: "exit status 143", trap: "saw 143"},
+		"step fails": {ours: hashed, theirs: plain, end: func(p *ciPod) { _, _ = io.WriteString(p.stdin, "3\n") },
+			status: "exit status 3", trap: "saw 3"},
+		"step is stopped": {ours: plain, theirs: hashed, end: signal(syscall.SIGTERM), status: "exit status 143",
+			trap: "saw 143"},
 		"step is killed": {ours: hashed, theirs: plain, pipe: true, status: "signal: killed", end: func(p *ciPod) {
 			signal(syscall.SIGKILL)(p)
 			_, _ = io.WriteString(p.stdin, "0\n")
 		}},
-		"observer":                   {ours: hashed, theirs: plain, observer: true, end: signal(syscall.SIGTERM), status: "exit status 0"},
-		"observer with external DNS": {ours: plain, theirs: hashed, observer: true, end: signal(syscall.SIGINT), status: "exit status 0"},
+		"observer": {ours: hashed, theirs: plain, observer: true, end: signal(syscall.SIGTERM),
+			status: "exit status 0"},
+		"observer with external DNS": {ours: plain, theirs: hashed, observer: true, end: signal(syscall.SIGINT),
+			status: "exit status 0"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &scene{T: t, net: c.ours}
 			p, kubeconfig := s.ciPod(s.read(ciScript), lease), "/kubeconfig-123"
 			if !c.observer {
-				p, kubeconfig = s.ciPod(s.ciStep(), lease, "LEASED_RESOURCE="+lease, fmt.Sprint("USE_EXTERNAL_DNS=", c.ours == plain)), "/shared/kubeconfig"
+				p, kubeconfig = s.ciPod(s.ciStep(), lease, "LEASED_RESOURCE="+lease,
+					fmt.Sprint("USE_EXTERNAL_DNS=", c.ours == plain)), "/shared/kubeconfig"
 			}
 			client := shared.File(s, lab.Client(short))
 			p.start(c.pipe)
@@ -156,7 +163,8 @@ func TestCIStep(t *testing.T) {
 			lab.Equal(s, client.Field(s, "status", "conditions"), "null")
 
 			// The installer names the kubeconfig's cluster as the job names the network.
-			lab.WriteFile(s, p.dir+kubeconfig, regexp.MustCompile(`(name|context|cluster|user): lab\b`).ReplaceAllString(s.read(shared.Kubeconfig), "$1: "+c.ours.Name))
+			lab.WriteFile(s, p.dir+kubeconfig, regexp.MustCompile(`(name|context|cluster|user): lab\b`).
+				ReplaceAllString(s.read(shared.Kubeconfig), "$1: "+c.ours.Name))
 			p.logs(client.Name, "approved")
 			lab.Contains(s, client.Approval(s).Message, "domain "+c.ours.Name+"-compute-0 ")
 			theirName := shared.File(s, lab.Client(short+"."+c.theirs.DNSDomain))

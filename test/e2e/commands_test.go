@@ -28,15 +28,19 @@ func TestHosts(t *testing.T) {
 	rude := s.vm("c")
 	s.net.Plant(s, lab.Lease{MAC: rude.MAC, IP: s.net.IP(6), Name: "\x1b[2Jodd name"}, time.Hour)
 
-	networks, sources := []string{s.net.Name}, cmpopts.IgnoreFields(snapshot.Host{}, "AddressesFrom", "Source", "Leased", "Started", "Renewed")
+	networks, sources := []string{s.net.Name},
+		cmpopts.IgnoreFields(snapshot.Host{}, "AddressesFrom", "Source", "Leased", "Started", "Renewed")
 	want := []snapshot.Host{
 		{Domain: booting.Name, UUID: booting.UUID, State: "off", Networks: networks, MACs: []string{booting.MAC},
-			Addresses: []string{leases[0].IP, leases[1].IP}, Names: []string{}, NamesFrom: map[string]string{}, SetAside: []snapshot.SetAside{}},
+			Addresses: []string{leases[0].IP, leases[1].IP}, Names: []string{}, NamesFrom: map[string]string{},
+			SetAside: []snapshot.SetAside{}},
 		{Domain: reserved.Name, UUID: reserved.UUID, State: "running", Networks: networks, MACs: []string{reserved.MAC},
 			Addresses: []string{s.net.IP(2), s.net.IP6(2)}, Name: name,
-			NamesFrom: map[string]string{name: "reservation", s.full(name): "reservation", s.full(s.name("etcd")): "dns", s.name("etcd"): "dns"},
-			Names:     []string{name, s.full(name), s.full(s.name("etcd")), s.name("etcd")},
-			SetAside:  []snapshot.SetAside{{Value: s.full("api"), From: "dns", Why: "that name is not for one host to have"}}},
+			NamesFrom: map[string]string{
+				name: "reservation", s.full(name): "reservation", s.full(s.name("etcd")): "dns", s.name("etcd"): "dns",
+			},
+			Names:    []string{name, s.full(name), s.full(s.name("etcd")), s.name("etcd")},
+			SetAside: []snapshot.SetAside{{Value: s.full("api"), From: "dns", Why: "that name is not for one host to have"}}},
 		{Domain: rude.Name, UUID: rude.UUID, State: "running", Networks: networks, MACs: []string{rude.MAC},
 			Addresses: []string{s.net.IP(6)}, Names: []string{}, NamesFrom: map[string]string{},
 			SetAside: []snapshot.SetAside{{Value: "\x1b[2Jodd name", From: "lease", Why: "it is not a valid host name"}}},
@@ -74,7 +78,8 @@ func TestOnceAndDryRun(t *testing.T) {
 		return found[good.Name] + ", " + found[stranger.Name]
 	}
 
-	lab.Equal(s, verdicts(s.snapshot(0, append(once, "--dry-run")...)), "would-approve NodeVouchApproved, pending UnknownHost")
+	lab.Equal(s, verdicts(s.snapshot(0, append(once, "--dry-run")...)),
+		"would-approve NodeVouchApproved, pending UnknownHost")
 	table, log := s.command(0, append(once, "--dry-run")...)
 	lab.Contains(s, table, good.Name, "would-approve", "UnknownHost")
 	lab.Contains(s, log, "would approve", "left pending", "would write addresses",
@@ -101,7 +106,8 @@ func TestOneEventAndOneLineForEachReason(t *testing.T) {
 	s.net.Define(s, lab.Domain{Name: late})
 	s.pending(csr, "HostOff")
 	s.approves(lab.Client(name))
-	if lines := s.daemon.Lines(func(l lab.Line) bool { return l.CSR == csr.Name }); len(lines) != 2 || len(csr.Events(s)) != 2 {
+	lines := s.daemon.Lines(func(l lab.Line) bool { return l.CSR == csr.Name })
+	if len(lines) != 2 || len(csr.Events(s)) != 2 {
 		t.Errorf("want two lines and two Events, got %+v and %+v", lines, csr.Events(s))
 	}
 }
@@ -118,7 +124,8 @@ func TestFindsTheNetwork(t *testing.T) {
 	s.daemon.Stop(s)
 
 	token := shared.Token(s, "kube-system", "nodevouch")
-	s.daemon = shared.Run(s, nil, "--kubeconfig", lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", "https://["+shared.Main.IP6(1)+"]:6443", token))
+	s.daemon = shared.Run(s, nil, "--kubeconfig",
+		lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", "https://["+shared.Main.IP6(1)+"]:6443", token))
 	s.logs("network lab: it holds the API server's address " + shared.Main.IP6(1))
 	s.daemon.Stop(s)
 
@@ -136,7 +143,8 @@ status: {addresses: [{type: InternalIP, address: %s}]}`, s.name("master"), s.net
 func TestConfigFile(t *testing.T) {
 	s := parallelScene(t)
 	domain := s.vm("worker1")
-	config := lab.WriteFile(s, t.TempDir()+"/nodevouch.yaml", fmt.Sprintf("network: %s\nhost:\n  - %[1]s_*=%[1]s-*\n", s.net.Name))
+	config := lab.WriteFile(s, t.TempDir()+"/nodevouch.yaml",
+		fmt.Sprintf("network: %s\nhost:\n  - %[1]s_*=%[1]s-*\n", s.net.Name))
 	s.daemon = shared.Run(s, nil, "--config", config)
 	s.approves(lab.Client(s.name("worker1")), domain.Name, "from --host")
 }

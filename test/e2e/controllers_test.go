@@ -63,7 +63,9 @@ func (s *scene) link(changed master, all []master) {
 		if len(first) == 0 || !slices.Contains(nodeIPs, first[0]) {
 			continue
 		}
-		matches := slices.DeleteFunc(slices.Clone(all), func(m master) bool { return !slices.Contains(internalIPs(m.machine), nodeIPs[0]) })
+		matches := slices.DeleteFunc(slices.Clone(all), func(m master) bool {
+			return !slices.Contains(internalIPs(m.machine), nodeIPs[0])
+		})
 		if len(matches) == 1 {
 			matches[0].machine.PatchStatus(s, "nodelink", fmt.Sprintf("{nodeRef: {kind: Node, name: %s}}", candidate.node.Name))
 		}
@@ -76,7 +78,8 @@ func (s *scene) masters() []master {
 		domain, name := s.reserved(fmt.Sprint("master-", i), 2+i)
 		domain.Reserve(s, name, s.net.IP6(2+i))
 		// One is booted from another NIC, and one has an IPMI address and an IPv6 Node.
-		bootMAC, bmc, ips := domain.MAC, "redfish+http://192.0.2.1:8000/redfish/v1/Systems/"+domain.UUID, []string{s.net.IP(2 + i), s.net.IP6(2 + i)}
+		bootMAC, bmc, ips := domain.MAC, "redfish+http://192.0.2.1:8000/redfish/v1/Systems/"+domain.UUID,
+			[]string{s.net.IP(2 + i), s.net.IP6(2 + i)}
 		switch i {
 		case 1:
 			bootMAC = shared.NewMAC()
@@ -87,8 +90,10 @@ func (s *scene) masters() []master {
 		m.machine = shared.Create(s, `
 kind: Machine
 metadata: {namespace: %s, name: %s, annotations: {metal3.io/BareMetalHost: %[1]s/%[3]s}}
-spec: {providerSpec: {value: {kind: BareMetalMachineProviderSpec}}}`, lab.MachineNamespace, s.name(fmt.Sprint("x7k2p-", i)), m.host.Name)
-		m.host.Patch(s, fmt.Sprintf("spec: {bmc: {address: %q, credentialsName: bmc}, consumerRef: {kind: Machine, namespace: %s, name: %s}}",
+spec: {providerSpec: {value: {kind: BareMetalMachineProviderSpec}}}`, lab.MachineNamespace,
+			s.name(fmt.Sprint("x7k2p-", i)), m.host.Name)
+		m.host.Patch(s, fmt.Sprintf(
+			"spec: {bmc: {address: %q, credentialsName: bmc}, consumerRef: {kind: Machine, namespace: %s, name: %s}}",
 			bmc, m.machine.Namespace, m.machine.Name))
 		m.node = shared.Node(s, name, domain.UUID, ips...)
 		masters = append(masters, m)
@@ -120,7 +125,8 @@ func TestMastersThatWereNeverInspectedGetLinked(t *testing.T) {
 	linked, settled := reconcile()
 	lab.Equal(s, linked, fmt.Sprint(masters[0].node.Name, " ", masters[1].node.Name, " ", masters[2].node.Name, " "))
 	lab.Equal(s, fmt.Sprint(decode[[]address](s, masters[2].machine, "status", "addresses")),
-		fmt.Sprintf("[{InternalIP %s} {InternalIP %s} {Hostname %s} {InternalDNS %[3]s}]", s.net.IP6(4), s.net.IP(4), masters[2].node.Name))
+		fmt.Sprintf("[{InternalIP %s} {InternalIP %s} {Hostname %s} {InternalDNS %[3]s}]", s.net.IP6(4), s.net.IP(4),
+			masters[2].node.Name))
 	for range 3 {
 		s.command(0, "run", "--once", "--network", s.net.Name)
 		_, versions := reconcile()
@@ -133,11 +139,13 @@ func TestHardwareDataThatWouldOverwriteUs(t *testing.T) {
 	domain, name := s.reserved("worker", 2)
 	host := shared.BareMetalHost(s, s.name("bmh"), domain.MAC, "provisioned")
 	host.Patch(s, "spec: {inspectionMode: disabled}")
-	data := shared.Create(s, "kind: HardwareData\nmetadata: {namespace: %s, name: %s}\nspec: {hardware: {hostname: old}}", host.Namespace, host.Name)
+	data := shared.Create(s, "kind: HardwareData\nmetadata: {namespace: %s, name: %s}\nspec: {hardware: "+
+		"{hostname: old}}", host.Namespace, host.Name)
 	s.run()
 	lab.Equal(s, s.says(host, "would copy HardwareData "+data.Name).Reason, "Contested")
 	s.approves(lab.Client(name))
-	if events := host.Events(s); len(events) != 1 || events[0].Reason != "Contested" || host.Field(s, "status", "hardware") != "null" {
+	events := host.Events(s)
+	if len(events) != 1 || events[0].Reason != "Contested" || host.Field(s, "status", "hardware") != "null" {
 		t.Errorf("want one Event and no write, got %+v and %s", events, host.Field(s, "status", "hardware"))
 	}
 	data.Delete()
@@ -152,14 +160,16 @@ func TestClusterAPIWithAManagementCluster(t *testing.T) {
 	for i, cluster := range []string{"lab", "another"} {
 		domain, name := s.reserved(cluster, 2+i)
 		hosts[cluster] = management.BareMetalHost(s, name, domain.MAC, "provisioned")
-		hosts[cluster].Patch(s, fmt.Sprintf("spec: {consumerRef: {kind: Metal3Machine, namespace: %s, name: %s}}", lab.MachineNamespace, cluster))
+		hosts[cluster].Patch(s, fmt.Sprintf("spec: {consumerRef: {kind: Metal3Machine, namespace: %s, name: %s}}",
+			lab.MachineNamespace, cluster))
 		management.Create(s, `
 kind: ClusterMachine
 metadata: {namespace: %s, name: %s}
 spec:
   clusterName: %[2]s
   bootstrap: {dataSecretName: data}
-  infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: Metal3Machine, name: %[2]s}`, lab.MachineNamespace, cluster)
+  infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: Metal3Machine, name: %[2]s}`,
+			lab.MachineNamespace, cluster)
 	}
 	node := shared.Node(s, s.full(s.name("lab")), "", s.net.IP(2))
 	machine := management.Object("ClusterMachine", lab.MachineNamespace, "lab")

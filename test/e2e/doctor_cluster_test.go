@@ -62,8 +62,12 @@ func newFront(s *scene, ahead time.Duration, certifiedUntil time.Time) *front {
 	if err != nil {
 		s.Fatal(err)
 	}
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: strings.TrimPrefix(lab.LoopbackAPIURL, "https://")})
-	if proxy.Transport, err = rest.TransportFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAFile: lab.TrustedCAFile()}}); err != nil {
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{
+		Scheme: "https", Host: strings.TrimPrefix(lab.LoopbackAPIURL, "https://"),
+	})
+	proxy.Transport, err = rest.TransportFor(
+		&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAFile: lab.TrustedCAFile()}})
+	if err != nil {
 		s.Fatal(err)
 	}
 	proxy.ErrorLog, proxy.ModifyResponse = log.New(io.Discard, "", 0), func(r *http.Response) error {
@@ -131,28 +135,37 @@ func TestDoctorOnTheWayToTheCluster(t *testing.T) {
 	dropped := start(walled.URL, "")
 
 	start("https://"+s.full("api")+":6443", "")(1).has("cluster port skipped").
-		only("cluster dns fault", "does not resolve", fmt.Sprintf("echo '%s %s' | sudo tee -a /etc/hosts", s.net.IP(2), s.full("api")))
+		only("cluster dns fault", "does not resolve",
+			fmt.Sprintf("echo '%s %s' | sudo tee -a /etc/hosts", s.net.IP(2), s.full("api")))
 	start("https://127.0.0.1:"+closedPort(s), "")(1).only("cluster port fault", "refuses the connection").
 		has("cluster credential skipped").has("cluster permissions skipped").has("hosts dhcp ok")
 	start(rejecting.URL, "")(1).only("cluster port fault", "no route to", "firewall rejects")
 
 	earlier := t.TempDir()
 	lab.WritePKI(s, earlier)
-	start(lab.APIURL, "certificate-authority: "+earlier+"/cacert.pem")(1).only("cluster tls fault", "an earlier cluster's").has("cluster port ok")
-	start("https://"+s.net.IP(1)+":6443", "")(1).only("cluster tls fault", "is not for "+s.net.IP(1), "--tls-server-name=127.0.0.1")
+	start(lab.APIURL, "certificate-authority: "+earlier+"/cacert.pem")(1).
+		only("cluster tls fault", "an earlier cluster's").has("cluster port ok")
+	start("https://"+s.net.IP(1)+":6443", "")(1).
+		only("cluster tls fault", "is not for "+s.net.IP(1), "--tls-server-name=127.0.0.1")
 	start(newFront(s, 0, time.Now().Add(-time.Hour)).URL, "")(1).only("cluster tls fault", "certificate expired on")
-	start(newFront(s, -3*time.Hour, tomorrow).URL, "")(1).only("cluster clock fault", "3 h behind").has("cluster permissions ok")
+	start(newFront(s, -3*time.Hour, tomorrow).URL, "")(1).only("cluster clock fault", "3 h behind").
+		has("cluster permissions ok")
 	start(newFront(s, 3*time.Minute, tomorrow).URL, "")(0).has("cluster clock warning", "3 min ahead of")
 
 	tunnel := "http://someone:proxy-secret@" + newTunnel(s)
 	start(hiddenAPI, "tls-server-name: 127.0.0.1", "HTTPS_PROXY="+tunnel)(0).
-		has("cluster dns ok", "left to the proxy").has("cluster port ok", "through the proxy").has("cluster denials ok").hides("proxy-secret", "someone", token)
+		has("cluster dns ok", "left to the proxy").has("cluster port ok", "through the proxy").
+		has("cluster denials ok").hides("proxy-secret", "someone", token)
 	start(lab.APIURL, "", "HTTPS_PROXY="+tunnel, "NO_PROXY=192.0.2.0/24")(0).has("cluster dns ok", "is an address")
-	start(lab.APIURL, fmt.Sprintf("proxy-url: %q", tunnel))(1).only("cluster port fault", "does not connect to 192.0.2.1:6443", "Forbidden").hides("proxy-secret")
-	start(lab.APIURL, "", "HTTPS_PROXY=http://127.0.0.1:"+closedPort(s))(1).only("cluster port fault", "the proxy at 127.0.0.1", "refuses", "NO_PROXY")
-	start(lab.APIURL, `proxy-url: "ftp://someone:proxy-secret@127.0.0.1"`)(1).only("cluster kubeconfig fault", "proxy-url").hides("proxy-secret")
+	start(lab.APIURL, fmt.Sprintf("proxy-url: %q", tunnel))(1).
+		only("cluster port fault", "does not connect to 192.0.2.1:6443", "Forbidden").hides("proxy-secret")
+	start(lab.APIURL, "", "HTTPS_PROXY=http://127.0.0.1:"+closedPort(s))(1).
+		only("cluster port fault", "the proxy at 127.0.0.1", "refuses", "NO_PROXY")
+	start(lab.APIURL, `proxy-url: "ftp://someone:proxy-secret@127.0.0.1"`)(1).
+		only("cluster kubeconfig fault", "proxy-url").hides("proxy-secret")
 
-	dropped(1).only("cluster port fault", "a firewall drops the packets", "--add-port="+portOf(s, walled.URL)+"/tcp").has("cluster tls skipped")
+	dropped(1).only("cluster port fault", "a firewall drops the packets", "--add-port="+portOf(s, walled.URL)+"/tcp").
+		has("cluster tls skipped")
 }
 
 func TestDoctorOnCredentials(t *testing.T) {
@@ -167,17 +180,23 @@ func TestDoctorOnCredentials(t *testing.T) {
 		cert, key := lab.CertificateUntil(s, "doctor's user/1", time.Now().Add(left))
 		return "client-certificate: " + cert + ", client-key: " + key
 	}
-	with(1, certificate(-3*time.Hour)).only("cluster credential fault", "client certificate of doctor's user/1 expired", "3 h ago").has("cluster permissions skipped")
+	with(1, certificate(-3*time.Hour)).only("cluster credential fault", "client certificate of doctor's user/1 expired",
+		"3 h ago").has("cluster permissions skipped")
 	with(0, certificate(72*time.Hour)).has("cluster credential warning", "in 3 days").has("cluster permissions ok")
-	expired, expiring := shared.TokenUntil(s, time.Now().Add(-3*time.Hour)), shared.TokenUntil(s, time.Now().Add(30*time.Minute))
-	with(1, "token: "+expired).only("cluster credential fault", "expired", "kubectl -n kube-system create token nodevouch").
+	expired, expiring := shared.TokenUntil(s, time.Now().Add(-3*time.Hour)),
+		shared.TokenUntil(s, time.Now().Add(30*time.Minute))
+	with(1, "token: "+expired).
+		only("cluster credential fault", "expired", "kubectl -n kube-system create token nodevouch").
 		has("cluster server skipped").hides(strings.Split(expired, ".")...)
-	with(1, "tokenFile: "+lab.WriteFile(s, t.TempDir()+"/token", expiring+"\n")).only("cluster credential fault", "expires on").has("cluster permissions ok")
+	with(1, "tokenFile: "+lab.WriteFile(s, t.TempDir()+"/token", expiring+"\n")).
+		only("cluster credential fault", "expires on").has("cluster permissions ok")
 	with(1, "token: sha256~secret").only("cluster credential fault", "refuses the login token", "oc login").hides("secret")
 	with(1, "").only("cluster credential fault", "no credential").has("cluster permissions skipped")
-	with(1, "exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: /bin/false}").only("cluster credential fault", "/bin/false failed")
+	with(1, "exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: /bin/false}").
+		only("cluster credential fault", "/bin/false failed")
 	s.doctor(1, "--context", "absent").only("cluster kubeconfig fault", "get-contexts").has("hosts network skipped")
-	s.doctor(1, "--machines-kubeconfig", s.kubeconfig(lab.APIURL, "", "token: "+expired)).only("management credential fault", "expired").has("cluster objects ok")
+	s.doctor(1, "--machines-kubeconfig", s.kubeconfig(lab.APIURL, "", "token: "+expired)).
+		only("management credential fault", "expired").has("cluster objects ok")
 }
 
 func TestDoctorOnPermissions(t *testing.T) {
@@ -189,7 +208,8 @@ func TestDoctorOnPermissions(t *testing.T) {
 	account := func(name string, permissions []rbac.Permission) string {
 		var rules []string
 		for _, p := range permissions {
-			rules = append(rules, fmt.Sprintf("{apiGroups: [%q], resources: [%s], verbs: %s, resourceNames: %s}", p.Group, p.Resource, p.Verbs, p.Names))
+			rules = append(rules, fmt.Sprintf("{apiGroups: [%q], resources: [%s], verbs: %s, resourceNames: %s}",
+				p.Group, p.Resource, p.Verbs, p.Names))
 		}
 		shared.Create(s, `
 kind: ServiceAccount
@@ -223,7 +243,8 @@ subjects: [{kind: ServiceAccount, namespace: default, name: %[1]s}]`, name, stri
 		lab.Equal(s, fmt.Sprint(d.Faults), fmt.Sprint(len(missing)))
 		for _, p := range missing {
 			resource, subresource, _ := strings.Cut(p.Resource, "/")
-			c := d.find("cluster permissions fault", "it needs to "+p.Verbs[0]+" "+resource, p.Group, subresource, p.Namespace, strings.Join(p.Names, ""))
+			c := d.find("cluster permissions fault", "it needs to "+p.Verbs[0]+" "+resource, p.Group, subresource,
+				p.Namespace, strings.Join(p.Names, ""))
 			if strings.Contains(c.Message, ";") {
 				t.Errorf("more than one permission is named: %s", c.Message)
 			}
@@ -251,7 +272,8 @@ subjects: [{kind: ServiceAccount, namespace: default, name: %[1]s}]`, name, stri
 
 	// The command in the fix is one that mends it.
 	flags := []string{"--kubeconfig", account("lacks-all", nil), "--patch-addresses=false"}
-	fix := s.doctor(1, flags...).has("cluster signer skipped").has("cluster objects skipped").find("cluster permissions fault", "list and watch nodes").Command
+	fix := s.doctor(1, flags...).has("cluster signer skipped").has("cluster objects skipped").
+		find("cluster permissions fault", "list and watch nodes").Command
 	lab.Equal(s, fix, "nodevouch rbac --patch-addresses=false --service-account=default:lacks-all | kubectl apply -f -")
 	manifest, _ := s.command(0, strings.Fields(fix)[1:4]...)
 	_, roles, _ := strings.Cut(manifest, "---\n")
@@ -272,8 +294,11 @@ func TestDoctorEndsWhateverHangs(t *testing.T) {
 	shared.Libvirtd.Freeze(s)
 	shared.Etcd.Freeze(s)
 	first := s.startDoctor(doctorCommand("--machines-kubeconfig", pipe))
-	second := s.startDoctor(doctorCommand("--kubeconfig", s.kubeconfig("https://"+deaf.Addr().String(), "", token), "--machines-kubeconfig",
-		s.kubeconfig(lab.APIURL, "", `exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: sleep, args: ["60"]}`)))
-	first(1).has("hosts libvirt fault", "timed out", "try-restart").has("cluster server fault", "etcd").has("management kubeconfig fault", "hangs")
+	second := s.startDoctor(doctorCommand("--kubeconfig", s.kubeconfig("https://"+deaf.Addr().String(), "", token),
+		"--machines-kubeconfig",
+		s.kubeconfig(lab.APIURL, "", `exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, `+
+			`command: sleep, args: ["60"]}`)))
+	first(1).has("hosts libvirt fault", "timed out", "try-restart").has("cluster server fault", "etcd").
+		has("management kubeconfig fault", "hangs")
 	second(1).has("cluster tls fault", "does not answer").has("management credential fault", "plugin gives no answer")
 }

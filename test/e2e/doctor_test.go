@@ -75,7 +75,8 @@ func (d diagnosis) find(start string, parts ...string) doctor.Check {
 	d.s.Helper()
 	for _, c := range d.Checks {
 		line := checkLine(c)
-		if strings.HasPrefix(line, start) && !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(line, part) }) {
+		if strings.HasPrefix(line, start) &&
+			!slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(line, part) }) {
 			return c
 		}
 	}
@@ -126,11 +127,13 @@ func TestDoctorOnAHealthyLab(t *testing.T) {
 	domain.DHCP(s, "healthy-0")
 	front := newFront(s, 0, time.Now().Add(time.Hour))
 	d := s.doctor(0)
-	d.has("hosts network ok", "lab, as it holds the API server's address 192.0.2.1").has("hosts kvm warning", "healthy_0 is emulated")
+	d.has("hosts network ok", "lab, as it holds the API server's address 192.0.2.1").
+		has("hosts kvm warning", "healthy_0 is emulated")
 	d.has("cluster credential warning", "the token of system:serviceaccount:kube-system:nodevouch expires", "in 24 h")
 	lab.Equal(s, fmt.Sprint(len(d.Checks), d.Faults, d.Warnings, d.Skipped), "20 0 2 0")
 
-	screen, log := s.command(0, "doctor", "--network", "lab", "--kubeconfig", s.kubeconfig(front.URL, "", "token: "+shared.TokenUntil(s, time.Now().AddDate(0, 1, 0))))
+	screen, log := s.command(0, "doctor", "--network", "lab", "--kubeconfig",
+		s.kubeconfig(front.URL, "", "token: "+shared.TokenUntil(s, time.Now().AddDate(0, 1, 0))))
 	lab.Contains(s, screen, "  ok       network      lab, as --network says so\n", "\nNo faults, 1 warning.\n")
 	lab.Equal(s, log, "")
 	lab.Equal(s, front.writes(), "POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews")
@@ -152,7 +155,8 @@ func TestDoctorOnHosts(t *testing.T) {
 	d := s.doctor(1, here...)
 	d.has("hosts leases fault", idle.Name+" has run for 3 h, but has no lease", `--domain '`+s.net.Name+`_$(idle); x'`)
 	d.has("hosts leases warning", owner.Name, s.net.IP(2), "give it time")
-	d.has("hosts names fault", a.Name, b.Name, "have the name "+s.name("twin")).has("hosts names warning", rude.Name, `"\x1b[2J'; reboot"`)
+	d.has("hosts names fault", a.Name, b.Name, "have the name "+s.name("twin")).
+		has("hosts names warning", rude.Name, `"\x1b[2J'; reboot"`)
 	d.has("hosts addresses fault", b.Name, s.net.IP(2), "reserved for domain "+owner.Name)
 	d.has("hosts macs warning", clone.Name+" (off)", owner.MAC)
 	lab.Equal(s, fmt.Sprint(d.Faults), "3")
@@ -176,12 +180,15 @@ func TestDoctorOnSources(t *testing.T) {
 	here := []string{"--network", s.net.Name}
 	domain := s.vm("a")
 	for i, ip := range []func(int) string{s.net.IP6, s.net.IP} {
-		lab.Virsh(s, "net-update", s.net.Name, "delete", "ip-dhcp-range", fmt.Sprintf("<range start='%s' end='%s'/>", ip(7), ip(14)),
+		lab.Virsh(s, "net-update", s.net.Name, "delete", "ip-dhcp-range",
+			fmt.Sprintf("<range start='%s' end='%s'/>", ip(7), ip(14)),
 			"--parent-index", fmt.Sprint(i), "--live", "--config")
 	}
-	noDHCP := s.doctor(1, here...).only("hosts dhcp fault").has("hosts leases skipped").find("hosts dhcp fault", "serves no DHCP on "+s.net.Name)
+	noDHCP := s.doctor(1, here...).only("hosts dhcp fault").has("hosts leases skipped").
+		find("hosts dhcp fault", "serves no DHCP on "+s.net.Name)
 	leases := lab.WriteFile(s, t.TempDir()+"/leases", fmt.Sprintf("0 %s %s %s *\n", domain.MAC, s.net.IP(3), s.name("a")))
-	s.doctor(0, append(here, "--leases", leases)...).has("hosts dhcp ok", "--leases").has("hosts files ok", "1 live lease").has("hosts leases ok")
+	s.doctor(0, append(here, "--leases", leases)...).has("hosts dhcp ok", "--leases").
+		has("hosts files ok", "1 live lease").has("hosts leases ok")
 	s.follow(noDHCP)
 	domain.DHCP(s, s.name("a"))
 	s.doctor(0, here...).has("hosts dhcp ok").has("hosts leases ok")
@@ -200,11 +207,13 @@ func TestDoctorOnSources(t *testing.T) {
 		}
 		defer func() { _ = os.Chmod(socket, info.Mode()) }()
 	}
-	cmd := doctorCommand("--leases", leases, "--libvirt", "qemu:///system", "--libvirt", "qemu+tcp://127.0.0.1:"+closedPort(s)+"/system",
+	cmd := doctorCommand("--leases", leases, "--libvirt", "qemu:///system", "--libvirt",
+		"qemu+tcp://127.0.0.1:"+closedPort(s)+"/system",
 		"--libvirt", "qemu:///system?socket="+filepath.Dir(shared.Kubeconfig)+"/absent")
 	lab.Unprivileged(s, cmd)
 	s.startDoctor(cmd)(1).has("hosts libvirt fault", "permission denied", "namei -l /run/libvirt/libvirt-sock-ro").
-		has("hosts libvirt fault", "connection refused", "libvirtd-tcp.socket").has("hosts libvirt fault", "no socket at", "systemctl start libvirtd").
+		has("hosts libvirt fault", "connection refused", "libvirtd-tcp.socket").
+		has("hosts libvirt fault", "no socket at", "systemctl start libvirtd").
 		has("hosts files fault", "permission denied", "setfacl").has("hosts kvm skipped").has("cluster permissions ok")
 }
 
@@ -217,13 +226,17 @@ func TestDoctorOnCSRs(t *testing.T) {
 	signed := shared.File(s, signable("doctor-healed")).DecideAs(s, "kubectl", "Approved", "KubectlApprove", "", 0)
 	lab.Eventually(s, "a certificate", func() bool { return signed.Field(s, "status", "certificate") != "null" })
 	shared.File(s, lab.Client("doctor-unwanted")).DecideAs(s, "kubectl", "Denied", "KubectlDeny", "", 0)
-	s.doctor(0).has("cluster signer ok", "signed, and none is overdue").has("cluster denials warning", "doctor-healed").has("cluster denials warning", "a person")
+	s.doctor(0).has("cluster signer ok", "signed, and none is overdue").has("cluster denials warning", "doctor-healed").
+		has("cluster denials warning", "a person")
 
 	shared.WithoutSigner(s)
 	fresh := approve("doctor-fresh", 0)
 	s.doctor(0).has("cluster signer warning", fresh.Name)
 	stuck := approve("doctor-stuck", 3*time.Hour)
-	denied := shared.File(s, lab.Serving("doctor-denied", "192.0.2.99")).DecideAs(s, "kubelet-csr-approver", "Denied", "csr-approver", "no \x1b[2J DNS", 0)
-	s.doctor(1).has("cluster signer fault", stuck.Name+" of doctor-stuck", "not signed after 3 h", "kube-controller-manager").
-		has("cluster denials fault", `another approver ("kubelet-csr-approver") denied `+denied.Name, `no \x1b[2J DNS`, "kubectl delete csr/"+denied.Name)
+	denied := shared.File(s, lab.Serving("doctor-denied", "192.0.2.99")).
+		DecideAs(s, "kubelet-csr-approver", "Denied", "csr-approver", "no \x1b[2J DNS", 0)
+	s.doctor(1).has("cluster signer fault", stuck.Name+" of doctor-stuck", "not signed after 3 h",
+		"kube-controller-manager").
+		has("cluster denials fault", `another approver ("kubelet-csr-approver") denied `+denied.Name, `no \x1b[2J DNS`,
+			"kubectl delete csr/"+denied.Name)
 }

@@ -18,7 +18,9 @@ type kubelet struct {
 
 func newKubelet(t *testing.T, name string, clockOffset time.Duration) *kubelet {
 	k := &kubelet{scene: &scene{T: t, net: shared.Main}, name: name}
-	k.guest = shared.Guest(t, "vm_"+name, lab.Boot{Hostname: name, Token: lab.KubeadmToken, ClockOffset: int(clockOffset.Seconds())})
+	k.guest = shared.Guest(t, "vm_"+name, lab.Boot{
+		Hostname: name, Token: lab.KubeadmToken, ClockOffset: int(clockOffset.Seconds()),
+	})
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(k.guest.Console())
@@ -32,7 +34,9 @@ func (k *kubelet) vouch(flags ...string) { k.run(append(flags, "--only", k.guest
 
 func (k *kubelet) await(kind, text string) lab.Line {
 	k.Helper()
-	return k.daemon.Await(k, kind+" CSR: "+text, func(l lab.Line) bool { return l.Node == k.name && l.Kind == kind && strings.Contains(l.Msg, text) })
+	return k.daemon.Await(k, kind+" CSR: "+text, func(l lab.Line) bool {
+		return l.Node == k.name && l.Kind == kind && strings.Contains(l.Msg, text)
+	})
 }
 
 func (k *kubelet) joins(evidence string) {
@@ -46,7 +50,8 @@ func (k *kubelet) joins(evidence string) {
 
 func (k *kubelet) clockIsOff(by time.Duration) {
 	k.Helper()
-	renewed, err := time.Parse(`"`+time.RFC3339+`"`, shared.Object("Lease", "kube-node-lease", k.name).Field(k, "spec", "renewTime"))
+	renewed, err := time.Parse(`"`+time.RFC3339+`"`,
+		shared.Object("Lease", "kube-node-lease", k.name).Field(k, "spec", "renewTime"))
 	if off := time.Until(renewed); err != nil || (off-by).Abs() > time.Hour {
 		k.Errorf("the guest's clock is off by %s, not %s: %v", off, by, err)
 	}

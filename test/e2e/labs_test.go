@@ -25,7 +25,8 @@ func TestDevScriptsIPv6Only(t *testing.T) {
 	shared.Node(s, s.full(name), domain.UUID, s.net.IP6(2))
 	s.approves(lab.Serving(s.full(name), s.full(name), s.net.IP6(2)), "is from its lease")
 	s.says(host, s.full(name))
-	lab.Equal(s, host.Field(s, "status", "hardware"), fmt.Sprintf(`{"hostname":%q,"nics":[{"ip":%q,"mac":%q}]}`, s.full(name), s.net.IP6(2), domain.MAC))
+	lab.Equal(s, host.Field(s, "status", "hardware"),
+		fmt.Sprintf(`{"hostname":%q,"nics":[{"ip":%q,"mac":%q}]}`, s.full(name), s.net.IP6(2), domain.MAC))
 }
 
 func TestDevScriptsAgentFlow(t *testing.T) {
@@ -46,7 +47,8 @@ func TestDevScriptsAgentFlow(t *testing.T) {
 	s.approved(csr, static4+" is from a DNS entry", static6+" is from a DNS entry")
 	s.refuses(lab.Serving(s.full(name), s.net.IP6(5)), "ForeignAddress", "the address of api")
 	s.says(host, static4+", "+static6)
-	lab.Equal(s, host.Field(s, "status", "hardware", "nics"), fmt.Sprintf(`[{"ip":%q,"mac":%[3]q},{"ip":%[2]q,"mac":%[3]q}]`, static4, static6, domain.MAC))
+	lab.Equal(s, host.Field(s, "status", "hardware", "nics"),
+		fmt.Sprintf(`[{"ip":%q,"mac":%[3]q},{"ip":%[2]q,"mac":%[3]q}]`, static4, static6, domain.MAC))
 }
 
 func TestCIClustersThatShareAHypervisor(t *testing.T) {
@@ -83,7 +85,8 @@ func TestStaticAddresses(t *testing.T) {
 	s.net.AddDNS(s, s.net.IP(3), s.full(s.name("b")))
 	s.run("--host", stated.MAC+"="+s.name("a")+","+s.net.IP(2), "--allow-address", s.net.IP(6))
 	s.approves(lab.Client(s.name("b")), inDNS.Name, "from a DNS entry")
-	s.approves(lab.Serving(s.name("a"), s.net.IP(2), s.net.IP(6)), stated.Name, "is from --host", "is from --allow-address")
+	s.approves(lab.Serving(s.name("a"), s.net.IP(2), s.net.IP(6)), stated.Name, "is from --host",
+		"is from --allow-address")
 	s.refuses(lab.Serving(s.name("b"), s.net.IP(2)), "ForeignAddress", "given by --host")
 }
 
@@ -99,7 +102,8 @@ func TestGuestsOnAHostBridge(t *testing.T) {
 			s.net.Metal().DHCP(s, s.name("printer"))
 
 			s.daemon = shared.Run(s, nil, "--network", s.net.Bridge)
-			csr := s.refuses(lab.Serving(name, name, ip), "UnknownHost", "libvirt has no leases on "+s.net.Bridge, "--leases FILE")
+			csr := s.refuses(lab.Serving(name, name, ip), "UnknownHost", "libvirt has no leases on "+s.net.Bridge,
+				"--leases FILE")
 			_, stderr := s.command(0, "hosts", "--network", s.net.Bridge)
 			lab.Contains(s, stderr, "libvirt has no leases on "+s.net.Bridge)
 			s.daemon.Stop(s)
@@ -140,5 +144,6 @@ func TestModularSocketsWithoutRoot(t *testing.T) {
 
 	must(os.Chmod("/run/libvirt/virtqemud-sock-ro", 0o660))
 	_, stderr := hosts(1)
-	lab.Contains(s, stderr, "virtqemud-sock-ro: permission denied", "members of the group root", "its mode is 0600", "no socket at /run/libvirt/libvirt-sock-ro")
+	lab.Contains(s, stderr, "virtqemud-sock-ro: permission denied", "members of the group root", "its mode is 0600",
+		"no socket at /run/libvirt/libvirt-sock-ro")
 }

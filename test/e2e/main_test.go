@@ -121,7 +121,8 @@ func (s *scene) hosts(flags ...string) string {
 	s.Helper()
 	var lines []string
 	for _, h := range s.snapshot(0, append([]string{"hosts"}, flags...)...).Hosts {
-		lines = append(lines, strings.Join(strings.Fields(fmt.Sprint(h.Domain, " ", h.State, " ", h.MACs, " ", h.Addresses, " ", h.Name)), " "))
+		lines = append(lines, strings.Join(
+			strings.Fields(fmt.Sprint(h.Domain, " ", h.State, " ", h.MACs, " ", h.Addresses, " ", h.Name)), " "))
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "\n")

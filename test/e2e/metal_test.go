@@ -47,7 +47,8 @@ dhcp-hostsfile=$DIR/lab.hosts
 func serveISC(s *scene, reserved *lab.Domain) (leases, configs []string) {
 	dir := s.TempDir()
 	s.config(dir, "hosts4", reserved, `host $NAME { hardware ethernet $MAC; fixed-address $IP4; }`)
-	s.config(dir, "hosts6", reserved, `host $NAME { host-identifier option dhcp6.client-id 00:03:00:01:$MAC; fixed-address6 $IP6; }`)
+	s.config(dir, "hosts6", reserved,
+		`host $NAME { host-identifier option dhcp6.client-id 00:03:00:01:$MAC; fixed-address6 $IP6; }`)
 	for _, family := range []struct{ n, subnet string }{
 		{"4", `option domain-name "$DOMAIN"; subnet $NET4 netmask 255.255.255.240 { range $FROM4 $TO4; }`},
 		{"6", `subnet6 $NET6/64 { range6 $FROM6 $TO6; }`},
@@ -65,8 +66,11 @@ func serveISC(s *scene, reserved *lab.Domain) (leases, configs []string) {
 func serveKea(s *scene, reserved *lab.Domain) (leases, configs []string) {
 	dir := s.TempDir()
 	s.config(dir, "hosts4", reserved, `{"hw-address": "$MAC", "ip-address": "$IP4", "hostname": "$NAME.$DOMAIN"}`)
-	s.config(dir, "hosts6", reserved, `{"duid": "00:03:00:01:$MAC", "ip-addresses": ["$IP6"], "hostname": "$NAME.$DOMAIN"}`)
-	for _, family := range []struct{ n, length, more string }{{"4", "28", ""}, {"6", "64", `"server-id": {"type": "LL", "persist": false},`}} {
+	s.config(dir, "hosts6", reserved,
+		`{"duid": "00:03:00:01:$MAC", "ip-addresses": ["$IP6"], "hostname": "$NAME.$DOMAIN"}`)
+	for _, family := range []struct{ n, length, more string }{
+		{"4", "28", ""}, {"6", "64", `"server-id": {"type": "LL", "persist": false},`},
+	} {
 		config := s.config(dir, "kea.conf"+family.n, reserved, strings.ReplaceAll(`{"Dhcp%": {`+family.more+`
 	// The reservation is in a file of its own.
 	"interfaces-config": {"interfaces": ["eth0"]},
@@ -105,7 +109,8 @@ func TestBareMetal(t *testing.T) {
 
 			name := s.name("reserved")
 			lab.Equal(s, reserved.DHCP(s, "")+" "+reserved.DHCP6(s), s.net.IP(2)+" "+s.net.IP6(2))
-			s.approves(lab.Serving(name, name, s.full(name), s.net.IP(2), s.net.IP6(2)), "host "+reserved.MAC, "from its reservation")
+			s.approves(lab.Serving(name, name, s.full(name), s.net.IP(2), s.net.IP6(2)), "host "+reserved.MAC,
+				"from its reservation")
 
 			late := s.refuses(lab.Client(s.name("dynamic")), "UnknownHost", "--host MAC=")
 			ip, ip6 := dynamic.DHCP(s, s.name("Dynamic")), dynamic.DHCP6(s)
@@ -122,7 +127,10 @@ func TestBareMetal(t *testing.T) {
 			lab.Contains(s, s.hosts(flags...),
 				fmt.Sprintf("unknown [%s] [%s %s] %s", reserved.MAC, s.net.IP(2), s.net.IP6(2), name),
 				fmt.Sprintf("unknown [%s] [%s %s] %s", dynamic.MAC, ip, ip6, s.name("dynamic")))
-			if odd := s.daemon.Lines(func(l lab.Line) bool { return l.Level != "info" && strings.Contains(l.Msg, filepath.Dir(configs[0])) }); len(odd) > 0 {
+			odd := s.daemon.Lines(func(l lab.Line) bool {
+				return l.Level != "info" && strings.Contains(l.Msg, filepath.Dir(configs[0]))
+			})
+			if len(odd) > 0 {
 				t.Errorf("the server's own files gave trouble: %+v", odd)
 			}
 		})
@@ -141,19 +149,22 @@ func TestBareMetalHostGivesTheMachineAndItsPower(t *testing.T) {
 kind: BareMetalHost
 metadata: {namespace: %s, name: %s}
 spec: {online: false, bootMACAddress: %q}
-status: {errorMessage: none, operationalStatus: OK, poweredOn: false, provisioning: {ID: id, state: provisioned}}`, lab.MachineNamespace, name, metal.MAC)
+status: {errorMessage: none, operationalStatus: OK, poweredOn: false, provisioning: {ID: id, state: provisioned}}`,
+		lab.MachineNamespace, name, metal.MAC)
 	s.pending(csr, "HostOff", "power on its BareMetalHost")
 	host.PatchStatus(s, "operator", "{poweredOn: true}")
 	s.approved(csr, "host "+metal.MAC+" is running")
 	s.says(host, "wrote addresses")
-	lab.Equal(s, host.Field(s, "status", "hardware"), fmt.Sprintf(`{"hostname":%q,"nics":[{"ip":%q,"mac":%q}]}`, name, ip, metal.MAC))
+	lab.Equal(s, host.Field(s, "status", "hardware"),
+		fmt.Sprintf(`{"hostname":%q,"nics":[{"ip":%q,"mac":%q}]}`, name, ip, metal.MAC))
 }
 
 func TestLibvirtsStatusFileWithoutLibvirt(t *testing.T) {
 	s := parallelScene(t)
 	metal := s.net.Metal()
 	ip, ip6 := metal.DHCP(s, s.name("metal")), metal.DHCP6(s)
-	lab.Equal(s, s.hosts("--libvirt", "none", "--leases", s.net.LeaseFile()), fmt.Sprintf("unknown [%s] [%s %s] %s", metal.MAC, ip, ip6, s.name("metal")))
+	lab.Equal(s, s.hosts("--libvirt", "none", "--leases", s.net.LeaseFile()),
+		fmt.Sprintf("unknown [%s] [%s %s] %s", metal.MAC, ip, ip6, s.name("metal")))
 }
 
 func TestALeaseFileThatIsRewritten(t *testing.T) {
@@ -180,7 +191,8 @@ func TestALeaseFileThatIsRewritten(t *testing.T) {
 		time.Sleep(700 * time.Millisecond)
 		lab.WriteFile(s, path, whole)
 		s.approved(steady)
-		if lines := s.daemon.Lines(func(l lab.Line) bool { return l.CSR == steady.Name && l.Reason == "UnknownHost" }); len(lines) > 0 {
+		lines := s.daemon.Lines(func(l lab.Line) bool { return l.CSR == steady.Name && l.Reason == "UnknownHost" })
+		if len(lines) > 0 {
 			t.Errorf("with %q, the host was gone for a moment: %+v", broken, lines)
 		}
 	}

@@ -14,7 +14,9 @@ import (
 
 func TestLinkLosesEveryPacket(t *testing.T) {
 	t.Parallel()
-	for link, line := range map[string]string{"libvirt": "waiting for the hosts", "API server": "waiting for the cluster"} {
+	for link, line := range map[string]string{
+		"libvirt": "waiting for the hosts", "API server": "waiting for the cluster",
+	} {
 		t.Run(link, func(t *testing.T) {
 			s := parallelScene(t)
 			doomed, doomedName := s.reserved("doomed", 2)
@@ -24,7 +26,8 @@ func TestLinkLosesEveryPacket(t *testing.T) {
 			s.approves(lab.Client(doomedName))
 
 			mend := relays[link].Drop(s, 1)
-			stopped, overtaken, good := shared.File(s, lab.Client(doomedName)), shared.File(s, lab.Client(joinerName)), shared.File(s, lab.Client(name))
+			stopped, overtaken, good := shared.File(s, lab.Client(doomedName)), shared.File(s, lab.Client(joinerName)),
+				shared.File(s, lab.Client(name))
 			s.logs(line)
 			doomed.Stop(s)
 			shared.Node(s, joinerName, joiner.UUID)

@@ -23,17 +23,24 @@ func TestBadRequestsForAGoodHost(t *testing.T) {
 		request         lab.Request
 		reason, message string
 	}{
-		"organisation": {change(lab.Client(name), func(r *lab.Request) { r.Organization = "system:masters" }), "Malformed", "organisation"},
-		"client SAN":   {change(lab.Client(name), func(r *lab.Request) { r.SANs = []string{name} }), "Malformed", "alternative name"},
-		"no SAN":       {lab.Serving(name), "Malformed", "needs a DNS name"},
-		"upper case":   {lab.Client(strings.ToUpper(name)), "Malformed", "lower-case"},
-		"usages": {change(lab.Serving(name, ip), func(r *lab.Request) { r.Usages = append(r.Usages, certificatesv1.UsageClientAuth) }),
+		"organisation": {change(lab.Client(name), func(r *lab.Request) { r.Organization = "system:masters" }),
+			"Malformed", "organisation"},
+		"client SAN": {change(lab.Client(name), func(r *lab.Request) { r.SANs = []string{name} }), "Malformed",
+			"alternative name"},
+		"no SAN":     {lab.Serving(name), "Malformed", "needs a DNS name"},
+		"upper case": {lab.Client(strings.ToUpper(name)), "Malformed", "lower-case"},
+		"usages": {change(lab.Serving(name, ip), func(r *lab.Request) {
+			r.Usages = append(r.Usages, certificatesv1.UsageClientAuth)
+		}),
 			"Malformed", "usages"},
-		"a node bootstraps another": {change(lab.Client(ten), func(r *lab.Request) { r.Token, r.User = "", "system:node:"+name }),
+		"a node bootstraps another": {change(lab.Client(ten), func(r *lab.Request) {
+			r.Token, r.User = "", "system:node:"+name
+		}),
 			"WrongRequester", "another node's"},
 		"a token asks to serve": {change(lab.Serving(name, ip), func(r *lab.Request) { r.Token = lab.KubeadmToken }),
 			"WrongRequester", "system:bootstrap:labtok"},
-		"worker-1 files as worker-10": {change(lab.Serving(ten, ten), func(r *lab.Request) { r.User = "system:node:" + name }),
+		"worker-1 files as worker-10": {change(lab.Serving(ten, ten),
+			func(r *lab.Request) { r.User = "system:node:" + name }),
 			"WrongRequester", "only system:node:" + ten},
 		"worker-1 asks for worker-10":    {lab.Serving(name, name, ten, ip), "ForeignName", ten},
 		"worker-1 asks for its address":  {lab.Serving(name, name, s.net.IP(3)), "ForeignAddress", "reserved for domain"},
@@ -206,7 +213,8 @@ func TestRequireReservation(t *testing.T) {
 	guest := s.vm("guest")
 	guest.DHCP(s, s.name("chosen"))
 	s.run("--require-reservation")
-	s.refuses(lab.Client(s.name("chosen")), "UnknownHost", "--require-reservation", "--host "+guest.Name+"="+s.name("chosen"))
+	s.refuses(lab.Client(s.name("chosen")), "UnknownHost", "--require-reservation",
+		"--host "+guest.Name+"="+s.name("chosen"))
 	s.approves(lab.Client(name))
 }
 

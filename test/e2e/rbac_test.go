@@ -22,7 +22,8 @@ func TestNarrowerRoles(t *testing.T) {
 	s := newScene(t)
 	observer, approver := s.accountFor("observer", "--dry-run"), s.accountFor("approver", "--patch-addresses=false")
 	patcher := s.accountFor("patcher", "--approve=false")
-	workload, management := s.accountFor("workload", "--for", "workload"), s.accountFor("management", "--for", "management")
+	workload, management := s.accountFor("workload", "--for", "workload"),
+		s.accountFor("management", "--for", "management")
 
 	domain := s.net.Run(s, s.name("worker")).Reserve(s, s.name("worker"), s.net.IP(2))
 	metal, _ := s.reserved("metal", 3)
@@ -34,14 +35,18 @@ func TestNarrowerRoles(t *testing.T) {
 			}
 		}
 		good, stranger = shared.File(s, signable(domain.Name)), shared.File(s, lab.Client(s.name("stranger")))
-		machine, host = shared.Machine(s, domain.Name, "{phase: Provisioning}"), shared.BareMetalHost(s, s.name("metal"), metal.MAC, "provisioned")
+		machine, host = shared.Machine(s, domain.Name, "{phase: Provisioning}"),
+			shared.BareMetalHost(s, s.name("metal"), metal.MAC, "provisioned")
 	}
 	// once returns what has been done, and the problems.
 	once := func(status int, kubeconfig string, flags ...string) (string, string) {
 		s.Helper()
-		snapshot := s.snapshot(status, slices.Concat([]string{"run", "--once", "--network", s.net.Name, "--kubeconfig", kubeconfig}, flags)...)
-		return fmt.Sprintf("approved %t, explained %t, patched %t %t", good.Approval(s).Reason != "", len(stranger.Events(s)) > 0,
-			machine.Field(s, "status", "addresses") != "null", host.Field(s, "status", "hardware") != "null"), strings.Join(snapshot.Problems, "\n")
+		snapshot := s.snapshot(status,
+			slices.Concat([]string{"run", "--once", "--network", s.net.Name, "--kubeconfig", kubeconfig}, flags)...)
+		return fmt.Sprintf("approved %t, explained %t, patched %t %t", good.Approval(s).Reason != "",
+				len(stranger.Events(s)) > 0,
+				machine.Field(s, "status", "addresses") != "null", host.Field(s, "status", "hardware") != "null"),
+			strings.Join(snapshot.Problems, "\n")
 	}
 	const nothing = "approved false, explained false, patched false false"
 	for _, c := range []struct {
@@ -51,15 +56,21 @@ func TestNarrowerRoles(t *testing.T) {
 		// refused is what fails with every job on.
 		refused []string
 	}{
-		{observer, []string{"--dry-run"}, nothing, []string{`"certificatesigningrequests/approval"`, `"machines/status"`, `"baremetalhosts/status"`}},
-		{approver, []string{"--patch-addresses=false"}, "approved true, explained true, patched false false", []string{`cannot list resource "hardwaredata"`}},
-		{patcher, []string{"--approve=false"}, "approved false, explained false, patched true true", []string{`"certificatesigningrequests/approval"`}},
-		{workload, []string{"--machines-kubeconfig", management}, "approved true, explained true, patched true true", []string{`cannot list resource "baremetalhosts"`}},
+		{observer, []string{"--dry-run"}, nothing, []string{
+			`"certificatesigningrequests/approval"`, `"machines/status"`, `"baremetalhosts/status"`,
+		}},
+		{approver, []string{"--patch-addresses=false"}, "approved true, explained true, patched false false",
+			[]string{`cannot list resource "hardwaredata"`}},
+		{patcher, []string{"--approve=false"}, "approved false, explained false, patched true true",
+			[]string{`"certificatesigningrequests/approval"`}},
+		{workload, []string{"--machines-kubeconfig", management}, "approved true, explained true, patched true true",
+			[]string{`cannot list resource "baremetalhosts"`}},
 	} {
 		reset()
 		done, problems := once(0, c.kubeconfig, c.flags...)
 		lab.Equal(s, done+problems, c.done)
-		s.doctor(0, append([]string{"--network", s.net.Name, "--kubeconfig", c.kubeconfig}, c.flags...)...).has("cluster permissions ok")
+		s.doctor(0, append([]string{"--network", s.net.Name, "--kubeconfig", c.kubeconfig}, c.flags...)...).
+			has("cluster permissions ok")
 
 		done, problems = once(1, c.kubeconfig)
 		lab.Contains(s, problems, c.refused...)

@@ -26,7 +26,8 @@ func (s *scene) entries(path, about string, count int) (found []snapshot.Entry) 
 		found = nil
 		for line := range strings.Lines(textOf(path)) {
 			var entry snapshot.Entry
-			if json.Unmarshal([]byte(line), &entry) == nil && entry.Version == 1 && (entry.CSR == about || strings.HasSuffix(entry.Object, "/"+about)) {
+			if json.Unmarshal([]byte(line), &entry) == nil && entry.Version == 1 &&
+				(entry.CSR == about || strings.HasSuffix(entry.Object, "/"+about)) {
 				found = append(found, entry)
 			}
 		}
@@ -62,12 +63,14 @@ func (s *scene) serves(url string, status int, parts ...string) {
 func TestAuditLogMetricsAndReport(t *testing.T) {
 	s := parallelScene(t)
 	dir, name := t.TempDir(), s.name("worker")
-	audit, leases, reportDir := filepath.Join(dir, "audit.jsonl"), filepath.Join(dir, "leases"), filepath.Join(dir, "report")
+	audit, leases, reportDir := filepath.Join(dir, "audit.jsonl"), filepath.Join(dir, "leases"),
+		filepath.Join(dir, "report")
 	s.run("--audit-log", audit, "--report-dir", reportDir, "--listen", "127.0.0.1:0", "--leases", leases)
 	_, url, _ := strings.Cut(s.logs("serving metrics").Msg, " at ")
 	s.serves(url+"/readyz", http.StatusServiceUnavailable, leases)
 	s.serves(url+"/healthz", http.StatusOK)
-	s.serves(url+"/metrics", http.StatusOK, `nodevouch_source_up{source="`+leases+`"} 0`, `nodevouch_source_up{source="libvirt at qemu:///system"} 1`)
+	s.serves(url+"/metrics", http.StatusOK, `nodevouch_source_up{source="`+leases+`"} 0`,
+		`nodevouch_source_up{source="libvirt at qemu:///system"} 1`)
 	lab.WriteFile(s, leases, "")
 	s.serves(url+"/readyz", http.StatusOK)
 	_, stderr := s.command(1, "run", "--listen", strings.TrimPrefix(url, "http://"))
@@ -76,9 +79,11 @@ func TestAuditLogMetricsAndReport(t *testing.T) {
 	csr := s.refuses(lab.Client(name), "UnknownHost")
 	domain := s.net.Define(s, lab.Domain{Name: name}).Reserve(s, name, s.net.IP(2))
 	s.pending(csr, "HostOff")
-	s.serves(url+"/metrics", http.StatusOK, `nodevouch_csrs_pending{reason="HostOff"} 1`, `nodevouch_approvals_total{kind="client"} 0`)
+	s.serves(url+"/metrics", http.StatusOK, `nodevouch_csrs_pending{reason="HostOff"} 1`,
+		`nodevouch_approvals_total{kind="client"} 0`)
 	entries := s.entries(audit, csr.Name, 2)
-	lab.Equal(s, entries[0].Event+" "+entries[0].Reason+" "+entries[1].Reason+" "+entries[1].Evidence.Hosts[0].State, "pending UnknownHost HostOff off")
+	lab.Equal(s, entries[0].Event+" "+entries[0].Reason+" "+entries[1].Reason+" "+entries[1].Evidence.Hosts[0].State,
+		"pending UnknownHost HostOff off")
 
 	// As logrotate does, with no signal.
 	if err := os.Rename(audit, audit+".1"); err != nil {
@@ -88,17 +93,21 @@ func TestAuditLogMetricsAndReport(t *testing.T) {
 	domain.Start(s)
 	s.approved(csr)
 	approval, patch := s.entries(audit, csr.Name, 1)[0], s.entries(audit, machine.Name, 1)[0]
-	lab.Equal(s, fmt.Sprint(approval.Event, approval.Evidence.Hosts[0].UUID, approval.Evidence.Requester, len(approval.Evidence.Checks)),
+	lab.Equal(s, fmt.Sprint(approval.Event, approval.Evidence.Hosts[0].UUID, approval.Evidence.Requester,
+		len(approval.Evidence.Checks)),
 		fmt.Sprint("approved", domain.UUID, "system:bootstrap:labtok", 7))
 	lab.Contains(s, patch.Event+patch.Before+patch.After, "patched[][InternalIP:"+s.net.IP(2))
-	s.serves(url+"/metrics", http.StatusOK, `nodevouch_csrs_pending{reason="HostOff"} 0`, `nodevouch_approvals_total{kind="client"} 1`,
-		`nodevouch_time_to_approval_seconds_count{kind="client"} 1`, `nodevouch_patches_total{kind="Machine"} 1`, `nodevouch_cluster_up{cluster="nodes"} 1`)
+	s.serves(url+"/metrics", http.StatusOK, `nodevouch_csrs_pending{reason="HostOff"} 0`,
+		`nodevouch_approvals_total{kind="client"} 1`,
+		`nodevouch_time_to_approval_seconds_count{kind="client"} 1`, `nodevouch_patches_total{kind="Machine"} 1`,
+		`nodevouch_cluster_up{cluster="nodes"} 1`)
 
 	for _, file := range []string{"summary.txt", "snapshot.json"} {
 		_ = os.Remove(filepath.Join(reportDir, file))
 	}
 	s.daemon.Stop(s)
 	s.entries(filepath.Join(reportDir, "audit.jsonl"), csr.Name, 3)
-	lab.Contains(s, textOf(filepath.Join(reportDir, "summary.txt")), "Timeline of "+name, "client CSR "+csr.Name+" pending: HostOff")
+	lab.Contains(s, textOf(filepath.Join(reportDir, "summary.txt")), "Timeline of "+name,
+		"client CSR "+csr.Name+" pending: HostOff")
 	lab.Contains(s, s.look(0, "explain", name, "--from", reportDir), domain.UUID, csr.Name, "approved")
 }

@@ -16,11 +16,13 @@ func TestSeveralHypervisors(t *testing.T) {
 	var names []string
 	for i, on := range []lab.Hypervisor{{}, overTLS, overSSH} {
 		names = append(names, s.name(fmt.Sprint("worker-", i)))
-		s.net.Define(s, lab.Domain{Name: fmt.Sprint(s.net.Name, "_", i), OnBridge: true, On: on}).Start(s).Reserve(s, names[i], s.net.IP(2+i))
+		s.net.Define(s, lab.Domain{Name: fmt.Sprint(s.net.Name, "_", i), OnBridge: true, On: on}).Start(s).
+			Reserve(s, names[i], s.net.IP(2+i))
 	}
 	s.vm("guest").DHCP(s, s.name("guest"))
 	s.daemon = shared.Run(s, nil, "--network", s.net.Bridge, "--libvirt", lab.LibvirtTCP, "--libvirt", overTLS.TLS,
-		"--libvirt", fmt.Sprintf("%skeyfile=%s&known_hosts=%s&socket=%s/libvirt-sock", sshd.URL, sshd.Key, sshd.KnownHosts, overSSH.Dir))
+		"--libvirt", fmt.Sprintf("%skeyfile=%s&known_hosts=%s&socket=%s/libvirt-sock", sshd.URL, sshd.Key,
+			sshd.KnownHosts, overSSH.Dir))
 	for i, name := range names {
 		s.approves(lab.Serving(name, name, s.net.IP(2+i)), fmt.Sprint(s.net.Name, "_", i))
 	}

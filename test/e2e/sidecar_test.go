@@ -24,7 +24,8 @@ func (s *scene) daemonOf(cmd *exec.Cmd) (pid int) {
 	lab.Eventually(s, "the daemon's process", func() bool {
 		procs, _ := filepath.Glob("/proc/[0-9]*")
 		for _, proc := range procs {
-			if strings.Contains(textOf(proc+"/status"), fmt.Sprintf("\nPPid:\t%d\n", cmd.Process.Pid)) && strings.Contains(textOf(proc+"/cmdline"), "--beside-command") {
+			if strings.Contains(textOf(proc+"/status"), fmt.Sprintf("\nPPid:\t%d\n", cmd.Process.Pid)) &&
+				strings.Contains(textOf(proc+"/cmdline"), "--beside-command") {
 				pid, _ = strconv.Atoi(filepath.Base(proc))
 			}
 		}
@@ -56,7 +57,8 @@ func TestTroubleInTheDaemonNeverKillsTheCommand(t *testing.T) {
 	s := parallelScene(t)
 	_, name := s.reserved("worker", 2)
 	dir := t.TempDir()
-	cmd := s.beside(`trap 'echo got USR1' USR1; trap 'exit 3' TERM; echo started; while :; do sleep 0.1; done`, "--report-dir", dir)
+	cmd := s.beside(`trap 'echo got USR1' USR1; trap 'exit 3' TERM; echo started; while :; do sleep 0.1; done`,
+		"--report-dir", dir)
 	out := &lab.Output{}
 	log, logEnd, _ := os.Pipe()
 	if cmd.Stdout, cmd.Stderr = out, logEnd; cmd.Start() != nil {
@@ -83,13 +85,16 @@ func TestTroubleInTheDaemonNeverKillsTheCommand(t *testing.T) {
 func TestCtrlCReachesTheCommandOnceAndTheDaemonLast(t *testing.T) {
 	s := parallelScene(t)
 	_, name := s.reserved("worker", 2)
-	cmd := s.beside(`n=0; trap 'n=$((n+1)); echo cleaning up' INT; echo started; until read -r line; do :; done; exit $((10+n))`)
+	cmd := s.beside(
+		`n=0; trap 'n=$((n+1)); echo cleaning up' INT; echo started; until read -r line; do :; done; exit $((10+n))`)
 	keyboard, screen := lab.StartInTerminal(s, cmd)
 	screen.Shows(s, "started")
 	_, _ = io.WriteString(keyboard, "\x03")
 	screen.Shows(s, "cleaning up")
 	csr := shared.File(s, lab.Client(name))
-	lab.Eventually(s, "an approval during the clean-up", func() bool { return csr.Approval(s).Reason == "NodeVouchApproved" })
+	lab.Eventually(s, "an approval during the clean-up", func() bool {
+		return csr.Approval(s).Reason == "NodeVouchApproved"
+	})
 	_, _ = io.WriteString(keyboard, "done\n")
 	s.exits(cmd, 11, screen)
 }

@@ -66,7 +66,8 @@ func TestStatusAndWaitFollowANodeThroughEachStage(t *testing.T) {
 	lab.Contains(s, s.look(1, "wait", "--node", name, "--timeout", "2s"), "Timed out: 0 of 1 named node joined",
 		fmt.Sprintf("%s (domain %s): running and leased for ", name, domain.Name), " s, but has filed no CSR")
 	hosts := s.snapshot(0, "status", "--network", s.net.Name).Hosts
-	if h := hosts[0]; h.Started.IsZero() || h.Renewed.Before(h.Started.Truncate(time.Second)) || h.Renewed.After(time.Now()) {
+	h := hosts[0]
+	if h.Started.IsZero() || h.Renewed.Before(h.Started.Truncate(time.Second)) || h.Renewed.After(time.Now()) {
 		t.Errorf("it started at %s, and took its lease at %s", h.Started, h.Renewed)
 	}
 
@@ -104,14 +105,16 @@ func TestExplainLiveAndFromASnapshot(t *testing.T) {
 	elsewhere.Run(s, s.net.Name+"_lost").Reserve(s, lost, elsewhere.IP(2))
 	quoted := s.vm("it's")
 	s.net.Plant(s, lab.Lease{MAC: s.vm("rude").MAC, IP: s.net.IP(6), Name: "\x1b[2J'$(id)"}, time.Hour)
-	foreign, otherDomain := shared.File(s, lab.Serving(name, name, s.net.IP(3))), shared.File(s, lab.Client(name+".example.test"))
+	foreign, otherDomain := shared.File(s, lab.Serving(name, name, s.net.IP(3))),
+		shared.File(s, lab.Client(name+".example.test"))
 	shared.File(s, lab.Client(lost))
 
 	stored, _ := s.command(0, "status", "--network", s.net.Name, "-o", "json")
 	path := lab.WriteFile(s, t.TempDir()+"/snapshot.json", stored)
 	fix := fmt.Sprintf("--host %s=%s,%s", domain.Name, name, s.net.IP(3))
 	for asked, want := range map[string][]string{
-		foreign.Name:         {"is pending: ForeignAddress", "passed host", "FAILED addresses", fix, s.net.IP(2) + " (from its reservation)"},
+		foreign.Name: {"is pending: ForeignAddress", "passed host", "FAILED addresses", fix,
+			s.net.IP(2) + " (from its reservation)"},
 		quoted.Name:          {"running for ", "virsh console '" + s.net.Name + `_it'\''s'`},
 		domain.MAC:           {"Domain " + domain.Name, domain.UUID, foreign.Name},
 		otherDomain.Name:     {"Near miss: domain " + domain.Name, "--dns-domain example.test"},
@@ -119,7 +122,8 @@ func TestExplainLiveAndFromASnapshot(t *testing.T) {
 		s.net.Name + "_rude": {`Set aside "\x1b[2J'$(id)" (from its lease)`},
 	} {
 		lab.Contains(s, s.look(0, "explain", asked), want...)
-		lab.Contains(s, s.look(0, "explain", asked, "--from", path, "--kubeconfig", "/no/such", "--libvirt", "qemu:///system?socket=/no/such"), want...)
+		lab.Contains(s, s.look(0, "explain", asked, "--from", path, "--kubeconfig", "/no/such", "--libvirt",
+			"qemu:///system?socket=/no/such"), want...)
 	}
 	lab.Contains(s, s.look(1, "explain", "nobody"), "No CSR, node or domain is named nobody")
 	lab.Contains(s, s.look(0, append([]string{"explain", foreign.Name}, strings.Fields(fix)...)...), "passes every check")
@@ -139,10 +143,12 @@ func TestStatusAndWaitWithTheClusterAway(t *testing.T) {
 	domain, name := s.reserved("worker", 2)
 	away := lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", "https://"+s.net.IP(1)+":1", "token")
 	seen := s.snapshot(1, "status", "--kubeconfig", away)
-	if !slices.EqualFunc(seen.Hosts, []string{domain.Name}, func(h snapshot.Host, d string) bool { return h.Domain == d }) {
+	if !slices.EqualFunc(seen.Hosts, []string{domain.Name},
+		func(h snapshot.Host, d string) bool { return h.Domain == d }) {
 		t.Errorf("the API server's address shows the network, but got %+v", seen.Hosts)
 	}
-	lab.Contains(s, s.look(1, "status", "--kubeconfig", away), name+" "+domain.Name+" "+s.net.IP(2)+" running", "connection refused")
+	lab.Contains(s, s.look(1, "status", "--kubeconfig", away), name+" "+domain.Name+" "+s.net.IP(2)+" running",
+		"connection refused")
 
 	wait := shared.Command("wait", "--nodes", "1", "--kubeconfig", away)
 	out := s.background(wait)

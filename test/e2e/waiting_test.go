@@ -27,7 +27,8 @@ func TestWaitsForLibvirt(t *testing.T) {
 
 func TestHostDiesWhileLibvirtIsAway(t *testing.T) {
 	t.Parallel()
-	for how, stop := range map[string]func(*lab.Server, lab.T){"killed": (*lab.Server).Kill, "frozen": (*lab.Server).Freeze} {
+	for how, stop := range map[string]func(*lab.Server, lab.T){"killed": (*lab.Server).Kill,
+		"frozen": (*lab.Server).Freeze} {
 		t.Run(how, func(t *testing.T) {
 			s := parallelScene(t)
 			remote := shared.Hypervisor(s)
@@ -203,11 +204,14 @@ func TestBindingsRemovedForAWhile(t *testing.T) {
 	s.approves(lab.Client(doomedName))
 
 	mend := account.Forbid(s)
-	stopped, overtaken, good := shared.File(s, lab.Client(doomedName)), shared.File(s, lab.Client(joinerName)), shared.File(s, lab.Client(name))
+	stopped, overtaken, good := shared.File(s, lab.Client(doomedName)), shared.File(s, lab.Client(joinerName)),
+		shared.File(s, lab.Client(name))
 	for _, csr := range []lab.Object{stopped, overtaken, good} {
 		s.daemon.Leaves(s, csr, "StaleEvidence", "forbidden")
 	}
-	s.daemon.Await(s, "the refusal as an error", func(l lab.Line) bool { return l.Level == "error" && strings.Contains(l.Msg, "forbidden") })
+	s.daemon.Await(s, "the refusal as an error", func(l lab.Line) bool {
+		return l.Level == "error" && strings.Contains(l.Msg, "forbidden")
+	})
 	doomed.Stop(s)
 	overtaken.Age(s, time.Minute)
 	shared.Node(s, joinerName, joiner.UUID)
@@ -229,13 +233,16 @@ metadata: {namespace: default, name: weak}
 kind: ClusterRole
 metadata: {name: weak}
 rules:
-  - {apiGroups: ["", certificates.k8s.io], resources: [nodes, events, certificatesigningrequests], verbs: [list, watch, create]}
+  - apiGroups: ["", certificates.k8s.io]
+    resources: [nodes, events, certificatesigningrequests]
+    verbs: [list, watch, create]
 ---
 kind: ClusterRoleBinding
 metadata: {name: weak}
 roleRef: {kind: ClusterRole, name: weak}
 subjects: [{kind: ServiceAccount, namespace: default, name: weak}]`)
-	s.run("--kubeconfig", lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", lab.APIURL, shared.Token(s, account.Namespace, account.Name)))
+	s.run("--kubeconfig",
+		lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", lab.APIURL, shared.Token(s, account.Namespace, account.Name)))
 	client := s.refuses(lab.Client(name), "StaleEvidence", "cannot read node Leases", "forbidden")
 	serving := shared.File(s, lab.Serving(name, name))
 	lab.Equal(s, s.logs("passes every check, but cannot be approved").CSR, serving.Name)

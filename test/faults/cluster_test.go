@@ -22,7 +22,9 @@ func TestAPIServerAnswers429(t *testing.T) {
 
 	mend := account.Throttle(s)
 	c.file()
-	s.daemon.Await(s, "that it is throttled", func(l lab.Line) bool { return strings.Contains(strings.ToLower(l.Msg), "too many requests") })
+	s.daemon.Await(s, "that it is throttled", func(l lab.Line) bool {
+		return strings.Contains(strings.ToLower(l.Msg), "too many requests")
+	})
 	c.change()
 	time.Sleep(20 * time.Second)
 	c.good.IsUndecided(s)
@@ -111,7 +113,8 @@ func TestClusterReinstalled(t *testing.T) {
 	const master, worker, leftOver = "master-0", "worker-0", "worker-1"
 	install := func(net *lab.Network, names ...string) (workers []*lab.Domain) {
 		first := net.Run(s, net.Name+"_master").Reserve(s, master, net.IP(2))
-		s.cluster.Node(s, master, first.UUID, net.IP(2)).Patch(s, `metadata: {labels: {node-role.kubernetes.io/control-plane: "true"}}`)
+		s.cluster.Node(s, master, first.UUID, net.IP(2)).
+			Patch(s, `metadata: {labels: {node-role.kubernetes.io/control-plane: "true"}}`)
 		for i, name := range names {
 			workers = append(workers, net.Run(s, net.Name+"_"+name).Reserve(s, name, net.IP(3+i)))
 		}

@@ -61,7 +61,8 @@ func (s *scene) join(host *lab.Domain) lab.Object { return s.cluster.File(s, lab
 
 // run takes a later --kubeconfig in place of the cluster's own.
 func (s *scene) run(flags ...string) {
-	s.daemon = shared.Run(s, nil, append([]string{"--network", s.net.Name, "--kubeconfig", s.cluster.Kubeconfig}, flags...)...)
+	s.daemon = shared.Run(s, nil,
+		append([]string{"--network", s.net.Name, "--kubeconfig", s.cluster.Kubeconfig}, flags...)...)
 }
 
 func (s *scene) approved(csr lab.Object, evidence ...string) {

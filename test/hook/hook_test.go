@@ -63,7 +63,8 @@ func (c checkout) step(name string, want ...string) {
 	ctx, cancel := context.WithTimeout(c.Context(), 2*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "bash", "./"+name)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = c.dir, []string{"PATH=" + c.bin, "CLONE=" + c.clone, "KUBECONFIG=/production"}, time.Minute
+	cmd.Dir, cmd.Env, cmd.WaitDelay = c.dir,
+		[]string{"PATH=" + c.bin, "CLONE=" + c.clone, "KUBECONFIG=/production"}, time.Minute
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		c.Fatalf("%s: %v\n%s", name, err, out)
@@ -87,7 +88,8 @@ func (c checkout) called(want ...string) {
 
 const (
 	configured = "configured with the options ehuxB and the traps []"
-	ostest     = "NODEVOUCH_CONTEXT=admin NODEVOUCH_KUBECONFIG=DIR/ocp/ostest/auth/kubeconfig NODEVOUCH_NETWORK=ostestbm service install ostest"
+	ostest     = "NODEVOUCH_CONTEXT=admin NODEVOUCH_KUBECONFIG=DIR/ocp/ostest/auth/kubeconfig " +
+		"NODEVOUCH_NETWORK=ostestbm service install ostest"
 )
 
 var working = map[string]string{"sudo": passwordlessSudo, "nodevouch": recorder}
@@ -111,8 +113,9 @@ func TestTheRestOfTheConfigCounts(t *testing.T) {
 		"BAREMETAL_NETWORK_NAME=br0":                    strings.ReplaceAll(ostest, "ostestbm", "br0"),
 		"NODEVOUCH_NETWORK=br1":                         strings.ReplaceAll(ostest, "ostestbm", "br1"),
 		"NODEVOUCH_APPROVE=false; export HTTPS_PROXY=p": "HTTPS_PROXY=p NODEVOUCH_APPROVE=false " + ostest,
-		"NODEVOUCH_LIBVIRT=none":                        "NODEVOUCH_CONTEXT=admin " + kubeconfig + "NODEVOUCH_LIBVIRT=none service install ostest",
-		"mkdir -p ocp/ostest; : >ocp/ostest/hosts":      ostest + " --reservations ocp/ostest/hosts",
+		"NODEVOUCH_LIBVIRT=none": "NODEVOUCH_CONTEXT=admin " + kubeconfig +
+			"NODEVOUCH_LIBVIRT=none service install ostest",
+		"mkdir -p ocp/ostest; : >ocp/ostest/hosts": ostest + " --reservations ocp/ostest/hosts",
 		adopt: ostest,
 	} {
 		c := newCheckout(t, adopt+rest, working)
@@ -148,10 +151,13 @@ func TestTroubleNeverFailsAStep(t *testing.T) {
 }
 
 func TestAHangingInstallGoesOnByItself(t *testing.T) {
-	c := newCheckout(t, "exec 7>&1\n"+adopt, map[string]string{"sudo": passwordlessSudo, "nodevouch": "read -r <gate; echo late; echo finished >gate"})
+	c := newCheckout(t, "exec 7>&1\n"+adopt, map[string]string{
+		"sudo": passwordlessSudo, "nodevouch": "read -r <gate; echo late; echo finished >gate",
+	})
 	gate := c.dir + "/gate"
 	c.check(syscall.Mkfifo(gate, 0o600))
-	c.step("06_create_cluster.sh", "nodevouch: the install of the service is slow; going on without waiting for it", "created the cluster")
+	c.step("06_create_cluster.sh", "nodevouch: the install of the service is slow; going on without waiting for it",
+		"created the cluster")
 
 	// Without a reader this fails, and so shows that the install still runs.
 	release, err := os.OpenFile(gate, os.O_WRONLY|syscall.O_NONBLOCK, 0)

@@ -33,7 +33,8 @@ func TestBinaries(t *testing.T) {
 	for arch := range strings.SplitSeq(*arches, ",") {
 		t.Run(arch, func(t *testing.T) {
 			run, debName := onHost(t), strings.Replace(arch, "ppc64le", "ppc64el", 1)
-			binary, deb, rpm := artifact(t, "dist/nodevouch-linux-"+arch), artifact(t, "dist/*_"+debName+".deb"), artifact(t, "dist/*."+rpmNames[arch]+".rpm")
+			binary, deb, rpm := artifact(t, "dist/nodevouch-linux-"+arch), artifact(t, "dist/*_"+debName+".deb"),
+				artifact(t, "dist/*."+rpmNames[arch]+".rpm")
 			for _, path := range []string{binary, deb, rpm} {
 				contains(t, checked, filepath.Base(path)+": OK")
 			}
@@ -52,7 +53,8 @@ func TestBinaries(t *testing.T) {
 			run("cmp", binary, unpacked+"/usr/bin/nodevouch")
 			equal(t, run("dpkg-deb", "--field", deb, "Architecture"), debName)
 			contains(t, run("rpm", "--dbpath", t.TempDir(), "--checksig", rpm), "digests OK")
-			contains(t, run("rpm", "--dbpath", t.TempDir(), "-qp", "--queryformat", `%{ARCH}\n[%{FILEDIGESTS} %{FILENAMES}\n]`, rpm),
+			contains(t, run("rpm", "--dbpath", t.TempDir(), "-qp", "--queryformat",
+				`%{ARCH}\n[%{FILEDIGESTS} %{FILENAMES}\n]`, rpm),
 				rpmNames[arch]+"\n", strings.Fields(run("sha256sum", binary))[0]+" /usr/bin/nodevouch")
 
 			command := []string{binary}
@@ -74,10 +76,12 @@ type format struct {
 }
 
 var formats = map[string]format{
-	"deb": {"*_amd64.deb", []string{"dpkg", "--install"}, []string{"dpkg", "--verify", "nodevouch"}, []string{"dpkg", "--purge", "nodevouch"},
+	"deb": {"*_amd64.deb", []string{"dpkg", "--install"}, []string{"dpkg", "--verify", "nodevouch"},
+		[]string{"dpkg", "--purge", "nodevouch"},
 		[]string{"/usr/share/doc/nodevouch/copyright", "/usr/share/zsh/vendor-completions/_nodevouch"}},
 	// The root's rpm database is empty, so it does not know of /bin/sh.
-	"rpm": {"*.x86_64.rpm", []string{"rpm", "--upgrade", "--nodeps"}, []string{"rpm", "--verify", "--nodeps", "nodevouch"}, []string{"rpm", "--erase", "nodevouch"},
+	"rpm": {"*.x86_64.rpm", []string{"rpm", "--upgrade", "--nodeps"},
+		[]string{"rpm", "--verify", "--nodeps", "nodevouch"}, []string{"rpm", "--erase", "nodevouch"},
 		[]string{"/usr/share/licenses/nodevouch/LICENSE", "/usr/share/zsh/site-functions/_nodevouch"}},
 }
 
@@ -92,18 +96,24 @@ func TestInstalledFromAPackage(t *testing.T) {
 			doesItsJob(t, r.run, "nodevouch")
 
 			files := append(f.files, "/usr/bin/nodevouch", "/usr/share/fish/vendor_completions.d/nodevouch.fish",
-				"/usr/share/nodevouch/dev-scripts-hook.sh", "/usr/share/nodevouch/ci/nodevouch-commands.sh", "/usr/share/doc/nodevouch/docs/install.md")
+				"/usr/share/nodevouch/dev-scripts-hook.sh", "/usr/share/nodevouch/ci/nodevouch-commands.sh",
+				"/usr/share/doc/nodevouch/docs/install.md")
 			for _, path := range files {
 				if !r.has(path) {
 					t.Errorf("the package lacks %s", path)
 				}
 			}
-			contains(t, r.run("cat", "/usr/lib/systemd/system/nodevouch@.service"), "ExecStart=/usr/bin/nodevouch run --config /etc/nodevouch/%i.yaml")
-			contains(t, r.run("bash", "-c", "source /usr/share/bash-completion/completions/nodevouch; complete -p nodevouch"), "-F __start_nodevouch")
-			equal(t, r.run("sh", "-ec", "for page in /usr/share/man/man1/nodevouch*; do mandoc -T lint -W warning $page; done"), "")
-			contains(t, r.run("sh", "-c", `mandoc -T ascii /usr/share/man/man1/nodevouch-run.1.gz | sed 's/.\x08//g'`), "--kubeconfig FILE")
+			contains(t, r.run("cat", "/usr/lib/systemd/system/nodevouch@.service"),
+				"ExecStart=/usr/bin/nodevouch run --config /etc/nodevouch/%i.yaml")
+			contains(t, r.run("bash", "-c", "source /usr/share/bash-completion/completions/nodevouch; "+
+				"complete -p nodevouch"), "-F __start_nodevouch")
+			equal(t, r.run("sh", "-ec",
+				"for page in /usr/share/man/man1/nodevouch*; do mandoc -T lint -W warning $page; done"), "")
+			contains(t, r.run("sh", "-c", `mandoc -T ascii /usr/share/man/man1/nodevouch-run.1.gz | sed 's/.\x08//g'`),
+				"--kubeconfig FILE")
 			r.run("cp", "/usr/share/doc/nodevouch/configs/nodevouch.yaml", "/etc/nodevouch/lab.yaml")
-			contains(t, r.run("nodevouch", "hosts", "--config", "/etc/nodevouch/lab.yaml", "--network", shared.Main.Name, "-o", "json"), `"hosts": []`)
+			contains(t, r.run("nodevouch", "hosts", "--config", "/etc/nodevouch/lab.yaml", "--network",
+				shared.Main.Name, "-o", "json"), `"hosts": []`)
 
 			equal(t, calls(append(f.install, r.take(artifact(t, "next/"+f.pattern)))...), "")
 			equal(t, versionOf(t, r.run, "nodevouch").Version, nextVersion)
@@ -130,7 +140,8 @@ func TestPackagesRestartAndStopInstances(t *testing.T) {
 			r := newRoot(t)
 			calls := r.recordSystemctl()
 			equal(t, calls(append(f.install, r.take(artifact(t, "dist/"+f.pattern)))...), "daemon-reload")
-			equal(t, calls(append(f.install, r.take(artifact(t, "next/"+f.pattern)))...), "daemon-reload,try-restart nodevouch@*.service")
+			equal(t, calls(append(f.install, r.take(artifact(t, "next/"+f.pattern)))...),
+				"daemon-reload,try-restart nodevouch@*.service")
 			equal(t, calls(f.remove...), "stop nodevouch@*.service,daemon-reload")
 		})
 	}

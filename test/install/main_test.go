@@ -64,7 +64,8 @@ func buildAndRunAgain() error {
 		{"git", "clone", "--quiet", "file://" + module, clone},
 		{"make", "-C", clone, "build"},
 		// The flag is Go's default, which GOFLAGS may have changed.
-		{"env", "GOBIN=" + dir + "/gobin", "CGO_ENABLED=0", "go", "-C", clone, "install", "-buildvcs=auto", "./cmd/nodevouch"},
+		{"env", "GOBIN=" + dir + "/gobin", "CGO_ENABLED=0", "go", "-C", clone, "install", "-buildvcs=auto",
+			"./cmd/nodevouch"},
 	} {
 		if out, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
 			return fmt.Errorf("%s: %w\n%s", strings.Join(args, " "), err, out)
@@ -138,7 +139,8 @@ func doesItsJob(t *testing.T, run runner, command ...string) {
 	good, stray := shared.File(t, lab.Client(domain.Name)), shared.File(t, lab.Client(network.Name+"-stray"))
 
 	contains(t, run(append(command, "hosts", "--network", network.Name)...), domain.MAC, ip)
-	contains(t, run(append(command, "run", "--once", "--network", network.Name, "--kubeconfig", shared.Kubeconfig)...), "UnknownHost")
+	contains(t, run(append(command, "run", "--once", "--network", network.Name, "--kubeconfig", shared.Kubeconfig)...),
+		"UnknownHost")
 	equal(t, good.Approval(t).Reason, "NodeVouchApproved")
 	equal(t, stray.Field(t, "status", "conditions"), "null")
 	contains(t, machine.Field(t, "status", "addresses"), fmt.Sprintf(`{"address":%q,"type":"InternalIP"}`, ip))

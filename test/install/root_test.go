@@ -66,7 +66,8 @@ func (r root) has(path string) bool {
 // recordSystemctl puts a stand-in for systemctl into the root. It fails, as no
 // package may mind. The result runs a command, and returns its calls.
 func (r root) recordSystemctl() runner {
-	check(r.t, os.Chmod(lab.WriteFile(r.t, r.dir+"/usr/bin/systemctl", "#!/bin/sh\necho \"$*\" >>/mnt/calls\nexit 1\n"), 0o755))
+	check(r.t, os.Chmod(lab.WriteFile(r.t, r.dir+"/usr/bin/systemctl", "#!/bin/sh\necho \"$*\" >>/mnt/calls\nexit 1\n"),
+		0o755))
 	// Other packages' triggers would call it too.
 	check(r.t, os.RemoveAll(r.dir+"/var/lib/dpkg/triggers/File"))
 	return func(args ...string) string {

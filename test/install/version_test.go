@@ -40,7 +40,8 @@ func TestDistRefusesBadSettings(t *testing.T) {
 		"VERSION=":      "give the version",
 		"VERSION=next":  "not like v1.2.3",
 	} {
-		out, err := exec.Command("env", "ARCHES=amd64", "DIST="+t.TempDir(), "VERSION=v1.0.0", setting, "../../packaging/dist.sh").CombinedOutput()
+		out, err := exec.Command("env", "ARCHES=amd64", "DIST="+t.TempDir(), "VERSION=v1.0.0", setting,
+			"../../packaging/dist.sh").CombinedOutput()
 		if err == nil {
 			t.Errorf("%s passed", setting)
 		}

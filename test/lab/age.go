@@ -60,7 +60,8 @@ func (c *Cluster) Compact(t T) {
 	t.Helper()
 	list, err := c.resource("Namespace", "").List(context.Background(), metav1.ListOptions{})
 	check(t, err)
-	response, err := http.Post(etcdURL+"/v3/kv/compaction", "application/json", strings.NewReader(`{"revision": `+list.GetResourceVersion()+`}`))
+	response, err := http.Post(etcdURL+"/v3/kv/compaction", "application/json",
+		strings.NewReader(`{"revision": `+list.GetResourceVersion()+`}`))
 	check(t, err)
 	if check(t, response.Body.Close()); response.StatusCode != http.StatusOK {
 		t.Fatalf("etcd did not compact: %s", response.Status)

@@ -45,7 +45,8 @@ func buildShifted(module, work string) error {
 	); err != nil {
 		return err
 	}
-	build := exec.Command("go", "build", "-overlay", filepath.Join(work, "overlay.json"), "-o", filepath.Join(work, shiftedBinary), "./cmd/nodevouch")
+	build := exec.Command("go", "build", "-overlay", filepath.Join(work, "overlay.json"), "-o",
+		filepath.Join(work, shiftedBinary), "./cmd/nodevouch")
 	build.Dir, build.Env = module, append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build nodevouch with a clock that can be set: %w\n%s", err, out)
@@ -63,7 +64,8 @@ func (l *Lab) RunWithClock(t T, flags ...string) (*Nodevouch, Clock) {
 	check(t, err)
 	t.Cleanup(func() { _ = file.Close() })
 	cmd := l.runCommand(flags)
-	cmd.Path, cmd.Env = filepath.Join(filepath.Dir(cmd.Path), shiftedBinary), append(cmd.Env, "NODEVOUCH_TEST_CLOCK="+file.Name())
+	cmd.Path, cmd.Env = filepath.Join(filepath.Dir(cmd.Path), shiftedBinary),
+		append(cmd.Env, "NODEVOUCH_TEST_CLOCK="+file.Name())
 	return startDaemon(t, cmd, nil), Clock{file}
 }
 

@@ -82,8 +82,9 @@ func (c *Cluster) launchAPIServer(t T, port int) {
 	t.Helper()
 	pkiFile := func(name string) string { return filepath.Join(c.pki, name) }
 	c.admin = &rest.Config{
-		Host: fmt.Sprint("https://127.0.0.1:", port), BearerToken: rand.Text(), TLSClientConfig: rest.TLSClientConfig{CAFile: pkiFile("cacert.pem")},
-		QPS: -1, WarningHandler: rest.NoWarnings{},
+		Host: fmt.Sprint("https://127.0.0.1:", port), BearerToken: rand.Text(),
+		TLSClientConfig: rest.TLSClientConfig{CAFile: pkiFile("cacert.pem")},
+		QPS:             -1, WarningHandler: rest.NoWarnings{},
 	}
 	client, err := rest.HTTPClientFor(c.admin)
 	check(t, err)
@@ -91,11 +92,15 @@ func (c *Cluster) launchAPIServer(t T, port int) {
 		"--secure-port", fmt.Sprint(port), "--etcd-servers", etcdURL, "--etcd-prefix", c.etcdPrefix,
 		// With JSON in etcd, a test can age an object.
 		"--storage-media-type", "application/json",
-		"--advertise-address", apiAddress, "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "192.0.2.128/25",
-		"--tls-cert-file", pkiFile("servercert.pem"), "--tls-private-key-file", pkiFile("serverkey.pem"), "--client-ca-file", pkiFile("cacert.pem"),
+		"--advertise-address", apiAddress, "--endpoint-reconciler-type", "none", "--service-cluster-ip-range",
+		"192.0.2.128/25",
+		"--tls-cert-file", pkiFile("servercert.pem"), "--tls-private-key-file", pkiFile("serverkey.pem"),
+		"--client-ca-file", pkiFile("cacert.pem"),
 		"--service-account-issuer", APIURL,
-		"--service-account-key-file", pkiFile("serverkey.pem"), "--service-account-signing-key-file", pkiFile("serverkey.pem"),
-		"--token-auth-file", WriteFile(t, pkiFile(fmt.Sprint("tokens", port)), c.admin.BearerToken+",admin,admin,system:masters\n"),
+		"--service-account-key-file", pkiFile("serverkey.pem"), "--service-account-signing-key-file",
+		pkiFile("serverkey.pem"),
+		"--token-auth-file",
+		WriteFile(t, pkiFile(fmt.Sprint("tokens", port)), c.admin.BearerToken+",admin,admin,system:masters\n"),
 		"--enable-bootstrap-token-auth", "--authorization-mode", "Node,RBAC", "--enable-admission-plugins", "NodeRestriction")
 }
 
@@ -107,7 +112,8 @@ func (c *Cluster) setUp(t T, url string) {
 	c.create(t, render(t, "cluster.yaml", ""))
 	c.create(t, readFile(t, filepath.Join(os.Getenv(moduleVar), "configs", "rbac.yaml")))
 	c.InstallCRDs(t)
-	c.Kubeconfig = c.WriteKubeconfig(t, filepath.Join(dir, "kubeconfig-"+NewUUID()), url, c.Token(t, "kube-system", "nodevouch"))
+	c.Kubeconfig = c.WriteKubeconfig(t, filepath.Join(dir, "kubeconfig-"+NewUUID()), url,
+		c.Token(t, "kube-system", "nodevouch"))
 }
 
 // startSigner runs no other controller, so that nothing but nodevouch approves.
@@ -116,7 +122,8 @@ func (l *Lab) startSigner(t T, flags ...string) {
 	admin := WriteKubeconfig(t, filepath.Join(dir, "admin"), LoopbackAPIURL, l.admin.BearerToken)
 	l.signer = launch(t, nil, append([]string{"kube-controller-manager", "--kubeconfig", admin,
 		"--controllers", "csrsigning", "--leader-elect=false", "--secure-port", "0",
-		"--cluster-signing-cert-file", pkiFile("cacert.pem"), "--cluster-signing-key-file", pkiFile("cakey.pem")}, flags...)...)
+		"--cluster-signing-cert-file", pkiFile("cacert.pem"), "--cluster-signing-key-file", pkiFile("cakey.pem")},
+		flags...)...)
 }
 
 // SignFor makes the certificates that are signed while do runs last only so long.
@@ -136,7 +143,9 @@ func (l *Lab) RestartSigner(t T) {
 }
 
 // customKinds are those that the lab has minimal CRDs for.
-var customKinds = []string{"Machine", "BareMetalHost", "HardwareData", "ClusterMachine", "EgressIP", "HostSubnet", "Infrastructure"}
+var customKinds = []string{
+	"Machine", "BareMetalHost", "HardwareData", "ClusterMachine", "EgressIP", "HostSubnet", "Infrastructure",
+}
 
 // InstallCRDs installs the lab's own CRDs, or those in NODEVOUCH_TEST_CRDS.
 func (c *Cluster) InstallCRDs(t T) {

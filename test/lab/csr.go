@@ -78,7 +78,9 @@ func (l *Lab) File(t T, r Request) Object {
 func (c *Cluster) File(t T, r Request) Object {
 	t.Helper()
 	template := &x509.CertificateRequest{
-		Subject: pkix.Name{CommonName: "system:node:" + r.Node, Organization: []string{cmp.Or(r.Organization, "system:nodes")}},
+		Subject: pkix.Name{
+			CommonName: "system:node:" + r.Node, Organization: []string{cmp.Or(r.Organization, "system:nodes")},
+		},
 	}
 	for _, san := range r.SANs {
 		if ip := net.ParseIP(san); ip != nil {
@@ -111,7 +113,8 @@ func (c *Cluster) File(t T, r Request) Object {
 	}
 	client, err := dynamic.NewForConfig(config)
 	check(t, err)
-	_, err = client.Resource(resourceOf(csrKind)).Create(context.Background(), &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{})
+	_, err = client.Resource(resourceOf(csrKind)).
+		Create(context.Background(), &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{})
 	check(t, err)
 	t.Cleanup(o.Delete)
 	return o
@@ -138,7 +141,8 @@ func (c *Cluster) EveryCSR(t T) []certificatesv1.CertificateSigningRequest {
 
 // DeleteUnchanged deletes a CSR only if nothing has been written to it since it was listed.
 func (c *Cluster) DeleteUnchanged(csr certificatesv1.CertificateSigningRequest) {
-	_ = c.resource(csrKind, "").Delete(context.Background(), csr.Name, *metav1.NewRVDeletionPrecondition(csr.ResourceVersion))
+	_ = c.resource(csrKind, "").
+		Delete(context.Background(), csr.Name, *metav1.NewRVDeletionPrecondition(csr.ResourceVersion))
 }
 
 // Deny denies a CSR, as a person or another approver would.

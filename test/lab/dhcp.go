@@ -40,7 +40,8 @@ func (n *Network) plugIn(t T, mac string) (namespace string, unplug func()) {
 	name := fmt.Sprint("port", n.lab.serial.Add(1))
 	run(t, "ip", "netns", "add", name)
 	run(t, "ip", "netns", "exec", name, "sh", "-c", "echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad")
-	run(t, "ip", "link", "add", name, "master", n.Bridge, "up", "type", "veth", "peer", "name", "eth0", "address", mac, "netns", name)
+	run(t, "ip", "link", "add", name, "master", n.Bridge, "up", "type", "veth", "peer", "name", "eth0", "address", mac,
+		"netns", name)
 	run(t, "ip", "-n", name, "link", "set", "eth0", "up")
 	Eventually(t, "a link-local address", func() bool {
 		return strings.Contains(run(t, "ip", "-n", name, "-6", "address", "show", "-tentative"), "fe80:")
@@ -57,7 +58,9 @@ func (d *Domain) DHCP(t T, name string, udhcpcFlags ...string) string {
 	t.Helper()
 	port, unplug := d.Network.plugIn(t, d.MAC)
 	defer unplug()
-	args := []string{"ip", "netns", "exec", port, "busybox", "udhcpc", "-f", "-q", "-n", "-t", "30", "-T", "1", "-s", "/bin/true"}
+	args := []string{
+		"ip", "netns", "exec", port, "busybox", "udhcpc", "-f", "-q", "-n", "-t", "30", "-T", "1", "-s", "/bin/true",
+	}
 	if name != "" {
 		args = append(args, "-x", "hostname:"+name)
 	}
@@ -79,7 +82,8 @@ func (d *Domain) DHCP6(t T) string {
 		content, _ := os.ReadFile(leases)
 		match = leasedIPv6.FindSubmatch(content)
 		return match != nil
-	}, "ip", "netns", "exec", port, "dhclient", "-6", "-d", "-D", "LL", "--no-pid", "-sf", "/bin/true", "-cf", "/dev/null", "-lf", leases, "eth0").stop()
+	}, "ip", "netns", "exec", port, "dhclient", "-6", "-d", "-D", "LL", "--no-pid", "-sf", "/bin/true", "-cf",
+		"/dev/null", "-lf", leases, "eth0").stop()
 	return d.recorded(t, string(match[1]))
 }
 
@@ -87,7 +91,8 @@ func (d *Domain) DHCP6(t T) string {
 func (d *Domain) recorded(t T, ip string) string {
 	t.Helper()
 	Eventually(t, "libvirt to record the lease of "+d.Name, func() bool {
-		return d.Network.router != "" || slices.ContainsFunc(d.Network.Leases(t), func(l Lease) bool { return l.MAC == d.MAC && l.IP == ip })
+		return d.Network.router != "" ||
+			slices.ContainsFunc(d.Network.Leases(t), func(l Lease) bool { return l.MAC == d.MAC && l.IP == ip })
 	})
 	return ip
 }

@@ -84,7 +84,8 @@ func Decisions(t T, path string) []Decision {
 	var decisions []Decision
 	for line := range strings.Lines(readFile(t, path)) {
 		var d Decision
-		if err := json.Unmarshal([]byte(line), &d); err != nil || !strings.HasSuffix(line, "\n") || d.Version == 0 || d.Time.IsZero() || d.Event == "" {
+		err := json.Unmarshal([]byte(line), &d)
+		if err != nil || !strings.HasSuffix(line, "\n") || d.Version == 0 || d.Time.IsZero() || d.Event == "" {
 			t.Fatalf("line %d of %s is no whole record: %q", len(decisions)+1, path, line)
 		}
 		decisions = append(decisions, d)
@@ -102,7 +103,8 @@ var outageEnd = regexp.MustCompile(`^the (cluster is|hosts are) back after `)
 func (n *Nodevouch) Story(mark int) []string {
 	var story []string
 	for _, l := range n.Lines(Saying(""))[mark:] {
-		if l.CSR == "" && l.Object == "" && (l.Level != "info" || outageEnd.MatchString(l.Msg) || strings.Contains(l.Msg, "waiting for ")) {
+		if l.CSR == "" && l.Object == "" &&
+			(l.Level != "info" || outageEnd.MatchString(l.Msg) || strings.Contains(l.Msg, "waiting for ")) {
 			story = append(story, l.Msg)
 		}
 	}
@@ -114,13 +116,16 @@ func (n *Nodevouch) Story(mark int) []string {
 func (n *Nodevouch) ToldOneOutage(t T, mark int, what string, reminders int) {
 	t.Helper()
 	poll(func() bool { return slices.ContainsFunc(n.Story(mark), outageEnd.MatchString) })
-	want := regexp.MustCompile(fmt.Sprintf(`^(waiting for %[1]s: .*\n){1,3}(still waiting for %[1]s.*\n){%[2]d}(waiting for %[1]s: .*\n){0,2}%[1]s (is|are) back after .*$`, what, reminders))
+	want := regexp.MustCompile(fmt.Sprintf(`^(waiting for %[1]s: .*\n){1,3}(still waiting for `+
+		`%[1]s.*\n){%[2]d}(waiting for %[1]s: .*\n){0,2}%[1]s (is|are) back after .*$`, what, reminders))
 	story := n.Story(mark)
 	// What is back may bring warnings of its own.
-	for len(story) > 0 && !outageEnd.MatchString(story[len(story)-1]) && !strings.Contains(story[len(story)-1], "waiting for ") {
+	for len(story) > 0 && !outageEnd.MatchString(story[len(story)-1]) &&
+		!strings.Contains(story[len(story)-1], "waiting for ") {
 		story = story[:len(story)-1]
 	}
-	if text := strings.Join(story, "\n"); !want.MatchString(text) || len(slices.Compact(slices.Sorted(slices.Values(story)))) < len(story) {
+	text := strings.Join(story, "\n")
+	if !want.MatchString(text) || len(slices.Compact(slices.Sorted(slices.Values(story)))) < len(story) {
 		t.Fatalf("want one outage of %s, with %d reminders and no line twice, but got:\n%s", what, reminders, text)
 	}
 }

@@ -17,7 +17,8 @@ import (
 // guestModules are in the order in which they must be loaded. A kernel may
 // have any of them built in.
 var guestModules = []string{
-	"virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci", "failover", "net_failover", "virtio_net",
+	"virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci", "failover",
+	"net_failover", "virtio_net",
 	"virtio_blk",
 }
 
@@ -90,7 +91,8 @@ func buildInitramfs(t T, archive string) {
 		}
 	}
 	modules := copyModules(t, filepath.Join(root, "modules"))
-	check(t, os.Chmod(WriteFile(t, filepath.Join(root, "init"), render(t, "guest-init.sh", strings.Join(modules, " "))), 0o755))
+	check(t, os.Chmod(WriteFile(t, filepath.Join(root, "init"), render(t, "guest-init.sh", strings.Join(modules, " "))),
+		0o755))
 	check(t, os.Chmod(WriteFile(t, filepath.Join(root, "bin/on-lease"), render(t, "guest-on-lease.sh", "")), 0o755))
 	for name, path := range map[string]string{
 		"guest-kubelet.yaml":    "etc/kubelet.yaml",
@@ -126,7 +128,8 @@ func ServesTLS(t T, name, ip string) bool {
 	t.Helper()
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(readFile(t, pkiFile("cacert.pem"))))
-	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: 5 * time.Second}, "tcp", net.JoinHostPort(ip, "10250"), &tls.Config{RootCAs: roots})
+	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: 5 * time.Second}, "tcp", net.JoinHostPort(ip, "10250"),
+		&tls.Config{RootCAs: roots})
 	if err != nil {
 		return false
 	}

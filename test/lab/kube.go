@@ -147,10 +147,12 @@ func (c *Cluster) create(t T, manifest string) []Object {
 func (c *Cluster) Token(t T, namespace, account string) string {
 	t.Helper()
 	request := &unstructured.Unstructured{}
-	request.SetGroupVersionKind(schema.GroupVersionKind{Group: "authentication.k8s.io", Version: "v1", Kind: "TokenRequest"})
+	request.SetGroupVersionKind(schema.GroupVersionKind{Group: "authentication.k8s.io", Version: "v1",
+		Kind: "TokenRequest"})
 	request.SetName(account)
 	check(t, unstructured.SetNestedField(request.Object, int64(24*time.Hour/time.Second), "spec", "expirationSeconds"))
-	reply, err := c.resource("ServiceAccount", namespace).Create(context.Background(), request, metav1.CreateOptions{}, "token")
+	reply, err := c.resource("ServiceAccount", namespace).
+		Create(context.Background(), request, metav1.CreateOptions{}, "token")
 	check(t, err)
 	token, _, _ := unstructured.NestedString(reply.Object, "status", "token")
 	return token
@@ -177,7 +179,8 @@ func (o Object) patch(t T, manager, fields string, subresource ...string) {
 	t.Helper()
 	patch, err := yaml.ToJSON([]byte(fields))
 	check(t, err)
-	_, err = o.api().Patch(context.Background(), o.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: manager}, subresource...)
+	_, err = o.api().Patch(context.Background(), o.Name, types.MergePatchType, patch,
+		metav1.PatchOptions{FieldManager: manager}, subresource...)
 	check(t, err)
 }
 

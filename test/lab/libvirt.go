@@ -123,7 +123,9 @@ func (d *Domain) Crash(t T) {
 // AwaitOff waits until libvirtd says that the domain is shut off.
 func (d *Domain) AwaitOff(t T) {
 	t.Helper()
-	Eventually(t, d.Name+" to be off", func() bool { return strings.Contains(run(t, virsh(d.On.local, "domstate", d.UUID)...), "shut off") })
+	Eventually(t, d.Name+" to be off", func() bool {
+		return strings.Contains(run(t, virsh(d.On.local, "domstate", d.UUID)...), "shut off")
+	})
 }
 
 // Delete removes the domain. Its leases stay.

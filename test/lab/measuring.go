@@ -26,7 +26,9 @@ type etcdRange struct {
 }
 
 // csrKeys ends at '0', the character after '/'.
-var csrKeys = etcdRange{Key: []byte("/registry/certificatesigningrequests/"), End: []byte("/registry/certificatesigningrequests0")}
+var csrKeys = etcdRange{
+	Key: []byte("/registry/certificatesigningrequests/"), End: []byte("/registry/certificatesigningrequests0"),
+}
 
 // SaveCSRs copies all CSRs out of etcd.
 func (l *Lab) SaveCSRs(t T) SavedCSRs {

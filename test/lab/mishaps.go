@@ -28,13 +28,15 @@ func CertificateUntil(t T, user string, until time.Time) (certFile, keyFile stri
 	key := newKey(t)
 	cert, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		Subject: pkix.Name{CommonName: user}, NotBefore: time.Now().AddDate(0, 0, -20), NotAfter: until,
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	}, ca.Leaf, key.Public(), ca.PrivateKey)
 	check(t, err)
 	der, err := x509.MarshalECPrivateKey(key)
 	check(t, err)
 	base := pkiFile(NewUUID())
-	return WriteFile(t, base+".crt", encodePEM("CERTIFICATE", cert)), WriteFile(t, base+".key", encodePEM("EC PRIVATE KEY", der))
+	return WriteFile(t, base+".crt", encodePEM("CERTIFICATE", cert)),
+		WriteFile(t, base+".key", encodePEM("EC PRIVATE KEY", der))
 }
 
 var tokenExpiry = regexp.MustCompile(`"exp":\d+`)

@@ -42,7 +42,8 @@ func (l *Lab) IPv6Network(t T, name string) *Network {
 func (l *Lab) borrowSubnets(t T, name string) *Network {
 	i := <-l.subnets
 	t.Cleanup(func() { l.subnets <- i })
-	return l.newNetwork(name, fmt.Sprintf("%s.%d/28", []string{"198.51.100", "203.0.113"}[i/16], i%16*16), fmt.Sprintf("2001:db8:%x::/64", i+1))
+	return l.newNetwork(name, fmt.Sprintf("%s.%d/28", []string{"198.51.100", "203.0.113"}[i/16], i%16*16),
+		fmt.Sprintf("2001:db8:%x::/64", i+1))
 }
 
 func (l *Lab) newNetwork(name, v4, v6 string) *Network {
@@ -99,7 +100,8 @@ func (d *Domain) Reserve(t T, name, ip string) *Domain {
 // AddDNS gives an address its DNS names.
 func (n *Network) AddDNS(t T, ip string, names ...string) {
 	t.Helper()
-	n.update(t, "dns-host", fmt.Sprintf("<host ip='%s'><hostname>%s</hostname></host>", ip, strings.Join(names, "</hostname><hostname>")))
+	n.update(t, "dns-host",
+		fmt.Sprintf("<host ip='%s'><hostname>%s</hostname></host>", ip, strings.Join(names, "</hostname><hostname>")))
 }
 
 func (n *Network) update(t T, section, xml string, more ...string) {

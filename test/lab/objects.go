@@ -33,7 +33,8 @@ func (c *Cluster) BareMetalHost(t T, name, bootMAC, state string) Object {
 kind: BareMetalHost
 metadata: {namespace: %s, name: %s}
 spec: {online: true, bootMACAddress: %q}
-status: {errorMessage: none, operationalStatus: OK, poweredOn: true, provisioning: {ID: id, state: %q}}`, MachineNamespace, name, bootMAC, state)
+status: {errorMessage: none, operationalStatus: OK, poweredOn: true, provisioning: {ID: id, state: %q}}`,
+		MachineNamespace, name, bootMAC, state)
 }
 
 // Node registers a Node, as a kubelet on a machine with that UUID would.
@@ -55,7 +56,8 @@ func (c *Cluster) Heartbeat(t T, node string) Object {
 	lease := c.Object("Lease", corev1.NamespaceNodeLease, node)
 	body := fmt.Sprintf(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %s}, spec: {renewTime: %q}}`,
 		node, time.Now().UTC().Format(metav1.RFC3339Micro))
-	_, err := lease.api().Patch(context.Background(), node, types.ApplyPatchType, []byte(body), metav1.PatchOptions{FieldManager: "kubelet"})
+	_, err := lease.api().Patch(context.Background(), node, types.ApplyPatchType, []byte(body),
+		metav1.PatchOptions{FieldManager: "kubelet"})
 	check(t, err)
 	t.Cleanup(lease.Delete)
 	return lease

@@ -28,13 +28,19 @@ func encodePEM(kind string, der []byte) string {
 // WritePKI makes a CA, a servers' certificate and a client's, named as libvirt wants them.
 func WritePKI(t T, folder string) {
 	t.Helper()
-	ca := &x509.Certificate{Subject: pkix.Name{CommonName: "lab"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
+	ca := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "lab"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+	}
 	server := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "kube-apiserver"},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		IPAddresses: []net.IP{net.ParseIP("127.0.0.1"), net.ParseIP(apiAddress), net.ParseIP("2001:db8::1"), net.ParseIP(ServiceAddress)},
+		IPAddresses: []net.IP{
+			net.ParseIP("127.0.0.1"), net.ParseIP(apiAddress), net.ParseIP("2001:db8::1"), net.ParseIP(ServiceAddress),
+		},
 	}
-	client := &x509.Certificate{Subject: pkix.Name{CommonName: "libvirt client"}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+	client := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "libvirt client"}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}
 	caKey := newKey(t)
 	for _, pair := range []struct {
 		name string

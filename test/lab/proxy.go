@@ -45,7 +45,8 @@ func (c *Cluster) Proxy(t T, hooks Hooks) (kubeconfig string) {
 			return nil
 		},
 	})
-	server.EnableHTTP2, server.TLS, server.Config.ErrorLog = true, &tls.Config{Certificates: []tls.Certificate{cert}}, quiet
+	server.EnableHTTP2, server.TLS, server.Config.ErrorLog = true,
+		&tls.Config{Certificates: []tls.Certificate{cert}}, quiet
 	server.StartTLS()
 	t.Cleanup(func() {
 		server.CloseClientConnections()
@@ -57,7 +58,8 @@ func (c *Cluster) Proxy(t T, hooks Hooks) (kubeconfig string) {
 // KubeconfigFor returns a new kubeconfig like c.Kubeconfig, for another way to the API server.
 func (c *Cluster) KubeconfigFor(t T, server string) string {
 	t.Helper()
-	return c.WriteKubeconfig(t, filepath.Join(dir, NewUUID(), "kubeconfig"), server, c.Token(t, "kube-system", "nodevouch"))
+	return c.WriteKubeconfig(t, filepath.Join(dir, NewUUID(), "kubeconfig"), server,
+		c.Token(t, "kube-system", "nodevouch"))
 }
 
 // Gate holds up the approvals that pass a proxy.

@@ -61,7 +61,8 @@ func (l *Lab) SSH(t T) SSH {
 	check(t, err)
 	run(t, "install", sshd, home)
 	run(t, "chown", "-R", "65534", home)
-	serve(t, logs("Server listening"), "unshare", "--mount", "sh", "-ec", `mount --bind "$0" /etc/passwd; exec "$@"`, home+"/passwd",
+	serve(t, logs("Server listening"), "unshare", "--mount", "sh", "-ec", `mount --bind "$0" /etc/passwd; exec "$@"`,
+		home+"/passwd",
 		"setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups", home+"/sshd", "-D", "-e", "-f", "/dev/null",
 		"-h", home+"/host1", "-h", home+"/host2", "-o", fmt.Sprint("ListenAddress=127.0.0.1:", port),
 		"-o", "AuthorizedKeysFile="+home+"/user.pub", "-o", "StrictModes=no", "-o", "PidFile=none")

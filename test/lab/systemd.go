@@ -21,7 +21,8 @@ const shellPort = "2323"
 var (
 	systemdPrograms = []string{"bash", "busybox", "sudo", "setpriv", "timeout", "systemctl", "journalctl"}
 	systemdTree     = []string{
-		"/lib/systemd/systemd", "/lib/systemd/systemd-executor", "/lib/systemd/systemd-journald", "/lib/systemd/systemd-shutdown",
+		"/lib/systemd/systemd", "/lib/systemd/systemd-executor", "/lib/systemd/systemd-journald",
+		"/lib/systemd/systemd-shutdown",
 		"/lib/systemd/system/*.target", "/lib/systemd/system/systemd-reboot.service",
 		"/lib/systemd/system/systemd-journald.s*", "/lib/systemd/system/systemd-journald-dev-log.socket",
 		"/usr/libexec/sudo/sudoers.so", "/lib/*/security/pam_permit.so",
@@ -29,15 +30,18 @@ var (
 		"/lib/*/libseccomp.so.2", "/lib/*/libmount.so.1",
 	}
 	systemdFiles = map[string]string{
-		"etc/os-release":                 "ID=lab\n",
-		"etc/machine-id":                 strings.Repeat("1", 32) + "\n",
-		"etc/hostname":                   "localhost\n",
-		"etc/hosts":                      "127.0.0.1 localhost\n",
-		"etc/passwd":                     "root:x:0:0::/root:/bin/bash\nalice:x:1000:1000::/home/alice:/bin/bash\nbob:x:1001:1001::/home/bob:/bin/bash\n",
-		"etc/group":                      "root:x:0:\nalice:x:1000:\nbob:x:1001:\n",
-		"etc/sudoers":                    "Defaults env_reset, !use_pty\nALL ALL=(ALL) NOPASSWD: ALL\n",
-		"etc/pam.d/other":                "auth required pam_permit.so\naccount required pam_permit.so\nsession required pam_permit.so\n",
-		"etc/systemd/system/lab.service": "[Unit]\nAfter=systemd-journald.service\n[Service]\nExecStart=/bin/nc -ll -p " + shellPort + " -e /bin/bash\n",
+		"etc/os-release": "ID=lab\n",
+		"etc/machine-id": strings.Repeat("1", 32) + "\n",
+		"etc/hostname":   "localhost\n",
+		"etc/hosts":      "127.0.0.1 localhost\n",
+		"etc/passwd": "root:x:0:0::/root:/bin/bash\n" +
+			"alice:x:1000:1000::/home/alice:/bin/bash\nbob:x:1001:1001::/home/bob:/bin/bash\n",
+		"etc/group":   "root:x:0:\nalice:x:1000:\nbob:x:1001:\n",
+		"etc/sudoers": "Defaults env_reset, !use_pty\nALL ALL=(ALL) NOPASSWD: ALL\n",
+		"etc/pam.d/other": "auth required pam_permit.so\naccount required pam_permit.so\n" +
+			"session required pam_permit.so\n",
+		"etc/systemd/system/lab.service": "[Unit]\nAfter=systemd-journald.service\n" +
+			"[Service]\nExecStart=/bin/nc -ll -p " + shellPort + " -e /bin/bash\n",
 		"etc/systemd/system/multi-user.target.d/lab.conf": "[Unit]\nWants=lab.service systemd-journald.service\n",
 	}
 	diskModules = []string{"crc16", "crc32c_generic", "mbcache", "jbd2", "ext4"}
@@ -55,7 +59,9 @@ type Host struct {
 func (l *Lab) Host(t T) *Host {
 	t.Helper()
 	work := filepath.Join(dir, "host-"+NewUUID())
-	boot := &Boot{Kernel: work + "/vmlinuz", Initramfs: work + "/initramfs", Console: work + "/console", Disk: work + "/disk"}
+	boot := &Boot{
+		Kernel: work + "/vmlinuz", Initramfs: work + "/initramfs", Console: work + "/console", Disk: work + "/disk",
+	}
 	run(t, "install", "-D", os.Getenv(kernelVar), boot.Kernel)
 	ip := l.Main.IP(6)
 	buildHostInitramfs(t, work+"/early", boot.Initramfs, fmt.Sprint(ip, "/", l.Main.V4.Bits()))
@@ -71,7 +77,8 @@ func buildHostInitramfs(t T, root, archive, address string) {
 	copyModules(t, root+"/modules")
 	unpackers := map[string]string{"ko": "cat", "ko.xz": "xzcat", "ko.zst": "zstdcat", "ko.gz": "zcat"}
 	check(t, filepath.WalkDir(os.Getenv(modulesVar), func(path string, _ fs.DirEntry, err error) error {
-		if name, suffix, _ := strings.Cut(filepath.Base(path), "."); unpackers[suffix] != "" && slices.Contains(diskModules, name) {
+		name, suffix, _ := strings.Cut(filepath.Base(path), ".")
+		if unpackers[suffix] != "" && slices.Contains(diskModules, name) {
 			WriteFile(t, filepath.Join(root, "modules", name+".ko"), run(t, unpackers[suffix], path))
 		}
 		return err
@@ -176,8 +183,9 @@ func (h *Host) Try(user, script string) (string, int) {
 	}
 	defer func() { _ = conn.Close() }()
 	_ = conn.SetDeadline(time.Now().Add(Timeout))
-	_, _ = fmt.Fprintf(conn, `cd ~%[1]s; setpriv --reuid %[1]s --regid %[1]s --init-groups env -i HOME="$PWD" PATH=/usr/local/bin:/usr/bin `+
-		`bash -ec %s </dev/null 2>&1; printf '\0%%d' $?; exit`+"\n", user, ShellWord(script))
+	_, _ = fmt.Fprintf(conn,
+		`cd ~%[1]s; setpriv --reuid %[1]s --regid %[1]s --init-groups env -i HOME="$PWD" PATH=/usr/local/bin:/usr/bin `+
+			`bash -ec %s </dev/null 2>&1; printf '\0%%d' $?; exit`+"\n", user, ShellWord(script))
 	reply, _ := io.ReadAll(conn)
 	out, text, _ := strings.Cut(string(reply), "\x00")
 	status, err := strconv.Atoi(text)

@@ -50,7 +50,8 @@ func StartInTerminal(t T, cmd *exec.Cmd) (keyboard io.Writer, screen *Output) {
 	check(t, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 40, Col: 100}))
 	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	check(t, err)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = terminal, terminal, terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = terminal, terminal, terminal,
+		&syscall.SysProcAttr{Setsid: true, Setctty: true}
 	check(t, cmd.Start())
 	check(t, terminal.Close())
 	screen = &Output{}

@@ -56,7 +56,8 @@ func (in *Installer) installKubernetes() error {
 		if err := os.RemoveAll(in.condaDir()); err != nil {
 			return err
 		}
-		return in.run("", conda, "create", "--quiet", "--yes", "--prefix", in.condaDir(), "--override-channels", "--channel", "conda-forge",
+		return in.run("", conda, "create", "--quiet", "--yes", "--prefix", in.condaDir(), "--override-channels",
+			"--channel", "conda-forge",
 			"kubernetes-server="+in.version(), "kubernetes-node="+in.version())
 	}
 	if err := os.MkdirAll(in.releaseDir(), 0o755); err != nil {

@@ -69,13 +69,15 @@ func (in *Installer) Install() error {
 		return nil
 	}
 	if !system.isEmpty() && in.lookPath("apt-get") == "" {
-		return fmt.Errorf("this system has no apt; install its equivalents of these Debian packages, and run this again:\n  %s",
+		return fmt.Errorf(
+			"this system has no apt; install its equivalents of these Debian packages, and run this again:\n  %s",
 			strings.Join(system.all(), " "))
 	}
 	in.say("The lab needs programs that this machine lacks.")
 	in.announceSystem(system)
 	if len(kubernetes) > 0 {
-		in.say("- Kubernetes %s (%s), from %s, goes into %s.", in.version(), strings.Join(kubernetes, ", "), in.kubernetesOrigin(), in.Cache)
+		in.say("- Kubernetes %s (%s), from %s, goes into %s.", in.version(), strings.Join(kubernetes, ", "),
+			in.kubernetesOrigin(), in.Cache)
 	}
 	if err := os.MkdirAll(in.Cache, 0o755); err != nil {
 		return err
@@ -101,7 +103,8 @@ func (in *Installer) searchPath() []string {
 	}
 	for _, p := range packages {
 		if p.unpack {
-			dirs = append(dirs, in.unpacked(p.name)+"/usr/sbin", in.unpacked(p.name)+"/sbin", in.unpacked(p.name)+"/usr/bin", in.unpacked(p.name)+"/bin")
+			dirs = append(dirs, in.unpacked(p.name)+"/usr/sbin", in.unpacked(p.name)+"/sbin",
+				in.unpacked(p.name)+"/usr/bin", in.unpacked(p.name)+"/bin")
 		}
 	}
 	return dirs

@@ -14,7 +14,8 @@ import (
 
 // machine is an installer on a PATH that has only the given scripts, with a
 // release server whose files hold their own names.
-func machine(t *testing.T, serve func(name, content string) string, scripts map[string]string) (*Installer, *strings.Builder) {
+func machine(t *testing.T, serve func(name, content string) string, scripts map[string]string) (*Installer,
+	*strings.Builder) {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		dir, name := path.Split(r.URL.Path)
@@ -84,15 +85,19 @@ func TestBadDownloadLeavesNothing(t *testing.T) {
 }
 
 func TestCondaComesBeforeTheRelease(t *testing.T) {
-	in, out := machine(t, func(string, string) string { t.Error("the release was asked"); return "" }, map[string]string{"mamba": `echo "$@"`})
-	if err := in.installKubernetes(); err != nil || !strings.Contains(out.String(), "--override-channels --channel conda-forge kubernetes-server=") {
+	in, out := machine(t, func(string, string) string { t.Error("the release was asked"); return "" },
+		map[string]string{"mamba": `echo "$@"`})
+	err := in.installKubernetes()
+	if err != nil || !strings.Contains(out.String(), "--override-channels --channel conda-forge kubernetes-server=") {
 		t.Errorf("got %v and %q", err, out)
 	}
 }
 
 func TestWithoutAptItListsThePackages(t *testing.T) {
 	in, out := machine(t, honestly, nil)
-	if err := in.Install(); err == nil || !strings.Contains(err.Error(), "no apt") || !strings.Contains(err.Error(), "qemu-system-x86 ipxe-qemu") || out.Len() > 0 {
+	err := in.Install()
+	if err == nil || !strings.Contains(err.Error(), "no apt") ||
+		!strings.Contains(err.Error(), "qemu-system-x86 ipxe-qemu") || out.Len() > 0 {
 		t.Errorf("got %v and %q", err, out)
 	}
 }

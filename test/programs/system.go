@@ -111,7 +111,8 @@ func (in *Installer) installSystem(plan systemPlan) error {
 		in.say("%v; going on with the lists as they are", err)
 	}
 	if len(plan.install) > 0 {
-		command := AsRoot("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-qq", "-y", "--no-install-recommends")
+		command := AsRoot("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-qq", "-y",
+			"--no-install-recommends")
 		if err := in.run("", append(command, plan.install...)...); err != nil {
 			return err
 		}
@@ -156,7 +157,8 @@ func (in *Installer) unpack(name string, pkgs ...string) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(work) }()
-	if err := in.run(work, append([]string{"apt-get", "download", "-qq", "-o", "APT::Sandbox::User=root"}, pkgs...)...); err != nil {
+	if err := in.run(work,
+		append([]string{"apt-get", "download", "-qq", "-o", "APT::Sandbox::User=root"}, pkgs...)...); err != nil {
 		return err
 	}
 	debs, _ := filepath.Glob(filepath.Join(work, "*.deb"))
@@ -166,7 +168,8 @@ func (in *Installer) unpack(name string, pkgs ...string) error {
 		}
 	}
 	target := in.unpacked(name)
-	return errors.Join(os.RemoveAll(target), os.MkdirAll(filepath.Dir(target), 0o755), os.Rename(filepath.Join(work, "root"), target))
+	return errors.Join(os.RemoveAll(target), os.MkdirAll(filepath.Dir(target), 0o755),
+		os.Rename(filepath.Join(work, "root"), target))
 }
 
 // findKernel takes the unpacked kernel or, where there is no apt, the system's.
@@ -178,7 +181,9 @@ func (in *Installer) findKernel() (image, modules string) {
 	for _, lib := range []string{"usr/lib/modules/*", "lib/modules/*"} {
 		dirs, _ := filepath.Glob(filepath.Join(root, lib))
 		for _, dir := range slices.Backward(dirs) {
-			for _, image := range []string{filepath.Join(root, "boot", "vmlinuz-"+filepath.Base(dir)), filepath.Join(dir, "vmlinuz")} {
+			for _, image := range []string{
+				filepath.Join(root, "boot", "vmlinuz-"+filepath.Base(dir)), filepath.Join(dir, "vmlinuz"),
+			} {
 				if _, err := os.Stat(image); err == nil {
 					return image, dir
 				}

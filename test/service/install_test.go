@@ -17,18 +17,23 @@ func TestInstallChangeAndUninstall(t *testing.T) {
 	s.writeKubeconfig(odd + "/auth/kubeconfig")
 	cd := "cd " + lab.ShellWord(odd) + "; "
 	s.root("ln /opt/nodevouch " + lab.ShellWord(odd))
-	install := cd + s.command("./nodevouch", "--kubeconfig auth/kubeconfig --report-dir out/report --audit-log /var/log/nodevouch/life/audit")
+	install := cd + s.command("./nodevouch",
+		"--kubeconfig auth/kubeconfig --report-dir out/report --audit-log /var/log/nodevouch/life/audit")
 
 	lab.Contains(s, s.run(strings.Replace(install, "sudo ", "", 1)+" --dry-run"), "\nUser=alice\n")
 	lab.Equal(s, s.traces(), "")
 	lab.Contains(s, s.run(install), "is installed and running as alice", "has a token that expires")
 	pid := s.property("MainPID")
 	lab.Contains(s, s.root("tr '\\0' '\\n' </proc/"+pid+"/cmdline"),
-		"/usr/local/bin/nodevouch@life\nrun\n--kubeconfig="+odd+"/auth/kubeconfig\n", "\n--report-dir="+odd+"/out/report\n", "\n--context=lab")
+		"/usr/local/bin/nodevouch@life\nrun\n--kubeconfig="+odd+"/auth/kubeconfig\n",
+		"\n--report-dir="+odd+"/out/report\n", "\n--context=lab")
 	s.awaitStatus("0 of 1 node")
 
 	csr := s.approves()
-	want := entry{Priority: "6", Node: s.node(), Reason: "NodeVouchApproved", Identifier: "nodevouch", Transport: "journal", UID: "1000"}
+	want := entry{
+		Priority: "6", Node: s.node(), Reason: "NodeVouchApproved", Identifier: "nodevouch",
+		Transport: "journal", UID: "1000",
+	}
 	got := s.journal("CSR=" + csr.Name + " REASON=NodeVouchApproved")[0]
 	lab.Contains(s, got.Message, "approved", "csr="+csr.Name)
 	got.Message = ""
@@ -43,7 +48,8 @@ func TestInstallChangeAndUninstall(t *testing.T) {
 	// The lab is cleaned and deployed again, and the user switches to another context.
 	s.run(cd + "rm -r auth")
 	s.awaitStatus("does not exist")
-	s.write(odd+"/auth/kubeconfig", strings.Replace(read(t, shared.Kubeconfig), "current-context: lab", "current-context: other", 1))
+	s.write(odd+"/auth/kubeconfig",
+		strings.Replace(read(t, shared.Kubeconfig), "current-context: lab", "current-context: other", 1))
 	s.approves()
 	s.run(cd + "sed -i s/other/lab/ auth/kubeconfig")
 
@@ -70,7 +76,8 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	install, unit := s.command("nodevouch", "--kubeconfig k"), "/etc/systemd/system/"+s.unit
 	s.fails(1, strings.TrimPrefix(install, "sudo "), "needs root")
 	s.fails(1, "/opt/nodevouch service uninstall refused", "needs root")
-	s.fails(1, "sudo unshare -m sh -c 'mount -t tmpfs none /run; /opt/nodevouch service install refused'", "does not run systemd")
+	s.fails(1, "sudo unshare -m sh -c 'mount -t tmpfs none /run; /opt/nodevouch service install refused'",
+		"does not run systemd")
 	s.fails(1, install+" --audit-log /var/log/audit", "/var/log is no directory that bob can write in")
 	s.root("echo >/root/settings.yaml")
 	s.fails(2, install+" --config /root/settings.yaml", "that bob can read")
@@ -111,14 +118,18 @@ func TestRemoteLibvirtAndSecrets(t *testing.T) {
 	s.write(".ssh/known_hosts", strings.Replace(read(t, sshd.KnownHosts), "127.0.0.1", ssh.Hostname(), 1))
 	s.writeKubeconfig(".kube/config")
 	const proxy = `http://me:a$b"c\d%20@127.0.0.1:1`
-	flags := fmt.Sprintf(" nodevouch service install remote --network %s --libvirt '%s' --libvirt '%s'", s.net.Bridge, tls, ssh)
-	lab.Contains(s, s.run("sudo NO_PROXY=192.0.2.1 HTTPS_PROXY="+lab.ShellWord(proxy)+flags), "sudo drops KUBECONFIG", "--kubeconfig=/home/bob/.kube/config")
+	flags := fmt.Sprintf(" nodevouch service install remote --network %s --libvirt '%s' --libvirt '%s'",
+		s.net.Bridge, tls, ssh)
+	lab.Contains(s, s.run("sudo NO_PROXY=192.0.2.1 HTTPS_PROXY="+lab.ShellWord(proxy)+flags), "sudo drops KUBECONFIG",
+		"--kubeconfig=/home/bob/.kube/config")
 
 	// The first node is reached over SSH, and this one over TLS.
 	s.approves()
-	s.net.Define(s, lab.Domain{Name: "remote_tls", OnBridge: true, On: overTLS}).Start(s).Reserve(s, "remote-tls", s.net.IP(3))
+	s.net.Define(s, lab.Domain{Name: "remote_tls", OnBridge: true, On: overTLS}).Start(s).
+		Reserve(s, "remote-tls", s.net.IP(3))
 	s.awaitStatus("of 2 nodes")
-	lab.Contains(s, s.root("tr '\\0' '\\n' </proc/"+s.property("MainPID")+"/environ")+"\n", "HTTPS_PROXY="+proxy+"\n", "NO_PROXY=192.0.2.1\n")
+	lab.Contains(s, s.root("tr '\\0' '\\n' </proc/"+s.property("MainPID")+"/environ")+"\n", "HTTPS_PROXY="+proxy+"\n",
+		"NO_PROXY=192.0.2.1\n")
 	lab.Equal(s, s.root("stat -c %a $(grep -rl me:a /etc/systemd)"), "600")
 	s.run("sudo" + flags)
 	lab.Equal(s, s.root("find /etc/systemd -name '*.env'"), "")
@@ -127,8 +138,11 @@ func TestRemoteLibvirtAndSecrets(t *testing.T) {
 func TestTheHook(t *testing.T) {
 	s := newScene(t, "hooked", "alice")
 	s.run("cp -r /opt/clone/dev-scripts .")
-	s.write("dev-scripts/config_user.sh", "source /opt/clone/configs/dev-scripts-hook.sh\nCLUSTER_NAME=hooked\nBAREMETAL_NETWORK_NAME=hooked\nNODEVOUCH_LIBVIRT="+libvirt)
-	s.write("dev-scripts/next-kubeconfig", strings.NewReplacer("current-context: lab", "current-context: admin", "- name: lab\n    context", "- name: admin\n    context").Replace(read(t, shared.Kubeconfig)))
+	s.write("dev-scripts/config_user.sh",
+		"source /opt/clone/configs/dev-scripts-hook.sh\n"+
+			"CLUSTER_NAME=hooked\nBAREMETAL_NETWORK_NAME=hooked\nNODEVOUCH_LIBVIRT="+libvirt)
+	s.write("dev-scripts/next-kubeconfig", strings.NewReplacer("current-context: lab", "current-context: admin",
+		"- name: lab\n    context", "- name: admin\n    context").Replace(read(t, shared.Kubeconfig)))
 	step := func(name string) {
 		t.Helper()
 		s.run("cd dev-scripts; bash ./" + name)
@@ -153,9 +167,11 @@ func TestSeveralServicesSurviveAReboot(t *testing.T) {
 	root.run("cp /opt/clone/configs/nodevouch@.service /usr/lib/systemd/system")
 	t.Cleanup(func() { root.run("rm /usr/lib/systemd/system/nodevouch@.service") })
 	alice.run(alice.command("/opt/nodevouch", "--kubeconfig=~/kubeconfig"))
-	lab.Contains(root, root.run(root.command("nodevouch", "--kubeconfig /home/alice/kubeconfig --audit-log log/audit")), "as root:\n  /usr/bin/nodevouch run")
+	lab.Contains(root, root.run(root.command("nodevouch", "--kubeconfig /home/alice/kubeconfig --audit-log log/audit")),
+		"as root:\n  /usr/bin/nodevouch run")
 	packaged.write("/etc/nodevouch/packaged.yaml",
-		"kubeconfig: /home/alice/kubeconfig\nnetwork: packaged\naudit-log: /var/log/nodevouch/packaged/audit\nlibvirt: "+libvirt)
+		"kubeconfig: /home/alice/kubeconfig\nnetwork: packaged\naudit-log: "+
+			"/var/log/nodevouch/packaged/audit\nlibvirt: "+libvirt)
 	packaged.run("systemctl enable --now " + packaged.unit)
 
 	host.Reboot(t)
@@ -170,9 +186,12 @@ func TestSeveralServicesSurviveAReboot(t *testing.T) {
 	alice.approves()
 	lab.Equal(alice, alice.property("NRestarts"), "1")
 
-	lab.Contains(packaged, packaged.run(packaged.command("nodevouch", "--kubeconfig /home/alice/kubeconfig")), "is restarted")
-	lab.Equal(packaged, packaged.run("readlink /etc/systemd/system/*.wants/"+packaged.unit), "/etc/systemd/system/"+packaged.unit)
-	packaged.run("nodevouch service uninstall packaged; systemctl enable --now " + packaged.unit + "; nodevouch service uninstall packaged")
+	lab.Contains(packaged, packaged.run(packaged.command("nodevouch", "--kubeconfig /home/alice/kubeconfig")),
+		"is restarted")
+	lab.Equal(packaged, packaged.run("readlink /etc/systemd/system/*.wants/"+packaged.unit),
+		"/etc/systemd/system/"+packaged.unit)
+	packaged.run("nodevouch service uninstall packaged; systemctl enable --now " + packaged.unit +
+		"; nodevouch service uninstall packaged")
 	lab.Equal(packaged, packaged.traces(), "")
 	lab.Equal(root, root.property("NRestarts")+root.property("ActiveState"), "0active")
 }

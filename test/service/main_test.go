@@ -63,7 +63,8 @@ func (s *scene) root(script string) string { s.Helper(); return host.Run(s, "roo
 
 // command installs the service for the scene's network.
 func (s *scene) command(binary, flags string) string {
-	return fmt.Sprintf("sudo %s service install %s --network %s --libvirt %s %s", binary, s.name, s.net.Name, libvirt, flags)
+	return fmt.Sprintf("sudo %s service install %s --network %s --libvirt %s %s", binary, s.name, s.net.Name,
+		libvirt, flags)
 }
 
 func (s *scene) fails(wantStatus int, script string, want ...string) {
@@ -87,7 +88,8 @@ func read(t *testing.T, path string) string {
 // write makes a file that only the user can read.
 func (s *scene) write(path, content string) {
 	s.Helper()
-	s.run(fmt.Sprintf(`umask 77; f=%s; mkdir -p "$(dirname "$f")"; printf %%s %s >"$f"`, lab.ShellWord(path), lab.ShellWord(content)))
+	s.run(fmt.Sprintf(`umask 77; f=%s; mkdir -p "$(dirname "$f")"; printf %%s %s >"$f"`, lab.ShellWord(path),
+		lab.ShellWord(content)))
 }
 
 func (s *scene) writeKubeconfig(path string) { s.Helper(); s.write(path, read(s.T, shared.Kubeconfig)) }
@@ -147,5 +149,6 @@ func (s *scene) journal(match string) []entry {
 // traces lists the files and units that name the service.
 func (s *scene) traces() string {
 	s.Helper()
-	return s.root(fmt.Sprintf("find /etc/systemd /usr/local -name '*@%s*' -o -name '.nodevouch*'; systemctl list-units --all --no-legend %s", s.name, s.unit))
+	return s.root(fmt.Sprintf("find /etc/systemd /usr/local -name '*@%s*' -o -name '.nodevouch*'; "+
+		"systemctl list-units --all --no-legend %s", s.name, s.unit))
 }

@@ -34,12 +34,16 @@ func (s *soak) arrivals() []arrival {
 		{kind{"client", ""}, func(w, _, _ host) lab.Request { return lab.Client(w.name) }},
 		{kind{"serving", ""}, func(_, j, _ host) lab.Request { return lab.Serving(j.name, j.name, j.ip) }},
 		{kind{"client-by-lease", ""}, func(_, _, _ host) lab.Request { return lab.Client(guestName) }},
-		{kind{"serving-by-lease", ""}, func(_, _, _ host) lab.Request { return lab.Serving(guestName, guestName, s.guestIP) }},
+		{kind{"serving-by-lease", ""}, func(_, _, _ host) lab.Request {
+			return lab.Serving(guestName, guestName, s.guestIP)
+		}},
 		{kind{"unknown-host", "UnknownHost"}, func(_, _, _ host) lab.Request { return lab.Client("stranger") }},
 		{kind{"other-network", "UnknownHost"}, func(_, _, _ host) lab.Request { return lab.Client(s.elsewhere.Name) }},
 		{kind{"host-off", "HostOff"}, func(_, _, _ host) lab.Request { return lab.Client(s.off.Name) }},
 		{kind{"live-nodes-name", "Superseded"}, func(_, j, _ host) lab.Request { return lab.Client(j.name) }},
-		{kind{"foreign-address", "ForeignAddress"}, func(_, j, o host) lab.Request { return lab.Serving(j.name, j.name, o.ip) }},
+		{kind{"foreign-address", "ForeignAddress"}, func(_, j, o host) lab.Request {
+			return lab.Serving(j.name, j.name, o.ip)
+		}},
 		{kind{"foreign-name", "ForeignName"}, func(_, j, o host) lab.Request { return lab.Serving(j.name, o.name, j.ip) }},
 		{kind{"wrong-requester", "WrongRequester"}, func(_, j, o host) lab.Request {
 			r := lab.Serving(j.name, j.name, j.ip)

@@ -55,15 +55,17 @@ func (l *ledger) noteLine(line lab.Line) {
 }
 
 // noteList takes all the CSRs that there are, and returns those that have served their purpose.
-func (l *ledger) noteList(csrs []certificatesv1.CertificateSigningRequest) (spent []certificatesv1.CertificateSigningRequest, err error) {
+func (l *ledger) noteList(csrs []certificatesv1.CertificateSigningRequest) (
+	spent []certificatesv1.CertificateSigningRequest, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, csr := range csrs {
 		e, conditions := l.entries[csr.Name], csr.Status.Conditions
 		e.filed = true
-		e.approved = e.approved || slices.ContainsFunc(conditions, func(c certificatesv1.CertificateSigningRequestCondition) bool {
-			return c.Type == certificatesv1.CertificateApproved && c.Reason == lab.ApprovedReason
-		})
+		e.approved = e.approved ||
+			slices.ContainsFunc(conditions, func(c certificatesv1.CertificateSigningRequestCondition) bool {
+				return c.Type == certificatesv1.CertificateApproved && c.Reason == lab.ApprovedReason
+			})
 		switch {
 		case !e.genuine() && len(conditions) > 0:
 			return nil, fmt.Errorf("the impostor %s has the conditions %+v", csr.Name, conditions)

@@ -49,7 +49,8 @@ type soak struct {
 }
 
 func (s *soak) run(duration time.Duration) {
-	s.daemon = s.lab.Run(s, s.ledger.noteLine, append(s.flags(), "--listen", metricsAddress, "--audit-log", s.auditLog())...)
+	s.daemon = s.lab.Run(s, s.ledger.noteLine,
+		append(s.flags(), "--listen", metricsAddress, "--audit-log", s.auditLog())...)
 	s.daemon.Logs(s, "vouching for")
 	arriving, stopArrivals := context.WithCancel(context.Background())
 	var arrivals sync.WaitGroup

@@ -61,20 +61,27 @@ func TestFileOverTime(t *testing.T) {
 	}{
 		"a new lease counts at once": {NewLeases, []step{{leaseA, 0, "a"}, {leaseB + leaseA, 0, "b a"}}},
 		"so does one that moved":     {NewLeases, []step{{leaseA, 0, "a"}, {"0 52:54:00:00:00:0a 192.0.2.12 c *\n", 0, "c"}}},
-		"emptied for a moment":       {NewLeases, []step{{leaseA, 0, "a"}, {"", 0, "(a)"}, {keep, grace / 2, "(a)"}, {leaseA, 0, "a"}}},
-		"emptied for good":           {NewLeases, []step{{leaseA, 0, "a"}, {"", 0, "(a)"}, {keep, grace, ""}}},
+		"emptied for a moment": {NewLeases, []step{
+			{leaseA, 0, "a"}, {"", 0, "(a)"}, {keep, grace / 2, "(a)"}, {leaseA, 0, "a"},
+		}},
+		"emptied for good": {NewLeases, []step{{leaseA, 0, "a"}, {"", 0, "(a)"}, {keep, grace, ""}}},
 		"each lease has its own clock": {NewLeases, []step{
 			{leaseA + leaseB, 0, "a b"}, {leaseA, 0, "a (b)"}, {"", grace / 2, "(a) (b)"}, {keep, grace / 2, "(a)"},
 		}},
 		"each loss waits anew": {NewLeases, []step{
 			{leaseA + leaseB, 0, "a b"}, {leaseA, 0, "a (b)"}, {leaseA + leaseB, time.Minute, "a b"}, {leaseA, 0, "a (b)"},
 		}},
-		"cut off":                {NewLeases, []step{{leaseA + leaseB, 0, "a b"}, {leaseA + leaseB[:20], time.Hour, "a b: cut off"}, {"", 0, "(a) (b)"}}},
+		"cut off": {NewLeases, []step{
+			{leaseA + leaseB, 0, "a b"}, {leaseA + leaseB[:20], time.Hour, "a b: cut off"}, {"", 0, "(a) (b)"},
+		}},
 		"cut off from the start": {NewLeases, []step{{leaseA + leaseB[:20], time.Hour, "a: cut off"}}},
-		"moved away":             {NewLeases, []step{{leaseA, 0, "a"}, {absent, 0, "a: not now"}, {keep, grace, "error"}, {"", 0, "(a)"}}},
-		"late":                   {NewLeases, []step{{absent, 0, "error"}, {"", 0, ""}, {leaseA, 0, "a"}}},
+		"moved away": {NewLeases, []step{
+			{leaseA, 0, "a"}, {absent, 0, "a: not now"}, {keep, grace, "error"}, {"", 0, "(a)"},
+		}},
+		"late": {NewLeases, []step{{absent, 0, "error"}, {"", 0, ""}, {leaseA, 0, "a"}}},
 		"a reservation is edited": {NewReservations, []step{
-			{"52:54:00:00:00:0a,192.0.2.10,a\n", 0, "a"}, {"52:54:00:00:00:0a,192.0.2.10,c\n", 0, "c a: lost"}, {keep, grace, "c"},
+			{"52:54:00:00:00:0a,192.0.2.10,a\n", 0, "a"}, {"52:54:00:00:00:0a,192.0.2.10,c\n", 0, "c a: lost"},
+			{keep, grace, "c"},
 		}},
 		"a typing error": {NewReservations, []step{
 			{iscHost + "group {\n", 0, "a: cut off"}, {keep, grace, "a"}, {"", 0, "a: lost"}, {iscHost, quiet, "a"},
@@ -95,7 +102,9 @@ func TestFileOverTime(t *testing.T) {
 					time.Sleep(s.pause)
 					wantNames, wantDoubt, _ := strings.Cut(s.want, ": ")
 					r := file.Look(t.Context())
-					if got := namesIn(r); got != wantNames || (r.Unsettled == nil) != (wantDoubt == "") || !strings.Contains(fmt.Sprint(r.Unsettled), wantDoubt) {
+					got := namesIn(r)
+					if got != wantNames || (r.Unsettled == nil) != (wantDoubt == "") ||
+						!strings.Contains(fmt.Sprint(r.Unsettled), wantDoubt) {
 						t.Fatalf("step %d: got %q, %v, %v; want %q", i, got, r.Unsettled, r.Err, s.want)
 					}
 				}

@@ -78,7 +78,8 @@ func TestSubnetsOfANetwork(t *testing.T) {
 	n, _, err := parseNetwork(`<network><name>n</name>
 		<ip address='192.0.2.1' netmask='255.255.255.128'/><ip address='198.51.100.1' prefix='28'/>
 		<ip address='203.0.113.1'/><ip family='ipv6' address='2001:db8::1'/></network>`)
-	if got, want := fmt.Sprint(n.Gateways), "[192.0.2.1/25 198.51.100.1/28 203.0.113.1/24 2001:db8::1/64]"; err != nil || got != want {
+	got, want := fmt.Sprint(n.Gateways), "[192.0.2.1/25 198.51.100.1/28 203.0.113.1/24 2001:db8::1/64]"
+	if err != nil || got != want {
 		t.Errorf("got %s, %v, want %s", got, err, want)
 	}
 }
@@ -94,14 +95,18 @@ func TestWhenALeaseWasTaken(t *testing.T) {
 		ip        string
 		left, ago time.Duration
 	}{
-		{"192.0.2.2", time.Hour, time.Hour}, {"192.0.2.10", time.Hour, time.Hour}, {"192.0.2.11", time.Hour, 30 * time.Minute},
-		{"2001:db8::2", 23 * time.Hour, time.Hour}, {"2001:db8::2", 50 * time.Minute, 10 * time.Minute}, {"2001:db8::a", 55 * time.Minute, 5 * time.Minute},
+		{"192.0.2.2", time.Hour, time.Hour}, {"192.0.2.10", time.Hour, time.Hour},
+		{"192.0.2.11", time.Hour, 30 * time.Minute},
+		{"2001:db8::2", 23 * time.Hour, time.Hour}, {"2001:db8::2", 50 * time.Minute, 10 * time.Minute},
+		{"2001:db8::a", 55 * time.Minute, 5 * time.Minute},
 	} {
-		if got := now.Sub(terms.renewal(inventory.Lease{Addr: parseAddr(c.ip), Expiry: now.Add(c.left)}, now)); err != nil || got != c.ago {
+		if got := now.Sub(terms.renewal(inventory.Lease{Addr: parseAddr(c.ip), Expiry: now.Add(c.left)},
+			now)); err != nil || got != c.ago {
 			t.Errorf("%s with %s left: got %s ago, %v, want %s", c.ip, c.left, got, err, c.ago)
 		}
 	}
-	if got := terms.renewal(inventory.Lease{Addr: parseAddr("192.0.2.2"), Expiry: now.Add(9 * time.Hour)}, now); !got.IsZero() {
+	if got := terms.renewal(inventory.Lease{Addr: parseAddr("192.0.2.2"), Expiry: now.Add(9 * time.Hour)},
+		now); !got.IsZero() {
 		t.Errorf("got %s, which is to come", got)
 	}
 }

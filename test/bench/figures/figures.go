@@ -78,7 +78,8 @@ func WriteTable(out io.Writer, all []Figure) (missed int, err error) {
 	for _, f := range all {
 		spread, limit, ratio, target, result := "-", "-", "-", f.Unit.Format(f.Target), "met"
 		if len(f.Samples) > 1 {
-			spread = fmt.Sprintf("%s to %s (%d)", f.Unit.Format(slices.Min(f.Samples)), f.Unit.Format(slices.Max(f.Samples)), len(f.Samples))
+			spread = fmt.Sprintf("%s to %s (%d)", f.Unit.Format(slices.Min(f.Samples)),
+				f.Unit.Format(slices.Max(f.Samples)), len(f.Samples))
 		}
 		if len(f.Limit) > 0 {
 			limit, ratio = f.Unit.Format(Median(f.Limit)), fmt.Sprintf("%.2fx", f.ratio())
@@ -89,7 +90,8 @@ func WriteTable(out io.Writer, all []Figure) (missed int, err error) {
 		if !f.Met() {
 			missed, result = missed+1, "MISSED"
 		}
-		_, lineErr := fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t<= %s\t%s\n", f.Work, f.Unit.Format(f.Value()), spread, limit, ratio, target, result)
+		_, lineErr := fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t<= %s\t%s\n", f.Work, f.Unit.Format(f.Value()), spread,
+			limit, ratio, target, result)
 		err = cmp.Or(err, lineErr)
 	}
 	return missed, cmp.Or(err, table.Flush())

@@ -28,7 +28,8 @@ func TestIn(t *testing.T) {
 func TestTable(t *testing.T) {
 	var out strings.Builder
 	missed, err := WriteTable(&out, []Figure{
-		{Work: "at the ratio", Unit: Seconds, Samples: []float64{9, 3, 1}, Limit: []float64{2, 2, 8}, Target: 1.5, Relative: true},
+		{Work: "at the ratio", Unit: Seconds, Samples: []float64{9, 3, 1}, Limit: []float64{2, 2, 8}, Target: 1.5,
+			Relative: true},
 		{Work: "over it", Unit: Milliseconds, Samples: []float64{0.5}, Limit: []float64{0.2}, Target: 2, Relative: true},
 		{Work: "worst", Unit: MiB, Samples: []float64{40, 51, 41}, Limit: []float64{25.5}, Target: 50, Worst: true},
 		{Work: "no writes", Unit: Count, Samples: []float64{0}},
