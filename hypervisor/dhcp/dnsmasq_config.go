@@ -78,25 +78,20 @@ func cutDnsmasqOption(line string) (name, value string, ok bool) {
 	return name, value, allOf(name, lowerCase+decimalDigits+"-") && strings.Contains(lowerCase, name[:1])
 }
 
-// These show that a file is dnsmasq's. They need not be all its options, and
-// leave out those that many programs share, such as user and group.
-var (
-	dnsmasqOptions = strings.Fields(`addn-hosts address all-servers bind-dynamic bind-interfaces
-		bogus-nxdomain bogus-priv cache-size clear-on-reload cname conf-dir conf-file dns-forward-max
-		dnssec domain domain-needed enable-dbus enable-ra enable-tftp except-interface expand-hosts
-		filterwin2k host-record hostsdir interface interface-name keep-in-foreground leasefile-ro
-		listen-address local local-service local-ttl localise-queries log-dhcp log-facility log-queries
-		mx-host no-daemon no-dhcp-interface no-hosts no-negcache no-ping no-poll no-resolv port
-		ptr-record ra-param read-ethers resolv-file server srv-host strict-order trust-anchor txt-record`)
-	dnsmasqOptionPrefixes = []string{"dhcp-", "tftp-", "pxe-"}
-)
+// dnsmasqMark matches options that show that a file is dnsmasq's. It leaves out
+// those that many programs share, such as user and group.
+var dnsmasqMark = anyOf(strings.Fields(`dhcp-.* tftp-.* pxe-.* addn-hosts address all-servers bind-dynamic
+	bind-interfaces bogus-nxdomain bogus-priv cache-size clear-on-reload cname conf-dir conf-file dns-forward-max
+	dnssec domain domain-needed enable-dbus enable-ra enable-tftp except-interface expand-hosts
+	filterwin2k host-record hostsdir interface interface-name keep-in-foreground leasefile-ro
+	listen-address local local-service local-ttl localise-queries log-dhcp log-facility log-queries
+	mx-host no-daemon no-dhcp-interface no-hosts no-negcache no-ping no-poll no-resolv port
+	ptr-record ra-param read-ethers resolv-file server srv-host strict-order trust-anchor txt-record`)...)
 
 func judgeDnsmasqOption(line string) (good, resembles bool) {
 	name, _, ok := cutDnsmasqOption(line)
-	known := slices.Contains(dnsmasqOptions, name) ||
-		slices.ContainsFunc(dnsmasqOptionPrefixes, func(p string) bool { return strings.HasPrefix(name, p) })
 	// A bare "address" or "server" is as likely a word in a list.
-	return ok && known && strings.ContainsAny(line, "=-"), ok
+	return ok && dnsmasqMark.MatchString(name) && strings.ContainsAny(line, "=-"), ok
 }
 
 func (r *reader) dnsmasqOption(at position, line string) error {

@@ -135,7 +135,7 @@ func (h *dnsmasqHost) addField(field string) error {
 		return h.addIPv6(field)
 	case strings.EqualFold(field, "ignore"):
 		h.ignore = true
-	case isLeaseTime(field):
+	case leaseTime.MatchString(field):
 		// This also keeps a row of Kea's lease file from passing for an entry.
 		if h.leaseTime {
 			return errors.New("is a second lease time")
@@ -186,10 +186,7 @@ func isSuffix(addr netip.Addr) bool {
 	return netip.PrefixFrom(netip.IPv6Unspecified(), 64).Contains(addr)
 }
 
-func isLeaseTime(field string) bool {
-	number := strings.TrimRight(field, "smhdwSMHDW")
-	return strings.EqualFold(field, "infinite") || len(field)-len(number) <= 1 && allOf(number, decimalDigits)
-}
+var leaseTime = anyOf(`(?i:infinite|\d+[smhdw]?)`)
 
 // resemblesMAC keeps a mistyped MAC from becoming a name, which would give the
 // entry to any guest that sends it.

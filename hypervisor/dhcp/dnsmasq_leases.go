@@ -12,7 +12,7 @@ func (r *reader) dnsmasqLeases(src source) {
 	whole, rest := src.wholeLines()
 	warnedOfClock := false
 	for at, line := range whole.lines() {
-		if isDnsmasqExtra(line) {
+		if dnsmasqExtra.MatchString(line) {
 			continue
 		}
 		l := parseDnsmasqLease(line)
@@ -28,15 +28,11 @@ func (r *reader) dnsmasqLeases(src source) {
 	}
 }
 
-// isDnsmasqExtra knows the lines of a lease file that are not leases.
-func isDnsmasqExtra(line string) bool {
-	keyword, rest, _ := strings.Cut(line, " ")
-	return (keyword == "duid" || keyword == "vendorclass" || keyword == "agent-info") &&
-		allOf(rest, hexDigits+":. ")
-}
+// dnsmasqExtra matches the lines of a lease file that are not leases.
+var dnsmasqExtra = anyOf(`(duid|vendorclass|agent-info) [[:xdigit:]:. ]+`)
 
 func judgeDnsmasqLease(line string) (good, resembles bool) {
-	good = parseDnsmasqLease(line).fault == "" || isDnsmasqExtra(line)
+	good = parseDnsmasqLease(line).fault == "" || dnsmasqExtra.MatchString(line)
 	return good, allOf(strings.Fields(line)[0], decimalDigits)
 }
 
@@ -74,8 +70,5 @@ func parseDnsmasqMAC(s string) (string, bool) {
 	return "", false
 }
 
-// isOtherHardware knows a hardware type with an address, which InfiniBand leaves empty.
-func isOtherHardware(s string) bool {
-	kind, addr, found := strings.Cut(s, "-")
-	return found && len(kind) == 2 && allOf(kind, hexDigits) && (addr == "" || allOf(addr, hexDigits+":"))
-}
+// otherHardware matches a hardware type with an address, which InfiniBand leaves empty.
+var otherHardware = anyOf(`[[:xdigit:]]{2}-[[:xdigit:]:]*`)

@@ -81,12 +81,7 @@ func tooLargeError(path string) error {
 	return fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileSize>>20)
 }
 
-func (r *reader) dependOn(path string) {
-	if !r.paths[path] {
-		r.paths[path] = true
-		r.file.Paths = append(r.file.Paths, path)
-	}
-}
+func (r *reader) dependOn(path string) { r.file.Paths = append(r.file.Paths, path) }
 
 func (r *reader) isDir(path string) bool {
 	info, err := r.fsys.Stat(path)

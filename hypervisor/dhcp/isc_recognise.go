@@ -1,15 +1,28 @@
 package dhcp
 
 import (
-	"slices"
+	"cmp"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
-// iscSettings are enough of dhcpd.conf's simple statements to know one by.
-var iscSettings = strings.Fields(`authoritative default-lease-time max-lease-time min-lease-time
-	preferred-lifetime ddns-update-style ddns-updates ddns-domainname log-facility next-server
-	use-host-decl-names ping-check omapi-port lease-file-name dhcpv6-lease-file-name server-identifier
-	one-lease-per-client get-lease-hostnames db-time-format lease-id-format`)
+// These match enough statements to know a file by, as iscStatement.shape writes them.
+var (
+	iscLeasesMark = anyOf(`(lease|ia-na|ia-ta|ia-pd) \S+ {`, `failover \S+ \S+ state {`,
+		`(authoring-byte-order \S+|server-duid ("|\S*:\S*)|dynamic|deleted) ;`)
+	iscConfigMark = anyOf(`((host|subnet6|shared-network) \S+|class "|group( \S+)?|subnet \S+ netmask( .*)?) {`,
+		`(include "|hardware ethernet( .*)?|option (\S*[-.]\S*|routers) .+) ;`,
+		`(authoritative|(default|max|min)-lease-time|preferred-lifetime|ddns-(update-style|updates|domainname)|`+
+			`log-facility|next-server|use-host-decl-names|ping-check|omapi-port|(dhcpv6-)?lease-file-name|`+
+			`server-identifier|one-lease-per-client|get-lease-hostnames|db-time-format|lease-id-format)( \S+)? ;`)
+)
+
+// shape writes a statement with single spaces, and one quote for each string.
+func (s iscStatement) shape() string {
+	words := lo.Times(len(s.words), func(i int) string { return cmp.Or(s.word(i), `"`) })
+	return strings.Join(append(words, map[iscEnding]string{iscSimple: ";", iscOpen: "{"}[s.ending]), " ")
+}
 
 // recogniseISC returns "" for a file that is not one of dhcpd's.
 func recogniseISC(src source) format {
@@ -21,10 +34,10 @@ func recogniseISC(src source) format {
 		case st.is(iscOpen, "lease", 1), st.is(iscOpen, "lease6", 1):
 			// dhclient's lease file has the syntax and the options of dhcpd.conf.
 			return ""
-		case marksISCLeases(st):
+		case iscLeasesMark.MatchString(st.shape()):
 			found = iscLeases
 			good++
-		case marksISCConfig(st):
+		case iscConfigMark.MatchString(st.shape()):
 			good++
 		case len(st.words) > 0 && (st.ending == iscBroken || st.ending == iscEOF):
 			bad += st.lines
@@ -41,27 +54,4 @@ func recogniseISC(src source) format {
 
 func isISCLease(st iscStatement) bool {
 	return st.opens("lease", "ia-na", "ia-ta", "ia-pd") && len(st.words) == 2
-}
-
-func marksISCLeases(st iscStatement) bool {
-	return isISCLease(st) || st.is(iscSimple, "authoring-byte-order", 2) ||
-		st.is(iscSimple, "server-duid", 2) && (st.words[1].quoted || strings.Contains(st.word(1), ":")) ||
-		st.is(iscSimple, "dynamic", 1) || st.is(iscSimple, "deleted", 1) ||
-		st.is(iscOpen, "failover", 4) && st.word(3) == "state"
-}
-
-func marksISCConfig(st iscStatement) bool {
-	keyword, n := st.word(0), len(st.words)
-	switch st.ending {
-	case iscOpen:
-		return n == 2 && st.opens("host", "subnet6", "shared-network") ||
-			n == 2 && keyword == "class" && st.words[1].quoted ||
-			keyword == "group" && n <= 2 || keyword == "subnet" && st.word(2) == "netmask"
-	case iscSimple:
-		return n <= 2 && slices.Contains(iscSettings, keyword) ||
-			keyword == "include" && n == 2 && st.words[1].quoted ||
-			keyword == "hardware" && st.word(1) == "ethernet" ||
-			keyword == "option" && n > 2 && (strings.ContainsAny(st.word(1), "-.") || st.word(1) == "routers")
-	}
-	return false
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"sort"
+
+	"github.com/samber/lo"
 )
 
 // jsonDecoder reads a document entry by entry, so that each has its line.
@@ -121,9 +123,4 @@ func (s *scalar) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-func (d *jsonDecoder) scalar() string {
-	if value := decode[scalar](d); value != nil {
-		return string(*value)
-	}
-	return ""
-}
+func (d *jsonDecoder) scalar() string { return string(lo.FromPtr(decode[scalar](d))) }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/netip"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // leaseFields builds a lease from text, and keeps the first mistake. Each label
@@ -38,7 +40,7 @@ func (l *leaseFields) setExpiry(label, text string) {
 
 func (l *leaseFields) setDnsmasqMAC(label, text string) {
 	mac, ok := parseDnsmasqMAC(text)
-	l.check(ok || isOtherHardware(text), label, text)
+	l.check(ok || otherHardware.MatchString(text), label, text)
 	l.MAC = mac
 }
 
@@ -78,32 +80,26 @@ func (r *reader) addLease(at position, l leaseFields) {
 
 // journal keeps the last record for each key, in the order of first appearance.
 type journal[K comparable, V Lease | Reservation] struct {
-	index map[K]int
+	order []K
 	// records has nil for one that has ended.
-	records []*V
+	records map[K]*V
 }
 
 type leaseJournal = journal[netip.Addr, Lease]
 
 func (j *journal[K, V]) put(key K, record V, live bool) {
-	i, known := j.index[key]
-	switch {
-	case known && live:
-		j.records[i] = &record
-	case known:
-		j.records[i] = nil
-	case live:
-		if j.index == nil {
-			j.index = map[K]int{}
-		}
-		j.index[key] = len(j.records)
-		j.records = append(j.records, &record)
+	if j.records == nil {
+		j.records = map[K]*V{}
 	}
+	if !lo.HasKey(j.records, key) {
+		j.order = append(j.order, key)
+	}
+	j.records[key] = lo.Ternary(live, &record, nil)
 }
 
 func (j *journal[K, V]) live() (records []V) {
-	for _, record := range j.records {
-		if record != nil {
+	for _, key := range j.order {
+		if record := j.records[key]; record != nil {
 			records = append(records, *record)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 const maxWarnings = 20
@@ -66,7 +68,6 @@ type reader struct {
 	domains map[string]bool
 	dnsmasq dnsmasqState
 
-	paths map[string]bool
 	// These know a file by its id. open has those being parsed, outermost first.
 	texts  map[string]string
 	open   []string
@@ -81,7 +82,6 @@ type reader struct {
 func newReader(fsys fileSystem) *reader {
 	return &reader{
 		fsys:    fsys,
-		paths:   map[string]bool{},
 		domains: map[string]bool{},
 		texts:   map[string]string{},
 		parsed:  map[parsedFile]bool{},
@@ -164,6 +164,7 @@ func (r *reader) found(f format) {
 }
 
 func (r *reader) result() (File, error) {
+	r.file.Paths = lo.Uniq(r.file.Paths)
 	if r.err != nil {
 		return File{Paths: r.file.Paths}, r.err
 	}

@@ -3,6 +3,7 @@ package dhcp
 import (
 	"net"
 	"net/netip"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -101,4 +102,9 @@ func validName(s string) bool {
 	s = strings.TrimSuffix(s, ".")
 	return len(s) <= 253 && allOf(s, nameChars) && s[0] != '.' && s[0] != '-' &&
 		!strings.Contains(s+".", "..") && !allOf(s, decimalDigits+".")
+}
+
+// anyOf matches the whole of a text against each of the patterns.
+func anyOf(patterns ...string) *regexp.Regexp {
+	return regexp.MustCompile("^(?:" + strings.Join(patterns, "|") + ")$")
 }

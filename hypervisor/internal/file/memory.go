@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
@@ -73,13 +75,10 @@ func (m *memory) update(r *reading) {
 }
 
 func withKept[R any](present, old []R, keyOf func(R) recordKey, keep func(recordKey) bool) []R {
-	has := map[recordKey]bool{}
-	for _, record := range present {
-		has[keyOf(record)] = true
-	}
+	has := lo.KeyBy(present, keyOf)
 	all := slices.Clip(present)
 	for _, record := range old {
-		if key := keyOf(record); !has[key] && keep(key) {
+		if key := keyOf(record); !lo.HasKey(has, key) && keep(key) {
 			all = append(all, record)
 		}
 	}

@@ -3,21 +3,17 @@ package libvirt
 import (
 	"cmp"
 	"encoding/xml"
-	"fmt"
 	"net"
 	"net/netip"
 	"strings"
 	"time"
 
 	"github.com/digitalocean/go-libvirt"
+	"github.com/samber/lo"
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
-
-func formatUUID(u libvirt.UUID) string {
-	return fmt.Sprintf("%x-%x-%x-%x-%x", u[:4], u[4:6], u[6:8], u[8:10], u[10:])
-}
 
 func parseDomain(domainXML string) (inventory.Domain, error) {
 	// libvirtxml drops the network's name from a running NIC that libvirt has
@@ -49,39 +45,46 @@ func parseDomain(domainXML string) (inventory.Domain, error) {
 	return inventory.Domain{NICs: nics, Emulated: domain.Type == "qemu"}, nil
 }
 
-func parseNetwork(networkXML string) (inventory.Network, terms, error) {
+// network is what a network's XML says.
+type network struct {
+	inventory.Network
+	// These are the lengths of leases, where it states them. rangeTerms is by whether the family is IPv4.
+	rangeTerms map[bool]time.Duration
+	hostTerms  map[netip.Addr]time.Duration
+}
+
+func parseNetwork(networkXML string) (*network, error) {
 	var doc libvirtxml.Network
 	if err := doc.Unmarshal(networkXML); err != nil {
-		return inventory.Network{}, terms{}, err
+		return nil, err
 	}
-	n := inventory.Network{Name: doc.Name}
-	if doc.Bridge != nil {
-		n.Bridge = doc.Bridge.Name
-	}
-	if doc.Domain != nil {
-		n.DNSDomain = doc.Domain.Name
-	}
+	n := &network{rangeTerms: map[bool]time.Duration{}, hostTerms: map[netip.Addr]time.Duration{}}
+	n.Name, n.Bridge, n.DNSDomain = doc.Name, lo.FromPtr(doc.Bridge).Name, lo.FromPtr(doc.Domain).Name
 	for _, ip := range doc.IPs {
 		if gateway := gatewayOf(ip); gateway.IsValid() {
 			n.Gateways = append(n.Gateways, gateway)
 		}
-		if ip.DHCP == nil {
-			continue
+		for _, r := range lo.FromPtr(ip.DHCP).Ranges {
+			n.rangeTerms[parseAddr(r.Start).Is4()] = termOf(lo.FromPtr(r.Lease))
 		}
-		n.DHCP = n.DHCP || len(ip.DHCP.Ranges)+len(ip.DHCP.Hosts) > 0
-		for _, h := range ip.DHCP.Hosts {
+		for _, h := range lo.FromPtr(ip.DHCP).Hosts {
 			entry := inventory.Reservation{MAC: h.MAC, DUID: h.ID, Name: h.Name, Addr: parseAddr(h.IP)}
 			n.Reservations = append(n.Reservations, entry)
+			n.hostTerms[entry.Addr] = termOf(lo.FromPtr(h.Lease))
 		}
 	}
-	if doc.DNS != nil {
-		for _, h := range doc.DNS.Host {
-			for _, name := range h.Hostnames {
-				n.DNS = append(n.DNS, inventory.DNSEntry{Name: strings.TrimSpace(name.Hostname), Addr: parseAddr(h.IP)})
-			}
+	n.DHCP = len(n.rangeTerms)+len(n.Reservations) > 0
+	for _, h := range lo.FromPtr(doc.DNS).Host {
+		for _, name := range h.Hostnames {
+			n.DNS = append(n.DNS, inventory.DNSEntry{Name: strings.TrimSpace(name.Hostname), Addr: parseAddr(h.IP)})
 		}
 	}
-	return n, termsOf(doc), nil
+	return n, nil
+}
+
+func termOf(lease libvirtxml.NetworkDHCPLease) time.Duration {
+	unit := map[string]time.Duration{"seconds": time.Second, "hours": time.Hour}[lease.Unit]
+	return time.Duration(lease.Expiry) * cmp.Or(unit, time.Minute)
 }
 
 // gatewayOf follows libvirt in giving an address with no mask that of its class.
@@ -100,28 +103,35 @@ func gatewayOf(ip libvirtxml.NetworkIP) netip.Prefix {
 	return netip.PrefixFrom(addr, bits)
 }
 
-func convertLeases(leases []libvirt.NetworkDhcpLease, t terms) []inventory.Lease {
+func (n *network) convertLeases(leases []libvirt.NetworkDhcpLease) []inventory.Lease {
 	converted := make([]inventory.Lease, len(leases))
 	for i, l := range leases {
 		converted[i] = inventory.Lease{
-			MAC:       inventory.CanonicalMAC(optional(l.Mac)),
+			MAC:       inventory.CanonicalMAC(lo.FirstOrEmpty(l.Mac)),
 			Addr:      parseAddr(l.Ipaddr),
-			Name:      optional(l.Hostname),
-			Temporary: strings.HasPrefix(optional(l.Iaid), "T"),
+			Name:      lo.FirstOrEmpty(l.Hostname),
+			Temporary: strings.HasPrefix(lo.FirstOrEmpty(l.Iaid), "T"),
 		}
 		if l.Expirytime != 0 {
 			converted[i].Expiry = time.Unix(l.Expirytime, 0)
 		}
-		converted[i].Renewed = t.renewal(converted[i], time.Now())
+		converted[i].Renewed = n.renewal(converted[i], time.Now())
 	}
 	return converted
 }
 
-func optional(s libvirt.OptString) string {
-	if len(s) == 0 {
-		return ""
+// renewal returns when a lease was last granted, or zero if that cannot be told. libvirt gives only its end.
+func (n *network) renewal(l inventory.Lease, now time.Time) time.Time {
+	// These are dnsmasq's defaults. Older versions give IPv6 an hour too.
+	usual := time.Hour
+	if l.Addr.Is6() && l.Expiry.Sub(now) > usual {
+		usual = 24 * time.Hour
 	}
-	return s[0]
+	renewed := l.Expiry.Add(-cmp.Or(n.hostTerms[l.Addr], n.rangeTerms[l.Addr.Is4()], usual))
+	if l.Expiry.IsZero() || renewed.After(now.Add(time.Minute)) {
+		return time.Time{}
+	}
+	return renewed
 }
 
 // parseAddr returns the zero address, which nothing can claim, for bad text.

@@ -14,6 +14,8 @@ import (
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/digitalocean/go-libvirt/socket/dialers"
+	"github.com/google/uuid"
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -45,7 +47,7 @@ type Libvirt struct {
 	// hadNetworks is set once this connection has listed the networks.
 	hadNetworks bool
 	// strays are the leases that the last look could not place.
-	strays map[inventory.Lease]bool
+	strays []inventory.Lease
 }
 
 type cachedDomain struct {
@@ -158,12 +160,9 @@ func (l *Libvirt) read() (inventory.Records, error) {
 	if err := cmp.Or(calls.Wait(), err); err != nil {
 		return inventory.Records{}, err
 	}
-	for lease := range strayLeases(records.Networks, domains) {
-		if !l.strays[lease] {
-			// A NIC may have been plugged in.
-			domains, err = l.domains(started)
-			break
-		}
+	if !lo.Every(l.strays, strayLeases(records.Networks, domains)) {
+		// A NIC may have been plugged in.
+		domains, err = l.domains(started)
 	}
 	l.strays = strayLeases(records.Networks, domains)
 	records.Domains = domains
@@ -171,18 +170,17 @@ func (l *Libvirt) read() (inventory.Records, error) {
 }
 
 // strayLeases returns the MAC and address of each lease that no running domain has.
-func strayLeases(networks []inventory.Network, domains []inventory.Domain) map[inventory.Lease]bool {
+func strayLeases(networks []inventory.Network, domains []inventory.Domain) (strays []inventory.Lease) {
 	known := map[string]bool{}
 	for _, d := range domains {
 		for _, card := range d.NICs {
 			known[card.MAC] = known[card.MAC] || d.Running
 		}
 	}
-	strays := map[inventory.Lease]bool{}
 	for _, n := range networks {
 		for _, lease := range n.Leases {
 			if !known[lease.MAC] {
-				strays[inventory.Lease{MAC: lease.MAC, Addr: lease.Addr}] = true
+				strays = append(strays, inventory.Lease{MAC: lease.MAC, Addr: lease.Addr})
 			}
 		}
 	}
@@ -201,10 +199,7 @@ func (l *Libvirt) domains(notBefore time.Time) ([]inventory.Domain, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list running domains: %w", err)
 	}
-	runs := map[libvirt.Domain]bool{}
-	for _, d := range running {
-		runs[d] = true
-	}
+	runs := lo.Keyify(running)
 
 	entries := make([]*cachedDomain, len(all))
 	var calls errgroup.Group
@@ -229,8 +224,8 @@ func (l *Libvirt) domains(notBefore time.Time) ([]inventory.Domain, error) {
 			l.cache[d.UUID] = entries[i]
 			domain := entries[i].Domain
 			domain.Name = d.Name
-			domain.Running = runs[d]
-			domain.Paused = d.ID >= 0 && !runs[d]
+			domain.Running = lo.HasKey(runs, d)
+			domain.Paused = d.ID >= 0 && !domain.Running
 			domains = append(domains, domain)
 		}
 	}
@@ -260,7 +255,7 @@ func (l *Libvirt) readDomain(d libvirt.Domain) (*cachedDomain, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read domain %s: %w", d.Name, err)
 	}
-	entry.UUID = formatUUID(d.UUID)
+	entry.UUID = uuid.UUID(d.UUID).String()
 	if d.ID >= 0 {
 		entry.Started = l.startOf(d.Name)
 	}

@@ -75,7 +75,7 @@ func TestParseDomain(t *testing.T) {
 }
 
 func TestSubnetsOfANetwork(t *testing.T) {
-	n, _, err := parseNetwork(`<network><name>n</name>
+	n, err := parseNetwork(`<network><name>n</name>
 		<ip address='192.0.2.1' netmask='255.255.255.128'/><ip address='198.51.100.1' prefix='28'/>
 		<ip address='203.0.113.1'/><ip family='ipv6' address='2001:db8::1'/></network>`)
 	got, want := fmt.Sprint(n.Gateways), "[192.0.2.1/25 198.51.100.1/28 203.0.113.1/24 2001:db8::1/64]"
@@ -85,7 +85,7 @@ func TestSubnetsOfANetwork(t *testing.T) {
 }
 
 func TestWhenALeaseWasTaken(t *testing.T) {
-	_, terms, err := parseNetwork(`<network>
+	terms, err := parseNetwork(`<network>
 		<ip address='192.0.2.1'><dhcp><range start='192.0.2.2' end='192.0.2.9'><lease expiry='2' unit='hours'/></range>
 			<host ip='192.0.2.10'/><host ip='192.0.2.11'><lease expiry='90'/></host></dhcp></ip>
 		<ip address='2001:db8::1'><dhcp><range start='2001:db8::2' end='2001:db8::9'/>

@@ -9,14 +9,8 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// parsedNetwork spares the parsing of XML that is read at each look, and seldom changes.
-type parsedNetwork struct {
-	text string
-	inventory.Network
-	terms terms
-}
-
-type networkCache map[libvirt.UUID]parsedNetwork
+// networkCache is by the text of the XML, which is read at each look and seldom changes.
+type networkCache map[string]*network
 
 func (l *Libvirt) networks() ([]inventory.Network, error) {
 	var networks []inventory.Network
@@ -47,15 +41,14 @@ func (l *Libvirt) readNetwork(handle libvirt.Network, active bool, seen networkC
 	if err != nil {
 		return inventory.Network{}, err
 	}
-	parsed := l.parsed[handle.UUID]
-	if parsed.text != text {
-		parsed.Network, parsed.terms, err = parseNetwork(text)
+	parsed := l.parsed[text]
+	if parsed == nil {
+		parsed, err = parseNetwork(text)
 		if err != nil {
 			return inventory.Network{}, err
 		}
-		parsed.text = text
 	}
-	seen[handle.UUID] = parsed
+	seen[text] = parsed
 	n := parsed.Network
 	n.Active = active
 	// A stopped network still lists its leases, though no guest can use them.
@@ -68,7 +61,7 @@ func (l *Libvirt) readNetwork(handle libvirt.Network, active bool, seen networkC
 		n.LeasesErr = err
 		return n, nil
 	}
-	n.Leases = convertLeases(leases, parsed.terms)
+	n.Leases = parsed.convertLeases(leases)
 	return n, err
 }
 

@@ -3,7 +3,6 @@ package libvirt
 import (
 	"cmp"
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	hostkeys "github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 	"golang.org/x/crypto/ssh/knownhosts"
@@ -119,7 +119,7 @@ func keyFiles(given string) ([]ssh.Signer, error) {
 	return signers, nil
 }
 
-func checkHostKeys(config *ssh.ClientConfig, address string, query url.Values) (err error) {
+func checkHostKeys(config *ssh.ClientConfig, address string, query url.Values) error {
 	if isOn(query, "no_verify") || query.Get("known_hosts_verify") == "ignore" {
 		config.HostKeyCallback = ssh.InsecureIgnoreHostKey()
 		return nil
@@ -129,21 +129,11 @@ func checkHostKeys(config *ssh.ClientConfig, address string, query url.Values) (
 		usual := []string{sshFile("known_hosts"), "/etc/ssh/ssh_known_hosts"}
 		files = slices.DeleteFunc(usual, func(path string) bool { return !exists(path) })
 	}
-	config.HostKeyCallback, err = knownhosts.New(files...)
+	known, err := hostkeys.NewDB(files...)
 	if err != nil {
 		return fmt.Errorf("read the known SSH hosts: %w", err)
 	}
-	// A server has keys of several types, and the file may have only one. A
-	// key that is certainly wrong makes the library list the known ones.
-	wrong, err := ssh.NewPublicKey(make(ed25519.PublicKey, ed25519.PublicKeySize))
-	var keyErr *knownhosts.KeyError
-	if err == nil && errors.As(config.HostKeyCallback(address, &net.TCPAddr{}, wrong), &keyErr) {
-		for _, known := range keyErr.Want {
-			if known.Key.Type() == ssh.KeyAlgoRSA {
-				config.HostKeyAlgorithms = append(config.HostKeyAlgorithms, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256)
-			}
-			config.HostKeyAlgorithms = append(config.HostKeyAlgorithms, known.Key.Type())
-		}
-	}
-	return err
+	// A server has keys of several types, and the file may have only one.
+	config.HostKeyCallback, config.HostKeyAlgorithms = known.HostKeyCallback(), known.HostKeyAlgorithms(address)
+	return nil
 }
