@@ -6,15 +6,6 @@ import "strings"
 type iscHosts struct {
 	r     *reader
 	hosts []*iscHost
-	// applied holds what each include left its scope with. Reading it there
-	// again would change nothing.
-	applied map[iscInclusion]bool
-}
-
-type iscInclusion struct {
-	id         string
-	scope      *iscScope
-	parameters iscParameters
 }
 
 // iscPlace is where in the configuration a statement stands.
@@ -28,7 +19,7 @@ func (r *reader) iscConfig(src source) {
 	if !r.firstTime(src.id, iscConfig) {
 		return
 	}
-	c := iscHosts{r: r, applied: map[iscInclusion]bool{}}
+	c := iscHosts{r: r}
 	c.file(src, iscPlace{scope: &iscScope{}}, 0)
 	for _, h := range c.hosts {
 		if res, ok := h.reservation(r); ok {
@@ -98,13 +89,9 @@ func (c *iscHosts) host(p *iscParser, in iscPlace, head iscStatement) {
 }
 
 func (c *iscHosts) included(src source, in iscPlace, depth int) {
-	if c.applied[iscInclusion{src.id, in.scope, in.scope.iscParameters}] {
-		return
-	}
 	if c.r.firstTime(src.id, iscConfig) {
 		c.r.refuseLeases(src)
 	}
 	c.r.countRepeat(src.id, len(src.text))
 	c.file(src, in, depth)
-	c.applied[iscInclusion{src.id, in.scope, in.scope.iscParameters}] = true
 }

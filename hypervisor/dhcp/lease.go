@@ -91,10 +91,13 @@ func (j *journal[K, V]) put(key K, record V, live bool) {
 	if j.records == nil {
 		j.records = map[K]*V{}
 	}
-	if !lo.HasKey(j.records, key) {
+	switch known := lo.HasKey(j.records, key); {
+	case known:
+		j.records[key] = lo.Ternary(live, &record, nil)
+	case live:
 		j.order = append(j.order, key)
+		j.records[key] = &record
 	}
-	j.records[key] = lo.Ternary(live, &record, nil)
 }
 
 func (j *journal[K, V]) live() (records []V) {

@@ -109,7 +109,7 @@ func TestIncludeLimits(t *testing.T) {
 			wantError(t, err, "b:1: include cycle", "link/a")
 
 			twice := func(next string) string { return c.include(next, next) }
-			if f == keaConfig {
+			if f != dnsmasqConfig {
 				_, err = readReservations(chain(30, twice, ""), "f0")
 				wantError(t, err, "included so often", "16 MiB")
 				return
