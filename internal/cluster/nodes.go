@@ -180,21 +180,16 @@ func (s *Session) CachedNodes() Nodes {
 	for _, state := range states {
 		n.addNode(state)
 	}
-	s.addCachedLeases(&n)
-	return n
-}
-
-func (s *Session) addCachedLeases(n *Nodes) {
 	beats, err := s.leases.list()
 	n.Evidence.HeartbeatsErr = err
 	for _, beat := range beats {
 		n.add(beat)
 	}
+	return n
 }
 
-// ReadNodes asks the API server for the Nodes. Their Leases come from the cache
-// unless withLeases is set.
-func (s *Session) ReadNodes(ctx context.Context, withLeases bool) Nodes {
+// ReadNodes asks the API server for the Nodes and their Leases.
+func (s *Session) ReadNodes(ctx context.Context) Nodes {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var nodes corev1.NodeList
@@ -203,12 +198,10 @@ func (s *Session) ReadNodes(ctx context.Context, withLeases bool) Nodes {
 	var running sync.WaitGroup
 	asked := time.Now()
 	// A retry inside client-go would only let the other evidence age.
-	if withLeases {
-		running.Go(func() {
-			leasesErr = s.coordination.Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").
-				MaxRetries(0).Do(ctx).Into(&leases)
-		})
-	}
+	running.Go(func() {
+		leasesErr = s.coordination.Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").
+			MaxRetries(0).Do(ctx).Into(&leases)
+	})
 	nodesErr := s.core.Get().Resource("nodes").MaxRetries(0).Do(ctx).Into(&nodes)
 	running.Wait()
 
@@ -230,9 +223,6 @@ func (s *Session) ReadNodes(ctx context.Context, withLeases bool) Nodes {
 	for i := range leases.Items {
 		beat, _ := convertLease(&leases.Items[i])
 		n.add(beat)
-	}
-	if !withLeases {
-		s.addCachedLeases(&n)
 	}
 	return n
 }

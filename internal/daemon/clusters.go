@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
+	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/metal3"
 )
 
 // link keeps in contact with one cluster.
@@ -33,11 +34,13 @@ type session interface {
 	CSRs() ([]*cluster.CSR, error)
 	Decisions() []cluster.Decided
 	CachedNodes() cluster.Nodes
-	ReadNodes(ctx context.Context, withLeases bool) cluster.Nodes
+	ReadNodes(ctx context.Context) cluster.Nodes
 	Objects(clusterName string) cluster.Objects
 
-	csrWriter
-	objectWriter
+	Approve(ctx context.Context, csr *cluster.CSR, message string) error
+	ExplainPending(ctx context.Context, csr *cluster.CSR, v approver.Verdict) error
+	Patch(ctx context.Context, plan metal3.Plan, meta cluster.Meta) error
+	Warn(ctx context.Context, ref metal3.Ref, meta cluster.Meta, reason, message string) error
 }
 
 type realLink struct{ *cluster.Link }
@@ -71,15 +74,6 @@ func newLinks(cfg config.Config, changed func()) (nodes, machines *cluster.Link)
 		Kubeconfig: cmp.Or(cfg.MachinesKubeconfig, cfg.Kubeconfig), Context: cfg.MachinesContext,
 		Hardware: true, Patching: cfg.PatchAddresses, Changed: changed,
 	})
-}
-
-func (c clusters) run(ctx context.Context) {
-	var running sync.WaitGroup
-	if c.machines != c.nodes {
-		running.Go(func() { c.machines.Run(ctx) })
-	}
-	c.nodes.Run(ctx)
-	running.Wait()
 }
 
 // sessions returns false while there is no telling yet. That is so of the management

@@ -3,6 +3,7 @@ package daemon
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,11 +40,8 @@ type Daemon struct {
 	// turned is when the loop last came round.
 	turned atomic.Pointer[time.Time]
 
-	// session is the last pass's.
-	session        session
-	judge          judge
-	withoutCluster joined
-	viewer         viewer
+	judge  judge
+	viewer viewer
 
 	narrator  *narrator
 	approvals *approvals
@@ -60,7 +58,7 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 		sources:   hypervisor.Open(cfg.Sources),
 		wake:      make(chan struct{}, 1),
 		narrator:  newNarrator(log, cfg.Once),
-		approvals: &approvals{log: log, publisher: publisher, dryRun: cfg.DryRun},
+		approvals: &approvals{log: log, publisher: publisher},
 		patches:   &patches{log: log, publisher: publisher, dryRun: cfg.DryRun},
 		publisher: publisher,
 	}
@@ -96,23 +94,14 @@ func (d *Daemon) Stuck() string {
 	return ""
 }
 
-// outcome is what a pass saw and did.
-type outcome struct {
-	observation
-	work
-	// wrong is the observation's problems, and the writes that failed.
-	wrong []string
-}
-
 // Run makes passes until ctx ends. It waits for whatever is away.
 func (d *Daemon) Run(ctx context.Context) {
-	disconnect := d.connect(ctx)
-	defer disconnect()
+	defer d.connect(ctx)()
 	defer d.publisher.Start()()
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		o := d.pass(ctx, s)
 		if ctx.Err() == nil && (d.OnHeadline != nil || d.publisher.WantsState()) {
-			d.publish(o.observation, d.results(o.observation), o.wrong)
+			d.publish(o, o.verdicts(), o.problems())
 		}
 		return d.pace(o), true
 	})
@@ -126,7 +115,9 @@ func (d *Daemon) Run(ctx context.Context) {
 func (d *Daemon) connect(ctx context.Context) (disconnect func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
-	running.Go(func() { d.clusters.run(ctx) })
+	for _, l := range slices.Compact([]link{d.clusters.nodes, d.clusters.machines}) {
+		running.Go(func() { l.Run(ctx) })
+	}
 	return func() {
 		cancel()
 		running.Wait()
@@ -154,27 +145,20 @@ func (d *Daemon) loop(ctx context.Context, step func(sessions) (pace time.Durati
 	}
 }
 
-func (d *Daemon) pass(ctx context.Context, s sessions) outcome {
-	o := outcome{observation: d.observe(ctx, s)}
+func (d *Daemon) pass(ctx context.Context, s sessions) observation {
+	o := d.observe(ctx, s)
 	if ctx.Err() != nil {
 		return o
 	}
 	s.nodes = o.session
-	d.narrator.tell(s, o.observation)
-	o.wrong = o.problems()
-	if s.nodes == nil {
-		return o
-	}
+	d.narrator.tell(s, o)
 	if d.cfg.Approve {
-		o.add(d.approvals.approve(ctx, s.nodes, o.observation))
+		o.add(d.approvals.approve(ctx, o))
 		// A server that takes no approval may take no heartbeat either.
 		d.judge.watch.restart(o.unheard)
 	}
-	o.add(d.patches.apply(ctx, s.machines, o.observation))
-	if d.cfg.Approve {
-		// Events come last, so that they never hold up an approval or a patch.
-		o.add(d.approvals.explain(ctx, s.nodes, o.observation))
-	}
-	o.wrong = append(o.wrong, o.failures...)
+	o.add(d.patches.apply(ctx, s.machines, o))
+	// Events come last, so that they never hold up an approval or a patch.
+	o.add(d.approvals.explain(ctx, o))
 	return o
 }

@@ -22,6 +22,7 @@ import (
 // These tests run on synctest's clock, so their durations are exact and take no time.
 
 type fakeCluster struct {
+	session
 	err            error
 	delay          time.Duration
 	writes, events atomic.Int32
@@ -46,11 +47,11 @@ func (f *fakeCluster) Warn(context.Context, metal3.Ref, cluster.Meta, string, st
 	return nil
 }
 
-func backlog(n int, reason approver.Reason) observation {
-	o := observation{evidence: approver.Evidence{Now: time.Now()}, expires: time.Now().Add(maxEvidenceAge)}
+func backlog(api session, n int, reason approver.Reason) observation {
+	o := observation{approving: true, session: api, inventory: fixture.New().Join(), evidence: approver.Evidence{Now: time.Now()}, expires: time.Now().Add(maxEvidenceAge)}
 	for i := range n {
 		csr := &cluster.CSR{Identity: cluster.Identity{UID: fmt.Sprint(i), Version: "1"}, Created: o.evidence.Now}
-		o.csrs = append(o.csrs, judged{CSR: csr, Verdict: approver.Verdict{Reason: reason}})
+		o.csrs = append(o.csrs, judged{CSR: csr, Verdict: approver.Verdict{Reason: reason}, note: &csrNote{}})
 	}
 	return o
 }
@@ -59,10 +60,12 @@ func TestApprovalsStopWhenTheEvidenceExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, _ := test.NewNullLogger()
 		a, api := &approvals{log: log, publisher: &publish.Publisher{}}, &fakeCluster{delay: 1500 * time.Millisecond}
-		if p := a.approve(t.Context(), api, backlog(100, approver.Approved)); !p.unfinished || api.writes.Load() != 2*parallelWrites {
+		o := backlog(api, 100, approver.Approved)
+		if p := a.approve(t.Context(), o); !p.unfinished || api.writes.Load() != 2*parallelWrites {
 			t.Fatalf("got %+v after %d writes", p, api.writes.Load())
 		}
-		if p := a.approve(t.Context(), api, backlog(100, approver.Approved)); p.unfinished || api.writes.Load() != 100 {
+		o.expires = time.Now().Add(maxEvidenceAge)
+		if p := a.approve(t.Context(), o); p.unfinished || api.writes.Load() != 100 {
 			t.Errorf("got %+v after %d writes", p, api.writes.Load())
 		}
 	})
@@ -78,8 +81,9 @@ func TestFailedApprovals(t *testing.T) {
 	} {
 		log, hook := test.NewNullLogger()
 		a, api := &approvals{log: log, publisher: &publish.Publisher{}}, &fakeCluster{err: c.err}
+		o := backlog(api, 1, approver.Approved)
 		for range 3 {
-			a.approve(t.Context(), api, backlog(1, approver.Approved))
+			a.approve(t.Context(), o)
 		}
 		if int(api.writes.Load()) != c.writes || len(hook.AllEntries()) != c.lines {
 			t.Errorf("%s: %d writes and %d lines", name, api.writes.Load(), len(hook.AllEntries()))
@@ -91,10 +95,10 @@ func TestALostEventIsSentAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, hook := test.NewNullLogger()
 		a, api := &approvals{log: log, publisher: &publish.Publisher{}}, &fakeCluster{err: errors.New("connection refused")}
-		o := backlog(1, approver.UnknownHost)
-		a.approve(t.Context(), api, o)
+		o := backlog(api, 1, approver.UnknownHost)
+		a.approve(t.Context(), o)
 		for range 100 {
-			if a.explain(t.Context(), api, o); api.events.Load() == 2 {
+			if a.explain(t.Context(), o); api.events.Load() == 2 {
 				api.err = nil
 			}
 			time.Sleep(eagerPace)
@@ -153,9 +157,9 @@ func TestWatchStartsAnewAfterEachBreak(t *testing.T) {
 					c.disturb(&e, vm)
 				}
 				e.Inventory = l.Join()
-				w.listen(cluster.Nodes{Evidence: e, At: time.Now()})
+				w.listen(nil, cluster.Nodes{Evidence: e, At: time.Now()})
 				w.notePower(e.Inventory)
-				seen := w.complete(e, []*cluster.CSR{newCSR("a", "a", e.Now)})
+				seen := w.complete(e, e.Inventory, []*cluster.CSR{newCSR("a", "a", e.Now)})
 				got = min(seen.Watched[e.Inventory.Hosts()[0]], w.length(w.nodes["a"].since))
 				time.Sleep(idlePace)
 				e.Now = e.Now.Add(idlePace)
@@ -170,19 +174,19 @@ func TestWatchStartsAnewAfterEachBreak(t *testing.T) {
 func TestPace(t *testing.T) {
 	log, _ := test.NewNullLogger()
 	d := New(config.Config{Approve: true}, log)
-	old := backlog(1, approver.UnknownHost)
+	old := backlog(nil, 1, approver.UnknownHost)
 	old.evidence.Now = old.evidence.Now.Add(eagerAge)
 	for name, c := range map[string]struct {
-		outcome outcome
+		outcome observation
 		want    time.Duration
 	}{
-		"nothing to do":      {outcome{}, idlePace},
-		"a hopeless CSR":     {outcome{observation: backlog(1, approver.Superseded)}, idlePace},
-		"a young CSR":        {outcome{observation: backlog(1, approver.UnknownHost)}, eagerPace},
-		"an old CSR":         {outcome{observation: old}, patientPace},
-		"a waiting Machine":  {outcome{observation: observation{plans: []metal3.Plan{{Outcome: metal3.Wait}}}}, patientPace},
-		"something is away":  {outcome{wrong: []string{"away"}}, patientPace},
-		"work was left over": {outcome{work: work{unfinished: true}}, 0},
+		"nothing to do":      {backlog(nil, 0, ""), idlePace},
+		"a hopeless CSR":     {backlog(nil, 1, approver.Superseded), idlePace},
+		"a young CSR":        {backlog(nil, 1, approver.UnknownHost), eagerPace},
+		"an old CSR":         {old, patientPace},
+		"a waiting Machine":  {observation{inventory: old.inventory, plans: []metal3.Plan{{Outcome: metal3.Wait}}}, patientPace},
+		"something is away":  {observation{inventory: old.inventory, awayErr: errors.New("away")}, patientPace},
+		"work was left over": {observation{work: work{unfinished: true}}, 0},
 	} {
 		if got := d.pace(c.outcome); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)

@@ -23,9 +23,10 @@ func (o observation) describeNodes() []snapshot.Node {
 	}
 	nodes := []snapshot.Node{}
 	for _, n := range o.nodes.States {
+		joined, _ := o.inventory.Node(n.Name)
 		node := snapshot.Node{
 			Name: n.Name, UUID: n.UUID, Created: o.local(n.Created),
-			Heartbeat: o.local(o.heard[n.Name].at), Alive: o.heard[n.Name].alive,
+			Heartbeat: o.local(o.heard[n.Name]), Alive: joined.Alive,
 			Ready: n.Ready, NotReady: n.NotReady, Machine: cmp.Or(n.Machine, machines[n.Name]),
 		}
 		if !n.ReadyChanged.Before(n.Created) && !n.ReadyChanged.After(o.evidence.Now.Add(leastSkew)) {
@@ -88,11 +89,20 @@ func (o *observation) describe(j judged, verdict string) snapshot.CSR {
 	}
 }
 
-// verdicts describes the CSRs for one who only looks.
-func (o observation) verdicts() []snapshot.CSR {
-	return lo.Map(o.csrs, func(j judged, _ int) snapshot.CSR {
-		return o.describe(j, lo.Ternary(j.Approves(), snapshot.WouldApprove, snapshot.Pending))
-	})
+// verdicts says what became of each CSR, but for those that another decided.
+func (o observation) verdicts() (csrs []snapshot.CSR) {
+	for _, j := range o.csrs {
+		switch {
+		case j.Approves() && j.note.approved:
+			csrs = append(csrs, o.describe(j, snapshot.Approved))
+		case j.tried():
+		case j.Approves() && !o.approving:
+			csrs = append(csrs, o.describe(j, snapshot.WouldApprove))
+		default:
+			csrs = append(csrs, o.describe(j, snapshot.Pending))
+		}
+	}
+	return csrs
 }
 
 func (o observation) checks(j judged) []snapshot.Check {

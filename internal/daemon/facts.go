@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
 	"time"
@@ -12,7 +11,9 @@ import (
 // facts is what an inventory is joined from.
 type facts struct {
 	records []inventory.Records
-	cluster inventory.Cluster
+	// identity tells the cluster from a successor.
+	identity string
+	cluster  inventory.Cluster
 	// objectsErr is why the cluster's Hardware and Links may be incomplete.
 	objectsErr error
 }
@@ -34,40 +35,26 @@ func (j *joined) of(f facts, opts inventory.Options) (inv *inventory.Inventory, 
 	return j.inventory, true
 }
 
-// lastAnswers keeps what each source said before it failed. That may hold a CSR
-// up, and never lets one pass.
-type lastAnswers struct {
-	records           map[string]inventory.Records
-	objects, floating *inventory.Cluster
-}
+func answered(r inventory.Records) bool { return r.Err == nil && r.NetworksErr == nil }
 
-func (l *lastAnswers) forgetCluster() { l.objects, l.floating = nil, nil }
-
-// recall notes the sources that answer. It returns the facts with the last answer
-// of each that does not, and whether there is any such.
-func (l *lastAnswers) recall(f facts) (earlier facts, differs bool) {
-	if l.records == nil {
-		l.records = map[string]inventory.Records{}
-	}
-	earlier = facts{records: slices.Clone(f.records), cluster: f.cluster}
+// recalling returns the facts with the last answer of each source that fails, and
+// whether there is any such. That may hold a CSR up, and never lets one pass.
+func (f facts) recalling(last facts) (_ facts, differs bool) {
+	f.records = slices.Clone(f.records)
 	for i, r := range f.records {
-		if last, known := l.records[r.Source]; cmp.Or(r.Err, r.NetworksErr) == nil {
-			l.records[r.Source] = r
-		} else if known {
-			earlier.records[i], differs = last, true
+		at := slices.IndexFunc(last.records, func(l inventory.Records) bool { return l.Source == r.Source && answered(l) })
+		if at >= 0 && !answered(r) {
+			f.records[i], differs = last.records[at], true
 		}
 	}
-	if c := &earlier.cluster; f.objectsErr == nil {
-		l.objects = &f.cluster
-	} else if l.objects != nil {
-		c.Hardware, c.HardwareErr, c.Links = l.objects.Hardware, nil, l.objects.Links
+	now, then := &f.cluster, last.cluster
+	if last.identity == f.identity && f.objectsErr != nil && last.objectsErr == nil {
+		now.Hardware, now.Links, now.HardwareErr, f.objectsErr = then.Hardware, then.Links, nil, nil
 		differs = true
 	}
-	if c := &earlier.cluster; c.FloatingErr == nil {
-		l.floating = &f.cluster
-	} else if l.floating != nil {
-		c.Egress, c.VIPs, c.FloatingErr = l.floating.Egress, l.floating.VIPs, nil
+	if last.identity == f.identity && now.FloatingErr != nil && then.FloatingErr == nil {
+		now.Egress, now.VIPs, now.FloatingErr = then.Egress, then.VIPs, nil
 		differs = true
 	}
-	return earlier, differs
+	return f, differs
 }

@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"context"
+	"sync"
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
@@ -40,4 +42,31 @@ func expiry(earlier, later reading) time.Time {
 		return first
 	}
 	return second
+}
+
+// readAfresh looks at the hosts and reads the Nodes at the same time. If one has
+// grown old while the other was waited for, it is made again.
+func (d *Daemon) readAfresh(ctx context.Context, o *observation) {
+	var looked, read reading
+	look := func() {
+		o.records, looked.asked = d.sources.Look(ctx)
+		looked.done = time.Now()
+	}
+	readNodes := func() {
+		read.asked = time.Now()
+		o.nodes = o.session.ReadNodes(ctx)
+		read.done = time.Now()
+	}
+	var running sync.WaitGroup
+	running.Go(readNodes)
+	look()
+	running.Wait()
+	switch {
+	case time.Until(expiry(looked, read)) > minTimeToAct/2:
+	case looked.done.Before(read.done):
+		look()
+	default:
+		readNodes()
+	}
+	o.expires = expiry(looked, read)
 }

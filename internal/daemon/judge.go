@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -12,13 +13,12 @@ import (
 // judge turns what was read into verdicts. What it remembers of one cluster only
 // ever holds a CSR up.
 type judge struct {
-	// identity tells its cluster from a successor.
-	identity     string
-	watch        watch
-	answers      lastAnswers
+	watch watch
+	// last has each source's last answer.
+	last         facts
 	now, earlier joined
-	// superseded has the requests that stay so, by UID.
-	superseded map[string]approver.Request
+	// notes has the pending CSRs, by UID.
+	notes map[string]*csrNote
 }
 
 // judged is a CSR and its verdict. Request is the CSR's, and what it must keep.
@@ -26,37 +26,36 @@ type judged struct {
 	*cluster.CSR
 	approver.Verdict
 	Request approver.Request
+	note    *csrNote
 }
 
 // decide completes an observation of the CSRs, the records, the Nodes and the objects.
 func (j *judge) decide(o *observation, csrs []*cluster.CSR) {
-	j.watch.listen(o.nodes)
-	f := facts{o.records, j.clusterFacts(o), o.objects.Err}
+	j.watch.listen(o.session, o.nodes)
+	f := facts{o.records, o.session.Identity(), j.clusterFacts(o), o.objects.Err}
 	inv, isNew := j.now.of(f, o.options)
 	if isNew {
 		j.watch.notePower(inv)
 	}
 	o.inventory = inv
-	o.evidence = j.evidence(o, inv, csrs)
-	if recalled, differs := j.answers.recall(f); differs {
+	o.evidence = j.watch.complete(o.nodes.Evidence, inv, csrs)
+	recalled, differs := f.recalling(j.last)
+	j.last = recalled
+	if differs {
 		earlier, _ := j.earlier.of(recalled, o.options)
-		o.evidence.Earlier = new(j.evidence(o, earlier, csrs))
+		o.evidence.Earlier = new(j.watch.complete(o.nodes.Evidence, earlier, csrs))
 	}
 
-	superseded := map[string]approver.Request{}
+	notes := make(map[string]*csrNote, len(csrs))
 	for _, csr := range csrs {
-		request, stays := j.superseded[csr.UID]
-		if !stays {
-			request = csr.Request
-		}
-		verdict := approver.Judge(request, o.evidence, o.policy)
-		if stays || verdict.Reason == approver.Superseded {
-			superseded[csr.UID] = request.After(verdict)
-		}
-		o.csrs = append(o.csrs, judged{csr, verdict, request})
+		note := cmp.Or(j.notes[csr.UID], &csrNote{request: csr.Request})
+		verdict := approver.Judge(note.request, o.evidence, o.policy)
+		o.csrs = append(o.csrs, judged{csr, verdict, note.request, note})
+		note.request, note.passed = note.request.After(verdict), verdict.Approves()
+		notes[csr.UID] = note
 	}
 	if o.csrsErr == nil {
-		j.superseded = superseded
+		j.notes = notes
 	}
 	// The newest is the one that its kubelet waits for.
 	slices.SortFunc(o.csrs, func(a, b judged) int {
@@ -67,18 +66,16 @@ func (j *judge) decide(o *observation, csrs []*cluster.CSR) {
 func (j *judge) clusterFacts(o *observation) inventory.Cluster {
 	c, e := o.objects.Complete(o.nodes.Cluster), o.nodes.Evidence
 	c.Nodes = slices.Clone(c.Nodes)
-	o.heard = make(map[string]heard, len(c.Nodes))
+	o.heard = make(map[string]time.Time, len(c.Nodes))
 	for i, n := range c.Nodes {
-		at := j.watch.lastHeard(o.nodes, n.Name)
-		alive := e.Now.Sub(cmp.Or(at, n.Created)) < e.Life(n.Name)
-		o.heard[n.Name] = heard{at, alive}
-		c.Nodes[i].Alive = alive || e.HeartbeatsErr != nil
+		o.heard[n.Name] = j.watch.lastHeard(o.nodes, n.Name)
+		c.Nodes[i].Alive = e.HeartbeatsErr != nil || e.Now.Sub(cmp.Or(o.heard[n.Name], n.Created)) < e.Life(n.Name)
 	}
 	return c
 }
 
-func (j *judge) evidence(o *observation, inv *inventory.Inventory, csrs []*cluster.CSR) approver.Evidence {
-	e := o.nodes.Evidence
-	e.Inventory = inv
-	return j.watch.complete(e, csrs)
+// expects reports whether a CSR is new, or was left over from the last pass.
+func (j *judge) expects(csr *cluster.CSR) bool {
+	note := j.notes[csr.UID]
+	return note == nil || note.passed && note.tried != csr.Version && !note.logged.Approves()
 }

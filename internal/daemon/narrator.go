@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,7 +25,8 @@ type narrator struct {
 }
 
 func newNarrator(log logrus.FieldLogger, once bool) *narrator {
-	return &narrator{log: log, once: once, cluster: outage{what: "the cluster"}, hosts: outage{what: "the hosts"}}
+	cluster, hosts := outage{what: "the cluster"}, outage{what: "the hosts"}
+	return &narrator{log: log, once: once, now: map[string]bool{}, cluster: cluster, hosts: hosts}
 }
 
 const maxHostLines = 200
@@ -34,11 +36,8 @@ func (n *narrator) tell(s sessions, o observation) {
 	if !n.once {
 		n.tellOutages(s, o)
 	}
-	if s.nodes == nil && !n.once {
-		// The facts are kept, so that an outage does not repeat them all.
-		return
-	}
-	if len(o.inventory.Unread()) == 0 || n.now == nil {
+	// The facts are kept through an outage, so that its end does not repeat them all.
+	if s.nodes != nil && len(o.inventory.Unread()) == 0 {
 		n.before, n.now = n.now, map[string]bool{}
 	}
 	for _, problem := range o.problems() {
@@ -123,16 +122,13 @@ func (n *narrator) isNew(fact string) bool {
 }
 
 func describeHost(h *inventory.Host) string {
-	name, addresses := "no name", "no address"
+	name := "no name"
 	if len(h.Names) > 0 {
 		name = fmt.Sprintf("the name %s from %s", h.Names[0].Name, h.Names[0].Origin.Phrase())
 	}
-	if len(h.Addresses) > 0 {
-		var parts []string
-		for _, a := range h.Addresses {
-			parts = append(parts, fmt.Sprintf("%s from %s", a.Addr, a.Origin.Phrase()))
-		}
-		addresses = strings.Join(parts, ", ")
+	var addresses []string
+	for _, a := range h.Addresses {
+		addresses = append(addresses, fmt.Sprintf("%s from %s", a.Addr, a.Origin.Phrase()))
 	}
-	return fmt.Sprintf("%s (%s) has %s, and %s", h, h.State, name, addresses)
+	return fmt.Sprintf("%s (%s) has %s, and %s", h, h.State, name, cmp.Or(strings.Join(addresses, ", "), "no address"))
 }

@@ -17,6 +17,8 @@ import (
 type observation struct {
 	options inventory.Options
 	policy  approver.Policy
+	// approving is set if what passes is written to the cluster.
+	approving bool
 	// session is nil while the cluster is away, and server is then where it should be.
 	session session
 	server  string
@@ -31,16 +33,13 @@ type observation struct {
 
 	inventory *inventory.Inventory
 	evidence  approver.Evidence
-	heard     map[string]heard
-	csrs      []judged
+	// heard has each node's last heartbeat.
+	heard map[string]time.Time
+	csrs  []judged
 	// plans is nil if none could be made.
 	plans []metal3.Plan
-}
-
-// heard is a node's last heartbeat, and whether that holds.
-type heard struct {
-	at    time.Time
-	alive bool
+	// work is what the pass then did.
+	work
 }
 
 // hasCluster reports whether the CSRs, Nodes and Leases could all be read.
@@ -56,7 +55,7 @@ func (o observation) troubles() []error {
 	return slices.DeleteFunc(errs, func(err error) bool { return err == nil || errors.Is(err, cluster.ErrConnecting) })
 }
 
-// problems is everything that cannot be read or chosen.
+// problems is everything that cannot be read, chosen or written.
 func (o observation) problems() []string {
 	var problems []string
 	for _, err := range o.troubles() {
@@ -65,35 +64,39 @@ func (o observation) problems() []string {
 	if o.session == nil {
 		return append(problems, o.inventory.Unread()...)
 	}
-	return append(problems, o.inventory.Problems()...)
+	return slices.Concat(problems, o.inventory.Problems(), o.failures)
 }
 
 // observe gathers and decides.
 func (d *Daemon) observe(ctx context.Context, s sessions) observation {
-	d.follow(s.nodes)
 	if s.nodes == nil {
 		records, _ := d.sources.Look(ctx)
 		return d.away(records, s.nodesErr)
 	}
 	// The CSRs come first, so that the look is newer than each of them.
 	csrs, csrsErr := s.nodes.CSRs()
-	gather := func(how depth) observation {
+	gather := func(afresh bool) observation {
 		o := observation{options: d.cfg.Hosts, policy: d.cfg.Policy, session: s.nodes, csrsErr: csrsErr}
-		d.read(ctx, &o, how)
+		o.approving = d.cfg.Approve && !d.cfg.DryRun
+		if afresh {
+			d.readAfresh(ctx, &o)
+		} else {
+			o.records, _ = d.sources.Look(ctx)
+			o.nodes = s.nodes.CachedNodes()
+		}
 		o.objects = s.objects()
 		d.judge.decide(&o, csrs)
 		return o
 	}
-	how := d.likelyNeeded(csrs)
-	o := gather(how)
-	for d.needed(o) > how {
-		how = d.needed(o)
-		o = gather(how)
+	// A stalled watch would make a live node look absent or silent, so the caches can
+	// only leave a CSR pending. A new one will most likely pass.
+	o := gather(d.cfg.Approve && slices.ContainsFunc(csrs, d.judge.expects))
+	if d.cfg.Approve && o.expires.IsZero() && slices.ContainsFunc(o.csrs, judged.isDue) {
+		o = gather(true)
 	}
 
 	if _, err := d.clusters.nodes.Session(); err != nil && !errors.Is(err, cluster.ErrConnecting) {
 		// The session has ended meanwhile, and its link knows why.
-		d.follow(nil)
 		return d.away(o.records, err)
 	}
 	if d.cfg.PatchAddresses && o.nodes.Evidence.NodesErr == nil && o.objects.Err == nil {
@@ -102,21 +105,10 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	return o
 }
 
-// follow notes a break in the contact with the cluster, and forgets one that was replaced.
-func (d *Daemon) follow(s session) {
-	if s != nil && d.judge.identity != s.Identity() {
-		d.judge.identity = s.Identity()
-		d.judge.answers.forgetCluster()
-	}
-	if s == nil || d.session != nil && s != d.session {
-		d.judge.watch.interrupt()
-	}
-	d.session = s
-}
-
 func (d *Daemon) away(records []inventory.Records, why error) observation {
+	d.judge.watch.interrupted = true
 	o := observation{options: d.cfg.Hosts, server: d.clusters.nodes.Server(), records: records, awayErr: why}
-	o.inventory, _ = d.withoutCluster.of(facts{records: records}, d.cfg.Hosts)
+	o.inventory, _ = d.judge.now.of(facts{records: records}, d.cfg.Hosts)
 	return o
 }
 

@@ -21,17 +21,16 @@ const (
 // a write lost a race, or a silent node has to be watched. What is away becomes a
 // problem in the snapshot.
 func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
-	disconnect := d.connect(ctx)
-	defer disconnect()
+	defer d.connect(ctx)()
 	defer d.publisher.Start()()
-	var o outcome
+	var o observation
 	var lostRaces int
 	started := time.Now()
 	csrs := map[string]snapshot.CSR{}
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		o = d.pass(ctx, s)
 		if d.cfg.Approve && ctx.Err() == nil {
-			for _, csr := range snapshot.WithChecks(d.approvals.results(o.observation)) {
+			for _, csr := range snapshot.WithChecks(o.verdicts()) {
 				csrs[csr.Name] = csr
 			}
 		}
@@ -45,5 +44,5 @@ func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
 	if ctx.Err() != nil {
 		return snapshot.Snapshot{}, errors.New("the pass was interrupted")
 	}
-	return d.publish(o.observation, slices.Collect(maps.Values(csrs)), o.wrong), nil
+	return d.publish(o, slices.Collect(maps.Values(csrs)), o.problems()), nil
 }

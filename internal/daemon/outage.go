@@ -1,7 +1,9 @@
 package daemon
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -23,35 +25,29 @@ type outage struct {
 	what string
 	// began is zero while all is well.
 	began, spoke time.Time
-	told         map[string]bool
+	told         []string
 }
 
 // tell logs an error unless its cause has been told in this outage.
 func (o *outage) tell(log logrus.FieldLogger, err error) {
-	if o.began.IsZero() {
-		o.began, o.told = time.Now(), map[string]bool{}
-	}
-	isNews := !o.told[causeOf(err)] && len(o.told) < mostCauses
-	switch {
-	case isNews && isFault(err):
-		log.Error(err)
-	case isNews:
-		log.Warnf("waiting for %s: %v", o.what, err)
-	case time.Since(o.spoke) >= reminderPace:
+	o.began = cmp.Or(o.began, time.Now())
+	if cause := causeOf(err); !slices.Contains(o.told, cause) && len(o.told) < mostCauses {
+		o.told, o.spoke = append(o.told, cause), time.Now()
+		if isFault(err) {
+			log.Error(err)
+		} else {
+			log.Warnf("waiting for %s: %v", o.what, err)
+		}
+	} else if time.Since(o.spoke) >= reminderPace {
+		o.spoke = time.Now()
 		log.Warnf("still waiting for %s after %s: %v", o.what, snapshot.Span(time.Since(o.began)), err)
-	default:
-		return
 	}
-	if isNews {
-		o.told[causeOf(err)] = true
-	}
-	o.spoke = time.Now()
 }
 
 // end returns how long the outage was, if there was one.
 func (o *outage) end() (length string, was bool) {
 	length, was = snapshot.Span(time.Since(o.began)), !o.began.IsZero()
-	o.began, o.told = time.Time{}, nil
+	*o = outage{what: o.what}
 	return length, was
 }
 

@@ -17,18 +17,18 @@ const (
 	idlePace    = 10 * time.Second
 )
 
-func (d *Daemon) pace(o outcome) time.Duration {
+func (d *Daemon) pace(o observation) time.Duration {
 	if o.unfinished {
 		return 0
 	}
 	pace := idlePace
 	isOpen := func(p metal3.Plan) bool { return p.Outcome == metal3.Wait || p.Outcome == metal3.Write }
-	if len(o.wrong) > 0 || slices.ContainsFunc(o.plans, isOpen) {
+	if len(o.problems()) > 0 || slices.ContainsFunc(o.plans, isOpen) {
 		pace = patientPace
 	}
 	for _, j := range o.csrs {
 		switch {
-		case !d.cfg.Approve || j.Final() || d.approvals.dealtWith(j):
+		case !d.cfg.Approve || j.Final() || j.tried() || j.Approves() && !j.isDue():
 		case o.evidence.Now.Sub(j.Created) < eagerAge && !j.Approves():
 			return eagerPace
 		default:

@@ -24,12 +24,6 @@ const (
 	grudge = time.Hour
 )
 
-// objectWriter is the part of a session that writes Machines and BareMetalHosts.
-type objectWriter interface {
-	Patch(ctx context.Context, plan metal3.Plan, meta cluster.Meta) error
-	Warn(ctx context.Context, ref metal3.Ref, meta cluster.Meta, reason, message string) error
-}
-
 // patches carries out plans, and gives way to a controller that undoes them.
 type patches struct {
 	log       logrus.FieldLogger
@@ -50,7 +44,7 @@ type objectNote struct {
 	truceUntil time.Time
 }
 
-func (p *patches) apply(ctx context.Context, writer objectWriter, o observation) work {
+func (p *patches) apply(ctx context.Context, writer session, o observation) work {
 	if o.plans == nil {
 		return work{}
 	}
@@ -66,26 +60,24 @@ func (p *patches) apply(ctx context.Context, writer objectWriter, o observation)
 			p.say(note, plan, logrus.DebugLevel, "left alone: "+plan.Message)
 		case plan.Outcome == metal3.Wait:
 			p.say(note, plan, logrus.InfoLevel, "no addresses written: "+plan.Message)
-		case p.dryRun && plan.Outcome == metal3.Yield:
+		case plan.Outcome == metal3.Yield && (p.dryRun || note.logged == plan.Message):
 			p.say(note, plan, logrus.WarnLevel, plan.Message)
 		case p.dryRun:
 			line := fmt.Sprintf("would write addresses: %s; before: %s; after: %s", plan.Message, plan.Before, plan.After)
 			if p.say(note, plan, logrus.InfoLevel, line) {
 				p.audit(snapshot.WouldPatch, plan, meta, plan.Message)
 			}
-		case plan.Outcome == metal3.Yield && note.logged == plan.Message:
 		default:
 			due = append(due, plan)
 		}
 	}
 	p.notes = notes
 	return inParallel(ctx, due, time.Now().Add(minTimeToAct), func(ctx context.Context, plan metal3.Plan) work {
-		meta := o.objects.Meta[plan.Ref]
-		return p.write(ctx, writer, plan, meta)
+		return p.write(ctx, writer, plan, o.objects.Meta[plan.Ref])
 	})
 }
 
-func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Plan, meta cluster.Meta) work {
+func (p *patches) write(ctx context.Context, writer session, plan metal3.Plan, meta cluster.Meta) work {
 	note := p.notes[meta.UID]
 	if plan.Outcome == metal3.Yield {
 		note.logged = plan.Message
@@ -122,7 +114,7 @@ func (p *patches) write(ctx context.Context, writer objectWriter, plan metal3.Pl
 	return work{failures: []string{fmt.Sprintf("cannot write %s: %v", plan.Ref, err)}}
 }
 
-func (p *patches) giveWay(ctx context.Context, w objectWriter, plan metal3.Plan, meta cluster.Meta, message string) {
+func (p *patches) giveWay(ctx context.Context, w session, plan metal3.Plan, meta cluster.Meta, message string) {
 	entry := p.entry(plan).WithField("reason", reasonContested)
 	if err := w.Warn(ctx, plan.Ref, meta, reasonContested, message); err != nil {
 		entry = entry.WithError(err)

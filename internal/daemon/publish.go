@@ -15,13 +15,6 @@ import (
 // lastLookTimeout leaves the time to write the report within 2 s of a SIGTERM.
 const lastLookTimeout = 600 * time.Millisecond
 
-func (d *Daemon) results(o observation) []snapshot.CSR {
-	if !d.cfg.Approve {
-		return o.verdicts()
-	}
-	return d.approvals.results(o)
-}
-
 func (d *Daemon) publish(o observation, csrs []snapshot.CSR, problems []string) snapshot.Snapshot {
 	s := d.viewer.snapshot(o, csrs, problems)
 	d.publisher.SetState(o.state(s))

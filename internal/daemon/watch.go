@@ -23,9 +23,11 @@ const (
 // After an outage or a pause, the Leases alone make every node look silent.
 type watch struct {
 	// began is since when the API server has been there without a break.
-	began       time.Time
+	began time.Time
+	// interrupted starts every watch anew.
 	interrupted bool
-	// at and serverAt are the last update, by our clock and by the API server's.
+	// The last update was in session, at these times by our clock and by the API server's.
+	session      session
 	at, serverAt time.Time
 	// started has since when each host has run. It is zero for one that did from the first.
 	started map[string]time.Time
@@ -41,28 +43,23 @@ type nodeWatch struct {
 	heard time.Time
 }
 
-// interrupt starts every watch anew.
-func (w *watch) interrupt() { w.interrupted = true }
-
 // restart starts the watch of some nodes anew.
 func (w *watch) restart(nodes []string) {
 	for _, name := range nodes {
-		n := w.nodes[name]
-		n.since = time.Now()
-		w.nodes[name] = n
+		w.nodes[name] = nodeWatch{w.nodes[name].revision, time.Now(), w.nodes[name].heard}
 	}
 }
 
 // listen takes in the Leases.
-func (w *watch) listen(nodes cluster.Nodes) {
+func (w *watch) listen(s session, nodes cluster.Nodes) {
 	e, gap := nodes.Evidence, nodes.At.Sub(w.at)
 	switch {
 	case e.NodesErr != nil || e.HeartbeatsErr != nil:
-		w.interrupt()
+		w.interrupted = true
 		return
 	case w.at.IsZero() && !w.interrupted:
 		w.began = nodes.At.Add(-headStart)
-	case w.interrupted || gap > maxGap || (e.Now.Sub(w.serverAt)-gap).Abs() > maxDrift:
+	case w.interrupted || s != w.session || gap > maxGap || (e.Now.Sub(w.serverAt)-gap).Abs() > maxDrift:
 		w.began = nodes.At
 		// A cluster that was restored counts its revisions anew.
 		w.nodes = nil
@@ -87,7 +84,7 @@ func (w *watch) listen(nodes cluster.Nodes) {
 	for name := range e.Revisions {
 		follow(name)
 	}
-	w.interrupted, w.at, w.serverAt = false, nodes.At, e.Now
+	w.interrupted, w.session, w.at, w.serverAt = false, s, nodes.At, e.Now
 }
 
 func hostKey(h *inventory.Host) string { return h.UUID + h.String() }
@@ -116,8 +113,8 @@ func (w *watch) length(since time.Time) time.Duration {
 }
 
 // complete adds what has been watched of the nodes, and of the CSRs' hosts.
-func (w *watch) complete(e approver.Evidence, csrs []*cluster.CSR) approver.Evidence {
-	e.Unwatched = map[string]bool{}
+func (w *watch) complete(e approver.Evidence, inv *inventory.Inventory, csrs []*cluster.CSR) approver.Evidence {
+	e.Inventory, e.Unwatched = inv, map[string]bool{}
 	for name, n := range w.nodes {
 		if w.length(n.since) < e.Life(name) {
 			e.Unwatched[name] = true

@@ -200,8 +200,8 @@ func (w *world) CSRs() (csrs []*cluster.CSR, _ error) {
 
 func (w *world) CachedNodes() cluster.Nodes { return w.nodes(false) }
 
-func (w *world) ReadNodes(_ context.Context, withLeases bool) cluster.Nodes {
-	nodes := w.nodes(withLeases)
+func (w *world) ReadNodes(context.Context) cluster.Nodes {
+	nodes := w.nodes(true)
 	time.Sleep(w.readDelay)
 	return nodes
 }
