@@ -115,7 +115,7 @@ func configured(cmd *cobra.Command, withCluster bool, work workFunc) *cobra.Comm
 		cmd.Args = noArguments
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := config.Load(cmd.Flags(), os.Environ())
+		cfg, err := inputOf(cmd).Load()
 		if err != nil {
 			return err
 		}
@@ -163,5 +163,7 @@ func show[T any](cmd *cobra.Command, asJSON bool, value T, text string, ok bool)
 	}
 	return nil
 }
+
+func inputOf(cmd *cobra.Command) config.Input { return config.NewInput(cmd.Flags(), os.Environ()) }
 
 func styleOf(cmd *cobra.Command) screen.Style { return screen.StyleFor(cmd.OutOrStdout()) }

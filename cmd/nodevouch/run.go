@@ -51,7 +51,7 @@ NODEVOUCH_DRY_RUN. A flag beats a variable, which beats the file.`,
 	alone := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {
 		switch {
-		case cmd.Flags().Changed(besideFlag) && config.IsPipe(cmd.Flags()):
+		case cmd.Flags().Changed(besideFlag) && config.IsPipe(inputOf(cmd).File()):
 			// A daemon that is started again would find it empty, and run on the defaults.
 			return errors.New("along with a command, --config must be a regular file")
 		case len(command) == 0:
@@ -108,14 +108,7 @@ func serve(ctx context.Context, d *daemon.Daemon) {
 		running.Go(func() { notifier.Run(ctx, d.Stuck) })
 	}
 	running.Go(func() { d.Run(ctx) })
-	stopped := make(chan struct{})
-	go func() {
-		running.Wait()
-		close(stopped)
-	}()
 	<-ctx.Done()
-	select {
-	case <-stopped:
-	case <-time.After(stopTimeout):
-	}
+	defer time.AfterFunc(stopTimeout, func() { os.Exit(0) }).Stop()
+	running.Wait()
 }

@@ -110,8 +110,7 @@ func serviceRequest(cmd *cobra.Command, name service.Name) (service.Request, err
 	if err != nil {
 		return service.Request{}, fmt.Errorf("find the working directory: %w", err)
 	}
-	r := service.Request{Name: name, Flags: cmd.Flags(), Environ: os.Environ(),
-		Account: account, Binary: binary, Dir: dir}
+	r := service.Request{Name: name, Input: inputOf(cmd), Account: account, Binary: binary, Dir: dir}
 	// sudo has set root's.
 	return r, os.Setenv("HOME", r.Account.Home)
 }

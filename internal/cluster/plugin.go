@@ -27,30 +27,26 @@ func boundPlugin(plugin *api.ExecConfig, next http.RoundTripper) http.RoundTripp
 		if hung.Load() > 0 {
 			return nil, hangs
 		}
-		type result struct {
-			response *http.Response
-			err      error
-		}
-		done := make(chan result, 1)
+		var response *http.Response
+		var err error
+		done := make(chan struct{})
 		go func() {
-			response, err := next.RoundTrip(request) //nolint:bodyclose // The receiver closes it.
-			done <- result{response, err}
+			defer close(done)
+			response, err = next.RoundTrip(request) //nolint:bodyclose // The caller closes it.
 		}()
 		select {
-		case r := <-done:
-			return r.response, r.err
+		case <-done:
 		case <-request.Context().Done():
 		}
 		select {
-		case r := <-done:
-			return r.response, r.err
+		case <-done:
+			return response, err
 		case <-time.After(moment):
 		}
 		hung.Add(1)
 		go func() {
-			if r := <-done; r.err == nil {
-				_ = r.response.Body.Close()
-			}
+			// With its context ended, the request leaves nothing open.
+			<-done
 			hung.Add(-1)
 		}()
 		return nil, hangs

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
@@ -76,53 +74,38 @@ func AddFlags(flags *pflag.FlagSet, withCluster bool) {
 	flags.String(configFlag, "", "read settings from this YAML `FILE`")
 }
 
-// IsPipe reports whether the config file can be read only once.
-func IsPipe(flags *pflag.FlagSet) bool {
-	info, err := os.Stat(expandHome(cmp.Or(flags.Lookup(configFlag).Value.String(), os.Getenv(envName(configFlag)))))
-	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
-}
-
 // Load reads the settings. A flag beats a variable, which beats the file. A
 // list is replaced as a whole.
-func Load(flags *pflag.FlagSet, environ []string) (Config, error) {
-	env := map[string]string{}
-	for _, entry := range environ {
-		name, text, _ := strings.Cut(entry, "=")
-		env[name] = text
-	}
+func (in Input) Load() (cfg Config, err error) {
 	var file map[string][]value
-	if flag := flags.Lookup(configFlag); flag.Changed || env[envName(configFlag)] != "" {
-		path := env[envName(configFlag)]
-		if flag.Changed {
-			path = flag.Value.String()
-		}
-		var err error
-		if file, err = readFile(path); err != nil {
+	if in.File() != "" || in.Flags[configFlag] != nil {
+		file, err = readFile(in.File())
+		if err != nil {
 			return Config{}, err
 		}
 	}
-
-	var cfg Config
 	given := map[string]bool{}
 	for _, s := range settings {
 		var winner []value
-		for _, layer := range [][]value{file[s.name], s.fromEnv(env), s.fromFlags(flags)} {
+		if text := cmp.Or(in.Env[s.foreignEnv], s.preset); text != "" {
+			winner = []value{{text, s.foreignEnv}}
+		}
+		variable, flag := valuesAt(Variable(s.name), in.fromEnv(s)), valuesAt("--"+s.name, in.Flags[s.name])
+		for _, layer := range [][]value{file[s.name], variable, flag} {
 			// A value that is overridden today is checked too: it may not be tomorrow.
 			if err := s.applyAll(&Config{}, layer); err != nil {
 				return Config{}, err
 			}
 			if len(layer) > 0 {
 				winner = layer
+				given[s.name] = true
 			}
-		}
-		if given[s.name] = winner != nil; winner == nil {
-			winner = s.fallback(env)
 		}
 		if err := s.applyAll(&cfg, winner); err != nil {
 			return Config{}, err
 		}
 	}
-	cfg.Warnings = unknownVariables(env)
+	cfg.Warnings = unknownVariables(in.Env)
 	return cfg, cfg.settleSources(given["libvirt"])
 }
 
@@ -138,37 +121,6 @@ func (c *Config) settleSources(libvirtGiven bool) error {
 		return errors.New("libvirt is none, so --network would choose nothing; use --only to choose among the hosts")
 	case !c.noLibvirt && !libvirtGiven:
 		c.Sources.LibvirtOptional = physical && len(c.Hosts.Networks) == 0
-	}
-	return nil
-}
-
-func envName(setting string) string {
-	return envPrefix + strings.ToUpper(strings.ReplaceAll(setting, "-", "_"))
-}
-
-func (s setting) fromEnv(env map[string]string) []value {
-	name := envName(s.name)
-	texts := strings.Fields(env[name])
-	if len(texts) > 0 && !s.shape.isList() {
-		texts = []string{env[name]}
-	}
-	return valuesAt(name, texts)
-}
-
-func (s setting) fromFlags(flags *pflag.FlagSet) []value {
-	flag := flags.Lookup(s.name)
-	if !flag.Changed {
-		return nil
-	}
-	if list, ok := flag.Value.(pflag.SliceValue); ok {
-		return valuesAt("--"+s.name, list.GetSlice())
-	}
-	return valuesAt("--"+s.name, []string{flag.Value.String()})
-}
-
-func (s setting) fallback(env map[string]string) []value {
-	if text := cmp.Or(env[s.foreignEnv], s.preset); text != "" {
-		return []value{{text, s.foreignEnv}}
 	}
 	return nil
 }
@@ -189,8 +141,12 @@ func (s setting) applyAll(cfg *Config, values []value) error {
 		}
 		for _, text := range texts {
 			// An unset shell variable must not quietly widen the scope.
-			if text = strings.TrimSpace(text); text == "" {
+			text = strings.TrimSpace(text)
+			if text == "" {
 				return fmt.Errorf("%s: the value is empty", v.where)
+			}
+			if s.isPath {
+				text = expandHome(text)
 			}
 			if err := s.apply(cfg, text); err != nil {
 				return fmt.Errorf("%s: %w", v.where, err)
@@ -205,8 +161,8 @@ func (s setting) applyAll(cfg *Config, values []value) error {
 func unknownVariables(env map[string]string) []string {
 	var warnings []string
 	for name := range env {
-		known := name == envName(configFlag) || strings.HasPrefix(name, envPrefix+"TEST_") ||
-			slices.ContainsFunc(settings, func(s setting) bool { return envName(s.name) == name })
+		known := strings.HasPrefix(name, envPrefix+"TEST_") ||
+			slices.ContainsFunc(allFlags, func(s setting) bool { return Variable(s.name) == name })
 		if strings.HasPrefix(name, envPrefix) && !known {
 			warnings = append(warnings, "the variable "+name+" is no setting, and is ignored")
 		}

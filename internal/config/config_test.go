@@ -29,7 +29,7 @@ func load(t *testing.T, args, env, file string) (Config, error) {
 	if err := flags.Parse(words); err != nil {
 		t.Fatal(err)
 	}
-	return Load(flags, strings.Split(env, ";"))
+	return NewInput(flags, strings.Split(env, ";")).Load()
 }
 
 func brief(c Config) string {

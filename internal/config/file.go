@@ -21,7 +21,7 @@ const (
 // readFile returns each key's values. It reads YAML nodes, not a struct, to
 // keep line numbers and to take scalars as typed: a network may be named 010.
 func readFile(path string) (map[string][]value, error) {
-	root, err := parseFile(expandHome(path))
+	root, err := parseFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("config file %s: %w", path, err)
 	}
@@ -32,7 +32,8 @@ func readFile(path string) (map[string][]value, error) {
 		if _, seen := values[key.Value]; seen {
 			return nil, fmt.Errorf("%s is given twice", where)
 		}
-		if values[key.Value], err = readKey(key.Value, node, path); err != nil {
+		values[key.Value], err = readKey(key.Value, node, path)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", where, err)
 		}
 	}
@@ -101,7 +102,7 @@ func readKey(key string, node *yaml.Node, path string) ([]value, error) {
 		}
 		text := item.Value
 		if s.isPath && text != "" && !filepath.IsAbs(expandHome(text)) {
-			text = filepath.Join(filepath.Dir(expandHome(path)), text)
+			text = filepath.Join(filepath.Dir(path), text)
 		}
 		values = append(values, value{text, fmt.Sprintf("%s:%d: key %q", path, item.Line, key)})
 	}

@@ -49,13 +49,13 @@ type setting struct {
 var settings = []setting{
 	{name: "kubeconfig", cluster: true, isPath: true,
 		usage: "the cluster's kubeconfig `FILE`, which may appear later (default: as in kubectl)",
-		apply: func(c *Config, text string) error { c.Kubeconfig = expandHome(text); return nil }},
+		apply: func(c *Config, text string) error { c.Kubeconfig = text; return nil }},
 	{name: "context", cluster: true,
 		usage: "use the kubeconfig context with this `NAME`",
 		apply: func(c *Config, text string) error { c.Context = text; return nil }},
 	{name: "machines-kubeconfig", cluster: true, isPath: true,
 		usage: "the kubeconfig `FILE` of the management cluster, if BareMetalHosts live apart from Nodes",
-		apply: func(c *Config, text string) error { c.MachinesKubeconfig = expandHome(text); return nil }},
+		apply: func(c *Config, text string) error { c.MachinesKubeconfig = text; return nil }},
 	{name: "machines-context", cluster: true,
 		usage: "the `NAME` of the management cluster's context",
 		apply: func(c *Config, text string) error { c.MachinesContext = text; return nil }},
@@ -63,17 +63,18 @@ var settings = []setting{
 		usage: "read libvirt at this `URI`, or none (repeatable; default: LIBVIRT_DEFAULT_URI, else qemu:///system)",
 		apply: addLibvirt},
 	{name: "network", shape: commaList,
-		usage: "the `NAME` of the cluster's network or bridge (repeatable; default: the API server's for run, all for hosts)",
-		apply: func(c *Config, text string) error { c.Hosts.Networks = append(c.Hosts.Networks, text); return nil }},
+		usage: "the `NAME` of the cluster's network or bridge " +
+			"(repeatable; default: the API server's for run, all for hosts)",
+		apply: addText(func(c *Config) *[]string { return &c.Hosts.Networks })},
 	{name: "only", shape: commaList,
 		usage: "keep only the domains that match this `GLOB` (repeatable)",
 		apply: addOnly},
 	{name: "leases", shape: list, isPath: true,
 		usage: "read a DHCP server's lease `FILE`: dnsmasq, ISC dhcpd, Kea or libvirt (repeatable)",
-		apply: addPath(func(c *Config) *[]string { return &c.Sources.Leases })},
+		apply: addText(func(c *Config) *[]string { return &c.Sources.Leases })},
 	{name: "reservations", shape: list, isPath: true,
 		usage: "read a DHCP server's configuration or a hosts `FILE` (repeatable)",
-		apply: addPath(func(c *Config) *[]string { return &c.Sources.Reservations })},
+		apply: addText(func(c *Config) *[]string { return &c.Sources.Reservations })},
 	{name: "host", shape: list,
 		usage: "state a host's name and static addresses as `DOMAIN_OR_MAC=NAME[,IP...]` (repeatable)",
 		apply: addHost},
@@ -88,10 +89,7 @@ var settings = []setting{
 		apply: addAllowAddress},
 	{name: "bootstrapper", shape: list, cluster: true,
 		usage: "also take client CSRs from this `USER` (repeatable)",
-		apply: func(c *Config, text string) error {
-			c.Policy.Bootstrappers = append(c.Policy.Bootstrappers, text)
-			return nil
-		}},
+		apply: addText(func(c *Config) *[]string { return &c.Policy.Bootstrappers })},
 	{name: "approve", shape: boolean, preset: "true", cluster: true,
 		usage: "approve the CSRs that match",
 		apply: setBool(func(c *Config) *bool { return &c.Approve })},
@@ -109,10 +107,10 @@ var settings = []setting{
 		apply: setListen},
 	{name: "audit-log", cluster: true, isPath: true,
 		usage: "append each decision and its evidence to this `FILE`, as JSON Lines",
-		apply: func(c *Config, text string) error { c.AuditLog = expandHome(text); return nil }},
+		apply: func(c *Config, text string) error { c.AuditLog = text; return nil }},
 	{name: "report-dir", cluster: true, isPath: true,
 		usage: "leave the last snapshot, the audit log and a summary in this `DIR`",
-		apply: func(c *Config, text string) error { c.ReportDir = expandHome(text); return nil }},
+		apply: func(c *Config, text string) error { c.ReportDir = text; return nil }},
 	{name: "output", short: "o", preset: "table",
 		usage: "print results in this `FORMAT`: table or json",
 		apply: func(c *Config, text string) error { c.JSON = text == "json"; return oneOf(text, "table", "json") }},
@@ -124,6 +122,9 @@ var settings = []setting{
 		apply: func(c *Config, text string) error { c.LogJSON = text == "json"; return oneOf(text, "text", "json") }},
 }
 
+// allFlags also has the flag that names the config file.
+var allFlags = append([]setting{{name: configFlag, isPath: true}}, settings...)
+
 func oneOf(text string, choices ...string) error {
 	if !slices.Contains(choices, text) {
 		return fmt.Errorf("%q is not one of %s", text, strings.Join(choices, ", "))
@@ -131,23 +132,25 @@ func oneOf(text string, choices ...string) error {
 	return nil
 }
 
+var truth = map[string]bool{
+	"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false,
+}
+
 func setBool(field func(*Config) *bool) func(*Config, string) error {
 	return func(c *Config, text string) error {
-		switch strings.ToLower(text) {
-		case "true", "yes", "on", "1":
-			*field(c) = true
-		case "false", "no", "off", "0":
-			*field(c) = false
-		default:
+		on, known := truth[strings.ToLower(text)]
+		if !known {
 			return fmt.Errorf("%q is neither true nor false", text)
 		}
+		*field(c) = on
 		return nil
 	}
 }
 
 func setLogLevel(c *Config, text string) (err error) {
 	// The levels above error would hide why the program ended.
-	if c.LogLevel, err = logrus.ParseLevel(text); err != nil || c.LogLevel < logrus.ErrorLevel {
+	c.LogLevel, err = logrus.ParseLevel(text)
+	if err != nil || c.LogLevel < logrus.ErrorLevel {
 		return oneOf(text, "debug", "info", "warn", "error")
 	}
 	return nil
@@ -176,9 +179,9 @@ func addLibvirt(c *Config, uri string) error {
 	return err
 }
 
-func addPath(field func(*Config) *[]string) func(*Config, string) error {
-	return func(c *Config, path string) error {
-		*field(c) = append(*field(c), expandHome(path))
+func addText(field func(*Config) *[]string) func(*Config, string) error {
+	return func(c *Config, text string) error {
+		*field(c) = append(*field(c), text)
 		return nil
 	}
 }

@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/user"
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
 )
 
 // Account is the user whom a service runs as.
@@ -23,29 +21,25 @@ type Account struct {
 // Caller returns the user who typed the command.
 func Caller() (Account, error) {
 	if name := os.Getenv("SUDO_USER"); name != "" && name != "root" && os.Geteuid() == 0 {
-		account, err := lookUp(name, user.Lookup)
+		account, err := lookUp(name)
 		account.Sudo = true
 		return account, err
 	}
-	account, err := lookUp(strconv.Itoa(os.Geteuid()), user.LookupId)
+	account, err := lookUp(strconv.Itoa(os.Geteuid()))
 	account.Home = cmp.Or(os.Getenv("HOME"), account.Home)
 	return account, err
 }
 
-func lookUp(key string, find func(string) (*user.User, error)) (Account, error) {
-	found, err := find(key)
-	if err != nil {
-		// A static binary reads only /etc/passwd, which lacks the users of LDAP.
-		line, _ := exec.Command("getent", "passwd", "--", key).Output()
-		f := strings.Split(string(line), ":")
-		if len(f) != 7 {
-			return Account{}, fmt.Errorf("find the calling user: %w", err)
-		}
-		found = &user.User{Username: f[0], Uid: f[2], Gid: f[3], HomeDir: f[5]}
+// lookUp asks getent, since a static binary reads only /etc/passwd, which lacks the users of LDAP.
+func lookUp(key string) (Account, error) {
+	line, _ := exec.Command("getent", "passwd", "--", key).Output()
+	f := strings.Split(string(line), ":")
+	if len(f) != 7 {
+		return Account{}, fmt.Errorf("getent passwd does not find the calling user %s", key)
 	}
-	uid, uidErr := strconv.Atoi(found.Uid)
-	gid, gidErr := strconv.Atoi(found.Gid)
-	return Account{Name: found.Username, Home: found.HomeDir, UID: uid, GID: gid}, cmp.Or(uidErr, gidErr)
+	uid, uidErr := strconv.Atoi(f[2])
+	gid, gidErr := strconv.Atoi(f[3])
+	return Account{Name: f[0], Home: f[5], UID: uid, GID: gid}, cmp.Or(uidErr, gidErr)
 }
 
 var portableUser = regexp.MustCompile(`^[a-zA-Z_][\w-]{0,30}$`)
@@ -62,17 +56,16 @@ func (a Account) inUnit() string {
 func (a Account) may(test, path string) bool { return a.command("test", test, path).Run() == nil }
 
 // command has the user's rights, and none of root's.
-func (a Account) command(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(name, args...)
-	if cmd.Dir = "/"; a.Sudo {
-		credential := &syscall.Credential{Uid: uint32(a.UID), Gid: uint32(a.GID)}
-		groups, _ := exec.Command("id", "-G", "--", a.Name).Output()
-		for group := range strings.FieldsSeq(string(groups)) {
-			if gid, err := strconv.ParseUint(group, 10, 32); err == nil {
-				credential.Groups = append(credential.Groups, uint32(gid))
-			}
-		}
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: credential}
+func (a Account) command(words ...string) *exec.Cmd {
+	if a.Sudo {
+		words = append(a.setpriv(), words...)
 	}
+	cmd := exec.Command(words[0], words[1:]...)
+	cmd.Dir = "/"
 	return cmd
+}
+
+// setpriv goes before a command that root is to run as the user.
+func (a Account) setpriv() []string {
+	return []string{"/usr/bin/setpriv", fmt.Sprint("--reuid=", a.UID), fmt.Sprint("--regid=", a.GID), "--init-groups"}
 }

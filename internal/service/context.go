@@ -9,22 +9,23 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/config"
 )
 
 // pinContext sets a flag to the current context unless one is chosen, and warns
 // of a credential that a service cannot live on.
-func (s *settings) pinContext(flag, chosen string, paths []string, account Account) {
+func (p *Plan) pinContext(flag, chosen string, paths []string) {
+	account := p.unit.Account
 	rules := clientcmd.ClientConfigLoadingRules{}
 	for _, path := range paths {
 		// Reading a pipe would hang.
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			rules.Precedence = append(rules.Precedence, path)
 			if !account.may("-r", path) {
-				s.warn("the service runs as %s, who cannot read the kubeconfig %s", account.Name, path)
+				p.warn("the service runs as %s, who cannot read the kubeconfig %s", account.Name, path)
 			}
 			if account.UID == 0 && ownerOf(info) != 0 {
-				s.warn("the service runs as root, and so would any program that user %d names in the kubeconfig %s; install it from that account, with sudo", ownerOf(info), path)
+				p.warn("the service runs as root, and so would any program that user %d names in the kubeconfig %s; "+
+					"install it from that account, with sudo", ownerOf(info), path)
 			}
 		}
 	}
@@ -39,21 +40,22 @@ func (s *settings) pinContext(flag, chosen string, paths []string, account Accou
 	}
 	name := cmp.Or(chosen, raw.CurrentContext)
 	if name == "" {
-		s.warn("%s %s, so the service will follow whichever context is current; to pin one, add --%s NAME or install again later", file, lack, flag)
+		p.warn("%s %s, so the service will follow whichever context is current; "+
+			"to pin one, add --%s NAME or install again later", file, lack, flag)
 		return
 	}
 	if chosen == "" {
-		s.given = append(s.given, config.Given{Name: flag, Text: name})
+		p.given.Flags[flag] = []string{name}
 	}
 	context := raw.Contexts[name]
 	if context == nil {
 		if !api.IsConfigEmpty(raw) {
-			s.warn("%s has no context %q, so the service will wait for one", file, name)
+			p.warn("%s has no context %q, so the service will wait for one", file, name)
 		}
 		return
 	}
 	if doubt := doubtAbout(raw.AuthInfos[context.AuthInfo]); doubt != "" {
-		s.warn("the context %q %s; use the installer's kubeconfig, or another with a client certificate", name, doubt)
+		p.warn("the context %q %s; use the installer's kubeconfig, or another with a client certificate", name, doubt)
 	}
 }
 
@@ -65,7 +67,8 @@ func doubtAbout(user *api.AuthInfo) string {
 	case user.Exec != nil, user.AuthProvider != nil:
 		return "logs in through a plugin, which the service runs with no terminal and a read-only home directory"
 	}
-	switch token := cluster.ReadToken(user.Token); {
+	token := cluster.ReadToken(user.Token)
+	switch {
 	case token.Kind == cluster.LoginToken:
 		return "has a login token, which may have expired when the lab resumes"
 	case !token.Until.IsZero():

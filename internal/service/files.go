@@ -1,10 +1,10 @@
 package service
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,64 +17,50 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func holds(path, text string) bool {
-	content, err := os.ReadFile(path)
-	return err == nil && string(content) == text
-}
-
 // checkOurs keeps us from replacing or removing what somebody else wrote.
 func checkOurs(name Name) error {
 	if target, _ := os.Readlink(name.unitPath()); target == os.DevNull {
 		return fmt.Errorf("%s is masked; first run 'systemctl unmask %[1]s'", name.unit())
 	}
 	for _, path := range []string{name.unitPath(), name.secretsPath()} {
-		switch content, err := os.ReadFile(path); {
+		content, err := os.ReadFile(path)
+		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			return err
 		case !strings.HasPrefix(string(content), mark):
-			return fmt.Errorf("%s was not written by nodevouch, and is left alone; move it away, or choose another name", path)
+			return fmt.Errorf("%s was not written by nodevouch, and is left alone; "+
+				"move it away, or choose another name", path)
 		}
 	}
 	return nil
 }
 
-// staging holds files that are written but not yet in place. So a full disk
-// fails an install before it has disturbed the service.
-type staging []stagedFile
+// file is one that an install writes.
+type file struct {
+	path    string
+	content []byte
+	mode    fs.FileMode
+}
 
-type stagedFile struct{ temporary, final string }
+func (f file) isInPlace() bool {
+	content, err := os.ReadFile(f.path)
+	return err == nil && bytes.Equal(content, f.content)
+}
 
-func (s *staging) add(path string, content io.Reader, mode fs.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+// staged is in the final directory, and so gets its SELinux label.
+func (f file) staged() string { return filepath.Join(filepath.Dir(f.path), "."+filepath.Base(f.path)) }
+
+func (f file) stage() error {
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o755); err != nil {
 		return err
 	}
-	// In its final directory, it also gets that directory's SELinux label.
-	file, err := os.CreateTemp(filepath.Dir(path), ".nodevouch")
+	out, err := os.OpenFile(f.staged(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NOFOLLOW, f.mode)
 	if err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
+		return err
 	}
-	*s = append(*s, stagedFile{file.Name(), path})
-	_, err = io.Copy(file, content)
-	if err = cmp.Or(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
-		return fmt.Errorf("write %s: %w", path, err)
-	}
-	return nil
-}
-
-func (s *staging) commit() error {
-	for _, file := range *s {
-		if err := os.Rename(file.temporary, file.final); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *staging) discard() {
-	for _, file := range *s {
-		_ = os.Remove(file.temporary)
-	}
+	_, err = out.Write(f.content)
+	return cmp.Or(err, out.Sync(), out.Close())
 }
 
 // makeFor makes what is missing of a directory, for a user. One that is there
@@ -91,8 +77,10 @@ func makeFor(account Account, dir string) error {
 	}
 	// Whoever can put a link on the way would choose what root makes and gives away.
 	resolved, linkErr := filepath.EvalSymlinks(base)
-	if linkErr != nil || account.may("-w", resolved) || !isRootsAlone(base, account) || !isRootsAlone(resolved, account) {
-		return fmt.Errorf("%s cannot make %s (%s), and root makes none on a path that a user can change; make it yourself, or choose another",
+	isSafe := linkErr == nil && isRootsAlone(base, account) && isRootsAlone(resolved, account)
+	if !isSafe || account.may("-w", resolved) {
+		return fmt.Errorf("%s cannot make %s (%s), and root makes none on a path that a user can change; "+
+			"make it yourself, or choose another",
 			account.Name, dir, cmp.Or(strings.TrimSpace(string(refusal)), err.Error()))
 	}
 	dir = filepath.Join(resolved, strings.TrimPrefix(dir, base))

@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/nodevouch/nodevouch/internal/config"
 )
 
 // asUser returns an ordinary user, a directory of theirs and one of root's. Only
@@ -67,10 +69,10 @@ func TestRootIsWarnedOfAnothersKubeconfig(t *testing.T) {
 		t.Fatal(err)
 	}
 	for runner, want := range map[Account]bool{account: false, {Name: "root"}: true} {
-		var s settings
-		s.pinContext("context", "", []string{own + "/k"}, runner)
-		if got := strings.Contains(strings.Join(s.warnings, ""), "and so would any program"); got != want {
-			t.Errorf("as %s, got the warnings %q", runner.Name, s.warnings)
+		s := Plan{unit: unitFile{Account: runner}, given: config.Input{Flags: map[string][]string{}}}
+		s.pinContext("context", "", []string{own + "/k"})
+		if got := strings.Contains(strings.Join(s.Warnings, ""), "and so would any program"); got != want {
+			t.Errorf("as %s, got the warnings %q", runner.Name, s.Warnings)
 		}
 	}
 }

@@ -29,22 +29,11 @@ func (p *Plan) Install(ctx context.Context) (string, error) {
 	if err := p.prepareDirectories(); err != nil {
 		return "", err
 	}
-	var staged staging
-	defer staged.discard()
-	if err := p.stage(&staged); err != nil {
+	unit := p.name.unit()
+	wasActive := systemctl(ctx, "is-active", unit) == nil
+	changed, err := p.replaceFiles(ctx)
+	if err != nil {
 		return "", err
-	}
-	unit, unused := p.name.unit(), p.unused()
-	changed, wasActive := len(staged)+len(unused) > 0, systemctl(ctx, "is-active", unit) == nil
-	if changed {
-		// With the stop first, an install that is cut short never leaves the old
-		// process running under new files, where the next would see no change.
-		if err := stop(ctx, p.name); err != nil {
-			return "", err
-		}
-		if err := errors.Join(staged.commit(), remove(unused)); err != nil {
-			return "", err
-		}
 	}
 	if changed || !wasActive || systemctl(ctx, "is-enabled", unit) != nil {
 		// This reloads the units too. Force replaces a link to the packages' template.
@@ -65,13 +54,14 @@ func (p *Plan) Install(ctx context.Context) (string, error) {
 		return unit + " is unchanged, and running\n", nil
 	}
 	return fmt.Sprintf("%s %s as %s:\n  %s\nSee 'systemctl status %[1]s' and 'journalctl -u %[1]s'.\n",
-		unit, outcome, p.account.Name, inventory.Printable(strings.Join(p.command, " "))), nil
+		unit, outcome, p.unit.Account.Name, inventory.Printable(strings.Join(p.unit.Command, " "))), nil
 }
 
 // checkMachine puts systemd first, since root would not help without it.
 func checkMachine(name Name) error {
 	if !exists("/run/systemd/system") {
-		return errors.New("this machine does not run systemd; start 'nodevouch run' some other way, or see what would be done with --dry-run")
+		return errors.New("this machine does not run systemd; start 'nodevouch run' some other way, " +
+			"or see what would be done with --dry-run")
 	}
 	if os.Geteuid() != 0 {
 		return errors.New("this needs root; run it with sudo, or see what would be done with --dry-run")
@@ -80,59 +70,52 @@ func checkMachine(name Name) error {
 }
 
 func (p *Plan) prepareDirectories() error {
-	for _, dir := range p.writable {
-		if err := makeFor(p.account, dir); err != nil {
+	account := p.unit.Account
+	for _, dir := range p.unit.Writable {
+		if err := makeFor(account, dir); err != nil {
 			return fmt.Errorf("make a directory for the audit log or the report: %w", err)
 		}
-		if !p.account.may("-d", dir) || !p.account.may("-w", dir) {
-			return fmt.Errorf("%s is no directory that %s can write in; give the audit log and the report a new one, such as /var/log/nodevouch/%s",
-				dir, p.account.Name, p.name)
+		if !account.may("-d", dir) || !account.may("-w", dir) {
+			return fmt.Errorf("%s is no directory that %s can write in; give the audit log and the report "+
+				"a new one, such as /var/log/nodevouch/%s", dir, account.Name, p.name)
 		}
 	}
 	return nil
 }
 
-// stage takes only the files that differ. The unit comes last, since its digest
-// stands for the binary.
-func (p *Plan) stage(staged *staging) error {
-	sameUnit := holds(p.name.unitPath(), p.unit)
-	if p.binary != p.source && (!sameUnit || !sameSize(p.source, p.binary)) {
-		source, err := os.Open(p.source)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = source.Close() }()
-		if err := staged.add(p.binary, source, 0o755); err != nil {
-			return err
-		}
-	}
-	if path := p.name.secretsPath(); len(p.secrets) > 0 && !holds(path, p.secretsText()) {
-		if err := staged.add(path, strings.NewReader(p.secretsText()), 0o600); err != nil {
-			return err
-		}
-	}
-	if sameUnit {
-		return nil
-	}
-	return staged.add(p.name.unitPath(), strings.NewReader(p.unit), 0o644)
-}
-
-func sameSize(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && infoA.Size() == infoB.Size()
-}
-
-// unused lists the files of an earlier install that this one does without.
-func (p *Plan) unused() []string {
-	return slices.DeleteFunc(p.name.Files(), func(path string) bool {
-		return path == p.name.unitPath() || path == p.binary || path == p.name.secretsPath() && len(p.secrets) > 0
+// replaceFiles stops the service if its files have to change, and reports whether they did.
+func (p *Plan) replaceFiles(ctx context.Context) (bool, error) {
+	differing := slices.DeleteFunc(slices.Clone(p.files), file.isInPlace)
+	unused := slices.DeleteFunc(p.name.Files(), func(path string) bool {
+		return slices.ContainsFunc(p.files, func(f file) bool { return f.path == path })
 	})
+	if len(differing)+len(unused) == 0 {
+		return false, nil
+	}
+	// A full disk fails an install before it has disturbed the service.
+	for _, f := range differing {
+		defer func() { _ = os.Remove(f.staged()) }()
+		if err := f.stage(); err != nil {
+			return false, fmt.Errorf("write %s: %w", f.path, err)
+		}
+	}
+	// With the stop first, an install that is cut short never leaves the old
+	// process running under new files, where the next would see no change.
+	if err := stop(ctx, p.name); err != nil {
+		return false, err
+	}
+	for _, f := range differing {
+		if err := os.Rename(f.staged(), f.path); err != nil {
+			return false, err
+		}
+	}
+	return true, remove(unused)
 }
 
 // Files lists the service's files that exist.
 func (n Name) Files() []string {
-	return slices.DeleteFunc([]string{n.copyPath(), n.secretsPath(), n.unitPath()}, func(path string) bool { return !exists(path) })
+	all := []string{n.copyPath(), n.secretsPath(), n.unitPath()}
+	return slices.DeleteFunc(all, func(path string) bool { return !exists(path) })
 }
 
 // Uninstall stops a service and removes its files, and says what it did. It
@@ -189,8 +172,10 @@ func start(ctx context.Context, name Name) error {
 	if _, failed := errors.AsType[*exec.ExitError](err); !failed {
 		return err
 	}
-	log, _ := exec.CommandContext(ctx, "journalctl", "--unit", name.unit(), since, "--lines=10", "--output=cat", "--quiet").Output()
-	return fmt.Errorf("%s is installed but did not start, and systemd keeps trying; its journal says:\n%s", name.unit(), strings.TrimSpace(string(log)))
+	log, _ := exec.CommandContext(ctx, "journalctl", "--unit", name.unit(), since,
+		"--lines=10", "--output=cat", "--quiet").Output()
+	return fmt.Errorf("%s is installed but did not start, and systemd keeps trying; its journal says:\n%s",
+		name.unit(), strings.TrimSpace(string(log)))
 }
 
 func systemctl(ctx context.Context, args ...string) error {

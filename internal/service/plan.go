@@ -3,16 +3,12 @@ package service
 
 import (
 	"fmt"
-	"hash/crc64"
-	"io"
+	"hash/crc32"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
-	"github.com/spf13/pflag"
+	"github.com/nodevouch/nodevouch/internal/config"
 )
 
 // mark starts each text file that install may replace and uninstall may remove.
@@ -26,7 +22,8 @@ var validName = regexp.MustCompile(`^[a-zA-Z0-9][\w.-]{0,62}$`)
 // ParseName takes only names that need no escaping in a unit's name or a path.
 func ParseName(text string) (Name, error) {
 	if !validName.MatchString(text) {
-		return "", fmt.Errorf("the name %q must start with a letter or digit, and have up to 63 letters, digits, dots, hyphens and underscores", text)
+		return "", fmt.Errorf("the name %q must start with a letter or digit, "+
+			"and have up to 63 letters, digits, dots, hyphens and underscores", text)
 	}
 	return Name(text), nil
 }
@@ -46,9 +43,8 @@ const copyPrefix = "/usr/local/bin/nodevouch@"
 type Request struct {
 	Name    Name
 	Account Account
-	// Flags has the settings of `run`.
-	Flags   *pflag.FlagSet
-	Environ []string
+	// Input has the settings of `run`.
+	config.Input
 	// Dir is the working directory, and Binary the program to run.
 	Dir, Binary string
 }
@@ -59,50 +55,46 @@ type Plan struct {
 	DryRun   bool
 	Warnings []string
 
-	name    Name
-	account Account
-	unit    string
-	secrets []string
-	// source is the binary as it is now, and binary where the service finds it.
-	source, binary string
-	command        []string
-	writable       []string
+	name Name
+	// given makes the service do as `nodevouch run` would in the caller's place.
+	given config.Input
+	// secrets has the lines for the variables that hold a password.
+	secrets string
+	unit    unitFile
+	// files ends with the unit, since its digest stands for the binary.
+	files []file
+	// notes say what is done besides writing the unit.
+	notes []string
 }
 
 // NewPlan checks a request, and writes nothing.
 func NewPlan(r Request) (*Plan, error) {
-	s, err := newSettings(r)
+	p := &Plan{name: r.Name, given: r.AsFlags(r.Dir), unit: unitFile{Account: r.Account}}
+	if err := p.carrySettings(r); err != nil {
+		return nil, err
+	}
+	binary, err := os.ReadFile(r.Binary)
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{
-		DryRun: s.dryRun, Warnings: s.warnings,
-		name: r.Name, account: r.Account, secrets: s.secrets, source: r.Binary, binary: r.Binary, writable: s.writable(),
-	}
+	p.unit.Command = append([]string{r.Binary, "run"}, p.given.Args()...)
 	if !staysInPlace(r.Binary, r.Account) {
-		p.binary = r.Name.copyPath()
+		p.unit.Command[0] = r.Name.copyPath()
+		p.files = append(p.files, file{r.Name.copyPath(), binary, 0o755})
+		p.note("copy %q to %s", r.Binary, r.Name.copyPath())
 	}
-	p.command = append([]string{p.binary, "run"}, s.flags()...)
-	unit := unitFile{
-		User: r.Account.inUnit(), UID: r.Account.UID, GID: r.Account.GID,
-		Command: p.command, Environment: s.variables, Writable: p.writable,
+	if p.secrets != "" {
+		p.unit.EnvironmentFile = r.Name.secretsPath()
+		p.files = append(p.files, file{r.Name.secretsPath(), []byte(mark + p.secrets), 0o600})
 	}
-	for _, secret := range p.secrets {
-		if name, _, _ := strings.Cut(secret, "="); !utf8.ValidString(secret) || strings.ContainsFunc(secret, unicode.IsControl) {
-			return nil, fmt.Errorf("%s has a control character or is not UTF-8", name)
-		}
-		unit.EnvironmentFile = r.Name.secretsPath()
-	}
-	text, err := unit.text()
-	if err != nil {
-		return nil, err
-	}
-	digest, err := digestOf(append(s.values("config"), r.Binary)...)
-	if err != nil {
-		return nil, err
-	}
-	p.unit = mark + "# This digest of the binary and the config file tells it when to restart: " + digest + "\n\n" + text
-	return p, nil
+	text, err := p.unit.text()
+	// The digest only has to notice a change. Whoever could forge one chooses the binary anyway.
+	// The config file has just been read, if there is one.
+	settings, _ := os.ReadFile(p.given.File())
+	text = fmt.Sprintf("%s# This digest of the binary and the config file tells it when to restart: %08x%08x\n\n%s",
+		mark, crc32.ChecksumIEEE(binary), crc32.ChecksumIEEE(settings), text)
+	p.files = append(p.files, file{r.Name.unitPath(), []byte(text), 0o644})
+	return p, err
 }
 
 var systemPath = regexp.MustCompile(`^/(usr|bin|sbin)/[\w@+./-]+$`)
@@ -115,46 +107,17 @@ func staysInPlace(binary string, account Account) bool {
 		!strings.HasPrefix(binary, copyPrefix) && account.may("-x", binary)
 }
 
-// digestOf only has to notice a change. Whoever could forge one chooses the binary anyway.
-func digestOf(paths ...string) (string, error) {
-	hash := crc64.New(crc64.MakeTable(crc64.ECMA))
-	for _, path := range paths {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", err
-		}
-		_, err = io.Copy(hash, file)
-		_ = file.Close()
-		if err != nil {
-			return "", err
-		}
-	}
-	return fmt.Sprintf("%x", hash.Sum(nil)), nil
+func (p *Plan) warn(format string, args ...any) {
+	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
 }
 
-var secretEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`")
-
-func (p *Plan) secretsText() string {
-	text := mark
-	for _, secret := range p.secrets {
-		name, value, _ := strings.Cut(secret, "=")
-		text += name + `="` + secretEscaper.Replace(value) + "\"\n"
-	}
-	return text
+func (p *Plan) note(format string, args ...any) {
+	p.notes = append(p.notes, fmt.Sprintf("# Would "+format+".\n", args...))
 }
 
 // String describes the plan. It is the unit file, with the rest in comments.
 func (p *Plan) String() string {
-	var lines []string
-	if p.binary != p.source {
-		lines = append(lines, fmt.Sprintf("# Would copy %q to %s.", p.source, p.binary))
-	}
-	for _, dir := range slices.DeleteFunc(slices.Clone(p.writable), exists) {
-		lines = append(lines, fmt.Sprintf("# Would make the directory %q for %s.", dir, p.account.Name))
-	}
-	for _, secret := range p.secrets {
-		name, _, _ := strings.Cut(secret, "=")
-		lines = append(lines, fmt.Sprintf("# Would write %s, which holds a password, to %s for root alone.", name, p.name.secretsPath()))
-	}
-	return strings.Join(append(lines, "# Would write this to "+p.name.unitPath()+", and enable and start it.", "", p.unit), "\n")
+	unit := p.files[len(p.files)-1]
+	return fmt.Sprintf("%s# Would write this to %s, and enable and start it.\n\n%s",
+		strings.Join(p.notes, ""), unit.path, unit.content)
 }

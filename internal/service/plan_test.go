@@ -3,7 +3,6 @@ package service
 import (
 	"encoding/base64"
 	"os"
-	"os/user"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -68,37 +67,38 @@ func plan(t *testing.T, home, line string) (*Plan, error) {
 	t.Helper()
 	r := Request{
 		Name: "lab", Account: Account{Name: "me", Home: home, UID: 1000, GID: 1000},
-		Flags: pflag.NewFlagSet("", pflag.ContinueOnError), Dir: home + "/work", Binary: home + "/work/nodevouch",
+		Dir: home + "/work", Binary: home + "/work/nodevouch",
 	}
-	config.AddFlags(r.Flags, true)
-	if err := r.Flags.Parse(strings.Split(line, " ")); err != nil {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	config.AddFlags(flags, true)
+	if err := flags.Parse(strings.Split(line, " ")); err != nil {
 		t.Fatal(err)
 	}
-	r.Environ = r.Flags.Args()
+	r.Input = config.NewInput(flags, flags.Args())
 	return NewPlan(r)
 }
 
 func TestPlan(t *testing.T) {
 	home := newHome(t)
-	const usual = " --kubeconfig=~/.kube/config --context=usual\n"
+	const usual = " run --kubeconfig=~/.kube/config --context=usual"
 	for _, c := range []struct{ line, want, warning string }{
-		{"", "ExecStart=/usr/local/bin/nodevouch@lab run" + usual + "User=me\nEnvironment=HOME=~\nCapabilityBoundingSet=\n", ""},
-		{"--kubeconfig admin --leases ../l --leases ~/m --approve=false", " run --kubeconfig=~/work/admin --leases=~/l --leases=~/m --approve=false --context=admin\n", ""},
-		{"NODEVOUCH_NETWORK=a NODEVOUCH_ONLY=b NODEVOUCH_REQUIRE_RESERVATION=yes --only c", " run --network=a --only=c --require-reservation=true" + usual, ""},
-		{"NODEVOUCH_NETWROK=a", " run" + usual, "NODEVOUCH_NETWROK is no setting"},
-		{"--listen :80", " run --listen=:80" + usual, "from 1024 up"},
-		{"--listen :1024", " run --listen=:1024" + usual, ""},
-		{"--dry-run", " run" + usual, ""},
+		{"", "ExecStart=/usr/local/bin/nodevouch@lab" + usual + "\nUser=me\nEnvironment=HOME=~\nCapabilityBoundingSet=\n", ""},
+		{"--kubeconfig admin --leases ../l --leases ~/m --approve=false", " run --kubeconfig=~/work/admin --context=admin --leases=~/l --leases=~/m --approve=false\n", ""},
+		{"NODEVOUCH_NETWORK=a NODEVOUCH_ONLY=b NODEVOUCH_REQUIRE_RESERVATION=yes --only c", usual + " --network=a --only=c --require-reservation=true\n", ""},
+		{"NODEVOUCH_NETWROK=a", usual + "\n", "NODEVOUCH_NETWROK is no setting"},
+		{"--listen :80", usual + " --listen=:80\n", "from 1024 up"},
+		{"--listen :1024", usual + " --listen=:1024\n", ""},
+		{"--dry-run", usual + "\n", ""},
 
 		{"KUBECONFIG=admin", " run --kubeconfig=~/work/admin --context=admin\n", ""},
 		{"KUBECONFIG=login --kubeconfig admin", " run --kubeconfig=~/work/admin --context=admin\n", ""},
 		{"KUBECONFIG=absent::admin:login", " run --context=admin\nUser=me\nEnvironment=HOME=~\nEnvironment=KUBECONFIG=~/work/absent:~/work/admin:~/work/login\n", ""},
-		{"--machines-kubeconfig admin", "--context=usual --machines-context=admin\n", ""},
+		{"--machines-kubeconfig admin", "--context=usual --machines-kubeconfig=~/work/admin --machines-context=admin\n", ""},
 		{"--kubeconfig absent", " run --kubeconfig=~/work/absent\n", "does not exist yet, so the service will follow whichever context is current"},
 		{"--kubeconfig absent --context c", " run --kubeconfig=~/work/absent --context=c\n", ""},
 		{"--kubeconfig pipe", " run --kubeconfig=~/work/pipe\n", "to pin one"},
 		{"--kubeconfig torn", " run --kubeconfig=~/work/torn\n", "cannot be read"},
-		{"--context c", " run --context=c --kubeconfig=~/.kube/config\n", `has no context "c"`},
+		{"--context c", " run --kubeconfig=~/.kube/config --context=c\n", `has no context "c"`},
 		{"--kubeconfig login", "--context=login\n", "has a login token"},
 		{"--machines-kubeconfig login", "--machines-context=login\n", "has a login token"},
 		{"--kubeconfig bound", "--context=bound\n", "expires on 2033-05-18"},
@@ -108,14 +108,14 @@ func TestPlan(t *testing.T) {
 
 		{"KUBECONFIG=login --config ../etc/full.yaml", " run --config=~/etc/full.yaml --context=admin\n", ""},
 		{"NODEVOUCH_CONFIG=../etc/full.yaml", "ReadWritePaths=-~/etc/log\nReadWritePaths=-~/report\n", ""},
-		{"--config ../etc/dry.yaml", " run --config=~/etc/dry.yaml" + usual, "the config file sets dry-run"},
+		{"--config ../etc/dry.yaml", " run --config=~/etc/dry.yaml --kubeconfig=~/.kube/config --context=usual\n", "the config file sets dry-run"},
 		{"--audit-log out/audit --report-dir out", "CapabilityBoundingSet=\nReadWritePaths=-~/work/out\nProtectHome", ""},
 
 		{"LIBVIRT_DEFAULT_URI=qemu+tcp://hv/system", "Environment=LIBVIRT_DEFAULT_URI=qemu+tcp://hv/system\n", ""},
 		{"--libvirt qemu+tls://hv/system?pkipath=pki", `"--libvirt=qemu+tls://hv/system?pkipath=~/work/pki"`, ""},
 		{"--libvirt qemu+ssh://hv/system?keyfile=~/k&socket=s", `"--libvirt=qemu+ssh://hv/system?keyfile=~/k&socket=s"`, ""},
 		{"--libvirt qemu:///system?socket=s", `"--libvirt=qemu:///system?socket=~/work/s"`, ""},
-		{"--libvirt qemu+ssh://hv/system", "--libvirt=qemu+ssh://hv/system ", "no ssh-agent"},
+		{"--libvirt qemu+ssh://hv/system", "--libvirt=qemu+ssh://hv/system\n", "no ssh-agent"},
 		{"--libvirt qemu:///session", "Environment=XDG_RUNTIME_DIR=/run/user/1000\n", ""},
 		{"https_proxy=http://p:3128 NO_PROXY=a,b", "Environment=https_proxy=http://p:3128\nEnvironment=NO_PROXY=a,b\n", ""},
 	} {
@@ -124,8 +124,8 @@ func TestPlan(t *testing.T) {
 			t.Errorf("%s: %v", c.line, err)
 			continue
 		}
-		if want := strings.ReplaceAll(c.want, "~", home); !strings.Contains(p.unit, want) {
-			t.Errorf("%s: want %q in:\n%s", c.line, want, p.unit)
+		if want := strings.ReplaceAll(c.want, "~", home); !strings.Contains(p.String(), want) {
+			t.Errorf("%s: want %q in:\n%s", c.line, want, p)
 		}
 		warnings := strings.Join(p.Warnings, "\n")
 		if !strings.Contains(warnings, c.warning) || c.warning == "" && warnings != "" || strings.Contains(warnings, "hunter2") {
@@ -175,9 +175,9 @@ func TestPasswordsStayOutOfTheUnit(t *testing.T) {
 			t.Fatal(err)
 		}
 		public := p.String() + strings.Join(p.Warnings, "")
-		if p.secretsText() != mark+want+"\n" || strings.Contains(public, "hunter2") || strings.Contains(public, "--libvirt") ||
+		if string(p.files[1].content) != mark+want+"\n" || strings.Contains(public, "hunter2") || strings.Contains(public, "--libvirt") ||
 			!strings.Contains(public, "\nEnvironmentFile=/etc/systemd/system/nodevouch@lab.service.env\n") {
-			t.Errorf("%s: got\n%s\n%s", line, p.secretsText(), public)
+			t.Errorf("%s: got\n%s\n%s", line, p.files[1].content, public)
 		}
 	}
 }
@@ -189,7 +189,7 @@ func TestTheUnitChangesWithTheBinaryAndTheConfigFile(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return p.unit
+		return p.String()
 	}
 	for _, path := range []string{"etc/dry.yaml", "work/nodevouch"} {
 		before := unit()
@@ -220,7 +220,7 @@ func TestAUserWhomOnlyGetentKnows(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", bin)
-	got, err := lookUp("a.b@corp", func(string) (*user.User, error) { return nil, user.UnknownUserError("a.b@corp") })
+	got, err := lookUp("a.b@corp")
 	if want := (Account{Name: "a.b@corp", Home: "/net/a b", UID: 70001, GID: 70002}); err != nil || got != want || got.inUnit() != "70001" {
 		t.Errorf("got %+v, %v", got, err)
 	}

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/nodevouch/nodevouch/configs"
 )
 
 func text(t *testing.T, u unitFile) string {
@@ -17,30 +19,19 @@ func text(t *testing.T, u unitFile) string {
 	return text
 }
 
-func template(t *testing.T) string {
-	t.Helper()
-	content, err := os.ReadFile("../../configs/nodevouch@.service")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
-}
-
-func TestTheTemplateHasTheSameSettings(t *testing.T) {
-	if got := template(t); !strings.Contains(got, unitSection) || !strings.HasSuffix(got, sharedSettings) {
-		t.Errorf("configs/nodevouch@.service must have\n%s\nand end with\n%s", unitSection, sharedSettings)
-	}
-}
-
 func TestQuoting(t *testing.T) {
 	const odd = `/a b/5%i/$X ${Y}/"q" 'r'/\n\`
-	got := text(t, unitFile{User: "me", UID: 7, GID: 8, Command: []string{"/bin/x", "--plain=/a", "--odd=" + odd}, Environment: []string{"A=" + odd}, Writable: []string{odd}})
+	got := text(t, unitFile{Account: Account{Name: "me", UID: 7, GID: 8},
+		Command: []string{"/bin/x", "--plain=/a", "--odd=" + odd}, Environment: []string{"A=" + odd}, Writable: []string{odd}})
 	for _, want := range []string{
 		`ExecStart=/bin/x --plain=/a "--odd=/a b/5%%i/$$X $${Y}/\"q\" 'r'/\\n\\"`,
 		`ExecStartPre=-+/usr/bin/setpriv --reuid=7 --regid=8 --init-groups mkdir -p "/a b/5%%i/$$X $${Y}/\"q\" 'r'/\\n\\"`,
 		`Environment="A=/a b/5%%i/$X ${Y}/\"q\" 'r'/\\n\\"`,
 		`ReadWritePaths="-/a b/5%%i/$X ${Y}/\"q\" 'r'/\\n\\"`,
 		`CapabilityBoundingSet=`,
+		"StartLimitIntervalSec=0\n\n[Service]",
+		"ProtectHome=read-only\n\nType=notify",
+		"WantedBy=multi-user.target",
 	} {
 		if !strings.Contains(got, "\n"+want+"\n") {
 			t.Errorf("want the line %s in:\n%s", want, got)
@@ -50,7 +41,7 @@ func TestQuoting(t *testing.T) {
 
 func TestWhatAUnitCannotHoldIsRefused(t *testing.T) {
 	for _, bad := range []string{"/a\nUser=root", "/a\r", "/a\x00", "/a\xff"} {
-		for _, u := range []unitFile{{Command: []string{bad}}, {Environment: []string{bad}}, {Writable: []string{bad}}, {User: bad}} {
+		for _, u := range []unitFile{{Command: []string{bad}}, {Environment: []string{bad}}, {Writable: []string{bad}}} {
 			if _, err := u.text(); err == nil || !strings.Contains(err.Error(), "cannot hold") {
 				t.Errorf("%+v: got %v", u, err)
 			}
@@ -62,12 +53,12 @@ func TestSystemdAnalyze(t *testing.T) {
 	// verify wants the program to exist.
 	const program, odd = "/bin/true", `/home/a b/5%z/$X/"q" 'r'/\`
 	for name, content := range map[string]string{
-		"template": strings.Replace(template(t), "/usr/bin/nodevouch", program, 1),
+		"template": strings.Replace(configs.UnitTemplate, "/usr/bin/nodevouch", program, 1),
 		"user": text(t, unitFile{
-			User: "me", UID: 1000, GID: 1000, Command: []string{program, odd},
+			Account: Account{Name: "me", UID: 1000, GID: 1000}, Command: []string{program, odd},
 			Environment: []string{"HOME=" + odd}, EnvironmentFile: "/etc/systemd/system/nodevouch@a.service.env", Writable: []string{odd},
 		}),
-		"root": text(t, unitFile{User: "root", Command: []string{program}, Writable: []string{"/root/log", "/var/log/x"}}),
+		"root": text(t, unitFile{Account: Account{Name: "root"}, Command: []string{program}, Writable: []string{"/root/log", "/var/log/x"}}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "nodevouch@lab.service")

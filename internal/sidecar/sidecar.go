@@ -3,6 +3,7 @@
 package sidecar
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -25,7 +26,8 @@ const (
 // passed are the signals that go on to the command, less those that were ignored
 // when this program began. Under nohup or &, the command ignores them too.
 var ignored, passed = func() (ignored, passed []os.Signal) {
-	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM} {
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM,
+		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM} {
 		if signal.Ignored(sig) {
 			ignored = append(ignored, sig)
 		} else {
@@ -49,11 +51,25 @@ func Run(daemonArgs, command []string, stderr io.Writer) int {
 	if _, err := exec.LookPath(command[0]); err != nil {
 		return cannotRun(err, stderr)
 	}
-	keeper, status := startKeeper(daemonArgs, signals, stderr)
-	if keeper == nil {
-		return status
+	var keeper sync.WaitGroup
+	defer keeper.Wait()
+	ctx, stopDaemon := context.WithCancel(context.Background())
+	defer stopDaemon()
+	daemon, err := startProcess(ctx, daemonArgs, stderr)
+	if err != nil {
+		_, _ = fmt.Fprintln(stderr, "nodevouch: cannot start its daemon:", err)
+		return 1
 	}
-	defer keeper.stop()
+	select {
+	case <-daemon.ended:
+		return max(statusOf(daemon.cmd.ProcessState), 1)
+	case sig := <-signals:
+		stopDaemon()
+		<-daemon.ended
+		return killedBy(sig.(syscall.Signal))
+	case <-daemon.started:
+	}
+	keeper.Go(func() { keep(ctx, daemon, daemonArgs, stderr) })
 
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
@@ -80,7 +96,7 @@ func cannotRun(err error, stderr io.Writer) int {
 	return notExecutable
 }
 
-func wait(cmd *exec.Cmd) <-chan struct{} {
+func wait(cmd *exec.Cmd) chan struct{} {
 	ended := make(chan struct{})
 	go func() {
 		_ = cmd.Wait()
@@ -101,7 +117,7 @@ func killedBy(sig syscall.Signal) int { return 128 + int(sig) }
 // fromKeyboard reports whether a terminal has sent sig to the command too. Many
 // programs take a second Ctrl-C as an order to skip their clean-up.
 func fromKeyboard(sig os.Signal) bool {
-	if !slices.Contains([]os.Signal{syscall.SIGINT, syscall.SIGQUIT}, sig) {
+	if sig != syscall.SIGINT && sig != syscall.SIGQUIT {
 		return false
 	}
 	terminal, err := os.Open("/dev/tty")
