@@ -84,46 +84,40 @@ func (b BareMetalHost) systemID() string {
 	return path.Base(address)
 }
 
-// tie finds the hosts that have any of b's MACs, or the UUID that ends its
+// candidates are the hosts that have any of b's MACs, or the UUID that ends its
 // Redfish address. A domain out of scope with that UUID is a rival too.
-func (b BareMetalHost) tie(inv *inventory.Inventory) tie {
+func (b BareMetalHost) candidates(in Input) []*inventory.Host {
 	uuid := b.systemID()
-	t := tieTo(inv, b.Ref(), func(h *inventory.Host) bool {
-		return h.HasUUID(uuid) || h.HasMAC(b.BootMAC) || slices.ContainsFunc(b.NICs, func(n NIC) bool { return h.HasMAC(n.MAC) })
+	hosts := hostsThat(in.Inventory, func(h *inventory.Host) bool {
+		hasCard := func(n NIC) bool { return h.HasMAC(n.MAC) }
+		return h.HasUUID(uuid) || h.HasMAC(b.BootMAC) || slices.ContainsFunc(b.NICs, hasCard)
 	})
-	if domain, ok := inv.Domain(uuid); ok && len(t.hosts) > 0 && !slices.Contains(t.hosts, domain) {
-		t.hosts = append(t.hosts, domain)
+	domain, ok := in.Inventory.Domain(uuid)
+	if ok && len(hosts) > 0 && !slices.Contains(hosts, domain) {
+		return append(hosts, domain)
 	}
-	return t
+	return hosts
 }
 
-func planBareMetalHosts(in Input) []Plan {
-	ties := make([]tie, len(in.BareMetalHosts))
-	for i, b := range in.BareMetalHosts {
-		if !b.Deleting {
-			ties[i] = b.tie(in.Inventory)
-		}
+func (b BareMetalHost) hosts(in Input) []*inventory.Host {
+	if b.Deleting {
+		return nil
 	}
-	plans := make([]Plan, len(in.BareMetalHosts))
-	for i, b := range in.BareMetalHosts {
-		var plan Plan
-		switch obstacle := ties[i].obstacle(in.Inventory, ties); {
-		case b.Deleting:
-			plan = Plan{Outcome: Leave, Message: "it is being deleted"}
-		case !slices.Contains(writableStates, b.State):
-			plan = Plan{Outcome: Leave, Message: fmt.Sprintf("no node runs in its state, %q", b.State)}
-		case obstacle != "":
-			plan = Plan{Outcome: Wait, Message: obstacle}
-		default:
-			plan = planBareMetalHost(in, b, targetFor(in, ties[i].hosts[0], b.Hostname))
-		}
-		plan.Ref, plan.Host = b.Ref(), ties[i].host()
-		plans[i] = plan
-	}
-	return plans
+	return b.candidates(in)
 }
 
-func planBareMetalHost(in Input, b BareMetalHost, t target) Plan {
+func (b BareMetalHost) whyLeft(Input) string {
+	switch {
+	case b.Deleting:
+		return "it is being deleted"
+	case !slices.Contains(writableStates, b.State):
+		return fmt.Sprintf("no node runs in its state, %q", b.State)
+	}
+	return ""
+}
+
+func (b BareMetalHost) plan(in Input, host *inventory.Host) Plan {
+	t := targetFor(in, host, b.Hostname)
 	name := cmp.Or(t.name, b.Hostname)
 	hasNodeIP := func(n NIC) bool { return parseIP(n.IP) == t.addrs[0].Addr }
 	// Cluster API's nodeRef shows which hosts are another cluster's.
@@ -131,7 +125,8 @@ func planBareMetalHost(in Input, b BareMetalHost, t target) Plan {
 	if _, ours := in.Inventory.Node(node); node != "" && !ours {
 		return Plan{Outcome: Leave, Message: "it is linked to the Node " + node + ", which this cluster does not have"}
 	}
-	linked := node != "" || slices.ContainsFunc(in.Machines, func(m Machine) bool { return m.Ref() == b.Consumer && m.Node != "" })
+	isLinkedConsumer := func(m Machine) bool { return m.Ref() == b.Consumer && m.Node != "" }
+	linked := node != "" || slices.ContainsFunc(in.Machines, isLinkedConsumer)
 	hasOutdatedIP := func(n NIC) bool { return isOutdated(in.Inventory, t.host, parseIP(n.IP)) }
 	outdated := slices.ContainsFunc(b.NICs, hasOutdatedIP)
 	if linked && name == b.Hostname && slices.ContainsFunc(b.NICs, hasNodeIP) && !outdated {
@@ -142,7 +137,8 @@ func planBareMetalHost(in Input, b BareMetalHost, t target) Plan {
 		return Plan{Outcome: Wait, Message: doubt}
 	}
 	// Of two hosts that swapped addresses, one has to go first.
-	if other, taken := otherMachineWith(in.Machines, b.Consumer, t.addrs[0].Addr); taken && !outdated && !slices.ContainsFunc(b.NICs, hasNodeIP) {
+	other, taken := otherMachineWith(in.Machines, b.Consumer, t.addrs[0].Addr)
+	if taken && !outdated && !slices.ContainsFunc(b.NICs, hasNodeIP) {
 		return t.stillListed(other)
 	}
 
@@ -161,13 +157,14 @@ func planBareMetalHost(in Input, b BareMetalHost, t target) Plan {
 	if name == b.Hostname && slices.Equal(nics, b.NICs) {
 		return Plan{Outcome: Leave, Message: t.describe()}
 	}
-	switch hasData := slices.Contains(in.HardwareData, b.Ref()); {
+	hasData := slices.Contains(in.HardwareData, b.Ref())
+	switch {
 	case hasData && b.NoInspection:
-		return Plan{Outcome: Yield, Message: fmt.Sprintf(
-			"inspection is off, so the baremetal-operator would copy HardwareData %s over any write; correct or delete that object: %s", b.Name, t.describe())}
+		return outcome(Yield, "inspection is off, so the baremetal-operator would copy HardwareData %s over any "+
+			"write; correct or delete that object: %s", b.Name, t.describe())
 	case hasData && b.NoHardware:
 		// The operator restores the inspection's result only into an absent field.
-		return Plan{Outcome: Wait, Message: "the baremetal-operator has yet to copy HardwareData " + b.Name + " into its status"}
+		return outcome(Wait, "the baremetal-operator has yet to copy HardwareData %s into its status", b.Name)
 	}
 	return Plan{Outcome: Write, Message: t.describe(), Hostname: name, NICs: nics,
 		Before: showHardware(b.Hostname, b.NICs), After: showHardware(name, nics)}

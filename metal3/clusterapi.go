@@ -35,7 +35,8 @@ func OfCluster(name string, hosts []BareMetalHost, machines []ClusterMachine) []
 func otherClusters(name string, hosts []BareMetalHost, machines []ClusterMachine) map[Ref]string {
 	others, known := map[Ref]string{}, false
 	for _, b := range hosts {
-		if cluster := cmp.Or(b.clusterMachine(machines).Cluster, b.Cluster); cluster == name {
+		cluster := cmp.Or(b.clusterMachine(machines).Cluster, b.Cluster)
+		if cluster == name {
 			known = name != ""
 		} else {
 			others[b.Ref()] = cluster

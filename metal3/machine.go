@@ -1,7 +1,6 @@
 package metal3
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -49,47 +48,34 @@ func (m Machine) isLibvirt() bool { return strings.HasPrefix(m.ProviderKind, "Li
 func isIP(a MachineAddress) bool { return a.Type == internalIP }
 
 func (m Machine) hasIP(addr netip.Addr) bool {
-	return slices.ContainsFunc(m.Addresses, func(a MachineAddress) bool { return isIP(a) && parseIP(a.Address) == addr })
+	isIt := func(a MachineAddress) bool { return isIP(a) && parseIP(a.Address) == addr }
+	return slices.ContainsFunc(m.Addresses, isIt)
 }
 
-func planMachines(in Input) []Plan {
-	ties := make([]tie, len(in.Machines))
-	for i, m := range in.Machines {
-		if m.whyNotOurs(in.BareMetalHosts) != "" {
-			continue
-		}
-		ties[i] = tieTo(in.Inventory, m.Ref(), func(h *inventory.Host) bool {
-			if m.InstanceID != "" {
-				return h.HasUUID(m.InstanceID)
-			}
-			// A source that does not answer may have a domain of that name too.
-			return h.Domain == m.Name && len(in.Inventory.Unread()) == 0 && (m.ProviderID == "" || m.isLibvirt())
-		})
+func (m Machine) hosts(in Input) []*inventory.Host {
+	if m.whyLeft(in) != "" {
+		return nil
 	}
-	plans := make([]Plan, len(in.Machines))
-	for i, m := range in.Machines {
-		plan := Plan{Outcome: Leave, Message: m.whyNotOurs(in.BareMetalHosts)}
-		if plan.Message == "" {
-			if plan = (Plan{Outcome: Wait, Message: ties[i].obstacle(in.Inventory, ties)}); plan.Message == "" {
-				plan = planMachine(in, m, ties[i].hosts[0])
-			}
+	return hostsThat(in.Inventory, func(h *inventory.Host) bool {
+		if m.InstanceID != "" {
+			return h.HasUUID(m.InstanceID)
 		}
-		plan.Ref, plan.Host = m.Ref(), ties[i].host()
-		plans[i] = plan
-	}
-	return plans
+		// A source that does not answer may have a domain of that name too.
+		return h.Domain == m.Name && len(in.Inventory.Unread()) == 0 && (m.ProviderID == "" || m.isLibvirt())
+	})
 }
 
-// whyNotOurs guards against a trap: a Machine with an address counts as
+// whyLeft guards against a trap: a Machine with an address counts as
 // provisioned, and fails for good if its actuator then finds no instance.
-func (m Machine) whyNotOurs(bareMetalHosts []BareMetalHost) string {
+func (m Machine) whyLeft(in Input) string {
 	switch {
 	case m.Deleting || m.Phase == "Deleting":
 		return "it is being deleted"
 	case m.Phase == "Failed":
 		return "it has failed"
-	case m.BareMetalHost != "" || strings.HasPrefix(m.ProviderID, "baremetalhost:") || strings.HasPrefix(m.ProviderKind, "BareMetal") ||
-		slices.ContainsFunc(bareMetalHosts, func(b BareMetalHost) bool { return b.Consumer == m.Ref() }):
+	case m.BareMetalHost != "", strings.HasPrefix(m.ProviderID, "baremetalhost:"),
+		strings.HasPrefix(m.ProviderKind, "BareMetal"),
+		slices.ContainsFunc(in.BareMetalHosts, func(b BareMetalHost) bool { return b.Consumer == m.Ref() }):
 		return "its addresses come from a BareMetalHost"
 	case m.ProviderKind != "" && !m.isLibvirt() && m.ProviderID == "" && len(m.Addresses) == 0:
 		return "its provider has not reported an instance"
@@ -97,11 +83,12 @@ func (m Machine) whyNotOurs(bareMetalHosts []BareMetalHost) string {
 	return ""
 }
 
-func planMachine(in Input, m Machine, host *inventory.Host) Plan {
+func (m Machine) plan(in Input, host *inventory.Host) Plan {
 	if m.isLibvirt() && host.Domain != m.Name {
-		return Plan{Outcome: Wait, Message: fmt.Sprintf("its actuator looks for a domain named %s, and would not find %s", m.Name, host)}
+		return outcome(Wait, "its actuator looks for a domain named %s, and would not find %s", m.Name, host)
 	}
-	if !m.isLibvirt() && slices.ContainsFunc(in.BareMetalHosts, func(b BareMetalHost) bool { return slices.Contains(b.tie(in.Inventory).hosts, host) }) {
+	mayBeIt := func(b BareMetalHost) bool { return slices.Contains(b.candidates(in), host) }
+	if !m.isLibvirt() && slices.ContainsFunc(in.BareMetalHosts, mayBeIt) {
 		// It may be the bare-metal provider's, and be yet to claim that host.
 		return Plan{Outcome: Leave, Message: host.String() + " has a BareMetalHost"}
 	}
@@ -117,18 +104,22 @@ func planMachine(in Input, m Machine, host *inventory.Host) Plan {
 	addresses := slices.DeleteFunc(slices.Clone(m.Addresses), func(a MachineAddress) bool {
 		return isIP(a) && (isOutdated(in.Inventory, host, parseIP(a.Address)) || t.hasLeft(m, a))
 	})
-	if m.Node != "" && len(addresses) == len(m.Addresses) && m.hasIP(nodeIP) && (t.name == "" || slices.Contains(present, t.name)) {
+	named := t.name == "" || slices.Contains(present, t.name)
+	if m.Node != "" && len(addresses) == len(m.Addresses) && m.hasIP(nodeIP) && named {
 		return Plan{Outcome: Leave, Message: "it is linked, and " + t.describe()}
 	}
 
 	// What is outdated goes even while nothing can be added, or two Machines
 	// that swapped addresses would wait for ever.
 	idle := Plan{Outcome: Leave, Message: t.describe()}
-	if other, taken := otherMachineWith(in.Machines, m.Ref(), nodeIP); taken {
+	other, taken := otherMachineWith(in.Machines, m.Ref(), nodeIP)
+	doubt := t.doubt(in.Inventory)
+	switch {
+	case taken:
 		idle = t.stillListed(other)
-	} else if doubt := t.doubt(in.Inventory); doubt != "" {
+	case doubt != "":
 		idle = Plan{Outcome: Wait, Message: doubt}
-	} else {
+	default:
 		addresses = t.addTo(addresses, func(addr netip.Addr) bool {
 			_, taken := otherMachineWith(in.Machines, m.Ref(), addr)
 			return taken
@@ -142,7 +133,8 @@ func planMachine(in Input, m Machine, host *inventory.Host) Plan {
 	}
 	// libvirt's actuator writes empty names for a lease that has none.
 	addresses = slices.DeleteFunc(addresses, func(a MachineAddress) bool { return a.Address == "" })
-	return Plan{Outcome: Write, Message: idle.Message, Addresses: addresses, Before: showAddresses(m.Addresses), After: showAddresses(addresses)}
+	return Plan{Outcome: Write, Message: idle.Message, Addresses: addresses,
+		Before: showAddresses(m.Addresses), After: showAddresses(addresses)}
 }
 
 // hasLeft reports whether a is the node's IP as nodevouch last wrote it, and the
@@ -151,7 +143,8 @@ func (t target) hasLeft(m Machine, a MachineAddress) bool {
 	old, now := parseIP(a.Address), t.addrs[0]
 	// Only a new lease on the host's only NIC outweighs what its Node reports.
 	mayBeInUse := slices.Contains(t.reported, old) && (len(t.host.MACs) > 1 || now.Origin != inventory.FromLease)
-	return m.Ours && a == m.Addresses[slices.IndexFunc(m.Addresses, isIP)] && !t.host.Holds(old) && old.Is4() == now.Addr.Is4() && !mayBeInUse
+	isFirst := a == m.Addresses[slices.IndexFunc(m.Addresses, isIP)]
+	return m.Ours && isFirst && !t.host.Holds(old) && old.Is4() == now.Addr.Is4() && !mayBeInUse
 }
 
 func showAddresses(addresses []MachineAddress) string {

@@ -71,51 +71,69 @@ type Plan struct {
 	NICs     []NIC
 }
 
+func outcome(o Outcome, format string, args ...any) Plan {
+	return Plan{Outcome: o, Message: fmt.Sprintf(format, args...)}
+}
+
 // Plans returns a plan for each object. Once a plan is carried out, the same
 // evidence gives no further write.
 func Plans(in Input) []Plan {
-	return append(planBareMetalHosts(in), planMachines(in)...)
+	return append(planAll(in, in.BareMetalHosts), planAll(in, in.Machines)...)
 }
 
-// tie is the set of hosts that an object could be.
-type tie struct {
-	ref   Ref
-	hosts []*inventory.Host
+// object is a Machine or a BareMetalHost.
+type object interface {
+	Ref() Ref
+	// hosts are those that it could be.
+	hosts(Input) []*inventory.Host
+	// whyLeft says why it is not ours to write, or "".
+	whyLeft(Input) string
+	plan(Input, *inventory.Host) Plan
 }
 
-func tieTo(inv *inventory.Inventory, ref Ref, is func(*inventory.Host) bool) tie {
-	t := tie{ref: ref}
-	for _, h := range inv.Hosts() {
-		if is(h) {
-			t.hosts = append(t.hosts, h)
+func planAll[O object](in Input, objects []O) []Plan {
+	ties, tied := make([][]*inventory.Host, len(objects)), map[*inventory.Host][]Ref{}
+	for i, o := range objects {
+		ties[i] = o.hosts(in)
+		for _, host := range ties[i] {
+			tied[host] = append(tied[host], o.Ref())
 		}
 	}
-	return t
-}
-
-func (t tie) host() *inventory.Host {
-	if len(t.hosts) != 1 {
-		return nil
+	plans := make([]Plan, len(objects))
+	for i, o := range objects {
+		plan := Plan{Outcome: Leave, Message: o.whyLeft(in)}
+		if plan.Message == "" {
+			plan = Plan{Outcome: Wait, Message: obstacle(in.Inventory, o.Ref(), ties[i], tied)}
+		}
+		if plan.Message == "" {
+			plan = o.plan(in, ties[i][0])
+		}
+		plan.Ref = o.Ref()
+		if len(ties[i]) == 1 {
+			plan.Host = ties[i][0]
+		}
+		plans[i] = plan
 	}
-	return t.hosts[0]
+	return plans
 }
 
-// obstacle says why the object's host cannot be written into it, or "". A wrong
+func hostsThat(inv *inventory.Inventory, are func(*inventory.Host) bool) []*inventory.Host {
+	return slices.DeleteFunc(slices.Clone(inv.Hosts()), func(h *inventory.Host) bool { return !are(h) })
+}
+
+// obstacle says why an object's host cannot be written into it, or "". A wrong
 // link is permanent, so two candidates either way mean no write.
-func (t tie) obstacle(inv *inventory.Inventory, all []tie) string {
-	switch {
-	case len(t.hosts) == 0:
+func obstacle(inv *inventory.Inventory, ref Ref, hosts []*inventory.Host, tied map[*inventory.Host][]Ref) string {
+	if len(hosts) == 0 {
 		return "no host is known to be this object's"
-	case len(t.hosts) > 1:
-		return fmt.Sprintf("both %s and %s could be this object's", t.hosts[0], t.hosts[1])
 	}
-	host := t.hosts[0]
-	for _, other := range all {
-		if other.ref != t.ref && slices.Contains(other.hosts, host) {
-			return fmt.Sprintf("%s is also tied to %s", host, other.ref)
-		}
-	}
+	host := hosts[0]
+	rival := slices.IndexFunc(tied[host], func(other Ref) bool { return other != ref })
 	switch {
+	case len(hosts) > 1:
+		return fmt.Sprintf("both %s and %s could be this object's", host, hosts[1])
+	case rival >= 0:
+		return fmt.Sprintf("%s is also tied to %s", host, tied[host][rival])
 	case host.Unread != "":
 		return host.Unread
 	case host.State == inventory.Off:
@@ -166,7 +184,8 @@ func targetFor(in Input, host *inventory.Host, present ...string) target {
 		}
 	}
 	for _, a := range append(ranked, own...) {
-		if !slices.ContainsFunc(t.addrs, func(o inventory.Address) bool { return o.MAC == a.MAC && o.Addr.Is4() == a.Addr.Is4() }) {
+		sameSlot := func(o inventory.Address) bool { return o.MAC == a.MAC && o.Addr.Is4() == a.Addr.Is4() }
+		if !slices.ContainsFunc(t.addrs, sameSlot) {
 			t.addrs = append(t.addrs, a)
 		}
 	}
@@ -177,13 +196,13 @@ func targetFor(in Input, host *inventory.Host, present ...string) target {
 func (t target) doubt(inv *inventory.Inventory) string {
 	ip := t.addrs[0]
 	if len(t.reported) > 0 && ip.Origin == inventory.FromReservation && !slices.ContainsFunc(t.reported, t.host.Holds) {
-		return fmt.Sprintf("%s has only a reservation for %s, and Node %s reports %s; if that is static, add it with --host",
-			t.host, ip.Addr, t.name, t.reported[0])
+		return fmt.Sprintf("%s has only a reservation for %s, and Node %s reports %s; "+
+			"if that is static, add it with --host", t.host, ip.Addr, t.name, t.reported[0])
 	}
 	for _, node := range inv.NodesAt(ip.Addr) {
 		if t.host.Relation(node.Name) != inventory.Is {
-			return fmt.Sprintf("%s has %s, but another machine's Node reports it; if that is left over, run: kubectl delete node %s",
-				t.host, ip.Addr, node.Name)
+			return fmt.Sprintf("%s has %s, but another machine's Node reports it; "+
+				"if that is left over, run: kubectl delete node %s", t.host, ip.Addr, node.Name)
 		}
 	}
 	return ""
@@ -192,8 +211,8 @@ func (t target) doubt(inv *inventory.Inventory) string {
 // stillListed is the plan for an object whose node's IP another Machine has.
 // The node linker gives up on an address that it finds twice.
 func (t target) stillListed(other Ref) Plan {
-	return Plan{Outcome: Wait, Message: fmt.Sprintf("%s has %s, but %s still lists that address; start its host, or delete it",
-		t.host, t.addrs[0].Addr, other)}
+	return outcome(Wait, "%s has %s, but %s still lists that address; start its host, or delete it",
+		t.host, t.addrs[0].Addr, other)
 }
 
 func nameWithoutNode(host *inventory.Host, vouched, present []string) string {

@@ -63,7 +63,8 @@ func (p *patches) apply(ctx context.Context, writer session, o observation) work
 		case plan.Outcome == metal3.Yield && (p.dryRun || note.logged == plan.Message):
 			p.say(note, plan, logrus.WarnLevel, plan.Message)
 		case p.dryRun:
-			line := fmt.Sprintf("would write addresses: %s; before: %s; after: %s", plan.Message, plan.Before, plan.After)
+			line := fmt.Sprintf("would write addresses: %s; before: %s; after: %s",
+				plan.Message, plan.Before, plan.After)
 			if p.say(note, plan, logrus.InfoLevel, line) {
 				p.audit(snapshot.WouldPatch, plan, meta, plan.Message)
 			}

@@ -43,7 +43,8 @@ func (s Subject) roleName(jobs Jobs) string {
 	if !jobs.Nodes {
 		name += "-machines"
 	}
-	switch account := s.Namespace + ":" + s.Name; {
+	account := s.Namespace + ":" + s.Name
+	switch {
 	case account == DefaultAccount:
 		return name
 	case s.Namespace != "":
