@@ -26,7 +26,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
 func kubeconfig(server, token string) string {
@@ -136,7 +135,7 @@ func TestAStartingServerIsNoRefusedCredential(t *testing.T) {
 	}))
 	defer server.Close()
 	link := NewLink(Options{Kubeconfig: writeKubeconfig(t, kubeconfig(server.URL, "token"))})
-	e, s := link.Examine(t.Context(), rbac.Jobs{}, func(Endpoint) bool { return true })
+	e, s := link.Examine(t.Context(), func(Endpoint) bool { return true })
 	if s == nil || e.CredentialErr != nil || e.Version != "v1.34.0" {
 		t.Errorf("got %+v", e)
 	}

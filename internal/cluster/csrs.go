@@ -35,7 +35,7 @@ type CSR struct {
 // filing is a kubelet CSR. One of the two is set.
 type filing struct {
 	pending *CSR
-	decided *Decided
+	decided Decided
 }
 
 func (s *Session) csrSource() source[filing] {
@@ -49,19 +49,11 @@ func (s *Session) csrSource() source[filing] {
 }
 
 func convertFiling(obj runtime.Object) (filing, bool) {
-	csr, ok := obj.(*certificatesv1.CertificateSigningRequest)
-	if !ok {
-		return filing{}, false
-	}
+	csr := obj.(*certificatesv1.CertificateSigningRequest)
 	if slices.ContainsFunc(csr.Status.Conditions, isDecision) || len(csr.Status.Certificate) > 0 {
 		decided, ours := convertDecided(csr)
-		return filing{decided: &decided}, ours
+		return filing{decided: decided}, ours
 	}
-	pending, ours := convertCSR(csr)
-	return filing{pending: pending}, ours
-}
-
-func convertCSR(csr *certificatesv1.CertificateSigningRequest) (*CSR, bool) {
 	usages := make([]string, len(csr.Spec.Usages))
 	for i, usage := range csr.Spec.Usages {
 		usages[i] = string(usage)
@@ -78,22 +70,12 @@ func convertCSR(csr *certificatesv1.CertificateSigningRequest) (*CSR, bool) {
 	// The server keeps its own managed fields when a write has none.
 	csr.ManagedFields = nil
 	identity := Identity{string(csr.UID), csr.ResourceVersion}
-	return &CSR{identity, csr.Name, csr.CreationTimestamp.Time, request, csr}, ours
-}
-
-func isDecision(c certificatesv1.CertificateSigningRequestCondition) bool {
-	return c.Type == certificatesv1.CertificateApproved || c.Type == certificatesv1.CertificateDenied ||
-		c.Type == certificatesv1.CertificateFailed
+	return filing{pending: &CSR{identity, csr.Name, csr.CreationTimestamp.Time, request, csr}}, ours
 }
 
 // CSRs returns the pending kubelet CSRs, from the cache.
 func (s *Session) CSRs() ([]*CSR, error) {
-	filings, err := s.csrs.filter(func(f filing) bool { return f.pending != nil })
-	csrs := make([]*CSR, len(filings))
-	for i, f := range filings {
-		csrs[i] = f.pending
-	}
-	return csrs, err
+	return pick(s.csrs, func(f filing) (*CSR, bool) { return f.pending, f.pending != nil })
 }
 
 // Approve approves the very version of the CSR that was judged.

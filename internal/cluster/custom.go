@@ -12,8 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -47,12 +45,7 @@ type object[T any] struct {
 }
 
 func values[T any](f *feed[object[T]]) ([]T, error) {
-	objects, err := f.list()
-	plain := make([]T, len(objects))
-	for i, o := range objects {
-		plain[i] = o.value
-	}
-	return plain, err
+	return pick(f, func(o object[T]) (T, bool) { return o.value, true })
 }
 
 // startCustom starts a feed of what convert makes of the fields in O. It returns
@@ -64,30 +57,13 @@ func startCustom[O, T any](
 	if permission.Resource == "" {
 		return nil
 	}
-	// exists sets this before each informer starts.
-	var client dynamic.ResourceInterface
 	return startFeed(ctx, s, source[object[T]]{
 		name:       c.name,
 		permission: permission,
 		example:    &unstructured.Unstructured{},
-		api: &cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-				return client.List(ctx, opts)
-			},
-			WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-				return client.Watch(ctx, opts)
-			},
-		},
-		exists: func(ctx context.Context) (bool, error) {
-			version, err := s.servedVersion(ctx, c)
-			client = s.dynamic.Resource(c.at(version))
-			return version != "", err
-		},
+		find:       func(ctx context.Context) (*cache.ListWatch, error) { return s.find(ctx, c) },
 		convert: func(obj runtime.Object) (object[T], bool) {
-			u, ok := obj.(*unstructured.Unstructured)
-			if !ok {
-				return object[T]{}, false
-			}
+			u := obj.(*unstructured.Unstructured)
 			// This came from JSON, so it goes back into it.
 			text, _ := u.MarshalJSON()
 			meta := Meta{Identity{string(u.GetUID()), u.GetResourceVersion()}, statusWriter(u)}
@@ -97,6 +73,19 @@ func startCustom[O, T any](
 			return before == nil || after == nil || !reflect.DeepEqual(before.value, after.value)
 		},
 	})
+}
+
+// find returns nil if the cluster lacks the resource.
+func (s *Session) find(ctx context.Context, c custom) (*cache.ListWatch, error) {
+	version, err := s.servedVersion(ctx, c)
+	if version == "" {
+		return nil, err
+	}
+	client := s.dynamic.Resource(c.at(version))
+	list := func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		return client.List(ctx, opts)
+	}
+	return &cache.ListWatch{ListWithContextFunc: list, WatchFuncWithContext: client.Watch}, nil
 }
 
 // groupCache lets the feeds of absent resources share one request.

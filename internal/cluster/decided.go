@@ -47,17 +47,19 @@ type Decided struct {
 
 // Decisions returns the decided CSRs that the cluster still has, from the cache.
 func (s *Session) Decisions() []Decided {
-	filings, _ := s.csrs.filter(func(f filing) bool { return f.decided != nil })
-	decided := make([]Decided, len(filings))
-	for i, f := range filings {
-		decided[i] = *f.decided
-	}
+	decided, _ := pick(s.csrs, func(f filing) (Decided, bool) { return f.decided, f.pending == nil })
 	return decided
 }
 
 var fates = map[certificatesv1.RequestConditionType]Fate{
-	certificatesv1.CertificateFailed: SignerFailed,
-	certificatesv1.CertificateDenied: Denied,
+	certificatesv1.CertificateApproved: Unsigned,
+	certificatesv1.CertificateFailed:   SignerFailed,
+	certificatesv1.CertificateDenied:   Denied,
+}
+
+func isDecision(c certificatesv1.CertificateSigningRequestCondition) bool {
+	_, decides := fates[c.Type]
+	return decides
 }
 
 func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, bool) {

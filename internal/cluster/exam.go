@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -58,8 +59,8 @@ type Endpoint struct {
 // Examine opens a session, if reach finds the way open, and notes how each step
 // went. It writes nothing, and returns when ctx ends at the latest. The session,
 // which may be nil, lasts until then.
-func (l *Link) Examine(ctx context.Context, jobs rbac.Jobs, reach func(Endpoint) bool) (Exam, *Session) {
-	e := Exam{Jobs: jobs, Context: l.opts.Context}
+func (l *Link) Examine(ctx context.Context, reach func(Endpoint) bool) (Exam, *Session) {
+	e := Exam{Jobs: l.opts.Jobs, Context: l.opts.Context}
 	a, endpoint, err := e.readKubeconfig(ctx, l.opts)
 	e.KubeconfigErr = err
 	if err != nil || !reach(endpoint) {
@@ -75,12 +76,16 @@ func (l *Link) Examine(ctx context.Context, jobs rbac.Jobs, reach func(Endpoint)
 		e.Version, e.Unready = s.version, s.unready
 		err = s.probe(ctx)
 	}
-	switch p, _ := errors.AsType[inventory.Problem](err); p.Kind {
+	p, _ := errors.AsType[inventory.Problem](err)
+	switch p.Kind {
 	case "":
-		e.Reviews, e.ReviewsErr = s.reviewAll(ctx, jobs)
+		e.Reviews, e.ReviewsErr = s.reviewAll(ctx)
 		// A feed that is slower than this reports that as its error.
 		await(ctx, 2*callTimeout, s.allSettled)
-		e.Decided, e.DecidedErr = s.settledCSRs(ctx)
+		// A fresh approval shows whether the signer works only once that has had its moment.
+		await(ctx, SigningMoment+retryInterval, s.signerHasHadItsMoment)
+		e.Decided = s.Decisions()
+		_, e.DecidedErr = s.CSRs()
 		return e, s
 	case BadKubeconfig:
 		e.KubeconfigErr = p
@@ -142,18 +147,12 @@ func endpointOf(config *rest.Config) (e Endpoint, err error) {
 	return e, err
 }
 
-// settledCSRs gives the signer its moment, so that a fresh approval shows whether it works.
-func (s *Session) settledCSRs(ctx context.Context) ([]Decided, error) {
+func (s *Session) signerHasHadItsMoment() bool {
 	inHand := func(d Decided) bool { return d.Fate == Unsigned && s.witness.now().Sub(d.At) <= SigningMoment }
-	await(ctx, SigningMoment+retryInterval, func() bool { return !slices.ContainsFunc(s.Decisions(), inHand) })
-	_, err := s.CSRs()
-	return s.Decisions(), err
+	return !slices.ContainsFunc(s.Decisions(), inHand)
 }
 
 func await(ctx context.Context, limit time.Duration, done func() bool) {
-	const pace = 20 * time.Millisecond
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	for !done() && sleep(ctx, pace, nil) {
-	}
+	condition := func(context.Context) (bool, error) { return done(), nil }
+	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, limit, true, condition)
 }

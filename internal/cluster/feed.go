@@ -30,8 +30,8 @@ type source[T any] struct {
 	api     *cache.ListWatch
 	// permission is the one to read it. If that is optional, a refusal is no error.
 	permission rbac.Permission
-	// exists, if set, says whether the cluster has the resource at all.
-	exists func(context.Context) (bool, error)
+	// find, if set, takes the place of api. It returns nil if the cluster lacks the resource.
+	find func(context.Context) (*cache.ListWatch, error)
 	// convert returns false for an object of no interest.
 	convert func(runtime.Object) (T, bool)
 	// matters, if set, says whether a change calls for a new judgement. Either
@@ -130,16 +130,13 @@ func (f *feed[T]) lack(refusal error) *inventory.Problem {
 }
 
 // watch returns nil only if the cluster lacks the resource.
-func (f *feed[T]) watch(ctx context.Context) error {
-	if f.exists != nil {
-		if exists, err := f.exists(ctx); !exists {
-			return err
-		}
+func (f *feed[T]) watch(ctx context.Context) (err error) {
+	if f.find != nil {
+		f.api, err = f.find(ctx)
 	}
-	return f.inform(ctx)
-}
-
-func (f *feed[T]) inform(ctx context.Context) error {
+	if f.api == nil {
+		return err
+	}
 	ctx, fail := context.WithCancelCause(ctx)
 	watching := make(chan struct{})
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
@@ -211,10 +208,10 @@ func (f *feed[T]) fail(err error) { f.set(outcome{err: cannotRead(f.name, err)})
 
 // list returns the values, sorted by namespace and name. A nil feed is one that
 // is turned off.
-func (f *feed[T]) list() ([]T, error) { return f.filter(func(T) bool { return true }) }
+func (f *feed[T]) list() ([]T, error) { return pick(f, func(value T) (T, bool) { return value, true }) }
 
-// filter is list for those values that pass.
-func (f *feed[T]) filter(passes func(T) bool) ([]T, error) {
+// pick is list for a part of each value that has it.
+func pick[T, P any](f *feed[T], part func(T) (P, bool)) (parts []P, err error) {
 	if f == nil {
 		return nil, nil
 	}
@@ -224,18 +221,22 @@ func (f *feed[T]) filter(passes func(T) bool) ([]T, error) {
 	}
 	var entries []*entry[T]
 	for _, item := range now.store.List() {
-		if e, ok := item.(*entry[T]); ok && e.value != nil && passes(*e.value) {
+		e := item.(*entry[T])
+		if e.value == nil {
+			continue
+		}
+		if _, has := part(*e.value); has {
 			entries = append(entries, e)
 		}
 	}
 	slices.SortFunc(entries, func(a, b *entry[T]) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	values := make([]T, len(entries))
-	for i, e := range entries {
-		values[i] = *e.value
+	for _, e := range entries {
+		p, _ := part(*e.value)
+		parts = append(parts, p)
 	}
-	return values, nil
+	return parts, nil
 }
 
 // failFast makes api end its informer at the first error.

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/nodevouch/nodevouch/internal/rbac"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -32,7 +33,7 @@ func TestBareMetalHostsThatAreLeftAlone(t *testing.T) {
 		{prefix + "paused", `{}`, metal3.BareMetalHost{NoHardware: true, Paused: true}},
 		{"", `{"errorType": "odd", "hardware": {"nics": [{"mac": "m", "ip": "i", "name": "n", "pxe": true}]}}`,
 			metal3.BareMetalHost{ErrorType: "odd", NICs: []metal3.NIC{
-				{MAC: "m", IP: "i", Name: "n", Rest: `{"name":"n","pxe":true}`},
+				{MAC: "m", IP: "i", Name: "n", Rest: `{"mac": "m", "ip": "i", "name": "n", "pxe": true}`},
 			}}},
 	} {
 		meta := &metav1.ObjectMeta{Annotations: map[string]string{c.annotation: ""}}
@@ -66,7 +67,7 @@ func TestARefusalOfMachines(t *testing.T) {
 				_, _ = w.Write([]byte(answer))
 			}))
 			defer server.Close()
-			opts := Options{Hardware: true, Patching: c.patching, Changed: func() {}}
+			opts := Options{Jobs: rbac.Jobs{Hardware: true, Patching: c.patching}, Changed: func() {}}
 			s, err := openSession(t.Context(), access{config: &rest.Config{Host: server.URL}}, opts)
 			if err != nil {
 				t.Fatal(err)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -30,14 +29,9 @@ const (
 type Options struct {
 	Kubeconfig string
 	Context    string
-	// These three are as in rbac.Jobs.
-	Nodes, Hardware, Patching bool
+	Jobs       rbac.Jobs
 	// Changed is called when there is something new to judge. It must not block.
 	Changed func()
-}
-
-func (o Options) jobs() rbac.Jobs {
-	return rbac.Jobs{Nodes: o.Nodes, Hardware: o.Hardware, Patching: o.Patching}
 }
 
 // Link keeps a Session open with whichever cluster the kubeconfig names.
@@ -48,19 +42,12 @@ type Link struct {
 	session *Session
 	err     error
 	server  string
-	// turned is when Run last came round, or nil before that.
-	turned atomic.Pointer[time.Time]
+	// turned is when Run last came round.
+	turned time.Time
 }
 
 // NewLink returns a link that does nothing until it is run.
-func NewLink(opts Options) *Link { return &Link{opts: opts, err: ErrConnecting} }
-
-// Jobs returns what is done over this link.
-func (l *Link) Jobs(approve, dryRun bool) rbac.Jobs {
-	jobs := l.opts.jobs()
-	jobs.Approve, jobs.DryRun = approve, dryRun
-	return jobs
-}
+func NewLink(opts Options) *Link { return &Link{opts: opts, err: ErrConnecting, turned: time.Now()} }
 
 // Session returns the present session, or why there is none.
 func (l *Link) Session() (*Session, error) {
@@ -82,23 +69,23 @@ func (l *Link) Server() string {
 
 // Stalled says for how long Run has not come round. An outage does not stall it.
 func (l *Link) Stalled() time.Duration {
-	if turned := l.turned.Load(); turned != nil {
-		return time.Since(*turned)
-	}
-	return 0
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Since(l.turned)
 }
 
 // load starts each turn of Run.
 func (l *Link) load() (access, error) {
-	l.turned.Store(new(time.Now()))
 	a, err := loadAccess(l.opts.Kubeconfig, l.opts.Context)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.turned = time.Now()
 	if err != nil {
 		return a, err
 	}
-	if server, _, err := rest.DefaultServerUrlFor(a.config); err == nil {
-		l.mu.Lock()
+	server, _, unparsed := rest.DefaultServerUrlFor(a.config)
+	if unparsed == nil {
 		l.server = server.Hostname()
-		l.mu.Unlock()
 	}
 	return a, nil
 }

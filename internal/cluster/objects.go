@@ -80,11 +80,8 @@ func (s *Session) Objects(clusterName string) Objects {
 func (s *Session) Patch(ctx context.Context, plan metal3.Plan, meta Meta) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	patch, err := mergePatch(plan, meta.Version)
-	if err != nil {
-		return err
-	}
-	_, err = s.dynamic.Resource(resources[plan.Ref.Kind]).Namespace(plan.Ref.Namespace).
+	patch := mergePatch(plan, meta.Version)
+	_, err := s.dynamic.Resource(resources[plan.Ref.Kind]).Namespace(plan.Ref.Namespace).
 		Patch(ctx, plan.Ref.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: component}, "status")
 	return writeError(err)
 }

@@ -19,8 +19,6 @@ func decode[O any](text []byte) (fields O) {
 	return fields
 }
 
-type reference struct{ Kind, Namespace, Name string }
-
 type machine struct {
 	Spec struct {
 		ProviderID   string
@@ -29,7 +27,7 @@ type machine struct {
 	Status struct {
 		Phase          string
 		ProviderStatus struct{ InstanceID string }
-		NodeRef        reference
+		NodeRef        metal3.Ref
 		Addresses      []metal3.MachineAddress
 	}
 }
@@ -55,7 +53,7 @@ type bareMetalHost struct {
 	Spec struct {
 		BootMACAddress, InspectionMode string
 		BMC                            struct{ Address string }
-		ConsumerRef                    reference
+		ConsumerRef                    metal3.Ref
 	}
 	Status struct {
 		OperationalStatus, ErrorType string
@@ -63,7 +61,7 @@ type bareMetalHost struct {
 		Provisioning                 struct{ State string }
 		Hardware                     *struct {
 			Hostname string
-			NICs     []map[string]json.RawMessage
+			NICs     []json.RawMessage
 		}
 	}
 }
@@ -81,54 +79,40 @@ func (o bareMetalHost) convert(meta metav1.Object) metal3.BareMetalHost {
 		PoweredOn:    o.Status.PoweredOn,
 		BootMAC:      o.Spec.BootMACAddress,
 		BMCAddress:   o.Spec.BMC.Address,
+		Consumer:     o.Spec.ConsumerRef,
 		NoInspection: o.Spec.InspectionMode == "disabled" || annotations["inspect.metal3.io"] == "disabled",
 		NoHardware:   o.Status.Hardware == nil,
 		Detached:     detached || o.Status.OperationalStatus == "detached",
 		Paused:       paused,
 		ErrorType:    o.Status.ErrorType,
 	}
-	if consumer := o.Spec.ConsumerRef; consumer.Name != "" {
-		b.Consumer = metal3.Ref{
-			Kind:      cmp.Or(consumer.Kind, metal3.KindMachine),
-			Namespace: cmp.Or(consumer.Namespace, b.Namespace),
-			Name:      consumer.Name,
-		}
+	if b.Consumer.Name != "" {
+		b.Consumer.Kind = cmp.Or(b.Consumer.Kind, metal3.KindMachine)
+		b.Consumer.Namespace = cmp.Or(b.Consumer.Namespace, b.Namespace)
 	}
 	if hardware := o.Status.Hardware; hardware != nil {
 		b.Hostname = hardware.Hostname
-		for _, fields := range hardware.NICs {
-			b.NICs = append(b.NICs, convertNIC(fields))
+		for _, text := range hardware.NICs {
+			nic := decode[metal3.NIC](text)
+			nic.Rest = string(text)
+			b.NICs = append(b.NICs, nic)
 		}
 	}
 	return b
 }
 
-func convertNIC(fields map[string]json.RawMessage) metal3.NIC {
-	rest := map[string]json.RawMessage{}
-	maps.Copy(rest, fields)
-	delete(rest, "mac")
-	delete(rest, "ip")
-	// This came from JSON, so it goes back into it.
-	encoded, _ := json.Marshal(rest)
-	text := func(key string) string { return decode[string](fields[key]) }
-	return metal3.NIC{MAC: text("mac"), IP: text("ip"), Name: text("name"), Rest: string(encoded)}
-}
-
 type clusterMachine struct {
 	Spec struct {
 		ClusterName       string
-		InfrastructureRef reference
+		InfrastructureRef metal3.Ref
 	}
-	Status struct{ NodeRef reference }
+	Status struct{ NodeRef metal3.Ref }
 }
 
 func (o clusterMachine) convert(meta metav1.Object) metal3.ClusterMachine {
 	ref := o.Spec.InfrastructureRef
-	return metal3.ClusterMachine{
-		Infrastructure: metal3.Ref{Kind: ref.Kind, Namespace: meta.GetNamespace(), Name: ref.Name},
-		Cluster:        o.Spec.ClusterName,
-		Node:           o.Status.NodeRef.Name,
-	}
+	ref.Namespace = meta.GetNamespace()
+	return metal3.ClusterMachine{Infrastructure: ref, Cluster: o.Spec.ClusterName, Node: o.Status.NodeRef.Name}
 }
 
 // convertHardwareData names the BareMetalHost that the object is for.
@@ -158,38 +142,34 @@ func statusWriter(meta metav1.Object) string {
 	return best.Manager
 }
 
+// jsonObject is a part of a patch.
+type jsonObject map[string]any
+
+// setText leaves out a field that would be empty.
+func (o jsonObject) setText(key, value string) {
+	o[key] = value
+	if value == "" {
+		delete(o, key)
+	}
+}
+
 // mergePatch writes a plan as a JSON merge patch, which replaces whole lists.
-func mergePatch(plan metal3.Plan, resourceVersion string) ([]byte, error) {
-	type hardware struct {
-		Hostname string                       `json:"hostname,omitempty"`
-		NICs     []map[string]json.RawMessage `json:"nics"`
-	}
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string `json:"resourceVersion"`
-		} `json:"metadata"`
-		Status struct {
-			Addresses []metal3.MachineAddress `json:"addresses,omitzero"`
-			Hardware  *hardware               `json:"hardware,omitzero"`
-		} `json:"status"`
-	}
-	patch.Metadata.ResourceVersion = resourceVersion
-	if plan.Ref.Kind == metal3.KindMachine {
-		patch.Status.Addresses = append([]metal3.MachineAddress{}, plan.Addresses...)
-		return json.Marshal(patch)
-	}
-	patch.Status.Hardware = &hardware{Hostname: plan.Hostname}
-	for _, nic := range plan.NICs {
-		fields := map[string]json.RawMessage{}
-		if err := json.Unmarshal([]byte(cmp.Or(nic.Rest, "{}")), &fields); err != nil {
-			return nil, problem(Failing, "keep the fields of NIC %s: %w", nic.MAC, err)
+func mergePatch(plan metal3.Plan, resourceVersion string) []byte {
+	status := jsonObject{"addresses": append([]metal3.MachineAddress{}, plan.Addresses...)}
+	if plan.Ref.Kind == metal3.KindBareMetalHost {
+		var nics []jsonObject
+		for _, nic := range plan.NICs {
+			fields := jsonObject{}
+			maps.Copy(fields, decode[jsonObject]([]byte(nic.Rest)))
+			fields.setText("mac", nic.MAC)
+			fields.setText("ip", nic.IP)
+			nics = append(nics, fields)
 		}
-		for key, value := range map[string]string{"mac": nic.MAC, "ip": nic.IP} {
-			if value != "" {
-				fields[key], _ = json.Marshal(value)
-			}
-		}
-		patch.Status.Hardware.NICs = append(patch.Status.Hardware.NICs, fields)
+		hardware := jsonObject{"nics": nics}
+		hardware.setText("hostname", plan.Hostname)
+		status = jsonObject{"hardware": hardware}
 	}
-	return json.Marshal(patch)
+	// This came from JSON, so it goes back into it.
+	patch, _ := json.Marshal(jsonObject{"metadata": jsonObject{"resourceVersion": resourceVersion}, "status": status})
+	return patch
 }

@@ -21,9 +21,9 @@ type Review struct {
 	Unserved bool
 }
 
-func (s *Session) reviewAll(ctx context.Context, jobs rbac.Jobs) ([]Review, error) {
+func (s *Session) reviewAll(ctx context.Context) ([]Review, error) {
 	var reviews []Review
-	for _, p := range jobs.Permissions() {
+	for _, p := range s.jobs.Permissions() {
 		for _, single := range p.Singles() {
 			reviews = append(reviews, Review{Permission: single})
 		}

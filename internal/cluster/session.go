@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -44,13 +45,12 @@ var minimumVersion = utilversion.MajorMinor(1, 19)
 var movingTimesVersion = utilversion.MajorMinor(1, 25)
 
 // scheme has only the groups in use. The full clientset costs a third more memory.
-var scheme = func() *runtime.Scheme {
-	s := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(
-		corev1.AddToScheme, certificatesv1.AddToScheme, coordinationv1.AddToScheme, authorizationv1.AddToScheme)
-	utilruntime.Must(builder.AddToScheme(s))
-	return s
-}()
+var scheme = runtime.NewScheme()
+
+func init() {
+	utilruntime.Must(errors.Join(corev1.AddToScheme(scheme), certificatesv1.AddToScheme(scheme),
+		coordinationv1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme)))
+}
 
 // Session is an unbroken stretch of contact with one API server. Nothing that
 // it has read outlives it.
@@ -92,7 +92,7 @@ type Session struct {
 
 func openSession(ctx context.Context, a access, opts Options) (*Session, error) {
 	s := &Session{
-		jobs:     opts.jobs(),
+		jobs:     opts.Jobs,
 		name:     a.name,
 		identity: fmt.Sprintf("%s %x", a.config.Host, sha256.Sum256(a.config.CAData)),
 		witness:  &witness{},
@@ -108,7 +108,7 @@ func openSession(ctx context.Context, a access, opts Options) (*Session, error) 
 		return nil, err
 	}
 	s.opened = time.Now()
-	if opts.Nodes {
+	if s.jobs.Nodes {
 		s.addrs = resolve(ctx, s.server.Hostname())
 		s.csrs = startFeed(ctx, s, s.csrSource())
 		s.nodes = startFeed(ctx, s, s.nodeSource())
@@ -184,10 +184,7 @@ func (s *Session) ClusterName() string { return s.name }
 // settled waits a little for every feed, so that no verdict is stale for a
 // moment only. After that, one that is slow holds up only what needs it.
 func (s *Session) settled() bool {
-	if time.Since(s.opened) > checkInterval && (s.csrs == nil || s.csrs.settled()) {
-		return true
-	}
-	return s.allSettled()
+	return s.allSettled() || time.Since(s.opened) > checkInterval && (s.csrs == nil || s.csrs.settled())
 }
 
 func (s *Session) allSettled() bool {

@@ -64,16 +64,15 @@ type sessions struct {
 }
 
 func newLinks(cfg config.Config, changed func()) (nodes, machines *cluster.Link) {
-	opts := cluster.Options{Kubeconfig: cfg.Kubeconfig, Context: cfg.Context, Nodes: true, Changed: changed}
-	if cfg.MachinesKubeconfig == "" && cfg.MachinesContext == "" {
-		opts.Hardware, opts.Patching = true, cfg.PatchAddresses
-		both := cluster.NewLink(opts)
-		return both, both
+	nodesJobs, machinesJobs := Jobs(cfg)
+	opts := cluster.Options{Kubeconfig: cfg.Kubeconfig, Context: cfg.Context, Jobs: nodesJobs, Changed: changed}
+	nodes = cluster.NewLink(opts)
+	if machinesJobs == nodesJobs {
+		return nodes, nodes
 	}
-	return cluster.NewLink(opts), cluster.NewLink(cluster.Options{
-		Kubeconfig: cmp.Or(cfg.MachinesKubeconfig, cfg.Kubeconfig), Context: cfg.MachinesContext,
-		Hardware: true, Patching: cfg.PatchAddresses, Changed: changed,
-	})
+	opts.Kubeconfig = cmp.Or(cfg.MachinesKubeconfig, cfg.Kubeconfig)
+	opts.Context, opts.Jobs = cfg.MachinesContext, machinesJobs
+	return nodes, cluster.NewLink(opts)
 }
 
 // sessions returns false while there is no telling yet. That is so of the management

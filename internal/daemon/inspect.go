@@ -21,8 +21,12 @@ const inspectTimeout = 45 * time.Second
 // Jobs returns what run does in the cluster of the Nodes and in that of the
 // Machines. Where those are one, both results have all of it.
 func Jobs(cfg config.Config) (nodes, machines rbac.Jobs) {
-	nodesLink, machinesLink := newLinks(cfg, func() {})
-	return nodesLink.Jobs(cfg.Approve, cfg.DryRun), machinesLink.Jobs(cfg.Approve, cfg.DryRun)
+	j := rbac.Jobs{Nodes: true, Hardware: true, Patching: cfg.PatchAddresses, Approve: cfg.Approve, DryRun: cfg.DryRun}
+	nodes, machines = j, j
+	if cfg.MachinesKubeconfig != "" || cfg.MachinesContext != "" {
+		nodes.Hardware, nodes.Patching, machines.Nodes = false, false, false
+	}
+	return nodes, machines
 }
 
 // Inspect takes one look at everything that run would use, and waits for nothing
@@ -34,11 +38,10 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	var nodes, machines *cluster.Session
 	var running sync.WaitGroup
 	nodesLink, machinesLink := newLinks(cfg, func() {})
-	nodesJobs, machinesJobs := Jobs(cfg)
-	running.Go(func() { f.Cluster, nodes = doctor.Examine(ctx, nodesLink, nodesJobs) })
+	running.Go(func() { f.Cluster, nodes = doctor.Examine(ctx, nodesLink) })
 	if machinesLink != nodesLink {
 		f.Management = &doctor.Exam{}
-		running.Go(func() { *f.Management, machines = doctor.Examine(ctx, machinesLink, machinesJobs) })
+		running.Go(func() { *f.Management, machines = doctor.Examine(ctx, machinesLink) })
 	}
 	sources := hypervisor.Open(cfg.Sources)
 	defer sources.Close()

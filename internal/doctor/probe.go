@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
 // stepTimeout bounds a name's look-up and a connection. It lets a lost packet
@@ -29,8 +28,8 @@ type Exam struct {
 
 // Examine traces the way to the link's cluster, and examines that if it is reached.
 // The session, which may be nil, lasts until ctx ends.
-func Examine(ctx context.Context, link *cluster.Link, jobs rbac.Jobs) (e Exam, s *cluster.Session) {
-	e.Exam, s = link.Examine(ctx, jobs, func(to cluster.Endpoint) bool {
+func Examine(ctx context.Context, link *cluster.Link) (e Exam, s *cluster.Session) {
+	e.Exam, s = link.Examine(ctx, func(to cluster.Endpoint) bool {
 		e.Route = traceRoute(ctx, to)
 		return e.Route.connected() && e.Route.TunnelErr == nil && e.Route.TLSErr == nil
 	})
