@@ -85,7 +85,7 @@ func TestKubeconfigsThatCannotBeUsed(t *testing.T) {
 		{"", "", "late does not exist yet", NoKubeconfig},
 		{"/no/such", "", "/no/such does not exist yet", NoKubeconfig},
 		{writeKubeconfig(t, ""), "", "is empty", NoKubeconfig},
-		{writeKubeconfig(t, good[:len(good)-3]), "", "half written", NoKubeconfig},
+		{writeKubeconfig(t, good[:len(good)-3]), "", "half written", HalfKubeconfig},
 		{t.TempDir(), "", "is a directory", BadKubeconfig},
 		{writeKubeconfig(t, good), "typo", "typo", BadContext},
 		{writeKubeconfig(t, strings.Replace(good, "current-context: a,", "", 1)), "", "current-context", BadContext},
@@ -93,7 +93,8 @@ func TestKubeconfigsThatCannotBeUsed(t *testing.T) {
 		{withProxy("ftp://me:secret@127.0.0.1"), "", "proxy-url", BadProxy},
 	} {
 		_, err := loadAccess(c.path, c.context)
-		if kindOf(err) != c.kind || errors.As(err, &Fault{}) != (c.kind != NoKubeconfig) ||
+		awaited := c.kind == NoKubeconfig || c.kind == HalfKubeconfig
+		if kindOf(err) != c.kind || errors.As(err, &Fault{}) == awaited ||
 			!strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got %#v, want %q", c.path, err, c.want)
 		}

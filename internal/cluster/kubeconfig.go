@@ -51,7 +51,7 @@ func loadAccess(path, context string) (access, error) {
 		return access{}, Fault{problem(BadKubeconfig, "%s is a directory", name)}
 	case err != nil:
 		// The parser's error may quote the file, and with it a credential.
-		return access{}, problem(NoKubeconfig, "%s is half written, or is no kubeconfig", name)
+		return access{}, problem(HalfKubeconfig, "%s is half written, or is no kubeconfig", name)
 	case api.IsConfigEmpty(raw):
 		// A CI pod that waits for the lab's kubeconfig must not fall back on the
 		// cluster that it runs in, as kubectl would.

@@ -19,10 +19,11 @@ import (
 // Each error of this package is or wraps an inventory.Problem of one of these
 // kinds. One cause keeps its kind, in whatever words each request meets it.
 const (
-	NoKubeconfig  inventory.ProblemKind = "the kubeconfig is not there yet"
-	BadKubeconfig inventory.ProblemKind = "the kubeconfig cannot be used"
-	BadContext    inventory.ProblemKind = "the kubeconfig lacks the context"
-	BadProxy      inventory.ProblemKind = "the kubeconfig's proxy is not valid"
+	NoKubeconfig   inventory.ProblemKind = "the kubeconfig is not there yet"
+	HalfKubeconfig inventory.ProblemKind = "the kubeconfig is half written"
+	BadKubeconfig  inventory.ProblemKind = "the kubeconfig cannot be used"
+	BadContext     inventory.ProblemKind = "the kubeconfig lacks the context"
+	BadProxy       inventory.ProblemKind = "the kubeconfig's proxy is not valid"
 
 	Connecting  inventory.ProblemKind = "the cluster is being read"
 	Unresolved  inventory.ProblemKind = "the API server's name does not resolve"
