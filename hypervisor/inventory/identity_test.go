@@ -102,5 +102,8 @@ func TestALibvirtThatIsInstalledAndStopped(t *testing.T) {
 		if got := fmt.Sprint(len(inv.Problems()), len(inv.Oddities()), inv.Hosts()[0].Unread != ""); got != want {
 			t.Errorf("as a listing (%t): got %s, want %s", listing, got, want)
 		}
+		if said := append(inv.Problems(), inv.Oddities()...)[0]; !strings.HasSuffix(said, "add --libvirt none") {
+			t.Errorf("as a listing (%t): %q names no way out", listing, said)
+		}
 	}
 }

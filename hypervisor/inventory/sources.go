@@ -61,7 +61,7 @@ func unread(r Records, cause error, format string, args ...any) Problem {
 func (j *joiner) addLedgers(r Records) {
 	if r.Dormant && j.opts.EveryNetwork {
 		// A listing decides nothing, so it shows what the files say.
-		j.note(Problem{Kind: Doubtful, Sentence: fmt.Sprintf("%s does not answer: %v", r.Source, r.Err)})
+		j.note(Problem{Kind: Doubtful, Sentence: noAnswer(r)})
 		return
 	}
 	j.hasHypervisor = j.hasHypervisor || r.Kind == Hypervisor
@@ -85,11 +85,20 @@ func (j *joiner) addLedgers(r Records) {
 	}
 }
 
+// noAnswer names the way out for a libvirt that may never be meant to run.
+func noAnswer(r Records) string {
+	sentence := fmt.Sprintf("%s does not answer: %v", r.Source, r.Err)
+	if r.Dormant {
+		sentence += "; libvirt is installed here, so start it or, if no host is its domain, add --libvirt none"
+	}
+	return sentence
+}
+
 func (j *joiner) noteFailure(r Records) {
 	p := unread(r, r.Err, "a file cannot be read: %v", r.Err)
 	switch r.Kind {
 	case Hypervisor:
-		p = unread(r, r.Err, "%s does not answer: %v", r.Source, r.Err)
+		p.Sentence = noAnswer(r)
 		j.hypervisorDown = p.Sentence
 	case ReservationFile:
 		j.reservationsUnread = p.Sentence
