@@ -33,7 +33,7 @@ func TestHosts(t *testing.T) {
 	want := []snapshot.Host{
 		{Domain: booting.Name, UUID: booting.UUID, State: "off", Networks: networks, MACs: []string{booting.MAC},
 			Addresses: []string{leases[0].IP, leases[1].IP}, Names: []string{}, NamesFrom: map[string]string{},
-			SetAside: []snapshot.SetAside{}},
+			SetAside: []snapshot.SetAside{}, Paused: true},
 		{Domain: reserved.Name, UUID: reserved.UUID, State: "running", Networks: networks, MACs: []string{reserved.MAC},
 			Addresses: []string{s.net.IP(2), s.net.IP6(2)}, Name: name,
 			NamesFrom: map[string]string{
