@@ -13,6 +13,11 @@ import (
 func (s *scene) accountFor(name string, flags ...string) string {
 	s.Helper()
 	manifest, _ := s.command(0, append([]string{"rbac", "--service-account", "default:" + s.name(name)}, flags...)...)
+	return s.account(manifest)
+}
+
+func (s *scene) account(manifest string) string {
+	s.Helper()
 	account := shared.Create(s, "%s", manifest)
 	return lab.WriteKubeconfig(s, s.TempDir()+"/kubeconfig", lab.APIURL, shared.Token(s, account.Namespace, account.Name))
 }
@@ -90,4 +95,11 @@ func TestNarrowerRoles(t *testing.T) {
 	done, problems := once(1, management)
 	lab.Equal(s, done, nothing)
 	lab.Contains(s, problems, "cannot read CSRs", "forbidden")
+}
+
+// withoutServingSigner returns a kubeconfig whose approvals of serving CSRs the API server refuses.
+func (s *scene) withoutServingSigner() string {
+	s.Helper()
+	manifest, _ := s.command(0, "rbac", "--service-account", "default:"+s.name("client-only"))
+	return s.account(strings.Replace(manifest, ", kubernetes.io/kubelet-serving", "", 1))
 }

@@ -54,6 +54,17 @@ func (l *Lab) Run(t T, onLine func(Line), flags ...string) *Nodevouch {
 	return startDaemon(t, l.runCommand(flags), onLine)
 }
 
+// RunWithHostsFile starts the daemon with an /etc/hosts of its own.
+func (l *Lab) RunWithHostsFile(t T, hosts string, flags ...string) *Nodevouch {
+	t.Helper()
+	path := WriteFile(t, filepath.Join(dir, "hosts-"+NewUUID()), hosts)
+	inner := l.runCommand(flags)
+	args := []string{"--mount", "sh", "-ec", `mount --bind "$0" /etc/hosts; exec "$@"`, path}
+	cmd := exec.Command("unshare", append(args, inner.Args...)...)
+	cmd.Env = inner.Env
+	return startDaemon(t, cmd, nil)
+}
+
 func (l *Lab) runCommand(flags []string) *exec.Cmd {
 	return l.Command(append([]string{"run", "--log-format", "json"}, flags...)...)
 }

@@ -63,6 +63,15 @@ func (c *Cluster) Heartbeat(t T, node string) Object {
 	return lease
 }
 
+// LiveNode registers an old Node whose last heartbeat outlasts the test.
+func (c *Cluster) LiveNode(t T, name, uuid string, ips ...string) Object {
+	t.Helper()
+	node := c.Node(t, name, uuid, ips...)
+	node.Age(t, time.Hour)
+	c.Heartbeat(t, name).Patch(t, "spec: {leaseDurationSeconds: 3600}")
+	return node
+}
+
 // ReadyNode returns the Node with that name, if it is Ready.
 func (c *Cluster) ReadyNode(t T, name string) (corev1.Node, bool) {
 	t.Helper()
