@@ -3,11 +3,79 @@ linters:
   default: standard
   enable:
     - bodyclose
+    - depguard
     - errorlint
+    - lll
     - nilerr
     - revive
     - unconvert
     - unparam
+  settings:
+    lll:
+      line-length: 120
+    # A strict rule lists all that may be imported, and a lax one only this module's packages.
+    depguard:
+      rules:
+        inventory:
+          list-mode: strict
+          files: ["**/hypervisor/inventory/*.go", "!$test"]
+          allow:
+            - $gostd
+        pure:
+          list-mode: strict
+          files: ["**/approver/*.go", "**/metal3/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/nodevouch/nodevouch/hypervisor/inventory
+        sources:
+          list-mode: lax
+          files: ["**/hypervisor/internal/**/*.go", "!$test"]
+          deny: &module
+            - pkg: github.com/nodevouch/nodevouch/
+              desc: see the layout in docs/architecture.md
+          allow:
+            - github.com/nodevouch/nodevouch/hypervisor/inventory
+            - github.com/nodevouch/nodevouch/hypervisor/dhcp
+            - github.com/nodevouch/nodevouch/hypervisor/internal/
+        hypervisor:
+          list-mode: lax
+          files: ["**/hypervisor/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/nodevouch/nodevouch/hypervisor/
+        cluster:
+          list-mode: lax
+          files: ["**/internal/cluster/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/nodevouch/nodevouch/hypervisor/inventory
+            - github.com/nodevouch/nodevouch/approver
+            - github.com/nodevouch/nodevouch/metal3
+            - github.com/nodevouch/nodevouch/internal/rbac
+        snapshot:
+          list-mode: lax
+          files: ["**/internal/snapshot/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/nodevouch/nodevouch/hypervisor/inventory
+            - github.com/nodevouch/nodevouch/approver
+            - github.com/nodevouch/nodevouch/metal3
+        screen:
+          list-mode: lax
+          files: ["**/internal/screen/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/nodevouch/nodevouch/internal/snapshot
+        publish:
+          list-mode: lax
+          files: ["**/internal/publish/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/nodevouch/nodevouch/hypervisor/inventory
+            - github.com/nodevouch/nodevouch/approver
+            - github.com/nodevouch/nodevouch/metal3
+            - github.com/nodevouch/nodevouch/internal/snapshot
+            - github.com/nodevouch/nodevouch/internal/screen
   exclusions:
     rules:
       # A package's own tests read better without its name before each word.
