@@ -128,7 +128,9 @@ func TestApprovedServingCSRCarriesNothingOfAnotherHost(t *testing.T) {
 			return
 		}
 		approvals++
-		at := slices.IndexFunc(domains, func(d truth) bool { return strings.HasPrefix(verdict.Message, "domain "+d.domain+" ") })
+		at := slices.IndexFunc(domains, func(d truth) bool {
+			return strings.HasPrefix(verdict.Message, "domain "+d.domain+" ")
+		})
 		if at < 0 || !domains[at].running || !domains[at].home {
 			t.Fatalf("no running host of the cluster stands behind: %s", verdict.Message)
 		}
@@ -178,7 +180,8 @@ func checkIP(t *rapid.T, ip string, hasRange bool, me truth, others []truth) {
 	}
 	for _, o := range others {
 		// The same address on another wire is another address, except to a range.
-		if (o.home || !held) && (o.statedIP == ip || me.statedIP != ip && slices.Contains(o.givenIPs, ip) || !given && slices.Contains(o.leasedIPs, ip)) {
+		if (o.home || !held) && (o.statedIP == ip || me.statedIP != ip && slices.Contains(o.givenIPs, ip) || !given &&
+			slices.Contains(o.leasedIPs, ip)) {
 			t.Fatalf("%s got %s's address %s", me.domain, o.domain, ip)
 		}
 	}

@@ -71,7 +71,9 @@ func drawLab(t *rapid.T, kind Kind) *realLab {
 
 func (l *realLab) lease(m *realMachine, name, ip string, life time.Duration) {
 	m.leased = append(m.leased, ip)
-	l.leases = append(l.leases, inventory.Lease{MAC: m.mac, Name: name, Addr: netip.MustParseAddr(ip), Expiry: now.Add(life)})
+	l.leases = append(l.leases, inventory.Lease{
+		MAC: m.mac, Name: name, Addr: netip.MustParseAddr(ip), Expiry: now.Add(life),
+	})
 }
 
 func (l *realLab) drawMachine(t *rapid.T, i int) *realMachine {
@@ -144,7 +146,9 @@ func forEachApproval(t *testing.T, kind Kind, check func(t *rapid.T, l *realLab,
 			return
 		}
 		approvals++
-		at := slices.IndexFunc(l.machines, func(m *realMachine) bool { return strings.HasPrefix(verdict.Message, m.label+" ") })
+		at := slices.IndexFunc(l.machines, func(m *realMachine) bool {
+			return strings.HasPrefix(verdict.Message, m.label+" ")
+		})
 		if at < 0 || l.machines[at].off || l.machines[at].foreign {
 			t.Fatalf("no running host of the cluster stands behind: %s", verdict.Message)
 		}
@@ -167,9 +171,10 @@ func TestNoApprovedServingCSRCarriesAnotherLiveNodesAddress(t *testing.T) {
 			case n == nil:
 			case n.live && n.ip == ip && n.name != node && !slices.Contains(m.given, ip):
 				t.Fatalf("%s got the address of the live Node %s", node, n.name)
-			case n.name == node && other != m && other.uuid != "" && slices.ContainsFunc(l.Cluster.Nodes, func(n inventory.Node) bool {
-				return n.Name == node && n.UUID == other.uuid
-			}):
+			case n.name == node && other != m && other.uuid != "" &&
+				slices.ContainsFunc(l.Cluster.Nodes, func(n inventory.Node) bool {
+					return n.Name == node && n.UUID == other.uuid
+				}):
 				t.Fatalf("Node %s of %s passed on the evidence of %s", node, other.label, m.label)
 			}
 		}
@@ -188,7 +193,9 @@ func TestNoHostWithALiveNodeGetsAClientCertificate(t *testing.T) {
 		if n == nil || !n.live {
 			return
 		}
-		shared := slices.ContainsFunc(l.machines, func(o *realMachine) bool { return o != m && slices.Contains(o.leased, n.ip) })
+		shared := slices.ContainsFunc(l.machines, func(o *realMachine) bool {
+			return o != m && slices.Contains(o.leased, n.ip)
+		})
 		if n.shown || slices.Contains(m.leased, n.ip) && !shared {
 			t.Fatalf("%s has the live Node %s, and got a certificate", m.label, n.name)
 		}

@@ -97,7 +97,8 @@ func runCases(t *testing.T, start func(s *scene) Ref, cases map[string]planCase)
 			plans := Plans(s.Input)
 			got := describe(plans[slices.IndexFunc(plans, func(p Plan) bool { return p.Ref.Kind == kind })])
 			outcome, part, _ := strings.Cut(c.want, ":")
-			if outcome == "write" && got != c.want || !strings.HasPrefix(got, outcome) || !strings.Contains(got, strings.TrimSpace(part)) {
+			if outcome == "write" && got != c.want || !strings.HasPrefix(got, outcome) ||
+				!strings.Contains(got, strings.TrimSpace(part)) {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
 			if s.apply(); s.apply() {
@@ -114,21 +115,28 @@ func TestMachines(t *testing.T) {
 		return s.machine().Ref()
 	}, map[string]planCase{
 		"by its name": {"write: " + ip + names, func(*scene) {}},
-		"by its UUID": {"write: " + ip + names, func(s *scene) { *s.machine() = Machine{Name: "m", InstanceID: strings.ToUpper(s.vm.UUID)} }},
-		"only an IP":  {"write: " + ip + names, func(s *scene) { s.machine().Addresses = addresses(ip) }},
+		"by its UUID": {"write: " + ip + names, func(s *scene) {
+			*s.machine() = Machine{Name: "m", InstanceID: strings.ToUpper(s.vm.UUID)}
+		}},
+		"only an IP": {"write: " + ip + names, func(s *scene) { s.machine().Addresses = addresses(ip) }},
 		"others' entries stay, behind the node's IP": {"write: " + ip + " 203.0.113.9 ExternalDNS=x" + names, func(s *scene) {
 			s.machine().Addresses = addresses("203.0.113.9 ExternalDNS=x " + ip)
 		}},
-		"the Node's name and family": {"write: 2001:db8::a " + ip + " InternalDNS=worker-1.home.test Hostname=worker-1.home.test", func(s *scene) {
+		"the Node's name and family": {"write: 2001:db8::a " + ip +
+			" InternalDNS=worker-1.home.test Hostname=worker-1.home.test", func(s *scene) {
 			s.Node("worker-1.home.test", s.vm.Lease("", "2001:db8::a").UUID, "2001:db8::a")
 			s.machine().Addresses = addresses("2001:DB8:0::A")
 		}},
-		"a CSR's name": {"write: " + ip + " InternalDNS=vm1 Hostname=vm1", func(s *scene) { s.Vouched = []string{"other", "vm1"} }},
+		"a CSR's name": {"write: " + ip + " InternalDNS=vm1 Hostname=vm1",
+			func(s *scene) { s.Vouched = []string{"other", "vm1"} }},
 		"no name that only a lease has": {"write: 192.0.2.11", func(s *scene) {
 			s.machine().Name = s.VM("g_", home).Lease("guest", "192.0.2.11").Domain().Name
 		}},
-		"no guess beside a Node whose name is in doubt": {"write: " + ip, func(s *scene) { s.Node("odd", s.vm.UUID); s.Node("odder", s.vm.UUID) }},
-		"a lease beats the reservation":                 {"write: 192.0.2.11" + names, func(s *scene) { s.vm.Lease("", "192.0.2.11") }},
+		"no guess beside a Node whose name is in doubt": {"write: " + ip, func(s *scene) {
+			s.Node("odd", s.vm.UUID)
+			s.Node("odder", s.vm.UUID)
+		}},
+		"a lease beats the reservation": {"write: 192.0.2.11" + names, func(s *scene) { s.vm.Lease("", "192.0.2.11") }},
 		"a replaced lease goes": {"write: 192.0.2.12" + names, func(s *scene) {
 			s.vm.LeaseFor("", "192.0.2.11", time.Minute).Lease("", "192.0.2.12")
 			s.machine().Addresses = addresses("192.0.2.11" + names)
@@ -150,18 +158,22 @@ func TestMachines(t *testing.T) {
 			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
 		}},
 		"nor for another NIC's lease": {"write: 192.0.2.12 192.0.2.11" + names, func(s *scene) {
-			s.vm.Lease("", "192.0.2.12").Domain().NICs = append(s.vm.Domain().NICs, inventory.NIC{MAC: "52:54:00:00:00:02", Network: home})
+			s.vm.Lease("", "192.0.2.12").Domain().
+				NICs = append(s.vm.Domain().NICs, inventory.NIC{MAC: "52:54:00:00:00:02", Network: home})
 			s.Node("worker-1", s.vm.UUID, "192.0.2.11")
 			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
 		}},
 		"no kind, beside a BareMetalHost": {"leave: has a BareMetalHost", func(s *scene) {
 			s.machine().ProviderKind, s.BareMetalHosts = "", []BareMetalHost{{BootMAC: mac, State: "inspecting"}}
 		}},
-		"nothing empty": {"write: " + ip + names, func(s *scene) { s.machine().Addresses = addresses("InternalIP= Hostname= InternalDNS=") }},
+		"nothing empty": {"write: " + ip + names, func(s *scene) {
+			s.machine().Addresses = addresses("InternalIP= Hostname= InternalDNS=")
+		}},
 		"no VIP or egress IP": {"write: " + ip + names, func(s *scene) {
 			s.State("vm1=worker-1,192.0.2.4,192.0.2.99")
 			s.Node("worker-1", s.vm.UUID, "192.0.2.99", "192.0.2.4", ip)
-			s.Cluster.VIPs, s.Cluster.Egress = fixture.Addrs("192.0.2.4"), []inventory.EgressIP{{Addr: fixture.Addrs("192.0.2.99")[0]}}
+			s.Cluster.VIPs, s.Cluster.Egress = fixture.Addrs("192.0.2.4"),
+				[]inventory.EgressIP{{Addr: fixture.Addrs("192.0.2.99")[0]}}
 		}},
 		"only a VIP":    {"wait: no address", func(s *scene) { s.Cluster.VIPs = fixture.Addrs(ip) }},
 		"VIPs unread":   {"wait: forbidden", func(s *scene) { s.Cluster.FloatingErr = errors.New("forbidden") }},
@@ -169,25 +181,41 @@ func TestMachines(t *testing.T) {
 		"linked": {"leave: linked", func(s *scene) {
 			s.machine().Addresses, s.machine().Node = addresses("203.0.113.9 Hostname=worker-1 "+ip), "worker-1"
 		}},
-		"failed":           {"leave: failed", func(s *scene) { s.machine().Phase = "Failed" }},
-		"being deleted":    {"leave: deleted", func(s *scene) { s.machine().Deleting = true }},
-		"annotated":        {"leave: BareMetalHost", func(s *scene) { s.machine().BareMetalHost = "ns/b" }},
-		"awaits a host":    {"leave: BareMetalHost", func(s *scene) { s.machine().ProviderKind = "BareMetalMachineProviderSpec" }},
-		"consumes a host":  {"leave: BareMetalHost", func(s *scene) { s.BareMetalHosts = []BareMetalHost{{Consumer: s.machine().Ref()}} }},
-		"another provider": {"leave: has not reported", func(s *scene) { s.machine().ProviderKind = "AWSMachineProviderConfig" }},
+		"failed":        {"leave: failed", func(s *scene) { s.machine().Phase = "Failed" }},
+		"being deleted": {"leave: deleted", func(s *scene) { s.machine().Deleting = true }},
+		"annotated":     {"leave: BareMetalHost", func(s *scene) { s.machine().BareMetalHost = "ns/b" }},
+		"awaits a host": {"leave: BareMetalHost", func(s *scene) {
+			s.machine().ProviderKind = "BareMetalMachineProviderSpec"
+		}},
+		"consumes a host": {"leave: BareMetalHost", func(s *scene) {
+			s.BareMetalHosts = []BareMetalHost{{Consumer: s.machine().Ref()}}
+		}},
+		"another provider": {"leave: has not reported", func(s *scene) {
+			s.machine().ProviderKind = "AWSMachineProviderConfig"
+		}},
 
-		"another link":     {"wait: no host", func(s *scene) { *s.machine() = Machine{Name: "vm1", ProviderID: "aws:///x"} }},
-		"a stale UUID":     {"wait: no host", func(s *scene) { s.machine().InstanceID = "00000000-0000-4000-8000-000000000000" }},
+		"another link": {"wait: no host", func(s *scene) { *s.machine() = Machine{Name: "vm1", ProviderID: "aws:///x"} }},
+		"a stale UUID": {"wait: no host", func(s *scene) {
+			s.machine().InstanceID = "00000000-0000-4000-8000-000000000000"
+		}},
 		"a source is away": {"wait: no host", func(s *scene) { s.More = []inventory.Records{{Err: errors.New("down")}} }},
-		"a renamed domain": {"wait: would not find", func(s *scene) { s.machine().Name, s.machine().InstanceID = "m", s.vm.UUID }},
-		"off":              {"wait: not running", func(s *scene) { s.vm.Off() }},
-		"no address":       {"wait: no address", func(s *scene) { s.Network(home).Reservations = nil }},
-		"leases unread":    {"wait: cut off", func(s *scene) { s.machine().InstanceID, s.Network(home).LeasesErr = s.vm.UUID, errors.New("cut off") }},
-		"two Machines":     {"wait: also tied", func(s *scene) { s.Machines = append(s.Machines, Machine{Name: "m", InstanceID: s.vm.UUID}) }},
+		"a renamed domain": {"wait: would not find", func(s *scene) {
+			s.machine().Name, s.machine().InstanceID = "m", s.vm.UUID
+		}},
+		"off":        {"wait: not running", func(s *scene) { s.vm.Off() }},
+		"no address": {"wait: no address", func(s *scene) { s.Network(home).Reservations = nil }},
+		"leases unread": {"wait: cut off", func(s *scene) {
+			s.machine().InstanceID, s.Network(home).LeasesErr = s.vm.UUID, errors.New("cut off")
+		}},
+		"two Machines": {"wait: also tied", func(s *scene) {
+			s.Machines = append(s.Machines, Machine{Name: "m", InstanceID: s.vm.UUID})
+		}},
 		"another has its IP": {"wait: Machine /old still lists", func(s *scene) {
 			s.Machines = append(s.Machines, Machine{Name: "old", Phase: "Failed", Addresses: addresses(ip)})
 		}},
-		"a stale Node has its IP": {"wait: kubectl delete node old", func(s *scene) { s.Node("old", s.VM("vm2", home).Off().UUID, ip) }},
+		"a stale Node has its IP": {"wait: kubectl delete node old", func(s *scene) {
+			s.Node("old", s.VM("vm2", home).Off().UUID, ip)
+		}},
 	})
 }
 
@@ -213,16 +241,20 @@ func TestBareMetalHosts(t *testing.T) {
 			s.vm.Domain().NICs = append(s.vm.Domain().NICs, inventory.NIC{MAC: "52:54:00:00:00:02", Device: "provisioning"})
 			s.metal().BootMAC = "52:54:00:00:00:02"
 		}},
-		"inspected, dual stack": {"write: worker-1 [eth1|52:54:00:AB:00:01|" + ip + "] [eth0|x|] [eth1|52:54:00:AB:00:01|2001:db8::a]", func(s *scene) {
+		"inspected, dual stack": {"write: worker-1 [eth1|52:54:00:AB:00:01|" + ip +
+			"] [eth0|x|] [eth1|52:54:00:AB:00:01|2001:db8::a]", func(s *scene) {
 			s.vm.Reserve("", "2001:db8::a")
 			s.metal().BootMAC, s.metal().Hostname = "", "localhost"
 			s.metal().NICs = []NIC{{Rest: "eth0", MAC: "x"}, {Rest: "eth1", MAC: strings.ToUpper(mac), IP: "192.0.2.99"}}
 		}},
-		"a NIC with no IP": {"write: worker-1 [eth0|" + mac + "|" + ip + "]", func(s *scene) { s.metal().NICs = []NIC{{Rest: "eth0", MAC: mac}} }},
-		"what the Node reports stays": {"write: worker-1 [|" + mac + "|" + ip + "] [|" + mac + "|192.0.2.80]", func(s *scene) {
-			s.Node("worker-1", s.vm.Lease("", ip).UUID, "192.0.2.80")
-			s.metal().NICs = []NIC{{MAC: mac, IP: "192.0.2.80"}}
+		"a NIC with no IP": {"write: worker-1 [eth0|" + mac + "|" + ip + "]", func(s *scene) {
+			s.metal().NICs = []NIC{{Rest: "eth0", MAC: mac}}
 		}},
+		"what the Node reports stays": {"write: worker-1 [|" + mac + "|" + ip + "] [|" + mac + "|192.0.2.80]",
+			func(s *scene) {
+				s.Node("worker-1", s.vm.Lease("", ip).UUID, "192.0.2.80")
+				s.metal().NICs = []NIC{{MAC: mac, IP: "192.0.2.80"}}
+			}},
 		"a name is never blanked": {"write: kept [|" + mac + "|" + ip + "]", func(s *scene) {
 			s.Node("odd", s.vm.UUID)
 			s.Node("odder", s.vm.UUID)
@@ -233,10 +265,12 @@ func TestBareMetalHosts(t *testing.T) {
 		}},
 		"linked": {"leave: linked", func(s *scene) {
 			s.Machines = []Machine{{Name: "m", Node: "worker-1"}}
-			s.metal().Consumer, s.metal().Hostname, s.metal().NICs = s.machine().Ref(), "worker-1", []NIC{{MAC: "x"}, {MAC: mac, IP: ip}}
+			s.metal().Consumer, s.metal().Hostname, s.metal().NICs = s.machine().Ref(), "worker-1",
+				[]NIC{{MAC: "x"}, {MAC: mac, IP: ip}}
 		}},
 		"linked by Cluster API": {"leave: linked", func(s *scene) {
-			s.metal().Consumer, s.metal().Hostname, s.metal().NICs = Ref{"Metal3Machine", "ns", "m"}, "worker-1", []NIC{{MAC: "x"}, {MAC: mac, IP: ip}}
+			s.metal().Consumer, s.metal().Hostname, s.metal().NICs = Ref{"Metal3Machine", "ns", "m"}, "worker-1",
+				[]NIC{{MAC: "x"}, {MAC: mac, IP: ip}}
 			s.ClusterMachines = []ClusterMachine{{Infrastructure: s.metal().Consumer, Node: "worker-1"}}
 			s.Node("worker-1", s.vm.UUID, ip)
 		}},
@@ -248,23 +282,37 @@ func TestBareMetalHosts(t *testing.T) {
 			s.VM("vm2", home).Lease("", "192.0.2.11")
 			s.metal().Hostname, s.metal().NICs = "worker-1", []NIC{{MAC: mac, IP: ip}, {MAC: "x", IP: "192.0.2.11"}}
 		}},
-		"a malformed IP":                 {fresh, func(s *scene) { s.metal().NICs = []NIC{{MAC: mac, IP: "192.0.2"}} }},
-		"HardwareData, inspected":        {fresh, func(s *scene) { s.HardwareData = []Ref{s.metal().Ref()} }},
-		"HardwareData, yet to be copied": {"wait: yet to copy", func(s *scene) { s.HardwareData, s.metal().NoHardware = []Ref{s.metal().Ref()}, true }},
-		"HardwareData, no inspection":    {"yield: HardwareData b", func(s *scene) { s.HardwareData, s.metal().NoInspection = []Ref{s.metal().Ref()}, true }},
-		"no inspection alone":            {fresh, func(s *scene) { s.metal().NoInspection = true }},
-		"being deleted":                  {"leave: deleted", func(s *scene) { s.metal().Deleting = true }},
-		"off":                            {"wait: not running", func(s *scene) { s.vm.Off() }},
-		"an unused reservation":          {"wait: --host", func(s *scene) { s.Node("worker-1", s.vm.UUID, "192.0.2.80") }},
-		"another has its IP":             {"wait: still lists", func(s *scene) { s.Machines = []Machine{{Name: "old", Addresses: addresses(ip)}} }},
-		"two domains":                    {"wait: both", func(s *scene) { s.metal().BMCAddress = "redfish://x/Systems/" + s.VM("vm2", home).UUID }},
-		"one out of scope":               {"wait: both", func(s *scene) { s.metal().BMCAddress = "redfish://x/Systems/" + s.VM("vm2", fixture.Other).UUID }},
-		"two objects":                    {"wait: also tied", func(s *scene) { s.BareMetalHosts = append(s.BareMetalHosts, BareMetalHost{BootMAC: mac}) }},
+		"a malformed IP":          {fresh, func(s *scene) { s.metal().NICs = []NIC{{MAC: mac, IP: "192.0.2"}} }},
+		"HardwareData, inspected": {fresh, func(s *scene) { s.HardwareData = []Ref{s.metal().Ref()} }},
+		"HardwareData, yet to be copied": {"wait: yet to copy", func(s *scene) {
+			s.HardwareData, s.metal().NoHardware = []Ref{s.metal().Ref()}, true
+		}},
+		"HardwareData, no inspection": {"yield: HardwareData b", func(s *scene) {
+			s.HardwareData, s.metal().NoInspection = []Ref{s.metal().Ref()}, true
+		}},
+		"no inspection alone":   {fresh, func(s *scene) { s.metal().NoInspection = true }},
+		"being deleted":         {"leave: deleted", func(s *scene) { s.metal().Deleting = true }},
+		"off":                   {"wait: not running", func(s *scene) { s.vm.Off() }},
+		"an unused reservation": {"wait: --host", func(s *scene) { s.Node("worker-1", s.vm.UUID, "192.0.2.80") }},
+		"another has its IP": {"wait: still lists", func(s *scene) {
+			s.Machines = []Machine{{Name: "old", Addresses: addresses(ip)}}
+		}},
+		"two domains": {"wait: both", func(s *scene) {
+			s.metal().BMCAddress = "redfish://x/Systems/" + s.VM("vm2", home).UUID
+		}},
+		"one out of scope": {"wait: both", func(s *scene) {
+			s.metal().BMCAddress = "redfish://x/Systems/" + s.VM("vm2", fixture.Other).UUID
+		}},
+		"two objects": {"wait: also tied", func(s *scene) {
+			s.BareMetalHosts = append(s.BareMetalHosts, BareMetalHost{BootMAC: mac})
+		}},
 	}
 	for _, state := range []string{"provisioning", "externally provisioned", "unmanaged"} {
 		cases["state "+state] = planCase{fresh, func(s *scene) { s.metal().State = state }}
 	}
-	for _, state := range []string{"", "registering", "inspecting", "preparing", "available", "ready", "deprovisioning", "deleting"} {
+	for _, state := range []string{
+		"", "registering", "inspecting", "preparing", "available", "ready", "deprovisioning", "deleting",
+	} {
 		cases["state "+state] = planCase{"leave: state", func(s *scene) { s.metal().State = state }}
 	}
 	runCases(t, func(s *scene) Ref {
@@ -289,13 +337,16 @@ func TestOfCluster(t *testing.T) {
 
 func TestHardware(t *testing.T) {
 	// The entry with no name is one that nodevouch wrote, so it is no evidence.
-	b := BareMetalHost{BootMAC: "a", BMCAddress: "redfish://bmc/Systems/id?x=/y", NICs: []NIC{{Name: "eth1", MAC: "b"}, {MAC: "c"}}}
+	b := BareMetalHost{
+		BootMAC: "a", BMCAddress: "redfish://bmc/Systems/id?x=/y", NICs: []NIC{{Name: "eth1", MAC: "b"}, {MAC: "c"}},
+	}
 	if got := b.Hardware(); fmt.Sprint(got.MACs, got.UUID) != "[a b]id" {
 		t.Errorf("got %+v", got)
 	}
 	for want, hosts := range map[inventory.State][]BareMetalHost{
 		inventory.Running: {{State: "provisioned", PoweredOn: true}},
-		inventory.Off:     {{State: "provisioned"}, {State: "available"}, {State: "provisioned", ErrorType: "power management error"}},
+		inventory.Off: {{State: "provisioned"}, {State: "available"},
+			{State: "provisioned", ErrorType: "power management error"}},
 		inventory.Unknown: {
 			{}, {State: "registering"}, {State: "unmanaged"}, {State: "provisioned", Detached: true},
 			{State: "provisioned", Paused: true}, {State: "provisioned", Paused: true, PoweredOn: true},

@@ -41,20 +41,27 @@ func brief(c Config) string {
 func TestLoad(t *testing.T) {
 	t.Setenv("HOME", "/home/u")
 	for name, c := range map[string]struct{ args, env, file, want string }{
-		"defaults":              {want: `[qemu:///system] networks=[] approve=true patch=true hosts=0 allow=[] dns=[] kubeconfig= level=info warnings=[]`},
-		"file":                  {file: "version: 1\nnetwork: [a, 010, no]\napprove: no", want: `networks=["a" "010" "no"] approve=false`},
-		"variable beats file":   {env: "NODEVOUCH_NETWORK=b c,d", file: "network: a", want: `networks=["b" "c" "d"]`},
-		"flag beats variable":   {args: "--network e --network f --approve", env: "NODEVOUCH_NETWORK=b;NODEVOUCH_APPROVE=0", want: `["e" "f"] approve=true`},
-		"empty variable":        {env: "NODEVOUCH_NETWORK=", file: "network: a", want: `networks=["a"]`},
-		"libvirt's variable":    {env: "LIBVIRT_DEFAULT_URI=qemu+tcp://hv/system", want: "[qemu+tcp://hv/system]"},
-		"file beats libvirt's":  {env: "LIBVIRT_DEFAULT_URI=bad", file: "libvirt: [qemu:///session]", want: "[qemu:///session] "},
-		"a host keeps commas":   {env: "NODEVOUCH_HOST=a=b,192.0.2.1,192.0.2.2 c=d", want: "hosts=2"},
-		"addresses and domains": {args: "--allow-address 192.0.2.9/24,2001:db8::1 --dns-domain .Lab.Test.", want: "allow=[192.0.2.0/24 2001:db8::1/128] dns=[lab.test]"},
-		"a path in a file":      {file: "kubeconfig: auth/k", want: "kubeconfig=dir/auth/k "},
-		"a path from home":      {file: "kubeconfig: ~/k", want: "kubeconfig=/home/u/k "},
-		"as Windows saves it":   {file: "\ufeff---\r\n# c\r\nnetwork:\r\n  - a  \r\n\r\nonly:\r\n---\r\n", want: `networks=["a"]`},
-		"only comments":         {file: "# nothing\n", want: "approve=true"},
-		"a mistyped variable":   {env: "NODEVOUCH_DRYRUN=1;NODEVOUCH_TEST_CRDS=x", want: `warnings=["the variable NODEVOUCH_DRYRUN is no setting, and is ignored"]`},
+		"defaults": {want: `[qemu:///system] networks=[] approve=true patch=true hosts=0 allow=[] dns=[] ` +
+			`kubeconfig= level=info warnings=[]`},
+		"file": {file: "version: 1\nnetwork: [a, 010, no]\napprove: no",
+			want: `networks=["a" "010" "no"] approve=false`},
+		"variable beats file": {env: "NODEVOUCH_NETWORK=b c,d", file: "network: a", want: `networks=["b" "c" "d"]`},
+		"flag beats variable": {args: "--network e --network f --approve",
+			env: "NODEVOUCH_NETWORK=b;NODEVOUCH_APPROVE=0", want: `["e" "f"] approve=true`},
+		"empty variable":     {env: "NODEVOUCH_NETWORK=", file: "network: a", want: `networks=["a"]`},
+		"libvirt's variable": {env: "LIBVIRT_DEFAULT_URI=qemu+tcp://hv/system", want: "[qemu+tcp://hv/system]"},
+		"file beats libvirt's": {env: "LIBVIRT_DEFAULT_URI=bad", file: "libvirt: [qemu:///session]",
+			want: "[qemu:///session] "},
+		"a host keeps commas": {env: "NODEVOUCH_HOST=a=b,192.0.2.1,192.0.2.2 c=d", want: "hosts=2"},
+		"addresses and domains": {args: "--allow-address 192.0.2.9/24,2001:db8::1 --dns-domain .Lab.Test.",
+			want: "allow=[192.0.2.0/24 2001:db8::1/128] dns=[lab.test]"},
+		"a path in a file": {file: "kubeconfig: auth/k", want: "kubeconfig=dir/auth/k "},
+		"a path from home": {file: "kubeconfig: ~/k", want: "kubeconfig=/home/u/k "},
+		"as Windows saves it": {file: "\ufeff---\r\n# c\r\nnetwork:\r\n  - a  \r\n\r\nonly:\r\n---\r\n",
+			want: `networks=["a"]`},
+		"only comments": {file: "# nothing\n", want: "approve=true"},
+		"a mistyped variable": {env: "NODEVOUCH_DRYRUN=1;NODEVOUCH_TEST_CRDS=x",
+			want: `warnings=["the variable NODEVOUCH_DRYRUN is no setting, and is ignored"]`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg, err := load(t, c.args, c.env, c.file)

@@ -48,7 +48,10 @@ func (f *fakeCluster) Warn(context.Context, metal3.Ref, cluster.Meta, string, st
 }
 
 func backlog(api session, n int, reason approver.Reason) observation {
-	o := observation{approving: true, session: api, inventory: fixture.New().Join(), evidence: approver.Evidence{Now: time.Now()}, expires: time.Now().Add(maxEvidenceAge)}
+	o := observation{
+		approving: true, session: api, inventory: fixture.New().Join(), evidence: approver.Evidence{Now: time.Now()},
+		expires: time.Now().Add(maxEvidenceAge),
+	}
 	for i := range n {
 		csr := &cluster.CSR{Identity: cluster.Identity{UID: fmt.Sprint(i), Version: "1"}, Created: o.evidence.Now}
 		o.csrs = append(o.csrs, judged{CSR: csr, Verdict: approver.Verdict{Reason: reason}, note: &csrNote{}})
@@ -120,8 +123,10 @@ func TestTruce(t *testing.T) {
 				version++
 				p.apply(t.Context(), api, observation{})
 				p.apply(t.Context(), api, observation{
-					plans:   []metal3.Plan{{Outcome: metal3.Write, Message: "same"}},
-					objects: cluster.Objects{Meta: map[metal3.Ref]cluster.Meta{{}: {Identity: cluster.Identity{Version: fmt.Sprint(version)}}}},
+					plans: []metal3.Plan{{Outcome: metal3.Write, Message: "same"}},
+					objects: cluster.Objects{
+						Meta: map[metal3.Ref]cluster.Meta{{}: {Identity: cluster.Identity{Version: fmt.Sprint(version)}}},
+					},
 				})
 			}
 			if api.writes.Load() != writes || api.events.Load() != events {
@@ -143,10 +148,14 @@ func TestWatchStartsAnewAfterEachBreak(t *testing.T) {
 		"a Lease is written": {func(e *approver.Evidence, _ fixture.VM) {
 			e.Revisions = map[string]uint64{"a": 7}
 		}, idlePace},
-		"the host is paused":     {func(_ *approver.Evidence, vm fixture.VM) { vm.Off() }, 0},
-		"the Leases are away":    {func(e *approver.Evidence, _ fixture.VM) { e.HeartbeatsErr = errors.New("etcd") }, 0},
-		"the lab has slept":      {func(e *approver.Evidence, _ fixture.VM) { e.Now = e.Now.Add(time.Hour) }, idlePace},
-		"the daemon was stopped": {func(e *approver.Evidence, _ fixture.VM) { time.Sleep(time.Hour); e.Now = e.Now.Add(time.Hour) }, idlePace},
+		"the host is paused":  {func(_ *approver.Evidence, vm fixture.VM) { vm.Off() }, 0},
+		"the Leases are away": {func(e *approver.Evidence, _ fixture.VM) { e.HeartbeatsErr = errors.New("etcd") }, 0},
+		"the lab has slept":   {func(e *approver.Evidence, _ fixture.VM) { e.Now = e.Now.Add(time.Hour) }, idlePace},
+		"the daemon was stopped": {func(e *approver.Evidence,
+			_ fixture.VM) {
+			time.Sleep(time.Hour)
+			e.Now = e.Now.Add(time.Hour)
+		}, idlePace},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			l, w, e := fixture.New(), watch{}, approver.Evidence{Now: fixture.Now}
@@ -180,11 +189,12 @@ func TestPace(t *testing.T) {
 		outcome observation
 		want    time.Duration
 	}{
-		"nothing to do":      {backlog(nil, 0, ""), idlePace},
-		"a hopeless CSR":     {backlog(nil, 1, approver.Superseded), idlePace},
-		"a young CSR":        {backlog(nil, 1, approver.UnknownHost), eagerPace},
-		"an old CSR":         {old, patientPace},
-		"a waiting Machine":  {observation{inventory: old.inventory, plans: []metal3.Plan{{Outcome: metal3.Wait}}}, patientPace},
+		"nothing to do":  {backlog(nil, 0, ""), idlePace},
+		"a hopeless CSR": {backlog(nil, 1, approver.Superseded), idlePace},
+		"a young CSR":    {backlog(nil, 1, approver.UnknownHost), eagerPace},
+		"an old CSR":     {old, patientPace},
+		"a waiting Machine": {observation{inventory: old.inventory, plans: []metal3.Plan{{Outcome: metal3.Wait}}},
+			patientPace},
 		"something is away":  {observation{inventory: old.inventory, awayErr: errors.New("away")}, patientPace},
 		"work was left over": {observation{work: work{unfinished: true}}, 0},
 	} {

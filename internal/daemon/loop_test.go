@@ -172,7 +172,9 @@ func TestAFailingSourceKeepsItsLastAnswerAgainstACSR(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.VM("a", fixture.Home)
 		w.VM("b", fixture.Home)
-		twin := inventory.Domain{Name: "a", UUID: "1", Running: true, NICs: []inventory.NIC{{MAC: "52:54:00:00:00:01", Device: "br0"}}}
+		twin := inventory.Domain{
+			Name: "a", UUID: "1", Running: true, NICs: []inventory.NIC{{MAC: "52:54:00:00:00:01", Device: "br0"}},
+		}
 		w.More = []inventory.Records{{Source: "far", Domains: []inventory.Domain{twin}}}
 		w.daemon.cfg.Hosts.Networks = []string{"br0"}
 		w.start()

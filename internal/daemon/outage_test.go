@@ -18,7 +18,10 @@ func TestAnOutageLogsItsStartARareReminderAndItsEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, hook := test.NewNullLogger()
 		n, l := newNarrator(log, false), fixture.New()
-		causes := []string{"dial tcp 192.0.2.1:16509: connect: connection refused", "read tcp 192.0.2.2:%d->192.0.2.1:16509: connection reset by peer"}
+		causes := []string{
+			"dial tcp 192.0.2.1:16509: connect: connection refused",
+			"read tcp 192.0.2.2:%d->192.0.2.1:16509: connection reset by peer",
+		}
 		for i := range 25 * 30 {
 			l.Records.Err = inventory.Problem{Kind: "gone", Sentence: causes[0]}
 			if i%2 == 1 {
@@ -68,7 +71,9 @@ func TestOnlyALoopThatStandsStillIsStuck(t *testing.T) {
 func TestExpiry(t *testing.T) {
 	start := time.Now()
 	at := func(asked, done float64) reading {
-		return reading{start.Add(time.Duration(asked * float64(time.Second))), start.Add(time.Duration(done * float64(time.Second)))}
+		return reading{
+			start.Add(time.Duration(asked * float64(time.Second))), start.Add(time.Duration(done * float64(time.Second))),
+		}
 	}
 	for name, c := range map[string]struct {
 		a, b reading

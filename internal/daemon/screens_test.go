@@ -72,21 +72,27 @@ func (in *install) file(name, node string, ago time.Duration, sans ...string) {
 }
 
 func (in *install) decide(name, node string, kind approver.Kind, ago time.Duration) *cluster.Decided {
-	in.decisions = append(in.decisions, cluster.Decided{Name: name, Node: node, Kind: kind, Created: in.ago(ago), At: in.ago(ago - time.Second),
-		Fate: cluster.Signed, Joining: true, Reason: "NodeVouchApproved", Message: "the evidence"})
+	in.decisions = append(in.decisions,
+		cluster.Decided{Name: name, Node: node, Kind: kind, Created: in.ago(ago), At: in.ago(ago - time.Second),
+			Fate: cluster.Signed, Joining: true, Reason: "NodeVouchApproved", Message: "the evidence"})
 	return &in.decisions[len(in.decisions)-1]
 }
 
 // join registers a Node that was Ready a minute later.
 func (in *install) join(name, uuid, ip string, ago time.Duration) *cluster.NodeState {
 	in.beats[name] = in.ago(3 * time.Second)
-	in.nodes = append(in.nodes, cluster.NodeState{Node: inventory.Node{Name: name, UUID: uuid, Addrs: fixture.Addrs(ip), Created: in.ago(ago)},
+	in.nodes = append(in.nodes, cluster.NodeState{Node: inventory.Node{
+		Name: name, UUID: uuid, Addrs: fixture.Addrs(ip), Created: in.ago(ago),
+	},
 		Ready: true, ReadyChanged: in.ago(ago - time.Minute)})
 	return &in.nodes[len(in.nodes)-1]
 }
 
 func (in *install) snapshot() snapshot.Snapshot {
-	nodes := cluster.Nodes{Cluster: in.Cluster, At: time.Now(), States: in.nodes, Evidence: approver.Evidence{Now: in.ago(0), Heartbeats: in.beats}}
+	nodes := cluster.Nodes{
+		Cluster: in.Cluster, At: time.Now(), States: in.nodes,
+		Evidence: approver.Evidence{Now: in.ago(0), Heartbeats: in.beats},
+	}
 	for _, n := range in.nodes {
 		nodes.Cluster.Nodes = append(nodes.Cluster.Nodes, n.Node)
 	}
@@ -110,13 +116,15 @@ func (in *install) away(server string) snapshot.Snapshot {
 // everyStage has a host that is stuck in each way.
 func (in *install) everyStage() {
 	const m = time.Minute
-	in.join("master-0.home.test", in.boot("lab_master_0", "master-0", "192.0.2.20", 200*m).UUID, "192.0.2.20", 190*m).Machine = "api/lab-master-0"
+	in.join("master-0.home.test", in.boot("lab_master_0", "master-0", "192.0.2.20", 200*m).UUID, "192.0.2.20", 190*m).
+		Machine = "api/lab-master-0"
 	in.file("csr-old1", "master-0.home.test", 50*m)
 	in.file("csr-old2", "master-0.home.test", 35*m)
 
 	vm := in.boot("lab_master_1", "master-1", "192.0.2.21", 200*m)
 	in.join("master-1", vm.UUID, "192.0.2.21", 185*m)
-	in.objects.BareMetalHosts = []metal3.BareMetalHost{{Namespace: "api", Name: "lab-master-1", State: "externally provisioned", PoweredOn: true,
+	in.objects.BareMetalHosts = []metal3.BareMetalHost{{Namespace: "api", Name: "lab-master-1",
+		State: "externally provisioned", PoweredOn: true,
 		BootMAC: vm.MAC, Consumer: metal3.Ref{Kind: metal3.KindMachine, Namespace: "api", Name: "lab-master-1"}}}
 
 	in.join("worker-0", in.boot("lab_worker_0", "worker-0", "192.0.2.30", 40*m).UUID, "192.0.2.30", 21*m)
@@ -127,7 +135,8 @@ func (in *install) everyStage() {
 	in.boot("lab_worker_1", "worker-1", "192.0.2.31", 14*m+30*time.Second)
 	in.VM("lab_worker_2", fixture.Home).Reserve("worker-2", "192.0.2.32").Off()
 	in.file("csr-c2", "worker-2", 3*m)
-	in.VM("lab_worker_3", fixture.Home).Reserve("worker-3", "192.0.2.33").Domain().Started = time.Now().Add(-45 * time.Second)
+	in.VM("lab_worker_3", fixture.Home).Reserve("worker-3", "192.0.2.33").Domain().Started = time.Now().
+		Add(-45 * time.Second)
 	in.boot("lab_worker_4", "worker-4", "192.0.2.34", 10*m)
 	in.file("csr-c4", "worker-4.example.test", 4*m)
 
@@ -187,12 +196,16 @@ func TestScreens(t *testing.T) {
 	inInstall(t, func(t *testing.T, in *install) {
 		in.everyStage()
 		s, goal := in.snapshot(), snapshot.Goal{Nodes: 12, Names: []string{"worker-9"}}
-		names := []string{"csr-s0b", "lab_worker_1", "worker-2", "csr-c4", "worker-9", "master-1", "csr-old1", "csr-c6", "metal-0", "worker-4.other.test"}
+		names := []string{
+			"csr-s0b", "lab_worker_1", "worker-2", "csr-c4", "worker-9", "master-1", "csr-old1", "csr-c6", "metal-0",
+			"worker-4.other.test",
+		}
 		screens := screensOf(s, goal, names...)
 		for name, screen := range screens {
 			golden(t, name, screen)
 		}
-		want := "3 of 10 nodes joined; worker-0 is at its serving CSR (ForeignAddress); worker-1 is running and leased (no CSR); " +
+		want := "3 of 10 nodes joined; worker-0 is at its serving CSR (ForeignAddress); " +
+			"worker-1 is running and leased (no CSR); " +
 			"worker-2 is off; and 4 more; CSRs wait for 4 nodes"
 		if s.Headline() != want {
 			t.Errorf("got %s", s.Headline())
@@ -256,7 +269,8 @@ func TestTimelineOfASlowInstall(t *testing.T) {
 		after(time.Minute, snapshot.StageRunning, func() { vm.Domain().Running, vm.Domain().Started = true, time.Now() })
 		after(3*time.Minute, snapshot.StageLeased, func() { in.lease(vm, "", "192.0.2.30", 0) })
 		after(30*time.Minute, snapshot.StageLeased, func() { in.Network(fixture.Home).Leases[0].Renewed = time.Now() })
-		if got := s.Members()[0].Sentence(s.Time); got != "running and leased for 30 min, but has no name under which a CSR could pass" {
+		got := s.Members()[0].Sentence(s.Time)
+		if got != "running and leased for 30 min, but has no name under which a CSR could pass" {
 			t.Errorf("after a renewal: %s", got)
 		}
 		after(11*time.Minute, snapshot.StageLeased, func() { in.file("csr-a", "worker-0", 0) })
@@ -268,9 +282,13 @@ func TestTimelineOfASlowInstall(t *testing.T) {
 			in.csrs = nil
 			in.decide("csr-a", "worker-0", approver.Client, 2*time.Minute).At = time.Now()
 		})
-		after(10*time.Second, snapshot.StageRegistered, func() { in.join("worker-0", vm.UUID, "192.0.2.30", 0).Ready = false })
+		after(10*time.Second, snapshot.StageRegistered, func() {
+			in.join("worker-0", vm.UUID, "192.0.2.30", 0).Ready = false
+		})
 		after(time.Minute, snapshot.StageRegistered, func() { in.away("192.0.2.5") })
-		after(5*time.Second, snapshot.StageServingCSR, func() { in.decide("csr-b", "worker-0", approver.Serving, time.Second) })
+		after(5*time.Second, snapshot.StageServingCSR, func() {
+			in.decide("csr-b", "worker-0", approver.Serving, time.Second)
+		})
 		after(4*time.Minute, snapshot.StageReady, func() { in.nodes[0].Ready, in.nodes[0].ReadyChanged = true, time.Now() })
 		after(20*time.Second, snapshot.StageLinked, func() { in.nodes[0].Machine = "api/lab-worker-0" })
 		after(2*time.Hour, snapshot.StageLinked, func() { in.decisions = nil })
@@ -283,24 +301,27 @@ func TestWhatCountsAsJoined(t *testing.T) {
 		change func(*install, fixture.VM)
 		joined bool
 	}{
-		"all is well":                 {func(*install, fixture.VM) {}, true},
-		"it has no serving CSR":       {func(in *install, _ fixture.VM) { in.decisions = nil }, true},
-		"an older one is pending":     {func(in *install, _ fixture.VM) { in.file("csr-x", "a", time.Hour, "a", "192.0.2.99") }, true},
-		"its successor is cleaned up": {func(in *install, _ fixture.VM) { in.decisions = nil; in.file("csr-x", "a", 80*time.Minute, "b") }, true},
-		"a client CSR is parked":      {func(in *install, _ fixture.VM) { in.file("csr-x", "a", 0) }, true},
-		"libvirt is away":             {func(in *install, _ fixture.VM) { in.Records.Err = io.EOF }, true},
-		"the newest one is pending":   {func(in *install, _ fixture.VM) { in.file("csr-x", "a", 0, "a") }, false},
-		"the newest one was denied":   {func(in *install, _ fixture.VM) { in.decisions[0].Fate = cluster.Denied }, false},
-		"it is not Ready":             {func(in *install, _ fixture.VM) { in.nodes[0].Ready = false }, false},
-		"it only looks Ready":         {func(in *install, _ fixture.VM) { in.beats["a"] = in.ago(40 * time.Second) }, false},
-		"its domain has just halted":  {func(_ *install, vm fixture.VM) { vm.Off() }, false},
+		"all is well":           {func(*install, fixture.VM) {}, true},
+		"it has no serving CSR": {func(in *install, _ fixture.VM) { in.decisions = nil }, true},
+		"an older one is pending": {
+			func(in *install, _ fixture.VM) { in.file("csr-x", "a", time.Hour, "a", "192.0.2.99") }, true},
+		"its successor is cleaned up": {
+			func(in *install, _ fixture.VM) { in.decisions = nil; in.file("csr-x", "a", 80*time.Minute, "b") }, true},
+		"a client CSR is parked":     {func(in *install, _ fixture.VM) { in.file("csr-x", "a", 0) }, true},
+		"libvirt is away":            {func(in *install, _ fixture.VM) { in.Records.Err = io.EOF }, true},
+		"the newest one is pending":  {func(in *install, _ fixture.VM) { in.file("csr-x", "a", 0, "a") }, false},
+		"the newest one was denied":  {func(in *install, _ fixture.VM) { in.decisions[0].Fate = cluster.Denied }, false},
+		"it is not Ready":            {func(in *install, _ fixture.VM) { in.nodes[0].Ready = false }, false},
+		"it only looks Ready":        {func(in *install, _ fixture.VM) { in.beats["a"] = in.ago(40 * time.Second) }, false},
+		"its domain has just halted": {func(_ *install, vm fixture.VM) { vm.Off() }, false},
 	} {
 		inInstall(t, func(t *testing.T, in *install) {
 			vm := in.boot("lab_a", "a", "192.0.2.30", 2*time.Hour)
 			in.join("a", vm.UUID, "192.0.2.30", 90*time.Minute)
 			in.decide("csr-s", "a", approver.Serving, time.Minute)
 			c.change(in, vm)
-			if s := in.snapshot(); (snapshot.Goal{Nodes: 1}).Met(s) != c.joined || (snapshot.Goal{Names: []string{"A."}}).Met(s) != c.joined {
+			s := in.snapshot()
+			if (snapshot.Goal{Nodes: 1}).Met(s) != c.joined || (snapshot.Goal{Names: []string{"A."}}).Met(s) != c.joined {
 				t.Errorf("%s: want joined to be %t, got %+v", name, c.joined, *s.Members()[0].Progress)
 			}
 		})
@@ -320,7 +341,8 @@ func TestAGuestsTextStaysText(t *testing.T) {
 		d.Reason, d.Message = rude, rude
 
 		s := in.snapshot()
-		screens := screensOf(s, snapshot.Goal{Nodes: 3, Names: []string{rude}}, "a", "csr"+rude, "csr-b", "csr-c"+rude, rude, "192.0.2.31")
+		screens := screensOf(s, snapshot.Goal{Nodes: 3, Names: []string{rude}}, "a", "csr"+rude, "csr-b", "csr-c"+rude,
+			rude, "192.0.2.31")
 		line, _ := snapshot.Entry{Message: rude, Evidence: snapshot.Evidence{Hosts: s.Hosts}}.Line()
 		screens["json"], screens["audit"], screens["headline"] = asJSON(t, s), string(line), s.Headline()
 		for name, screen := range screens {
@@ -350,7 +372,10 @@ func TestWhatHoldsAHostUp(t *testing.T) {
 		"running, no address": func(in *install, _ fixture.VM) {
 			in.Network(fixture.Home).DHCP, in.Network(fixture.Home).Reservations = false, nil
 		},
-		"leased, no CSR":      func(in *install, vm fixture.VM) { in.State("lab_a=a,192.0.2.30"); vm.Lease("", "192.0.2.30") },
+		"leased, no CSR": func(in *install, vm fixture.VM) {
+			in.State("lab_a=a,192.0.2.30")
+			vm.Lease("", "192.0.2.30")
+		},
 		"client CSR, no Node": func(in *install, _ fixture.VM) { in.decide("csr-a", "a", approver.Client, time.Minute) },
 		"client CSR, no signature": func(in *install, _ fixture.VM) {
 			in.decide("csr-a", "a", approver.Client, time.Minute).Fate = cluster.Unsigned
@@ -385,7 +410,8 @@ func TestWaitingForANameIsWaitingForThatNode(t *testing.T) {
 		s := in.snapshot()
 		for name, met := range map[string]bool{"ubuntu": true, "lab_a": true, "dead": false, "a": false} {
 			goal := snapshot.Goal{Names: []string{name}}
-			if screen := screensOf(s, goal)["wait"]; goal.Met(s) != met || !met && !strings.Contains(screen, "but as ubuntu (domain lab_a)") {
+			screen := screensOf(s, goal)["wait"]
+			if goal.Met(s) != met || !met && !strings.Contains(screen, "but as ubuntu (domain lab_a)") {
 				t.Errorf("%s: %s", name, screen)
 			}
 		}

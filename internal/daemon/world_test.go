@@ -98,7 +98,9 @@ func (w *world) silent(name, ip string) fixture.VM {
 
 // newCSR makes a serving CSR if there are SANs.
 func newCSR(name, node string, created time.Time, sans ...string) *cluster.CSR {
-	template := &x509.CertificateRequest{Subject: pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}}
+	template := &x509.CertificateRequest{
+		Subject: pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}},
+	}
 	csr := approver.CSR{
 		Signer: "kubernetes.io/kube-apiserver-client-kubelet", Usages: []string{"digital signature", "client auth"},
 		Username: "system:bootstrap:abcdef", Groups: []string{"system:bootstrappers"}, Created: created,
@@ -118,7 +120,9 @@ func newCSR(name, node string, created time.Time, sans ...string) *cluster.CSR {
 	}
 	csr.PEM = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})
 	request, _ := approver.Parse(csr)
-	return &cluster.CSR{Identity: cluster.Identity{UID: name, Version: "1"}, Name: name, Created: created, Request: request}
+	return &cluster.CSR{
+		Identity: cluster.Identity{UID: name, Version: "1"}, Name: name, Created: created, Request: request,
+	}
 }
 
 // file files a CSR that is named after its node.

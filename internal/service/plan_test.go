@@ -82,9 +82,12 @@ func TestPlan(t *testing.T) {
 	home := newHome(t)
 	const usual = " run --kubeconfig=~/.kube/config --context=usual"
 	for _, c := range []struct{ line, want, warning string }{
-		{"", "ExecStart=/usr/local/bin/nodevouch@lab" + usual + "\nUser=me\nEnvironment=HOME=~\nCapabilityBoundingSet=\n", ""},
-		{"--kubeconfig admin --leases ../l --leases ~/m --approve=false", " run --kubeconfig=~/work/admin --context=admin --leases=~/l --leases=~/m --approve=false\n", ""},
-		{"NODEVOUCH_NETWORK=a NODEVOUCH_ONLY=b NODEVOUCH_REQUIRE_RESERVATION=yes --only c", usual + " --network=a --only=c --require-reservation=true\n", ""},
+		{"", "ExecStart=/usr/local/bin/nodevouch@lab" + usual +
+			"\nUser=me\nEnvironment=HOME=~\nCapabilityBoundingSet=\n", ""},
+		{"--kubeconfig admin --leases ../l --leases ~/m --approve=false",
+			" run --kubeconfig=~/work/admin --context=admin --leases=~/l --leases=~/m --approve=false\n", ""},
+		{"NODEVOUCH_NETWORK=a NODEVOUCH_ONLY=b NODEVOUCH_REQUIRE_RESERVATION=yes --only c",
+			usual + " --network=a --only=c --require-reservation=true\n", ""},
 		{"NODEVOUCH_NETWROK=a", usual + "\n", "NODEVOUCH_NETWROK is no setting"},
 		{"--listen :80", usual + " --listen=:80\n", "from 1024 up"},
 		{"--listen :1024", usual + " --listen=:1024\n", ""},
@@ -92,9 +95,12 @@ func TestPlan(t *testing.T) {
 
 		{"KUBECONFIG=admin", " run --kubeconfig=~/work/admin --context=admin\n", ""},
 		{"KUBECONFIG=login --kubeconfig admin", " run --kubeconfig=~/work/admin --context=admin\n", ""},
-		{"KUBECONFIG=absent::admin:login", " run --context=admin\nUser=me\nEnvironment=HOME=~\nEnvironment=KUBECONFIG=~/work/absent:~/work/admin:~/work/login\n", ""},
+		{"KUBECONFIG=absent::admin:login",
+			" run --context=admin\nUser=me\nEnvironment=HOME=~\n" +
+				"Environment=KUBECONFIG=~/work/absent:~/work/admin:~/work/login\n", ""},
 		{"--machines-kubeconfig admin", "--context=usual --machines-kubeconfig=~/work/admin --machines-context=admin\n", ""},
-		{"--kubeconfig absent", " run --kubeconfig=~/work/absent\n", "does not exist yet, so the service will follow whichever context is current"},
+		{"--kubeconfig absent", " run --kubeconfig=~/work/absent\n",
+			"does not exist yet, so the service will follow whichever context is current"},
 		{"--kubeconfig absent --context c", " run --kubeconfig=~/work/absent --context=c\n", ""},
 		{"--kubeconfig pipe", " run --kubeconfig=~/work/pipe\n", "to pin one"},
 		{"--kubeconfig torn", " run --kubeconfig=~/work/torn\n", "cannot be read"},
@@ -108,7 +114,8 @@ func TestPlan(t *testing.T) {
 
 		{"KUBECONFIG=login --config ../etc/full.yaml", " run --config=~/etc/full.yaml --context=admin\n", ""},
 		{"NODEVOUCH_CONFIG=../etc/full.yaml", "ReadWritePaths=-~/etc/log\nReadWritePaths=-~/report\n", ""},
-		{"--config ../etc/dry.yaml", " run --config=~/etc/dry.yaml --kubeconfig=~/.kube/config --context=usual\n", "the config file sets dry-run"},
+		{"--config ../etc/dry.yaml", " run --config=~/etc/dry.yaml --kubeconfig=~/.kube/config --context=usual\n",
+			"the config file sets dry-run"},
 		{"--audit-log out/audit --report-dir out", "CapabilityBoundingSet=\nReadWritePaths=-~/work/out\nProtectHome", ""},
 
 		{"LIBVIRT_DEFAULT_URI=qemu+tcp://hv/system", "Environment=LIBVIRT_DEFAULT_URI=qemu+tcp://hv/system\n", ""},
@@ -128,7 +135,8 @@ func TestPlan(t *testing.T) {
 			t.Errorf("%s: want %q in:\n%s", c.line, want, p)
 		}
 		warnings := strings.Join(p.Warnings, "\n")
-		if !strings.Contains(warnings, c.warning) || c.warning == "" && warnings != "" || strings.Contains(warnings, "hunter2") {
+		if !strings.Contains(warnings, c.warning) || c.warning == "" && warnings != "" ||
+			strings.Contains(warnings, "hunter2") {
 			t.Errorf("%s: got the warnings %q, want %q", c.line, warnings, c.warning)
 		}
 		if p.DryRun != (c.line == "--dry-run") {
@@ -156,7 +164,8 @@ func TestRefusals(t *testing.T) {
 		"--kubeconfig a\nUser=root":        "control character",
 		"HTTPS_PROXY=http://a:hunter2@p\n": "HTTPS_PROXY has a control character",
 	} {
-		if _, err := plan(t, home, line); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		_, err := plan(t, home, line)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want %q", line, err, want)
 		}
 	}
@@ -165,17 +174,20 @@ func TestRefusals(t *testing.T) {
 func TestPasswordsStayOutOfTheUnit(t *testing.T) {
 	home := newHome(t)
 	for line, want := range map[string]string{
-		"HTTPS_PROXY=http://a:hunter2$\"@p":                                           `HTTPS_PROXY="http://a:hunter2\$\"@p"`,
-		"LIBVIRT_DEFAULT_URI=qemu+ssh://a:hunter2@hv/system":                          `LIBVIRT_DEFAULT_URI="qemu+ssh://a:hunter2@hv/system"`,
-		"LIBVIRT_DEFAULT_URI=qemu+ssh://a:hunter2%@hv/system --config ../etc/hv.yaml": `LIBVIRT_DEFAULT_URI="qemu+ssh://a:hunter2%@hv/system"`,
-		"--libvirt qemu:///system --libvirt qemu+ssh://a:hunter2@hv/system":           `NODEVOUCH_LIBVIRT="qemu:///system qemu+ssh://a:hunter2@hv/system"`,
+		"HTTPS_PROXY=http://a:hunter2$\"@p":                  `HTTPS_PROXY="http://a:hunter2\$\"@p"`,
+		"LIBVIRT_DEFAULT_URI=qemu+ssh://a:hunter2@hv/system": `LIBVIRT_DEFAULT_URI="qemu+ssh://a:hunter2@hv/system"`,
+		"LIBVIRT_DEFAULT_URI=qemu+ssh://a:hunter2%@hv/system --config " +
+			"../etc/hv.yaml": `LIBVIRT_DEFAULT_URI="qemu+ssh://a:hunter2%@hv/system"`,
+		"--libvirt qemu:///system --libvirt qemu+ssh://a:hunter2@hv/system": `NODEVOUCH_LIBVIRT=` +
+			`"qemu:///system qemu+ssh://a:hunter2@hv/system"`,
 	} {
 		p, err := plan(t, home, line)
 		if err != nil {
 			t.Fatal(err)
 		}
 		public := p.String() + strings.Join(p.Warnings, "")
-		if string(p.files[1].content) != mark+want+"\n" || strings.Contains(public, "hunter2") || strings.Contains(public, "--libvirt") ||
+		if string(p.files[1].content) != mark+want+"\n" || strings.Contains(public, "hunter2") ||
+			strings.Contains(public, "--libvirt") ||
 			!strings.Contains(public, "\nEnvironmentFile=/etc/systemd/system/nodevouch@lab.service.env\n") {
 			t.Errorf("%s: got\n%s\n%s", line, p.files[1].content, public)
 		}
@@ -207,7 +219,9 @@ func TestOnlyASystemsBinaryStaysInPlace(t *testing.T) {
 		t.Error("/bin/sh would be copied")
 	}
 	own, _ := os.Executable()
-	for binary, home := range map[string]string{"/bin/sh": "/bin", "/etc/../bin/sh": "/home/me", own: "/home/me", "/usr/absent": "/home/me"} {
+	for binary, home := range map[string]string{
+		"/bin/sh": "/bin", "/etc/../bin/sh": "/home/me", own: "/home/me", "/usr/absent": "/home/me",
+	} {
 		if staysInPlace(binary, Account{Home: home}) {
 			t.Errorf("%s would stay, with the home %s", binary, home)
 		}
@@ -216,12 +230,14 @@ func TestOnlyASystemsBinaryStaysInPlace(t *testing.T) {
 
 func TestAUserWhomOnlyGetentKnows(t *testing.T) {
 	bin := t.TempDir()
-	if err := os.WriteFile(bin+"/getent", []byte("#!/bin/sh\necho 'a.b@corp:*:70001:70002:A:/net/a b:/bin/sh'"), 0o755); err != nil {
+	if err := os.WriteFile(bin+"/getent", []byte("#!/bin/sh\necho 'a.b@corp:*:70001:70002:A:/net/a b:/bin/sh'"),
+		0o755); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", bin)
 	got, err := lookUp("a.b@corp")
-	if want := (Account{Name: "a.b@corp", Home: "/net/a b", UID: 70001, GID: 70002}); err != nil || got != want || got.inUnit() != "70001" {
+	want := (Account{Name: "a.b@corp", Home: "/net/a b", UID: 70001, GID: 70002})
+	if err != nil || got != want || got.inUnit() != "70001" {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

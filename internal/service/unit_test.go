@@ -22,7 +22,8 @@ func text(t *testing.T, u unitFile) string {
 func TestQuoting(t *testing.T) {
 	const odd = `/a b/5%i/$X ${Y}/"q" 'r'/\n\`
 	got := text(t, unitFile{Account: Account{Name: "me", UID: 7, GID: 8},
-		Command: []string{"/bin/x", "--plain=/a", "--odd=" + odd}, Environment: []string{"A=" + odd}, Writable: []string{odd}})
+		Command: []string{"/bin/x", "--plain=/a", "--odd=" + odd}, Environment: []string{"A=" + odd},
+		Writable: []string{odd}})
 	for _, want := range []string{
 		`ExecStart=/bin/x --plain=/a "--odd=/a b/5%%i/$$X $${Y}/\"q\" 'r'/\\n\\"`,
 		`ExecStartPre=-+/usr/bin/setpriv --reuid=7 --regid=8 --init-groups mkdir -p "/a b/5%%i/$$X $${Y}/\"q\" 'r'/\\n\\"`,
@@ -56,16 +57,20 @@ func TestSystemdAnalyze(t *testing.T) {
 		"template": strings.Replace(configs.UnitTemplate, "/usr/bin/nodevouch", program, 1),
 		"user": text(t, unitFile{
 			Account: Account{Name: "me", UID: 1000, GID: 1000}, Command: []string{program, odd},
-			Environment: []string{"HOME=" + odd}, EnvironmentFile: "/etc/systemd/system/nodevouch@a.service.env", Writable: []string{odd},
+			Environment: []string{"HOME=" + odd}, EnvironmentFile: "/etc/systemd/system/nodevouch@a.service.env",
+			Writable: []string{odd},
 		}),
-		"root": text(t, unitFile{Account: Account{Name: "root"}, Command: []string{program}, Writable: []string{"/root/log", "/var/log/x"}}),
+		"root": text(t, unitFile{
+			Account: Account{Name: "root"}, Command: []string{program}, Writable: []string{"/root/log", "/var/log/x"},
+		}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "nodevouch@lab.service")
 			if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
 				t.Fatal(err)
 			}
-			if out, err := exec.Command("systemd-analyze", "verify", "--recursive-errors=no", path).CombinedOutput(); err != nil || len(out) > 0 {
+			if out, err := exec.Command("systemd-analyze", "verify", "--recursive-errors=no", path).
+				CombinedOutput(); err != nil || len(out) > 0 {
 				t.Errorf("verify: %v\n%s", err, out)
 			}
 			// The threshold is in tenths.
