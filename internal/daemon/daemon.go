@@ -1,11 +1,10 @@
-// Package daemon runs the loop: observe, then act on what was decided.
+// Package daemon runs the loops: one observes, decides and approves, and one follows it up.
 package daemon
 
 import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
@@ -15,11 +14,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/publish"
-	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
-
-// maxStall is above what the deadlines of one turn of a loop add up to in any outage.
-const maxStall = 90 * time.Second
 
 // sources looks at the hypervisors and the files.
 type sources interface {
@@ -37,15 +32,22 @@ type Daemon struct {
 	sources  sources
 	clusters clusters
 	wake     chan struct{}
-	// turned is when the loop last came round.
-	turned atomic.Pointer[time.Time]
+	// passes owes the end of a pass, and starved the start of an approval that is due.
+	passes, starved pulse
 
-	judge  judge
-	viewer viewer
-
+	// These belong to the loop that makes the passes.
+	judge     judge
 	narrator  *narrator
 	approvals *approvals
+
+	// These belong to the loop that follows them up.
+	followUps followUps
+	planner   planner
 	patches   *patches
+	events    *events
+	viewer    viewer
+	shown     shown
+
 	publisher *publish.Publisher
 }
 
@@ -60,9 +62,11 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 		narrator:  newNarrator(log, cfg.Once),
 		approvals: &approvals{log: log, publisher: publisher},
 		patches:   &patches{log: log, publisher: publisher, dryRun: cfg.DryRun},
+		events:    newEvents(log),
+		followUps: followUps{waiting: make(chan observation, 1)},
 		publisher: publisher,
 	}
-	d.turned.Store(new(time.Now()))
+	d.passes.begin()
 	nodes, machines := newLinks(cfg, d.rouse)
 	d.clusters = clusters{realLink{nodes}, realLink{machines}}
 	return d
@@ -83,28 +87,18 @@ func (d *Daemon) OpenOutputs() error {
 	return d.publisher.Open(to, d.Stuck, d.log)
 }
 
-// Stuck says which loop has stopped coming round, or nothing. No outage stops one.
-func (d *Daemon) Stuck() string {
-	switch {
-	case time.Since(*d.turned.Load()) > maxStall:
-		return "stuck: a pass has not ended for over " + snapshot.Span(maxStall)
-	case max(d.clusters.nodes.Stalled(), d.clusters.machines.Stalled()) > maxStall:
-		return "stuck: the kubeconfig and its cluster have not been checked for over " + snapshot.Span(maxStall)
-	}
-	return ""
-}
-
 // Run makes passes until ctx ends. It waits for whatever is away.
 func (d *Daemon) Run(ctx context.Context) {
 	defer d.connect(ctx)()
 	defer d.publisher.Start()()
+	var running sync.WaitGroup
+	running.Go(func() { d.followUpUntil(ctx) })
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		o := d.pass(ctx, s)
-		if ctx.Err() == nil && (d.OnHeadline != nil || d.publisher.WantsState()) {
-			d.publish(o, o.verdicts(), o.problems())
-		}
+		d.followUps.hand(o)
 		return d.pace(o), true
 	})
+	running.Wait()
 	if d.publisher.HasReport() {
 		d.lookLast(context.WithoutCancel(ctx))
 	}
@@ -129,7 +123,6 @@ func (d *Daemon) connect(ctx context.Context) (disconnect func()) {
 func (d *Daemon) loop(ctx context.Context, step func(sessions) (pace time.Duration, again bool)) {
 	for ctx.Err() == nil {
 		started, pace := time.Now(), patientPace
-		d.turned.Store(&started)
 		if s, known := d.clusters.sessions(); known {
 			asked, again := step(s)
 			if !again {
@@ -137,6 +130,7 @@ func (d *Daemon) loop(ctx context.Context, step func(sessions) (pace time.Durati
 			}
 			pace = asked
 		}
+		d.passes.beat()
 		select {
 		case <-ctx.Done():
 		case <-d.wake:
@@ -157,8 +151,10 @@ func (d *Daemon) pass(ctx context.Context, s sessions) observation {
 		// A server that takes no approval may take no heartbeat either.
 		d.judge.watch.restart(o.unheard)
 	}
-	o.add(d.patches.apply(ctx, s.machines, o))
-	// Events come last, so that they never hold up an approval or a patch.
-	o.add(d.approvals.explain(ctx, o))
+	if o.unfinished && o.started == 0 {
+		d.starved.begin()
+	} else {
+		d.starved.end()
+	}
 	return o
 }

@@ -54,7 +54,7 @@ func backlog(api session, n int, reason approver.Reason) observation {
 	}
 	for i := range n {
 		csr := &cluster.CSR{Identity: cluster.Identity{UID: fmt.Sprint(i), Version: "1"}, Created: o.evidence.Now}
-		o.csrs = append(o.csrs, judged{CSR: csr, Verdict: approver.Verdict{Reason: reason}, note: &csrNote{}})
+		o.csrs = append(o.csrs, &judged{CSR: csr, Verdict: approver.Verdict{Reason: reason}, note: &csrNote{}})
 	}
 	return o
 }
@@ -97,16 +97,15 @@ func TestFailedApprovals(t *testing.T) {
 func TestALostEventIsSentAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, hook := test.NewNullLogger()
-		a, api := &approvals{log: log, publisher: &publish.Publisher{}}, &fakeCluster{err: errors.New("connection refused")}
+		e, api := newEvents(log), &fakeCluster{err: errors.New("connection refused")}
 		o := backlog(api, 1, approver.UnknownHost)
-		a.approve(t.Context(), o)
 		for range 100 {
-			if a.explain(t.Context(), o); api.events.Load() == 2 {
+			if e.explain(t.Context(), o); api.events.Load() == 2 {
 				api.err = nil
 			}
 			time.Sleep(eagerPace)
 		}
-		if api.events.Load() != 3 || len(hook.AllEntries()) != 1 {
+		if api.events.Load() != 3 || len(hook.AllEntries()) != 0 {
 			t.Errorf("%d Events were sent, and the log is %v", api.events.Load(), hook.AllEntries())
 		}
 	})
@@ -198,7 +197,7 @@ func TestPace(t *testing.T) {
 		"something is away":  {observation{inventory: old.inventory, awayErr: errors.New("away")}, patientPace},
 		"work was left over": {observation{work: work{unfinished: true}}, 0},
 	} {
-		if got := d.pace(c.outcome); got != c.want {
+		if got := min(d.pace(c.outcome), followUpPace(c.outcome)); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}

@@ -80,7 +80,7 @@ func (o observation) decided(judged []snapshot.CSR) []snapshot.Decision {
 	return decided
 }
 
-func (o *observation) describe(j judged, verdict string) snapshot.CSR {
+func (o *observation) describe(j *judged, verdict string) snapshot.CSR {
 	return snapshot.CSR{
 		Name: j.Name, Node: j.Request.Node(), Kind: string(j.Request.Kind()), Created: o.local(j.Created),
 		Verdict: verdict, Reason: string(j.Reason), Message: j.Message, Fix: j.Fix,
@@ -93,9 +93,9 @@ func (o *observation) describe(j judged, verdict string) snapshot.CSR {
 func (o observation) verdicts() (csrs []snapshot.CSR) {
 	for _, j := range o.csrs {
 		switch {
-		case j.Approves() && j.note.approved:
+		case j.Approves() && j.approved:
 			csrs = append(csrs, o.describe(j, snapshot.Approved))
-		case j.tried():
+		case j.tried:
 		case j.Approves() && !o.approving:
 			csrs = append(csrs, o.describe(j, snapshot.WouldApprove))
 		default:
@@ -105,7 +105,7 @@ func (o observation) verdicts() (csrs []snapshot.CSR) {
 	return csrs
 }
 
-func (o observation) checks(j judged) []snapshot.Check {
+func (o observation) checks(j *judged) []snapshot.Check {
 	var checks []snapshot.Check
 	for _, c := range approver.Explain(j.Request, o.evidence, o.policy) {
 		check := snapshot.Check{Name: c.Name, Outcome: snapshot.Passed, Found: c.Found}

@@ -10,6 +10,7 @@ import (
 
 // facts is what an inventory is joined from.
 type facts struct {
+	options inventory.Options
 	records []inventory.Records
 	// identity tells the cluster from a successor.
 	identity string
@@ -26,12 +27,14 @@ type joined struct {
 }
 
 // of returns the inventory of these facts, and whether it is a new one.
-func (j *joined) of(f facts, opts inventory.Options) (inv *inventory.Inventory, isNew bool) {
+func (j *joined) of(f facts) (inv *inventory.Inventory, isNew bool) {
 	now := time.Now()
 	if j.inventory != nil && j.inventory.HoldsAt(now) && reflect.DeepEqual(j.from, f) {
+		// Lists that are the very same are not compared item by item, so the newest are kept.
+		j.from = f
 		return j.inventory, false
 	}
-	*j = joined{f, inventory.Join(f.records, opts, f.cluster, now)}
+	*j = joined{f, inventory.Join(f.records, f.options, f.cluster, now)}
 	return j.inventory, true
 }
 

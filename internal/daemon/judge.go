@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"time"
 
@@ -17,50 +18,143 @@ type judge struct {
 	// last has each source's last answer.
 	last         facts
 	now, earlier joined
-	// notes has the pending CSRs, by UID.
+	// notes has the pending CSRs, by UID, and basis what their verdicts rest on.
 	notes map[string]*csrNote
+	basis basis
 }
 
-// judged is a CSR and its verdict. Request is the CSR's, and what it must keep.
+// csrNote is what is remembered of a CSR for as long as it is pending. Only the
+// loop that makes the passes may use it.
+type csrNote struct {
+	// request is the CSR's, and what it must keep of earlier verdicts.
+	request approver.Request
+	// verdict is its last. It stands, if that is set, for as long as the basis does.
+	verdict approver.Verdict
+	stands  bool
+	logged  told
+	// tried is the version that was sent for approval. The cache shows it as
+	// pending for a moment longer.
+	tried    string
+	approved bool
+	failure  string
+}
+
+// judged is a CSR and its verdict in one pass. Request is the CSR's, and what it must keep.
 type judged struct {
 	*cluster.CSR
 	approver.Verdict
 	Request approver.Request
-	note    *csrNote
+	// tried is set if this version has been sent for approval, and approved if that was taken.
+	tried, approved bool
+	note            *csrNote
+}
+
+// isDue reports whether a CSR passes, and something is still to be done about it.
+func (j *judged) isDue() bool { return j.Approves() && !j.tried && j.note.logged.Verdict != j.Verdict }
+
+func (j *judged) showsAs(other *judged) bool {
+	return j.CSR == other.CSR && j.Verdict == other.Verdict && j.tried == other.tried
+}
+
+// basis is all that a verdict can rest on, but for the time and the nodes' silence.
+type basis struct {
+	inventory, earlier *inventory.Inventory
+	policy             approver.Policy
+	leases             int
+	rest               approver.Evidence
+}
+
+func basisOf(e approver.Evidence, earlier *inventory.Inventory, policy approver.Policy) basis {
+	b := basis{e.Inventory, earlier, policy, len(e.Heartbeats), e}
+	b.rest.Inventory, b.rest.Now = nil, time.Time{}
+	b.rest.Heartbeats, b.rest.Durations, b.rest.Revisions = nil, nil, nil
+	return b
+}
+
+func (b basis) equal(other basis) bool {
+	return b.inventory == other.inventory && b.earlier == other.earlier && reflect.DeepEqual(b, other)
 }
 
 // decide completes an observation of the CSRs, the records, the Nodes and the objects.
 func (j *judge) decide(o *observation, csrs []*cluster.CSR) {
 	j.watch.listen(o.session, o.nodes)
-	f := facts{o.records, o.session.Identity(), j.clusterFacts(o), o.objects.Err}
-	inv, isNew := j.now.of(f, o.options)
+	earlier := j.join(o)
+	e := o.nodes.Evidence
+	e.Inventory = o.inventory
+	basis := basisOf(e, earlier, o.policy)
+	sameBasis := basis.equal(j.basis)
+
+	notes := make(map[string]*csrNote, len(csrs))
+	var open []*cluster.CSR
+	for _, csr := range csrs {
+		note := j.notes[csr.UID]
+		if note == nil {
+			note = &csrNote{request: csr.Request}
+		}
+		note.stands = note.stands && sameBasis
+		if !note.stands {
+			open = append(open, csr)
+		}
+		notes[csr.UID] = note
+	}
+	if o.csrsErr == nil {
+		j.notes, j.basis = notes, basis
+	}
+	o.evidence = j.watch.complete(e, o.inventory, open)
+	if earlier != nil {
+		o.evidence.Earlier = new(j.watch.complete(e, earlier, open))
+	}
+	for _, csr := range csrs {
+		o.judge(csr, notes[csr.UID])
+	}
+	// The newest is the one that its kubelet waits for.
+	slices.SortFunc(o.csrs, func(a, b *judged) int {
+		return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// join sets the inventory. It returns the one by the last answers of the sources that fail, or nil.
+func (j *judge) join(o *observation) *inventory.Inventory {
+	f := facts{
+		options: o.options, records: o.records,
+		identity: o.session.Identity(), cluster: j.clusterFacts(o), objectsErr: o.objects.Err,
+	}
+	inv, isNew := j.now.of(f)
 	if isNew {
 		j.watch.notePower(inv)
 	}
 	o.inventory = inv
-	o.evidence = j.watch.complete(o.nodes.Evidence, inv, csrs)
 	recalled, differs := f.recalling(j.last)
 	j.last = recalled
-	if differs {
-		earlier, _ := j.earlier.of(recalled, o.options)
-		o.evidence.Earlier = new(j.watch.complete(o.nodes.Evidence, earlier, csrs))
+	if !differs {
+		j.earlier = joined{}
+		return nil
 	}
+	earlier, _ := j.earlier.of(recalled)
+	return earlier
+}
 
-	notes := make(map[string]*csrNote, len(csrs))
-	for _, csr := range csrs {
-		note := cmp.Or(j.notes[csr.UID], &csrNote{request: csr.Request})
-		verdict := approver.Judge(note.request, o.evidence, o.policy)
-		o.csrs = append(o.csrs, judged{csr, verdict, note.request, note})
-		note.request, note.passed = note.request.After(verdict), verdict.Approves()
-		notes[csr.UID] = note
+// judge adds a CSR and its verdict. One that passes is always judged anew.
+func (o *observation) judge(csr *cluster.CSR, note *csrNote) {
+	request := note.request
+	if !note.stands {
+		note.verdict = approver.Judge(request, o.evidence, o.policy)
+		note.request = request.After(note.verdict)
+		note.stands = !note.verdict.Approves() && len(mustBeSilent(request, o.evidence)) == 0
 	}
-	if o.csrsErr == nil {
-		j.notes = notes
+	o.csrs = append(o.csrs, &judged{csr, note.verdict, request, note.tried == csr.Version, note.approved, note})
+	if note.verdict.Approves() {
+		o.vouched = append(o.vouched, request.Node())
 	}
-	// The newest is the one that its kubelet waits for.
-	slices.SortFunc(o.csrs, func(a, b judged) int {
-		return cmp.Or(b.Created.Compare(a.Created), cmp.Compare(a.Name, b.Name))
-	})
+}
+
+// mustBeSilent returns the nodes whose silence bears on a request, by either inventory.
+func mustBeSilent(r approver.Request, e approver.Evidence) []string {
+	nodes := approver.MustBeSilent(r, e)
+	if e.Earlier != nil {
+		nodes = append(nodes, approver.MustBeSilent(r, *e.Earlier)...)
+	}
+	return nodes
 }
 
 func (j *judge) clusterFacts(o *observation) inventory.Cluster {
@@ -77,5 +171,5 @@ func (j *judge) clusterFacts(o *observation) inventory.Cluster {
 // expects reports whether a CSR is new, or was left over from the last pass.
 func (j *judge) expects(csr *cluster.CSR) bool {
 	note := j.notes[csr.UID]
-	return note == nil || note.passed && note.tried != csr.Version && !note.logged.Approves()
+	return note == nil || note.verdict.Approves() && note.tried != csr.Version && !note.logged.Approves()
 }

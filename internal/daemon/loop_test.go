@@ -9,8 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/test/fixture"
 )
@@ -160,7 +163,11 @@ func TestABacklogOutlastsItsEvidence(t *testing.T) {
 		time.Sleep(3 * second)
 		w.quietly(func() { vm.Off() })
 		stopped := time.Now()
-		w.waits("csr-99", time.Minute, approver.HostOff)
+		time.Sleep(time.Minute)
+		// The first of those that are left has the Event for them all.
+		var left string
+		w.quietly(func() { left = slices.Min(lo.Map(w.pending, func(c *cluster.CSR, _ int) string { return c.Name })) })
+		w.waits(left, 0, approver.HostOff)
 		last := slices.MaxFunc(slices.Collect(maps.Values(w.approved)), time.Time.Compare)
 		if len(w.approved) < 4*parallelWrites || last.Sub(stopped) > maxEvidenceAge {
 			t.Errorf("%d were approved, the last %s after the host stopped", len(w.approved), last.Sub(stopped))

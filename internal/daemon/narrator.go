@@ -20,6 +20,8 @@ type narrator struct {
 	// before and now hold the facts of the last pass and of this one.
 	before, now    map[string]bool
 	cluster, hosts outage
+	// told is the inventory that those facts are of.
+	told *inventory.Inventory
 	// greeted are the sessions that the log has named.
 	greeted [2]session
 }
@@ -37,7 +39,8 @@ func (n *narrator) tell(s sessions, o observation) {
 		n.tellOutages(s, o)
 	}
 	// The facts are kept through an outage, so that its end does not repeat them all.
-	if s.nodes != nil && len(o.inventory.Unread()) == 0 {
+	isNews := s.nodes != nil && o.inventory != n.told
+	if isNews && len(o.inventory.Unread()) == 0 {
 		n.before, n.now = n.now, map[string]bool{}
 	}
 	for _, problem := range o.problems() {
@@ -49,7 +52,20 @@ func (n *narrator) tell(s sessions, o observation) {
 		return
 	}
 	n.greet(s)
-	for _, p := range o.inventory.Findings() {
+	for _, p := range s.lacks() {
+		if n.isNew(p.Sentence) {
+			n.log.Warn(p.WithFix())
+		}
+	}
+	if isNews {
+		n.told = o.inventory
+		n.tellFindings(o.inventory)
+		n.tellHosts(o.inventory)
+	}
+}
+
+func (n *narrator) tellFindings(inv *inventory.Inventory) {
+	for _, p := range inv.Findings() {
 		switch {
 		case p.Kind == inventory.Unread || !n.isNew(snapshot.Gist(p.WithFix())):
 		case p.Kind == inventory.NoNetwork:
@@ -58,12 +74,6 @@ func (n *narrator) tell(s sessions, o observation) {
 			n.log.Warn(p.WithFix())
 		}
 	}
-	for _, p := range s.lacks() {
-		if n.isNew(p.Sentence) {
-			n.log.Warn(p.WithFix())
-		}
-	}
-	n.tellHosts(o.inventory)
 }
 
 func (n *narrator) tellOutages(s sessions, o observation) {
@@ -107,6 +117,9 @@ func (n *narrator) tellHosts(inv *inventory.Inventory) {
 	level := logrus.InfoLevel
 	if len(inv.Hosts()) > maxHostLines {
 		level = logrus.DebugLevel
+	}
+	if !n.log.WithFields(nil).Logger.IsLevelEnabled(level) {
+		return
 	}
 	for _, h := range inv.Hosts() {
 		if line := describeHost(h); h.Unread == "" && n.isNew(line) {

@@ -13,15 +13,20 @@ import (
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
-// observation is everything that one pass knows. Making it writes nothing.
+// observation is everything that one pass knows. Making it writes nothing, and
+// once the pass has ended, nothing that it points to changes.
 type observation struct {
 	options inventory.Options
 	policy  approver.Policy
 	// approving is set if what passes is written to the cluster.
 	approving bool
+	// patching is set if plans are made.
+	patching bool
 	// session is nil while the cluster is away, and server is then where it should be.
 	session session
 	server  string
+	// machines is the session that has the objects.
+	machines session
 
 	records []inventory.Records
 	nodes   cluster.Nodes
@@ -35,7 +40,9 @@ type observation struct {
 	evidence  approver.Evidence
 	// heard has each node's last heartbeat.
 	heard map[string]time.Time
-	csrs  []judged
+	csrs  []*judged
+	// vouched are the nodes for which a CSR passes.
+	vouched []string
 	// plans is nil if none could be made.
 	plans []metal3.Plan
 	// work is what the pass then did.
@@ -77,7 +84,7 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	csrs, csrsErr := s.nodes.CSRs()
 	gather := func(afresh bool) observation {
 		o := observation{options: d.cfg.Hosts, policy: d.cfg.Policy, session: s.nodes, csrsErr: csrsErr}
-		o.approving = d.cfg.Approve && !d.cfg.DryRun
+		o.machines, o.approving, o.patching = s.machines, d.cfg.Approve && !d.cfg.DryRun, d.cfg.PatchAddresses
 		if afresh {
 			d.readAfresh(ctx, &o)
 		} else {
@@ -91,7 +98,7 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	// A stalled watch would make a live node look absent or silent, so the caches can
 	// only leave a CSR pending. A new one will most likely pass.
 	o := gather(d.cfg.Approve && slices.ContainsFunc(csrs, d.judge.expects))
-	if d.cfg.Approve && o.expires.IsZero() && slices.ContainsFunc(o.csrs, judged.isDue) {
+	if d.cfg.Approve && o.expires.IsZero() && slices.ContainsFunc(o.csrs, (*judged).isDue) {
 		o = gather(true)
 	}
 
@@ -99,26 +106,12 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 		// The session has ended meanwhile, and its link knows why.
 		return d.away(o.records, err)
 	}
-	if d.cfg.PatchAddresses && o.nodes.Evidence.NodesErr == nil && o.objects.Err == nil {
-		o.plans = o.plan()
-	}
 	return o
 }
 
 func (d *Daemon) away(records []inventory.Records, why error) observation {
 	d.judge.watch.interrupted = true
 	o := observation{options: d.cfg.Hosts, server: d.clusters.nodes.Server(), records: records, awayErr: why}
-	o.inventory, _ = d.judge.now.of(facts{records: records}, d.cfg.Hosts)
+	o.inventory, _ = d.judge.now.of(facts{options: d.cfg.Hosts, records: records})
 	return o
-}
-
-func (o observation) plan() []metal3.Plan {
-	in := o.objects.Input
-	in.Inventory = o.inventory
-	for _, j := range o.csrs {
-		if j.Approves() {
-			in.Vouched = append(in.Vouched, j.Request.Node())
-		}
-	}
-	return append([]metal3.Plan{}, metal3.Plans(in)...)
 }

@@ -28,7 +28,7 @@ func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
 	started := time.Now()
 	csrs := map[string]snapshot.CSR{}
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
-		o = d.pass(ctx, s)
+		o = d.followUp(ctx, d.pass(ctx, s))
 		if d.cfg.Approve && ctx.Err() == nil {
 			for _, csr := range snapshot.WithChecks(o.verdicts()) {
 				csrs[csr.Name] = csr
@@ -37,9 +37,9 @@ func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
 		if o.overtaken {
 			lostRaces++
 		}
-		watching := d.cfg.Approve && slices.ContainsFunc(o.csrs, func(j judged) bool { return j.Watching })
+		watching := d.cfg.Approve && slices.ContainsFunc(o.csrs, func(j *judged) bool { return j.Watching })
 		again := o.unfinished || watching && time.Since(started) < maxOnce || o.overtaken && lostRaces <= maxLostRaces
-		return d.pace(o), again
+		return min(d.pace(o), followUpPace(o)), again
 	})
 	if ctx.Err() != nil {
 		return snapshot.Snapshot{}, errors.New("the pass was interrupted")

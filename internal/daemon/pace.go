@@ -17,18 +17,18 @@ const (
 	idlePace    = 10 * time.Second
 )
 
+// pace is what the CSRs call for.
 func (d *Daemon) pace(o observation) time.Duration {
 	if o.unfinished {
 		return 0
 	}
 	pace := idlePace
-	isOpen := func(p metal3.Plan) bool { return p.Outcome == metal3.Wait || p.Outcome == metal3.Write }
-	if len(o.problems()) > 0 || slices.ContainsFunc(o.plans, isOpen) {
+	if len(o.problems()) > 0 {
 		pace = patientPace
 	}
 	for _, j := range o.csrs {
 		switch {
-		case !d.cfg.Approve || j.Final() || j.tried() || j.Approves() && !j.isDue():
+		case !d.cfg.Approve || j.Final() || j.tried || j.Approves() && !j.isDue():
 		case o.evidence.Now.Sub(j.Created) < eagerAge && !j.Approves():
 			return eagerPace
 		default:
@@ -36,4 +36,16 @@ func (d *Daemon) pace(o observation) time.Duration {
 		}
 	}
 	return pace
+}
+
+// followUpPace is what the patches and the Events call for.
+func followUpPace(o observation) time.Duration {
+	isOpen := func(p metal3.Plan) bool { return p.Outcome == metal3.Wait || p.Outcome == metal3.Write }
+	switch {
+	case o.unfinished:
+		return 0
+	case o.postponed || len(o.failures) > 0 || slices.ContainsFunc(o.plans, isOpen):
+		return patientPace
+	}
+	return idlePace
 }

@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/sirupsen/logrus"
 
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/publish"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -49,17 +52,20 @@ func (p *patches) apply(ctx context.Context, writer session, o observation) work
 		return work{}
 	}
 	notes := make(map[string]*objectNote, len(o.plans))
-	var due []metal3.Plan
+	var due, waiting []metal3.Plan
 	for _, plan := range o.plans {
 		meta := o.objects.Meta[plan.Ref]
 		note := cmp.Or(p.notes[meta.UID], &objectNote{})
 		notes[meta.UID] = note
 		switch {
 		case note.tried == meta.Version || time.Now().Before(note.truceUntil):
+		case plan.Outcome == metal3.Write && o.takesFromUnwatched(plan.Host):
 		case plan.Outcome == metal3.Leave:
 			p.say(note, plan, logrus.DebugLevel, "left alone: "+plan.Message)
 		case plan.Outcome == metal3.Wait:
-			p.say(note, plan, logrus.InfoLevel, "no addresses written: "+plan.Message)
+			if note.logged != plan.Message {
+				note.logged, waiting = plan.Message, append(waiting, plan)
+			}
 		case plan.Outcome == metal3.Yield && (p.dryRun || note.logged == plan.Message):
 			p.say(note, plan, logrus.WarnLevel, plan.Message)
 		case p.dryRun:
@@ -73,8 +79,31 @@ func (p *patches) apply(ctx context.Context, writer session, o observation) work
 		}
 	}
 	p.notes = notes
+	p.tellWaiting(waiting)
 	return inParallel(ctx, due, time.Now().Add(minTimeToAct), func(ctx context.Context, plan metal3.Plan) work {
 		return p.write(ctx, writer, plan, o.objects.Meta[plan.Ref])
+	})
+}
+
+// tellWaiting gives a crowd of objects with one cause one line.
+func (p *patches) tellWaiting(plans []metal3.Plan) {
+	for _, group := range lo.PartitionBy(plans, func(plan metal3.Plan) string { return plan.Message }) {
+		line := "no addresses written: " + group[0].Message
+		if len(group) > crowd {
+			line, group = fmt.Sprintf("%s (and so for %d other objects)", line, len(group)-1), group[:1]
+		}
+		for _, plan := range group {
+			p.entry(plan).Info(line)
+		}
+	}
+}
+
+// takesFromUnwatched reports whether a guest's word gives the host an address of another
+// Node, which may be silent only because of an outage.
+func (o observation) takesFromUnwatched(h *inventory.Host) bool {
+	isUnwatched := func(n inventory.Node) bool { return o.evidence.Unwatched[n.Name] }
+	return h != nil && slices.ContainsFunc(h.Addresses, func(a inventory.Address) bool {
+		return !h.WasGiven(a.Addr) && slices.ContainsFunc(o.inventory.OtherNodesAt(a.Addr, h), isUnwatched)
 	})
 }
 

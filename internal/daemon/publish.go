@@ -30,7 +30,7 @@ func (d *Daemon) lookLast(ctx context.Context) {
 	defer cancel()
 	d.cfg.Approve = false
 	s, known := d.clusters.sessions()
-	o := d.observe(ctx, s)
+	o := d.planner.complete(d.observe(ctx, s))
 	switch problems := o.problems(); {
 	case known && ctx.Err() == nil:
 		d.publish(o, o.verdicts(), problems)
@@ -54,7 +54,7 @@ func (o observation) state(s snapshot.Snapshot) publish.State {
 }
 
 // audit tells of an event about a CSR. The message replaces the verdict's, unless it is empty.
-func (a *approvals) audit(event string, o observation, j judged, message string) {
+func (a *approvals) audit(event string, o observation, j *judged, message string) {
 	if !a.publisher.WantsAudit() {
 		return
 	}

@@ -103,7 +103,8 @@ func (in *install) snapshot() snapshot.Snapshot {
 	// The records are changed in place, as no source does.
 	in.daemon.judge.now = joined{}
 	in.daemon.judge.decide(&o, in.csrs)
-	o.plans = o.plan()
+	o.patching = true
+	o = new(planner).complete(o)
 	return in.daemon.viewer.snapshot(o, snapshot.WithChecks(o.verdicts()), o.problems())
 }
 

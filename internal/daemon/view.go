@@ -31,7 +31,7 @@ func View(ctx context.Context, cfg config.Config, show func(snapshot.Snapshot) b
 	d := New(cfg, nil)
 	defer d.connect(ctx)()
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
-		o := d.observe(ctx, s)
+		o := d.planner.complete(d.observe(ctx, s))
 		return viewPace, ctx.Err() == nil && show(d.viewer.snapshot(o, snapshot.WithChecks(o.verdicts()), o.problems()))
 	})
 	return ctx.Err()

@@ -17,6 +17,10 @@ const linger = 500 * time.Millisecond
 type work struct {
 	// unfinished is set if time ran out with work left.
 	unfinished bool
+	// started counts the writes that were begun in time.
+	started int
+	// postponed is set if some have to wait for a while.
+	postponed bool
 	// overtaken is set if an object had changed since it was read.
 	overtaken bool
 	failures  []string
@@ -26,6 +30,8 @@ type work struct {
 
 func (w *work) add(more work) {
 	w.unfinished = w.unfinished || more.unfinished
+	w.started += more.started
+	w.postponed = w.postponed || more.postponed
 	w.overtaken = w.overtaken || more.overtaken
 	w.failures = append(w.failures, more.failures...)
 	w.unheard = append(w.unheard, more.unheard...)
@@ -33,6 +39,9 @@ func (w *work) add(more work) {
 
 // inParallel starts no work after the deadline, or after ctx has ended.
 func inParallel[T any](ctx context.Context, items []T, deadline time.Time, do func(context.Context, T) work) work {
+	if len(items) == 0 {
+		return work{}
+	}
 	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(linger, cancel) })()
@@ -45,6 +54,7 @@ func inParallel[T any](ctx context.Context, items []T, deadline time.Time, do fu
 				results[i].unfinished = true
 			} else {
 				results[i] = do(lingering, item)
+				results[i].started = 1
 			}
 			return nil
 		})

@@ -46,10 +46,12 @@ type world struct {
 	// awayErr is why the API server is away, and refuses has the CSRs whose approval it refuses.
 	awayErr error
 	refuses map[string]bool
-	// readDelay and writeDelay are how long the API server takes.
-	readDelay, writeDelay time.Duration
-	approved              map[string]time.Time
-	reasons               map[string]approver.Reason
+	// These are how long the API server takes.
+	readDelay, writeDelay, patchDelay time.Duration
+	approved                          map[string]time.Time
+	reasons                           map[string]approver.Reason
+	events                            []string
+	patches                           int
 }
 
 func inWorld(t *testing.T, run func(w *world)) {
@@ -206,7 +208,9 @@ func (w *world) CachedNodes() cluster.Nodes { return w.nodes(false) }
 
 func (w *world) ReadNodes(context.Context) cluster.Nodes {
 	nodes := w.nodes(true)
-	time.Sleep(w.readDelay)
+	var delay time.Duration
+	w.quietly(func() { delay = w.readDelay })
+	time.Sleep(delay)
 	return nodes
 }
 
@@ -233,6 +237,9 @@ func (w *world) nodes(freshLeases bool) (n cluster.Nodes) {
 
 func (w *world) Objects(name string) (objects cluster.Objects) {
 	w.quietly(func() { objects = cluster.NewObjects(w.objects, name) })
+	for _, m := range objects.Input.Machines {
+		objects.Meta[m.Ref()] = cluster.Meta{Identity: cluster.Identity{UID: m.Name, Version: "1"}}
+	}
 	return objects
 }
 
@@ -250,10 +257,17 @@ func (w *world) Approve(_ context.Context, csr *cluster.CSR, _ string) (err erro
 }
 
 func (w *world) ExplainPending(_ context.Context, csr *cluster.CSR, v approver.Verdict) error {
-	w.quietly(func() { w.reasons[csr.Name] = v.Reason })
+	w.quietly(func() { w.reasons[csr.Name], w.events = v.Reason, append(w.events, v.Message) })
 	return nil
 }
 
-func (*world) Patch(context.Context, metal3.Plan, cluster.Meta) error { return nil }
+func (w *world) Patch(ctx context.Context, _ metal3.Plan, _ cluster.Meta) error {
+	w.quietly(func() { w.patches++ })
+	select {
+	case <-ctx.Done():
+	case <-time.After(w.patchDelay):
+	}
+	return nil
+}
 
 func (*world) Warn(context.Context, metal3.Ref, cluster.Meta, string, string) error { return nil }

@@ -1,0 +1,104 @@
+package daemon
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/nodevouch/nodevouch/metal3"
+)
+
+// followUps hands each pass to a loop of its own, which patches, records Events and
+// publishes. So none of those spends an approval's time. A pass that finds that loop
+// busy replaces the one that is waiting.
+type followUps struct {
+	waiting chan observation
+	pulse   pulse
+}
+
+// hand never waits. Only one goroutine may call it.
+func (f *followUps) hand(o observation) {
+	select {
+	case skipped := <-f.waiting:
+		if skipped.inventory == o.inventory {
+			o.vouched = append(o.vouched, skipped.vouched...)
+		}
+	default:
+	}
+	f.waiting <- o
+}
+
+// followUpUntil returns when ctx ends. It asks for the passes that its own work needs.
+func (d *Daemon) followUpUntil(ctx context.Context) {
+	var again <-chan time.Time
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-again:
+			d.rouse()
+		case o := <-d.followUps.waiting:
+			d.followUps.pulse.begin()
+			o = d.followUp(ctx, o)
+			if ctx.Err() == nil && (d.OnHeadline != nil || d.publisher.WantsState()) {
+				d.publishUnlessSame(o)
+			}
+			d.followUps.pulse.end()
+			again = nil
+			if pace := followUpPace(o); pace < idlePace {
+				again = time.After(pace)
+			}
+		}
+	}
+}
+
+// followUp makes the writes that no node waits for.
+func (d *Daemon) followUp(ctx context.Context, o observation) observation {
+	o = d.planner.complete(o)
+	o.add(d.patches.apply(ctx, o.machines, o))
+	o.add(d.events.explain(ctx, o))
+	return o
+}
+
+// planner keeps the plans for as long as what they were made of holds.
+type planner struct {
+	from  metal3.Input
+	plans []metal3.Plan
+}
+
+// complete adds the plans, if any can be made.
+func (p *planner) complete(o observation) observation {
+	if !o.patching || o.nodes.Evidence.NodesErr != nil || o.objects.Err != nil {
+		return o
+	}
+	in := o.objects.Input
+	in.Inventory, in.Vouched = o.inventory, o.vouched
+	if in.Inventory != p.from.Inventory || !reflect.DeepEqual(in, p.from) {
+		p.from, p.plans = in, append([]metal3.Plan{}, metal3.Plans(in)...)
+	}
+	o.plans = p.plans
+	return o
+}
+
+// largeLab is the most hosts and CSRs whose snapshot costs next to nothing.
+const largeLab = 200
+
+// shown is the last pass that was published, and when that was.
+type shown struct {
+	observation
+	at time.Time
+}
+
+// publishUnlessSame makes a large lab's snapshot only once in idlePace, while it
+// has nothing new but the time and the heartbeats.
+func (d *Daemon) publishUnlessSame(o observation) {
+	last := d.shown
+	isSame := o.inventory == last.inventory && slices.Equal(o.problems(), last.problems()) &&
+		slices.EqualFunc(o.csrs, last.csrs, (*judged).showsAs) &&
+		reflect.DeepEqual(o.nodes.States, last.nodes.States) && reflect.DeepEqual(o.objects.Input, last.objects.Input)
+	if isSame && len(o.inventory.Hosts())+len(o.csrs) > largeLab && time.Since(last.at) < idlePace {
+		return
+	}
+	d.publish(o, o.verdicts(), o.problems())
+	d.shown = shown{o, time.Now()}
+}
