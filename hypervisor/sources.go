@@ -28,7 +28,11 @@ type Settings struct {
 }
 
 // Sources looks at several sources at once. Its methods must not be called at the same time.
-type Sources struct{ all []*tracked }
+type Sources struct {
+	all []*tracked
+	// looked tells Watch that a look has ended.
+	looked chan struct{}
+}
 
 // source is a hypervisor or a file. Look returns soon after ctx ends.
 type source interface {
@@ -39,7 +43,7 @@ type source interface {
 // Open returns the sources, and reads none of them yet. A URI that [NewLibvirt]
 // refuses is a source that never answers.
 func Open(settings Settings) *Sources {
-	s := &Sources{}
+	s := &Sources{looked: make(chan struct{}, 1)}
 	opened := map[string]bool{}
 	for _, uri := range settings.Libvirt {
 		daemon, err := NewLibvirt(uri)
@@ -72,6 +76,7 @@ func (s *Sources) Look(ctx context.Context) (records []inventory.Records, asked 
 		asked = time.Now()
 		records, _ = s.ask(ctx)
 	}
+	nudge(s.looked)
 	return records, asked
 }
 

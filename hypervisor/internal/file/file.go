@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -33,7 +34,8 @@ type File struct {
 	kind inventory.SourceKind
 	read func(string) (dhcp.File, error)
 
-	latest *reading
+	latest  *reading
+	watched atomic.Pointer[[]string]
 	// underWay delivers a read that the last look gave up on.
 	underWay chan *reading
 	memory   memory
@@ -182,6 +184,7 @@ func (f *File) refresh(last *reading) *reading {
 	r := &reading{at: at, records: convertFile(f.path, file), warnings: file.Warnings, torn: file.Torn, err: err}
 	r.paths = append(file.Paths, f.path)
 	r.stamps = stampsOf(r.paths)
+	f.watched.Store(new(spellingsOf(r.paths)))
 	for _, s := range r.stamps {
 		if s.modified.After(r.changed) {
 			r.changed = s.modified

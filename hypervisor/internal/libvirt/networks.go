@@ -3,6 +3,7 @@ package libvirt
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -69,4 +70,15 @@ func (l *Libvirt) readNetwork(handle libvirt.Network, active bool, seen networkC
 func isGone(err error) bool {
 	refusal, ok := errors.AsType[libvirt.Error](err)
 	return ok && refusal.Code == uint32(libvirt.ErrNoNetwork)
+}
+
+// leaseDir is where libvirt on this machine keeps the leases, in a file for each bridge.
+var leaseDir = "/var/lib/libvirt/dnsmasq"
+
+// Watched returns a pattern for the files that change with the leases, if they are on this machine.
+func Watched(l *Libvirt) []string {
+	if l.endpoint.sockets == nil {
+		return nil
+	}
+	return []string{filepath.Join(leaseDir, "*.status")}
 }
