@@ -19,7 +19,7 @@ const shellPort = "2323"
 
 // systemdTree is what a guest takes from this machine, besides libraries.
 var (
-	systemdPrograms = []string{"bash", "busybox", "sudo", "setpriv", "timeout", "systemctl", "journalctl"}
+	systemdPrograms = []string{"bash", "busybox", "sudo", "setpriv", "getent", "timeout", "systemctl", "journalctl"}
 	systemdTree     = []string{
 		"/lib/systemd/systemd", "/lib/systemd/systemd-executor", "/lib/systemd/systemd-journald",
 		"/lib/systemd/systemd-shutdown",
