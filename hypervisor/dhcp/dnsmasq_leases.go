@@ -9,9 +9,8 @@ import (
 const earliestExpiry = 1_000_000_000
 
 func (r *reader) dnsmasqLeases(src source) {
-	whole, rest := src.wholeLines()
 	warnedOfClock := false
-	for at, line := range whole.lines() {
+	for at, line := range r.dropCutLine(src).lines() {
 		if dnsmasqExtra.MatchString(line) {
 			continue
 		}
@@ -23,9 +22,15 @@ func (r *reader) dnsmasqLeases(src source) {
 		}
 		r.addLease(at, l)
 	}
+}
+
+// dropCutLine is for the lease files that are written anew at each change.
+func (r *reader) dropCutLine(src source) source {
+	whole, rest := src.wholeLines()
 	if rest != "" {
 		r.tear(src.lastLine(), "the last line has no newline, so it may be cut off")
 	}
+	return whole
 }
 
 // dnsmasqExtra matches the lines of a lease file that are not leases.

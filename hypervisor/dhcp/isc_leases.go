@@ -36,8 +36,10 @@ func (r *reader) iscJournal(src source) {
 // iscBinding is the content of a lease or iaaddr block.
 type iscBinding struct {
 	leaseFields
-	clientID        []byte
-	active, hasEnds bool
+	clientID []byte
+	hasEnds  bool
+	// state is empty if the record says nothing of one, as OpenBSD's do.
+	state string
 	// at is the line of the fault, if there is one.
 	at position
 }
@@ -62,8 +64,10 @@ func (b *iscBinding) read(st iscStatement) {
 		b.fault = iscBrokenWhy
 	case st.ending == iscOpen:
 	case keyword == "binding":
-		b.active = st.word(2) == "active"
+		b.state = st.word(2)
 		ok = n == 3
+	case keyword == "abandoned", st.word(1) == "binding" && b.state == "":
+		b.state = keyword
 	case keyword == "ends":
 		b.Expiry, ok = parseISCDate(st)
 		b.hasEnds = true
@@ -89,7 +93,7 @@ func (j *iscJournal) put(b iscBinding) {
 	}
 	b.setID(b.clientID)
 	// dhcpd takes a lease without an ends statement for long past.
-	j.leases.put(b.Addr, b.Lease, b.active && b.hasEnds)
+	j.leases.put(b.Addr, b.Lease, b.hasEnds && (b.state == "active" || b.state == ""))
 }
 
 func parseISCDate(st iscStatement) (time.Time, bool) {
@@ -98,7 +102,7 @@ func parseISCDate(st iscStatement) (time.Time, bool) {
 		return time.Time{}, true
 	case n == 3 && st.word(1) == "epoch":
 		return parseUnixTime(st.word(2))
-	case n == 4:
+	case n == 4, n == 5 && st.word(4) == "utc":
 		t, err := time.Parse("2006/1/2 15:4:5", st.word(2)+" "+st.word(3))
 		// The year 1 would be the zero time, and so never end.
 		return t, err == nil && t.Unix() >= 0

@@ -1,7 +1,6 @@
 package dhcp
 
 import (
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -160,7 +159,7 @@ func (e *keaReservation) parse() (Reservation, error) {
 		return res, errors.New("a reservation needs exactly one of hw-address, duid, client-id, circuit-id and flex-id")
 	}
 	for kind, text := range identifiers {
-		switch id, ok := parseKeaID(strings.TrimSpace(string(text))); {
+		switch id, ok := parseID(strings.TrimSpace(string(text))); {
 		case !ok || len(id) == 0:
 			return res, fmt.Errorf("%s is neither hex nor text in single quotes", kind)
 		case kind != "hw-address":
@@ -172,19 +171,6 @@ func (e *keaReservation) parse() (Reservation, error) {
 		}
 	}
 	return res, nil
-}
-
-// parseKeaID takes 'text', or hex with colons, with spaces or in one run.
-func parseKeaID(s string) ([]byte, bool) {
-	if len(s) >= 2 && s[0] == '\'' && s[len(s)-1] == '\'' {
-		return []byte(s[1 : len(s)-1]), true
-	}
-	if strings.ContainsAny(s, ":- ") {
-		return parseHex(strings.ReplaceAll(s, " ", ":"))
-	}
-	s = strings.TrimPrefix(strings.ToLower(s), "0x")
-	id, err := hex.DecodeString(strings.Repeat("0", len(s)%2) + s)
-	return id, err == nil
 }
 
 func (s *keaServer) finish() {

@@ -13,9 +13,10 @@ import (
 
 const maxWarnings = 20
 
-// ReadLeases reads a lease file of dnsmasq, libvirt, ISC dhcpd or Kea, which it
-// tells apart by content. Hosts that were added to ISC dhcpd through OMAPI live
-// in its lease file and come out as Reservations. With an error, only Paths is set.
+// ReadLeases reads a lease file of dnsmasq, libvirt, Kea, odhcpd, or ISC's or
+// OpenBSD's dhcpd, which it tells apart by content. Hosts that were added to ISC
+// dhcpd through OMAPI live in its lease file and come out as Reservations. With
+// an error, only Paths is set.
 func ReadLeases(path string) (File, error) {
 	return readLeases(hostFS{}, path)
 }
@@ -113,6 +114,8 @@ func (r *reader) leaseFile(path string) (rotates bool) {
 		r.dnsmasqLeases(src)
 	case libvirtStatus:
 		r.libvirtStatus(src)
+	case odhcpdLeases:
+		r.odhcpdLeases(src)
 	case iscLeases:
 		r.iscJournal(src)
 	case unknownFormat:

@@ -17,6 +17,7 @@ const (
 	libvirtStatus format = "libvirt status"
 	iscLeases     format = "ISC dhcpd leases"
 	keaLeases     format = "Kea leases"
+	odhcpdLeases  format = "odhcpd leases"
 
 	dnsmasqConfig    format = "dnsmasq configuration"
 	dnsmasqHostsfile format = "dnsmasq hostsfile"
@@ -27,7 +28,7 @@ const (
 )
 
 var (
-	leaseFormats       = []format{dnsmasqLeases, libvirtStatus, iscLeases, keaLeases}
+	leaseFormats       = []format{dnsmasqLeases, libvirtStatus, iscLeases, keaLeases, odhcpdLeases}
 	reservationFormats = []format{dnsmasqConfig, dnsmasqHostsfile, iscConfig, keaConfig, ethersFile, hostsFile}
 )
 
@@ -41,7 +42,10 @@ const (
 // recognise tries the formats with the firmest marks first, so that a guest's
 // text inside a lease file cannot pass it off as something else.
 func recognise(src source) format {
+	byLines := recogniseLines(src)
 	switch {
+	case (byLines == hostsFile || onlyComments(src)) && isOdhcpdLeases(src):
+		return odhcpdLeases
 	case onlyComments(src):
 		return noContent
 	case isKeaLeases(src):
@@ -50,12 +54,10 @@ func recognise(src source) format {
 		return libvirtStatus
 	case isKeaConfig(src):
 		return keaConfig
+	case byLines == dnsmasqLeases:
+		return byLines
 	}
-	byLines := recogniseLines(src)
-	if byLines != dnsmasqLeases {
-		return cmp.Or(recogniseISC(src), byLines)
-	}
-	return byLines
+	return cmp.Or(recogniseISC(src), byLines)
 }
 
 func onlyComments(src source) bool {

@@ -1,6 +1,7 @@
 package dhcp
 
 import (
+	"encoding/hex"
 	"net"
 	"net/netip"
 	"regexp"
@@ -34,6 +35,19 @@ func parseHex(s string) ([]byte, bool) {
 		b = append(b, byte(n))
 	}
 	return b, true
+}
+
+// parseID takes 'text', or hex with colons, with spaces or in one run.
+func parseID(s string) ([]byte, bool) {
+	if len(s) >= 2 && s[0] == '\'' && s[len(s)-1] == '\'' {
+		return []byte(s[1 : len(s)-1]), true
+	}
+	if strings.ContainsAny(s, ":- ") {
+		return parseHex(strings.ReplaceAll(s, " ", ":"))
+	}
+	s = strings.TrimPrefix(strings.ToLower(s), "0x")
+	id, err := hex.DecodeString(strings.Repeat("0", len(s)%2) + s)
+	return id, err == nil
 }
 
 func formatHex(b []byte) string { return net.HardwareAddr(b).String() }
