@@ -13,7 +13,7 @@ type File struct {
 	Format       string
 	Leases       []Lease
 	Reservations []Reservation
-	// Names are the entries of a hosts file, and DNS entries in a configuration.
+	// Names are the entries of a hosts or zone file, and DNS entries in a configuration.
 	Names []Name
 	// DNSDomain is set if the configuration names exactly one.
 	DNSDomain string
@@ -53,6 +53,8 @@ type Reservation struct {
 	// Name is as the file has it, or empty.
 	Name  string
 	Addrs []netip.Addr
+	// AddrNames are DNS names that the server looks up for further addresses.
+	AddrNames []string
 }
 
 // Name gives a name an address.

@@ -2,6 +2,7 @@ package dhcp
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/netip"
 	"slices"
@@ -107,21 +108,25 @@ func (r *reader) dnsmasqOption(at position, line string) error {
 		r.dnsmasq.addRange(fields)
 	case "host-record":
 		return r.hostRecord(fields)
+	case "address":
+		return r.addressOption(fields[0])
+	case "ptr-record":
+		return r.ptrRecord(fields)
 	case "domain":
 		r.addDomain(fields[0])
 	case "read-ethers":
-		return r.readEthers(at)
+		return r.includeAll(at, name, ethersPath, ethersFile, nil)
 	case "conf-file":
 		// Without a value, it only keeps dnsmasq from reading its default file.
 		if fields[0] != "" {
 			r.include(at, includePath(at, fields[0]), r.lineParser(dnsmasqConfig))
 		}
 	case "conf-dir":
-		return r.includeAll(at, fields[0], dnsmasqConfig, fields[1:])
+		return r.includeAll(at, name, fields[0], dnsmasqConfig, fields[1:])
 	case "dhcp-hostsfile", "dhcp-hostsdir":
-		return r.includeAll(at, strings.Join(fields, ","), dnsmasqHostsfile, nil)
+		return r.includeAll(at, name, strings.Join(fields, ","), dnsmasqHostsfile, nil)
 	case "addn-hosts", "hostsdir":
-		return r.includeAll(at, strings.Join(fields, ","), hostsFile, nil)
+		return r.includeAll(at, name, strings.Join(fields, ","), hostsFile, nil)
 	case "conf-script":
 		return errors.New("conf-script is not run, so what it prints is missing")
 	}
@@ -129,7 +134,7 @@ func (r *reader) dnsmasqOption(at position, line string) error {
 }
 
 // includeAll takes a file or a directory.
-func (r *reader) includeAll(at position, name string, as format, filters []string) error {
+func (r *reader) includeAll(at position, option, name string, as format, filters []string) error {
 	if name == "" {
 		return errors.New("the option names no file")
 	}
@@ -138,6 +143,11 @@ func (r *reader) includeAll(at position, name string, as format, filters []strin
 		paths = slices.DeleteFunc(r.list(paths[0]), func(path string) bool { return !passes(path, filters) })
 	}
 	for _, path := range paths {
+		// dnsmasq goes on without any file but a part of its configuration.
+		if _, err := r.load(path); as != dnsmasqConfig && errors.Is(err, fs.ErrNotExist) {
+			r.warn(at, fmt.Sprintf("%s is set, but %q does not exist", option, path))
+			continue
+		}
 		r.include(at, path, r.lineParser(as))
 	}
 	return nil
@@ -159,16 +169,6 @@ func passes(path string, filters []string) bool {
 	return matched || !asked
 }
 
-// readEthers takes a missing file lightly: most systems have none, and the
-// configuration does not name it.
-func (r *reader) readEthers(at position) error {
-	if _, err := r.load(ethersPath); errors.Is(err, fs.ErrNotExist) {
-		return errors.New("read-ethers is set, but " + ethersPath + " does not exist")
-	}
-	r.include(at, ethersPath, r.lineParser(ethersFile))
-	return nil
-}
-
 func (r *reader) hostRecord(fields []string) error {
 	// dnsmasq keeps one address of each family.
 	var v4, v6 netip.Addr
@@ -179,7 +179,7 @@ func (r *reader) hostRecord(fields []string) error {
 			v4 = addr
 		case isAddr:
 			v6 = addr
-		case validName(field):
+		case validName(strings.TrimPrefix(field, "*.")):
 			names = append(names, field)
 		case field != "" && !allOf(field, decimalDigits):
 			return errors.New("a field of host-record is not a name, an address or a TTL")
@@ -188,9 +188,33 @@ func (r *reader) hostRecord(fields []string) error {
 	if len(names) == 0 || !v4.IsValid() && !v6.IsValid() {
 		return errors.New("host-record needs a name and an address")
 	}
-	for _, name := range names {
-		r.addName(name, v4)
-		r.addName(name, v6)
+	return r.addNames(names, v4, v6)
+}
+
+// addressOption reads "/NAME/.../ADDRESS". That dnsmasq answers for all that
+// lies under each name too makes none of that a host's name.
+func (r *reader) addressOption(value string) error {
+	parts := strings.Split(value, "/")
+	target := parts[len(parts)-1]
+	addr, ok := parseAddr(target)
+	switch {
+	case target == "", target == "#", addr.IsLoopback():
+		return nil // The names are blocked.
+	case !ok || len(parts) < 3 || parts[0] != "":
+		return errors.New("want address=/NAME/ADDRESS")
+	}
+	for _, name := range parts[1 : len(parts)-1] {
+		if validName(name) {
+			r.addName(name, addr)
+		}
+	}
+	return nil
+}
+
+func (r *reader) ptrRecord(fields []string) error {
+	// PTR records also serve to list services.
+	if addr := parseReverseName(fields[0]); addr.IsValid() {
+		return r.addNames(fields[1:], addr)
 	}
 	return nil
 }

@@ -35,7 +35,14 @@ type fileSystem interface {
 type hostFS struct{}
 
 func (hostFS) Stat(path string) (fs.FileInfo, error) { return os.Stat(path) }
-func (hostFS) Resolve(path string) (string, error)   { return filepath.EvalSymlinks(path) }
+
+func (hostFS) Resolve(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
 
 // Open does not block even if a FIFO has taken the file's place since Stat.
 func (hostFS) Open(path string) (fs.File, error) {

@@ -115,6 +115,14 @@ func FuzzKeaConfig(f *testing.F) {
 	fuzzParser(f, keaConfig, (*reader).keaConfig, `<?include "d/inc"?>`)
 }
 
+func FuzzZoneFile(f *testing.F) {
+	fuzzParser(f, zoneFile, (*reader).zone, lines("$ORIGIN a.", "$INCLUDE d/inc b", "$GENERATE 1-2 c$ A 192.0.2.$"))
+}
+
+func FuzzOdhcpdLeases(f *testing.F) {
+	fuzzParser(f, odhcpdLeases, (*reader).odhcpdLeases, lines("# lan 525400aa0001 ipv4 a -1 1 32 192.0.2.1/32"))
+}
+
 func FuzzRecognise(f *testing.F) {
 	for name := range sampleFormats {
 		_, text := loadSample(f, name)

@@ -102,7 +102,7 @@ func records(file File) []string {
 	}
 	for _, r := range file.Reservations {
 		add("host", strings.Join(r.MACs, " "), labelled("id", r.DUID), labelled("name", r.Name),
-			strings.Trim(fmt.Sprint(r.Addrs), "[]"))
+			strings.Trim(fmt.Sprint(r.Addrs), "[]"), labelled("at", strings.Join(r.AddrNames, ",")))
 	}
 	for _, n := range file.Names {
 		add("name", n.Name, n.Addr.String())

@@ -3,7 +3,6 @@ package dhcp
 import (
 	"errors"
 	"net/netip"
-	"slices"
 	"strings"
 )
 
@@ -21,18 +20,14 @@ func (r *reader) hostsLine(line string) error {
 	if !ok {
 		return errors.New("the first field is not an IP address")
 	}
-	if slices.ContainsFunc(fields[1:], func(name string) bool { return !validName(name) }) {
-		return errors.New("a name is not a valid host name")
-	}
-	for _, name := range fields[1:] {
-		r.addName(name, addr)
-	}
-	return nil
+	return r.addNames(fields[1:], addr)
 }
 
 func judgeHostsLine(line string) (good, resembles bool) {
-	first := strings.Fields(line)[0]
-	return new(reader).hostsLine(line) == nil, strings.Count(first, ".") == 3 && allOf(first, decimalDigits+".")
+	fields := fieldsBeforeComment(line)
+	_, isAddr := parseAddr(fields[0])
+	good = isAddr && len(fields) > 1 && validName(fields[1])
+	return good, strings.Count(fields[0], ".") == 3 && allOf(fields[0], decimalDigits+".")
 }
 
 func (r *reader) ethersLine(line string) error {

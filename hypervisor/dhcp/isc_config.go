@@ -48,7 +48,7 @@ func (c *iscHosts) statement(p *iscParser, in iscPlace, st iscStatement) {
 		p.skip(st)
 	case st.is(iscOpen, "host", 2):
 		c.host(p, in, st)
-	case st.opens("group", "subnet", "subnet6", "shared-network"):
+	case st.opens("group", "subnet", "subnet6", "shared-network", "pool", "pool6"):
 		inner := iscPlace{scope: &iscScope{parent: in.scope}}
 		p.block(false, func(st iscStatement) { c.statement(p, inner, st) })
 	case st.is(iscSimple, "option", 3) && st.word(1) == "domain-name":
@@ -65,7 +65,7 @@ func (c *iscHosts) statement(p *iscParser, in iscPlace, st iscStatement) {
 	}
 }
 
-// otherBlock skips a class, a pool, a key, a condition or a mistyped block.
+// otherBlock skips a class, a key, a condition or a mistyped block.
 func (c *iscHosts) otherBlock(p *iscParser) {
 	p.block(false, func(st iscStatement) {
 		switch {

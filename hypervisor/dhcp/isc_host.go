@@ -91,8 +91,10 @@ func (h *iscHost) read(r *reader, st iscStatement) {
 		for _, word := range st.words[1:] {
 			if addr, ok := parseAddr(word.text); ok {
 				h.Addrs = append(h.Addrs, addr)
+			} else if validName(word.text) {
+				h.AddrNames = append(h.AddrNames, word.value())
 			} else if word.text != "," {
-				r.warn(st.at, "a "+keyword+" that is not an IP address is left out; names are not looked up")
+				r.warn(st.at, "a "+keyword+" that is neither an IP address nor a name is left out")
 			}
 		}
 	case keyword == "uid":

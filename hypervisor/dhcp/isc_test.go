@@ -88,6 +88,11 @@ func TestISCConfig(t *testing.T) {
 			text:   `option domain-name "Lab.Example."; subnet6 2001:db8::/64 { range6 2001:db8::/120; }`,
 			domain: "lab.example",
 		},
+		{
+			name: "pools", want: []string{bare + " name=a", bare},
+			text: "subnet 192.0.2.0 netmask 255.255.255.0 { pool { use-host-decl-names on; deny unknown-clients;" +
+				host("a", "") + "} } subnet6 2001:db8::/64 { pool6 {" + host("b", "") + "} }",
+		},
 		{name: "a label is no name", text: host("a", ""), want: []string{bare}},
 		{
 			name: "scopes",
@@ -111,8 +116,8 @@ func TestISCConfig(t *testing.T) {
 				"allow booting; fixed-address 192.0.2.3;") + "}", want: []string{bare + " 192.0.2.3"},
 		},
 		{
-			name: "address list", text: host("a", "fixed-address 192.0.2.1,a.lab, 192.0.2.2;"),
-			want: []string{bare + " 192.0.2.1 192.0.2.2"}, warnings: []string{"f:1: a fixed-address that"},
+			name: "address list", text: host("a", "fixed-address 192.0.2.1,a.lab, 192.0.2.2, 192.0.2.300;"),
+			want: []string{bare + " 192.0.2.1 192.0.2.2 at=a.lab"}, warnings: []string{"f:1: a fixed-address that"},
 		},
 		{
 			name: "identifiers",

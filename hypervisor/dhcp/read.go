@@ -22,9 +22,9 @@ func ReadLeases(path string) (File, error) {
 }
 
 // ReadReservations reads a configuration of dnsmasq, ISC dhcpd or Kea with all
-// that it includes, a dhcp-hostsfile, an ethers or hosts file, or a directory of
-// such files. It refuses lease files, whose names the guests choose. With an
-// error, only Paths is set.
+// that it includes, a dhcp-hostsfile, an ethers, hosts or zone file, or a
+// directory of such files. It refuses lease files, whose names the guests choose.
+// With an error, only Paths is set.
 func ReadReservations(path string) (File, error) {
 	return readReservations(hostFS{}, path)
 }
@@ -136,6 +136,8 @@ func (r *reader) reservationFile(src source, f format) {
 		r.within(src, r.iscConfig)
 	case keaConfig:
 		r.within(src, r.keaConfig)
+	case zoneFile:
+		r.zone(src)
 	case unknownFormat:
 		r.fail(unknownFormatError(src, reservationFormats))
 	default:
@@ -215,7 +217,22 @@ func (r *reader) addDomain(domain string) {
 }
 
 func (r *reader) addName(name string, addr netip.Addr) {
-	if addr.IsValid() {
+	// Lists of blocked names give them all the unspecified address.
+	if addr.IsValid() && !addr.IsUnspecified() {
 		r.file.Names = append(r.file.Names, Name{Name: strings.Clone(name), Addr: addr})
 	}
+}
+
+// addNames skips only those of the names that are no host's, such as wildcards.
+func (r *reader) addNames(names []string, addrs ...netip.Addr) (err error) {
+	for _, name := range names {
+		if !validName(name) {
+			err = errors.New("a name that is not a valid host name is left out")
+			continue
+		}
+		for _, addr := range addrs {
+			r.addName(name, addr)
+		}
+	}
+	return err
 }

@@ -25,11 +25,14 @@ const (
 	keaConfig        format = "Kea configuration"
 	ethersFile       format = "ethers file"
 	hostsFile        format = "hosts file"
+	zoneFile         format = "zone file"
 )
 
 var (
 	leaseFormats       = []format{dnsmasqLeases, libvirtStatus, iscLeases, keaLeases, odhcpdLeases}
-	reservationFormats = []format{dnsmasqConfig, dnsmasqHostsfile, iscConfig, keaConfig, ethersFile, hostsFile}
+	reservationFormats = []format{
+		dnsmasqConfig, dnsmasqHostsfile, iscConfig, keaConfig, ethersFile, hostsFile, zoneFile,
+	}
 )
 
 const (
@@ -57,7 +60,11 @@ func recognise(src source) format {
 	case byLines == dnsmasqLeases:
 		return byLines
 	}
-	return cmp.Or(recogniseISC(src), byLines)
+	f := cmp.Or(recogniseISC(src), byLines)
+	if f == unknownFormat && isZone(src) {
+		return zoneFile
+	}
+	return f
 }
 
 func onlyComments(src source) bool {

@@ -18,6 +18,12 @@ func convertFile(path string, file dhcp.File) inventory.Network {
 		if len(r.MACs) > 0 {
 			entry.MAC, entry.OtherMACs = r.MACs[0], r.MACs[1:]
 		}
+		// The server gives it the addresses of these names, so they are its names too.
+		for _, name := range r.AddrNames {
+			named := entry
+			named.Name = name
+			n.Reservations = append(n.Reservations, named)
+		}
 		if len(r.Addrs) == 0 {
 			n.Reservations = append(n.Reservations, entry)
 		}
