@@ -15,8 +15,10 @@ type File struct {
 	Reservations []Reservation
 	// Names are the entries of a hosts or zone file, and DNS entries in a configuration.
 	Names []Name
-	// DNSDomain is set if the configuration names exactly one.
+	// DNSDomain is set if the configuration names exactly one for its networks.
 	DNSDomain string
+	// Domains are the others. An address has the first whose range holds it.
+	Domains []Domain
 	// Warnings are about lines that were skipped. Each starts with "PATH:LINE: ".
 	Warnings []string
 	// Torn is set if the file ends in the middle of something, so that records
@@ -55,10 +57,18 @@ type Reservation struct {
 	Addrs []netip.Addr
 	// AddrNames are DNS names that the server looks up for further addresses.
 	AddrNames []string
+	// DNSDomain is the one in scope for it, unless that is the file's.
+	DNSDomain string
 }
 
 // Name gives a name an address.
 type Name struct {
 	Name string
 	Addr netip.Addr
+}
+
+// Domain is the DNS domain of the addresses from First to Last.
+type Domain struct {
+	Name        string
+	First, Last netip.Addr
 }

@@ -106,6 +106,9 @@ func (r *reader) dnsmasqOption(at position, line string) error {
 		return r.dnsmasqHost(at, fields)
 	case "dhcp-range":
 		r.dnsmasq.addRange(fields)
+		r.rangeTag(at, fields)
+	case "dhcp-option", "dhcp-option-force":
+		r.dnsmasq.dhcpOption(fields)
 	case "host-record":
 		return r.hostRecord(fields)
 	case "address":
@@ -113,7 +116,7 @@ func (r *reader) dnsmasqOption(at position, line string) error {
 	case "ptr-record":
 		return r.ptrRecord(fields)
 	case "domain":
-		r.addDomain(fields[0])
+		r.domainOption(at, fields)
 	case "read-ethers":
 		return r.includeAll(at, name, ethersPath, ethersFile, nil)
 	case "conf-file":

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -25,20 +24,6 @@ type dnsmasqHost struct {
 	unusable string
 }
 
-// dnsmasqState holds bare IPv6 suffixes until every dhcp-range has been seen.
-type dnsmasqState struct {
-	pending []pendingSuffixes
-	network netip.Prefix
-	// ambiguous is set if a client may be on another network than that one.
-	ambiguous bool
-}
-
-type pendingSuffixes struct {
-	at          position
-	reservation int
-	suffixes    []netip.Addr
-}
-
 func (r *reader) dnsmasqHost(at position, fields []string) error {
 	h, err := parseDnsmasqHost(fields)
 	switch {
@@ -54,7 +39,7 @@ func (r *reader) dnsmasqHost(at position, fields []string) error {
 	if len(h.suffixes) > 0 {
 		r.dnsmasq.pending = append(r.dnsmasq.pending, pendingSuffixes{at, len(r.file.Reservations), h.suffixes})
 	}
-	r.file.Reservations = append(r.file.Reservations, h.Reservation)
+	r.addReservation(h.Reservation, r.dnsmasq.scopeOf(fields))
 	if h.wideBlock {
 		return fmt.Errorf("an IPv6 block wider than /%d is left out", minBlockBits)
 	}
@@ -196,43 +181,4 @@ func resemblesMAC(s string) bool {
 	}
 	separators := strings.Count(s, ":") + strings.Count(s, "-")
 	return separators >= 4 && len(s) <= 3*separators+2 && !strings.Contains(s, "::") && allOf(s, hexDigits+":-*")
-}
-
-func (s *dnsmasqState) addRange(fields []string) {
-	var start netip.Addr
-	bits, sawBits := 64, false
-	for _, field := range fields {
-		if addr, ok := parseAddr(field); ok && !start.IsValid() {
-			start = addr
-		}
-		// The first number is the prefix length, if it can be one; a lease time follows.
-		if n, err := strconv.Atoi(field); err == nil && !sawBits && n <= 128 {
-			bits, sawBits = n, true
-		}
-	}
-	if !start.Is6() {
-		return
-	}
-	// A range that is itself a suffix takes its network from an interface.
-	network := netip.PrefixFrom(start, 64).Masked()
-	if bits != 64 || isSuffix(start) || s.network.IsValid() && s.network != network {
-		s.ambiguous = true
-	}
-	s.network = network
-}
-
-func (r *reader) completeSuffixes() {
-	s := r.dnsmasq
-	for _, p := range s.pending {
-		if s.ambiguous || !s.network.IsValid() {
-			r.warn(p.at, "a bare IPv6 suffix is left out: it takes exactly one /64 dhcp-range network to complete it")
-			continue
-		}
-		res := &r.file.Reservations[p.reservation]
-		for _, suffix := range p.suffixes {
-			addr, low := s.network.Addr().As16(), suffix.As16()
-			copy(addr[8:], low[8:])
-			res.Addrs = append(res.Addrs, netip.AddrFrom16(addr))
-		}
-	}
 }

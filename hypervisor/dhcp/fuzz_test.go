@@ -71,6 +71,7 @@ func fuzzParser(f *testing.F, as format, parse func(*reader, source), seeds ...s
 			r.within(src, func(src source) { parse(r, src) })
 		}
 		r.completeSuffixes()
+		r.settleDomains()
 		file, err := r.result()
 		checkInvariants(t, file, err)
 		if len(r.open) > 0 {

@@ -1,6 +1,6 @@
 package dhcp
 
-import "strings"
+import "net/netip"
 
 // iscHosts gathers the hosts of dhcpd.conf and its includes.
 type iscHosts struct {
@@ -23,7 +23,7 @@ func (r *reader) iscConfig(src source) {
 	c.file(src, iscPlace{scope: &iscScope{}}, 0)
 	for _, h := range c.hosts {
 		if res, ok := h.reservation(r); ok {
-			r.file.Reservations = append(r.file.Reservations, res)
+			r.addReservation(res, &h.scope.dns)
 		}
 	}
 }
@@ -49,10 +49,15 @@ func (c *iscHosts) statement(p *iscParser, in iscPlace, st iscStatement) {
 	case st.is(iscOpen, "host", 2):
 		c.host(p, in, st)
 	case st.opens("group", "subnet", "subnet6", "shared-network", "pool", "pool6"):
-		inner := iscPlace{scope: &iscScope{parent: in.scope}}
+		inner := iscPlace{scope: in.scope.child(st.opens("pool", "pool6"))}
+		if st.opens("subnet", "subnet6") {
+			c.r.domains.addSubnet(st.at, iscSubnet(st), &inner.scope.dns)
+		}
 		p.block(false, func(st iscStatement) { c.statement(p, inner, st) })
-	case st.is(iscSimple, "option", 3) && st.word(1) == "domain-name":
-		c.r.addDomain(strings.TrimSpace(st.words[2].value()))
+	case st.is(iscSimple, "range", 3) && in.scope.narrow:
+		first, _ := parseAddr(st.word(1))
+		last, _ := parseAddr(st.word(2))
+		c.r.domains.addRange(st.at, first, last, &in.scope.dns)
 	case st.ending == iscBroken:
 		c.r.warn(st.at, iscBrokenWhy)
 	case keyword == "host", keyword == "include":
@@ -63,6 +68,14 @@ func (c *iscHosts) statement(p *iscParser, in iscPlace, st iscStatement) {
 	default:
 		in.scope.read(c.r, st)
 	}
+}
+
+// iscSubnet reads "subnet6 PREFIX" or "subnet ADDRESS netmask MASK".
+func iscSubnet(st iscStatement) netip.Prefix {
+	if prefix, err := netip.ParsePrefix(st.word(1)); err == nil {
+		return prefix
+	}
+	return withMask(st.word(1), st.word(3))
 }
 
 // otherBlock skips a class, a key, a condition or a mistyped block.
@@ -80,7 +93,7 @@ func (c *iscHosts) otherBlock(p *iscParser) {
 
 func (c *iscHosts) host(p *iscParser, in iscPlace, head iscStatement) {
 	h := newISCHost(head, in.scope)
-	inner := iscPlace{scope: &h.scope, host: h}
+	inner := iscPlace{scope: h.scope, host: h}
 	if p.block(true, func(st iscStatement) { c.statement(p, inner, st) }) {
 		c.hosts = append(c.hosts, h)
 	} else if p.again {

@@ -18,13 +18,21 @@ type iscParameters struct {
 type iscScope struct {
 	iscParameters
 	parent *iscScope
+	dns    domainScope
+	// narrow is set in a host or a pool.
+	narrow bool
+}
+
+func (s *iscScope) child(narrow bool) *iscScope {
+	return &iscScope{parent: s, dns: domainScope{parent: &s.dns}, narrow: narrow || s.narrow}
 }
 
 // read takes the parameters, and ignores other statements.
 func (s *iscScope) read(r *reader, st iscStatement) {
 	keyword, subject, n := st.word(0), st.word(1), len(st.words)
 	// dhcpd writes the options of an OMAPI host as "supersede NAME = VALUE".
-	isOption := keyword == "option" || keyword == "supersede"
+	isOption := keyword == "option" || keyword == "supersede" || keyword == "send" || keyword == "default"
+	subject = strings.TrimPrefix(subject, "dhcp.")
 	switch {
 	case keyword == "use-host-decl-names":
 		s.labelIsName = subject
@@ -35,11 +43,15 @@ func (s *iscScope) read(r *reader, st iscStatement) {
 		if strings.TrimLeft(st.word(n-1), "0") == "1" {
 			s.booting = "allow"
 		}
-	case isOption && (subject == "host-name" || subject == "dhcp.host-name"):
-		if n == 3 || n == 4 && st.word(2) == "=" && st.words[3].quoted {
-			s.hostName = st.words[n-1].value()
-		} else {
-			r.warn(st.at, "a host-name that is not one plain string is left out")
+	case !isOption || subject != "host-name" && subject != "domain-name":
+	case n != 3 && (n != 4 || st.word(2) != "=" || !st.words[3].quoted):
+		r.warn(st.at, "a "+subject+" that is not one plain string is left out")
+	case subject == "host-name":
+		s.hostName = st.words[n-1].value()
+	default:
+		s.dns.domain = tidyDomain(st.words[n-1].value())
+		if !s.narrow {
+			r.domains.name(s.dns.domain)
 		}
 	}
 }
@@ -58,13 +70,13 @@ type iscHost struct {
 	Reservation
 	label string
 	at    position
-	scope iscScope
+	scope *iscScope
 	// dropped is set for a deleted host, and for one whose mistake has been reported.
 	dropped bool
 }
 
 func newISCHost(head iscStatement, parent *iscScope) *iscHost {
-	return &iscHost{label: head.words[1].value(), at: head.at, scope: iscScope{parent: parent}}
+	return &iscHost{label: head.words[1].value(), at: head.at, scope: parent.child(true)}
 }
 
 func (h *iscHost) drop(r *reader, at position, why string) {

@@ -144,7 +144,7 @@ func (j *iscJournal) association(head iscStatement) {
 }
 
 func (j *iscJournal) omapiHost(head iscStatement) {
-	h := newISCHost(head, nil)
+	h := newISCHost(head, &iscScope{})
 	closed := j.block(true, func(st iscStatement) {
 		h.read(j.r, st)
 		j.skip(st)

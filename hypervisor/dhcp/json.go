@@ -100,7 +100,7 @@ func decode[T any](d *jsonDecoder) (value *T) {
 	case wrongType != nil && wrongType.Field != "":
 		d.r.warn(at, "want another kind of value for "+wrongType.Field)
 	case wrongType != nil:
-		d.r.warn(at, "want {")
+		d.r.warn(at, "want { or [")
 	default:
 		d.err = err
 	}

@@ -1,9 +1,11 @@
 package dhcp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -34,6 +36,7 @@ type keaScope struct {
 	parent *keaScope
 	// inSubnet is "true", "false", or empty where the parent decides.
 	inSubnet string
+	dns      domainScope
 }
 
 func (s *keaScope) usesSubnetReservations() bool {
@@ -56,6 +59,8 @@ type keaEntry struct {
 	Reservation
 	at    position
 	scope *keaScope
+	// domain is from its own options.
+	domain string
 }
 
 func (r *reader) keaConfig(src source) {
@@ -77,8 +82,16 @@ func (r *reader) keaConfig(src source) {
 
 func (s *keaServer) scope(parent *keaScope) {
 	scope := &keaScope{parent: parent}
+	if parent != nil {
+		scope.dns.parent = &parent.dns
+	}
+	var suffix string
 	s.object(func(key string) {
 		switch key {
+		case "subnet":
+			at := s.at()
+			subnet, _ := netip.ParsePrefix(strings.TrimSpace(s.scalar()))
+			s.r.domains.addSubnet(at, subnet, &scope.dns)
 		case "shared-networks", "subnet4", "subnet6":
 			s.items('[', func() { s.scope(scope) })
 		case "reservations":
@@ -93,9 +106,11 @@ func (s *keaServer) scope(parent *keaScope) {
 			s.usesGlobal = s.usesGlobal || mode == "global"
 			scope.inSubnet = fmt.Sprint(mode == "all" || mode == "out-of-pool")
 		case "ddns-qualifying-suffix":
-			s.r.addDomain(s.scalar())
+			suffix = tidyDomain(s.scalar())
 		case "option-data":
-			s.items('[', s.option)
+			if options := decode[keaOptions](s.jsonDecoder); options != nil {
+				scope.dns.domain = options.domain()
+			}
 		case "hosts-database", "hosts-databases":
 			s.r.warn(s.at(), "reservations in a database are not read")
 			s.skip()
@@ -103,26 +118,44 @@ func (s *keaServer) scope(parent *keaScope) {
 			s.skip()
 		}
 	})
+	s.r.domains.name(suffix)
+	s.r.domains.name(scope.dns.domain)
+	scope.dns.domain = cmp.Or(scope.dns.domain, suffix)
 }
 
-type keaOption struct{ Name, Data scalar }
+type keaOptions []struct {
+	Name, Code, Space, Data scalar
+	CSV                     scalar `json:"csv-format"`
+}
 
-func (s *keaServer) option() {
-	if option := decode[keaOption](s.jsonDecoder); option != nil && option.Name == "domain-name" {
-		s.r.addDomain(string(option.Data))
+// text returns the value of a DHCPv4 option, which may be given by its code.
+func (options keaOptions) text(name, code scalar) string {
+	for _, o := range options {
+		if o.Name != name && (o.Name != "" || o.Code != code) || o.Space != "" && o.Space != "dhcp4" {
+			continue
+		}
+		if o.CSV != "false" {
+			return string(o.Data)
+		}
+		data, _ := parseID(string(o.Data))
+		return string(data)
 	}
+	return ""
 }
+
+func (options keaOptions) domain() string { return tidyDomain(options.text("domain-name", "15")) }
 
 type keaReservation struct {
-	HWAddress scalar   `json:"hw-address"`
-	DUID      scalar   `json:"duid"`
-	ClientID  scalar   `json:"client-id"`
-	CircuitID scalar   `json:"circuit-id"`
-	FlexID    scalar   `json:"flex-id"`
-	Hostname  string   `json:"hostname"`
-	Address   string   `json:"ip-address"`
-	Addresses []string `json:"ip-addresses"`
-	Classes   []string `json:"client-classes"`
+	HWAddress scalar     `json:"hw-address"`
+	DUID      scalar     `json:"duid"`
+	ClientID  scalar     `json:"client-id"`
+	CircuitID scalar     `json:"circuit-id"`
+	FlexID    scalar     `json:"flex-id"`
+	Hostname  string     `json:"hostname"`
+	Address   string     `json:"ip-address"`
+	Addresses []string   `json:"ip-addresses"`
+	Classes   []string   `json:"client-classes"`
+	Options   keaOptions `json:"option-data"`
 }
 
 func (s *keaServer) reservation(scope *keaScope) {
@@ -137,11 +170,11 @@ func (s *keaServer) reservation(scope *keaScope) {
 		s.r.warn(at, err.Error())
 		return
 	}
-	s.entries = append(s.entries, keaEntry{res, at, scope})
+	s.entries = append(s.entries, keaEntry{res, at, scope, entry.Options.domain()})
 }
 
 func (e *keaReservation) parse() (Reservation, error) {
-	res := Reservation{Name: strings.TrimSpace(e.Hostname)}
+	res := Reservation{Name: strings.TrimSpace(cmp.Or(e.Hostname, e.Options.text("host-name", "12")))}
 	for _, text := range append(e.Addresses, e.Address) {
 		addr, ok := parseAddr(strings.TrimSpace(text))
 		if ok && !addr.IsUnspecified() {
@@ -182,7 +215,7 @@ func (s *keaServer) finish() {
 		case !global && !e.scope.usesSubnetReservations():
 			r.warn(e.at, "Kea does not use this reservation, since reservations-in-subnet is false")
 		default:
-			r.file.Reservations = append(r.file.Reservations, e.Reservation)
+			r.addReservation(e.Reservation, &domainScope{parent: &e.scope.dns, domain: e.domain})
 		}
 	}
 }

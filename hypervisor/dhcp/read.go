@@ -54,6 +54,7 @@ func readReservations(fsys fileSystem, path string) (File, error) {
 		r.reservationFile(src, recognise(src))
 	}
 	r.completeSuffixes()
+	r.settleDomains()
 	return r.result()
 }
 
@@ -66,7 +67,7 @@ type reader struct {
 
 	// formats are those of the files that were given, rather than included.
 	formats []format
-	domains map[string]bool
+	domains domains
 	dnsmasq dnsmasqState
 
 	// These know a file by its id. open has those being parsed, outermost first.
@@ -83,7 +84,7 @@ type reader struct {
 func newReader(fsys fileSystem) *reader {
 	return &reader{
 		fsys:    fsys,
-		domains: map[string]bool{},
+		domains: domains{hosts: map[int]*domainScope{}},
 		texts:   map[string]string{},
 		parsed:  map[parsedFile]bool{},
 	}
@@ -178,11 +179,6 @@ func (r *reader) result() (File, error) {
 		r.file.Warnings = append(r.file.Warnings, more)
 	}
 	r.file.Format = strings.Join(r.formats, ", ")
-	if len(r.domains) == 1 {
-		for domain := range r.domains {
-			r.file.DNSDomain = domain
-		}
-	}
 	return r.file, nil
 }
 
@@ -208,12 +204,6 @@ func (r *reader) warn(at position, why string) {
 func (r *reader) tear(at position, why string) {
 	r.file.Torn = true
 	r.warn(at, why)
-}
-
-func (r *reader) addDomain(domain string) {
-	if validName(domain) {
-		r.domains[strings.ToLower(strings.TrimSuffix(domain, "."))] = true
-	}
 }
 
 func (r *reader) addName(name string, addr netip.Addr) {

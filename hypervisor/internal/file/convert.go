@@ -1,6 +1,8 @@
 package file
 
 import (
+	"strings"
+
 	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
@@ -15,6 +17,9 @@ func convertFile(path string, file dhcp.File) inventory.Network {
 	}
 	for _, r := range file.Reservations {
 		entry := inventory.Reservation{DUID: r.DUID, Name: r.Name}
+		if r.Name != "" && r.DNSDomain != "" && !strings.Contains(r.Name, ".") {
+			entry.Name += "." + r.DNSDomain
+		}
 		if len(r.MACs) > 0 {
 			entry.MAC, entry.OtherMACs = r.MACs[0], r.MACs[1:]
 		}
