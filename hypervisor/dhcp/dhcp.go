@@ -24,6 +24,9 @@ type File struct {
 	// Torn is set if the file ends in the middle of something, so that records
 	// may be missing. A journal's unfinished last record does not count.
 	Torn bool
+	// Unreadable is the error of an included file that this user may not open. Its
+	// server may, so records may be missing.
+	Unreadable error
 	// Paths are the files and directories on which the result depends, those
 	// that are absent too. While none of them changes, neither does the result.
 	Paths []string

@@ -95,10 +95,15 @@ func judgeDnsmasqOption(line string) (good, resembles bool) {
 	return ok && dnsmasqMark.MatchString(name) && strings.ContainsAny(line, "=-"), ok
 }
 
+var dnsmasqInclude = anyOf("read-ethers", "conf-(file|dir)", "dhcp-hosts(file|dir)", "addn-hosts", "hostsdir")
+
 func (r *reader) dnsmasqOption(at position, line string) error {
 	name, value, ok := cutDnsmasqOption(line)
 	if !ok {
 		return errors.New("not a dnsmasq option")
+	}
+	if r.fsys == nil && dnsmasqInclude.MatchString(name) {
+		return errors.New(name + " is not followed from here, so its hosts count only if given with --reservations")
 	}
 	fields := splitDnsmasq(value)
 	switch name {
@@ -143,7 +148,9 @@ func (r *reader) includeAll(at position, option, name string, as format, filters
 	}
 	paths := []string{includePath(at, name)}
 	if r.isDir(paths[0]) {
-		paths = slices.DeleteFunc(r.list(paths[0]), func(path string) bool { return !passes(path, filters) })
+		members, err := r.list(paths[0])
+		r.miss(at, err)
+		paths = slices.DeleteFunc(members, func(path string) bool { return !passes(path, filters) })
 	}
 	for _, path := range paths {
 		// dnsmasq goes on without any file but a part of its configuration.
@@ -207,7 +214,8 @@ func (r *reader) addressOption(value string) error {
 		return errors.New("want address=/NAME/ADDRESS")
 	}
 	for _, name := range parts[1 : len(parts)-1] {
-		if validName(name) {
+		// The ingress's wildcard often points at a worker, and must not cost it its address.
+		if validName(name) && !strings.HasPrefix(strings.ToLower(name), "apps.") {
 			r.addName(name, addr)
 		}
 	}

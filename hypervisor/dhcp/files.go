@@ -1,6 +1,8 @@
 package dhcp
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -111,10 +113,12 @@ func (r *reader) load(path string) (source, error) {
 
 // list returns a directory's regular files in order, without the hidden files
 // and editors' backups that dnsmasq also leaves out.
-func (r *reader) list(dir string) (paths []string) {
+func (r *reader) list(dir string) (paths []string, err error) {
 	r.dependOn(dir)
 	entries, err := fs.ReadDir(r.fsys, dir)
-	r.fail(err)
+	if err != nil {
+		return nil, err
+	}
 	id, err := r.fsys.Resolve(dir)
 	r.fail(err)
 	r.countRepeat(id, len(entries)*minRepeatCost)
@@ -130,7 +134,7 @@ func (r *reader) list(dir string) (paths []string) {
 			r.warn(position{path, 1}, "not a regular file")
 		}
 	}
-	return paths
+	return paths, nil
 }
 
 func includePath(from position, name string) string {
@@ -138,6 +142,18 @@ func includePath(from position, name string) string {
 		return name
 	}
 	return filepath.Join(filepath.Dir(from.path), name)
+}
+
+// miss takes the error of a file that the line at from leads to. Only one that
+// is closed to this user, as a file of keys is, leaves the rest in use.
+func (r *reader) miss(from position, err error) {
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		r.file.Unreadable = cmp.Or(r.file.Unreadable, err)
+		r.warn(from, err.Error())
+	case err != nil:
+		r.fail(fmt.Errorf("%s: %w", from, err))
+	}
 }
 
 // include parses a file that the line at from names.
@@ -148,7 +164,7 @@ func (r *reader) include(from position, path string, parse func(source)) {
 	src, err := r.load(path)
 	switch {
 	case err != nil:
-		r.fail(fmt.Errorf("%s: %w", from, err))
+		r.miss(from, err)
 	case slices.Contains(r.open, src.id):
 		r.fail(fmt.Errorf("%s: include cycle: %s includes itself", from, src.path))
 	case len(r.open) > maxDepth:

@@ -90,10 +90,21 @@ var keaInclude = regexp.MustCompile(`^<\?\s*include\s*"([^"\n]+)"\s*\?>$`)
 func (p *plainJSON) addAll(c *cursor) {
 	for token, at := c.nextJSON(); token != "" && p.r.err == nil; token, at = c.nextJSON() {
 		if p.includes && keaInclude.MatchString(token) {
-			p.r.include(at, includePath(at, keaInclude.FindStringSubmatch(token)[1]), p.addIncluded)
+			p.include(at, keaInclude.FindStringSubmatch(token)[1])
 		} else {
 			p.add(token, at)
 		}
+	}
+}
+
+func (p *plainJSON) include(at position, name string) {
+	read := false
+	p.r.include(at, includePath(at, name), func(src source) {
+		read = true
+		p.addIncluded(src)
+	})
+	if !read && bytes.HasSuffix(p.text, []byte(":")) {
+		p.add("null", at)
 	}
 }
 

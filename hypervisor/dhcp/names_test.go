@@ -1,6 +1,7 @@
 package dhcp
 
 import (
+	"errors"
 	"io/fs"
 	"strings"
 	"testing"
@@ -95,4 +96,52 @@ func TestFilesThatDnsmasqGoesOnWithout(t *testing.T) {
 	}
 	_, err := readReservations(newMemFS(files{"f": "conf-dir=gone"}), "f")
 	wantError(t, err, "f:1: ", "gone")
+}
+
+// closedFS lets this user open no file whose name ends in "key".
+type closedFS struct{ memFS }
+
+func (c closedFS) Open(name string) (fs.File, error) {
+	if strings.HasSuffix(name, "key") {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrPermission}
+	}
+	return c.memFS.Open(name)
+}
+
+func TestAClosedIncludeLeavesTheRest(t *testing.T) {
+	const host = "host " + mac1
+	kea := func(more string) string { return strings.Replace(includers[keaConfig].leaf, `"subnet4"`, more, 1) }
+	for text, want := range map[string]string{
+		lines(`include "key";`, includers[iscConfig].leaf):             host,
+		lines("conf-file=key", "dhcp-host="+mac1):                      host,
+		lines("conf-dir=dirkey", "dhcp-host="+mac1):                    host,
+		lines("addn-hosts=key", "dhcp-host="+mac1):                     host,
+		kea(`"lease-database": <?include "key"?>, "subnet4"`):          host,
+		kea(`<?include "key"?>, "subnet4"`):                            host,
+		lines("$ORIGIN lab.example.", "$INCLUDE key", "a A 192.0.2.1"): "name a.lab.example 192.0.2.1",
+	} {
+		got, err := readReservations(closedFS{newMemFS(files{"f": text, "key": "", "dirkey/a": ""})}, "f")
+		wantRecords(t, got, err, want)
+		if !errors.Is(got.Unreadable, fs.ErrPermission) || len(got.Warnings) != 1 {
+			t.Errorf("%q: unreadable %v, warnings %q", text, got.Unreadable, got.Warnings)
+		}
+	}
+
+	fsys := closedFS{newMemFS(files{"d/a": mac1, "d/key": "", "only/key": ""})}
+	got, err := readReservations(fsys, "d")
+	wantRecords(t, got, err, host)
+	wantError(t, got.Unreadable, "d/key")
+	for _, path := range []string{"d/key", "only"} {
+		_, err = readReservations(fsys, path)
+		wantError(t, err, "key: permission denied")
+	}
+}
+
+func TestOptionsInNoFile(t *testing.T) {
+	got, err := ParseDnsmasq("net", lines("no-ping", "addn-hosts=/etc/hosts", "address=/fig.lab/192.0.2.1",
+		"address=/apps.lab/192.0.2.1", "dhcp-host="+mac1+",yam"))
+	wantRecords(t, got, err, "host "+mac1+" name=yam", "name fig.lab 192.0.2.1")
+	if len(got.Warnings) != 1 || !strings.HasPrefix(got.Warnings[0], "net:2: addn-hosts is not followed") {
+		t.Errorf("warnings = %q", got.Warnings)
+	}
 }

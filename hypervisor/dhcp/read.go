@@ -1,6 +1,7 @@
 package dhcp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,6 +30,14 @@ func ReadReservations(path string) (File, error) {
 	return readReservations(hostFS{}, path)
 }
 
+// ParseDnsmasq reads options of dnsmasq that are in no file, one on each line. It opens
+// none of the files that they name, and warns of each. place stands for the path.
+func ParseDnsmasq(place, options string) (File, error) {
+	r := newReader(nil)
+	r.lineParser(dnsmasqConfig)(source{path: place, text: options})
+	return r.reservations()
+}
+
 func readLeases(fsys fileSystem, path string) (File, error) {
 	for attempt := 1; ; attempt++ {
 		r := newReader(fsys)
@@ -53,6 +62,11 @@ func readReservations(fsys fileSystem, path string) (File, error) {
 		r.fail(err)
 		r.reservationFile(src, recognise(src))
 	}
+	return r.reservations()
+}
+
+// reservations settles what had to wait for the last line.
+func (r *reader) reservations() (File, error) {
 	r.completeSuffixes()
 	r.settleDomains()
 	return r.result()
@@ -61,6 +75,7 @@ func readReservations(fsys fileSystem, path string) (File, error) {
 // reader gathers one File. The first error stops it: parsers check err in their
 // loops instead of handing it up through every level.
 type reader struct {
+	// fsys is nil if no file may be opened.
 	fsys fileSystem
 	file File
 	err  error
@@ -148,9 +163,11 @@ func (r *reader) reservationFile(src source, f format) {
 
 func (r *reader) reservationDir(dir string) {
 	var stray error
-	for _, path := range r.list(dir) {
+	paths, err := r.list(dir)
+	r.fail(err)
+	for _, path := range paths {
 		src, err := r.load(path)
-		r.fail(err)
+		r.miss(position{path, 1}, err)
 		if f := recognise(src); f != unknownFormat {
 			r.reservationFile(src, f)
 			continue
@@ -159,7 +176,7 @@ func (r *reader) reservationDir(dir string) {
 		stray = unknownFormatError(src, reservationFormats)
 	}
 	if len(r.formats) == 0 {
-		r.fail(stray)
+		r.fail(cmp.Or(r.file.Unreadable, stray))
 	}
 }
 

@@ -67,7 +67,7 @@ func (r *reader) zone(src source) {
 func (r *reader) zoneParser(src source, origin string) *dns.ZoneParser {
 	parser := dns.NewZoneParser(openZone(src), origin, src.id)
 	parser.SetDefaultTTL(0)
-	parser.SetIncludeFS(zoneIncludes{r})
+	parser.SetIncludeFS(zoneIncludes{r, src.path})
 	return parser
 }
 
@@ -117,14 +117,15 @@ func parseReverseName(name string) (addr netip.Addr) {
 }
 
 // zoneIncludes puts $INCLUDE under the same rules as other includes.
-type zoneIncludes struct{ r *reader }
+type zoneIncludes struct {
+	r    *reader
+	zone string
+}
 
 // Open is given an absolute path without its first slash.
 func (z zoneIncludes) Open(name string) (fs.File, error) {
 	src, err := z.r.load("/" + name)
-	if err != nil {
-		return nil, err
-	}
+	z.r.miss(position{z.zone, 1}, err)
 	z.r.countRepeat(src.id, len(src.text))
 	return openZone(src), z.r.err
 }

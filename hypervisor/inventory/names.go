@@ -113,6 +113,9 @@ func (j *joiner) formsOf(c *nameClaim) []string {
 	for _, domain := range j.dnsDomains {
 		forms = append(forms, short+"."+domain)
 	}
+	for _, domain := range j.domainsOfLease(c.fact) {
+		forms = append(forms, short+"."+domain)
+	}
 	allowed := []string{c.name}
 	// An alias in a foreign DNS domain says nothing about this lab's names.
 	if c.origin == FromDNS && !slices.Contains(forms, c.name) {
@@ -124,6 +127,20 @@ func (j *joiner) formsOf(c *nameClaim) []string {
 		}
 	}
 	return allowed
+}
+
+// domainsOfLease are those that a configuration sets for the subnet or pool of a fact's lease.
+func (j *joiner) domainsOfLease(f fact) (domains []string) {
+	if f.lease == nil {
+		return nil
+	}
+	holds := func(r DNSRange) bool { return !f.lease.Addr.Less(r.First) && !r.Last.Less(f.lease.Addr) }
+	for _, n := range j.ledgers {
+		if i := slices.IndexFunc(n.DNSRanges, holds); i >= 0 && j.sameLAN(n, f.net) {
+			domains = append(domains, n.DNSRanges[i].Name)
+		}
+	}
+	return domains
 }
 
 // settleNames gives each form of each name to the host with the strongest claim.

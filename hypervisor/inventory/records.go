@@ -46,6 +46,9 @@ type Records struct {
 	// Unsettled is why a file's records may be incomplete or out of date. They
 	// keep their hosts in the inventory, but no decision rests on them.
 	Unsettled error
+	// Partial is why a part of a reservation file cannot be read. The rest counts, but
+	// nothing does that the unread part could overrule.
+	Partial error
 	// Warnings are about the lines of a file that were skipped.
 	Warnings []string
 }
@@ -79,6 +82,8 @@ type Network struct {
 	Bridge    string
 	Active    bool
 	DNSDomain string
+	// DNSRanges are further domains. A lease has the first whose range holds its address.
+	DNSRanges []DNSRange
 	// DHCP is set if libvirt hands out addresses on it.
 	DHCP bool
 	// Gateways are the hypervisor's own addresses, each with its subnet's length.
@@ -88,6 +93,12 @@ type Network struct {
 	Leases       []Lease
 	// LeasesErr is why the leases could not be read.
 	LeasesErr error
+}
+
+// DNSRange is the DNS domain of the addresses from First to Last.
+type DNSRange struct {
+	Name        string
+	First, Last netip.Addr
 }
 
 // Reservation is a fixed DHCP entry. With neither MAC nor DUID, it goes to any

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -70,6 +71,9 @@ func (j *joiner) addLedgers(r Records) {
 		j.noteFailure(r)
 		return
 	}
+	if r.Partial != nil {
+		j.notePartial(r)
+	}
 	for _, warning := range r.Warnings {
 		j.note(Problem{Kind: SkippedLine, Source: r.Source, Sentence: warning})
 	}
@@ -103,6 +107,15 @@ func (j *joiner) noteFailure(r Records) {
 	case ReservationFile:
 		j.reservationsUnread = p.Sentence
 	}
+	j.note(p)
+}
+
+func (j *joiner) notePartial(r Records) {
+	p, _ := errors.AsType[Problem](r.Partial)
+	p.Kind, p.Source = Doubtful, r.Source
+	p.Sentence = fmt.Sprintf("no guest's name or leased address counts while a part of %s cannot be read: %v",
+		r.Source, r.Partial)
+	j.reservationsUnread, j.noGuestNames = p.Sentence, p.Sentence
 	j.note(p)
 }
 

@@ -7,7 +7,8 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-func convertFile(path string, file dhcp.File) inventory.Network {
+// Convert gives what a file holds as the network of that name.
+func Convert(path string, file dhcp.File) inventory.Network {
 	n := inventory.Network{Name: path, Active: true, DNSDomain: file.DNSDomain}
 	n.Leases = make([]inventory.Lease, len(file.Leases))
 	for i, l := range file.Leases {
@@ -35,6 +36,9 @@ func convertFile(path string, file dhcp.File) inventory.Network {
 		for _, entry.Addr = range r.Addrs {
 			n.Reservations = append(n.Reservations, entry)
 		}
+	}
+	for _, domain := range file.Domains {
+		n.DNSRanges = append(n.DNSRanges, inventory.DNSRange(domain))
 	}
 	for _, name := range file.Names {
 		n.DNS = append(n.DNS, inventory.DNSEntry(name))

@@ -45,10 +45,11 @@ type File struct {
 }
 
 type reading struct {
-	records  inventory.Network
-	warnings []string
-	torn     bool
-	err      error
+	records    inventory.Network
+	warnings   []string
+	unreadable error
+	torn       bool
+	err        error
 
 	paths  []string
 	stamps []stamp
@@ -133,6 +134,9 @@ func since(began time.Time, holds bool) time.Time {
 func (f *File) weigh(r *reading) inventory.Records {
 	f.failed = since(f.failed, r.err != nil)
 	out := inventory.Records{Kind: f.kind, Source: f.path, Warnings: r.warnings}
+	if r.unreadable != nil {
+		out.Partial = f.explain(r.unreadable)
+	}
 	known := f.memory.from != nil
 	var doubt string
 	switch {
@@ -181,7 +185,8 @@ func (f *File) refresh(last *reading) *reading {
 
 	at := time.Now()
 	file, err := f.read(f.path)
-	r := &reading{at: at, records: convertFile(f.path, file), warnings: file.Warnings, torn: file.Torn, err: err}
+	r := &reading{at: at, records: Convert(f.path, file), warnings: file.Warnings, torn: file.Torn, err: err}
+	r.unreadable = file.Unreadable
 	r.paths = append(file.Paths, f.path)
 	r.stamps = stampsOf(r.paths)
 	f.watched.Store(new(spellingsOf(r.paths)))

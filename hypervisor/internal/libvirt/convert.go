@@ -12,6 +12,8 @@ import (
 	"github.com/samber/lo"
 	"libvirt.org/go/libvirtxml"
 
+	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
+	"github.com/nodevouch/nodevouch/hypervisor/internal/file"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
@@ -48,6 +50,9 @@ func parseDomain(domainXML string) (inventory.Domain, error) {
 // network is what a network's XML says.
 type network struct {
 	inventory.Network
+	text string
+	// warnings are about its options for dnsmasq.
+	warnings []string
 	// These are the lengths of leases, where it states them. rangeTerms is by whether the family is IPv4.
 	rangeTerms map[bool]time.Duration
 	hostTerms  map[netip.Addr]time.Duration
@@ -58,7 +63,7 @@ func parseNetwork(networkXML string) (*network, error) {
 	if err := doc.Unmarshal(networkXML); err != nil {
 		return nil, err
 	}
-	n := &network{rangeTerms: map[bool]time.Duration{}, hostTerms: map[netip.Addr]time.Duration{}}
+	n := &network{text: networkXML, rangeTerms: map[bool]time.Duration{}, hostTerms: map[netip.Addr]time.Duration{}}
 	n.Name, n.Bridge, n.DNSDomain = doc.Name, lo.FromPtr(doc.Bridge).Name, lo.FromPtr(doc.Domain).Name
 	for _, ip := range doc.IPs {
 		if gateway := gatewayOf(ip); gateway.IsValid() {
@@ -79,7 +84,24 @@ func parseNetwork(networkXML string) (*network, error) {
 			n.DNS = append(n.DNS, inventory.DNSEntry{Name: strings.TrimSpace(name.Hostname), Addr: parseAddr(h.IP)})
 		}
 	}
+	n.addOptions(lo.FromPtr(doc.DnsmasqOptions).Option)
 	return n, nil
+}
+
+// addOptions reads what libvirt appends to the configuration of the network's dnsmasq.
+func (n *network) addOptions(options []libvirtxml.NetworkDnsmasqOption) {
+	lines := lo.Map(options, func(o libvirtxml.NetworkDnsmasqOption, _ int) string { return o.Value })
+	parsed, err := dhcp.ParseDnsmasq("dnsmasq:options of network "+n.Name, strings.Join(lines, "\n"))
+	if err != nil {
+		// That must not stop the other networks.
+		n.warnings = []string{err.Error()}
+		return
+	}
+	more := file.Convert(n.Name, parsed)
+	n.Reservations = append(n.Reservations, more.Reservations...)
+	n.DNS = append(n.DNS, more.DNS...)
+	n.DNSDomain = cmp.Or(n.DNSDomain, more.DNSDomain)
+	n.DNSRanges, n.warnings = more.DNSRanges, parsed.Warnings
 }
 
 func termOf(lease libvirtxml.NetworkDHCPLease) time.Duration {

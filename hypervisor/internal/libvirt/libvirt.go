@@ -166,6 +166,9 @@ func (l *Libvirt) read() (inventory.Records, error) {
 	}
 	l.strays = strayLeases(records.Networks, domains)
 	records.Domains = domains
+	for _, n := range records.Networks {
+		records.Warnings = append(records.Warnings, l.parsed[n.Name].warnings...)
+	}
 	return records, err
 }
 

@@ -110,3 +110,17 @@ func TestWhenALeaseWasTaken(t *testing.T) {
 		t.Errorf("got %s, which is to come", got)
 	}
 }
+
+func TestDnsmasqOptionsOfANetwork(t *testing.T) {
+	n, err := parseNetwork(`<network xmlns:d='http://libvirt.org/schemas/network/dnsmasq/1.0'><name>n</name><d:options>
+		<d:option value='dhcp-host=52:54:00:00:07:01,192.0.2.7,fig'/><d:option value='address=/yam.b.example/192.0.2.8'/>
+		<d:option value='domain=b.example'/><d:option value='conf-file=/dev/zero'/></d:options></network>`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = "[{52:54:00:00:07:01 []  fig 192.0.2.7}] [{yam.b.example 192.0.2.8}]b.example" +
+		"[dnsmasq:options of network n:4: conf-file is not followed"
+	if got := fmt.Sprint(n.Reservations, n.DNS, n.DNSDomain, n.warnings); !strings.HasPrefix(got, want) {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -10,7 +10,7 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// networkCache is by the text of the XML, which is read at each look and seldom changes.
+// networkCache is by name. It spares the parsing of XML that is read at each look and seldom changes.
 type networkCache map[string]*network
 
 func (l *Libvirt) networks() ([]inventory.Network, error) {
@@ -42,14 +42,14 @@ func (l *Libvirt) readNetwork(handle libvirt.Network, active bool, seen networkC
 	if err != nil {
 		return inventory.Network{}, err
 	}
-	parsed := l.parsed[text]
-	if parsed == nil {
+	parsed := l.parsed[handle.Name]
+	if parsed == nil || parsed.text != text {
 		parsed, err = parseNetwork(text)
 		if err != nil {
 			return inventory.Network{}, err
 		}
 	}
-	seen[text] = parsed
+	seen[handle.Name] = parsed
 	n := parsed.Network
 	n.Active = active
 	// A stopped network still lists its leases, though no guest can use them.
