@@ -18,7 +18,7 @@ func (r *reader) lineParser(as format) func(source) {
 			return
 		}
 		r.refuseLeases(src)
-		for at, line := range src.lines() {
+		for at, line := range r.linesOf(src) {
 			if err := r.line(at, line, as); err != nil {
 				r.warn(at, err.Error())
 			}
@@ -29,8 +29,6 @@ func (r *reader) lineParser(as format) func(source) {
 // line returns why the line, or a part of it, was skipped.
 func (r *reader) line(at position, line string, as format) error {
 	switch {
-	case r.err != nil:
-		return nil
 	case len(line) > maxLineLen:
 		return errors.New("the line is too long")
 	case as == dnsmasqConfig:
@@ -106,6 +104,7 @@ func (r *reader) dnsmasqOption(at position, line string) error {
 		return errors.New(name + " is not followed from here, so its hosts count only if given with --reservations")
 	}
 	fields := splitDnsmasq(value)
+	r.check(len(r.dnsmasq.tags), maxRecords, "tags")
 	switch name {
 	case "dhcp-host":
 		return r.dnsmasqHost(at, fields)

@@ -36,6 +36,7 @@ func (r *reader) dnsmasqHost(at position, fields []string) error {
 	case !h.keyed() && !h.addressed():
 		return errors.New("the entry has a name, but no MAC, client id or address")
 	}
+	r.countReservation(Reservation{MACs: h.MACs, Addrs: slices.Concat(h.Addrs, h.suffixes)})
 	if len(h.suffixes) > 0 {
 		r.dnsmasq.pending = append(r.dnsmasq.pending, pendingSuffixes{at, len(r.file.Reservations), h.suffixes})
 	}

@@ -10,7 +10,7 @@ const earliestExpiry = 1_000_000_000
 
 func (r *reader) dnsmasqLeases(src source) {
 	warnedOfClock := false
-	for at, line := range r.dropCutLine(src).lines() {
+	for at, line := range r.linesOf(r.dropCutLine(src)) {
 		if dnsmasqExtra.MatchString(line) {
 			continue
 		}

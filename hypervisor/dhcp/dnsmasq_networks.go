@@ -101,13 +101,13 @@ func (r *reader) rangeTag(at position, fields []string) {
 func (r *reader) addDnsmasqRange(at position, fields []string, scope *domainScope) {
 	fields = append(fields, "", "")
 	if subnet, err := netip.ParsePrefix(fields[0]); err == nil {
-		r.domains.addSubnet(at, subnet, scope)
+		r.addSubnet(at, subnet, scope)
 	} else if subnet := withMask(fields[0], fields[2]); subnet.IsValid() {
-		r.domains.addSubnet(at, subnet, scope)
+		r.addSubnet(at, subnet, scope)
 	} else {
 		first, _ := parseAddr(fields[0])
 		last, _ := parseAddr(cmp.Or(fields[1], fields[0]))
-		r.domains.addRange(at, first, last, scope)
+		r.addRange(at, first, last, scope)
 	}
 }
 

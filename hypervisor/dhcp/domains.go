@@ -63,19 +63,20 @@ func (d *domains) name(domain string) {
 }
 
 // addRange gives addresses to a scope. Of ranges that overlap, the last wins.
-func (d *domains) addRange(at position, first, last netip.Addr, scope *domainScope) {
+func (r *reader) addRange(at position, first, last netip.Addr, scope *domainScope) {
 	if first.IsValid() && last.IsValid() {
-		d.ranges = append(d.ranges, scopedRange{first, last, scope, at})
+		r.count(1)
+		r.domains.ranges = append(r.domains.ranges, scopedRange{first, last, scope, at})
 	}
 }
 
-func (d *domains) addSubnet(at position, subnet netip.Prefix, scope *domainScope) {
+func (r *reader) addSubnet(at position, subnet netip.Prefix, scope *domainScope) {
 	last := subnet.Addr().AsSlice()
 	for bit := max(subnet.Bits(), 0); bit < 8*len(last); bit++ {
 		last[bit/8] |= 0x80 >> (bit % 8)
 	}
 	lastAddr, _ := netip.AddrFromSlice(last)
-	d.addRange(at, subnet.Masked().Addr(), lastAddr, scope)
+	r.addRange(at, subnet.Masked().Addr(), lastAddr, scope)
 	for outer := scope.parent; outer != nil; outer = outer.parent {
 		outer.hasSubnets = true
 	}

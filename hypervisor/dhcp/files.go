@@ -16,16 +16,6 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const (
-	maxFileSize = 64 << 20
-	maxDepth    = 32
-
-	// Kea and ISC dhcpd parse a file each time it is included, so a few small
-	// files can stand for billions. Each repeat is charged against a budget.
-	maxRepeated   = 16 << 20
-	minRepeatCost = 1 << 10
-)
-
 // fileSystem is all that the parsers can reach. It takes the absolute and
 // dotted paths that configurations hold.
 type fileSystem interface {
@@ -51,7 +41,8 @@ func (hostFS) Open(path string) (fs.File, error) {
 	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 
-func readText(fsys fileSystem, path string) (string, error) {
+// readText refuses a file of more than room bytes.
+func readText(fsys fileSystem, path string, room int) (string, error) {
 	// Opening a device can have effects of its own, so look first.
 	info, err := fsys.Stat(path)
 	switch {
@@ -60,9 +51,10 @@ func readText(fsys fileSystem, path string) (string, error) {
 	case info.IsDir():
 		return "", fmt.Errorf("%s is a directory, not a regular file", path)
 	case !info.Mode().IsRegular():
-		return "", fmt.Errorf("%s is not a regular file", path)
-	case info.Size() > maxFileSize:
-		return "", tooLargeError(path)
+		return "", fmt.Errorf("%s is not a regular file: a pipe or a device cannot be read again, "+
+			"nor be known to end within the limit of %d MiB", path, maxSize>>20)
+	case info.Size() > int64(room):
+		return "", tooLargeError(path, room)
 	}
 	f, err := fsys.Open(path)
 	if err != nil {
@@ -72,12 +64,12 @@ func readText(fsys fileSystem, path string) (string, error) {
 	var b strings.Builder
 	b.Grow(int(info.Size()))
 	decoded := transform.NewReader(f, unicode.BOMOverride(transform.Nop))
-	if _, err := io.Copy(&b, io.LimitReader(decoded, maxFileSize+1)); err != nil {
+	if _, err := io.Copy(&b, io.LimitReader(decoded, int64(room)+1)); err != nil {
 		return "", err
 	}
 	switch text := b.String(); {
-	case len(text) > maxFileSize:
-		return "", tooLargeError(path)
+	case len(text) > room:
+		return "", tooLargeError(path, room)
 	case strings.Contains(text, "\n"):
 		return text, nil
 	default:
@@ -86,11 +78,13 @@ func readText(fsys fileSystem, path string) (string, error) {
 	}
 }
 
-func tooLargeError(path string) error {
-	return fmt.Errorf("%s is larger than the limit of %d MiB", path, maxFileSize>>20)
+func (r *reader) dependOn(path string) {
+	if !r.paths[path] {
+		r.paths[path] = true
+		r.file.Paths = append(r.file.Paths, path)
+		r.check(len(r.paths), maxFiles, "files")
+	}
 }
-
-func (r *reader) dependOn(path string) { r.file.Paths = append(r.file.Paths, path) }
 
 func (r *reader) isDir(path string) bool {
 	info, err := r.fsys.Stat(path)
@@ -102,11 +96,12 @@ func (r *reader) load(path string) (source, error) {
 	id, err := r.fsys.Resolve(path)
 	text, loaded := r.texts[id]
 	if err != nil || !loaded {
-		text, err = readText(r.fsys, path)
+		text, err = readText(r.fsys, path, maxSize-r.size)
 		if err != nil {
 			return source{path: path}, err
 		}
 		r.texts[id] = text
+		r.size += len(text)
 	}
 	return source{path: path, id: id, text: text}, nil
 }
@@ -122,6 +117,10 @@ func (r *reader) list(dir string) (paths []string, err error) {
 	id, err := r.fsys.Resolve(dir)
 	r.fail(err)
 	r.countRepeat(id, len(entries)*minRepeatCost)
+	r.check(len(entries), maxFiles, "files")
+	if r.err != nil {
+		return nil, r.err
+	}
 	for _, entry := range entries {
 		name := entry.Name()
 		path := filepath.Join(dir, name)
@@ -168,7 +167,7 @@ func (r *reader) include(from position, path string, parse func(source)) {
 	case slices.Contains(r.open, src.id):
 		r.fail(fmt.Errorf("%s: include cycle: %s includes itself", from, src.path))
 	case len(r.open) > maxDepth:
-		r.fail(fmt.Errorf("%s: %s is included deeper than the limit of %d levels", from, src.path, maxDepth))
+		r.fail(fmt.Errorf("%s: %s is included deeper than %w of %d levels", from, src.path, ErrLimit, maxDepth))
 	default:
 		r.within(src, parse)
 	}
@@ -192,20 +191,4 @@ func (r *reader) firstTime(id string, as format) bool {
 	first := !r.parsed[key]
 	r.parsed[key] = true
 	return first
-}
-
-// countRepeat charges for a file or directory from its second time on.
-func (r *reader) countRepeat(id string, size int) {
-	if !r.firstTime(id, unknownFormat) {
-		r.repeated += max(size, minRepeatCost)
-	}
-	if r.repeated > maxRepeated {
-		r.fail(fmt.Errorf("%s is included so often that the repeats pass the limit of %d MiB", id, maxRepeated>>20))
-	}
-}
-
-func (r *reader) checkDepth(at position, depth int) {
-	if depth > maxDepth {
-		r.fail(fmt.Errorf("%s: nested deeper than the limit of %d levels", at, maxDepth))
-	}
 }

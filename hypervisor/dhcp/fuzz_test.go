@@ -66,7 +66,7 @@ func fuzzParser(f *testing.F, as format, parse func(*reader, source), seeds ...s
 		f.Add(seed, includers[as].leaf)
 	}
 	f.Fuzz(func(t *testing.T, text, included string) {
-		r := newReader(newMemFS(files{"f": text, "d/inc": included}))
+		r := newReader(newMemFS(files{"f": text, "d/inc": included}), "f")
 		if src, err := r.load("f"); err == nil {
 			r.within(src, func(src source) { parse(r, src) })
 		}

@@ -47,6 +47,7 @@ func (r *reader) ethersLine(line string) error {
 	} else {
 		return errors.New("the second field is neither a host name nor an IP address")
 	}
+	r.count(1)
 	r.file.Reservations = append(r.file.Reservations, res)
 	return nil
 }

@@ -51,13 +51,13 @@ func (c *iscHosts) statement(p *iscParser, in iscPlace, st iscStatement) {
 	case st.opens("group", "subnet", "subnet6", "shared-network", "pool", "pool6"):
 		inner := iscPlace{scope: in.scope.child(st.opens("pool", "pool6"))}
 		if st.opens("subnet", "subnet6") {
-			c.r.domains.addSubnet(st.at, iscSubnet(st), &inner.scope.dns)
+			c.r.addSubnet(st.at, iscSubnet(st), &inner.scope.dns)
 		}
 		p.block(false, func(st iscStatement) { c.statement(p, inner, st) })
 	case st.is(iscSimple, "range", 3) && in.scope.narrow:
 		first, _ := parseAddr(st.word(1))
 		last, _ := parseAddr(st.word(2))
-		c.r.domains.addRange(st.at, first, last, &in.scope.dns)
+		c.r.addRange(st.at, first, last, &in.scope.dns)
 	case st.ending == iscBroken:
 		c.r.warn(st.at, iscBrokenWhy)
 	case keyword == "host", keyword == "include":
@@ -95,6 +95,7 @@ func (c *iscHosts) host(p *iscParser, in iscPlace, head iscStatement) {
 	h := newISCHost(head, in.scope)
 	inner := iscPlace{scope: h.scope, host: h}
 	if p.block(true, func(st iscStatement) { c.statement(p, inner, st) }) {
+		c.r.countReservation(h.Reservation)
 		c.hosts = append(c.hosts, h)
 	} else if p.again {
 		c.r.tear(h.at, "the host lacks its closing brace")

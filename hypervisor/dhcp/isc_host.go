@@ -109,6 +109,7 @@ func (h *iscHost) read(r *reader, st iscStatement) {
 				r.warn(st.at, "a "+keyword+" that is neither an IP address nor a name is left out")
 			}
 		}
+		r.check(len(h.Addrs)+len(h.AddrNames), maxWords, "addresses for one host")
 	case keyword == "uid":
 		h.identify(r, st, "dhcp-client-identifier", 1)
 	case keyword == "option" && st.word(1) == "dhcp-client-identifier":

@@ -93,7 +93,7 @@ func (j *iscJournal) put(b iscBinding) {
 	}
 	b.setID(b.clientID)
 	// dhcpd takes a lease without an ends statement for long past.
-	j.leases.put(b.Addr, b.Lease, b.hasEnds && (b.state == "active" || b.state == ""))
+	j.leases.put(j.r, b.Addr, b.Lease, b.hasEnds && (b.state == "active" || b.state == ""))
 }
 
 func parseISCDate(st iscStatement) (time.Time, bool) {
@@ -127,6 +127,7 @@ func (j *iscJournal) association(head iscStatement) {
 			j.skip(st)
 		} else if b, closed := j.binding(st); closed {
 			bindings = append(bindings, b)
+			j.r.check(len(bindings), maxRecords, "addresses in one record")
 		}
 	})
 	if !j.finished(head.at, closed) {
@@ -151,6 +152,7 @@ func (j *iscJournal) omapiHost(head iscStatement) {
 	})
 	if j.finished(head.at, closed) {
 		res, ok := h.reservation(j.r)
-		j.hosts.put(strings.ToLower(h.label), res, ok)
+		j.r.count(max(0, len(res.Addrs)+len(res.AddrNames)-1))
+		j.hosts.put(j.r, strings.ToLower(h.label), res, ok)
 	}
 }

@@ -29,9 +29,10 @@ func (r *reader) readJSON(src source, bracket string, document func(*jsonDecoder
 	}
 	// Only Kea's documents are objects. A guest's text in libvirt's must open no file.
 	p := &plainJSON{r: r, includes: bracket == "{", lines: []lineStart{{0, c.at}}}
+	p.text = make([]byte, 0, len(src.text))
 	p.addAll(c)
 	d := &jsonDecoder{plainJSON: p, dec: json.NewDecoder(bytes.NewReader(p.text))}
-	if len(p.text) > 0 {
+	if len(p.text) > 0 && r.err == nil {
 		document(d)
 	}
 	switch {
@@ -70,7 +71,7 @@ func (d *jsonDecoder) items(bracket json.Delim, item func()) {
 	if _, opens := token.(json.Delim); !opens {
 		return
 	}
-	for d.err == nil && d.dec.More() {
+	for d.err == nil && d.r.err == nil && d.dec.More() {
 		item()
 	}
 	d.token()

@@ -77,7 +77,8 @@ type plainJSON struct {
 	// open holds the offsets of the brackets that are not closed yet.
 	open []int
 	// entry is the offset of the last opening brace.
-	entry int
+	entry  int
+	tokens int
 }
 
 type lineStart struct {
@@ -118,6 +119,8 @@ func (p *plainJSON) addIncluded(src source) {
 }
 
 func (p *plainJSON) add(token string, at position) {
+	p.tokens++
+	p.r.check(p.tokens, maxJSONTokens, "words and brackets")
 	if token == "{" && p.inEntry() && !bytes.HasSuffix(p.text, []byte(":")) {
 		p.r.tear(at, "want } before the next entry")
 		p.dropEntry()

@@ -91,7 +91,7 @@ func (s *keaServer) scope(parent *keaScope) {
 		case "subnet":
 			at := s.at()
 			subnet, _ := netip.ParsePrefix(strings.TrimSpace(s.scalar()))
-			s.r.domains.addSubnet(at, subnet, &scope.dns)
+			s.r.addSubnet(at, subnet, &scope.dns)
 		case "shared-networks", "subnet4", "subnet6":
 			s.items('[', func() { s.scope(scope) })
 		case "reservations":
@@ -170,6 +170,7 @@ func (s *keaServer) reservation(scope *keaScope) {
 		s.r.warn(at, err.Error())
 		return
 	}
+	s.r.countReservation(res)
 	s.entries = append(s.entries, keaEntry{res, at, scope, entry.Options.domain()})
 }
 

@@ -83,7 +83,7 @@ func (row keaRow) get(column string) string {
 func (r *reader) keaRows(src source, leases *leaseJournal) {
 	whole, _ := src.wholeLines()
 	var row keaRow
-	for at, line := range whole.lines() {
+	for at, line := range r.linesOf(whole) {
 		switch width := strings.Count(line, ",") + 1; {
 		case row.header == nil && isKeaHeader(line):
 			row.header = strings.Split(line, ",")
@@ -98,7 +98,7 @@ func (r *reader) keaRows(src source, leases *leaseJournal) {
 			if l, live := row.lease(); l.fault != "" {
 				r.warn(at, l.fault)
 			} else {
-				leases.put(l.Addr, l.Lease, live)
+				leases.put(r, l.Addr, l.Lease, live)
 			}
 		}
 	}

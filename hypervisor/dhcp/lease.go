@@ -75,6 +75,7 @@ func (r *reader) addLease(at position, l leaseFields) {
 		r.warn(at, l.fault)
 		return
 	}
+	r.count(1)
 	r.file.Leases = append(r.file.Leases, l.Lease)
 }
 
@@ -87,7 +88,7 @@ type journal[K comparable, V Lease | Reservation] struct {
 
 type leaseJournal = journal[netip.Addr, Lease]
 
-func (j *journal[K, V]) put(key K, record V, live bool) {
+func (j *journal[K, V]) put(r *reader, key K, record V, live bool) {
 	if j.records == nil {
 		j.records = map[K]*V{}
 	}
@@ -95,6 +96,7 @@ func (j *journal[K, V]) put(key K, record V, live bool) {
 	case known:
 		j.records[key] = lo.Ternary(live, &record, nil)
 	case live:
+		r.count(1)
 		j.order = append(j.order, key)
 		j.records[key] = &record
 	}

@@ -8,8 +8,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-
-	"github.com/samber/lo"
 )
 
 const maxWarnings = 20
@@ -33,14 +31,14 @@ func ReadReservations(path string) (File, error) {
 // ParseDnsmasq reads options of dnsmasq that are in no file, one on each line. It opens
 // none of the files that they name, and warns of each. place stands for the path.
 func ParseDnsmasq(place, options string) (File, error) {
-	r := newReader(nil)
+	r := newReader(nil, place)
 	r.lineParser(dnsmasqConfig)(source{path: place, text: options})
 	return r.reservations()
 }
 
 func readLeases(fsys fileSystem, path string) (File, error) {
 	for attempt := 1; ; attempt++ {
-		r := newReader(fsys)
+		r := newReader(fsys, path)
 		before := keaFileSet(fsys, path)
 		rotates := r.leaseFile(path)
 		if !rotates || before == keaFileSet(fsys, path) {
@@ -54,7 +52,7 @@ func readLeases(fsys fileSystem, path string) (File, error) {
 }
 
 func readReservations(fsys fileSystem, path string) (File, error) {
-	r := newReader(fsys)
+	r := newReader(fsys, path)
 	if r.isDir(path) {
 		r.reservationDir(path)
 	} else {
@@ -77,6 +75,8 @@ func (r *reader) reservations() (File, error) {
 type reader struct {
 	// fsys is nil if no file may be opened.
 	fsys fileSystem
+	// top is the path that was given.
+	top  string
 	file File
 	err  error
 
@@ -85,20 +85,24 @@ type reader struct {
 	domains domains
 	dnsmasq dnsmasqState
 
+	paths map[string]bool
 	// These know a file by its id. open has those being parsed, outermost first.
 	texts  map[string]string
 	open   []string
 	parsed map[parsedFile]bool
-	// repeated is how many bytes have been included more than once.
-	repeated int
+	// size is how many bytes have been read, and repeated how many were included more than once.
+	size, repeated int
+	records        int
 
 	unshown      int
 	firstUnshown position
 }
 
-func newReader(fsys fileSystem) *reader {
+func newReader(fsys fileSystem, top string) *reader {
 	return &reader{
 		fsys:    fsys,
+		top:     top,
+		paths:   map[string]bool{},
 		domains: domains{hosts: map[int]*domainScope{}},
 		texts:   map[string]string{},
 		parsed:  map[parsedFile]bool{},
@@ -166,6 +170,9 @@ func (r *reader) reservationDir(dir string) {
 	paths, err := r.list(dir)
 	r.fail(err)
 	for _, path := range paths {
+		if r.err != nil {
+			return
+		}
 		src, err := r.load(path)
 		r.miss(position{path, 1}, err)
 		if f := recognise(src); f != unknownFormat {
@@ -187,7 +194,6 @@ func (r *reader) found(f format) {
 }
 
 func (r *reader) result() (File, error) {
-	r.file.Paths = lo.Uniq(r.file.Paths)
 	if r.err != nil {
 		return File{Paths: r.file.Paths}, r.err
 	}
@@ -226,6 +232,7 @@ func (r *reader) tear(at position, why string) {
 func (r *reader) addName(name string, addr netip.Addr) {
 	// Lists of blocked names give them all the unspecified address.
 	if addr.IsValid() && !addr.IsUnspecified() {
+		r.count(1)
 		r.file.Names = append(r.file.Names, Name{Name: strings.Clone(name), Addr: addr})
 	}
 }

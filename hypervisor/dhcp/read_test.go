@@ -152,7 +152,7 @@ func (unopenedFS) Open(string) (fs.File, error) { return nil, errors.New("opened
 func TestRefusedWithoutOpening(t *testing.T) {
 	dir := writeFiles(t, files{"big": "", "conf": "conf-file=fifo"})
 	big, fifo := filepath.Join(dir, "big"), filepath.Join(dir, "fifo")
-	if err := errors.Join(os.Truncate(big, maxFileSize+1), syscall.Mkfifo(fifo, 0o600)); err != nil {
+	if err := errors.Join(os.Truncate(big, maxSize+1), syscall.Mkfifo(fifo, 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	for _, read := range bothReads {
@@ -163,7 +163,7 @@ func TestRefusedWithoutOpening(t *testing.T) {
 	}
 	_, err := ReadReservations(filepath.Join(dir, "conf"))
 	wantError(t, err, fifo, "not a regular file")
-	_, err = readText(hostFS{}, fifo)
+	_, err = readText(hostFS{}, fifo, maxSize)
 	wantError(t, err, fifo, "not a regular file")
 	_, err = ReadLeases(dir)
 	wantError(t, err, dir, "is a directory")

@@ -35,6 +35,13 @@ func (s source) lines() iter.Seq2[position, string] {
 	}
 }
 
+// linesOf is lines, until the reading stops.
+func (r *reader) linesOf(src source) iter.Seq2[position, string] {
+	return func(yield func(position, string) bool) {
+		src.lines()(func(at position, line string) bool { return r.err == nil && yield(at, line) })
+	}
+}
+
 // wholeLines splits off a last line that has no newline.
 func (s source) wholeLines() (whole source, rest string) {
 	end := strings.LastIndexByte(s.text, '\n') + 1

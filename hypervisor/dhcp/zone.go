@@ -19,8 +19,8 @@ const noOrigin = "no-origin.invalid."
 var (
 	zoneLine = regexp.MustCompile(`(?i)^\$(ORIGIN|TTL|INCLUDE|GENERATE)\s|` +
 		`^([\w@*.-]+\s+){1,3}(SOA\s|A\s+\d+\.\d|AAAA\s+\w*:|PTR\s+\S+\.(\s|$))`)
-	// BIND allows quotes around the file's name, and the library does not.
-	quotedZoneInclude = regexp.MustCompile(`(?im)^(\$INCLUDE\s+)"(\S+)"`)
+	// The library takes no quotes around a file's name, nor a name such as "ns" that is also a record's type.
+	zoneInclude = regexp.MustCompile(`(?im)^\$INCLUDE[ \t]+"?(/?)([^\s";]+)"?`)
 	// ISC dhcpd marks the names that it adds with a DHCID record, or with such a TXT.
 	dhcpdMark = regexp.MustCompile(`^[[:xdigit:]]{34}$`)
 )
@@ -43,6 +43,7 @@ func (r *reader) zone(src source) {
 	parser.SetIncludeAllowed(true)
 	for record, ok := parser.Next(); ok && r.err == nil; record, ok = parser.Next() {
 		records = append(records, record)
+		r.check(len(records), maxRecords, "records")
 		if isDHCPMark(record) {
 			fromDHCP[strings.ToLower(record.Header().Name)] = true
 		}
@@ -133,7 +134,7 @@ func (z zoneIncludes) Open(name string) (fs.File, error) {
 type openedZone struct{ *strings.Reader }
 
 func openZone(src source) openedZone {
-	return openedZone{strings.NewReader(quotedZoneInclude.ReplaceAllString(src.text, "$1$2") + "\n")}
+	return openedZone{strings.NewReader(zoneInclude.ReplaceAllString(src.text, "$$INCLUDE $1./$2") + "\n")}
 }
 
 func (openedZone) Stat() (fs.FileInfo, error) { return nil, fs.ErrInvalid }

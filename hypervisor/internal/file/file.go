@@ -3,12 +3,12 @@ package file
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"reflect"
 	"slices"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
@@ -44,25 +44,22 @@ type File struct {
 	doubted, failed time.Time
 }
 
-type reading struct {
-	records    inventory.Network
+// content is what a file holds. Readings share one for as long as that stays the same.
+type content struct {
+	// networks has the one entry.
+	networks   []inventory.Network
 	warnings   []string
-	unreadable error
 	torn       bool
+	unreadable error
 	err        error
-
-	paths  []string
-	stamps []stamp
-	// changed is when its files last did, at the latest, and at when they were read.
-	changed, at time.Time
 }
 
-// stamp changes when a file does. It is zero for one that is absent.
-type stamp struct {
-	inode    uint64
-	size     int64
-	modified time.Time
-	mode     fs.FileMode
+type reading struct {
+	*content
+	paths  []string
+	stamps []Stamp
+	// changed is when its files last did, at the latest, and at when they were read.
+	changed, at time.Time
 }
 
 // NewLeases returns a source for what a DHCP server wrote.
@@ -78,7 +75,8 @@ func NewReservations(path string) *File {
 // Close does nothing, since no file stays open.
 func (*File) Close() {}
 
-// Look returns the file's records, and those that it has only just lost.
+// Look returns the file's records, and those that it has only just lost. While they stay
+// the same it returns the very same slices, which must not be changed.
 func (f *File) Look(ctx context.Context) inventory.Records {
 	for {
 		r := f.await(ctx)
@@ -155,14 +153,14 @@ func (f *File) weigh(r *reading) inventory.Records {
 		// There is nothing to compare with yet. A busy server is never quiet.
 		doubt = "is being written"
 	default:
-		f.memory.update(r)
+		f.memory.update(r.content)
 		if f.memory.missesAdministrators {
 			doubt = "has just lost a reservation or name"
 		}
 	}
-	out.Networks = []inventory.Network{r.records}
+	out.Networks = r.networks
 	if f.memory.from != nil {
-		out.Networks[0] = f.memory.records
+		out.Networks = f.memory.networks
 	}
 	if doubt != "" {
 		out.Unsettled = f.explainDoubt(doubt)
@@ -172,6 +170,11 @@ func (f *File) weigh(r *reading) inventory.Records {
 
 func (r *reading) isQuiet() bool { return r.at.Sub(r.changed) >= quiet }
 
+// lasts reports whether only a change of its files can change a reading. Most failures may pass by themselves.
+func (r *reading) lasts() bool {
+	return (r.err == nil || errors.Is(r.err, dhcp.ErrLimit)) && (r.unreadable == nil || time.Since(r.at) < grace)
+}
+
 // refresh reads the file again unless it is surely unchanged. A write in the
 // same clock tick as the last read would have left the stamps as they were.
 func (f *File) refresh(last *reading) *reading {
@@ -179,14 +182,16 @@ func (f *File) refresh(last *reading) *reading {
 		last = &reading{paths: []string{f.path}}
 	}
 	before := stampsOf(last.paths)
-	if last.isQuiet() && last.err == nil && slices.Equal(last.stamps, before) {
+	if last.content != nil && last.isQuiet() && last.lasts() && slices.Equal(last.stamps, before) {
 		return last
 	}
 
-	at := time.Now()
+	r := &reading{at: time.Now()}
 	file, err := f.read(f.path)
-	r := &reading{at: at, records: Convert(f.path, file), warnings: file.Warnings, torn: file.Torn, err: err}
-	r.unreadable = file.Unreadable
+	r.content = &content{[]inventory.Network{Convert(f.path, file)}, file.Warnings, file.Torn, file.Unreadable, err}
+	if reflect.DeepEqual(r.content, last.content) {
+		r.content = last.content
+	}
 	r.paths = append(file.Paths, f.path)
 	r.stamps = stampsOf(r.paths)
 	f.watched.Store(new(spellingsOf(r.paths)))
@@ -206,17 +211,4 @@ func (f *File) refresh(last *reading) *reading {
 		r.changed = last.changed
 	}
 	return r
-}
-
-func stampsOf(paths []string) []stamp {
-	stamps := make([]stamp, len(paths))
-	for i, path := range paths {
-		if info, err := os.Stat(path); err == nil {
-			stamps[i] = stamp{size: info.Size(), modified: info.ModTime(), mode: info.Mode()}
-			if stat, ok := info.Sys().(*syscall.Stat_t); ok {
-				stamps[i].inode = stat.Ino
-			}
-		}
-	}
-	return stamps
 }

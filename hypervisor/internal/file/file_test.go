@@ -148,7 +148,7 @@ func TestFileWithAnUnhelpfulDate(t *testing.T) {
 }
 
 // write dates the file by the test's clock.
-func write(t *testing.T, path, content string) {
+func write(t testing.TB, path, content string) {
 	t.Helper()
 	if os.WriteFile(path, []byte(content), 0o600) != nil || os.Chtimes(path, time.Now(), time.Now()) != nil {
 		t.Error("cannot write", path)
@@ -170,4 +170,56 @@ func namesIn(r inventory.Records) string {
 		names = append(names, entry.Name)
 	}
 	return strings.Join(names, " ")
+}
+
+func TestTheSameRecordsAreTheSameSlices(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "file")
+		file, reads := NewLeases(path), 0
+		file.read = func(path string) (dhcp.File, error) {
+			reads++
+			return dhcp.ReadLeases(path)
+		}
+		var last *inventory.Network
+		want := func(what string, same bool) {
+			t.Helper()
+			time.Sleep(time.Second)
+			now := &file.Look(t.Context()).Networks[0]
+			if (now == last) != same {
+				t.Errorf("%s: the same slice is %t", what, !same)
+			}
+			last = now
+		}
+		write(t, path, leaseA+leaseB)
+		want("first", false)
+		want("untouched", true)
+		if reads != 1 {
+			t.Errorf("it was read %d times", reads)
+		}
+		write(t, path, leaseA+leaseB)
+		want("written again", true)
+		write(t, path, leaseA)
+		want("one has vanished", false)
+		want("it is still kept", true)
+		time.Sleep(grace)
+		want("it is let go", false)
+	})
+}
+
+func BenchmarkLookAtAnUnchangedFile(b *testing.B) {
+	var text strings.Builder
+	for i := range 10_000 {
+		fmt.Fprintf(&text, "0 52:54:00:00:%02x:%02x 10.0.%[1]d.%[2]d n *\n", i>>8, i&0xff)
+	}
+	path := filepath.Join(b.TempDir(), "file")
+	write(b, path, text.String())
+	time.Sleep(quiet)
+	file := NewLeases(path)
+	file.Look(b.Context())
+	b.ReportAllocs()
+	for b.Loop() {
+		if r := file.Look(b.Context()); len(r.Networks[0].Leases) != 10_000 {
+			b.Fatal(r.Err)
+		}
+	}
 }

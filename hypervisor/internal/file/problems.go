@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
@@ -13,6 +14,7 @@ const (
 	denied    inventory.ProblemKind = "a file is closed to this user"
 	missing   inventory.ProblemKind = "a file is missing"
 	hangs     inventory.ProblemKind = "a file system hangs"
+	tooLarge  inventory.ProblemKind = "a file is past a limit"
 	unusable  inventory.ProblemKind = "a file cannot be used"
 	unsettled inventory.ProblemKind = "a file is unsettled"
 )
@@ -41,6 +43,9 @@ func (f *File) explain(err error) inventory.Problem {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		p.Kind = hangs
 		p.Fix = "see that its file system answers"
+	case errors.Is(err, dhcp.ErrLimit):
+		p.Kind = tooLarge
+		p.Fix = "give a file that holds less, such as only the cluster's subnet"
 	default:
 		p.Kind = unusable
 		p.Fix = "give --leases what a DHCP server wrote, and --reservations its configuration or a hosts file"

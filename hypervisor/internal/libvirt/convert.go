@@ -50,7 +50,8 @@ func parseDomain(domainXML string) (inventory.Domain, error) {
 // network is what a network's XML says.
 type network struct {
 	inventory.Network
-	text string
+	text   string
+	leases leaseCache
 	// warnings are about its options for dnsmasq.
 	warnings []string
 	// These are the lengths of leases, where it states them. rangeTerms is by whether the family is IPv4.

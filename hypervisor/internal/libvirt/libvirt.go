@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -46,6 +47,7 @@ type Libvirt struct {
 	parsed   networkCache
 	// hadNetworks is set once this connection has listed the networks.
 	hadNetworks bool
+	last        inventory.Records
 	// strays are the leases that the last look could not place.
 	strays []inventory.Lease
 }
@@ -80,7 +82,8 @@ func (l *Libvirt) Close() {
 }
 
 // Look asks for the domains, networks and leases. It returns when ctx ends,
-// even if the daemon hangs.
+// even if the daemon hangs. While the answer stays the same it returns the very
+// same slices, which must not be changed.
 func (l *Libvirt) Look(ctx context.Context) inventory.Records {
 	local := l.endpoint.sockets != nil
 	l.Optional = l.Optional && local && !slices.ContainsFunc(l.endpoint.sockets, exists)
@@ -132,7 +135,8 @@ func (l *Libvirt) open() error {
 	// A used client races with its own clean-up, so each connection gets a new one.
 	l.client = libvirt.NewWithDialer(dialers.NewAlreadyConnected(l.conn))
 	// A new daemon may have handed out the same domain ids.
-	l.cache, l.strays = nil, nil
+	l.cache, l.strays, l.parsed = nil, nil, nil
+	l.last = inventory.Records{}
 	l.hadNetworks = false
 	return l.client.ConnectToURI(l.endpoint.remote)
 }
@@ -160,17 +164,26 @@ func (l *Libvirt) read() (inventory.Records, error) {
 	if err := cmp.Or(calls.Wait(), err); err != nil {
 		return inventory.Records{}, err
 	}
-	if !lo.Every(l.strays, strayLeases(records.Networks, domains)) {
-		// A NIC may have been plugged in.
-		domains, err = l.domains(started)
-	}
-	l.strays = strayLeases(records.Networks, domains)
-	records.Domains = domains
+	records.Networks = unlessSame(records.Networks, l.last.Networks)
+	records.Domains = unlessSame(domains, l.last.Domains)
 	for _, n := range records.Networks {
 		records.Warnings = append(records.Warnings, l.parsed[n.Name].warnings...)
 	}
+	if reflect.DeepEqual(records, l.last) {
+		return l.last, nil
+	}
+	if !lo.Every(l.strays, strayLeases(records.Networks, domains)) {
+		// A NIC may have been plugged in.
+		domains, err = l.domains(started)
+		records.Domains = unlessSame(domains, records.Domains)
+	}
+	l.strays = strayLeases(records.Networks, domains)
+	l.last = records
 	return records, err
 }
+
+// unlessSame returns last if it is equal to now. That is quick where they share their long slices.
+func unlessSame[T any](now, last T) T { return lo.Ternary(reflect.DeepEqual(now, last), last, now) }
 
 // strayLeases returns the MAC and address of each lease that no running domain has.
 func strayLeases(networks []inventory.Network, domains []inventory.Domain) (strays []inventory.Lease) {

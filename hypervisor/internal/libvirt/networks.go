@@ -3,7 +3,6 @@ package libvirt
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/digitalocean/go-libvirt"
 
@@ -48,6 +47,7 @@ func (l *Libvirt) readNetwork(handle libvirt.Network, active bool, seen networkC
 		if err != nil {
 			return inventory.Network{}, err
 		}
+		parsed.inherit(l.parsed[handle.Name])
 	}
 	seen[handle.Name] = parsed
 	n := parsed.Network
@@ -56,29 +56,29 @@ func (l *Libvirt) readNetwork(handle libvirt.Network, active bool, seen networkC
 	if !active || len(n.Gateways) == 0 {
 		return n, nil
 	}
-	leases, _, err := l.client.NetworkGetDhcpLeases(handle, nil, needResults, 0)
+	n.Leases, err = parsed.leases.get(l.leaseFile(n.Bridge), func() ([]inventory.Lease, error) {
+		leases, _, err := l.client.NetworkGetDhcpLeases(handle, nil, needResults, 0)
+		return parsed.convertLeases(leases), err
+	})
 	if isRefusal(err) && !isGone(err) {
 		// One bad entry fails the call. That must not stop the other networks.
 		n.LeasesErr = err
 		return n, nil
 	}
-	n.Leases = parsed.convertLeases(leases)
 	return n, err
+}
+
+// inherit keeps the slices of the last reading where they still hold. The XML also
+// changes in parts that are not read, as with each NIC that comes or goes.
+func (n *network) inherit(last *network) {
+	if last != nil {
+		n.Network = unlessSame(n.Network, last.Network)
+		n.leases.last = last.leases.last
+	}
 }
 
 // isGone reports whether the network has just been deleted.
 func isGone(err error) bool {
 	refusal, ok := errors.AsType[libvirt.Error](err)
 	return ok && refusal.Code == uint32(libvirt.ErrNoNetwork)
-}
-
-// leaseDir is where libvirt on this machine keeps the leases, in a file for each bridge.
-var leaseDir = "/var/lib/libvirt/dnsmasq"
-
-// Watched returns a pattern for the files that change with the leases, if they are on this machine.
-func Watched(l *Libvirt) []string {
-	if l.endpoint.sockets == nil {
-		return nil
-	}
-	return []string{filepath.Join(leaseDir, "*.status")}
 }

@@ -1,0 +1,65 @@
+package dhcp
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrLimit is in the error of a file that passes one of the limits.
+var ErrLimit = errors.New("the limit")
+
+// Each limit is for a file together with all that belongs to it.
+const (
+	maxSize    = 64 << 20
+	maxFiles   = 100_000
+	maxRecords = 100_000
+	// maxJSONTokens bounds what decoding takes, since a value in memory is far larger than "{}".
+	maxJSONTokens = 5_000_000
+	maxDepth      = 32
+
+	// Kea and ISC dhcpd parse a file each time it is included, so a few small
+	// files can stand for billions. Each repeat is charged against a budget.
+	maxRepeated   = 16 << 20
+	minRepeatCost = 1 << 10
+)
+
+func tooLargeError(path string, room int) error {
+	if room < maxSize {
+		return fmt.Errorf("%s, with the files read before it, is larger than %w of %d MiB", path, ErrLimit, maxSize>>20)
+	}
+	return fmt.Errorf("%s is larger than %w of %d MiB", path, ErrLimit, maxSize>>20)
+}
+
+// check stops the reading once there are more of something than the limit.
+func (r *reader) check(n, limit int, what string) {
+	if n > limit {
+		r.fail(fmt.Errorf("%s has more %s than %w of %d", r.top, what, ErrLimit, limit))
+	}
+}
+
+// count charges for records, or for what costs as much to keep.
+func (r *reader) count(records int) {
+	r.records += records
+	r.check(r.records, maxRecords, "leases, reservations, names and subnets")
+}
+
+// countReservation charges for each pair of a card and an address.
+func (r *reader) countReservation(res Reservation) {
+	r.count(max(1, len(res.MACs)) * max(1, len(res.Addrs)+len(res.AddrNames)))
+}
+
+// countRepeat charges for a file or directory from its second time on.
+func (r *reader) countRepeat(id string, size int) {
+	if !r.firstTime(id, unknownFormat) {
+		r.repeated += max(size, minRepeatCost)
+	}
+	if r.repeated > maxRepeated {
+		r.fail(fmt.Errorf("%s is included so often that the repeats pass %w of %d MiB", id, ErrLimit, maxRepeated>>20))
+	}
+}
+
+func (r *reader) checkDepth(at position, depth int) {
+	if depth > maxDepth {
+		r.fail(fmt.Errorf("%s: nested deeper than %w of %d levels", at, ErrLimit, maxDepth))
+	}
+}
