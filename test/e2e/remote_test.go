@@ -59,6 +59,19 @@ func TestRemoteAccess(t *testing.T) {
 	}
 	lab.Equal(s, s.hosts("--libvirt", hypervisor.TLS), "")
 
+	home := t.TempDir()
+	port, _, _ := strings.Cut(strings.TrimPrefix(sshd.URL, "qemu+ssh://lab@127.0.0.1:"), "/")
+	lab.WriteFile(s, home+"/.ssh/config",
+		fmt.Sprintf("Host hv\n  HostName 127.0.0.1\n  User lab\n  Port %s\n  IdentityFile %s\n", port, sshd.Key))
+	withConfig := func(wantStatus int, uri string) string {
+		cmd := shared.Command("hosts", "--network", s.net.Name, "--libvirt", uri+"?known_hosts="+sshd.KnownHosts)
+		cmd.Env = append(cmd.Env, "HOME="+home)
+		stdout, stderr := s.finish(wantStatus, cmd)
+		return stdout + stderr
+	}
+	lab.Contains(s, withConfig(0, "qemu+ssh://hv/system"), domain.Name)
+	lab.Contains(s, withConfig(1, "qemu+ssh://other@hv/system"), "log in as other")
+
 	otherCA := t.TempDir()
 	tls, _, _ := strings.Cut(hypervisor.TLS, "pkipath=")
 	lab.WritePKI(s, otherCA)

@@ -58,9 +58,7 @@ func parseEndpoint(uri string) (endpoint, error) {
 		if e.session && !u.Query().Has("socket") {
 			return endpoint{}, fmt.Errorf("%s: give the remote session's socket with ?socket=PATH", e.display)
 		}
-		e.dial = func(ctx context.Context) (net.Conn, error) {
-			return dialSSH(ctx, address("22"), u, socketsOf(driver, u))
-		}
+		e.dial = func(ctx context.Context) (net.Conn, error) { return dialSSH(ctx, u, socketsOf(driver, u)) }
 	default:
 		return endpoint{}, fmt.Errorf("%s: the transport %s is not supported; use unix, tcp, tls or ssh",
 			e.display, transport)

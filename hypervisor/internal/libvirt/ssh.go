@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	hostkeys "github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
@@ -28,14 +29,24 @@ type tunnel struct {
 // Close does not ask the other side, which may hang.
 func (t tunnel) Close() error { return t.carrier.Close() }
 
-// dialSSH forwards the first of the remote sockets that opens. go-libvirt's
+// dialSSH reads ssh_config anew for each connection.
+func dialSSH(ctx context.Context, u *url.URL, sockets []string) (net.Conn, error) {
+	l := loginFor(u, sshFile("config"), "/etc/ssh/ssh_config")
+	conn, err := l.dial(ctx, u, sockets)
+	if err != nil && len(l.unheeded) > 0 {
+		err = fmt.Errorf("%w (%s)", err, strings.Join(l.unheeded, "; "))
+	}
+	return conn, err
+}
+
+// dial forwards the first of the remote sockets that opens. go-libvirt's
 // dialer tries only one, ignores ctx, and leaks the SSH connection.
-func dialSSH(ctx context.Context, address string, u *url.URL, sockets []string) (net.Conn, error) {
-	config := &ssh.ClientConfig{User: cmp.Or(u.User.Username(), localUser())}
-	if err := checkHostKeys(config, address, u.Query()); err != nil {
+func (l login) dial(ctx context.Context, u *url.URL, sockets []string) (net.Conn, error) {
+	config := &ssh.ClientConfig{User: l.user}
+	if err := checkHostKeys(config, l.address, u.Query()); err != nil {
 		return nil, as(untrusted, err)
 	}
-	signers, err := keyFiles(u.Query().Get("keyfile"))
+	signers, err := keyFiles(u.Query().Get("keyfile"), l.keys)
 	if err != nil {
 		return nil, as(badCredentials, err)
 	}
@@ -52,12 +63,12 @@ func dialSSH(ctx context.Context, address string, u *url.URL, sockets []string) 
 		config.Auth = append(config.Auth, ssh.Password(password))
 	}
 
-	carrier, err := (&net.Dialer{}).DialContext(ctx, "tcp", address)
+	carrier, err := (&net.Dialer{}).DialContext(ctx, "tcp", l.address)
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = carrier.Close() })()
-	conn, err := forward(carrier, address, config, sockets)
+	conn, err := forward(carrier, l.address, config, sockets)
 	if err != nil {
 		_ = carrier.Close()
 		return nil, cmp.Or(ctx.Err(), err)
@@ -97,9 +108,9 @@ func localUser() string {
 
 func sshFile(name string) string { return filepath.Join(os.Getenv("HOME"), ".ssh", name) }
 
-// keyFiles reads the given key, or those of the usual ones that need no passphrase.
-func keyFiles(given string) ([]ssh.Signer, error) {
-	paths := []string{sshFile("id_ed25519"), sshFile("id_ecdsa"), sshFile("id_rsa")}
+// keyFiles reads the given key, or those of the configured and the usual ones that need no passphrase.
+func keyFiles(given string, configured []string) ([]ssh.Signer, error) {
+	paths := lo.Union(configured, []string{sshFile("id_ed25519"), sshFile("id_ecdsa"), sshFile("id_rsa")})
 	if given != "" {
 		paths = []string{given}
 	}
