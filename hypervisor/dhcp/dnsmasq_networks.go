@@ -114,6 +114,10 @@ func (r *reader) addDnsmasqRange(at position, fields []string, scope *domainScop
 // domainOption reads "DOMAIN", "DOMAIN,PREFIX" or "DOMAIN,FIRST,LAST".
 func (r *reader) domainOption(at position, fields []string) {
 	domain := tidyDomain(fields[0])
+	// "#" stands for the domain in resolv.conf.
+	if domain == "" && fields[0] != "#" {
+		r.warn(at, "want domain=DOMAIN or domain=DOMAIN,RANGE, with no quotes around both")
+	}
 	r.domains.name(domain)
 	if len(fields) == 1 {
 		r.dnsmasq.domain = domain

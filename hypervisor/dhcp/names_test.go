@@ -68,6 +68,7 @@ func TestDnsmasqNames(t *testing.T) {
 			name: "addresses of no host",
 			text: lines("address=/a/", "address=/b/#", "address=/c/0.0.0.0", "address=/d/::1", "address=/#/192.0.2.1"),
 		},
+		{name: "bad domain", text: `domain="a,192.0.2.0/24"`, warnings: []string{"f:1: want domain="}},
 		{name: "bad address", text: "address=/a/192.0.2", warnings: []string{"f:1: want address="}},
 		{
 			name: "ptr-record", text: lines("ptr-record=1.2.0.192.in-addr.arpa.,fig.lab", "ptr-record=_ipp._tcp,a"),

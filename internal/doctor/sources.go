@@ -35,6 +35,10 @@ func checkFile(s inventory.Records, now time.Time) []Check {
 		c := warning("%v, so every host waits", s.Unsettled).faultIf(s.Kind == inventory.LeaseFile)
 		found = append(found, c.mend(problemIn(s.Unsettled)))
 	}
+	if s.Partial != nil {
+		c := warning("a part of %s cannot be read, so no guest's name or leased address counts", s.Source)
+		found = append(found, c.mend(problemIn(s.Partial)))
+	}
 	for _, text := range s.Warnings {
 		found = append(found, warning("%s", text).fix("correct that line if it is about one of the cluster's hosts"))
 	}
