@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sort"
 
 	"github.com/samber/lo"
@@ -30,6 +31,7 @@ func (r *reader) readJSON(src source, bracket string, document func(*jsonDecoder
 	// Only Kea's documents are objects. A guest's text in libvirt's must open no file.
 	p := &plainJSON{r: r, includes: bracket == "{", lines: []lineStart{{0, c.at}}}
 	p.text = make([]byte, 0, len(src.text))
+	p.lines = slices.Grow(p.lines, min(src.lastLine().line, maxJSONTokens))
 	p.addAll(c)
 	d := &jsonDecoder{plainJSON: p, dec: json.NewDecoder(bytes.NewReader(p.text))}
 	if len(p.text) > 0 && r.err == nil {
