@@ -35,6 +35,10 @@ func (t *trial) checks() []check {
 			check{"names", (*trial).checkNames, (*trial).describeNames, false},
 			check{"addresses", (*trial).checkAddresses, (*trial).describeAddresses, false})
 	}
+	if t.Inventory != nil && t.Inventory.HasAnswers() {
+		fresh := says("it rests on no old answer from the resolver or the wire")
+		checks = append(checks, check{"answers", (*trial).checkAnswers, fresh, false})
+	}
 	if t.Earlier != nil {
 		passes := says("it also passes on the last answer of the source that cannot be read")
 		checks = append(checks, check{"outage", (*trial).checkEarlier, passes, false})
@@ -62,7 +66,7 @@ func Explain(r Request, e Evidence, p Policy) []Check {
 	for _, c := range t.checks() {
 		outcome := Check{Name: c.name, Made: possible}
 		if possible {
-			outcome.Failure = c.run(t)
+			outcome.Failure = t.make(c)
 			possible = outcome.Failure == nil || !c.needed
 		}
 		if outcome.Made && outcome.Failure == nil {

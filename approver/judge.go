@@ -32,11 +32,20 @@ type trial struct {
 func Judge(r Request, e Evidence, p Policy) Verdict {
 	t := &trial{Request: r, Evidence: e, Policy: p}
 	for _, c := range t.checks() {
-		if v := c.run(t); v != nil {
+		if v := t.make(c); v != nil {
 			return *v
 		}
 	}
 	return Verdict{Reason: Approved, Message: t.describeEvidence()}
+}
+
+// make returns nil if the check passes.
+func (t *trial) make(c check) *Verdict {
+	v := c.run(t)
+	if v != nil && t.awaitsReply(v.Reason) {
+		v.Asking = true
+	}
+	return v
 }
 
 // MustBeSilent returns the nodes on whose silence the approval of a request rests.

@@ -30,6 +30,7 @@ type realMachine struct {
 	// given are its reserved addresses, and leased all that it has leased.
 	given, leased []string
 	node          *realNode
+	vm            fixture.VM
 }
 
 type realNode struct {
@@ -85,7 +86,7 @@ func (l *realLab) drawMachine(t *rapid.T, i int) *realMachine {
 		vm := l.VM(fmt.Sprint("vm_", i), home)
 		vm.Domain().Running, vm.Domain().Paused = !m.off, m.off
 		m.label, m.mac, m.uuid = "domain "+vm.Domain().Name, vm.MAC, vm.UUID
-		hardware.MACs = []string{m.mac}
+		hardware.MACs, m.vm = []string{m.mac}, vm
 	} else {
 		m.label = "host " + m.mac
 	}

@@ -1,6 +1,7 @@
 package approver
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -29,7 +30,7 @@ func (t *trial) checkNames() *Verdict {
 		case len(owners) > 0 && !slices.Contains(owners, t.host):
 			return pending(ForeignName, fmt.Sprintf("%s: %s goes by it", found, owners[0]), inKubelet)
 		}
-		return pending(ForeignName, found, adviseOnName(t.host, canonical))
+		return pending(ForeignName, found, t.adviseOnName(t.host, canonical))
 	}
 	return nil
 }
@@ -75,17 +76,20 @@ func (t *trial) checkAddress(addr netip.Addr) *Verdict {
 	}
 	use, byMachine := t.Inventory.OtherUse(addr, t.host)
 	found := fmt.Sprintf("the address %s does not belong to %s: it is %s", addr, t.host, use)
-	state := hostFlag(t.host.ID(), t.node, addr)
 	switch {
 	case byMachine:
-		return pending(ForeignAddress, found, endClash)
+		return cmp.Or(t.hindered(ForeignAddress, found, t.host), pending(ForeignAddress, found, endClash))
 	case use != "":
-		return pending(ForeignAddress, found, "if it is that host's own all the same, add "+state)
-	case !slices.ContainsFunc(t.AllowAddresses, func(p netip.Prefix) bool { return p.Contains(addr) }):
+		return pending(ForeignAddress, found, "if it is that host's own all the same, "+t.vouch(t.host, t.node, addr))
+	case !t.isAllowed(addr):
 		found = fmt.Sprintf("the address %s is not leased to %s or reserved for it", addr, t.host)
-		return pending(ForeignAddress, found, t.awaitLease()+" or, if the address is static, add "+state)
+		return t.lacksAddress(ForeignAddress, found, addr)
 	}
 	return nil
+}
+
+func (t *trial) isAllowed(addr netip.Addr) bool {
+	return slices.ContainsFunc(t.AllowAddresses, func(p netip.Prefix) bool { return p.Contains(addr) })
 }
 
 // rivalsAt returns the other Nodes that must be silent before a guest's word wins
@@ -120,10 +124,8 @@ func (t *trial) checkRival(addr netip.Addr, node string) *Verdict {
 
 // originOf says why an address that passed may be in the certificate.
 func (t *trial) originOf(addr netip.Addr) string {
-	for _, a := range slices.Concat(t.host.Addresses, t.host.Replaced) {
-		if a.Addr == addr {
-			return a.Origin.Phrase()
-		}
+	if a, held := t.host.Address(addr); held {
+		return a.Origin.Phrase()
 	}
 	if floating, _ := t.Inventory.Floating(addr); floating.Egress {
 		return "its node's egress IPs"

@@ -44,6 +44,8 @@ type Verdict struct {
 	// Watching is set if all that holds the request up is that a node has not
 	// been watched for long enough.
 	Watching bool
+	// Asking is set if the resolver or the wire has yet to reply, which may change it in a moment.
+	Asking bool
 }
 
 // Approves reports whether the request may be approved.

@@ -65,6 +65,9 @@ func (j *joiner) bars(given, c *nameClaim) bool {
 		return false
 	case given.isFull() && c.isFull():
 		return given.name == c.name
+	case given.isFull() && len(given.pointsAt) > 0 && !slices.ContainsFunc(given.pointsAt, j.scope.holds):
+		// A hosts file may list several labs.
+		return slices.Contains(c.forms, given.name)
 	case j.inAnotherLab(given.fact, c.m):
 		// Two clusters may each have a master-0.
 		return slices.ContainsFunc(given.fullNames(), func(name string) bool { return slices.Contains(c.forms, name) })

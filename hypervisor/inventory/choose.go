@@ -31,6 +31,7 @@ func (j *joiner) choose(n *network) {
 
 func (j *joiner) chooseNamed() {
 	j.scope.why = "--network says so"
+	j.scope.devices = j.opts.Networks
 	for _, name := range slices.Sorted(slices.Values(j.opts.Networks)) {
 		nets := networksOf(NIC{Network: name, Device: name}, j.networks)
 		for _, n := range nets {
@@ -44,7 +45,7 @@ func (j *joiner) chooseNamed() {
 		case slices.ContainsFunc(j.machines, usesDevice):
 			j.scope.names = appendNew(j.scope.names, name)
 		case j.hypervisorDown == "":
-			j.noNetwork(fmt.Sprintf("libvirt has no network or bridge named %q", name), askForNetwork(j.networks))
+			j.noNetwork(fmt.Sprintf("libvirt has no network or bridge named %q", name), j.askForAnyNetwork())
 		}
 	}
 }
@@ -61,15 +62,24 @@ func (j *joiner) chooseByAddress() {
 			controlPlane = append(controlPlane, n.Addrs[0])
 		}
 	}
-	if j.chooseHolder("the API server's address", j.apiAddrs()) ||
-		j.chooseHolder("a control-plane Node's address", controlPlane) {
+	// A load balancer on a host bridge may stand before a libvirt network, so those come first.
+	for _, choose := range []func(string, []netip.Addr) bool{j.chooseHolder, j.chooseBridge} {
+		if choose("the API server's address", j.apiAddrs()) || choose("a control-plane Node's address", controlPlane) {
+			return
+		}
+	}
+	addrs := append(j.apiAddrs(), controlPlane...)
+	if n := find(j.networks, func(n *network) bool { return slices.ContainsFunc(addrs, n.contains) }); n != nil {
+		p := stopped(n)
+		p.Kind, p.Sentence = NoNetwork, p.Sentence+", and no other holds the cluster's addresses"
+		j.note(p)
 		return
 	}
-	fix := askForNetwork(j.networks)
+	fix := j.askForAnyNetwork()
 	if len(j.ledgers) > len(j.networks) {
 		fix += " or, if no node is a VM, add --libvirt none"
 	}
-	j.noNetwork("no libvirt network holds the address of the API server or of a control-plane Node", fix)
+	j.noNetwork("no libvirt network or host bridge holds the address of the API server or of a control-plane Node", fix)
 }
 
 // chooseHolder reports whether any network holds one of the addresses. Guessing
@@ -92,6 +102,30 @@ func (j *joiner) chooseHolder(what string, addrs []netip.Addr) bool {
 		j.scope.why = fmt.Sprintf("it holds %s %s", what, find(addrs, nets[0].contains))
 	}
 	return true
+}
+
+// chooseBridge is chooseHolder for the bridges that this machine's domains are on.
+func (j *joiner) chooseBridge(what string, addrs []netip.Addr) bool {
+	var names []string
+	for _, b := range j.inquiry.Kernel.Bridges {
+		held := find(addrs, func(addr netip.Addr) bool { return inAny(b.Addrs, addr) })
+		if held.IsValid() && slices.ContainsFunc(j.machines, func(m *machine) bool { return m.isOnBridge(b.Name) }) {
+			names = append(names, b.Name)
+			j.scope.why = fmt.Sprintf("it holds %s %s", what, held)
+		}
+	}
+	switch len(names) {
+	case 0:
+	case 1:
+		j.scope.names, j.scope.devices = names, names
+		for _, n := range networksOf(NIC{Device: names[0]}, filter(j.networks, func(n *network) bool { return n.local })) {
+			n.chosen = true
+		}
+	default:
+		j.scope.why = ""
+		j.noNetwork("more than one host bridge holds "+what, askForNetwork(nil, names...))
+	}
+	return len(names) > 0
 }
 
 func (j *joiner) hasNodeOn(n *network) bool {
@@ -118,11 +152,25 @@ func (j *joiner) apiAddrs() []netip.Addr {
 	return addrs
 }
 
-func askForNetwork(nets []*network) string {
+// askForAnyNetwork offers libvirt's networks, and the host bridges that domains are on.
+func (j *joiner) askForAnyNetwork() string {
+	var devices []string
+	for _, m := range j.machines {
+		for _, card := range m.nics {
+			if len(card.nets) == 0 && card.Device != "" {
+				devices = appendNew(devices, card.Device)
+			}
+		}
+	}
+	return askForNetwork(j.networks, devices...)
+}
+
+func askForNetwork(nets []*network, devices ...string) string {
 	var names []string
 	for _, n := range nets {
 		names = appendNew(names, n.Name)
 	}
+	names = append(names, devices...)
 	if len(names) == 0 {
 		return "create the cluster's network, or give its bridge with --network NAME"
 	}

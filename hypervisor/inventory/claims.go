@@ -100,13 +100,14 @@ func (j *joiner) claimDomainNames() {
 }
 
 // claimDNSNames gives a machine each DNS name that points only at addresses
-// that are reserved for it. Any other DNS name is still closed to guests.
+// that are reserved for it. Any other is closed to all guests but the one that it points at.
 func (j *joiner) claimDNSNames() {
 	var names []nameOnLAN
-	facts := map[nameOnLAN]*fact{}
+	facts, addrs := map[nameOnLAN]*fact{}, map[nameOnLAN][]netip.Addr{}
 	for _, n := range j.ledgers {
 		for _, entry := range n.DNS {
 			key := nameOnLAN{hostName(entry.Name), j.lanOf(n)}
+			addrs[key] = append(addrs[key], entry.Addr)
 			switch reserver := j.reserver(n, entry.Addr); {
 			case facts[key] == nil:
 				names = append(names, key)
@@ -117,10 +118,16 @@ func (j *joiner) claimDNSNames() {
 		}
 	}
 	for _, key := range names {
-		if f := *facts[key]; f.m != nil {
+		f := *facts[key]
+		if f.m != nil {
 			j.claimName(f, key.name)
-		} else {
-			j.claimStray(f, key.name, "a DNS entry "+f.net.place(), "it does not point at one host's reserved addresses alone")
+			continue
+		}
+		const why = "it does not point at one host's reserved addresses alone"
+		entry := j.claimStray(f, key.name, "a DNS entry "+f.net.place(), why)
+		if entry != nil {
+			entry.pointsAt = addrs[key]
+			j.entries = append(j.entries, entry)
 		}
 	}
 }

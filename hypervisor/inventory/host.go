@@ -54,6 +54,8 @@ type Host struct {
 
 	// label tells a machine that is no domain from the others.
 	label string
+	// implied are the addresses that it may use, though nothing shows that it does.
+	implied []Address
 	// given are the addresses that it has by the administrator's word.
 	given []netip.Addr
 	// own are the names of the Nodes that are this host.
@@ -125,7 +127,7 @@ func (h *Host) Name(name string) (Name, bool) {
 	if !isAddress {
 		return Name{}, false
 	}
-	held, ok := h.address(addr)
+	held, ok := h.Address(addr)
 	if !ok {
 		return Name{}, false
 	}
@@ -135,8 +137,9 @@ func (h *Host) Name(name string) (Name, bool) {
 	return Name{name, held.Origin}, true
 }
 
-func (h *Host) address(addr netip.Addr) (Address, bool) {
-	for _, list := range [][]Address{h.Addresses, h.Replaced} {
+// Address finds addr among the host's, by a replaced lease too.
+func (h *Host) Address(addr netip.Addr) (Address, bool) {
+	for _, list := range [][]Address{h.Addresses, h.Replaced, h.implied} {
 		for _, a := range list {
 			if a.Addr == addr {
 				return a, true
@@ -148,7 +151,7 @@ func (h *Host) address(addr netip.Addr) (Address, bool) {
 
 // Holds reports whether addr is the host's, by a replaced lease too.
 func (h *Host) Holds(addr netip.Addr) bool {
-	_, ok := h.address(addr)
+	_, ok := h.Address(addr)
 	return ok
 }
 

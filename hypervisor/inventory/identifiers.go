@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -73,6 +74,18 @@ func CanonicalMAC(s string) string {
 // uuidKey makes UUIDs comparable, whatever their case and hyphens.
 func uuidKey(s string) string {
 	return strings.ToLower(strings.ReplaceAll(s, "-", ""))
+}
+
+func inAny(subnets []netip.Prefix, addr netip.Addr) bool {
+	return slices.ContainsFunc(subnets, func(p netip.Prefix) bool { return p.Contains(addr) })
+}
+
+// slaac returns the address that a canonical MAC makes in a /64, by RFC 4291.
+func slaac(subnet netip.Prefix, mac string) netip.Addr {
+	card, _ := net.ParseMAC(mac)
+	addr := subnet.Addr().As16()
+	copy(addr[8:], []byte{card[0] ^ 2, card[1], card[2], 0xff, 0xfe, card[3], card[4], card[5]})
+	return netip.AddrFrom16(addr)
 }
 
 // readDUID returns the MAC or the UUID key that a DHCPv6 client id holds.

@@ -96,7 +96,7 @@ func (j *joiner) locate(n Node, named *machine, origin Origin) *machine {
 	}
 	matches := named != nil && named.Resembles(n)
 	// Where no address is known, nothing can gainsay the administrator's name.
-	unopposed := named != nil && len(named.addrs) == 0 && !named.canCompare(n)
+	unopposed := named != nil && len(named.addrs) == len(named.implied) && !named.canCompare(n)
 	switch linked := j.linked[n.Name]; {
 	case origin.Administrator() && (matches || unopposed && len(linked) == 0):
 		return named
@@ -180,7 +180,7 @@ func (j *joiner) claimants(name string) []*machine {
 }
 
 // addNodesAtItsAddresses notes that a Node which is no other host may be any host
-// that claims one of its addresses.
+// that claims one of its addresses, or answers for one.
 func (j *joiner) addNodesAtItsAddresses() {
 	for _, n := range j.cluster.Nodes {
 		if j.runsOn[n.Name] != nil {
@@ -190,6 +190,8 @@ func (j *joiner) addNodesAtItsAddresses() {
 			for _, c := range j.addrs[addr] {
 				c.m.addNode(n)
 			}
+			answerer, _ := j.answerer(j.answers[Question{Kind: WhoAnswers, Addr: addr}])
+			answerer.addNode(n)
 		}
 	}
 }

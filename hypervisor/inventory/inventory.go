@@ -16,7 +16,17 @@ type Inventory struct {
 	// noGuestNames is why no name counts that a guest chose, or empty.
 	noGuestNames string
 
+	clusterName  clusterName
+	hasLeaseFile bool
+	inquiry      Inquiry
+	answers      map[Question]Answer
+	// These four are worked out once, since every pass needs them.
+	nodeProbes, reverseLookups []Question
+	patterns                   map[string]bool
+	unjoined                   []*Host
+
 	byUUID map[string]*machine
+	byMAC  map[string][]*machine
 	nodes  map[string]Node
 	// runsOn has each Node's machine, by the Node's name.
 	runsOn   map[string]*machine

@@ -18,7 +18,6 @@ type joiner struct {
 	dnsDomains []string
 
 	machines []*machine
-	byMAC    map[string][]*machine
 	// sharedMACs are those that several BareMetalHosts report.
 	sharedMACs map[string]bool
 	// byKey has the machines that are known only by an opaque DUID or a name.
@@ -30,7 +29,12 @@ type joiner struct {
 	// given has the administrator's claims, by short name.
 	given map[string][]*nameClaim
 
-	hasHypervisor, hasLeaseFile bool
+	// entries are the DNS entries' claims to names that are for no machine.
+	entries []*nameClaim
+	// nodesNamed has the Nodes' names, by first label.
+	nodesNamed map[string][]string
+
+	hasHypervisor bool
 	// hypervisorDown is why some domains may be unknown, or empty.
 	hypervisorDown string
 	// reservationsUnread is why a leased address may be reserved for another, or empty.
@@ -47,12 +51,14 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 	j.addPhysicalMachines()
 	j.addLinks()
 	j.markScope()
+	j.describeScope()
 
 	// Each step rests on the ones before it: the administrator's word comes
 	// first, then what guests told DHCP, then what they told the cluster.
 	j.claimStatements()
 	j.claimReservations()
 	j.claimDomainNames()
+	j.claimNamesInCluster()
 	j.claimDNSNames()
 	j.claimLeases()
 	j.settleNames(j.machines)
@@ -68,6 +74,7 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 		}
 	}
 	j.identify()
+	j.claimFindings()
 	j.settleNames(j.claimNodeNames())
 	j.addNodesAtItsAddresses()
 
@@ -75,14 +82,31 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 		m.explainSetAside()
 	}
 	j.noteLinksWithoutLeases()
+	j.noteNoWire()
+	j.listUnjoined()
+	j.listNodeProbes()
+	j.listReverseLookups()
+	j.listPatterns()
 	return j.Inventory
+}
+
+// claimFindings adds what the wire and the resolver show. It takes nothing away.
+func (j *joiner) claimFindings() {
+	gained := j.claimAnswered()
+	renamed := append(j.openEntries(), j.claimResolved()...)
+	j.settleNames(renamed)
+	if gained || len(renamed) > 0 {
+		j.identify()
+	}
 }
 
 func newJoiner(opts Options, cluster Cluster) *joiner {
 	cluster.Nodes = sorted(cluster.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	opts.Statements = sorted(opts.Statements, func(a, b Statement) int { return cmp.Compare(a.text, b.text) })
 	inv := &Inventory{
+		clusterName: readClusterName(hostName(cluster.APIName)),
 		byUUID:      map[string]*machine{},
+		byMAC:       map[string][]*machine{},
 		nodes:       map[string]Node{},
 		runsOn:      map[string]*machine{},
 		names:       map[string][]*nameClaim{},
@@ -91,8 +115,10 @@ func newJoiner(opts Options, cluster Cluster) *joiner {
 		floating:    map[netip.Addr]Floating{},
 		floatingErr: cluster.FloatingErr,
 	}
+	nodesNamed := map[string][]string{}
 	for _, n := range cluster.Nodes {
 		inv.nodes[n.Name] = n
+		nodesNamed[ShortName(n.Name)] = append(nodesNamed[ShortName(n.Name)], n.Name)
 		for _, addr := range n.Addrs {
 			inv.reported[addr] = append(inv.reported[addr], n)
 		}
@@ -102,7 +128,7 @@ func newJoiner(opts Options, cluster Cluster) *joiner {
 		opts:       opts,
 		cluster:    cluster,
 		apiName:    hostName(cluster.APIName),
-		byMAC:      map[string][]*machine{},
+		nodesNamed: nodesNamed,
 		sharedMACs: map[string]bool{},
 		byKey:      map[string]*machine{},
 		linked:     map[string][]*machine{},

@@ -50,6 +50,7 @@ func (j *joiner) claimLeases() {
 
 	// Only after this is every name known that the administrator gave.
 	j.claimOpenReservations(current)
+	j.openEntries()
 	for _, c := range current {
 		name := ShortName(c.lease.Name)
 		if c.m != nil {

@@ -21,6 +21,15 @@ func find[T any](list []T, fits func(T) bool) (found T) {
 	return found
 }
 
+func filter[T any](list []T, fits func(T) bool) (found []T) {
+	for _, item := range list {
+		if fits(item) {
+			found = append(found, item)
+		}
+	}
+	return found
+}
+
 func first[T any](list []T) T { return find(list, func(T) bool { return true }) }
 
 // trueFirst compares two conditions.

@@ -10,6 +10,8 @@ import (
 type machine struct {
 	Host
 	nics []nic
+	// local is set for a domain on this machine.
+	local bool
 	// names and addrs are all that it claims.
 	names []*nameClaim
 	addrs []*addrClaim
@@ -75,6 +77,11 @@ func (m *machine) networks() []*network {
 		nets = append(nets, card.nets...)
 	}
 	return nets
+}
+
+// isOnBridge reports whether it is a domain on a bridge of this machine.
+func (m *machine) isOnBridge(name string) bool {
+	return m.local && slices.ContainsFunc(m.nics, func(card nic) bool { return card.bridge() == name })
 }
 
 func (n *network) carries(card nic) bool { return slices.Contains(card.nets, n) }

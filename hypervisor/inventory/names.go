@@ -2,13 +2,14 @@ package inventory
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"strings"
 )
 
 // nameOrder is the order in which a host's names are shown. A domain's own name
 // is often a mere label, so what the guest calls itself comes before it.
-var nameOrder = []Origin{FromFlag, FromReservation, FromDNS, FromNode, FromLease, FromDomain}
+var nameOrder = []Origin{FromFlag, FromReservation, FromDNS, FromNode, FromResolver, FromLease, FromDomain}
 
 // nameClaim is the fact that something has a name.
 type nameClaim struct {
@@ -19,6 +20,8 @@ type nameClaim struct {
 	forms  []string
 	// openTo are the guests from which this claim does not keep the name.
 	openTo []*machine
+	// pointsAt are the addresses of a DNS entry that is for no machine.
+	pointsAt []netip.Addr
 	// void says why the claim is no good by itself, and lost why it did not
 	// prevail over the others.
 	void, lost string
@@ -33,9 +36,9 @@ func (c *nameClaim) holder() string {
 
 func (c *nameClaim) whyNot() string { return cmp.Or(c.void, c.lost) }
 
-// isFull reports whether the administrator gave the name with its DNS domain.
+// isFull reports whether the administrator or the resolver gave the name with its DNS domain.
 func (c *nameClaim) isFull() bool {
-	return c.origin.Administrator() && strings.Contains(c.name, ".")
+	return (c.origin.Administrator() || c.origin == FromResolver) && strings.Contains(c.name, ".")
 }
 
 // compareClaims sorts the stronger first: by rank, and then a host that may be
@@ -103,6 +106,10 @@ func (j *joiner) addNameClaim(c *nameClaim) *nameClaim {
 // each DNS domain of the host.
 func (j *joiner) formsOf(c *nameClaim) []string {
 	short := ShortName(c.name)
+	if c.origin == FromResolver {
+		// The same label in another DNS domain may be another host's.
+		return []string{c.name, short}
+	}
 	forms := []string{short}
 	for _, n := range j.networks {
 		isHome := n.chosen && c.m.isOn(n) && (c.m.isDomain() || !j.everyNetwork())
@@ -115,6 +122,9 @@ func (j *joiner) formsOf(c *nameClaim) []string {
 	}
 	for _, domain := range j.domainsOfLease(c.fact) {
 		forms = append(forms, short+"."+domain)
+	}
+	if j.clusterName.base != "" && c.origin.Administrator() {
+		forms = append(forms, short+"."+j.clusterName.base)
 	}
 	allowed := []string{c.name}
 	// An alias in a foreign DNS domain says nothing about this lab's names.
@@ -173,6 +183,7 @@ func (m *machine) settleNames(rivalFor func(c *nameClaim, form string) *nameClai
 		return cmp.Or(
 			slices.Index(nameOrder, a.origin)-slices.Index(nameOrder, b.origin),
 			cmp.Compare(a.rank(), b.rank()),
+			trueFirst(strings.EqualFold(a.name, m.Domain), strings.EqualFold(b.name, m.Domain)),
 			cmp.Compare(a.name, b.name),
 			slices.Compare(a.forms, b.forms),
 		)

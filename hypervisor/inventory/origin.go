@@ -12,6 +12,12 @@ const (
 	FromLease       Origin = "lease"
 	// FromNode is the name of a Node that is this host.
 	FromNode Origin = "node"
+	// FromResolver is a name that the resolver points at the host's addresses.
+	FromResolver Origin = "resolver"
+	// FromWire is an address that the domain answers for, from its own bridge port.
+	FromWire Origin = "wire"
+	// FromSLAAC is the IPv6 address that follows from a remote domain's MAC.
+	FromSLAAC Origin = "slaac"
 )
 
 // rank orders claims to one name or address. The lowest number wins.
@@ -21,6 +27,8 @@ const (
 	rankStated rank = iota + 1
 	rankReserved
 	rankLeased
+	rankResolved
+	rankAnswered
 	rankNode
 	// rankForgeable is a lease that has only a DUID, which any guest can send.
 	rankForgeable
@@ -40,6 +48,9 @@ var worths = map[Origin]worth{
 	FromDomain:      {rankReserved, "its libvirt name"},
 	FromDNS:         {rankReserved, "a DNS entry"},
 	FromLease:       {rankLeased, "its lease"},
+	FromResolver:    {rankResolved, "the resolver"},
+	FromWire:        {rankAnswered, "its answer on the wire"},
+	FromSLAAC:       {rankAnswered, "its MAC, by SLAAC"},
 	FromNode:        {rankNode, "its Node"},
 }
 

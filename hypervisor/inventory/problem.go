@@ -16,6 +16,10 @@ const (
 	NoNetwork ProblemKind = "no network"
 	// NoLeases means that no source has the leases of a host's LAN.
 	NoLeases ProblemKind = "no leases"
+	// NoWire means that this machine may not ask its guests for their addresses.
+	NoWire ProblemKind = "no wire"
+	// Hindered is a domain that cannot use its network as it should.
+	Hindered ProblemKind = "hindered"
 	// SkippedLine is a line of a file that could not be understood.
 	SkippedLine ProblemKind = "skipped line"
 	// Unmatched is an option that matches nothing.
@@ -76,7 +80,7 @@ func (inv *Inventory) Problems() []string { return append(inv.Unread(), inv.text
 // Oddities are worth a warning but stop nothing: options that match nothing, and
 // lines of a file that were skipped.
 func (inv *Inventory) Oddities() []string {
-	return inv.texts(SkippedLine, Unmatched, Doubtful, NoLeases)
+	return inv.texts(SkippedLine, Unmatched, Doubtful, NoLeases, NoWire)
 }
 
 // NoLeases says on which of the hosts' bridges libvirt has no leases to give,

@@ -23,6 +23,8 @@ const (
 	ReservationFile
 	// Absent is a default source that this machine does not have.
 	Absent
+	// Asked is the resolver and the wire.
+	Asked
 )
 
 // Records is what one source said in one look.
@@ -51,6 +53,8 @@ type Records struct {
 	Partial error
 	// Warnings are about the lines of a file that were skipped.
 	Warnings []string
+	// Inquiry is all that a source of the kind Asked has.
+	Inquiry *Inquiry
 }
 
 // Domain is a virtual machine. The administrator chose all of its fields.
@@ -74,6 +78,8 @@ type NIC struct {
 	Network string
 	// Device is the bridge or macvtap device that the NIC is on, if known.
 	Device string
+	// Port is its tap on that bridge, while the domain runs.
+	Port string
 }
 
 // Network is a libvirt network and what its DHCP server knows.

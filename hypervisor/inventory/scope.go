@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -12,13 +13,44 @@ import (
 type scope struct {
 	names []string
 	why   string
+	// devices are the chosen bridges and macvtap devices.
+	devices    []string
+	dnsDomains []string
+	// subnets are the cluster's, and wired those in which a host can be asked.
+	subnets, wired []netip.Prefix
+}
+
+// holds reports whether addr is on the cluster's network. Any may be, while no subnet is known.
+func (s scope) holds(addr netip.Addr) bool { return len(s.subnets) == 0 || inAny(s.subnets, addr) }
+
+// describeScope lists the lab's subnets and DNS domains.
+func (j *joiner) describeScope() {
+	s, domains := &j.scope, j.dnsDomains
+	for _, n := range filter(j.networks, func(n *network) bool { return n.chosen }) {
+		s.subnets = slices.Concat(s.subnets, n.Gateways)
+		if n.local {
+			s.subnets = append(s.subnets, j.subnetsOn(n.Bridge)...)
+		}
+		if n.DNSDomain != "" {
+			domains = append(slices.Clip(domains), n.DNSDomain)
+		}
+	}
+	s.dnsDomains = slices.Compact(slices.Sorted(slices.Values(domains)))
+	for _, b := range j.inquiry.Kernel.Bridges {
+		if slices.Contains(s.devices, b.Name) {
+			s.subnets = append(s.subnets, b.Addrs...)
+		}
+		if slices.ContainsFunc(j.machines, func(m *machine) bool { return m.inScope && m.isOnBridge(b.Name) }) {
+			s.wired = append(s.wired, b.Addrs...)
+		}
+	}
 }
 
 func (j *joiner) everyNetwork() bool { return j.opts.EveryNetwork && len(j.opts.Networks) == 0 }
 
 func (j *joiner) isChosen(card nic) bool {
 	return j.everyNetwork() ||
-		card.Device != "" && slices.Contains(j.opts.Networks, card.Device) ||
+		card.Device != "" && slices.Contains(j.scope.devices, card.Device) ||
 		slices.ContainsFunc(card.nets, func(n *network) bool { return n.chosen })
 }
 

@@ -33,9 +33,7 @@ func (n *network) place() string {
 	return "on network " + n.Name
 }
 
-func (n *network) contains(addr netip.Addr) bool {
-	return slices.ContainsFunc(n.Gateways, func(p netip.Prefix) bool { return p.Contains(addr) })
-}
+func (n *network) contains(addr netip.Addr) bool { return inAny(n.Gateways, addr) }
 
 func (j *joiner) addSources(records []Records) {
 	records = sorted(records, func(a, b Records) int { return cmp.Compare(a.Source, b.Source) })
@@ -43,6 +41,9 @@ func (j *joiner) addSources(records []Records) {
 		j.addLedgers(r)
 	}
 	j.dnsDomains = append(j.dnsDomains, j.opts.DNSDomains...)
+	if domain := j.clusterName.domain(); domain != "" {
+		j.dnsDomains = append(j.dnsDomains, domain)
+	}
 	for _, r := range records {
 		if r.Err == nil {
 			j.addDomains(r)
@@ -60,6 +61,10 @@ func unread(r Records, cause error, format string, args ...any) Problem {
 }
 
 func (j *joiner) addLedgers(r Records) {
+	if r.Kind == Asked {
+		j.addInquiry(r.Inquiry)
+		return
+	}
 	if r.Dormant && j.opts.EveryNetwork {
 		// A listing decides nothing, so it shows what the files say.
 		j.note(Problem{Kind: Doubtful, Sentence: noAnswer(r)})
@@ -128,6 +133,7 @@ func (j *joiner) addDomains(r Records) {
 		m := &machine{
 			Host: Host{Domain: d.Name, UUID: d.UUID, Source: r.Source, State: Off, Paused: d.Paused, Started: d.Started},
 		}
+		m.local = r.Local
 		if d.Running {
 			m.State = Running
 		}

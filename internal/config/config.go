@@ -29,6 +29,7 @@ type Config struct {
 	MachinesKubeconfig, MachinesContext string
 
 	Sources hypervisor.Settings
+	Inquiry hypervisor.InquirySettings
 	Hosts   inventory.Options
 	Policy  approver.Policy
 
@@ -48,6 +49,8 @@ type Config struct {
 	Warnings []string
 
 	noLibvirt bool
+	// resolverWord is none or system, if --dns-server says one of those.
+	resolverWord string
 }
 
 // value is a setting's text, and where it was written.

@@ -81,6 +81,12 @@ var settings = []setting{
 	{name: "dns-domain", shape: commaList,
 		usage: "host names also stand in the DNS domain with this `NAME` (repeatable)",
 		apply: addDNSDomain},
+	{name: "dns-server", shape: commaList, preset: "system",
+		usage: "look up node names at this `ADDRESS`, or none (repeatable; default: this machine's resolver)",
+		apply: addDNSServer},
+	{name: "probe", shape: boolean, preset: "true",
+		usage: "ask this machine's guests whether they have an address",
+		apply: setBool(func(c *Config) *bool { return &c.Inquiry.Probe })},
 	{name: "require-reservation", shape: boolean,
 		usage: "ignore the names that guests chose",
 		apply: setBool(func(c *Config) *bool { return &c.Hosts.RequireReservation })},
@@ -209,6 +215,28 @@ func addDNSDomain(c *Config, text string) error {
 		return fmt.Errorf("%q is not a valid DNS name", text)
 	}
 	c.Hosts.DNSDomains = append(c.Hosts.DNSDomains, domain)
+	return nil
+}
+
+func addDNSServer(c *Config, text string) error {
+	const dnsPort = 53
+	isWord := text == "none" || text == "system"
+	if c.resolverWord != "" || isWord && c.Inquiry.Resolver {
+		return errors.New("none and system cannot be given along with anything else")
+	}
+	c.Inquiry.Resolver = text != "none"
+	if isWord {
+		c.resolverWord = text
+		return nil
+	}
+	server, err := netip.ParseAddrPort(text)
+	if addr, addrErr := netip.ParseAddr(strings.Trim(text, "[]")); addrErr == nil {
+		server, err = netip.AddrPortFrom(addr, dnsPort), nil
+	}
+	if err != nil || server.Port() == 0 {
+		return fmt.Errorf("%q is not an IP address, such as 192.0.2.53 or 192.0.2.53:5353, and not none", text)
+	}
+	c.Inquiry.DNSServers = append(c.Inquiry.DNSServers, server)
 	return nil
 }
 

@@ -30,7 +30,7 @@ func (a *approvals) approve(ctx context.Context, o observation) work {
 	var due, changed []*judged
 	for _, j := range o.csrs {
 		switch {
-		case j.tried || j.note.logged.Verdict == j.Verdict:
+		case j.tried || j.provisional || j.note.logged.Verdict == j.Verdict:
 		case j.Approves() && o.approving:
 			due = append(due, j)
 		case j.Approves():

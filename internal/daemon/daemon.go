@@ -30,10 +30,14 @@ type Daemon struct {
 	cfg      config.Config
 	log      logrus.FieldLogger
 	sources  sources
+	inquirer inquirer
 	clusters clusters
 	wake     chan struct{}
 	// passes owes the end of a pass, and starved the start of an approval that is due.
 	passes, starved pulse
+
+	// forScreen is set if it only shows, and does not act.
+	forScreen bool
 
 	// These belong to the loop that makes the passes.
 	judge     judge
@@ -58,6 +62,7 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 		cfg:       cfg,
 		log:       log,
 		sources:   hypervisor.Open(cfg.Sources),
+		inquirer:  hypervisor.NewInquirer(cfg.Inquiry),
 		wake:      make(chan struct{}, 1),
 		narrator:  newNarrator(log, cfg.Once),
 		approvals: &approvals{log: log, publisher: publisher},
@@ -73,9 +78,11 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 }
 
 // rouse starts a pass at once, or as soon as the present one has ended.
-func (d *Daemon) rouse() {
+func (d *Daemon) rouse() { signal(d.wake) }
+
+func signal(wake chan<- struct{}) {
 	select {
-	case d.wake <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }
@@ -109,6 +116,7 @@ func (d *Daemon) Run(ctx context.Context) {
 func (d *Daemon) connect(ctx context.Context) (disconnect func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
+	running.Go(func() { d.inquirer.Run(ctx, d.rouse) })
 	for _, l := range slices.Compact([]link{d.clusters.nodes, d.clusters.machines}) {
 		running.Go(func() { l.Run(ctx) })
 	}

@@ -46,7 +46,7 @@ func (e *events) explain(ctx context.Context, o observation) work {
 		note := cmp.Or(e.notes[j.UID], &eventNote{})
 		notes[j.UID] = note
 		switch {
-		case j.Approves() || j.tried:
+		case j.Approves() || j.tried || j.provisional:
 		case note.recorded.Reason == j.Reason:
 			note.recorded.set(j.Verdict)
 		case !time.Now().Before(note.next):

@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -53,7 +54,9 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	}
 	known := clusterFacts(&f, nodes, machines)
 	f.Now = time.Now()
-	f.Inventory = inventory.Join(f.Sources, cfg.Hosts, known, f.Now)
+	f.Inventory = joinOnce(ctx, cfg.Inquiry, func(found inventory.Records) *inventory.Inventory {
+		return inventory.Join(append(slices.Clip(f.Sources), found), cfg.Hosts, known, f.Now)
+	})
 	return f
 }
 

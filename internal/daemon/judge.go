@@ -31,6 +31,8 @@ type csrNote struct {
 	// verdict is its last. It stands, if that is set, for as long as the basis does.
 	verdict approver.Verdict
 	stands  bool
+	// inquiry is what its verdict asks of the resolver and the wire.
+	inquiry inquiry
 	logged  told
 	// tried is the version that was sent for approval. The cache shows it as
 	// pending for a moment longer.
@@ -46,7 +48,9 @@ type judged struct {
 	Request approver.Request
 	// tried is set if this version has been sent for approval, and approved if that was taken.
 	tried, approved bool
-	note            *csrNote
+	// provisional is set if the verdict is about to change, and so not worth telling.
+	provisional bool
+	note        *csrNote
 }
 
 // isDue reports whether a CSR passes, and something is still to be done about it.
@@ -56,7 +60,7 @@ func (j *judged) showsAs(other *judged) bool {
 	return j.CSR == other.CSR && j.Verdict == other.Verdict && j.tried == other.tried
 }
 
-// basis is all that a verdict can rest on, but for the time and the nodes' silence.
+// basis is all that a verdict can rest on, but for the time, the nodes' silence and its own replies.
 type basis struct {
 	inventory, earlier *inventory.Inventory
 	policy             approver.Policy
@@ -66,7 +70,7 @@ type basis struct {
 
 func basisOf(e approver.Evidence, earlier *inventory.Inventory, policy approver.Policy) basis {
 	b := basis{e.Inventory, earlier, policy, len(e.Heartbeats), e}
-	b.rest.Inventory, b.rest.Now = nil, time.Time{}
+	b.rest.Inventory, b.rest.Replies, b.rest.Now = nil, nil, time.Time{}
 	b.rest.Heartbeats, b.rest.Durations, b.rest.Revisions = nil, nil, nil
 	return b
 }
@@ -91,7 +95,7 @@ func (j *judge) decide(o *observation, csrs []*cluster.CSR) {
 		if note == nil {
 			note = &csrNote{request: csr.Request}
 		}
-		note.stands = note.stands && sameBasis
+		note.stands = note.stands && sameBasis && note.inquiry.standsOn(e.Replies)
 		if !note.stands {
 			open = append(open, csr)
 		}
@@ -116,7 +120,7 @@ func (j *judge) decide(o *observation, csrs []*cluster.CSR) {
 // join sets the inventory. It returns the one by the last answers of the sources that fail, or nil.
 func (j *judge) join(o *observation) *inventory.Inventory {
 	f := facts{
-		options: o.options, records: o.records,
+		options: o.options, records: o.allRecords(),
 		identity: o.session.Identity(), cluster: j.clusterFacts(o), objectsErr: o.objects.Err,
 	}
 	inv, isNew := j.now.of(f)
@@ -140,9 +144,11 @@ func (o *observation) judge(csr *cluster.CSR, note *csrNote) {
 	if !note.stands {
 		note.verdict = approver.Judge(request, o.evidence, o.policy)
 		note.request = request.After(note.verdict)
+		note.inquiry.renew(note.verdict, approver.Questions(note.request, o.evidence, o.policy), o.evidence.Replies)
 		note.stands = !note.verdict.Approves() && len(mustBeSilent(request, o.evidence)) == 0
 	}
-	o.csrs = append(o.csrs, &judged{csr, note.verdict, request, note.tried == csr.Version, note.approved, note})
+	tried, provisional := note.tried == csr.Version, note.inquiry.isUnderWay()
+	o.csrs = append(o.csrs, &judged{csr, note.verdict, request, tried, note.approved, provisional, note})
 	if note.verdict.Approves() {
 		o.vouched = append(o.vouched, request.Node())
 	}

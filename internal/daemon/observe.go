@@ -29,6 +29,9 @@ type observation struct {
 	machines session
 
 	records []inventory.Records
+	// found is what the resolver and the wire have said, and asking is set while more is due.
+	found   inventory.Records
+	asking  bool
 	nodes   cluster.Nodes
 	objects cluster.Objects
 	// awayErr is why there is no session, and csrsErr why its CSRs cannot be read.
@@ -48,6 +51,8 @@ type observation struct {
 	// work is what the pass then did.
 	work
 }
+
+func (o observation) allRecords() []inventory.Records { return append(slices.Clip(o.records), o.found) }
 
 // hasCluster reports whether the CSRs, Nodes and Leases could all be read.
 func (o observation) hasCluster() bool {
@@ -92,6 +97,7 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 			o.nodes = s.nodes.CachedNodes()
 		}
 		o.objects = s.objects()
+		o.found, o.nodes.Evidence.Replies = d.inquirer.Look()
 		d.judge.decide(&o, csrs)
 		return o
 	}
@@ -101,6 +107,7 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	if d.cfg.Approve && o.expires.IsZero() && slices.ContainsFunc(o.csrs, (*judged).isDue) {
 		o = gather(true)
 	}
+	d.inquire(&o)
 
 	if _, err := d.clusters.nodes.Session(); err != nil && !errors.Is(err, cluster.ErrConnecting) {
 		// The session has ended meanwhile, and its link knows why.
@@ -112,6 +119,8 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 func (d *Daemon) away(records []inventory.Records, why error) observation {
 	d.judge.watch.interrupted = true
 	o := observation{options: d.cfg.Hosts, server: d.clusters.nodes.Server(), records: records, awayErr: why}
-	o.inventory, _ = d.judge.now.of(facts{options: d.cfg.Hosts, records: records})
+	d.inquirer.Want(nil)
+	o.found, _ = d.inquirer.Look()
+	o.inventory, _ = d.judge.now.of(facts{options: d.cfg.Hosts, records: o.allRecords()})
 	return o
 }

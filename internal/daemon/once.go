@@ -18,8 +18,8 @@ const (
 )
 
 // Once makes one pass. It looks again only if the backlog outlasts the evidence,
-// a write lost a race, or a silent node has to be watched. What is away becomes a
-// problem in the snapshot.
+// a write lost a race, a reply is due, or a silent node has to be watched. What is
+// away becomes a problem in the snapshot.
 func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
 	defer d.connect(ctx)()
 	defer d.publisher.Start()()
@@ -38,7 +38,10 @@ func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
 			lostRaces++
 		}
 		watching := d.cfg.Approve && slices.ContainsFunc(o.csrs, func(j *judged) bool { return j.Watching })
-		again := o.unfinished || watching && time.Since(started) < maxOnce || o.overtaken && lostRaces <= maxLostRaces
+		asking := o.asking && time.Since(started) < maxAsking ||
+			slices.ContainsFunc(o.csrs, func(j *judged) bool { return j.provisional })
+		waiting := (asking || watching) && time.Since(started) < maxOnce
+		again := o.unfinished || waiting || o.overtaken && lostRaces <= maxLostRaces
 		return min(d.pace(o), followUpPace(o)), again
 	})
 	if ctx.Err() != nil {

@@ -76,7 +76,7 @@ func (v *viewer) listing(o observation) *inventory.Inventory {
 	if addr, err := netip.ParseAddr(o.server); err == nil {
 		api.APIAddrs = []netip.Addr{addr.Unmap()}
 	}
-	join := func() *inventory.Inventory { return inventory.Join(o.records, opts, api, time.Now()) }
+	join := func() *inventory.Inventory { return inventory.Join(o.allRecords(), opts, api, time.Now()) }
 	guess := join()
 	if networks, _ := guess.Networks(); len(networks)+len(opts.Networks) > 0 {
 		return guess

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
@@ -20,7 +21,10 @@ func Hosts(ctx context.Context, cfg config.Config) (snapshot.Snapshot, []string)
 	defer src.Close()
 	records, _ := src.Look(ctx)
 	cfg.Hosts.EveryNetwork = true
-	inv := inventory.Join(records, cfg.Hosts, inventory.Cluster{}, time.Now())
+	cfg.Inquiry.Listing = true
+	inv := joinOnce(ctx, cfg.Inquiry, func(found inventory.Records) *inventory.Inventory {
+		return inventory.Join(append(slices.Clip(records), found), cfg.Hosts, inventory.Cluster{}, time.Now())
+	})
 	return snapshot.New(inv, nil, inv.Problems()), inv.Oddities()
 }
 
@@ -29,9 +33,14 @@ func Hosts(ctx context.Context, cfg config.Config) (snapshot.Snapshot, []string)
 func View(ctx context.Context, cfg config.Config, show func(snapshot.Snapshot) bool) error {
 	cfg.Approve, cfg.Once = false, true
 	d := New(cfg, nil)
+	d.forScreen = true
 	defer d.connect(ctx)()
+	started := time.Now()
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		o := d.planner.complete(d.observe(ctx, s))
+		if o.asking && !d.viewer.used && time.Since(started) < maxAsking {
+			return viewPace, true
+		}
 		return viewPace, ctx.Err() == nil && show(d.viewer.snapshot(o, snapshot.WithChecks(o.verdicts()), o.problems()))
 	})
 	return ctx.Err()

@@ -35,6 +35,7 @@ type world struct {
 	daemon *Daemon
 	log    *test.Hook
 
+	wire    fakeInquirer
 	mu      sync.Mutex
 	pending []*cluster.CSR
 	decided []cluster.Decided
@@ -64,7 +65,7 @@ func inWorld(t *testing.T, run func(w *world)) {
 			beats: map[string]time.Time{}, lives: map[string]time.Duration{}, refuses: map[string]bool{},
 			approved: map[string]time.Time{}, reasons: map[string]approver.Reason{},
 		}
-		w.daemon.sources, w.daemon.clusters = w, clusters{w, w}
+		w.daemon.sources, w.daemon.clusters, w.daemon.inquirer = w, clusters{w, w}, &w.wire
 		run(w)
 	})
 }

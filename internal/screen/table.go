@@ -14,7 +14,7 @@ import (
 // Hosts has a row for each host, and then what was set aside.
 func Hosts(s snapshot.Snapshot) string {
 	rows := [][]string{row("DOMAIN", "STATE", "NETWORK", "MAC", "ADDRESSES", "NAME", "FROM")}
-	notes := ""
+	notes, answered := "", ""
 	for _, h := range s.Hosts {
 		networks := strings.Join(h.Networks, ",")
 		macs := strings.Join(h.MACs, ",")
@@ -24,12 +24,18 @@ func Hosts(s snapshot.Snapshot) string {
 		for _, name := range lo.Drop(lo.UniqBy(h.Names, snapshot.ShortName), 1) {
 			rows = append(rows, row(" ", " ", " ", " ", " ", name, h.NamesFrom[name]))
 		}
+		for _, addr := range h.Addresses {
+			if from := h.AddressesFrom[addr]; from == "wire" {
+				answered += snapshot.Printable(fmt.Sprintf("  %s: %s (%s)", h.Domain, addr, from)) + "\n"
+			}
+		}
 		for _, a := range h.SetAside {
 			note := fmt.Sprintf("  %s: %q (%s): %s", cmp.Or(h.Domain, macs, addresses), a.Value, a.From, a.Why)
 			notes += snapshot.Printable(note) + "\n"
 		}
 	}
-	return table(rows) + unlessEmpty("\nSet aside:\n%s", notes)
+	return table(rows) + unlessEmpty("\nStatic addresses that the guest itself answers for:\n%s", answered) +
+		unlessEmpty("\nSet aside:\n%s", notes)
 }
 
 // CSRs has a row for each CSR.

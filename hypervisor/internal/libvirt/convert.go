@@ -31,6 +31,9 @@ func parseDomain(domainXML string) (inventory.Domain, error) {
 				Bridge  string `xml:"bridge,attr"`
 				Dev     string `xml:"dev,attr"`
 			} `xml:"source"`
+			Target struct {
+				Dev string `xml:"dev,attr"`
+			} `xml:"target"`
 		} `xml:"devices>interface"`
 	}
 	if err := xml.Unmarshal([]byte(domainXML), &domain); err != nil {
@@ -42,6 +45,7 @@ func parseDomain(domainXML string) (inventory.Domain, error) {
 			MAC:     inventory.CanonicalMAC(iface.MAC.Address),
 			Network: iface.Source.Network,
 			Device:  cmp.Or(iface.Source.Bridge, iface.Source.Dev),
+			Port:    iface.Target.Dev,
 		})
 	}
 	return inventory.Domain{NICs: nics, Emulated: domain.Type == "qemu"}, nil

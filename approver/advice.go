@@ -1,0 +1,170 @@
+package approver
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+)
+
+// This file says why no one host has a node's name, and what would mend that.
+
+func (t *trial) ambiguousName(hosts []*inventory.Host) *Verdict {
+	var names []string
+	for _, h := range hosts {
+		names = append(names, h.String())
+	}
+	found := strings.Join(names, " and ") + " have equal claims to the name " + inventory.ShortName(t.node)
+	if v := t.hindered(AmbiguousName, found, hosts...); v != nil {
+		return v
+	}
+	isGiven := func(s inventory.SetAside) bool { return t.isOwnName(s.Value) && s.Origin.Administrator() }
+	fix := "rename or stop all but one, or keep the right ones with --only GLOB"
+	switch {
+	case !slices.ContainsFunc(hosts[0].SetAside, isGiven):
+		fix = "to say whose it is, " + t.vouch(nil, t.node)
+	case hosts[0].Domain == "":
+		fix = "rename all but one, keep the right one with --only MAC or, " +
+			"if they are one machine, reserve both MACs in one entry"
+	}
+	return pending(AmbiguousName, found, fix)
+}
+
+// hindered is the verdict where one of the hosts cannot use its network, or nil.
+func (t *trial) hindered(reason Reason, found string, hosts ...*inventory.Host) *Verdict {
+	for _, h := range hosts {
+		if p, hindered := t.Inventory.Hindrance(h); hindered {
+			return pending(reason, found+", and "+p.Sentence, p.Fix)
+		}
+	}
+	return nil
+}
+
+func (t *trial) unknownHost() *Verdict {
+	networks, _ := t.Inventory.Networks()
+	found, short := "no host is named "+t.node, inventory.ShortName(t.node)
+	if short == "localhost" {
+		return pending(UnknownHost, "the guest calls itself "+t.node+", so nothing has given it a host name",
+			"give it one in its DHCP reservation, in reverse DNS or with hostnamectl, and then restart it")
+	}
+	if problems := t.Inventory.Problems(); len(networks) == 0 && len(problems) > 0 {
+		return pending(UnknownHost, found, problems[0])
+	}
+	if len(networks) > 0 {
+		found = fmt.Sprintf("no host on network %s is named %s", strings.Join(networks, ", "), t.node)
+	}
+	lookup, hasAnswer := t.describeLookup()
+	if hosts := t.Inventory.Lookup(short, true); len(hosts) == 1 && !hasAnswer {
+		found += fmt.Sprintf(", though %s is named %s", hosts[0], short)
+		return pending(UnknownHost, found, t.adviseOnName(hosts[0], t.node))
+	}
+	if misses := t.Inventory.NearMisses(t.node); len(misses) > 0 && (!hasAnswer || misses[0].Host != nil) {
+		return t.nearMiss(found, misses[0])
+	}
+	if addr, err := netip.ParseAddr(t.node); err == nil {
+		lookup = t.describeWire(nil, addr)
+	}
+	found += aside(lookup)
+	if v := t.hindered(UnknownHost, found, t.Inventory.Unjoined()...); v != nil {
+		return v
+	}
+	return pending(UnknownHost, found, t.adviseOnStranger(hasAnswer))
+}
+
+func aside(text string) string {
+	if text == "" {
+		return ""
+	}
+	return " (" + text + ")"
+}
+
+func (t *trial) nearMiss(found string, miss inventory.NearMiss) *Verdict {
+	found += ": " + miss.Text
+	switch {
+	case miss.Flag != "":
+		return pending(UnknownHost, found, "if it belongs to this cluster, add "+flag(miss.Flag, miss.Value))
+	case miss.Host != nil:
+		return pending(UnknownHost, found, "if a host here is that node, "+t.vouch(miss.Host, t.node))
+	}
+	return pending(UnknownHost, found, "if a host here is that node, "+t.vouch(nil, t.node))
+}
+
+// adviseOnStranger says what could give a name to a host, where nothing has it yet.
+func (t *trial) adviseOnStranger(resolves bool) string {
+	var ways []string
+	unjoined := t.Inventory.Unjoined()
+	awaits := func(h *inventory.Host) bool { return t.Inventory.AwaitsLease(h, netip.Addr{}) }
+	switch {
+	case t.Inventory.NoLeases() != "":
+		ways = append(ways, t.Inventory.NoLeases())
+	case t.Inventory.TakesNewcomers() || slices.ContainsFunc(unjoined, awaits):
+		ways = append(ways, "wait for its DHCP lease")
+	}
+	_, dnsDomain, _ := strings.Cut(t.node, ".")
+	switch asked := len(t.Inventory.Lookups(t.node)) > 0; {
+	case asked && !resolves:
+		ways = append(ways, "put its name into DNS")
+	case !asked && t.Inventory.CouldLookUp(t.node):
+		ways = append(ways, "add "+flag("--dns-domain", dnsDomain)+" if DNS has its name")
+	}
+	if len(unjoined) == 1 {
+		ways = append(ways, "if "+unjoined[0].String()+" is that node, "+t.vouch(unjoined[0], t.node))
+	} else {
+		ways = append(ways, t.vouch(nil, t.node))
+	}
+	return strings.Join(ways, ", or ")
+}
+
+// adviseOnName says how to give a host a name that it lacks.
+func (t *trial) adviseOnName(h *inventory.Host, name string) string {
+	short, dnsDomain, _ := strings.Cut(name, ".")
+	own, hasShort := h.Name(short)
+	// No DNS domain gives a name under apps, or adds to the resolver's answers.
+	isApps := slices.Contains(strings.Split(dnsDomain, "."), "apps")
+	if hasShort && dnsDomain != "" && !isApps && own.Origin != inventory.FromResolver {
+		return "if that is the lab's DNS domain, add " + flag("--dns-domain", dnsDomain)
+	}
+	return "if the name is that host's, " + t.vouch(h, name)
+}
+
+// lacksAddress is the verdict where nothing gives the host the addresses.
+func (t *trial) lacksAddress(reason Reason, found string, addrs ...netip.Addr) *Verdict {
+	fix := "if it has a static address, " + t.vouch(t.host, t.node, addrs...)
+	if len(addrs) == 0 {
+		return pending(reason, found, fix)
+	}
+	found += aside(t.describeWire(t.host, addrs[0]))
+	if v := t.hindered(reason, found, t.host); v != nil {
+		return v
+	}
+	switch {
+	case t.Inventory.NoLeases() != "" && len(t.host.Addresses) == 0:
+		fix = t.Inventory.NoLeases() + " or, " + fix
+	case t.Inventory.AwaitsLease(t.host, addrs[0]):
+		fix = "wait for its DHCP lease or, " + fix
+	}
+	return pending(reason, found, fix)
+}
+
+// vouch says how to state that a host has a name and addresses. A nil h is for the reader to fill in.
+func (t *trial) vouch(h *inventory.Host, name string, addrs ...netip.Addr) string {
+	id := "DOMAIN"
+	if networks, _ := t.Inventory.Networks(); len(networks) == 0 {
+		id = "MAC"
+	}
+	if h != nil {
+		id = h.ID()
+	}
+	if addr, err := netip.ParseAddr(name); err == nil {
+		// A node that is named by its address needs only that, but --host takes a name too.
+		name = "NAME"
+		addrs = slices.Compact(append([]netip.Addr{addr}, addrs...))
+	}
+	value := id + "=" + name
+	for _, addr := range addrs {
+		value += "," + addr.String()
+	}
+	return "add " + flag("--host", value)
+}

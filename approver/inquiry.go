@@ -1,0 +1,160 @@
+package approver
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+)
+
+// Questions returns what the resolver and the wire are to be asked for a request: what
+// it lacks, and what it rests on. One that is malformed or wrongly filed causes none.
+func Questions(r Request, e Evidence, p Policy) []inventory.Question {
+	t := &trial{Request: r, Evidence: e, Policy: p}
+	return t.questions()
+}
+
+func (t *trial) questions() []inventory.Question {
+	if t.Inventory == nil || t.superseded != nil || t.checkForm() != nil || t.checkRequester() != nil {
+		return nil
+	}
+	var h *inventory.Host
+	var name inventory.Name
+	if hosts := t.Inventory.Lookup(t.node, true); len(hosts) == 1 {
+		h = hosts[0]
+		name, _ = h.Name(t.node)
+	}
+	lookups, probes := t.lookups(h, name), t.probes(h, name)
+	if len(probes) > 0 {
+		lookups = append(t.Inventory.SharedLookups(), lookups...)
+	}
+	return append(lookups, probes...)
+}
+
+// lookups are for the node's name, in each form that h lacks or has only from the resolver.
+func (t *trial) lookups(h *inventory.Host, name inventory.Name) []inventory.Question {
+	nodesWillNotDo := name.Origin == inventory.FromNode && t.kind == Client && h.Domain == ""
+	if h == nil || name.Origin == inventory.FromResolver || nodesWillNotDo {
+		return t.withSANs(h, t.Inventory.Lookups(t.node))
+	}
+	return t.withSANs(h, nil)
+}
+
+func (t *trial) withSANs(h *inventory.Host, questions []inventory.Question) []inventory.Question {
+	for _, san := range t.names {
+		san = inventory.CanonicalName(san)
+		if h == nil || !t.isOwnName(san) {
+			continue
+		}
+		if name, has := h.Name(san); !has || name.Origin == inventory.FromResolver {
+			questions = append(questions, t.Inventory.Lookups(san)...)
+		}
+	}
+	return distinct(questions)
+}
+
+// probes are for the addresses that lead to h's name, and those that are asked for.
+func (t *trial) probes(h *inventory.Host, name inventory.Name) []inventory.Question {
+	var questions []inventory.Question
+	if !name.Origin.Administrator() {
+		questions = t.Inventory.ProbesForName(t.node)
+	}
+	if h == nil || t.kind == Client {
+		return questions
+	}
+	for _, lookup := range t.withSANs(h, nil) {
+		questions = append(questions, t.Inventory.ProbesForName(lookup.Name)...)
+	}
+	addrs := slices.DeleteFunc(slices.Clone(t.addrs), func(addr netip.Addr) bool {
+		use, _ := t.Inventory.OtherUse(addr, h)
+		return t.isAllowed(addr) && use == "" && !isWired(h, addr)
+	})
+	if name.Origin == inventory.FromNode && !slices.ContainsFunc(addrs, h.Holds) {
+		addrs = append(addrs, h.Node.Addrs...)
+	}
+	questions = append(questions, t.Inventory.Probes(h, addrs)...)
+	// Probes has a limit, and what a verdict rests on has none.
+	for _, addr := range addrs {
+		if isWired(h, addr) {
+			questions = append(questions, inventory.Question{Kind: inventory.WhoAnswers, Addr: addr})
+		}
+	}
+	return distinct(questions)
+}
+
+func distinct(questions []inventory.Question) []inventory.Question {
+	slices.SortFunc(questions, inventory.Question.Compare)
+	return slices.Compact(questions)
+}
+
+func isWired(h *inventory.Host, addr netip.Addr) bool {
+	a, _ := h.Address(addr)
+	return a.Origin == inventory.FromWire
+}
+
+// awaitsReply reports whether a first reply is due that could change a verdict with this reason.
+func (t *trial) awaitsReply(reason Reason) bool {
+	if reason != UnknownHost && reason != ForeignName && reason != ForeignAddress {
+		return false
+	}
+	return slices.ContainsFunc(t.questions(), func(q inventory.Question) bool {
+		_, replied := t.Replies[q]
+		return !replied
+	})
+}
+
+// checkAnswers lets no approval rest on an old answer, or on a part of the answers.
+func (t *trial) checkAnswers() *Verdict {
+	questions := t.questions()
+	restsOnWire := slices.ContainsFunc(questions, func(q inventory.Question) bool { return isWired(t.host, q.Addr) })
+	for _, q := range questions {
+		reply, replied := t.Replies[q]
+		switch {
+		case q.Kind == inventory.AddressesOf && reply.Failed:
+			return stale(reply.None)
+		case q.Kind == inventory.AddressesOf && !reply.Fresh,
+			q.Kind == inventory.SharedAddresses && restsOnWire && !replied:
+			return asking("the resolver is being asked for " + q.Name)
+		case isWired(t.host, q.Addr) && !reply.Fresh:
+			return asking(fmt.Sprintf("%s is being asked whether it still has the address %s", t.host, q.Addr))
+		}
+	}
+	return nil
+}
+
+func asking(found string) *Verdict {
+	v := pending(StaleEvidence, found, "that takes a few seconds")
+	v.Asking = true
+	return v
+}
+
+// describeLookup says why the resolver gives the node's name to no host. Of the
+// names that it may stand for, one with an answer tells most.
+func (t *trial) describeLookup() (found string, hasAnswer bool) {
+	for _, q := range t.Inventory.Lookups(t.node) {
+		why, unowned := t.Inventory.WhyUnclaimed(q.Name)
+		reply, replied := t.Replies[q]
+		switch {
+		case len(unowned) > 0:
+			return why + ": " + t.describeWire(nil, unowned[0]), true
+		case why != "":
+			return why, true
+		case !replied:
+			found = "the resolver is being asked"
+		case found == "" || reply.Failed:
+			found = reply.None
+		}
+	}
+	return found, false
+}
+
+// describeWire says why the wire does not give an address to h, or to any host if h is nil.
+func (t *trial) describeWire(h *inventory.Host, addr netip.Addr) string {
+	if t.Replies == nil {
+		return ""
+	}
+	reply := t.Replies[inventory.Question{Kind: inventory.WhoAnswers, Addr: addr}]
+	return cmp.Or(t.Inventory.WhyNotAnswered(h, addr), reply.None, "the guests are being asked for it")
+}

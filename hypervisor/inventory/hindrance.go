@@ -1,0 +1,88 @@
+package inventory
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+)
+
+// This file says what keeps a host from having an address or a name, so that advice can apply.
+
+// Hindrance returns what is wrong with a running domain's place on the network, if anything.
+func (inv *Inventory) Hindrance(h *Host) (Problem, bool) {
+	m := inv.byUUID[uuidKey(h.UUID)]
+	if m == nil || m.State != Running {
+		return Problem{}, false
+	}
+	for _, card := range m.nics {
+		if p := inv.hindranceOf(m, card); p.Sentence != "" {
+			p.Kind = Hindered
+			return p, true
+		}
+	}
+	return Problem{}, false
+}
+
+func (inv *Inventory) hindranceOf(m *machine, card nic) Problem {
+	clone, net := inv.cloneOf(m, card), first(card.nets)
+	switch {
+	case clone != nil:
+		return Problem{
+			Sentence: fmt.Sprintf("%s and %s have the same MAC %s, as clones do", m, clone, card.MAC),
+			Fix:      "stop the clone, and remove its <mac> line with virsh edit, so that it gets one of its own",
+		}
+	case net != nil && !net.Active:
+		return stopped(net)
+	case m.local && card.bridge() != "" && slices.Contains(inv.inquiry.Kernel.Unplugged, card.Port):
+		command := "sudo ip link set " + ShellWord(card.Port) + " master " + ShellWord(card.bridge())
+		return Problem{
+			Sentence: fmt.Sprintf("the tap %s of %s is on no bridge, as after a restart of its network", card.Port, m),
+			Fix:      "plug it in again: " + command,
+			Command:  command,
+		}
+	}
+	return Problem{}
+}
+
+// cloneOf returns another running domain that has the card's MAC on the same bridge.
+func (inv *Inventory) cloneOf(m *machine, card nic) *machine {
+	isTwin := func(its nic) bool { return its.MAC == card.MAC && its.bridge() == card.bridge() }
+	return find(inv.byMAC[card.MAC], func(o *machine) bool {
+		return o != m && o.State == Running && slices.ContainsFunc(o.nics, isTwin)
+	})
+}
+
+func stopped(n *network) Problem {
+	command := "virsh net-start " + ShellWord(n.Name)
+	return Problem{Sentence: "network " + n.Name + " is stopped", Fix: "start it: " + command, Command: command}
+}
+
+// AwaitsLease reports whether h has a NIC that could take a lease and has none. If addr
+// is valid, the lease must be one that could be for that address.
+func (inv *Inventory) AwaitsLease(h *Host, addr netip.Addr) bool {
+	hasLease := func(mac string) bool {
+		return slices.ContainsFunc(h.Addresses, func(a Address) bool {
+			sameFamily := !addr.IsValid() || a.Addr.Is4() == addr.Is4()
+			return a.Origin == FromLease && sameFamily && (mac == "" || a.MAC == mac)
+		})
+	}
+	m := inv.byUUID[uuidKey(h.UUID)]
+	if m == nil {
+		return inv.hasLeaseFile && !hasLease("")
+	}
+	serves := func(n *network) bool { return n.Active && n.DHCP && (!addr.IsValid() || n.contains(addr)) }
+	return slices.ContainsFunc(m.nics, func(card nic) bool {
+		served := slices.ContainsFunc(card.nets, serves) || inv.hasLeaseFile && !card.isServed()
+		return served && !hasLease(card.MAC)
+	})
+}
+
+// Unjoined returns the running domains in scope that have no Node.
+func (inv *Inventory) Unjoined() []*Host { return inv.unjoined }
+
+func (j *joiner) listUnjoined() {
+	j.unjoined = filter(j.hosts, func(h *Host) bool { return h.Domain != "" && h.State == Running && h.Node == nil })
+}
+
+// TakesNewcomers reports whether a lease alone would make a host of a machine that is not known yet.
+func (inv *Inventory) TakesNewcomers() bool { return inv.hasLeaseFile && len(inv.byUUID) == 0 }

@@ -1,0 +1,145 @@
+package inventory
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// This file says what is worth asking. Guests choose what their CSRs and Nodes
+// hold, so no list here grows with that.
+
+const (
+	// mostAddresses is how many addresses one CSR, answer or Node may have probed.
+	mostAddresses = 16
+	// mostHosts is how many nameless hosts are looked up in reverse.
+	mostHosts = 64
+)
+
+// Lookups returns the questions whose answers could give a node's name to a host.
+func (inv *Inventory) Lookups(name string) (questions []Question) {
+	if !inv.inquiry.Resolver || inv.noGuestNames != "" || isShared(name) {
+		return nil
+	}
+	for _, full := range inv.fullNames(name) {
+		questions = append(questions, Question{Kind: AddressesOf, Name: full})
+	}
+	return questions
+}
+
+// CouldLookUp reports whether a name would be looked up, if its DNS domain were the lab's.
+func (inv *Inventory) CouldLookUp(name string) bool {
+	return inv.inquiry.Resolver && inv.noGuestNames == "" && !isShared(name) && strings.Contains(hostName(name), ".")
+}
+
+// ProbesForName returns the questions that could show which host a node's name points at.
+func (inv *Inventory) ProbesForName(name string) []Question {
+	if addr, isAddress := asAddress(name); isAddress {
+		return inv.Probes(nil, []netip.Addr{addr})
+	}
+	return inv.Probes(nil, inv.pointedAt(name))
+}
+
+// Probes returns a question for each of the addresses that h could gain or keep by
+// answering for it. A nil h stands for any host.
+func (inv *Inventory) Probes(h *Host, addrs []netip.Addr) (questions []Question) {
+	for _, addr := range addrs {
+		canAnswer := inv.inquiry.Probe && inAny(inv.scope.wired, addr) && (h == nil || inv.WhyNoWire(h, addr) == "")
+		if canAnswer && inv.noGuestNames == "" && inv.settledUse(addr) == "" && len(questions) < mostAddresses {
+			questions = appendNew(questions, Question{Kind: WhoAnswers, Addr: addr})
+		}
+	}
+	return questions
+}
+
+// settledUse says what an address is, if no answer on the wire could change that.
+func (inv *Inventory) settledUse(addr netip.Addr) string {
+	switch kernel := inv.inquiry.Kernel; {
+	case slices.Contains(kernel.Own, addr):
+		return "this hypervisor's own"
+	case slices.Contains(kernel.Routers, addr):
+		return "a router's"
+	}
+	for _, c := range inv.addrs[addr] {
+		// A DNS entry that is for no known host reserves nothing.
+		isOpen := c.origin == FromWire || c.virtual || c.m == nil && c.origin == FromDNS
+		if !isOpen && (c.net == nil || c.net.used) {
+			return c.use
+		}
+	}
+	return ""
+}
+
+// SharedLookups returns the questions that keep the cluster's own addresses from its guests.
+func (inv *Inventory) SharedLookups() (questions []Question) {
+	if domain := inv.clusterName.domain(); domain != "" && inv.inquiry.Resolver {
+		for _, name := range []string{"api.", "api-int.", "console-openshift-console.apps."} {
+			questions = append(questions, Question{Kind: SharedAddresses, Name: name + domain})
+		}
+	}
+	return questions
+}
+
+// NodeProbes returns the questions about the addresses that Nodes report.
+func (inv *Inventory) NodeProbes() []Question { return inv.nodeProbes }
+
+func (j *joiner) listNodeProbes() {
+	for _, n := range j.cluster.Nodes {
+		h, _ := j.HostOf(n.Name)
+		j.nodeProbes = append(j.nodeProbes, j.Probes(h, n.Addrs)...)
+	}
+}
+
+// HeardProbes returns a question for each address that the kernel has heard of from a
+// host with none. They are for a listing, which has no CSR or Node to go by.
+func (inv *Inventory) HeardProbes() (questions []Question) {
+	for _, h := range inv.hosts {
+		for _, mac := range h.MACs {
+			if !slices.ContainsFunc(h.Addresses, func(a Address) bool { return a.MAC == mac && a.Origin == FromLease }) {
+				questions = append(questions, inv.Probes(h, inv.inquiry.Kernel.Heard[mac])...)
+			}
+		}
+	}
+	return questions
+}
+
+// ReverseLookups returns the questions that could name the hosts that nothing else
+// names. A name that one gives counts only once its own answer leads back to the host.
+func (inv *Inventory) ReverseLookups() []Question { return inv.reverseLookups }
+
+func (j *joiner) listReverseLookups() {
+	if !j.inquiry.Resolver || j.noGuestNames != "" || len(j.scope.dnsDomains) == 0 {
+		return
+	}
+	isNamed := func(n Name) bool { return n.Origin != FromDomain && n.Origin != FromResolver }
+	nameless := filter(j.hosts, func(h *Host) bool {
+		return h.State != Off && len(h.Addresses) > 0 && !slices.ContainsFunc(h.Names, isNamed)
+	})
+	for _, h := range nameless[:min(len(nameless), mostHosts)] {
+		reverse := Question{Kind: NamesOf, Addr: h.Addresses[0].Addr}
+		j.reverseLookups = append(j.reverseLookups, reverse)
+		if name := first(j.answers[reverse].Names); strings.Contains(name, ".") {
+			j.reverseLookups = append(j.reverseLookups, j.Lookups(name)...)
+		}
+	}
+}
+
+// Expects reports whether a name is like those that the lab has, which a made-up one seldom is.
+func (inv *Inventory) Expects(name string) bool { return inv.patterns[patternOf(name)] }
+
+// patternOf is the last word of a name's first label, without its digits.
+func patternOf(name string) string {
+	words := strings.FieldsFunc(ShortName(name), func(r rune) bool { return r < 'a' || r > 'z' })
+	return first(words[max(0, len(words)-1):])
+}
+
+func (j *joiner) listPatterns() {
+	j.patterns = map[string]bool{}
+	for _, m := range j.byUUID {
+		j.patterns[patternOf(strings.ToLower(m.Domain))] = true
+	}
+	for name := range j.nodesNamed {
+		j.patterns[patternOf(name)] = true
+	}
+	delete(j.patterns, "")
+}

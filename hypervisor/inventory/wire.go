@@ -1,0 +1,224 @@
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+)
+
+// This file gives a running domain the addresses that it answers for. A guest
+// chooses those itself, so every other claim to an address comes first.
+
+// Answerer returns the running domain of this machine that gave an answer on the
+// wire. If none did, it says what did, to complete "the address is answered ...".
+func (inv *Inventory) Answerer(a Answer) (h *Host, otherwise string) {
+	m, otherwise := inv.answerer(a)
+	if m == nil {
+		return nil, otherwise
+	}
+	return &m.Host, ""
+}
+
+func (inv *Inventory) answerer(a Answer) (*machine, string) {
+	isCard := func(card nic) bool { return card.MAC == a.MAC && card.bridge() == a.Bridge }
+	owners := filter(inv.byMAC[a.MAC], func(m *machine) bool {
+		return m.local && m.State == Running && slices.ContainsFunc(m.nics, isCard)
+	})
+	switch {
+	case len(owners) == 0:
+		return nil, fmt.Sprintf("by %s, which is no running domain's MAC on %s", a.MAC, a.Bridge)
+	case len(owners) > 1:
+		return nil, fmt.Sprintf("by %s, which is the MAC of both %s and %s", a.MAC, owners[0], owners[1])
+	case !slices.Equal(a.Ports, []string{find(owners[0].nics, isCard).Port}):
+		return nil, fmt.Sprintf("with the MAC of %s, but not from its port on %s", owners[0], a.Bridge)
+	}
+	return owners[0], ""
+}
+
+// bridge is the one that the NIC's tap belongs on.
+func (card nic) bridge() string {
+	if card.Device == "" && len(card.nets) > 0 {
+		return card.nets[0].Bridge
+	}
+	return card.Device
+}
+
+// WhyNoWire says why this machine cannot ask h whether it has addr. It is empty if it can.
+func (inv *Inventory) WhyNoWire(h *Host, addr netip.Addr) string {
+	m := inv.byUUID[uuidKey(h.UUID)]
+	switch {
+	case m == nil:
+		return "it is a physical machine"
+	case !m.local:
+		return "it runs on another hypervisor"
+	case m.State != Running:
+		return "it is not running"
+	case inv.whyNoProbes() != "":
+		return inv.whyNoProbes()
+	case !slices.ContainsFunc(m.nics, func(card nic) bool { return inAny(inv.subnetsOn(card.bridge()), addr) }):
+		return "this machine has no address in that subnet on a bridge of that domain"
+	}
+	return ""
+}
+
+// WhyNotAnswered says why the wire does not give an address to h, or to any host if h
+// is nil. It is empty if all that is lacking is an answer.
+func (inv *Inventory) WhyNotAnswered(h *Host, addr netip.Addr) string {
+	a, answered := inv.answers[Question{Kind: WhoAnswers, Addr: addr}]
+	m, otherwise := inv.answerer(a)
+	isAside := func(s SetAside) bool { return s.Origin == FromWire && s.Value == addr.String() }
+	switch {
+	case inv.noGuestNames != "":
+		return "no guest is asked, since " + inv.noGuestNames
+	case inv.settledUse(addr) != "":
+		return "it is " + inv.settledUse(addr)
+	case h != nil && inv.WhyNoWire(h, addr) != "":
+		return "it cannot be asked, since " + inv.WhyNoWire(h, addr)
+	case inv.whyNoProbes() != "":
+		return "no guest can be asked, since " + inv.whyNoProbes()
+	case !inAny(inv.scope.wired, addr):
+		return "no guest can be asked, since this machine has no address in that subnet on a bridge of theirs"
+	case !answered:
+		return ""
+	case m == nil:
+		return "it is answered " + otherwise
+	case !m.inScope:
+		return fmt.Sprintf("%s answers for it, but %s", m, m.outOfScope)
+	case slices.ContainsFunc(m.SetAside, isAside):
+		return fmt.Sprintf("%s answers for it, but %s", m, find(m.SetAside, isAside).Why)
+	}
+	return m.String() + " answers for it"
+}
+
+func (inv *Inventory) whyNoProbes() string {
+	switch {
+	case !inv.inquiry.Probe:
+		return "--probe=false sends nothing to guests"
+	case inv.inquiry.Kernel.Err != nil:
+		return inv.inquiry.Kernel.Err.Error()
+	}
+	return ""
+}
+
+// Bridges returns those that a domain's taps belong on.
+func (inv *Inventory) Bridges(h *Host) (bridges []string) {
+	if m := inv.byUUID[uuidKey(h.UUID)]; m != nil {
+		for _, card := range m.nics {
+			bridges = appendNew(bridges, card.bridge())
+		}
+	}
+	return bridges
+}
+
+// claimAnswered reports whether any host has gained an address.
+func (j *joiner) claimAnswered() (gained bool) {
+	for _, a := range j.answersOf(WhoAnswers) {
+		m, _ := j.answerer(a)
+		if m != nil && m.inScope && j.inquiry.Probe && inAny(j.subnetsOn(a.Bridge), a.Addr) {
+			gained = j.grant(m, Address{a.Addr, a.MAC, FromWire}) || gained
+		}
+	}
+	for _, m := range j.machines {
+		if m.inScope && !m.local && m.State == Running {
+			gained = j.claimSLAAC(m) || gained
+		}
+	}
+	return gained
+}
+
+// grant gives a host an address that it has no other claim to, if nothing speaks against it.
+func (j *joiner) grant(m *machine, a Address) bool {
+	if m.Holds(a.Addr) || j.noGuestNames != "" {
+		return false
+	}
+	// Nothing shows that a guest uses its SLAAC address, until a Node reports it.
+	implied := a.Origin == FromSLAAC && len(j.reported[a.Addr]) == 0
+	use := j.useAgainst(m, a.Addr)
+	if use != "" && !implied {
+		m.SetAside = append(m.SetAside, SetAside{a.Addr.String(), a.Origin, "it is " + use, true})
+	}
+	if use != "" {
+		return false
+	}
+	f := fact{m: m, origin: a.Origin}
+	j.claimAddr(&addrClaim{fact: f, addr: a.Addr, mac: a.MAC, use: "in use by " + m.String()})
+	if implied {
+		m.implied = append(m.implied, a)
+		return true
+	}
+	slices.SortStableFunc(m.addrs, j.compareAddrs)
+	place := func(a Address) int {
+		return slices.IndexFunc(m.addrs, func(c *addrClaim) bool { return c.addr == a.Addr })
+	}
+	m.Addresses = sorted(append(m.Addresses, a), func(a, b Address) int { return place(a) - place(b) })
+	return true
+}
+
+// useAgainst says what else an address is, if that keeps it from a host that only answers for it.
+func (j *joiner) useAgainst(m *machine, addr netip.Addr) string {
+	switch {
+	case j.floatingErr != nil:
+		return "perhaps a virtual or egress IP, and those cannot be read just now"
+	case j.settledUse(addr) != "":
+		return j.settledUse(addr)
+	}
+	for _, c := range j.addrs[addr] {
+		if c.virtual && !j.isControlPlane(m) {
+			return c.use
+		}
+	}
+	for _, a := range j.answersOf(SharedAddresses) {
+		if slices.Contains(a.Addrs, addr) && !j.isControlPlane(m) {
+			return "the address of " + a.Name
+		}
+	}
+	for _, n := range j.reported[addr] {
+		if !j.mayRunOn(n, m, addr) {
+			return j.describeUse(n)
+		}
+	}
+	return ""
+}
+
+// mayRunOn reports whether a Node that has addr can be the machine that answers for it.
+func (j *joiner) mayRunOn(n Node, m *machine, addr netip.Addr) bool {
+	if name, named := m.Name(n.Name); j.runsOn[n.Name] == m || named && name.Origin.Administrator() {
+		return true
+	}
+	if j.runsOn[n.Name] != nil || m.canCompare(n) || m.Node != nil {
+		return false
+	}
+	// Without a UUID, only a name and an address together show which host a Node is.
+	if namesake, _ := j.namesake(n.Name); namesake != nil {
+		return namesake == m
+	}
+	return n.Name == addr.String() || slices.Contains(j.pointedAt(n.Name), addr)
+}
+
+// claimSLAAC gives a domain the IPv6 address that follows from its MAC, in each /64 of its networks.
+func (j *joiner) claimSLAAC(m *machine) (gained bool) {
+	for _, card := range m.nics {
+		for _, n := range card.nets {
+			for _, subnet := range n.Gateways {
+				if n.Active && subnet.Addr().Is6() && subnet.Bits() == 64 && j.cloneOf(m, card) == nil {
+					gained = j.grant(m, Address{slaac(subnet, card.MAC), card.MAC, FromSLAAC}) || gained
+				}
+			}
+		}
+	}
+	return gained
+}
+
+// noteNoWire tells, where it would be of use, that the wire cannot be asked.
+func (j *joiner) noteNoWire() {
+	err := j.inquiry.Kernel.Err
+	if err == nil || !j.inquiry.Probe || !slices.ContainsFunc(j.machines, func(m *machine) bool { return m.local }) {
+		return
+	}
+	p := Problem{Sentence: err.Error()}
+	errors.As(err, &p)
+	p.Kind = NoWire
+	p.Sentence = "guests cannot be asked for their static addresses: " + p.Sentence
+	j.note(p)
+}
