@@ -38,6 +38,12 @@ func (n *Network) Metal() *Domain { return &Domain{MAC: n.lab.NewMAC(), Network:
 func (n *Network) plugIn(t T, mac string) (namespace string, unplug func()) {
 	t.Helper()
 	name := fmt.Sprint("port", n.lab.serial.Add(1))
+	return name, n.plugInAs(t, name, mac)
+}
+
+// plugInAs gives the namespace and the bridge's port the same name.
+func (n *Network) plugInAs(t T, name, mac string) (unplug func()) {
+	t.Helper()
 	run(t, "ip", "netns", "add", name)
 	run(t, "ip", "netns", "exec", name, "sh", "-c", "echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad")
 	run(t, "ip", "link", "add", name, "master", n.Bridge, "up", "type", "veth", "peer", "name", "eth0", "address", mac,
@@ -46,7 +52,7 @@ func (n *Network) plugIn(t T, mac string) (namespace string, unplug func()) {
 	Eventually(t, "a link-local address", func() bool {
 		return strings.Contains(run(t, "ip", "-n", name, "-6", "address", "show", "-tentative"), "fe80:")
 	})
-	return name, func() {
+	return func() {
 		succeeds("ip", "link", "delete", name)
 		succeeds("ip", "netns", "delete", name)
 	}

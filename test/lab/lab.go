@@ -52,6 +52,8 @@ type Lab struct {
 
 	Libvirtd *Server
 	Etcd     *Server
+	// Resolver is the hypervisor's own.
+	Resolver *DNS
 
 	Cluster
 	signer    *Server
@@ -71,6 +73,7 @@ func Start(t T) *Lab {
 	l := &Lab{}
 	// The control plane takes longest, and needs no network to start.
 	l.startControlPlane(t)
+	l.Resolver = startDNS(t, resolverAddress, 53)
 	l.startLibvirt(t)
 	l.setUp(t, APIURL)
 	l.startSigner(t)

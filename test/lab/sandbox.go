@@ -196,5 +196,5 @@ func isolate() error {
 	if out, err := exec.Command("ip", "link", "set", "lo", "up").CombinedOutput(); err != nil {
 		return fmt.Errorf("bring up lo: %w: %s", err, out)
 	}
-	return os.Mkdir(dir, 0o755)
+	return cmp.Or(os.Mkdir(dir, 0o755), hideResolver())
 }
