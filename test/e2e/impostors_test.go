@@ -74,7 +74,8 @@ func TestDomainsThatAreNotWhatTheyAskFor(t *testing.T) {
 // inspected makes a BareMetalHost whose inspection found one more card.
 func (s *scene) inspected(name string, metal *lab.Domain, otherMAC string) lab.Object {
 	host := shared.BareMetalHost(s, name, metal.MAC, "provisioned")
-	host.PatchStatus(s, "operator", fmt.Sprintf("{hardware: {nics: [{mac: %q}, {mac: %q}]}}", metal.MAC, otherMAC))
+	const status = "{hardware: {nics: [{name: eno1, mac: %q}, {name: usb0, mac: %q}]}}"
+	host.PatchStatus(s, "operator", fmt.Sprintf(status, metal.MAC, otherMAC))
 	return host
 }
 
@@ -105,7 +106,7 @@ func TestServersThatAreNotWhatTheyAskFor(t *testing.T) {
 		"a second name for a live Node": {lab.Client(second), "NodeAlive", "node " + first},
 		"a shared USB MAC":              {lab.Serving(s.name("a"), ipOfB), "ForeignAddress", "leased to host " + b.MAC},
 		"and the other way round":       {lab.Serving(s.name("b"), ipOfA), "ForeignAddress", "leased to host " + a.MAC},
-		"another cluster's reservation": {lab.Client(s.name("reserved")), "UnknownHost", "belongs to the cluster theirs"},
+		"another cluster's reservation": {lab.Client(s.name("reserved")), "UnknownHost", "the cluster theirs"},
 	})
 	s.approves(lab.Serving(s.name("a"), ipOfA), a.MAC)
 	s.approves(lab.Serving(s.name("b"), ipOfB), b.MAC)

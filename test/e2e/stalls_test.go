@@ -31,7 +31,8 @@ func TestUnusualNames(t *testing.T) {
 	text, err := os.ReadFile(kubeconfig)
 	lab.Must(s, err)
 	lab.WriteFile(s, kubeconfig, strings.Replace(string(text), "server:", "tls-server-name: 127.0.0.1\n      server:", 1))
-	s.daemon = shared.RunWithHostsFile(s, "127.0.0.1 "+server+"\n", "--network", s.net.Name, "--kubeconfig", kubeconfig)
+	hosts := "127.0.0.1 " + server + "\n"
+	s.daemon = shared.RunWithHostsFile(s, hosts, "--network", s.net.Name, "--kubeconfig", kubeconfig)
 
 	for label, c := range map[string]struct {
 		domain   *lab.Domain
