@@ -26,8 +26,8 @@ type judge struct {
 // csrNote is what is remembered of a CSR for as long as it is pending. Only the
 // loop that makes the passes may use it.
 type csrNote struct {
-	// request is the CSR's, and what it must keep of earlier verdicts.
-	request approver.Request
+	// superseded is the verdict that it must keep, if it ever had it.
+	superseded approver.Verdict
 	// verdict is its last. It stands, if that is set, for as long as the basis does.
 	verdict approver.Verdict
 	stands  bool
@@ -93,7 +93,7 @@ func (j *judge) decide(o *observation, csrs []*cluster.CSR) {
 	for _, csr := range csrs {
 		note := j.notes[csr.UID]
 		if note == nil {
-			note = &csrNote{request: csr.Request}
+			note = &csrNote{}
 		}
 		note.stands = note.stands && sameBasis && note.inquiry.standsOn(e.Replies)
 		if !note.stands {
@@ -140,11 +140,14 @@ func (j *judge) join(o *observation) *inventory.Inventory {
 
 // judge adds a CSR and its verdict. One that passes is always judged anew.
 func (o *observation) judge(csr *cluster.CSR, note *csrNote) {
-	request := note.request
+	request := csr.Request.After(note.superseded)
 	if !note.stands {
 		note.verdict = approver.Judge(request, o.evidence, o.policy)
-		note.request = request.After(note.verdict)
-		note.inquiry.renew(note.verdict, approver.Questions(note.request, o.evidence, o.policy), o.evidence.Replies)
+		if note.verdict.Reason == approver.Superseded {
+			note.superseded = note.verdict
+		}
+		questions := approver.Questions(request.After(note.verdict), o.evidence, o.policy)
+		note.inquiry.renew(note.verdict, questions, o.evidence.Replies)
 		note.stands = !note.verdict.Approves() && len(mustBeSilent(request, o.evidence)) == 0
 	}
 	tried, provisional := note.tried == csr.Version, note.inquiry.isUnderWay()
