@@ -45,9 +45,8 @@ const (
 // recognise tries the formats with the firmest marks first, so that a guest's
 // text inside a lease file cannot pass it off as something else.
 func recognise(src source) format {
-	byLines := recogniseLines(src)
 	switch {
-	case (byLines == hostsFile || onlyComments(src)) && isOdhcpdLeases(src):
+	case isOdhcpdLeases(src) && (onlyComments(src) || recogniseLines(src) == hostsFile):
 		return odhcpdLeases
 	case onlyComments(src):
 		return noContent
@@ -57,7 +56,9 @@ func recognise(src source) format {
 		return libvirtStatus
 	case isKeaConfig(src):
 		return keaConfig
-	case byLines == dnsmasqLeases:
+	}
+	byLines := recogniseLines(src)
+	if byLines == dnsmasqLeases {
 		return byLines
 	}
 	f := cmp.Or(recogniseISC(src), byLines)

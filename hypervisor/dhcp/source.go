@@ -72,9 +72,9 @@ func (c *cursor) take(n int) string {
 }
 
 // takeLine leaves the newline.
-func (c *cursor) takeLine() string {
+func (c *cursor) takeLine() {
 	line, _, _ := strings.Cut(c.rest, "\n")
-	return c.take(len(line))
+	c.take(len(line))
 }
 
 // skipSpace skips the comments that start with # too.
