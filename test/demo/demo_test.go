@@ -48,7 +48,7 @@ func play(t *testing.T, disturb func(pid int) error) (story string, status int) 
 	}
 	var processes []string
 	for lines := bufio.NewScanner(stdout); lines.Scan(); story += lines.Text() + "\n" {
-		if processes == nil && strings.Contains(lines.Text(), "worker-1 (running)") {
+		if processes == nil && strings.Contains(lines.Text(), "vm-1 (running)") {
 			if processes = descendants(cmd.Process.Pid); len(processes) < 10 {
 				t.Errorf("the lab has only the processes %s", processes)
 			}
@@ -67,8 +67,8 @@ func play(t *testing.T, disturb func(pid int) error) (story string, status int) 
 func TestTellsTheWholeStory(t *testing.T) {
 	story, status := play(t, func(int) error { return nil })
 	for _, want := range []string{
-		"from its lease", "lab-worker-0 wrote addresses", "worker-1 wrote addresses", "of worker-0 approved",
-		"of worker-1 approved",
+		"from its lease", "lab-worker-0 wrote addresses", "vm-1 wrote addresses", "of worker-0 approved",
+		"of worker-1 approved", "worker-1 from the resolver", "192.0.2.50 is from its answer on the wire",
 		"serving CSR", "Node worker-0 is Ready", "Node worker-1 is Ready", "worker-9 (UnknownHost) left pending",
 		"2 of 2 nodes joined", "UnknownHost: client CSR", "FAILED     host", "== Done",
 	} {

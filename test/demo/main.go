@@ -21,9 +21,11 @@ func main() {
 	bareMetalHost := l.BareMetalHost(s, "lab-worker-0", metal.MAC, "externally provisioned")
 	s.say("lab_worker_0 has a DHCP reservation, OpenShift's bootstrap credential and a BareMetalHost that was " +
 		"never inspected.")
-	virtual := l.Guest(s, "worker-1", lab.Boot{Hostname: "worker-1", Token: lab.KubeadmToken})
-	machine := l.Machine(s, "worker-1", fmt.Sprintf("{providerStatus: {instanceID: %q}}", virtual.UUID))
-	s.say("worker-1 has a dynamic address, a kubeadm token and a Machine with no addresses.")
+	static := l.Main.IP(50)
+	virtual := l.Guest(s, "vm-1", lab.Boot{Hostname: "worker-1", Static: static + "/25", Token: lab.KubeadmToken})
+	l.Resolver.Add(s, "worker-1."+l.Main.DNSDomain, static)
+	machine := l.Machine(s, "vm-1", fmt.Sprintf("{providerStatus: {instanceID: %q}}", virtual.UUID))
+	s.say("vm-1 has a static address that only DNS calls worker-1, a kubeadm token and a Machine with no addresses.")
 	s.guests = []*lab.Domain{metal, virtual}
 
 	s.chapter("Running `nodevouch run` with no flags and only the RBAC in configs/rbac.yaml")

@@ -29,13 +29,15 @@ type Boot struct {
 	Token string
 	// Hostname is what the guest sends to DHCP. It takes the name in the answer.
 	Hostname string
+	// Static is its address with its prefix length, if it is to use no DHCP. It then keeps its Hostname.
+	Static string
 	// ClockOffset is how far the guest's clock is off, in seconds.
 	ClockOffset int
 }
 
 // Guest defines a domain that runs a real kubelet, on the main network. Its
-// disk keeps only the kubelet's certificates. Only Token, Hostname and
-// ClockOffset are taken from boot.
+// disk keeps only the kubelet's certificates. Only Token, Hostname, Static
+// and ClockOffset are taken from boot.
 func (l *Lab) Guest(t T, domain string, boot Boot) *Domain {
 	t.Helper()
 	initramfs := filepath.Join(dir, "initramfs")

@@ -7,7 +7,7 @@
     {{- with .Boot}}
     <kernel>{{.Kernel}}</kernel>
     <initrd>{{.Initramfs}}</initrd>
-    <cmdline>console=ttyS0 quiet mitigations=off no_timer_check lab_token={{.Token}} lab_hostname={{.Hostname}}</cmdline>
+    <cmdline>console=ttyS0 quiet mitigations=off no_timer_check lab_token={{.Token}} lab_hostname={{.Hostname}} lab_static={{.Static}}</cmdline>
     {{- end}}
     {{- if .PXE}}
     <boot dev='network'/>

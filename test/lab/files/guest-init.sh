@@ -22,7 +22,14 @@ echo "root:x:0:0::/:/bin/sh" >/etc/passwd
 
 ip link set lo up
 ip link set eth0 up
-udhcpc -i eth0 -q -T 1 -t 60 -O hostname -s /bin/on-lease ${lab_hostname:+-x "hostname:$lab_hostname"}
+if [ -n "$lab_static" ]; then
+	ip address add "$lab_static" dev eth0
+	# The kubelet takes its address from the interface of the default route.
+	ip route add default via 192.0.2.1
+	hostname "$lab_hostname"
+else
+	udhcpc -i eth0 -q -T 1 -t 60 -O hostname -s /bin/on-lease ${lab_hostname:+-x "hostname:$lab_hostname"}
+fi
 
 sed -i "s/\"TOKEN\"/$lab_token/" /etc/bootstrap
 
