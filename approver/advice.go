@@ -24,7 +24,7 @@ func (t *trial) ambiguousName(hosts []*inventory.Host) *Verdict {
 	fix := "rename or stop all but one, or keep the right ones with --only GLOB"
 	switch {
 	case !slices.ContainsFunc(hosts[0].SetAside, isGiven):
-		fix = "to say whose it is, " + t.vouch(nil, t.node)
+		fix = "to say whose it is, " + t.Inventory.HowToVouch(nil, t.node)
 	case hosts[0].Domain == "":
 		fix = "rename all but one, keep the right one with --only MAC or, " +
 			"if they are one machine, reserve both MACs in one entry"
@@ -86,9 +86,9 @@ func (t *trial) nearMiss(found string, miss inventory.NearMiss) *Verdict {
 	case miss.Flag != "":
 		return pending(UnknownHost, found, "if it belongs to this cluster, add "+flag(miss.Flag, miss.Value))
 	case miss.Host != nil:
-		return pending(UnknownHost, found, "if a host here is that node, "+t.vouch(miss.Host, t.node))
+		return pending(UnknownHost, found, "if a host here is that node, "+t.Inventory.HowToVouch(miss.Host, t.node))
 	}
-	return pending(UnknownHost, found, "if a host here is that node, "+t.vouch(nil, t.node))
+	return pending(UnknownHost, found, "if a host here is that node, "+t.Inventory.HowToVouch(nil, t.node))
 }
 
 // adviseOnStranger says what could give a name to a host, where nothing has it yet.
@@ -110,9 +110,9 @@ func (t *trial) adviseOnStranger(resolves bool) string {
 		ways = append(ways, "add "+flag("--dns-domain", dnsDomain)+" if DNS has its name")
 	}
 	if len(unjoined) == 1 {
-		ways = append(ways, "if "+unjoined[0].String()+" is that node, "+t.vouch(unjoined[0], t.node))
+		ways = append(ways, "if "+unjoined[0].String()+" is that node, "+t.Inventory.HowToVouch(unjoined[0], t.node))
 	} else {
-		ways = append(ways, t.vouch(nil, t.node))
+		ways = append(ways, t.Inventory.HowToVouch(nil, t.node))
 	}
 	return strings.Join(ways, ", or ")
 }
@@ -126,12 +126,12 @@ func (t *trial) adviseOnName(h *inventory.Host, name string) string {
 	if hasShort && dnsDomain != "" && !isApps && own.Origin != inventory.FromResolver {
 		return "if that is the lab's DNS domain, add " + flag("--dns-domain", dnsDomain)
 	}
-	return "if the name is that host's, " + t.vouch(h, name)
+	return "if the name is that host's, " + t.Inventory.HowToVouch(h, name)
 }
 
 // lacksAddress is the verdict where nothing gives the host the addresses.
 func (t *trial) lacksAddress(reason Reason, found string, addrs ...netip.Addr) *Verdict {
-	fix := "if it has a static address, " + t.vouch(t.host, t.node, addrs...)
+	fix := "if it has a static address, " + t.Inventory.HowToVouch(t.host, t.node, addrs...)
 	if len(addrs) == 0 {
 		return pending(reason, found, fix)
 	}
@@ -146,25 +146,4 @@ func (t *trial) lacksAddress(reason Reason, found string, addrs ...netip.Addr) *
 		fix = "wait for its DHCP lease or, " + fix
 	}
 	return pending(reason, found, fix)
-}
-
-// vouch says how to state that a host has a name and addresses. A nil h is for the reader to fill in.
-func (t *trial) vouch(h *inventory.Host, name string, addrs ...netip.Addr) string {
-	id := "DOMAIN"
-	if networks, _ := t.Inventory.Networks(); len(networks) == 0 {
-		id = "MAC"
-	}
-	if h != nil {
-		id = h.ID()
-	}
-	if addr, err := netip.ParseAddr(name); err == nil {
-		// A node that is named by its address needs only that, but --host takes a name too.
-		name = "NAME"
-		addrs = slices.Compact(append([]netip.Addr{addr}, addrs...))
-	}
-	value := id + "=" + name
-	for _, addr := range addrs {
-		value += "," + addr.String()
-	}
-	return "add " + flag("--host", value)
 }

@@ -80,7 +80,8 @@ func (t *trial) checkAddress(addr netip.Addr) *Verdict {
 	case byMachine:
 		return cmp.Or(t.hindered(ForeignAddress, found, t.host), pending(ForeignAddress, found, endClash))
 	case use != "":
-		return pending(ForeignAddress, found, "if it is that host's own all the same, "+t.vouch(t.host, t.node, addr))
+		return pending(ForeignAddress, found,
+			"if it is that host's own all the same, "+t.Inventory.HowToVouch(t.host, t.node, addr))
 	case !t.isAllowed(addr):
 		found = fmt.Sprintf("the address %s is not leased to %s or reserved for it", addr, t.host)
 		return t.lacksAddress(ForeignAddress, found, addr)

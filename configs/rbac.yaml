@@ -98,3 +98,34 @@ subjects:
   - kind: ServiceAccount
     name: nodevouch
     namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: nodevouch
+  namespace: kube-system
+rules:
+  # To know the nodes that were approved by hand.
+  - apiGroups: [""]
+    resourceNames: [nodevouch-hosts]
+    resources: [configmaps]
+    verbs: [list, watch]
+  # To store what `nodevouch approve` is told.
+  - apiGroups: [""]
+    resourceNames: [nodevouch-hosts]
+    resources: [configmaps]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: nodevouch
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: nodevouch
+subjects:
+  - kind: ServiceAccount
+    name: nodevouch
+    namespace: kube-system

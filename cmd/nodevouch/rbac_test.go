@@ -55,15 +55,16 @@ func TestRBACFollowsTheJobs(t *testing.T) {
 		machines = hosts + "hardwaredata "
 		approve  = "update:certificatesigningrequests/approval approve:signers "
 		patch    = "patch:machines/status patch:baremetalhosts/status create:events "
-		leases   = "kube-node-lease/leases "
-		events   = "default/create:events "
+		leases   = "kube-node-lease/leases kube-system/configmaps "
+		store    = "kube-system/create,patch:configmaps "
+		events   = store + "default/create:events "
 	)
 	config := filepath.Join(t.TempDir(), "nodevouch.yaml")
 	if err := os.WriteFile(config, []byte("approve: false\nnetwork: lab\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for flags, want := range map[string]string{
-		"":                        nodes + machines + approve + patch + leases,
+		"":                        nodes + machines + approve + patch + leases + store,
 		"--dry-run":               nodes + machines + leases,
 		"--config=" + config:      nodes + machines + patch + leases,
 		"--patch-addresses=false": nodes + hosts + approve + leases + events,

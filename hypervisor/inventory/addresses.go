@@ -8,7 +8,7 @@ import (
 
 // addrOrder ranks a host's addresses by how likely it is to be using them. A
 // guest with a static address leaves its reservation unused.
-var addrOrder = []Origin{FromFlag, FromLease, FromWire, FromDNS, FromReservation, FromSLAAC}
+var addrOrder = []Origin{FromFlag, FromApprove, FromLease, FromWire, FromDNS, FromReservation, FromSLAAC}
 
 // addrClaim is the fact that an address is in use.
 type addrClaim struct {

@@ -24,20 +24,20 @@ func (j *joiner) claimStatements() {
 		for _, m := range candidates {
 			if name, ok := s.nameFor(m); ok {
 				matched = true
-				j.claimStated(m, name, s.addrs)
+				j.claimStated(fact{m: m, origin: s.origin}, name, s.addrs)
 			}
 		}
-		if !matched {
+		if !matched && s.origin == FromFlag {
 			j.claimUnmatched(s)
 		}
 	}
 }
 
-func (j *joiner) claimStated(m *machine, name string, addrs []netip.Addr) {
-	f := fact{m: m, origin: FromFlag}
+func (j *joiner) claimStated(f fact, name string, addrs []netip.Addr) {
 	j.claimName(f, name)
 	for _, addr := range addrs {
-		j.claimAddr(&addrClaim{fact: f, addr: addr, mac: j.macFor(m, addr), use: "given by --host to " + m.String()})
+		use := "given by " + f.origin.Phrase() + " to " + f.m.String()
+		j.claimAddr(&addrClaim{fact: f, addr: addr, mac: j.macFor(f.m, addr), use: use})
 	}
 }
 

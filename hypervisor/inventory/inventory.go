@@ -17,6 +17,7 @@ type Inventory struct {
 	noGuestNames string
 
 	clusterName  clusterName
+	readsStored  bool
 	hasLeaseFile bool
 	inquiry      Inquiry
 	answers      map[Question]Answer

@@ -47,6 +47,7 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 	j := newJoiner(opts, cluster)
 	j.joined = now
 	j.addSources(records)
+	j.addStored()
 	j.chooseNetworks()
 	j.addPhysicalMachines()
 	j.addLinks()
@@ -104,6 +105,7 @@ func newJoiner(opts Options, cluster Cluster) *joiner {
 	cluster.Nodes = sorted(cluster.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	opts.Statements = sorted(opts.Statements, func(a, b Statement) int { return cmp.Compare(a.text, b.text) })
 	inv := &Inventory{
+		readsStored: opts.ReadsStored,
 		clusterName: readClusterName(hostName(cluster.APIName)),
 		byUUID:      map[string]*machine{},
 		byMAC:       map[string][]*machine{},

@@ -9,7 +9,9 @@ import (
 
 // nameOrder is the order in which a host's names are shown. A domain's own name
 // is often a mere label, so what the guest calls itself comes before it.
-var nameOrder = []Origin{FromFlag, FromReservation, FromDNS, FromNode, FromResolver, FromLease, FromDomain}
+var nameOrder = []Origin{
+	FromFlag, FromApprove, FromReservation, FromDNS, FromNode, FromResolver, FromLease, FromDomain,
+}
 
 // nameClaim is the fact that something has a name.
 type nameClaim struct {

@@ -19,6 +19,9 @@ type Options struct {
 	// Only keeps the domains that match one of these path.Match patterns.
 	Only       []string
 	Statements []Statement
+	// Stored are the cluster's statements, and ReadsStored is set if those may be read.
+	Stored      []Stored
+	ReadsStored bool
 	// DNSDomains are canonical names, added to the networks' own DNS domains.
 	DNSDomains []string
 	// RequireReservation ignores the names that guests chose.
@@ -27,7 +30,9 @@ type Options struct {
 
 // Statement is one --host value: a host's name and static addresses.
 type Statement struct {
+	origin Origin
 	text   string
+	uuid   string
 	domain string // may hold one '*'
 	mac    string
 	name   string // may hold a '*' if domain does
@@ -42,7 +47,7 @@ func ParseStatement(text string) (Statement, error) {
 		return Statement{}, errors.New("want one DOMAIN_OR_MAC=NAME[,IP...]")
 	}
 	fields := strings.Split(value, ",")
-	s := Statement{text: text, mac: CanonicalMAC(target), name: strings.TrimSpace(fields[0])}
+	s := Statement{origin: FromFlag, text: text, mac: CanonicalMAC(target), name: strings.TrimSpace(fields[0])}
 	if s.mac == "" {
 		s.domain = target
 	}
@@ -70,6 +75,9 @@ func (s Statement) ByMAC() bool { return s.mac != "" }
 
 // nameFor returns the name that s gives to m, if s is about m.
 func (s Statement) nameFor(m *machine) (string, bool) {
+	if s.uuid != "" {
+		return s.name, m.HasUUID(s.uuid)
+	}
 	if s.mac != "" {
 		return s.name, slices.Contains(m.MACs, s.mac)
 	}

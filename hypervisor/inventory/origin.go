@@ -12,6 +12,8 @@ const (
 	FromLease       Origin = "lease"
 	// FromNode is the name of a Node that is this host.
 	FromNode Origin = "node"
+	// FromApprove is a statement that `nodevouch approve` has stored.
+	FromApprove Origin = "approve"
 	// FromResolver is a name that the resolver points at the host's addresses.
 	FromResolver Origin = "resolver"
 	// FromWire is an address that the domain answers for, from its own bridge port.
@@ -44,6 +46,7 @@ type worth struct {
 // worths is the one table of evidence.
 var worths = map[Origin]worth{
 	FromFlag:        {rankStated, "--host"},
+	FromApprove:     {rankStated, "nodevouch approve"},
 	FromReservation: {rankReserved, "its reservation"},
 	FromDomain:      {rankReserved, "its libvirt name"},
 	FromDNS:         {rankReserved, "a DNS entry"},

@@ -73,6 +73,7 @@ type Session struct {
 	csrs                   *feed[filing]
 	nodes                  *feed[NodeState]
 	leases                 *feed[heartbeat]
+	statements             *feed[[]inventory.Stored]
 	machines               *feed[object[metal3.Machine]]
 	bareMetalHosts         *feed[object[metal3.BareMetalHost]]
 	clusterMachines        *feed[object[metal3.ClusterMachine]]
@@ -113,6 +114,7 @@ func openSession(ctx context.Context, a access, opts Options) (*Session, error) 
 		s.csrs = startFeed(ctx, s, s.csrSource())
 		s.nodes = startFeed(ctx, s, s.nodeSource())
 		s.leases = startFeed(ctx, s, s.leaseSource())
+		s.statements = startFeed(ctx, s, s.statementSource())
 	}
 	s.hostSubnets = startCustom(ctx, s, hostSubnets, hostSubnet.convert)
 	s.egressIPs = startCustom(ctx, s, egressIPs, egressIP.convert)

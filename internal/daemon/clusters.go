@@ -36,7 +36,10 @@ type session interface {
 	CachedNodes() cluster.Nodes
 	ReadNodes(ctx context.Context) cluster.Nodes
 	Objects(clusterName string) cluster.Objects
+	AddStatements(opts inventory.Options) (inventory.Options, error)
 
+	Store(ctx context.Context, statement inventory.Stored) error
+	Forget(ctx context.Context, node string) error
 	Approve(ctx context.Context, csr *cluster.CSR, message string) error
 	ExplainPending(ctx context.Context, csr *cluster.CSR, v approver.Verdict) error
 	Patch(ctx context.Context, plan metal3.Plan, meta cluster.Meta) error

@@ -26,6 +26,8 @@ type sources interface {
 type Daemon struct {
 	// OnHeadline, if set, is told after each pass how things stand.
 	OnHeadline func(string)
+	// OnlyNode, if set, leaves every other node's CSRs alone.
+	OnlyNode string
 
 	cfg      config.Config
 	log      logrus.FieldLogger

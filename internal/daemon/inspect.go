@@ -53,9 +53,14 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 		machines = nodes
 	}
 	known := clusterFacts(&f, nodes, machines)
+	if nodes != nil {
+		var err error
+		f.Options, err = nodes.AddStatements(f.Options)
+		f.NodesErr = cmp.Or(f.NodesErr, err)
+	}
 	f.Now = time.Now()
 	f.Inventory = joinOnce(ctx, cfg.Inquiry, func(found inventory.Records) *inventory.Inventory {
-		return inventory.Join(append(slices.Clip(f.Sources), found), cfg.Hosts, known, f.Now)
+		return inventory.Join(append(slices.Clip(f.Sources), found), f.Options, known, f.Now)
 	})
 	return f
 }

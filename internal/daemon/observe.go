@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
@@ -87,6 +89,9 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	}
 	// The CSRs come first, so that the look is newer than each of them.
 	csrs, csrsErr := s.nodes.CSRs()
+	if d.OnlyNode != "" {
+		csrs = lo.Filter(csrs, func(csr *cluster.CSR, _ int) bool { return csr.Request.Node() == d.OnlyNode })
+	}
 	gather := func(afresh bool) observation {
 		o := observation{options: d.cfg.Hosts, policy: d.cfg.Policy, session: s.nodes, csrsErr: csrsErr}
 		o.machines, o.approving, o.patching = s.machines, d.cfg.Approve && !d.cfg.DryRun, d.cfg.PatchAddresses
@@ -97,6 +102,7 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 			o.nodes = s.nodes.CachedNodes()
 		}
 		o.objects = s.objects()
+		o.addStatements()
 		o.found, o.nodes.Evidence.Replies = d.inquirer.Look()
 		d.judge.decide(&o, csrs)
 		return o
@@ -114,6 +120,12 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 		return d.away(o.records, err)
 	}
 	return o
+}
+
+// addStatements lets nothing pass while they cannot be read, since they outrank all other evidence.
+func (o *observation) addStatements() {
+	options, err := o.session.AddStatements(o.options)
+	o.options, o.nodes.Evidence.NodesErr = options, cmp.Or(o.nodes.Evidence.NodesErr, err)
 }
 
 func (d *Daemon) away(records []inventory.Records, why error) observation {

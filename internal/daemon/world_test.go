@@ -272,3 +272,7 @@ func (w *world) Patch(ctx context.Context, _ metal3.Plan, _ cluster.Meta) error 
 }
 
 func (*world) Warn(context.Context, metal3.Ref, cluster.Meta, string, string) error { return nil }
+
+func (*world) AddStatements(opts inventory.Options) (inventory.Options, error) { return opts, nil }
+func (*world) Store(context.Context, inventory.Stored) error                   { return errors.ErrUnsupported }
+func (*world) Forget(context.Context, string) error                            { return errors.ErrUnsupported }

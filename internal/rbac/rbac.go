@@ -38,6 +38,15 @@ var KubeletSigners = []string{
 	certificatesv1.KubeletServingSignerName,
 }
 
+// Statements is the ConfigMap in kube-system that `nodevouch approve` writes.
+const Statements = "nodevouch-hosts"
+
+// ReadStatements lets a running nodevouch take those up.
+var ReadStatements = Permission{
+	Purpose: "know the nodes that were approved by hand", Optional: true,
+	Resource: "configmaps", Namespace: "kube-system", Names: []string{Statements}, Verbs: []string{"list", "watch"},
+}
+
 func allow(group, resource string, verbs ...string) Permission {
 	return Permission{Group: group, Resource: resource, Verbs: verbs}
 }
@@ -80,6 +89,10 @@ func (j Jobs) Permissions() []Permission {
 	add(j.Hardware && !j.Patching, optional, "know which Node a host's Machine is linked to", machines...)
 	add(j.Patching, needed, "find where addresses are missing", append(machines, read(metal3, "hardwaredata"))...)
 	add(approves, needed, "approve CSRs", allow(certificates, csrs+"/approval", "update"), signers)
+	add(j.Nodes, optional, ReadStatements.Purpose, ReadStatements)
+	writeStatements := ReadStatements
+	writeStatements.Verbs = []string{"create", "patch"}
+	add(approves, optional, "store what `nodevouch approve` is told", writeStatements)
 	add(patches, needed, "write addresses",
 		allow(openShift, "machines/status", "patch"), allow(metal3, "baremetalhosts/status", "patch"))
 	// A Machine's Events are in its own namespace, which may be any.

@@ -71,7 +71,7 @@ func (s subject) booting() Progress {
 		Lacks: "no CSR", Why: "has filed no CSR", Fix: s.lookInside("journalctl -u kubelet")}
 	static := slices.ContainsFunc(s.host.Addresses, func(addr string) bool {
 		origin := inventory.Origin(s.host.AddressesFrom[addr])
-		return origin == inventory.FromFlag || origin == inventory.FromDNS || origin == inventory.FromWire
+		return origin != inventory.FromLease && origin != inventory.FromReservation
 	})
 	switch {
 	case s.leased():

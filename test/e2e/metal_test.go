@@ -112,7 +112,7 @@ func TestBareMetal(t *testing.T) {
 			s.approves(lab.Serving(name, name, s.full(name), s.net.IP(2), s.net.IP6(2)), "host "+reserved.MAC,
 				"from its reservation")
 
-			late := s.refuses(lab.Client(s.name("dynamic")), "UnknownHost", "--host MAC=")
+			late := s.refuses(lab.Client(s.name("dynamic")), "UnknownHost", "--mac MAC")
 			ip, ip6 := dynamic.DHCP(s, s.name("Dynamic")), dynamic.DHCP6(s)
 			s.approved(late, "host "+dynamic.MAC, "from its lease")
 			s.approves(lab.Serving(s.name("dynamic"), ip, ip6))

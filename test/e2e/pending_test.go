@@ -44,7 +44,7 @@ func TestBadRequestsForAGoodHost(t *testing.T) {
 			"WrongRequester", "only system:node:" + ten},
 		"worker-1 asks for worker-10":    {lab.Serving(name, name, ten, ip), "ForeignName", ten},
 		"worker-1 asks for its address":  {lab.Serving(name, name, s.net.IP(3)), "ForeignAddress", "reserved for domain"},
-		"a longer name than any host's":  {lab.Client(name + "00"), "UnknownHost", "--host DOMAIN=" + name + "00"},
+		"a longer name than any host's":  {lab.Client(name + "00"), "UnknownHost", "approve " + name + "00 --domain"},
 		"a shorter name than any host's": {lab.Client(s.name("worker")), "UnknownHost", "no host on network " + s.net.Name},
 		"a wildcard":                     {lab.Serving(name, s.full("*")), "ForeignName", "*"},
 		"the API server's name":          {lab.Serving(name, name, "kubernetes"), "ForeignName", "kubernetes"},
@@ -214,7 +214,7 @@ func TestRequireReservation(t *testing.T) {
 	guest.DHCP(s, s.name("chosen"))
 	s.run("--require-reservation")
 	s.refuses(lab.Client(s.name("chosen")), "UnknownHost", "--require-reservation",
-		"--host "+guest.Name+"="+s.name("chosen"))
+		"approve "+s.name("chosen")+" --domain "+guest.Name)
 	s.approves(lab.Client(name))
 }
 

@@ -111,7 +111,7 @@ func TestExplainLiveAndFromASnapshot(t *testing.T) {
 
 	stored, _ := s.command(0, "status", "--network", s.net.Name, "-o", "json")
 	path := lab.WriteFile(s, t.TempDir()+"/snapshot.json", stored)
-	fix := fmt.Sprintf("--host %s=%s,%s", domain.Name, name, s.net.IP(3))
+	fix := fmt.Sprintf("nodevouch approve %s --domain %s --address %s", name, domain.Name, s.net.IP(3))
 	for asked, want := range map[string][]string{
 		foreign.Name: {"is pending: ForeignAddress", "passed host", "FAILED addresses", fix,
 			s.net.IP(2) + " (from its reservation)"},

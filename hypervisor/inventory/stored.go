@@ -1,0 +1,150 @@
+package inventory
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+)
+
+// Stored is a statement that `nodevouch approve` has left in the cluster.
+type Stored struct {
+	Node string
+	// UUID is a domain's, and Domain its name at the time. A physical machine has a MAC instead.
+	UUID, Domain, MAC string
+	Addrs             []netip.Addr
+	// Err is why it cannot be read.
+	Err error
+}
+
+// Host names the machine in messages.
+func (s Stored) Host() string {
+	if s.UUID == "" {
+		return "host " + s.MAC
+	}
+	return "domain " + cmp.Or(s.Domain, s.UUID)
+}
+
+// Check says what is wrong with the node's name or its addresses.
+func (s Stored) Check() error {
+	unfit := func(addr netip.Addr) bool { return addr.Zone() != "" || addr.Is4In6() || !addr.IsGlobalUnicast() }
+	switch {
+	case s.Err != nil:
+		return s.Err
+	case s.Node == "" || CanonicalName(s.Node) != s.Node:
+		return fmt.Errorf("%q is not a node's name, which is a DNS name in lower case", s.Node)
+	case isShared(s.Node):
+		return fmt.Errorf("%s stands for the cluster or for any machine, so no one host may have it", s.Node)
+	case slices.ContainsFunc(s.Addrs, unfit):
+		return fmt.Errorf("%s is not an address that a host can have", find(s.Addrs, unfit))
+	}
+	return nil
+}
+
+// addStored makes a statement of each stored one that is sound.
+func (j *joiner) addStored() {
+	for _, s := range sorted(j.opts.Stored, func(a, b Stored) int { return cmp.Compare(a.Node, b.Node) }) {
+		err := s.Check()
+		if err == nil && s.UUID == "" && CanonicalMAC(s.MAC) == "" {
+			err = errors.New("it names no domain and no MAC")
+		}
+		switch {
+		case err != nil:
+			j.noteStored(SkippedLine, s, "is ignored: "+err.Error())
+		case s.UUID == "" || j.byUUID[uuidKey(s.UUID)] != nil:
+			j.opts.Statements = append(j.opts.Statements, s.statement())
+		case j.hypervisorDown == "":
+			// A new domain under the old name inherits nothing, and is kept from nothing.
+			j.noteStored(Unmatched, s, "is for "+s.Host()+", which has been deleted")
+		}
+	}
+}
+
+func (j *joiner) noteStored(kind ProblemKind, s Stored, is string) {
+	command := "nodevouch approve " + ShellWord(s.Node) + " --forget"
+	sentence := fmt.Sprintf("what was approved by hand for %q %s", s.Node, is)
+	j.note(Problem{Kind: kind, Sentence: sentence, Fix: "run: " + command, Command: command})
+}
+
+func (s Stored) statement() Statement {
+	statement := Statement{origin: FromApprove, uuid: s.UUID, name: s.Node, addrs: s.Addrs}
+	if s.UUID == "" {
+		statement.mac = CanonicalMAC(s.MAC)
+	}
+	if addr, isAddress := asAddress(s.Node); isAddress {
+		statement.name, statement.addrs = "", appendNew(slices.Clip(s.Addrs), addr)
+	}
+	return statement
+}
+
+// Tie returns the statement for the one host that its Domain, which may be a UUID, or its MAC means.
+func (inv *Inventory) Tie(s Stored) (Stored, error) {
+	what := "the name " + s.Domain
+	found := inv.byMAC[s.MAC]
+	if s.MAC != "" {
+		what = "the MAC " + s.MAC
+	}
+	for _, m := range inv.byUUID {
+		if s.MAC == "" && (m.Domain == s.Domain || m.HasUUID(s.Domain)) {
+			found = append(found, m)
+		}
+	}
+	inScope := filter(found, func(m *machine) bool { return m.inScope })
+	switch unread := inv.Unread(); {
+	case len(inScope) > 1:
+		return s, fmt.Errorf("%d domains have %s; give the UUID of one with --domain", len(inScope), what)
+	case len(inScope) == 1:
+		s.UUID, s.Domain = inScope[0].UUID, inScope[0].Domain
+	case len(unread) > 0:
+		return s, errors.New(unread[0])
+	case len(found) > 0 && len(inv.Problems()) > 0:
+		return s, errors.New(inv.Problems()[0])
+	case len(found) > 0:
+		m := slices.MinFunc(found, func(a, b *machine) int { return cmp.Compare(a.UUID, b.UUID) })
+		return s, fmt.Errorf("%s is not one of this cluster's hosts: %s", m, m.outOfScope)
+	case s.MAC == "":
+		return s, fmt.Errorf("libvirt has no domain named %q; nodevouch hosts lists them", s.Domain)
+	}
+	if s.UUID != "" {
+		s.MAC = ""
+	}
+	return s, nil
+}
+
+// HowToVouch completes "if it is that node, ...". A nil h is for the reader to fill in.
+func (inv *Inventory) HowToVouch(h *Host, name string, addrs ...netip.Addr) string {
+	switch {
+	case h != nil && h.Domain != "":
+		return HowToVouch(inv.readsStored, h.Domain, false, name, addrs...)
+	case h != nil:
+		return HowToVouch(inv.readsStored, h.ID(), true, name, addrs...)
+	case len(inv.scope.names) == 0:
+		return HowToVouch(inv.readsStored, "MAC", true, name, addrs...)
+	}
+	return HowToVouch(inv.readsStored, "DOMAIN", false, name, addrs...)
+}
+
+// HowToVouch gives `nodevouch approve` where what that stores is read, and else --host.
+func HowToVouch(readsStored bool, host string, isMAC bool, name string, addrs ...netip.Addr) string {
+	if readsStored && !isShared(name) {
+		command := "run: nodevouch approve " + ShellWord(name) + " --domain " + ShellWord(host)
+		if isMAC {
+			command = "run: nodevouch approve " + ShellWord(name) + " --mac " + ShellWord(host)
+		}
+		for _, addr := range addrs {
+			command += " --address " + addr.String()
+		}
+		return command
+	}
+	if addr, isAddress := asAddress(name); isAddress {
+		// A node that is named by its address needs only that, but --host takes a name too.
+		name = "NAME"
+		addrs = slices.Compact(append([]netip.Addr{addr}, addrs...))
+	}
+	value := host + "=" + name
+	for _, addr := range addrs {
+		value += "," + addr.String()
+	}
+	return "add --host " + ShellWord(value)
+}

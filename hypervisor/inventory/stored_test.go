@@ -1,0 +1,65 @@
+package inventory_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	. "github.com/nodevouch/nodevouch/test/fixture"
+)
+
+func TestStoredStatements(t *testing.T) {
+	type stored = inventory.Stored
+	for name, c := range map[string]struct {
+		owner, oddity string
+		build         func(vm VM) stored
+	}{
+		"by UUID": {"a_", "", func(vm VM) stored { return stored{Node: "w", UUID: vm.UUID, Domain: "renamed"} }},
+		"by a physical MAC": {"02:00:00:00:00:09", "", func(VM) stored {
+			return stored{Node: "w", MAC: "02:00:00:00:00:09"}
+		}},
+		"named by address": {"a_", "", func(vm VM) stored { return stored{Node: "192.0.2.80", UUID: vm.UUID} }},
+		"a deleted domain's": {"b_", "has been deleted", func(VM) stored {
+			return stored{Node: "w", UUID: "1", Domain: "a_"}
+		}},
+		"a barred name": {"", "no one host", func(vm VM) stored { return stored{Node: "api", UUID: vm.UUID} }},
+		"no host":       {"b_", "names no domain", func(VM) stored { return stored{Node: "w"} }},
+		"a later version": {"b_", "too new", func(vm VM) stored {
+			return stored{Node: "w", UUID: vm.UUID, Err: errors.New("too new")}
+		}},
+	} {
+		l := New()
+		s := c.build(l.VM("a_", Home))
+		l.VM("b_", Home).Lease("w", "192.0.2.10")
+		l.Options.Stored = []stored{s}
+		inv := l.Join()
+		var owner string
+		for _, h := range inv.Lookup(s.Node, true) {
+			owner += h.ID()
+		}
+		oddities := strings.Join(inv.Oddities(), "\n")
+		if owner != c.owner || !strings.Contains(oddities, c.oddity) || (oddities == "") != (c.oddity == "") {
+			t.Errorf("%s: the name is %q's, and the oddities are %q", name, owner, oddities)
+		}
+	}
+}
+
+func TestAStatementIsTiedToOneHostOfTheCluster(t *testing.T) {
+	l := New()
+	vm, far := l.VM("a_", Home), l.VM("far_", Other)
+	twin := l.VM("twin_", Home)
+	l.VM("clone_", Home).Domain().NICs[0].MAC = twin.MAC
+	for want, asked := range map[string]inventory.Stored{
+		vm.UUID:           {MAC: vm.MAC},
+		twin.UUID:         {Domain: "twin_"},
+		"another network": {MAC: far.MAC},
+		"2 domains have":  {MAC: twin.MAC},
+		"no domain named": {Domain: "A_"},
+	} {
+		s, err := l.Join().Tie(asked)
+		if err == nil && (s.UUID != want || s.MAC != "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v gave %+v, %v; want %s", asked, s, err, want)
+		}
+	}
+}

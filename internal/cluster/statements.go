@@ -1,0 +1,109 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/netip"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/rbac"
+)
+
+// statementVersion is that of each value in the ConfigMap. Its key is the node's name.
+const statementVersion = 1
+
+type statement struct {
+	Version   int          `json:"version"`
+	UUID      string       `json:"uuid,omitempty"`
+	Domain    string       `json:"domain,omitempty"`
+	MAC       string       `json:"mac,omitempty"`
+	Addresses []netip.Addr `json:"addresses,omitempty"`
+}
+
+func (s *Session) statementSource() source[[]inventory.Stored] {
+	named := fields.OneTermEqualSelector("metadata.name", rbac.Statements)
+	return source[[]inventory.Stored]{
+		name:       "the ConfigMap " + metav1.NamespaceSystem + "/" + rbac.Statements,
+		permission: rbac.ReadStatements,
+		example:    &corev1.ConfigMap{},
+		api:        cache.NewListWatchFromClient(s.core, "configmaps", metav1.NamespaceSystem, named),
+		convert:    convertStatements,
+		matters:    func(before, after *[]inventory.Stored) bool { return !reflect.DeepEqual(before, after) },
+	}
+}
+
+func convertStatements(obj runtime.Object) (all []inventory.Stored, ok bool) {
+	configMap, ok := obj.(*corev1.ConfigMap)
+	if !ok {
+		return nil, false
+	}
+	for _, node := range slices.Sorted(maps.Keys(configMap.Data)) {
+		var st statement
+		err := json.Unmarshal([]byte(configMap.Data[node]), &st)
+		if err == nil && st.Version != statementVersion {
+			err = fmt.Errorf("it has version %d, and this nodevouch reads version %d", st.Version, statementVersion)
+		}
+		stored := inventory.Stored{Node: node, UUID: st.UUID, Domain: st.Domain, MAC: st.MAC, Addrs: st.Addresses, Err: err}
+		all = append(all, stored)
+	}
+	return all, true
+}
+
+// AddStatements returns the options with what `nodevouch approve` has stored, if that may be read.
+func (s *Session) AddStatements(opts inventory.Options) (inventory.Options, error) {
+	stored, err := s.statements.list()
+	opts.Stored = slices.Concat(append(stored, opts.Stored)...)
+	opts.ReadsStored = s.statements.outcome().lack == nil
+	return opts, err
+}
+
+// Store adds a statement, in place of any for the same node.
+func (s *Session) Store(ctx context.Context, st inventory.Stored) error {
+	// Unlike a plain create, an apply can be allowed for one name alone.
+	const empty = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "` + rbac.Statements + `"}}`
+	err := s.writeStatements(ctx, s.core.Patch(types.ApplyPatchType).Body([]byte(empty)), component+"-setup")
+	if err != nil {
+		return err
+	}
+	text, _ := json.Marshal(statement{statementVersion, st.UUID, st.Domain, st.MAC, st.Addrs})
+	return s.setStatement(ctx, st.Node, new(string(text)))
+}
+
+// Forget removes a node's statement.
+func (s *Session) Forget(ctx context.Context, node string) error {
+	return s.setStatement(ctx, node, nil)
+}
+
+func (s *Session) setStatement(ctx context.Context, node string, text *string) error {
+	patch, _ := json.Marshal(map[string]map[string]*string{"data": {node: text}})
+	return s.writeStatements(ctx, s.core.Patch(types.MergePatchType).Body(patch), component)
+}
+
+func (s *Session) writeStatements(ctx context.Context, patch *rest.Request, manager string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	err := patch.Namespace(metav1.NamespaceSystem).Resource("configmaps").Name(rbac.Statements).
+		Param("fieldManager", manager).Do(ctx).Error()
+	const cannot = "cannot write the ConfigMap " + metav1.NamespaceSystem + "/" + rbac.Statements
+	switch {
+	case err == nil:
+		return nil
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("%s: this credential may not; give an administrator's with --kubeconfig, "+
+			"or apply what `nodevouch rbac` prints now", cannot)
+	}
+	return fmt.Errorf("%s: %w", cannot, classify(err))
+}

@@ -1,0 +1,77 @@
+package screen
+
+import (
+	"fmt"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
+)
+
+// Candidates lists the ways to approve a node by hand, and what has been.
+func Candidates(ways []string, stored []inventory.Stored) string {
+	const most = 20
+	var p page
+	if len(ways) == 0 {
+		p.say("", "Every running host has a node.")
+	} else {
+		p.heading("These hosts are running and have no node:")
+	}
+	for _, way := range ways[:min(len(ways), most)] {
+		// A command is not wrapped, so that it can be pasted.
+		p.WriteString("  " + snapshot.Printable(way) + "\n")
+	}
+	if len(ways) > most {
+		p.say("  ", fmt.Sprintf("and %d more, which nodevouch status --all lists", len(ways)-most))
+	}
+	if len(stored) > 0 {
+		p.heading("Approved by hand:")
+	}
+	for _, s := range stored {
+		p.say("  ", describeStored(s))
+	}
+	return p.String()
+}
+
+func describeStored(s inventory.Stored) string {
+	if s.Err != nil {
+		return s.Node + " cannot be read: " + s.Err.Error()
+	}
+	var addrs []string
+	for _, addr := range s.Addrs {
+		addrs = append(addrs, addr.String())
+	}
+	return s.Node + " is " + s.Host() + unlessEmpty(", at %s", list(addrs))
+}
+
+// Vouched tells what approve did. decided are the CSRs that somebody else was quicker with.
+func Vouched(stored inventory.Stored, dryRun bool, s snapshot.Snapshot, decided []string) string {
+	var p page
+	verb := "Stored in the cluster: "
+	if dryRun {
+		verb = "Dry run, so this is not stored: "
+	}
+	p.say("", verb+describeStored(stored)+".")
+	if stored.UUID == "" {
+		p.say("", "No domain has that MAC, so it is taken for a physical machine.")
+	}
+	for _, name := range decided {
+		p.say("", name+" was decided meanwhile, most likely by the nodevouch that is running.")
+	}
+	for _, c := range s.CSRs {
+		what := fmt.Sprintf("the %s CSR %s", c.Kind, c.Name)
+		switch c.Verdict {
+		case snapshot.Approved:
+			p.say("", "Approved "+what+".")
+		case snapshot.WouldApprove:
+			p.say("", "Would approve "+what+".")
+		default:
+			p.say("", fmt.Sprintf("Left %s pending as %s: %s", what, c.Reason, c.Found()))
+			p.fix("  ", c.Fix)
+		}
+	}
+	if len(s.CSRs)+len(decided) == 0 {
+		p.say("", "It has no pending CSR. A running nodevouch will judge those that come.")
+	}
+	p.problems(s.Problems)
+	return p.String()
+}

@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nodevouch/nodevouch/test/lab"
+)
+
+// approve runs the command on the scene's network, and returns all that it printed, on one line.
+func (s *scene) approve(wantStatus int, args ...string) string {
+	s.Helper()
+	stdout, stderr := s.command(wantStatus, append([]string{"approve", "--network", s.net.Name}, args...)...)
+	return strings.Join(strings.Fields(stdout+stderr), " ")
+}
+
+func TestLettingOneOddNodeIn(t *testing.T) {
+	s := parallelScene(t)
+	guest, name, ip := s.vm("odd"), s.name("odd"), "192.0.2.200"
+	csr := shared.File(s, lab.Client(name))
+	fix := "nodevouch approve " + name + " --domain " + guest.Name
+	lab.Contains(s, s.approve(2, name), fix, "nothing was approved")
+	lab.Contains(s, s.approve(0, name, "--domain", guest.Name, "--dry-run"), "Would approve the client CSR "+csr.Name)
+	csr.IsUndecided(s)
+
+	// It needs no daemon, and a daemon that runs takes it up.
+	lab.Contains(s, s.approve(0, name, "--domain", guest.Name), "Approved the client CSR "+csr.Name)
+	lab.Contains(s, csr.Approval(s).Message, guest.Name, "from nodevouch approve")
+	s.run()
+	serving := s.refuses(lab.Serving(name, name, ip), "ForeignAddress", "run: "+fix+" --address "+ip)
+	s.approve(0, name, "--mac", strings.ToUpper(guest.MAC), "--address", ip)
+	lab.Contains(s, serving.Approval(s).Message, ip+" is from nodevouch approve")
+	s.approves(lab.Serving(name, name, ip), guest.Name)
+	lab.Contains(s, s.approve(0), name+" is domain "+guest.Name+", at "+ip)
+
+	// Every usual check holds.
+	s.daemon.Stop(s)
+	shared.Node(s, name, guest.UUID, ip)
+	second := shared.File(s, lab.Client(s.name("second")))
+	shared.Heartbeat(s, name)
+	lab.Contains(s, s.approve(1, s.name("second"), "--domain", guest.UUID), second.Name+" pending as", "node "+name)
+	second.IsUndecided(s)
+	s.approve(0, s.name("second"), "--forget")
+	lab.Contains(s, s.approve(1, s.name("second"), "--forget"), "nothing was approved by hand")
+	lab.Contains(s, s.approve(2, "api.lab.test", "--domain", guest.Name), "no one host may have it")
+	lab.Contains(s, s.approve(1, "x", "--domain", "no-such"), `no domain named "no-such"`)
+
+	// It ends with the domain.
+	guest.Delete()
+	s.vm("odd")
+	s.run()
+	s.logs("which has been deleted; run: nodevouch approve " + name + " --forget")
+	s.refuses(lab.Serving(name, name, ip), "UnknownHost")
+	s.approve(0, name, "--forget")
+}
