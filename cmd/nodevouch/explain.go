@@ -23,10 +23,13 @@ func explainCommand() *cobra.Command {
 		Short: "Show the evidence about a CSR, node or domain, each check, and the fix",
 		Long: `Show the evidence about a CSR, node or domain with its sources, each check that
 passed or failed, and the flag or command that would fix it. A MAC or an address
-will do as NAME too. It writes nothing and needs no running daemon.`,
+will do as NAME too. It changes nothing and needs no running daemon.
+
+From a report directory, it also shows each reason that held the node up earlier,
+even if the lab is gone.`,
 		Example: `  nodevouch explain worker-1
   nodevouch explain csr-x7k2p
-  nodevouch explain worker-1 --from snapshot.json`,
+  nodevouch explain worker-1 --from report`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
 				return errors.New("explain takes the name of one CSR, node or domain")
@@ -67,19 +70,15 @@ func awaitSnapshot(cmd *cobra.Command, path string) (snapshot.Snapshot, error) {
 	}
 }
 
-func readSnapshot(path string, in io.Reader) (snapshot.Snapshot, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+func readSnapshot(path string, in io.Reader) (s snapshot.Snapshot, err error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() && path != "-" {
 		path = filepath.Join(path, publish.SnapshotFile)
 	}
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return snapshot.Snapshot{}, usageError{fmt.Errorf("--from: %w", err)}
-		}
-		defer func() { _ = file.Close() }()
-		in = file
+	if path == "-" {
+		s, err = snapshot.Read(in)
+	} else {
+		s, err = snapshot.ReadFile(path)
 	}
-	s, err := snapshot.Read(in)
 	if err != nil {
 		return s, usageError{fmt.Errorf("--from %s: %w", path, err)}
 	}

@@ -11,15 +11,18 @@ import (
 )
 
 func hostsCommand() *cobra.Command {
-	return configured(&cobra.Command{
+	cmd := configured(&cobra.Command{
 		Use:   "hosts",
 		Short: "List the hosts with their MACs, addresses and names",
 		Long: `List the domains and physical machines with their MACs, addresses and names, from
 DHCP leases and reservations. This needs no cluster and no guest agent.`,
 		Example: `  nodevouch hosts
   nodevouch hosts --network ostestbm -o json
+  nodevouch hosts -o ssh-config >~/.ssh/lab.conf
   nodevouch hosts --libvirt none --leases /var/lib/misc/dnsmasq.leases`,
 	}, false, listHosts)
+	cmd.Flags().Lookup("output").Usage = "print in this `FORMAT`: table, json, hosts, ssh-config or ansible"
+	return cmd
 }
 
 func listHosts(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
@@ -34,6 +37,10 @@ func listHosts(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error 
 		// An empty list would read as "there are no hosts".
 		return errLogged
 	}
+	format := screen.Hosts
+	if cfg.Export != "" {
+		format = screen.Exports[cfg.Export]
+	}
 	hosts := map[string][]snapshot.Host{"hosts": s.Hosts}
-	return show(cmd, cfg.JSON, hosts, screen.Hosts(s), len(s.Problems) == 0)
+	return show(cmd, cfg.JSON, hosts, format(s), len(s.Problems) == 0)
 }

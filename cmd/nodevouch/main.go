@@ -52,7 +52,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), hostsCommand(), statusCommand(), explainCommand(), waitCommand(),
+	root.AddCommand(runCommand(), hostsCommand(), ipCommand(), statusCommand(), explainCommand(), waitCommand(),
 		approveCommand(), doctorCommand(), rbacCommand(), serviceCommand(), versionCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
@@ -118,6 +118,9 @@ func configured(cmd *cobra.Command, withCluster bool, work workFunc) *cobra.Comm
 		cfg, err := inputOf(cmd).Load()
 		if err != nil {
 			return err
+		}
+		if cfg.Export != "" && cmd.Name() != "hosts" {
+			return fmt.Errorf("only `nodevouch hosts` has the output %s; here it is table or json", cfg.Export)
 		}
 		log := newLogger(cfg, cmd.ErrOrStderr())
 		for _, warning := range cfg.Warnings {

@@ -31,7 +31,7 @@ func TestExitStatus(t *testing.T) {
 		{"run --listen 9440" + absent, 2, "", "--listen: "},
 		{"status" + absent, 1, "Problem: the kubeconfig", ""},
 		{"explain", 2, "", "takes the name of one"},
-		{"explain a --from /no/such", 2, "", "--from: open /no/such"},
+		{"explain a --from /no/such", 2, "", "--from /no/such: no such file"},
 		{"explain a --from main.go", 2, "", "not the output of"},
 		{"wait" + absent, 2, "", "--nodes N"},
 		{"wait worker-0" + absent, 2, "", "--node worker-0"},

@@ -16,27 +16,35 @@ import (
 var errInterrupted = errors.New("interrupted")
 
 func statusCommand() *cobra.Command {
-	var watch bool
+	var watch, all, check bool
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show how far each host has come, and the CSRs that wait",
-		Long: `Show how far each host has come on its way to being a linked node, and each CSR
-that waits, with its reason and its fix. It writes nothing and needs no running
-daemon. Give it the flags that run has, and it comes to the same verdicts.`,
+		Short: "Show how far each node has come, and what holds it up",
+		Long: `Show how far each machine has come on its way to being a node, and each pending
+certificate request (CSR) with its reason and its fix. What needs attention comes
+first. It changes nothing and needs no running daemon. Give it the flags that run
+has, and it comes to the same verdicts.`,
 		Example: `  nodevouch status
   nodevouch status --watch
+  nodevouch status --check && echo all is well
   nodevouch status -o json >snapshot.json`,
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep the view up to date until Ctrl-C")
+	cmd.Flags().BoolVar(&all, "all", false, "list every machine and CSR, however many there are")
+	cmd.Flags().BoolVar(&check, "check", false, "exit 1 while a node or CSR is held up, or there is a problem")
 	return looking(cmd, func(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) error {
-		if watch {
-			return watchStatus(cmd, cfg)
+		switch {
+		case watch && check:
+			return usageError{errors.New("--check looks once, so it cannot go with --watch; try nodevouch wait")}
+		case watch:
+			return watchStatus(cmd, cfg, all)
 		}
 		s, err := takeSnapshot(cmd, cfg)
 		if err != nil {
 			return err
 		}
-		return show(cmd, cfg.JSON, s, screen.Status(s, styleOf(cmd)), len(s.Problems) == 0)
+		ok := len(s.Problems) == 0 && (!check || s.InOrder())
+		return show(cmd, cfg.JSON, s, screen.Status(s, all, styleOf(cmd)), ok)
 	})
 }
 
@@ -51,8 +59,8 @@ func takeSnapshot(cmd *cobra.Command, cfg config.Config) (taken snapshot.Snapsho
 	return taken, nil
 }
 
-func watchStatus(cmd *cobra.Command, cfg config.Config) (err error) {
-	update := screen.Live(cmd.OutOrStdout(), cfg.JSON)
+func watchStatus(cmd *cobra.Command, cfg config.Config, all bool) (err error) {
+	update := screen.Live(cmd.OutOrStdout(), cfg.JSON, all)
 	// Ctrl-C is how a live view ends, so it is no failure.
 	_ = daemon.View(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
 		err = update(s)

@@ -44,6 +44,8 @@ type Config struct {
 	LogLevel logrus.Level
 	LogJSON  bool
 	JSON     bool
+	// Export is the output format, if it is another program's.
+	Export string
 
 	// Warnings are to be logged once the log is set up.
 	Warnings []string

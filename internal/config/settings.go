@@ -119,7 +119,7 @@ var settings = []setting{
 		apply: func(c *Config, text string) error { c.ReportDir = text; return nil }},
 	{name: "output", short: "o", preset: "table",
 		usage: "print results in this `FORMAT`: table or json",
-		apply: func(c *Config, text string) error { c.JSON = text == "json"; return oneOf(text, "table", "json") }},
+		apply: setOutput},
 	{name: "log-level", preset: "info",
 		usage: "log from this `LEVEL` up: debug, info, warn or error",
 		apply: setLogLevel},
@@ -151,6 +151,18 @@ func setBool(field func(*Config) *bool) func(*Config, string) error {
 		*field(c) = on
 		return nil
 	}
+}
+
+func setOutput(c *Config, text string) error {
+	c.JSON = text == "json"
+	if slices.Contains([]string{"hosts", "ssh-config", "ansible"}, text) {
+		c.Export = text
+		return nil
+	}
+	if err := oneOf(text, "table", "json"); err != nil {
+		return fmt.Errorf("%w; the command hosts also has hosts, ssh-config and ansible", err)
+	}
+	return nil
 }
 
 func setLogLevel(c *Config, text string) (err error) {

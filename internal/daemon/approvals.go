@@ -56,6 +56,14 @@ func (a *approvals) approve(ctx context.Context, o observation) work {
 
 func (a *approvals) approveOne(ctx context.Context, o observation, j *judged) work {
 	note := j.note
+	if note.announced != j.Verdict {
+		note.announced = j.Verdict
+		a.audit(snapshot.Approving, o, j, "")
+	}
+	if time.Now().After(o.expires) {
+		// The evidence has grown old while the disk was waited for.
+		return work{unfinished: true}
+	}
 	err := o.session.Approve(ctx, j.CSR, j.Message)
 	switch {
 	case err == nil:

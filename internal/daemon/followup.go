@@ -2,10 +2,14 @@ package daemon
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -80,25 +84,33 @@ func (p *planner) complete(o observation) observation {
 	return o
 }
 
-// largeLab is the most hosts and CSRs whose snapshot costs next to nothing.
-const largeLab = 200
+// restPerHost is how long a snapshot stands, for each host and CSR, while nothing changes
+// but the time. So keeping its ages fresh takes the same share of a core in any lab.
+const restPerHost = 20 * time.Millisecond
 
-// shown is the last pass that was published, and when that was.
+// shown is the last pass that was published.
 type shown struct {
 	observation
-	at time.Time
+	decided map[string]snapshot.Decision
+	// until is when its snapshot is to be made anew in any case.
+	until time.Time
 }
 
-// publishUnlessSame makes a large lab's snapshot only once in idlePace, while it
-// has nothing new but the time and the heartbeats.
+// publishUnlessSame spares a large lab the snapshot of a pass that has nothing new but
+// the time and the heartbeats.
 func (d *Daemon) publishUnlessSame(o observation) {
 	last := d.shown
+	var decided map[string]snapshot.Decision
+	if o.hasCluster() {
+		decided = lo.KeyBy(o.decided(nil), func(d snapshot.Decision) string { return d.Name })
+	}
 	isSame := o.inventory == last.inventory && slices.Equal(o.problems(), last.problems()) &&
 		slices.EqualFunc(o.csrs, last.csrs, (*judged).showsAs) &&
 		reflect.DeepEqual(o.nodes.States, last.nodes.States) && reflect.DeepEqual(o.objects.Input, last.objects.Input)
-	if isSame && len(o.inventory.Hosts())+len(o.csrs) > largeLab && time.Since(last.at) < idlePace {
+	if isSame && maps.Equal(decided, last.decided) && time.Now().Before(last.until) {
+		d.publisher.KeepState()
 		return
 	}
-	d.publish(o, o.verdicts(), o.problems())
-	d.shown = shown{o, time.Now()}
+	s := d.publish(o, o.verdicts(), o.problems())
+	d.shown = shown{o, decided, time.Now().Add(time.Duration(len(s.Hosts)+len(s.CSRs)) * restPerHost)}
 }

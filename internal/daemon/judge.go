@@ -34,6 +34,8 @@ type csrNote struct {
 	// inquiry is what its verdict asks of the resolver and the wire.
 	inquiry inquiry
 	logged  told
+	// announced is the verdict that the audit log has as about to be sent.
+	announced approver.Verdict
 	// tried is the version that was sent for approval. The cache shows it as
 	// pending for a moment longer.
 	tried    string

@@ -89,6 +89,13 @@ func (in *install) join(name, uuid, ip string, ago time.Duration) *cluster.NodeS
 }
 
 func (in *install) snapshot() snapshot.Snapshot {
+	// The records are changed in place, as no source does.
+	in.daemon.judge.now = joined{}
+	o := in.observe()
+	return in.daemon.viewer.snapshot(o, snapshot.WithChecks(o.verdicts()), o.problems())
+}
+
+func (in *install) observe() observation {
 	nodes := cluster.Nodes{
 		Cluster: in.Cluster, At: time.Now(), States: in.nodes,
 		Evidence: approver.Evidence{Now: in.ago(0), Heartbeats: in.beats},
@@ -97,15 +104,13 @@ func (in *install) snapshot() snapshot.Snapshot {
 		nodes.Cluster.Nodes = append(nodes.Cluster.Nodes, n.Node)
 	}
 	o := observation{
-		session: &world{decided: in.decisions}, records: []inventory.Records{in.Records},
+		session: &world{decided: in.decisions}, records: append([]inventory.Records{in.Records}, in.More...),
 		options: in.daemon.cfg.Hosts, nodes: nodes, objects: cluster.NewObjects(in.objects, ""),
+		found: inventory.Records{Kind: inventory.Absent},
 	}
-	// The records are changed in place, as no source does.
-	in.daemon.judge.now = joined{}
 	in.daemon.judge.decide(&o, in.csrs)
 	o.patching = true
-	o = new(planner).complete(o)
-	return in.daemon.viewer.snapshot(o, snapshot.WithChecks(o.verdicts()), o.problems())
+	return new(planner).complete(o)
 }
 
 func (in *install) away(server string) snapshot.Snapshot {
@@ -161,11 +166,16 @@ func asJSON(t *testing.T, s snapshot.Snapshot) string {
 	return out.String()
 }
 
+func withHistory(s snapshot.Snapshot) snapshot.Snapshot {
+	s.History = s.History.With(s)
+	return s
+}
+
 func screensOf(s snapshot.Snapshot, goal snapshot.Goal, names ...string) map[string]string {
 	screens := map[string]string{
-		"status":  screen.Status(s, screen.Style{}),
+		"status":  screen.Status(s, false, screen.Style{}),
 		"wait":    screen.Outcome(s, goal, false, screen.Style{}),
-		"summary": screen.Summary(s),
+		"summary": screen.Summary(withHistory(s)),
 	}
 	for _, name := range names {
 		screens["explain"] += "$ nodevouch explain " + inventory.ShellWord(name) + "\n" +
@@ -205,9 +215,9 @@ func TestScreens(t *testing.T) {
 		for name, screen := range screens {
 			golden(t, name, screen)
 		}
-		want := "3 of 10 nodes joined; worker-0 is at its serving CSR (ForeignAddress); " +
-			"worker-1 is running and leased (no CSR); " +
-			"worker-2 is off; and 4 more; CSRs wait for 4 nodes"
+		want := "3 of 10 nodes joined; worker-0 is registered (ForeignAddress); " +
+			"worker-1 is running with a DHCP lease (no CSR); " +
+			"worker-2 is off; and 4 more; CSRs of 4 nodes are pending"
 		if s.Headline() != want {
 			t.Errorf("got %s", s.Headline())
 		}
@@ -225,7 +235,7 @@ func TestScreens(t *testing.T) {
 func TestTheAPIServersClockMovesNoTime(t *testing.T) {
 	var screens [2]map[string]string
 	for i, skew := range []time.Duration{0, -49 * time.Hour} {
-		inInstall(t, func(t *testing.T, in *install) {
+		inInstall(t, func(_ *testing.T, in *install) {
 			in.skew = skew
 			in.everyStage()
 			screens[i] = screensOf(in.snapshot(), snapshot.Goal{Nodes: 10}, "worker-0")
@@ -255,6 +265,7 @@ func TestTimelineOfASlowInstall(t *testing.T) {
 	inInstall(t, func(t *testing.T, in *install) {
 		vm := in.VM("lab_worker_0", fixture.Home).Off()
 		var s snapshot.Snapshot
+		var history snapshot.History
 		after := func(pause time.Duration, stage snapshot.Stage, change func()) {
 			t.Helper()
 			time.Sleep(pause)
@@ -265,13 +276,15 @@ func TestTimelineOfASlowInstall(t *testing.T) {
 			if s = in.snapshot(); s.Hosts[0].Progress.Stage != stage {
 				t.Fatalf("got %+v, want %s", s.Hosts[0].Progress, stage)
 			}
+			history = history.With(s)
+			s.History = history
 		}
 		after(0, snapshot.StageOff, func() {})
 		after(time.Minute, snapshot.StageRunning, func() { vm.Domain().Running, vm.Domain().Started = true, time.Now() })
 		after(3*time.Minute, snapshot.StageLeased, func() { in.lease(vm, "", "192.0.2.30", 0) })
 		after(30*time.Minute, snapshot.StageLeased, func() { in.Network(fixture.Home).Leases[0].Renewed = time.Now() })
-		got := s.Members()[0].Sentence(s.Time)
-		if got != "running and leased for 30 min, but has no name under which a CSR could pass" {
+		if got := s.Members()[0].Sentence(s.Time); got != "running with a DHCP lease for 30 min, "+
+			"but nodevouch knows no host name for it, so no CSR can match it" {
 			t.Errorf("after a renewal: %s", got)
 		}
 		after(11*time.Minute, snapshot.StageLeased, func() { in.file("csr-a", "worker-0", 0) })

@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -37,6 +39,7 @@ func (v *viewer) snapshot(o observation, csrs []snapshot.CSR, problems []string)
 	s.Time = time.Now().UTC().Truncate(time.Millisecond)
 	if o.hasCluster() {
 		s.Cluster = o.session.URL()
+		s.ClusterID = fmt.Sprintf("%.8x", sha256.Sum256([]byte(o.session.Identity())))
 		s.Nodes = o.describeNodes()
 		s.Decided = o.decided(csrs)
 	}

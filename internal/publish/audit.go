@@ -8,7 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/sirupsen/logrus"
 
@@ -19,6 +21,8 @@ const (
 	// mostQueued bounds the bytes that wait for a full disk.
 	mostQueued  = 32 << 20
 	longestLine = 4 << 20
+	// patience is how long an approval waits for a disk that does not answer.
+	patience = time.Second
 )
 
 // auditLog appends whole lines to a file. It opens the file by its path for each
@@ -31,28 +35,50 @@ type auditLog struct {
 	mu      sync.Mutex
 	queue   []byte
 	dropped int
+	// flushed is closed when what is queued now has been written, or could not be.
+	flushed chan struct{}
+	// broken is set from a write that failed or hung until one succeeds.
+	broken atomic.Bool
 }
 
-// append queues a line for flush.
-func (a *auditLog) append(line []byte) {
+// append queues a line for flush, and returns what await takes.
+func (a *auditLog) append(line []byte) (flushed <-chan struct{}) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.queue)+len(line) > mostQueued {
 		a.dropped++
+	} else {
+		a.queue = append(a.queue, line...)
+	}
+	a.keeper.nudge()
+	return a.flushed
+}
+
+// await waits until a line is in the file, unless that cannot be written.
+func (a *auditLog) await(flushed <-chan struct{}) {
+	if a.broken.Load() {
 		return
 	}
-	a.queue = append(a.queue, line...)
-	a.keeper.nudge()
+	select {
+	case <-flushed:
+	case <-time.After(patience):
+		if !a.broken.Swap(true) {
+			a.log.Errorf("the audit log %s is not being written, so its lines are only in memory", a.path)
+		}
+	}
 }
 
 func (a *auditLog) flush() error {
 	a.mu.Lock()
 	lines := a.queue
+	defer close(a.flushed)
+	a.flushed = make(chan struct{})
 	a.mu.Unlock()
 	if len(lines) == 0 {
 		return nil
 	}
 	written, err := a.write(lines)
+	a.broken.Store(err != nil)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.queue = append([]byte(nil), a.queue[written:]...)

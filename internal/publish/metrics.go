@@ -94,5 +94,5 @@ func (p *Publisher) collect(out chan<- prometheus.Metric) {
 	}
 	upGauge(sourceGauge, state.Sources)
 	upGauge(clusterGauge, state.Clusters)
-	gauge(passGauge, float64(state.Snapshot.Time.Unix()))
+	gauge(passGauge, float64(p.passed.Load()))
 }

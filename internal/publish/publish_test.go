@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus/hooks/test"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
@@ -91,7 +92,7 @@ func TestReportKeepsTheLastSightOfTheCluster(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "report")
 	p, _ := open(t, Outputs{ReportDir: path})
 	offer := func(cluster string) {
-		p.SetState(State{Snapshot: snapshot.Snapshot{Cluster: cluster}})
+		p.SetState(State{Snapshot: snapshot.Snapshot{Cluster: cluster, Hosts: []snapshot.Host{}}})
 		p.Start()()
 	}
 	offer("first")
@@ -103,7 +104,70 @@ func TestReportKeepsTheLastSightOfTheCluster(t *testing.T) {
 		t.Error("the last snapshot with the cluster is lost")
 	}
 	offer("second")
-	if files, _ := os.ReadDir(path); len(files) != 3 || !strings.Contains(read(path+"/"+SnapshotFile), "second") {
+	if files, _ := os.ReadDir(path); len(files) != 5 || !strings.Contains(read(path+"/"+SnapshotFile), "second") {
 		t.Errorf("got %v", files)
+	}
+}
+
+func TestAnApprovalWaitsForItsLineButNotForADeadDisk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "audit")
+		p, hook := open(t, Outputs{AuditLog: path})
+		approving := snapshot.Entry{Event: snapshot.Approving}
+		began := time.Now()
+		// Nothing writes before Start, as on a disk that hangs.
+		p.Audit(approving)
+		p.Audit(approving)
+		if took := time.Since(began); took != patience || len(hook.AllEntries()) != 1 {
+			t.Errorf("two approvals waited for %s, with the log %v", took, hook.AllEntries())
+		}
+		defer p.Start()()
+		synctest.Wait()
+		for want := 3; want < 100; want++ {
+			p.Audit(approving)
+			if got := strings.Count(read(path), "\n"); got != want {
+				t.Fatalf("the file has %d lines of %d", got, want)
+			}
+		}
+	})
+}
+
+func TestAReportGoesOnFromWhatItFinds(t *testing.T) {
+	released := read("../snapshot/testdata/report-v1.json")
+	for found, want := range map[string]string{released: "held up for 4 min (UnknownHost)", "{": "No node has been seen"} {
+		dir := t.TempDir()
+		path := filepath.Join(dir, SnapshotFile)
+		must(t, os.WriteFile(path, []byte(found), 0o600))
+		p, _ := open(t, Outputs{ReportDir: dir})
+		p.SetState(State{Snapshot: snapshot.Snapshot{Time: time.Now()}})
+		p.Start()()
+		if got := read(filepath.Join(dir, summaryFile)); !strings.Contains(got, want) {
+			t.Errorf("want %q in:\n%s", want, got)
+		}
+		if found != released && read(path+".unread") != found {
+			t.Error("the file that could not be read is lost")
+		}
+	}
+}
+
+// BenchmarkAudit records 1,000 approvals, 32 at a time.
+func BenchmarkAudit(b *testing.B) {
+	p := &Publisher{}
+	if err := p.Open(Outputs{AuditLog: filepath.Join(b.TempDir(), "audit")}, nil, nil); err != nil {
+		b.Fatal(err)
+	}
+	defer p.Start()()
+	message := strings.Repeat("evidence ", 200)
+	for b.Loop() {
+		var group errgroup.Group
+		group.SetLimit(32)
+		for range 1000 {
+			group.Go(func() error {
+				p.Audit(snapshot.Entry{Event: snapshot.Approving, Message: message})
+				p.Audit(snapshot.Entry{Event: snapshot.Approved, Message: message})
+				return nil
+			})
+		}
+		_ = group.Wait()
 	}
 }

@@ -1,5 +1,5 @@
 // Package publish keeps what outlasts a log line: the audit log, the report
-// directory and the metrics. None of them ever holds up a decision.
+// directory and the metrics. One that cannot be written holds up no decision.
 package publish
 
 import (
@@ -33,29 +33,30 @@ type State struct {
 // Publisher feeds the audit logs, the metrics and the report directory. The zero
 // value publishes nothing.
 type Publisher struct {
-	log       logrus.FieldLogger
-	audits    []*auditLog
-	metrics   *metrics
-	reportDir string
-	report    *keeper
-	runs      []func(context.Context)
-	// contact is the last state that has the cluster.
-	latest, contact atomic.Pointer[State]
+	log     logrus.FieldLogger
+	audits  []*auditLog
+	metrics *metrics
+	report  *report
+	runs    []func(context.Context)
+	latest  atomic.Pointer[State]
+	// passed is when the last pass ended, in Unix seconds.
+	passed atomic.Int64
 }
 
 // Open takes the files and the port. stuck says which loop is stuck, or nothing.
 func (p *Publisher) Open(to Outputs, stuck func() string, log logrus.FieldLogger) error {
-	p.log, p.reportDir = log, to.ReportDir
+	p.log = log
 	auditPaths := []string{to.AuditLog}
 	if to.ReportDir != "" {
 		if err := os.MkdirAll(to.ReportDir, 0o755); err != nil {
 			return fmt.Errorf("cannot make the report directory: %w", err)
 		}
-		p.report = p.keep("the report", refreshPace, p.writeReport)
+		p.report = openReport(to.ReportDir, log)
+		p.report.keeper = p.keep("the report", refreshPace, p.report.write)
 		auditPaths = append(auditPaths, filepath.Join(to.ReportDir, AuditFile))
 	}
 	for _, path := range lo.UniqBy(lo.Compact(auditPaths), absolute) {
-		audit := &auditLog{path: path, log: log}
+		audit := &auditLog{path: path, log: log, flushed: make(chan struct{})}
 		// A disk that is full is no reason not to start.
 		if _, err := audit.write(nil); err != nil && !errors.Is(err, syscall.ENOSPC) {
 			return fmt.Errorf("cannot write the audit log: %w", err)
@@ -104,16 +105,18 @@ func (p *Publisher) HasReport() bool { return p.report != nil }
 
 // SetState replaces what the report directory, the gauges and /readyz show.
 func (p *Publisher) SetState(state State) {
-	if state.Snapshot.Cluster != "" {
-		p.contact.Store(&state)
-	}
 	p.latest.Store(&state)
+	p.KeepState()
 	if p.report != nil {
-		p.report.nudge()
+		p.report.add(state.Snapshot)
 	}
 }
 
-// Audit gives the entry its time, and appends it to the audit logs.
+// KeepState notes a pass that changed nothing.
+func (p *Publisher) KeepState() { p.passed.Store(time.Now().Unix()) }
+
+// Audit gives the entry its time, and appends it to the audit logs. It returns once
+// an Approving entry is in the files, so that no kill can lose it.
 func (p *Publisher) Audit(entry snapshot.Entry) {
 	if !p.WantsAudit() {
 		return
@@ -125,7 +128,10 @@ func (p *Publisher) Audit(entry snapshot.Entry) {
 		return
 	}
 	for _, audit := range p.audits {
-		audit.append(line)
+		flushed := audit.append(line)
+		if entry.Event == snapshot.Approving {
+			audit.await(flushed)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package screen
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -19,6 +20,12 @@ func Explanation(about snapshot.Topic, style Style) string {
 	p := &page{Style: style, now: about.Time}
 	if !about.Found {
 		p.heading("No CSR, node or domain is named " + about.Name)
+	}
+	for _, story := range about.History {
+		p.past(story)
+	}
+	if len(about.History) > 0 && len(about.Hosts)+len(about.Nodes)+len(about.CSRs)+len(about.Decided) > 0 {
+		p.heading("== At the last look, " + stamp(about.Time) + " UTC")
 	}
 	// What was asked about comes first.
 	askedForCSR := about.Node != about.Name
@@ -71,17 +78,17 @@ func bySource(values []string, origins map[string]string) string {
 func (p *page) host(h snapshot.Host) {
 	label := h.Label()
 	p.heading(strings.ToUpper(label[:1]) + label[1:])
-	p.field("State", h.State+unlessEmpty(", says %s", h.Source))
+	p.field("State", h.State+unlessEmpty(", according to %s", h.Source))
 	p.field("UUID", h.UUID)
-	p.field("Cards", list(h.MACs)+unlessEmpty(" on %s", list(h.Networks)))
+	p.field("MACs", list(h.MACs)+unlessEmpty(" on %s", list(h.Networks)))
 	p.field("Names", bySource(h.Names, h.NamesFrom))
 	p.field("Addresses", bySource(h.Addresses, h.AddressesFrom))
 	for _, aside := range h.SetAside {
-		p.field("Set aside", fmt.Sprintf("%q (from %s): %s", aside.Value, snapshot.Phrase(aside.From), aside.Why))
+		p.field("Ignored", fmt.Sprintf("%q (from %s): %s", aside.Value, snapshot.Phrase(aside.From), aside.Why))
 	}
-	p.field("In doubt", h.Unread)
+	p.field("Outdated", h.Unread)
 	for _, o := range h.Objects {
-		p.field("Object", o.String())
+		p.field("In cluster", o.String())
 	}
 	p.progress(h.Member())
 }
@@ -97,7 +104,7 @@ func (p *page) node(n snapshot.Node) {
 	p.field("It reports", fmt.Sprintf("UUID %q, and the addresses %s", n.UUID, bySource(n.Addresses, nil)))
 	p.field("Machine", n.Machine)
 	if n.Progress != nil {
-		p.field("Host", "none is known to be this Node's")
+		p.field("Host", "unknown: no domain or physical machine matches this Node")
 	}
 	p.progress(n.Member())
 }
@@ -123,12 +130,12 @@ func (p *page) decisions(all []snapshot.Decision) {
 		return a.Created.Compare(b.Created)
 	})
 	if len(decided) > 0 {
-		p.heading("Decided")
+		p.heading("CSRs that are no longer pending")
 	}
 	for _, d := range decided[max(0, len(decided)-mostDecisions):] {
 		verdict := d.Verdict + p.ago(d.At)
 		if d.Verdict == snapshot.Approved && !d.Signed {
-			verdict += ", but not signed"
+			verdict += ", but no certificate has been issued"
 		}
 		reason := cmp.Or(d.Reason, "no reason given")
 		p.say("  ", fmt.Sprintf("%s CSR %s of node %s: %s (%s)", d.Kind, d.Name, d.Node, verdict, reason))
@@ -153,7 +160,7 @@ func (p *page) csr(b snapshot.Batch) {
 		p.field("Filed", "by "+b.Requester+p.ago(b.Created))
 	}
 	if b.Older > 0 {
-		p.field("Like it", snapshot.Count(b.Older, "older CSR"))
+		p.field("Also", snapshot.Count(b.Older, "older CSR")+", pending for the same reason")
 	}
 	if len(b.Checks) == 0 {
 		p.field("Found", b.Message)
@@ -167,7 +174,7 @@ func (p *page) csr(b snapshot.Batch) {
 			p.say("  "+p.Bad("FAILED    ")+name, c.Found)
 			p.fix(strings.Repeat(" ", 24), c.Fix)
 		default:
-			p.say("  "+p.Dim("not made  ")+name, "-")
+			p.say("  "+p.Dim("skipped   ")+name, "cannot be checked until the failure above is fixed")
 		}
 	}
 	if b.Passes() && b.Verdict != snapshot.Approved {
@@ -180,4 +187,32 @@ func (p *page) nearMisses(misses []snapshot.NearMiss, indent string) {
 		p.say(indent+p.Warn("Near miss:")+" ", miss.Text)
 		p.fix(indent+"  ", miss.Fix)
 	}
+}
+
+// past has a report's account of a node, and the evidence for each reason that
+// held it up, the last one first.
+func (p *page) past(story snapshot.Story) {
+	p.blank()
+	p.verdict(story)
+	p.heading("Timeline of " + story.String())
+	p.timeline(story)
+	last, shown := p.now, &snapshot.Host{}
+	for _, h := range slices.Backward(story.Holdups) {
+		p.heading("== From " + stamp(h.From) + " UTC, " + stuck(h))
+		p.say("  Why: ", h.Why)
+		p.fix("  ", h.Fix)
+		// Ages count to when the evidence was taken.
+		p.now = h.Seen
+		if h.CSR != nil {
+			p.csr(snapshot.Batch{CSR: *h.CSR})
+		}
+		if h.Host != nil && !reflect.DeepEqual(h.Host, shown) {
+			p.host(*h.Host)
+			shown = h.Host
+		}
+		if h.Node != nil {
+			p.node(*h.Node)
+		}
+	}
+	p.now = last
 }

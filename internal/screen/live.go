@@ -14,15 +14,16 @@ import (
 
 // Live returns a function that shows one snapshot after another. A terminal is drawn
 // over. Anything else gets a further copy whenever more than the time has changed.
-func Live(out io.Writer, asJSON bool) func(snapshot.Snapshot) error {
+func Live(out io.Writer, asJSON, all bool) func(snapshot.Snapshot) error {
 	shown := ""
 	return func(s snapshot.Snapshot) error {
-		timeless := &page{}
+		timeless := &page{all: all || asJSON}
 		timeless.status(s)
 		before := shown
 		shown = snapshot.Gist(timeless.String())
 
-		frame := "nodevouch status at " + s.Time.Local().Format(time.TimeOnly) + "\n\n" + Status(s, StyleFor(out))
+		frame := "nodevouch status at " + s.Time.Local().Format(time.TimeOnly) + "\n\n"
+		frame += Status(s, all, StyleFor(out))
 		switch {
 		case !asJSON && isTerminal(out):
 			width, height, _ := term.GetSize(int(out.(*os.File).Fd()))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
@@ -28,35 +27,37 @@ func Outcome(s snapshot.Snapshot, g snapshot.Goal, interrupted bool, style Style
 		g.Nodes = 0
 	}
 	members := s.Members()
-	for _, m := range s.Missing() {
-		if g.Concerns(m) {
-			p.missing(m)
-		}
+	missing, rest := fitting(p, byUrgency(g.Missing(s)), mostRows)
+	for _, m := range missing {
+		p.missing(m)
 	}
+	p.more("  ", len(rest))
 	for _, name := range g.Names {
 		at := slices.IndexFunc(members, func(m snapshot.Member) bool { return m.AnswersTo(name) })
 		switch {
 		case at < 0:
-			p.say("  ", name+": no host or Node has that name")
+			p.say("  ", name+": no machine or Node has that name")
 			p.nearMisses(s.NearMisses(name), "    ")
 		case members[at].Joined && !g.Has(s, name):
-			p.say("  ", fmt.Sprintf("%s: its host has joined, but as %s", name, members[at]))
+			p.say("  ", fmt.Sprintf("%s: a machine of that name has joined, but as %s", name, members[at]))
 		}
 	}
 	if lacking := g.Nodes - len(members); lacking > 0 {
-		p.say("  ", fmt.Sprintf("%d more: there is no further host on network %s, and no further Node",
+		p.say("  ", fmt.Sprintf("%d more: not found, neither as a machine on network %s nor as a Node",
 			lacking, cmp.Or(list(s.Networks), "(none)")))
 	}
-	groups, _ := s.Waiting()
-	for _, group := range groups {
-		// A CSR that is no member's may be the missing node's, under another name.
-		csr := group[0]
-		owns := func(m snapshot.Member) bool { return m.AnswersTo(csr.Node) || strings.HasPrefix(m.Why, csr.Name+" ") }
-		if !slices.ContainsFunc(members, owns) {
-			p.say("  ", cmp.Or(csr.Node, noName)+" is no host's name, and has a CSR that waits")
-			p.batch(csr)
-		}
+	// A CSR that is no member's may be the missing node's, under another name.
+	strays, further := fitting(p, s.Strays(), mostDetails)
+	for _, csr := range strays {
+		p.say("  ", cmp.Or(csr.Node, noName)+" has asked for a certificate, but no machine has that name")
+		p.batch(csr)
 	}
+	p.more("  ", len(further))
 	p.problems(s.Problems)
 	return p.String()
+}
+
+func (p *page) missing(m snapshot.Member) {
+	p.WriteString(Wrap(m.String()+": "+m.Sentence(p.now), "  ", "    ") + "\n")
+	p.fix("    ", m.Fix)
 }

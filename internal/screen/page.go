@@ -15,6 +15,23 @@ type page struct {
 	strings.Builder
 	// now is what ages are counted to. If it is zero, none is shown.
 	now time.Time
+	// all lifts the bounds on lists.
+	all bool
+}
+
+// fitting parts a list into what is shown and what is only counted.
+func fitting[T any](p *page, items []T, room int) (shown, rest []T) {
+	if p.all || len(items) <= room {
+		return items, nil
+	}
+	return items[:room], items[room:]
+}
+
+// more counts the rest of a list.
+func (p *page) more(indent string, count int) {
+	if count > 0 {
+		p.say(indent, fmt.Sprintf("and %d more, which `nodevouch status --all` shows", count))
+	}
 }
 
 func (p *page) blank() {
@@ -54,9 +71,11 @@ func (p *page) problems(problems []string) {
 	if len(problems) > 0 {
 		p.blank()
 	}
-	for _, problem := range problems {
+	shown, rest := fitting(p, problems, mostDetails)
+	for _, problem := range shown {
 		p.say(p.Bad("Problem:")+" ", problem)
 	}
+	p.more("", len(rest))
 }
 
 // ago reads like " 5 min ago", or is empty if that is not known.

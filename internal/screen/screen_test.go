@@ -23,7 +23,7 @@ lab_worker_0  running  home     52:54:00:ab:00:01  2001:db8::a,192.0.2.10  worke
                                                                            etcd-0.home.test  dns
 rude_         off      home     52:54:00:ab:00:02  192.0.2.11              -                 -
 
-Set aside:
+Ignored:
   rude_: "a\tb\x1b[2J" (lease): it is not a valid host name
 CSR              NODE  KIND    VERDICT  REASON
 csr\n\x1b\u202e  -     client  pending  Malformed

@@ -3,6 +3,7 @@ package screen
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -12,45 +13,120 @@ import (
 
 const noName = "(no valid node name)"
 
-// Status has a row for each host, and then the CSRs that wait.
-func Status(s snapshot.Snapshot, style Style) string {
-	p := &page{Style: style, now: s.Time}
+// These bound a screen. What is past them is counted.
+const (
+	mostRows    = 30
+	mostDetails = 10
+	mostPerNode = 4
+)
+
+// Status has the problems, a row for each node with those first that need attention,
+// and the pending CSRs. Unless all is set, it only counts what does not fit a screen.
+func Status(s snapshot.Snapshot, all bool, style Style) string {
+	p := &page{Style: style, now: s.Time, all: all}
 	p.status(s)
+	lab, _ := s.WithoutCrowd()
+	first, isHeld := lo.Find(byUrgency(lab.Members()), snapshot.Member.HeldUp)
+	if isHeld && s.Cluster != "" {
+		p.blank()
+		name := snapshot.ShellWord(cmp.Or(first.Name, first.Domain))
+		p.say("", "For the cause and the fix, run: nodevouch explain "+name)
+	}
 	return p.String()
 }
 
 func (p *page) status(s snapshot.Snapshot) {
-	title := s.Tally()
-	if s.Cluster == "" {
-		title = "The cluster cannot be read, so this shows only the " + snapshot.Count(len(s.Hosts), "host")
+	lab, crowd := s.WithoutCrowd()
+	title := lab.Tally()
+	switch {
+	case s.Cluster == "" && len(s.Hosts) == 0:
+		title = "The cluster cannot be read, and no machines were found"
+	case s.Cluster == "":
+		title = "The cluster cannot be read. These are the machines"
 	}
 	p.heading(title + unlessEmpty(" on network %s", list(s.Networks)))
-	if members := s.Members(); len(members) > 0 {
-		p.blank()
-		p.members(members)
+	p.problems(s.Problems)
+	if p.all {
+		lab, crowd = s, 0
+	}
+	hidden := p.members(lab.Members())
+	if crowd > 0 {
+		hidden = append(hidden, snapshot.Count(crowd, "machine")+" known only from a lease file")
 	}
 	groups, superseded := s.Waiting()
-	if len(groups) > 0 {
-		p.heading("CSRs that wait")
-	}
-	for _, group := range groups {
-		p.say("  ", cmp.Or(group[0].Node, noName))
-		for _, batch := range group {
-			p.batch(batch)
-		}
+	hidden = append(hidden, p.pending(groups)...)
+	if len(hidden) > 0 {
+		p.blank()
+		p.say("Not shown: ", strings.Join(hidden, "; ")+". Add --all to see them.")
 	}
 	p.superseded(superseded)
-	p.problems(s.Problems)
+}
+
+// pending returns what it has left out.
+func (p *page) pending(groups [][]snapshot.Batch) (hidden []string) {
+	if len(groups) > 0 {
+		p.heading("Pending certificate requests (CSRs)")
+	}
+	// Each reason gets its turn before any has a second.
+	byReason := lo.PartitionBy(groups, func(group []snapshot.Batch) string { return group[0].Reason })
+	shown, rest := fitting(p, lo.Interleave(byReason...), mostDetails)
+	slices.SortFunc(shown, func(a, b []snapshot.Batch) int { return cmp.Compare(a[0].Node, b[0].Node) })
+	unshown := slices.Concat(rest...)
+	for _, group := range shown {
+		p.say("  ", cmp.Or(group[0].Node, noName))
+		batches, more := fitting(p, group, mostPerNode)
+		for _, batch := range batches {
+			p.batch(batch)
+		}
+		unshown = append(unshown, more...)
+	}
+	for _, same := range lo.PartitionBy(unshown, func(b snapshot.Batch) string { return b.Reason }) {
+		count := lo.SumBy(same, func(b snapshot.Batch) int { return 1 + b.Older })
+		hidden = append(hidden, fmt.Sprintf("%s (%s)", snapshot.Count(count, "pending CSR"), same[0].Reason))
+	}
+	return hidden
 }
 
 func (p *page) superseded(count int) {
 	if count > 0 {
 		p.blank()
-		p.say("", "Not shown: "+snapshot.Count(count, "superseded CSR")+" that nothing needs.")
+		p.say("", "Ignored: "+snapshot.Count(count, "superseded CSR")+" that no node needs any more.")
 	}
 }
 
-func (p *page) members(members []snapshot.Member) {
+// byUrgency puts first those that are held up, and of them those that have asked to join.
+func byUrgency(members []snapshot.Member) []snapshot.Member {
+	ranks := lo.GroupBy(members, func(m snapshot.Member) int {
+		switch {
+		case m.Joined && m.HeldUp():
+			return 2
+		case !m.HeldUp():
+			return lo.Ternary(m.Joined, 4, 3)
+		}
+		return lo.Ternary(m.Stage.Before(snapshot.StageClientCSR), 1, 0)
+	})
+	return slices.Concat(ranks[0], ranks[1], ranks[2], ranks[3], ranks[4])
+}
+
+// members returns what it has left out.
+func (p *page) members(all []snapshot.Member) (hidden []string) {
+	room := mostRows
+	if len(all) > mostRows {
+		room = min(room, lo.CountBy(all, snapshot.Member.HeldUp))
+	}
+	shown, rest := fitting(p, byUrgency(all), room)
+	if len(shown) > 0 {
+		p.blank()
+		p.memberTable(shown)
+	}
+	state := func(m snapshot.Member) string { return string(m.Stage) + unlessEmpty(", %s", m.Lacks) }
+	for _, same := range lo.PartitionBy(rest, state) {
+		hidden = append(hidden, fmt.Sprintf("%s (%s)", snapshot.Count(len(same), "node"), state(same[0])))
+	}
+	return hidden
+}
+
+func (p *page) memberTable(members []snapshot.Member) {
 	const nameColumn, domainColumn, stageColumn = 0, 1, 3
 	rows := [][]string{row("NAME", "DOMAIN", "ADDRESS", "STAGE", "FOR", "HELD UP BY")}
 	// Full names are shown only if the short ones would not tell the rows apart.

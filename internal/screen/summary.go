@@ -5,36 +5,75 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// Summary has the status, what holds up each node, and each one's timeline.
+// Summary has what kept each node from joining, the last status, and each node's timeline.
 func Summary(s snapshot.Snapshot) string {
 	p := &page{now: s.Time}
-	p.say("", "nodevouch at "+s.Time.UTC().Format(time.DateTime)+" UTC")
-	p.status(s)
-	if missing := s.Missing(); len(missing) > 0 && s.Cluster != "" {
-		p.heading("Not joined")
-		for _, m := range missing {
-			p.missing(m)
-		}
+	p.say("", "nodevouch at "+stamp(s.Time)+" UTC. All times are UTC.")
+	p.heading(reportTitle(s))
+	for _, story := range neverJoined(s.History) {
+		p.blank()
+		p.verdict(story)
 	}
-	for _, m := range s.Members() {
-		p.heading("Timeline of " + m.String())
-		p.timeline(m)
+	p.heading("== At the last look")
+	p.status(s)
+	for _, story := range s.History {
+		p.heading("Timeline of " + story.String())
+		p.timeline(story)
+		for _, h := range story.Holdups {
+			p.say("  From "+h.From.UTC().Format(time.TimeOnly)+", ", stuck(h)+": "+h.Why)
+		}
 	}
 	return p.String()
 }
 
-func (p *page) missing(m snapshot.Member) {
-	p.WriteString(Wrap(m.String()+": "+m.Sentence(p.now), "  ", "    ") + "\n")
-	p.fix("    ", m.Fix)
+func stamp(t time.Time) string { return t.UTC().Format(time.DateTime) }
+
+func reportTitle(s snapshot.Snapshot) string {
+	if len(s.History) == 0 {
+		return "No node has been seen"
+	}
+	return s.History.Tally()
+}
+
+// neverJoined puts first those that came furthest.
+func neverJoined(h snapshot.History) []snapshot.Story {
+	stories := h.NeverJoined()
+	furthest := func(s snapshot.Story) int { return -slices.Index(snapshot.Stages, s.Cause().Stage) }
+	slices.SortStableFunc(stories, func(a, b snapshot.Story) int { return furthest(a) - furthest(b) })
+	return stories
+}
+
+// stuck reads like "held up for 14 min (no CSR)".
+func stuck(h snapshot.Holdup) string {
+	if h.Lacks == string(snapshot.StageOff) {
+		return "off for " + snapshot.Span(h.Length())
+	}
+	return fmt.Sprintf("held up for %s (%s)", snapshot.Span(h.Length()), h.Lacks)
+}
+
+func (p *page) verdict(story snapshot.Story) {
+	if !story.Joined.IsZero() {
+		p.say("", story.String()+" joined at "+stamp(story.Joined))
+		return
+	}
+	cause := story.Cause()
+	p.say("", story.String()+" has not joined: "+stuck(cause))
+	p.say("  Why: ", cause.Why)
+	p.fix("  ", cause.Fix)
 }
 
 // timeline gives each step the time since the one before, and marks the longest.
-func (p *page) timeline(m snapshot.Member) {
-	steps := slices.Clone(m.Timeline)
-	if !m.Joined && m.Stage != snapshot.StageOff && len(steps) > 0 {
+func (p *page) timeline(story snapshot.Story) {
+	steps := slices.Clone(story.Timeline)
+	switch last := lo.LastOrEmpty(story.Holdups); {
+	case story.LastSeen.Before(p.now):
+		steps = append(steps, snapshot.Step{What: "last seen", Moment: snapshot.Moment{At: story.LastSeen}})
+	case story.Joined.IsZero() && last.Open && last.Stage != snapshot.StageOff:
 		steps = append(steps, snapshot.Step{What: "still not joined", Moment: snapshot.Moment{At: p.now}})
 	}
 	// A step that was only found to have happened says nothing of how long it took.
@@ -45,17 +84,24 @@ func (p *page) timeline(m snapshot.Member) {
 			last = i
 		}
 	}
+	longest := 0
+	for i, step := range steps {
+		// What came after it had joined was no wait, and what never ended has its holdup.
+		if len(steps) > 2 && !step.At.After(story.Joined) && gaps[i] > max(gaps[longest], time.Second) {
+			longest = i
+		}
+	}
 	for i, step := range steps {
 		took, text := "", step.What
 		switch {
 		case step.OrEarlier:
 			text += " (then or earlier)"
-		case len(steps) > 2 && gaps[i] >= time.Second && i == slices.Index(gaps, slices.Max(gaps)):
+		case i > 0 && i == longest:
 			text += "  <- the longest wait"
 		}
 		if i > 0 && !step.OrEarlier {
 			took = "+" + snapshot.Span(gaps[i])
 		}
-		p.say(fmt.Sprintf("  %s %8s  ", step.At.UTC().Format(time.DateTime), took), text)
+		p.say(fmt.Sprintf("  %s %8s  ", stamp(step.At), took), text)
 	}
 }

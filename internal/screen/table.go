@@ -35,7 +35,7 @@ func Hosts(s snapshot.Snapshot) string {
 		}
 	}
 	return table(rows) + unlessEmpty("\nStatic addresses that the guest itself answers for:\n%s", answered) +
-		unlessEmpty("\nSet aside:\n%s", notes)
+		unlessEmpty("\nIgnored:\n%s", notes)
 }
 
 // CSRs has a row for each CSR.

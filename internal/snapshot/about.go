@@ -54,7 +54,10 @@ func (s Snapshot) About(name string) Topic {
 	}
 	s.CSRs, s.Decided = csrs, decided
 	s.Others = keep(s.Others, func(o Other) bool { return o.resembles(node) })
-	found := len(s.Hosts)+len(s.Nodes)+len(csrs)+len(decided) > 0 ||
+	s.History = keep(s.History, func(story Story) bool {
+		return slices.ContainsFunc(story.Names, named) || story.waitedFor(name)
+	})
+	found := len(s.Hosts)+len(s.Nodes)+len(csrs)+len(decided)+len(s.History) > 0 ||
 		slices.ContainsFunc(s.Others, func(o Other) bool { return o.Domain == name })
 	return Topic{Snapshot: s, Name: name, Node: node, Found: found, Misses: misses}
 }
@@ -91,7 +94,7 @@ func (s Snapshot) NearMisses(name string) []NearMiss {
 		misses = append(misses, h.nearMiss(name))
 	}
 	for _, o := range keep(s.Others, func(o Other) bool { return o.resembles(name) }) {
-		miss := NearMiss{Text: fmt.Sprintf("domain %s (%s) is no host: %s", o.Domain, o.State, o.Why)}
+		miss := NearMiss{Text: fmt.Sprintf("domain %s (%s) is left out: %s", o.Domain, o.State, o.Why)}
 		if own := withLabelOf(name, o.Names); own != "" {
 			miss.Text = fmt.Sprintf("domain %s (%s) has the name %s, but %s", o.Domain, o.State, own, o.Why)
 		}
@@ -141,7 +144,7 @@ func (h Host) nearMiss(name string) NearMiss {
 	domain := strings.ToLower(strings.ReplaceAll(h.Domain, "_", "-"))
 	short := inventory.ShortName(canonical)
 	if short != "" && len(h.Nodes) == 0 && strings.HasSuffix("-"+domain, "-"+short) {
-		return NearMiss{who + " is named much like it, and has no Node", fix}
+		return NearMiss{who + " has a similar name, and no Node yet", fix}
 	}
 	return NearMiss{}
 }

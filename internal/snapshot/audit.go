@@ -13,6 +13,8 @@ const AuditLineStart = `{"version":`
 
 // The events of the audit log, besides Approved, WouldApprove, Pending and Failed.
 const (
+	// Approving comes before the approval is sent, and Approved after.
+	Approving  = "approving"
 	Patched    = "patched"
 	WouldPatch = "would-patch"
 	Contested  = "contested"

@@ -12,11 +12,14 @@ type Goal struct {
 	Names []string
 }
 
-// Has reports whether the node with that name has joined.
+// Has reports whether the node with that name has joined. It has not while a host
+// of that name is missing: the Node is then another machine.
 func (g Goal) Has(s Snapshot, name string) bool {
-	return slices.ContainsFunc(s.Members(), func(m Member) bool {
+	named := keep(s.Members(), func(m Member) bool { return m.AnswersTo(name) })
+	missing := func(m Member) bool { return m.isHost && !m.Joined }
+	return !slices.ContainsFunc(named, missing) && slices.ContainsFunc(named, func(m Member) bool {
 		// A host name must be the Node's own, and not another that its host has.
-		return m.Joined && m.AnswersTo(name) && (sameLabel(m.Node, name) || m.Domain == name || m.Address == name)
+		return m.Joined && (sameLabel(m.Node, name) || m.Domain == name || m.Address == name)
 	})
 }
 
@@ -25,9 +28,17 @@ func (g Goal) Met(s Snapshot) bool {
 	return s.Joined() >= g.Nodes && !slices.ContainsFunc(g.Names, func(name string) bool { return !g.Has(s, name) })
 }
 
-// Concerns reports whether m's progress bears on the goal.
-func (g Goal) Concerns(m Member) bool {
-	return g.Nodes > 0 || slices.ContainsFunc(g.Names, m.AnswersTo)
+// concerned returns the members whose progress bears on the goal.
+func (g Goal) concerned(s Snapshot) []Member {
+	if g.Nodes > 0 && len(g.Names) == 0 {
+		s, _ = s.WithoutCrowd()
+	}
+	return keep(s.Members(), func(m Member) bool { return g.Nodes > 0 || slices.ContainsFunc(g.Names, m.AnswersTo) })
+}
+
+// Missing returns the members that the goal waits for.
+func (g Goal) Missing(s Snapshot) []Member {
+	return keep(g.concerned(s), func(m Member) bool { return !m.Joined })
 }
 
 // Tally says how much of the goal is met.
@@ -49,7 +60,7 @@ func (g Goal) Facts(s Snapshot) []string {
 	if s.Cluster == "" {
 		return facts
 	}
-	for _, m := range keep(s.Members(), g.Concerns) {
+	for _, m := range g.concerned(s) {
 		facts = append(facts, fmt.Sprintf("%s: %s%s", m, m.Stage, m.lacking()))
 	}
 	return append(facts, g.Tally(s))

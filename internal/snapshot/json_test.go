@@ -1,9 +1,12 @@
 package snapshot
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
 func TestReadSnapshot(t *testing.T) {
@@ -26,5 +29,46 @@ func TestReadSnapshot(t *testing.T) {
 		if err != nil && err.Error() != want || err == nil && s.Hosts[0].Name != want {
 			t.Errorf("%q: got %+v, %v, want %s", text, s.Hosts, err, want)
 		}
+	}
+}
+
+func TestReadRefusesWhatIsPastItsLimits(t *testing.T) {
+	list := func(entry string, count int) string { return "[" + strings.Repeat(entry+",", count-1) + entry + "]" }
+	for want, text := range map[string]string{
+		"larger than the limit of 64 MiB": strings.Repeat(" ", mostBytes+1),
+		"100000 entries in a list":        `{"hosts":` + list("{}", longestList+1) + "}",
+		"1000000 in all":                  `{"hosts":` + list(`{"setAside":`+list("0", 1000)+"}", 1000) + "}",
+		"100 levels":                      strings.Repeat("[", 1000),
+	} {
+		if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+	name := `\"}\\` + strings.Repeat("[,", longestList)
+	if s, err := Read(strings.NewReader(`{"hosts":[{"name":"` + name + `"}]}`)); err != nil || len(s.Hosts) != 1 {
+		t.Errorf("brackets in a string count: %v", err)
+	}
+}
+
+// BenchmarkRead shows by its bytes per operation that memory keeps in step with the input.
+func BenchmarkRead(b *testing.B) {
+	l := fixture.New()
+	l.VM("lab_worker_0", fixture.Home).Reserve("worker-0", "192.0.2.10").Lease("", "192.0.2.10")
+	s := New(l.Join(), nil, nil)
+	new(Tracker).Annotate(&s)
+	texts := map[string]string{"empty entries": `{"hosts":[` + strings.Repeat("{},", 5<<20) + "{}]}"}
+	for _, hosts := range []int{1500, 15_000} {
+		var text strings.Builder
+		_ = WriteJSON(&text, Snapshot{Hosts: slices.Repeat(s.Hosts, hosts)})
+		texts[Count(hosts, "host")] = text.String()
+	}
+	for name, text := range texts {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				_, _ = Read(strings.NewReader(text))
+			}
+			b.ReportMetric(float64(len(text)), "input-B")
+		})
 	}
 }

@@ -33,6 +33,9 @@ var Stages = []Stage{
 	StageRegistered, StageServingCSR, StageReady, StageLinked,
 }
 
+// Before reports whether s comes before the other stage.
+func (s Stage) Before(other Stage) bool { return slices.Index(Stages, s) < slices.Index(Stages, other) }
+
 // Progress is where a host or a Node stands on its way to being a linked node.
 type Progress struct {
 	Stage Stage `json:"stage"`
@@ -43,9 +46,11 @@ type Progress struct {
 	Joined bool `json:"joined"`
 	// Lacks is a word or two for what holds it up, or empty. Why completes
 	// "it is at this stage, but ...".
-	Lacks    string `json:"lacks,omitempty"`
-	Why      string `json:"why,omitempty"`
-	Fix      string `json:"fix,omitempty"`
+	Lacks string `json:"lacks,omitempty"`
+	Why   string `json:"why,omitempty"`
+	Fix   string `json:"fix,omitempty"`
+	// CSR is the name of the CSR that holds it up, if one does.
+	CSR      string `json:"csr,omitempty"`
 	Timeline []Step `json:"timeline"`
 }
 
@@ -69,6 +74,7 @@ type Member struct {
 	// Names has all that it answers to.
 	Names []string
 	*Progress
+	isHost bool
 }
 
 // Members returns the hosts and then the other Nodes.
@@ -83,7 +89,7 @@ func each[From, To any](items []From, convert func(From) To) []To {
 
 // Member is the host as a row of the status.
 func (h Host) Member() Member {
-	m := Member{Name: h.Name, Domain: h.Domain, Address: lo.FirstOrEmpty(h.Addresses), Progress: h.Progress,
+	m := Member{Name: h.Name, Domain: h.Domain, Address: lo.FirstOrEmpty(h.Addresses), Progress: h.Progress, isHost: true,
 		Names: slices.Concat(h.Names, h.Nodes, []string{h.Domain, h.UUID}, h.MACs, h.Addresses)}
 	if h.Progress != nil {
 		m.Name = cmp.Or(h.Progress.Node, m.Name)
@@ -120,14 +126,17 @@ func (m Member) String() string {
 }
 
 var stagePhrases = map[Stage]string{
-	StageUnknown: "known", StageLeased: "running and leased", StageClientCSR: "at its client CSR",
-	StageServingCSR: "at its serving CSR", StageLinked: "Ready and linked to its Machine",
+	StageUnknown: "not seen running", StageLeased: "running with a DHCP lease",
+	StageClientCSR: "asking to join", StageServingCSR: "registered", StageLinked: "Ready and linked to its Machine",
 }
+
+// certificates names what a node asks for at a stage.
+var certificates = map[Stage]string{StageClientCSR: "client", StageServingCSR: "serving"}
 
 func (m Member) stagePhrase() string {
 	if m.Stage == StageLeased && m.Domain == "" {
 		// A physical machine's lease does not show that it still runs.
-		return string(StageLeased)
+		return "holding a DHCP lease"
 	}
 	return cmp.Or(stagePhrases[m.Stage], string(m.Stage))
 }
@@ -140,11 +149,15 @@ func (m Member) lacking() string {
 	return " (" + m.Lacks + ")"
 }
 
-// Sentence reads like "running and leased for 14 min, but has filed no CSR".
+// Sentence reads like "running for 45 s, but it has not asked DHCP for an address".
 func (m Member) Sentence(now time.Time) string {
+	age := strings.Replace(m.Age(now), ">", "over ", 1)
 	text := m.stagePhrase()
-	if age := m.Age(now); age != "" {
-		text += " for " + strings.Replace(age, ">", "over ", 1)
+	switch kind := certificates[m.Stage]; {
+	case kind != "" && m.CSR != "":
+		text = "asked for its " + kind + " certificate" + lo.Ternary(age == "", "", " "+age+" ago")
+	case age != "":
+		text += " for " + age
 	}
 	if m.Why != "" {
 		text += ", but " + m.Why
@@ -183,6 +196,7 @@ func (s Snapshot) Headline() string {
 	if s.Cluster == "" {
 		return Printable("waiting: " + strings.Join(s.Problems, "; "))
 	}
+	s, _ = s.WithoutCrowd()
 	parts := append([]string{s.Tally()}, s.Problems...)
 	missing := s.Missing()
 	for _, m := range missing[:min(len(missing), named)] {
@@ -192,7 +206,7 @@ func (s Snapshot) Headline() string {
 		parts = append(parts, fmt.Sprintf("and %d more", len(missing)-named))
 	}
 	if groups, _ := s.Waiting(); len(groups) > 0 {
-		parts = append(parts, "CSRs wait for "+Count(len(groups), "node"))
+		parts = append(parts, "CSRs of "+Count(len(groups), "node")+" are pending")
 	}
 	return Printable(strings.Join(parts, "; "))
 }

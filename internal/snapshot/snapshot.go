@@ -44,6 +44,10 @@ type Snapshot struct {
 	Nodes    []Node     `json:"nodes"`
 	Decided  []Decision `json:"decided"`
 	Others   []Other    `json:"others"`
+	// ClusterID changes when the cluster is installed anew.
+	ClusterID string `json:"clusterId,omitempty"`
+	// History is set only in a report directory.
+	History History `json:"history,omitempty"`
 }
 
 // Host is a host as it is printed.
@@ -104,7 +108,8 @@ type Object struct {
 }
 
 var planPhrases = map[string]string{
-	"leave": "needs no write", "wait": "cannot be written yet", "yield": "is contested", "write": "is to be written",
+	"leave": "needs no change", "wait": "cannot be given addresses yet",
+	"yield": "is left to another controller", "write": "is to be given addresses",
 }
 
 func (o Object) String() string {

@@ -22,7 +22,7 @@ func TestJSONFieldsAndEmptyLists(t *testing.T) {
 }
 
 func TestALeaseDoesNotShowAPhysicalMachineToRun(t *testing.T) {
-	if got := (Member{Progress: &Progress{Stage: StageLeased}}).Sentence(fixture.Now); got != "leased" {
+	if got := (Member{Progress: &Progress{Stage: StageLeased}}).Sentence(fixture.Now); got != "holding a DHCP lease" {
 		t.Errorf("got %q", got)
 	}
 }

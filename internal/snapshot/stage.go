@@ -24,7 +24,7 @@ func (s subject) standing() Progress {
 		return s.client.standing(StageClientCSR)
 	case s.node != nil:
 		return Progress{Stage: StageRegistered, Moment: Moment{At: s.lastSign()}, Lacks: "no heartbeat",
-			Why: "its kubelet has been silent for that long, and has filed no CSR",
+			Why: "its kubelet has sent no heartbeat in that time, and has not asked for a new certificate",
 			Fix: s.lookInside("journalctl -u kubelet")}
 	case s.rivalAlive:
 		return s.inDoubt(s.booting())
@@ -43,13 +43,17 @@ func (s subject) isCurrent(c *csr) bool {
 
 func (s subject) off() Progress {
 	host := inventory.Host{Domain: s.host.Domain, Paused: s.host.Paused}
-	return Progress{Stage: StageOff, Fix: host.HowToStart()}
+	p := Progress{Stage: StageOff, Fix: host.HowToStart()}
+	if s.client != nil && s.client.pending() {
+		p.CSR = s.client.Name
+	}
+	return p
 }
 
 // inDoubt holds up a host for which only another machine's Node may have joined.
 func (s subject) inDoubt(p Progress) Progress {
 	p.Joined, p.Lacks = false, "another machine's Node"
-	p.Why = fmt.Sprintf("nothing shows the live Node %s to be this host, though %s", s.doubt.Node, s.doubt.Why)
+	p.Why = fmt.Sprintf("the live Node %s seems to be another machine, though %s", s.doubt.Node, s.doubt.Why)
 	p.Fix = fmt.Sprintf("compare the two with `nodevouch explain %s`. If it is this host, add %s",
 		s.doubt.Node, s.host.flag(s.doubt.Node+",IP"))
 	return p
@@ -68,7 +72,8 @@ func (s subject) leaseMoment() Moment {
 
 func (s subject) booting() Progress {
 	p := Progress{Stage: StageRunning, Moment: Moment{At: s.host.Started},
-		Lacks: "no CSR", Why: "has filed no CSR", Fix: s.lookInside("journalctl -u kubelet")}
+		Lacks: "no CSR", Why: "its kubelet has not asked for a certificate",
+		Fix: s.lookInside("journalctl -u kubelet")}
 	static := slices.ContainsFunc(s.host.Addresses, func(addr string) bool {
 		origin := inventory.Origin(s.host.AddressesFrom[addr])
 		return origin != inventory.FromLease && origin != inventory.FromReservation
@@ -83,15 +88,15 @@ func (s subject) booting() Progress {
 	case s.host.Unread != "":
 		p.Lacks, p.Why, p.Fix = "stale evidence", s.host.Unread, "run: nodevouch doctor"
 	case s.host.NoLeases && len(s.host.Addresses) == 0:
-		p.Lacks, p.Why = "no address", "has no known address, since none of its LAN's leases are read"
+		p.Lacks, p.Why = "no address", "its address is unknown, as nodevouch does not have its network's leases"
 		flag := s.host.flag(cmp.Or(s.host.Name, "NAME") + ",IP")
-		p.Fix = "give them with --leases FILE, or a static address with " + flag
+		p.Fix = "add the DHCP server's lease file with --leases FILE, or a static address with " + flag
 	case p.Stage != StageLeased && !static && !s.host.NoLeases:
-		p.Lacks, p.Why, p.Fix = "no lease", "has taken no DHCP lease", s.lookInside("ip address")
+		p.Lacks, p.Why, p.Fix = "no lease", "it has got no address from DHCP", s.lookInside("ip address")
 	case !s.connected:
 		p.Lacks, p.Why, p.Fix = "", "", ""
 	case len(s.host.Names) == 0:
-		p.Lacks, p.Why = "no name", "has no name under which a CSR could pass"
+		p.Lacks, p.Why = "no name", "nodevouch knows no host name for it, so no CSR can match it"
 		p.Fix = "if it is to be a node, give it its name with " + s.host.flag("NAME")
 		if s.strayName != "" {
 			p.Fix = "if the CSR for " + s.strayName + " is its own, add " + s.host.flag(s.strayName)
@@ -110,7 +115,7 @@ func (s subject) lookInside(command string) string {
 // linkFixes has the advice for a Node that is not linked, by its object's plan.
 var linkFixes = map[string]string{
 	"write": FixNotRunning,
-	"leave": "if this lasts, read the log of the cluster's node linker",
+	"leave": "if this lasts, read the log of the controller that links Nodes (on OpenShift, nodelink-controller)",
 }
 
 func (s subject) registered() Progress {
@@ -120,7 +125,7 @@ func (s subject) registered() Progress {
 		return s.serving.standing(StageServingCSR)
 	case !n.Ready:
 		p := Progress{Stage: StageRegistered, Moment: Moment{At: n.Created},
-			Lacks: "not Ready", Why: strings.TrimSuffix("is not Ready: "+n.NotReady, ": "),
+			Lacks: "not Ready", Why: strings.TrimSuffix("its Node is not Ready: "+n.NotReady, ": "),
 			Fix: "if this lasts, run: kubectl describe node " + n.Name}
 		if s.serving != nil {
 			p.Stage, p.At = StageServingCSR, s.serving.Created
@@ -140,35 +145,36 @@ func (s subject) registered() Progress {
 		p.Stage = StageLinked
 	case at >= 0:
 		object := s.host.Objects[at]
-		p.Lacks, p.Why = "no Machine link", "is not linked to a Machine; "+object.String()
+		p.Lacks, p.Why = "no Machine link", "its Node is not linked to a Machine; "+object.String()
 		p.Fix = linkFixes[object.Plan]
 	}
 	if s.serving != nil && !s.serving.Signed {
 		unsigned := s.serving.standing(StageServingCSR)
-		p.Lacks, p.Why, p.Fix = unsigned.Lacks, unsigned.Why, unsigned.Fix
+		p.Lacks, p.Why, p.Fix, p.CSR = unsigned.Lacks, unsigned.Why, unsigned.Fix, unsigned.CSR
 	}
 	return p
 }
 
 // standing is that of a subject which waits for this CSR.
 func (c *csr) standing(stage Stage) Progress {
-	p := Progress{Stage: stage, Moment: Moment{At: c.first.Created}}
+	p := Progress{Stage: stage, Moment: Moment{At: c.first.Created}, CSR: c.Name}
 	switch {
 	case c.pending() && c.Reason == string(approver.Approved):
-		p.Lacks, p.Why, p.Fix = "no approval", c.Name+" passes every check and has not been approved", FixNotRunning
+		p.Lacks, p.Why = "no approval", c.Name+" passes every check, and nobody has approved it"
+		p.Fix = FixNotRunning
 	case c.pending():
-		p.Lacks, p.Why, p.Fix = c.Reason, fmt.Sprintf("%s is pending as %s: %s", c.Name, c.Reason, c.Message), c.fix
+		p.Lacks, p.Why, p.Fix = c.Reason, fmt.Sprintf("%s is pending (%s): %s", c.Name, c.Reason, c.Message), c.fix
 	case c.Verdict == Denied:
 		p.Lacks, p.Why = "denial", fmt.Sprintf("%s was denied (%s): %s", c.Name, c.Reason, c.Message)
-		p.Fix = "stop the approver that denies, and the kubelet asks again by itself"
+		p.Fix = "stop the other approver, which denied it; the kubelet then asks again by itself"
 	case c.Verdict == Failed:
 		p.Lacks, p.Why = "signer", fmt.Sprintf("the signer refused %s (%s): %s", c.Name, c.Reason, c.Message)
-		p.Fix = "mend that, and the kubelet asks again by itself"
+		p.Fix = "correct what the signer complains of; the kubelet then asks again by itself"
 	case !c.Signed:
-		p.Lacks, p.Why = "no signature", c.Name+" is approved and has not been signed"
+		p.Lacks, p.Why = "no signature", c.Name+" is approved, and the cluster has not issued the certificate"
 		p.Fix = "if this lasts, check that kube-controller-manager runs and has the cluster's signing key"
 	default:
-		p.Lacks, p.Why = "no Node", c.Name+" is signed and its kubelet has not come up with it"
+		p.Lacks, p.Why = "no Node", c.Name+" was issued, and its kubelet has not used it to register"
 		p.Fix = "if this lasts, run `journalctl -u kubelet` in the guest"
 	}
 	return p

@@ -66,7 +66,7 @@ func (t *trail) update(s subject, now time.Time) *Progress {
 	}
 	seen := Moment{At: now, OrEarlier: t.states == nil}
 	// With the cluster away, a host that had come further only seems to fall back.
-	cameFurther := slices.Index(Stages, t.stage) > slices.Index(Stages, StageLeased)
+	cameFurther := StageLeased.Before(t.stage)
 	blind := !s.connected && p.Stage != StageOff && cameFurther
 	switch exact := !p.At.IsZero() && !p.OrEarlier; {
 	case blind:
@@ -91,14 +91,28 @@ func (t *trail) update(s subject, now time.Time) *Progress {
 		t.add(step, seen, states)
 	}
 	t.states = states
-	slices.SortStableFunc(t.steps, func(a, b Step) int {
-		return a.At.Truncate(time.Second).Compare(b.At.Truncate(time.Second))
-	})
-	if excess := len(t.steps) - mostSteps; excess > 0 {
-		t.steps = slices.Delete(t.steps, mostSteps/2, mostSteps/2+excess)
-	}
+	t.steps = inOrder(t.steps)
 	p.Timeline = List(t.steps)
 	return &p
+}
+
+func inOrder(steps []Step) []Step {
+	slices.SortStableFunc(steps, func(a, b Step) int {
+		return a.At.Truncate(time.Second).Compare(b.At.Truncate(time.Second))
+	})
+	return bothEnds(steps, mostSteps)
+}
+
+// bothEnds drops the middle of a list that is too long.
+func bothEnds[T any](items []T, most int) []T {
+	if len(items) <= most {
+		return items
+	}
+	return slices.Concat(items[:most/2], items[len(items)-most/2:])
+}
+
+func (s Step) sameAs(other Step) bool {
+	return s.What == other.What && s.At.Sub(other.At).Abs() < slack
 }
 
 const (
@@ -111,9 +125,7 @@ const (
 func (t *trail) add(step Step, seen Moment, states map[string]bool) {
 	held := t.states[step.What]
 	states[step.What] = true
-	known := slices.ContainsFunc(t.steps, func(s Step) bool {
-		return s.What == step.What && s.At.Sub(step.At).Abs() < slack
-	})
+	known := slices.ContainsFunc(t.steps, step.sameAs)
 	switch {
 	case known || held && (step.At.IsZero() || step.OrEarlier || step.What == stepLeased):
 		return

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 )
 
 // FixNotRunning is the advice for what only needs doing.
-const FixNotRunning = "if this lasts, see that `nodevouch run` is running with these same flags, and read its log"
+const FixNotRunning = "if this lasts, check that `nodevouch run` is running with the same flags, and read its log"
 
 // Batch is the newest of the CSRs of one node that wait for one reason.
 type Batch struct {
@@ -38,3 +39,7 @@ func (c CSR) Found() string { return strings.TrimSuffix(c.Message, "; "+c.Fix) }
 
 // Superseded reports whether nothing needs it any more.
 func (c CSR) Superseded() bool { return c.Reason == string(approver.Superseded) }
+
+func (c CSR) whyPending() string {
+	return fmt.Sprintf("%s is pending (%s): %s", c.Name, c.Reason, c.Found())
+}

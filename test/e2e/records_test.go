@@ -92,7 +92,7 @@ func TestAuditLogMetricsAndReport(t *testing.T) {
 	machine := shared.Machine(s, name, "{phase: Provisioning}")
 	domain.Start(s)
 	s.approved(csr)
-	approval, patch := s.entries(audit, csr.Name, 1)[0], s.entries(audit, machine.Name, 1)[0]
+	approval, patch := s.entries(audit, csr.Name, 2)[1], s.entries(audit, machine.Name, 1)[0]
 	lab.Equal(s, fmt.Sprint(approval.Event, approval.Evidence.Hosts[0].UUID, approval.Evidence.Requester,
 		len(approval.Evidence.Checks)),
 		fmt.Sprint("approved", domain.UUID, "system:bootstrap:labtok", 7))
@@ -106,7 +106,7 @@ func TestAuditLogMetricsAndReport(t *testing.T) {
 		_ = os.Remove(filepath.Join(reportDir, file))
 	}
 	s.daemon.Stop(s)
-	s.entries(filepath.Join(reportDir, "audit.jsonl"), csr.Name, 3)
+	s.entries(filepath.Join(reportDir, "audit.jsonl"), csr.Name, 4)
 	lab.Contains(s, textOf(filepath.Join(reportDir, "summary.txt")), "Timeline of "+name,
 		"client CSR "+csr.Name+" pending: HostOff")
 	lab.Contains(s, s.look(0, "explain", name, "--from", reportDir), domain.UUID, csr.Name, "approved")

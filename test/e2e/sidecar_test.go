@@ -71,7 +71,7 @@ func TestTroubleInTheDaemonNeverKillsTheCommand(t *testing.T) {
 	_, _ = log.Close(), logEnd.Close()
 	_ = syscall.Kill(s.daemonOf(cmd), syscall.SIGKILL)
 	csr := shared.File(s, lab.Client(name))
-	lab.Equal(s, s.entries(dir+"/audit.jsonl", csr.Name, 1)[0].Event, "approved")
+	lab.Equal(s, s.entries(dir+"/audit.jsonl", csr.Name, 2)[1].Event, "approved")
 
 	_ = cmd.Process.Signal(syscall.SIGUSR1)
 	out.Shows(s, "got USR1")

@@ -64,7 +64,8 @@ func TestStatusAndWaitFollowANodeThroughEachStage(t *testing.T) {
 	domain.DHCP(s, name)
 	reaches("leased (no CSR)")
 	lab.Contains(s, s.look(1, "wait", "--node", name, "--timeout", "2s"), "Timed out: 0 of 1 named node joined",
-		fmt.Sprintf("%s (domain %s): running and leased for ", name, domain.Name), " s, but has filed no CSR")
+		fmt.Sprintf("%s (domain %s): running with a DHCP lease for ", name, domain.Name),
+		" s, but its kubelet has not asked for a certificate")
 	hosts := s.snapshot(0, "status", "--network", s.net.Name).Hosts
 	h := hosts[0]
 	if h.Started.IsZero() || h.Renewed.Before(h.Started.Truncate(time.Second)) || h.Renewed.After(time.Now()) {
@@ -83,7 +84,7 @@ func TestStatusAndWaitFollowANodeThroughEachStage(t *testing.T) {
 	reaches("serving CSR (ForeignAddress)")
 	node.PatchStatus(s, "kubelet", `{conditions: [{type: Ready, status: "True"}]}`)
 	shared.Heartbeat(s, name)
-	lab.Contains(s, s.look(1, "wait", "--node", name, "--timeout", "0"), "is pending as ForeignAddress")
+	lab.Contains(s, s.look(1, "wait", "--node", name, "--timeout", "0"), "is pending (ForeignAddress)")
 
 	s.approves(lab.Serving(name, name, ip))
 	shared.Heartbeat(s, name)
@@ -119,7 +120,7 @@ func TestExplainLiveAndFromASnapshot(t *testing.T) {
 		domain.MAC:           {"Domain " + domain.Name, domain.UUID, foreign.Name},
 		otherDomain.Name:     {"Near miss: domain " + domain.Name, "--dns-domain example.test"},
 		lost:                 {"Near miss: domain " + s.net.Name + "_lost", "--network " + s.net.Name + "," + elsewhere.Name},
-		s.net.Name + "_rude": {`Set aside "\x1b[2J'$(id)" (from its lease)`},
+		s.net.Name + "_rude": {`Ignored "\x1b[2J'$(id)" (from its lease)`},
 	} {
 		lab.Contains(s, s.look(0, "explain", asked), want...)
 		lab.Contains(s, s.look(0, "explain", asked, "--from", path, "--kubeconfig", "/no/such", "--libvirt",

@@ -37,6 +37,7 @@ var packages = []systemPackage{
 	{name: "systemd", program: "systemd-analyze", testsOnly: true},
 	{name: "sudo", program: "sudo", testsOnly: true},
 	{name: "e2fsprogs", program: "mke2fs", testsOnly: true},
+	{name: "ansible-core", program: "ansible-inventory", testsOnly: true},
 	{name: "yq", program: "yq", testsOnly: true},
 	{name: "kea-common", program: "kea-lfc", testsOnly: true},
 	{name: "kea-dhcp4-server", program: "kea-dhcp4", unpack: true, testsOnly: true},

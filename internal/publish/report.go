@@ -1,0 +1,129 @@
+package publish
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/nodevouch/nodevouch/internal/screen"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
+)
+
+// The files of a report directory.
+const (
+	SnapshotFile = "snapshot.json"
+	AuditFile    = "audit.jsonl"
+	summaryFile  = "summary.txt"
+	pageFile     = "summary.html"
+	junitFile    = "junit_nodevouch.xml"
+	// contactFile is there only while the last snapshot lacks the cluster.
+	contactFile = "snapshot-last-contact.json"
+	// previousFile is the last snapshot of the cluster that was there before.
+	previousFile = "snapshot-previous.json"
+)
+
+// refreshPace bounds what a SIGKILL can lose, and the work during a backlog.
+const refreshPace = 5 * time.Second
+
+// report keeps the last snapshot, with each node's history, in a directory.
+type report struct {
+	dir    string
+	keeper *keeper
+	// history and clusterID belong to the goroutine that calls add.
+	history   snapshot.History
+	clusterID string
+	// latest is to be written. contact is the last that has the cluster, and
+	// previous the last of a cluster that was replaced.
+	latest, contact, previous atomic.Pointer[snapshot.Snapshot]
+}
+
+// openReport goes on with the history that an earlier process has left.
+func openReport(dir string, log logrus.FieldLogger) *report {
+	r := &report{dir: dir}
+	path := filepath.Join(dir, SnapshotFile)
+	s, err := snapshot.ReadFile(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return r
+	case err != nil:
+		log.Warnf("the report starts anew, and %s is kept as %s.unread: %v", path, SnapshotFile, err)
+		_ = os.Rename(path, path+".unread")
+		return r
+	case s.History == nil:
+		// The first release kept no history, but its last sight of the cluster.
+		contact, _ := snapshot.ReadFile(filepath.Join(dir, contactFile))
+		s.History = s.History.With(contact).Paused().With(s)
+	}
+	s.History = s.History.Paused()
+	r.history, r.clusterID = s.History, s.ClusterID
+	r.latest.Store(&s)
+	return r
+}
+
+func (r *report) add(s snapshot.Snapshot) {
+	if s.ClusterID != "" && r.clusterID != "" && s.ClusterID != r.clusterID {
+		r.previous.Store(r.latest.Load())
+		r.history = nil
+	}
+	r.history, r.clusterID = r.history.With(s), cmp.Or(s.ClusterID, r.clusterID)
+	s.History, s.ClusterID = r.history, r.clusterID
+	if s.Cluster != "" {
+		r.contact.Store(&s)
+	}
+	r.latest.Store(&s)
+	r.keeper.nudge()
+}
+
+func (r *report) write() error {
+	// latest is taken first, so that a new cluster's never overwrites one that is not yet kept.
+	s, contact, previous := r.latest.Load(), r.contact.Load(), r.previous.Load()
+	if s == nil {
+		return nil
+	}
+	if previous != nil {
+		if err := r.replace(previousFile, *previous, asJSON); err != nil {
+			return err
+		}
+		r.previous.CompareAndSwap(previous, nil)
+	}
+	err := cmp.Or(r.replace(SnapshotFile, *s, asJSON), r.replace(summaryFile, *s, asText),
+		r.replace(pageFile, *s, screen.HTML), r.replace(junitFile, *s, screen.JUnit))
+	switch {
+	case s.Cluster != "":
+		_ = os.Remove(filepath.Join(r.dir, contactFile))
+	case contact != nil:
+		return cmp.Or(err, r.replace(contactFile, *contact, asJSON))
+	}
+	return err
+}
+
+func asText(s snapshot.Snapshot) ([]byte, error) { return []byte(screen.Summary(s)), nil }
+
+func asJSON(s snapshot.Snapshot) ([]byte, error) {
+	var content bytes.Buffer
+	s.CSRs = snapshot.WithChecks(s.CSRs)
+	err := snapshot.WriteJSON(&content, s)
+	return content.Bytes(), err
+}
+
+// replace leaves the old file if the new one cannot be written whole.
+func (r *report) replace(name string, s snapshot.Snapshot, format func(snapshot.Snapshot) ([]byte, error)) error {
+	content, err := format(s)
+	if err = cmp.Or(err, os.MkdirAll(r.dir, 0o755)); err != nil {
+		return err
+	}
+	draft := filepath.Join(r.dir, fmt.Sprintf(".%s.%d", name, os.Getpid()))
+	if err := os.WriteFile(draft, content, 0o644); err != nil {
+		_ = os.Remove(draft)
+		return err
+	}
+	return os.Rename(draft, filepath.Join(r.dir, name))
+}
