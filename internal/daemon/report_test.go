@@ -429,3 +429,28 @@ func BenchmarkPublish(b *testing.B) {
 		})
 	}
 }
+
+func TestAHostsFixApplies(t *testing.T) {
+	for want, change := range map[string]func(*install){
+		"run: nodevouch approve b --domain lab_b": func(in *install) {
+			in.VM("lab_b", fixture.Home).Lease("", "192.0.2.31")
+			in.file("csr-b", "b", 0)
+		},
+		"run: nodevouch approve b --domain lab_b --address 192.0.2.99": func(in *install) {
+			in.boot("lab_b", "b", "192.0.2.31", time.Hour)
+			in.join("b", "", "192.0.2.99", time.Minute)
+		},
+		"run: kubectl delete node b": func(in *install) {
+			in.boot("lab_b", "b", "192.0.2.31", time.Hour)
+			in.join("b", "abcdef00-0000-4000-8000-000000000099", "192.0.2.99", time.Minute)
+		},
+	} {
+		inInstall(t, func(t *testing.T, in *install) {
+			in.daemon.cfg.Hosts.ReadsStored = true
+			change(in)
+			if fix := in.snapshot().Hosts[0].Progress.Fix; !strings.HasSuffix(fix, want) {
+				t.Errorf("got %q, want %q", fix, want)
+			}
+		})
+	}
+}

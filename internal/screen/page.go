@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
@@ -52,19 +54,23 @@ func (p *page) heading(text string) {
 	}
 }
 
-// fix keeps a flag or a command on one line where it can, so that it can be pasted.
+// fix keeps a command, or else a flag, on one line where it can, so that it can be pasted.
 func (p *page) fix(indent, text string) {
 	if text == "" {
 		return
 	}
 	prefix := indent + p.Bold("Fix:") + " "
-	at := max(strings.LastIndex(text, ": "), strings.Index(text, " --"))
+	at := strings.LastIndex(text, ": ")
+	if at < 0 {
+		at = strings.Index(text, " --")
+	}
 	if columns(prefix+snapshot.Printable(text)) <= Width || at <= 0 {
 		p.say(prefix, text)
 		return
 	}
 	p.say(prefix, text[:at+1])
-	p.say(strings.Repeat(" ", columns(prefix)), strings.TrimSpace(text[at+1:]))
+	command := strings.TrimSpace(text[at+1:])
+	p.say(strings.Repeat(" ", lo.Clamp(Width-columns(command), 0, columns(prefix))), command)
 }
 
 func (p *page) problems(problems []string) {

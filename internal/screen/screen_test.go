@@ -77,3 +77,16 @@ func TestHostsShortensNoCell(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAFixCanBePasted(t *testing.T) {
+	for _, command := range []string{
+		"nodevouch approve worker-0 --domain lab_worker_0 --address 192.0.2.99",
+		"nodevouch approve worker-0.ostest.test.metalkube.org --domain ostest_worker_0 --address 192.0.2.99",
+	} {
+		p := &page{}
+		p.fix(strings.Repeat(" ", 24), "if it has a static address, run: "+command)
+		if !strings.HasSuffix(p.String(), " "+command+"\n") {
+			t.Errorf("got:\n%s", p)
+		}
+	}
+}

@@ -4,6 +4,7 @@ package snapshot
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -46,6 +47,8 @@ type Snapshot struct {
 	Others   []Other    `json:"others"`
 	// ClusterID changes when the cluster is installed anew.
 	ClusterID string `json:"clusterId,omitempty"`
+	// ReadsApprovals is set if what `nodevouch approve` stores is read.
+	ReadsApprovals bool `json:"readsApprovals,omitempty"`
 	// History is set only in a report directory.
 	History History `json:"history,omitempty"`
 }
@@ -250,10 +253,10 @@ func newHost(h *inventory.Host) Host {
 	return host
 }
 
-// flag would give the host this name, or name and address.
-func (h Host) flag(value string) string {
+// howToVouch gives the command or the flag that gives the host a name, and addresses.
+func (h Host) howToVouch(readsApprovals bool, name string, addrs ...netip.Addr) string {
 	host := inventory.Host{Domain: h.Domain, MACs: h.MACs}
-	return "--host " + ShellWord(host.ID()+"="+value)
+	return inventory.HowToVouch(readsApprovals, host.ID(), h.Domain == "", name, addrs...)
 }
 
 // NodeNames are the names under which its CSRs may be filed, and those that it

@@ -3,9 +3,12 @@ package snapshot
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -26,7 +29,7 @@ func (s subject) standing() Progress {
 		return Progress{Stage: StageRegistered, Moment: Moment{At: s.lastSign()}, Lacks: "no heartbeat",
 			Why: "its kubelet has sent no heartbeat in that time, and has not asked for a new certificate",
 			Fix: s.lookInside("journalctl -u kubelet")}
-	case s.rivalAlive:
+	case s.rival != nil:
 		return s.inDoubt(s.booting())
 	}
 	return s.booting()
@@ -54,8 +57,16 @@ func (s subject) off() Progress {
 func (s subject) inDoubt(p Progress) Progress {
 	p.Joined, p.Lacks = false, "another machine's Node"
 	p.Why = fmt.Sprintf("the live Node %s seems to be another machine, though %s", s.doubt.Node, s.doubt.Why)
-	p.Fix = fmt.Sprintf("compare the two with `nodevouch explain %s`. If it is this host, add %s",
-		s.doubt.Node, s.host.flag(s.doubt.Node+",IP"))
+	addrs := lo.FilterMap(s.rival.Addresses, func(text string, _ int) (netip.Addr, bool) {
+		addr, err := netip.ParseAddr(text)
+		return addr, err == nil
+	})
+	p.Fix = "if that Node is this machine, " + s.host.howToVouch(s.readsApprovals, s.rival.Name, addrs...)
+	// Nobody's word outweighs a firmware's UUID. A kubelet that has none reports one without hyphens.
+	if s.host.UUID != "" && strings.Contains(s.rival.UUID, "-") && !strings.EqualFold(s.rival.UUID, s.host.UUID) {
+		p.Why += ": it reports the UUID " + s.rival.UUID
+		p.Fix = "rename or stop the other machine, and then run: kubectl delete node " + ShellWord(s.rival.Name)
+	}
 	return p
 }
 
@@ -89,17 +100,17 @@ func (s subject) booting() Progress {
 		p.Lacks, p.Why, p.Fix = "stale evidence", s.host.Unread, "run: nodevouch doctor"
 	case s.host.NoLeases && len(s.host.Addresses) == 0:
 		p.Lacks, p.Why = "no address", "its address is unknown, as nodevouch does not have its network's leases"
-		flag := s.host.flag(cmp.Or(s.host.Name, "NAME") + ",IP")
-		p.Fix = "add the DHCP server's lease file with --leases FILE, or a static address with " + flag
+		p.Fix = "if it uses DHCP, add that server's lease file with --leases FILE"
 	case p.Stage != StageLeased && !static && !s.host.NoLeases:
 		p.Lacks, p.Why, p.Fix = "no lease", "it has got no address from DHCP", s.lookInside("ip address")
 	case !s.connected:
 		p.Lacks, p.Why, p.Fix = "", "", ""
 	case len(s.host.Names) == 0:
 		p.Lacks, p.Why = "no name", "nodevouch knows no host name for it, so no CSR can match it"
-		p.Fix = "if it is to be a node, give it its name with " + s.host.flag("NAME")
+		p.Fix = "if it is to be a node, put its name for NAME and " + s.host.howToVouch(s.readsApprovals, "NAME")
 		if s.strayName != "" {
-			p.Fix = "if the CSR for " + s.strayName + " is its own, add " + s.host.flag(s.strayName)
+			p.Fix = "if the CSR for " + s.strayName + " is its own, " +
+				s.host.howToVouch(s.readsApprovals, s.strayName)
 		}
 	}
 	return p
@@ -138,7 +149,7 @@ func (s subject) registered() Progress {
 	p := Progress{Stage: StageReady, Moment: Moment{At: n.ReadyChanged}, Joined: true}
 	at := slices.IndexFunc(s.host.Objects, func(o Object) bool { return o.Links })
 	switch {
-	case s.rivalAlive:
+	case s.rival != nil:
 		return s.inDoubt(p)
 	case n.Machine != "":
 		// Nothing records the link's time. It usually comes before the Node is Ready.

@@ -21,11 +21,12 @@ type subject struct {
 	host Host
 	node *Node
 	// doubt is a Node that may be the host, if none is.
-	doubt      Doubt
-	rivalAlive bool
+	doubt Doubt
+	// rival is that Node, if it is alive.
+	rival *Node
 	// client and serving are the newest CSRs that count.
-	client, serving *csr
-	connected       bool
+	client, serving           *csr
+	connected, readsApprovals bool
 	// strayName is the name in the CSRs that are no host's, if they all have the same.
 	strayName string
 }
@@ -80,12 +81,12 @@ func newIndex(s *Snapshot) index {
 }
 
 func (x index) ofHost(h Host) subject {
-	s := subject{host: h, connected: x.Cluster != ""}
+	s := subject{host: h, connected: x.Cluster != "", readsApprovals: x.ReadsApprovals}
 	s.node = x.nodes[h.Node]
 	for _, doubt := range h.MayBe {
 		if n := x.nodes[doubt.Node]; h.Node == "" && n != nil && (s.doubt.Node == "" || n.Alive) {
 			s.doubt = doubt
-			s.rivalAlive = n.Alive
+			s.rival = lo.Ternary(n.Alive, n, nil)
 		}
 	}
 	// One with the host's name is followed, but does not count as joined.

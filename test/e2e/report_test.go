@@ -36,7 +36,7 @@ func TestTheReportOutlivesTheLab(t *testing.T) {
 	// The last daemon finds neither the lab nor the cluster.
 	s.command(1, "run", "--once", "--report-dir", dir, "--network", s.net.Name, "--kubeconfig", dir+"/gone")
 
-	fix := "--host " + stuck.Name + "=" + name + "," + s.net.IP(4)
+	fix := "nodevouch approve " + name + " --domain " + stuck.Name + " --address " + s.net.IP(4)
 	lab.Contains(s, flat(textOf(dir+"/summary.txt")), "The cluster cannot be read",
 		"(domain "+stuck.Name+") has not joined: held up for ", "(ForeignAddress)", fix, "Timeline of "+goodName)
 	lab.Contains(s, s.look(0, "explain", name, "--from", dir), "FAILED addresses", csr.Name, stuck.UUID, fix)

@@ -127,7 +127,8 @@ func TestExplainLiveAndFromASnapshot(t *testing.T) {
 			"qemu:///system?socket=/no/such"), want...)
 	}
 	lab.Contains(s, s.look(1, "explain", "nobody"), "No CSR, node or domain is named nobody")
-	lab.Contains(s, s.look(0, append([]string{"explain", foreign.Name}, strings.Fields(fix)...)...), "passes every check")
+	statement := fmt.Sprintf("%s=%s,%s", domain.Name, name, s.net.IP(3))
+	lab.Contains(s, s.look(0, "explain", foreign.Name, "--host", statement), "passes every check")
 	lab.Contains(s, s.look(0, "status"), "ForeignAddress: serving CSR "+foreign.Name, fix)
 
 	plain := shared.Command("status", "--network", s.net.Name)
