@@ -90,6 +90,9 @@ func (j *joiner) bestRank(m *machine, addr netip.Addr) rank {
 
 // otherUse says what else the address is, if that keeps it from c's host.
 func (j *joiner) otherUse(c *addrClaim) string {
+	if len(j.addrs[c.addr]) == 1 && len(j.reported[c.addr]) == 0 {
+		return ""
+	}
 	own := j.bestRank(c.m, c.addr)
 	for _, other := range j.addrs[c.addr] {
 		if j.contests(other, c) && other.beats(own) {

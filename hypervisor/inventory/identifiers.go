@@ -64,11 +64,25 @@ func ShortName(name string) string {
 // CanonicalMAC returns s in lower case with colons. It returns "" if s is not
 // an Ethernet address with separators.
 func CanonicalMAC(s string) string {
+	if isCanonicalMAC(s) {
+		return s
+	}
 	mac, err := net.ParseMAC(s)
 	if err != nil || len(mac) != 6 || !strings.ContainsAny(s, ":-.") {
 		return ""
 	}
 	return mac.String()
+}
+
+// isCanonicalMAC is true of nearly every one that a DHCP server writes.
+func isCanonicalMAC(s string) bool {
+	for i := range len(s) {
+		isDigit := '0' <= s[i] && s[i] <= '9' || 'a' <= s[i] && s[i] <= 'f'
+		if i%3 == 2 && s[i] != ':' || i%3 != 2 && !isDigit {
+			return false
+		}
+	}
+	return len(s) == len("52:54:00:00:00:00")
 }
 
 // uuidKey makes UUIDs comparable, whatever their case and hyphens.

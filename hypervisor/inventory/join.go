@@ -26,6 +26,8 @@ type joiner struct {
 	linked map[string][]*machine
 	// networks are libvirt's, and ledgers are those and the files.
 	networks, ledgers []*network
+	// leases counts theirs.
+	leases int
 	// given has the administrator's claims, by short name.
 	given map[string][]*nameClaim
 

@@ -3,7 +3,6 @@ package inventory
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 	"time"
 )
@@ -19,7 +18,10 @@ func (l Lease) isForgeable() bool { return l.MAC == "" && l.DUID != "" }
 func (l Lease) client() string { return cmp.Or(l.MAC, l.DUID) }
 
 func compareLeases(a, b *Lease) int {
-	if order := cmp.Or(endsLater(a, b), a.Addr.Compare(b.Addr)); order != 0 {
+	if order := endsLater(a, b); order != 0 {
+		return order
+	}
+	if order := a.Addr.Compare(b.Addr); order != 0 {
 		return order
 	}
 	return slices.Compare([]string{a.MAC, a.DUID, a.Name}, []string{b.MAC, b.DUID, b.Name})
@@ -30,7 +32,10 @@ func endsLater(a, b *Lease) int {
 	if a == nil || b == nil {
 		return 0
 	}
-	return cmp.Or(trueFirst(a.Expiry.IsZero(), b.Expiry.IsZero()), b.Expiry.Compare(a.Expiry))
+	if a.Expiry.IsZero() || b.Expiry.IsZero() {
+		return trueFirst(a.Expiry.IsZero(), b.Expiry.IsZero())
+	}
+	return b.Expiry.Compare(a.Expiry)
 }
 
 func (j *joiner) claimLeases() {
@@ -49,7 +54,7 @@ func (j *joiner) claimLeases() {
 	current := slices.DeleteFunc(claims, func(c *addrClaim) bool { return c.replaced })
 
 	// Only after this is every name known that the administrator gave.
-	j.claimOpenReservations(current)
+	j.claimOpenReservations()
 	j.openEntries()
 	for _, c := range current {
 		name := ShortName(c.lease.Name)
@@ -64,7 +69,7 @@ func (j *joiner) claimLeases() {
 
 // leaseClaims has a claim for each machine that a lease is about, the newest lease first.
 func (j *joiner) leaseClaims() []*addrClaim {
-	var claims []*addrClaim
+	claims := make([]*addrClaim, 0, j.leases)
 	for _, n := range j.ledgers {
 		for i := range n.Leases {
 			l := &n.Leases[i]
@@ -78,7 +83,11 @@ func (j *joiner) leaseClaims() []*addrClaim {
 			}
 		}
 	}
-	slices.SortStableFunc(claims, func(a, b *addrClaim) int { return compareLeases(a.lease, b.lease) })
+	newestFirst := func(a, b *addrClaim) int { return compareLeases(a.lease, b.lease) }
+	// Those of one ledger are in order already.
+	if !slices.IsSortedFunc(claims, newestFirst) {
+		slices.SortStableFunc(claims, newestFirst)
+	}
 	return claims
 }
 
@@ -91,25 +100,29 @@ func markReplaced(newestFirst []*addrClaim) {
 		// duid is set for forgeable leases, which replace only the same client's.
 		duid string
 	}
-	filled := make(map[slot]bool, len(newestFirst))
 	for _, c := range newestFirst {
+		if c.m != nil {
+			c.m.leases++
+		}
+	}
+	filled := map[slot]bool{}
+	for _, c := range newestFirst {
+		if c.m == nil || c.m.leases == 1 {
+			continue
+		}
 		card := slot{m: c.m, mac: c.mac, is4: c.addr.Is4()}
 		own := card
 		if c.lease.isForgeable() {
 			own.duid = c.lease.DUID
 		}
 		c.replaced = filled[card] || filled[own]
-		filled[own] = c.m != nil
+		filled[own] = true
 	}
 }
 
 // claimOpenReservations closes the name of each reservation that has no MAC to
 // all guests but those that lease an address which is reserved for that name.
-func (j *joiner) claimOpenReservations(leases []*addrClaim) {
-	holders := map[netip.Addr][]*addrClaim{}
-	for _, c := range leases {
-		holders[c.addr] = append(holders[c.addr], c)
-	}
+func (j *joiner) claimOpenReservations() {
 	claims := map[nameOnLAN]*nameClaim{}
 	for _, n := range j.ledgers {
 		for _, r := range n.Reservations {
@@ -121,8 +134,8 @@ func (j *joiner) claimOpenReservations(leases []*addrClaim) {
 				f := fact{net: n, origin: FromReservation}
 				claims[key] = j.claimStray(f, key.name, "a reservation "+n.place(), "it names no MAC")
 			}
-			for _, holder := range holders[r.Addr] {
-				if j.sameLAN(holder.net, n) {
+			for _, holder := range j.addrs[r.Addr] {
+				if holder.lease != nil && !holder.replaced && j.sameLAN(holder.net, n) {
 					claims[key].openTo = append(claims[key].openTo, holder.m)
 				}
 			}

@@ -15,6 +15,8 @@ type machine struct {
 	// names and addrs are all that it claims.
 	names []*nameClaim
 	addrs []*addrClaim
+	// leases counts those that are about it.
+	leases int
 	// cluster is set if its BareMetalHost is another cluster's.
 	cluster string
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 )
 
 // addPhysicalMachines adds the machines that are no domains. Where libvirt is a
@@ -19,9 +20,26 @@ func (j *joiner) addPhysicalMachines() {
 		j.addUnkeyedReservations()
 	}
 	j.addLeaseholders()
-	slices.SortStableFunc(j.machines[domains:], func(a, b *machine) int {
-		return cmp.Or(trueFirst(len(a.MACs) > 0, len(b.MACs) > 0), cmp.Compare(a.label, b.label))
+	sortByLabel(j.machines[domains:])
+}
+
+// sortByLabel puts those without a MAC last. It sorts copies of the keys, which lie closer together.
+func sortByLabel(machines []*machine) {
+	type key struct {
+		label  string
+		hasMAC bool
+		m      *machine
+	}
+	keys := make([]key, len(machines))
+	for i, m := range machines {
+		keys[i] = key{m.label, len(m.MACs) > 0, m}
+	}
+	slices.SortFunc(keys, func(a, b key) int {
+		return cmp.Or(trueFirst(a.hasMAC, b.hasMAC), strings.Compare(a.label, b.label))
 	})
+	for i, k := range keys {
+		machines[i] = k.m
+	}
 }
 
 // addHardware gives each BareMetalHost's machine its power, its cluster and its link.
@@ -228,6 +246,9 @@ func (j *joiner) unkeyedReservations() (unkeyed []Reservation, leased map[string
 				unkeyed = append(unkeyed, r)
 			}
 		}
+	}
+	if len(unkeyed) == 0 {
+		return nil, nil
 	}
 	leaseMACs := map[netip.Addr]string{}
 	for _, n := range j.ledgers {

@@ -40,6 +40,7 @@ func (j *joiner) addSources(records []Records) {
 	for _, r := range records {
 		j.addLedgers(r)
 	}
+	j.makeRoom()
 	j.dnsDomains = append(j.dnsDomains, j.opts.DNSDomains...)
 	if domain := j.clusterName.domain(); domain != "" {
 		j.dnsDomains = append(j.dnsDomains, domain)
@@ -54,6 +55,16 @@ func (j *joiner) addSources(records []Records) {
 			j.byMAC[mac] = append(j.byMAC[mac], m)
 		}
 	}
+}
+
+// makeRoom sizes the indexes for the leases, of which there may be many thousand.
+func (j *joiner) makeRoom() {
+	for _, n := range j.ledgers {
+		j.leases += len(n.Leases)
+	}
+	j.byMAC = make(map[string][]*machine, j.leases)
+	j.names = make(map[string][]*nameClaim, j.leases)
+	j.addrs = make(map[netip.Addr][]*addrClaim, j.leases)
 }
 
 func unread(r Records, cause error, format string, args ...any) Problem {
