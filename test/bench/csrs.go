@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -31,7 +33,8 @@ type csr = certificatesv1.CertificateSigningRequest
 // newClient speaks protobuf, with no rate limit.
 func newClient(config *rest.Config) (*rest.RESTClient, error) {
 	scheme := runtime.NewScheme()
-	if err := certificatesv1.AddToScheme(scheme); err != nil {
+	groups := runtime.NewSchemeBuilder(certificatesv1.AddToScheme, corev1.AddToScheme, coordinationv1.AddToScheme)
+	if err := groups.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
 	config.GroupVersion, config.APIPath, config.QPS = &certificatesv1.SchemeGroupVersion, "/apis", -1

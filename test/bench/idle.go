@@ -21,9 +21,7 @@ func (b *bench) idle() []figures.Figure {
 	if writes == atLaunch {
 		b.Fatalf("the API server's metrics do not show an approval, so they would show no other write")
 	}
-	from, cpu := time.Now(), p.cpu()
-	time.Sleep(b.wait(time.Minute))
-	share := 100 * (p.cpu() - cpu).Seconds() / time.Since(from).Seconds()
+	share := p.shareOfCore(b.wait(time.Minute))
 	resident := p.memory("VmRSS")
 	writes = b.approverWrites() - writes
 	// A process that hangs would be the idlest of all.

@@ -24,7 +24,7 @@ type row struct {
 }
 
 // rows has the backlogs late, since they leave the API server with a large heap,
-// and the look last, since it leaves its domains.
+// and last those that leave their domains and Nodes.
 var rows = []row{
 	{"idle", (*bench).idle},
 	{"one-serving", (*bench).oneServing},
@@ -34,6 +34,9 @@ var rows = []row{
 	{"backlog-1k", (*bench).smallBacklog},
 	{"backlog-10k", (*bench).largeBacklog},
 	{"look", (*bench).look},
+	{"large-one", (*bench).largeOne},
+	{"large-idle", (*bench).largeIdle},
+	{"backlog-hosts", (*bench).hostsBacklog},
 }
 
 type options struct {
@@ -53,7 +56,7 @@ func parseOptions() (options, error) {
 	pattern := flag.String("run", "", "measure only the rows that match this `regexp`: "+strings.Join(names, ", "))
 	flag.IntVar(&o.rounds, "rounds", defaultRounds, "rounds for each row that has rounds")
 	flag.Float64Var(&o.waits, "waits", 1, "`factor` on the idle time, the lease's delay and the outage")
-	flag.Float64Var(&o.size, "size", 1, "`factor` on the number of CSRs in a backlog and of domains in a look")
+	flag.Float64Var(&o.size, "size", 1, "`factor` on the backlogs, the large lab and the domains in a look")
 	flag.Parse()
 	match, err := regexp.Compile(*pattern)
 	if err != nil {
@@ -86,6 +89,7 @@ type bench struct {
 	lab   *lab.Lab
 	admin *rest.RESTClient
 	site  site
+	fleet fleet
 	// smallBacklogPeak is zero until that row has been measured.
 	smallBacklogPeak float64
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nodevouch/nodevouch/test/bench/figures"
 )
 
 // contender is one of the two approvers.
@@ -29,6 +31,26 @@ func (b *bench) turns() []contender {
 	return turns
 }
 
+// samples are what was measured of each contender.
+type samples struct{ own, limit []float64 }
+
+func (s *samples) add(who contender, values ...float64) {
+	if who == nodevouch {
+		s.own = append(s.own, values...)
+	} else {
+		s.limit = append(s.limit, values...)
+	}
+}
+
+// against has a ratio to the limit as its target.
+func (s samples) against(work string, unit figures.Unit, ratio float64) figures.Figure {
+	return figures.Figure{Work: work, Unit: unit, Samples: s.own, Limit: s.limit, Target: ratio, Relative: true}
+}
+
+func (s samples) peak(work string, mostMiB float64) figures.Figure {
+	return figures.Figure{Work: work, Unit: figures.MiB, Samples: s.own, Limit: s.limit, Target: mostMiB, Worst: true}
+}
+
 // process is a running contender.
 type process struct {
 	*bench
@@ -39,10 +61,10 @@ type process struct {
 	log     string
 }
 
-// launch runs nodevouch with no flags, or the limit, with the same kubeconfig.
+// launch runs nodevouch, or the limit, with the same kubeconfig.
 // The log goes to a file, since reading a pipe would cost the observer time.
-func (b *bench) launch(who contender) *process {
-	cmd := b.lab.Command("run")
+func (b *bench) launch(who contender, flags ...string) *process {
+	cmd := b.lab.Command(append([]string{"run"}, flags...)...)
 	if who == theLimit {
 		cmd = exec.Command("/proc/self/exe")
 		cmd.Env = append(os.Environ(), limitVar+"="+b.lab.Kubeconfig)
@@ -80,6 +102,13 @@ func (p *process) memory(field string) float64 {
 		p.fail("has no " + field)
 	}
 	return kib / 1024
+}
+
+// shareOfCore waits for a span, and returns the percentage that was used in it.
+func (p *process) shareOfCore(span time.Duration) float64 {
+	from, cpu := time.Now(), p.cpu()
+	time.Sleep(span)
+	return 100 * (p.cpu() - cpu).Seconds() / time.Since(from).Seconds()
 }
 
 // cpu reads the process's CPU clock, which counts all its threads in
