@@ -41,7 +41,6 @@ type filing struct {
 func (s *Session) csrSource() source[filing] {
 	return source[filing]{
 		name:    "CSRs",
-		example: &certificatesv1.CertificateSigningRequest{},
 		api:     cache.NewListWatchFromClient(s.certificates, csrResource, "", fields.Everything()),
 		convert: convertFiling,
 		matters: func(_, after *filing) bool { return after != nil && after.pending != nil },

@@ -60,7 +60,6 @@ func startCustom[O, T any](
 	return startFeed(ctx, s, source[object[T]]{
 		name:       c.name,
 		permission: permission,
-		example:    &unstructured.Unstructured{},
 		find:       func(ctx context.Context) (*cache.ListWatch, error) { return s.find(ctx, c) },
 		convert: func(obj runtime.Object) (object[T], bool) {
 			u := obj.(*unstructured.Unstructured)

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// callTimeout bounds every call but a watch and an informer's list.
+	// callTimeout bounds every call but a watch and the list before it.
 	callTimeout = 10 * time.Second
 	// retryInterval replaces client-go's back-off, which grows to a minute.
 	retryInterval = time.Second

@@ -11,10 +11,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/nodevouch/nodevouch/approver"
@@ -30,6 +33,8 @@ type Nodes struct {
 	At time.Time
 	// States has what no verdict needs, in the order of Cluster.Nodes.
 	States []NodeState
+	// CachedAt is set by a read that named only some. The others are as of then or later.
+	CachedAt time.Time
 	// Renewals has each Lease's spec.renewTime, which is by its guest's clock.
 	Renewals map[string]time.Time
 }
@@ -61,23 +66,19 @@ func revision(resourceVersion string) uint64 {
 	return n
 }
 
-func (n *Nodes) add(beat heartbeat) {
-	n.Evidence.Heartbeats[beat.node] = beat.at
-	n.Evidence.Durations[beat.node] = beat.duration
-	n.Evidence.Revisions[beat.node] = beat.revision
-	n.Renewals[beat.node] = beat.renewed
-}
-
-func (n *Nodes) addNode(state NodeState) {
-	n.States = append(n.States, state)
-	n.Cluster.Nodes = append(n.Cluster.Nodes, state.Node)
+// askOnce makes no retry, which would only let the other evidence age.
+func askOnce(client *rest.RESTClient, namespace, resource string) cache.ListWithContextFunc {
+	return func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		return client.Get().Namespace(namespace).Resource(resource).VersionedParams(&opts, metav1.ParameterCodec).
+			MaxRetries(0).Do(ctx).Get()
+	}
 }
 
 func (s *Session) nodeSource() source[NodeState] {
 	return source[NodeState]{
 		name:    "Nodes",
-		example: &corev1.Node{},
 		api:     cache.NewListWatchFromClient(s.core, "nodes", "", fields.Everything()),
+		ask:     askOnce(s.core, "", "nodes"),
 		convert: convertNode,
 		matters: func(before, after *NodeState) bool { return !reflect.DeepEqual(before, after) },
 	}
@@ -86,8 +87,8 @@ func (s *Session) nodeSource() source[NodeState] {
 func (s *Session) leaseSource() source[heartbeat] {
 	return source[heartbeat]{
 		name:    "node Leases",
-		example: &coordinationv1.Lease{},
 		api:     cache.NewListWatchFromClient(s.coordination, "leases", corev1.NamespaceNodeLease, fields.Everything()),
+		ask:     askOnce(s.coordination, corev1.NamespaceNodeLease, "leases"),
 		convert: convertLease,
 	}
 }
@@ -155,13 +156,25 @@ func convertLease(obj runtime.Object) (heartbeat, bool) {
 	return beat, true
 }
 
-func (s *Session) newNodes() Nodes {
+func (s *Session) newNodes(states []NodeState, beats []heartbeat) Nodes {
 	n := Nodes{
 		At:       time.Now(),
-		Renewals: map[string]time.Time{},
+		States:   states,
+		Renewals: make(map[string]time.Time, len(beats)),
 		Cluster:  inventory.Cluster{APIName: s.server.Hostname(), APIAddrs: s.addrs, APICertAddrs: s.witness.addrs()},
-		Evidence: approver.Evidence{Now: s.witness.now(), FrozenTimes: s.frozenTimes,
-			Heartbeats: map[string]time.Time{}, Durations: map[string]time.Duration{}, Revisions: map[string]uint64{}},
+		Evidence: approver.Evidence{
+			Now: s.witness.now(), FrozenTimes: s.frozenTimes,
+			Heartbeats: make(map[string]time.Time, len(beats)),
+			Durations:  make(map[string]time.Duration, len(beats)),
+			Revisions:  make(map[string]uint64, len(beats)),
+		},
+	}
+	n.Cluster.Nodes = lo.Map(states, func(state NodeState, _ int) inventory.Node { return state.Node })
+	for _, beat := range beats {
+		n.Evidence.Heartbeats[beat.node] = beat.at
+		n.Evidence.Durations[beat.node] = beat.duration
+		n.Evidence.Revisions[beat.node] = beat.revision
+		n.Renewals[beat.node] = beat.renewed
 	}
 	sdn, sdnErr := values(s.hostSubnets)
 	ovn, ovnErr := values(s.egressIPs)
@@ -174,55 +187,36 @@ func (s *Session) newNodes() Nodes {
 // CachedNodes is good enough to leave a CSR pending, but not to approve one: a
 // stalled watch looks like silence.
 func (s *Session) CachedNodes() Nodes {
-	n := s.newNodes()
-	states, err := s.nodes.list()
-	n.Evidence.NodesErr = err
-	for _, state := range states {
-		n.addNode(state)
-	}
-	beats, err := s.leases.list()
-	n.Evidence.HeartbeatsErr = err
-	for _, beat := range beats {
-		n.add(beat)
-	}
+	states, statesErr := s.nodes.list()
+	beats, beatsErr := s.leases.list()
+	n := s.newNodes(states, beats)
+	n.Evidence.NodesErr, n.Evidence.HeartbeatsErr = statesErr, beatsErr
 	return n
 }
 
-// ReadNodes asks the API server for the Nodes and their Leases.
-func (s *Session) ReadNodes(ctx context.Context) Nodes {
+// ReadNodes asks the API server for the Nodes and their Leases: for the named ones
+// at least, and for all if there are more names than MaxNamed.
+func (s *Session) ReadNodes(ctx context.Context, names []string) Nodes {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	var nodes corev1.NodeList
-	var leases coordinationv1.LeaseList
-	var leasesErr error
+	var leases fresh[heartbeat]
 	var running sync.WaitGroup
 	asked := time.Now()
-	// A retry inside client-go would only let the other evidence age.
-	running.Go(func() {
-		leasesErr = s.coordination.Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").
-			MaxRetries(0).Do(ctx).Into(&leases)
-	})
-	nodesErr := s.core.Get().Resource("nodes").MaxRetries(0).Do(ctx).Into(&nodes)
+	running.Go(func() { leases = s.leases.read(ctx, names) })
+	nodes := s.nodes.read(ctx, names)
 	running.Wait()
 
-	n := s.newNodes()
+	n := s.newNodes(nodes.values, leases.values)
+	n.CachedAt = lo.Earliest(lo.Compact([]time.Time{nodes.cachedAt, leases.cachedAt})...)
 	if !n.Evidence.Now.IsZero() {
 		// The time is that of the asking, so that no silence seems longer than it is.
 		n.At, n.Evidence.Now = asked, n.Evidence.Now.Add(-n.At.Sub(asked))
 	}
-	if nodesErr != nil {
-		n.Evidence.NodesErr = fmt.Errorf("cannot read Nodes: %w", classify(nodesErr))
+	if nodes.err != nil {
+		n.Evidence.NodesErr = fmt.Errorf("cannot read Nodes: %w", classify(nodes.err))
 	}
-	if leasesErr != nil {
-		n.Evidence.HeartbeatsErr = fmt.Errorf("cannot read node Leases: %w", classify(leasesErr))
-	}
-	for i := range nodes.Items {
-		node, _ := convertNode(&nodes.Items[i])
-		n.addNode(node)
-	}
-	for i := range leases.Items {
-		beat, _ := convertLease(&leases.Items[i])
-		n.add(beat)
+	if leases.err != nil {
+		n.Evidence.HeartbeatsErr = fmt.Errorf("cannot read node Leases: %w", classify(leases.err))
 	}
 	return n
 }

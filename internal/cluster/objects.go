@@ -55,8 +55,25 @@ func (o Objects) Complete(c inventory.Cluster) inventory.Cluster {
 	return c
 }
 
-// Objects returns those in the cache.
+// sortedObjects is what Objects last returned, and what that was made from.
+type sortedObjects struct {
+	Objects
+	clusterName string
+	from        [4]stamp
+}
+
+// Objects returns those in the cache, which must not be changed.
 func (s *Session) Objects(clusterName string) Objects {
+	from := [4]stamp{s.machines.stamp(), s.bareMetalHosts.stamp(), s.clusterMachines.stamp(), s.hardwareData.stamp()}
+	last := s.objects.Load()
+	if last == nil || last.from != from || last.clusterName != clusterName {
+		last = &sortedObjects{s.sortObjects(clusterName), clusterName, from}
+		s.objects.Store(last)
+	}
+	return last.Objects
+}
+
+func (s *Session) sortObjects(clusterName string) Objects {
 	machines, machinesErr := s.machines.list()
 	hosts, hostsErr := s.bareMetalHosts.list()
 	clusterMachines, clusterMachinesErr := values(s.clusterMachines)

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -82,6 +83,7 @@ type Session struct {
 	infrastructures        *feed[object[[]netip.Addr]]
 	feeds                  []*feedState
 	groups                 groupCache
+	objects                atomic.Pointer[sortedObjects]
 
 	// troubled asks the link for an early probe.
 	troubled chan struct{}

@@ -34,7 +34,7 @@ type session interface {
 	CSRs() ([]*cluster.CSR, error)
 	Decisions() []cluster.Decided
 	CachedNodes() cluster.Nodes
-	ReadNodes(ctx context.Context) cluster.Nodes
+	ReadNodes(ctx context.Context, names []string) cluster.Nodes
 	Objects(clusterName string) cluster.Objects
 	AddStatements(opts inventory.Options) (inventory.Options, error)
 

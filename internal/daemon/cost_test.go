@@ -3,6 +3,7 @@ package daemon
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -149,5 +150,38 @@ func TestWhatHasNotChangedIsNotWorkedOutAgain(t *testing.T) {
 		if j := observe().csrs[1]; !j.Approves() {
 			t.Errorf("after its lease: %+v", j.Verdict)
 		}
+	})
+}
+
+// The nodes that matter have other names than the CSRs, and are new to the last pass.
+func TestInALargeClusterTheNodesThatMustBeSilentAreRead(t *testing.T) {
+	for reason, sans := range map[approver.Reason][]string{approver.ForeignAddress: {ip}, approver.Superseded: nil} {
+		inWorld(t, func(w *world) {
+			w.large = true
+			vm := w.VM("thief", fixture.Home)
+			w.Node("metal", "", ip)
+			w.beats["metal"] = time.Now().Add(-time.Hour)
+			w.cachedBeats = maps.Clone(w.beats)
+			w.start()
+			time.Sleep(time.Minute)
+			w.change(func() {
+				vm.Lease("", ip)
+				w.beats["metal"] = time.Now()
+				w.pending = append(w.pending, newCSR("thief", "thief", time.Now().Add(-time.Minute), sans...))
+			})
+			w.waits("thief", 0, reason)
+		})
+	}
+}
+
+func TestAChangedFileWakesTheLoop(t *testing.T) {
+	inWorld(t, func(w *world) {
+		vm := w.VM("a", fixture.Home)
+		w.start()
+		w.file("late")
+		w.waits("late", eagerPace/5, approver.UnknownHost)
+		w.quietly(func() { vm.Lease("late", ip) })
+		w.hints <- struct{}{}
+		w.passesWithin("late", 0)
 	})
 }

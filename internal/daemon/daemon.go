@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
@@ -19,6 +20,7 @@ import (
 // sources looks at the hypervisors and the files.
 type sources interface {
 	Look(ctx context.Context) (records []inventory.Records, asked time.Time)
+	Watch(ctx context.Context, changed func())
 	Close()
 }
 
@@ -37,6 +39,8 @@ type Daemon struct {
 	wake     chan struct{}
 	// passes owes the end of a pass, and starved the start of an approval that is due.
 	passes, starved pulse
+	// hintRest is how long a changed file is not heeded after another.
+	hintRest atomic.Int64
 
 	// forScreen is set if it only shows, and does not act.
 	forScreen bool
@@ -102,6 +106,7 @@ func (d *Daemon) Run(ctx context.Context) {
 	defer d.publisher.Start()()
 	var running sync.WaitGroup
 	running.Go(func() { d.followUpUntil(ctx) })
+	running.Go(func() { d.sources.Watch(ctx, func() { d.takeHint(ctx) }) })
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		o := d.pass(ctx, s)
 		d.followUps.hand(o)
@@ -141,6 +146,7 @@ func (d *Daemon) loop(ctx context.Context, step func(sessions) (pace time.Durati
 			pace = asked
 		}
 		d.passes.beat()
+		d.hintRest.Store(int64(hintRest(time.Since(started), pace)))
 		select {
 		case <-ctx.Done():
 		case <-d.wake:

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 	"time"
+	"weak"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
@@ -18,6 +19,9 @@ type facts struct {
 	// objectsErr is why the cluster's Hardware and Links may be incomplete.
 	objectsErr error
 }
+
+// seen recognises an inventory, and does not keep it in memory.
+type seen = weak.Pointer[inventory.Inventory]
 
 // joined keeps an inventory for as long as its facts hold. A large lab's join could
 // otherwise use up the freshness of every look.
@@ -34,6 +38,8 @@ func (j *joined) of(f facts) (inv *inventory.Inventory, isNew bool) {
 		j.from = f
 		return j.inventory, false
 	}
+	// A large one is let go before the next is made.
+	j.inventory = nil
 	*j = joined{f, inventory.Join(f.records, f.options, f.cluster, now)}
 	return j.inventory, true
 }

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"time"
+	"weak"
 
 	"github.com/samber/lo"
 
@@ -66,8 +67,10 @@ func (d *Daemon) followUp(ctx context.Context, o observation) observation {
 
 // planner keeps the plans for as long as what they were made of holds.
 type planner struct {
-	from  metal3.Input
-	plans []metal3.Plan
+	// from lacks the inventory.
+	from      metal3.Input
+	inventory seen
+	plans     []metal3.Plan
 }
 
 // complete adds the plans, if any can be made.
@@ -76,9 +79,11 @@ func (p *planner) complete(o observation) observation {
 		return o
 	}
 	in := o.objects.Input
-	in.Inventory, in.Vouched = o.inventory, o.vouched
-	if in.Inventory != p.from.Inventory || !reflect.DeepEqual(in, p.from) {
-		p.from, p.plans = in, append([]metal3.Plan{}, metal3.Plans(in)...)
+	in.Vouched = o.vouched
+	if p.inventory != weak.Make(o.inventory) || !reflect.DeepEqual(in, p.from) {
+		p.from, p.inventory = in, weak.Make(o.inventory)
+		in.Inventory = o.inventory
+		p.plans = append([]metal3.Plan{}, metal3.Plans(in)...)
 	}
 	o.plans = p.plans
 	return o

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -54,7 +55,8 @@ func (d *Daemon) readAfresh(ctx context.Context, o *observation) {
 	}
 	readNodes := func() {
 		read.asked = time.Now()
-		o.nodes = o.session.ReadNodes(ctx)
+		o.nodes = o.session.ReadNodes(ctx, o.named)
+		read.asked = cmp.Or(o.nodes.CachedAt, read.asked)
 		read.done = time.Now()
 	}
 	var running sync.WaitGroup

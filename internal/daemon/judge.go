@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"time"
+	"weak"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -21,6 +22,8 @@ type judge struct {
 	// notes has the pending CSRs, by UID, and basis what their verdicts rest on.
 	notes map[string]*csrNote
 	basis basis
+	// evidence is the last pass's.
+	evidence approver.Evidence
 }
 
 // csrNote is what is remembered of a CSR for as long as it is pending. Only the
@@ -64,14 +67,14 @@ func (j *judged) showsAs(other *judged) bool {
 
 // basis is all that a verdict can rest on, but for the time, the nodes' silence and its own replies.
 type basis struct {
-	inventory, earlier *inventory.Inventory
+	inventory, earlier seen
 	policy             approver.Policy
 	leases             int
 	rest               approver.Evidence
 }
 
 func basisOf(e approver.Evidence, earlier *inventory.Inventory, policy approver.Policy) basis {
-	b := basis{e.Inventory, earlier, policy, len(e.Heartbeats), e}
+	b := basis{weak.Make(e.Inventory), weak.Make(earlier), policy, len(e.Heartbeats), e}
 	b.rest.Inventory, b.rest.Replies, b.rest.Now = nil, nil, time.Time{}
 	b.rest.Heartbeats, b.rest.Durations, b.rest.Revisions = nil, nil, nil
 	return b
@@ -84,6 +87,7 @@ func (b basis) equal(other basis) bool {
 // decide completes an observation of the CSRs, the records, the Nodes and the objects.
 func (j *judge) decide(o *observation, csrs []*cluster.CSR) {
 	j.watch.listen(o.session, o.nodes)
+	j.evidence = approver.Evidence{}
 	earlier := j.join(o)
 	e := o.nodes.Evidence
 	e.Inventory = o.inventory
@@ -110,6 +114,7 @@ func (j *judge) decide(o *observation, csrs []*cluster.CSR) {
 	if earlier != nil {
 		o.evidence.Earlier = new(j.watch.complete(e, earlier, open))
 	}
+	j.evidence = o.evidence
 	for _, csr := range csrs {
 		o.judge(csr, notes[csr.UID])
 	}
@@ -177,10 +182,4 @@ func (j *judge) clusterFacts(o *observation) inventory.Cluster {
 		c.Nodes[i].Alive = e.HeartbeatsErr != nil || e.Now.Sub(cmp.Or(o.heard[n.Name], n.Created)) < e.Life(n.Name)
 	}
 	return c
-}
-
-// expects reports whether a CSR is new, or was left over from the last pass.
-func (j *judge) expects(csr *cluster.CSR) bool {
-	note := j.notes[csr.UID]
-	return note == nil || note.verdict.Approves() && note.tried != csr.Version && !note.logged.Approves()
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"weak"
 
 	"github.com/sirupsen/logrus"
 
@@ -21,7 +22,7 @@ type narrator struct {
 	before, now    map[string]bool
 	cluster, hosts outage
 	// told is the inventory that those facts are of.
-	told *inventory.Inventory
+	told seen
 	// greeted are the sessions that the log has named.
 	greeted [2]session
 }
@@ -39,7 +40,7 @@ func (n *narrator) tell(s sessions, o observation) {
 		n.tellOutages(s, o)
 	}
 	// The facts are kept through an outage, so that its end does not repeat them all.
-	isNews := s.nodes != nil && o.inventory != n.told
+	isNews := s.nodes != nil && weak.Make(o.inventory) != n.told
 	if isNews && len(o.inventory.Unread()) == 0 {
 		n.before, n.now = n.now, map[string]bool{}
 	}
@@ -58,7 +59,7 @@ func (n *narrator) tell(s sessions, o observation) {
 		}
 	}
 	if isNews {
-		n.told = o.inventory
+		n.told = weak.Make(o.inventory)
 		n.tellFindings(o.inventory)
 		n.tellHosts(o.inventory)
 	}

@@ -40,6 +40,8 @@ type observation struct {
 	awayErr, csrsErr error
 	// expires is when no more approvals may be started. Cached Nodes back none.
 	expires time.Time
+	// named are the nodes that were asked for by name.
+	named []string
 
 	inventory *inventory.Inventory
 	evidence  approver.Evidence
@@ -92,10 +94,11 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	if d.OnlyNode != "" {
 		csrs = lo.Filter(csrs, func(csr *cluster.CSR, _ int) bool { return csr.Request.Node() == d.OnlyNode })
 	}
-	gather := func(afresh bool) observation {
+	gather := func(afresh bool, named []string) observation {
 		o := observation{options: d.cfg.Hosts, policy: d.cfg.Policy, session: s.nodes, csrsErr: csrsErr}
 		o.machines, o.approving, o.patching = s.machines, d.cfg.Approve && !d.cfg.DryRun, d.cfg.PatchAddresses
 		if afresh {
+			o.named = named
 			d.readAfresh(ctx, &o)
 		} else {
 			o.records, _ = d.sources.Look(ctx)
@@ -109,9 +112,10 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	}
 	// A stalled watch would make a live node look absent or silent, so the caches can
 	// only leave a CSR pending. A new one will most likely pass.
-	o := gather(d.cfg.Approve && slices.ContainsFunc(csrs, d.judge.expects))
-	if d.cfg.Approve && o.expires.IsZero() && slices.ContainsFunc(o.csrs, (*judged).isDue) {
-		o = gather(true)
+	expected := d.judge.expected(csrs)
+	o := gather(d.cfg.Approve && len(expected) > 0, namedBy(expected, d.judge.evidence))
+	for names, lacks := o.unread(); lacks && d.cfg.Approve; names, lacks = o.unread() {
+		o = gather(true, names)
 	}
 	d.inquire(&o)
 

@@ -1,13 +1,14 @@
 package daemon
 
 import (
+	"context"
 	"slices"
 	"time"
 
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
-// How long the loop rests between looks. libvirt announces no new lease.
+// How long the loop rests between looks. A remote libvirt announces no new lease.
 const (
 	// eagerPace holds while a CSR that is younger than eagerAge could still pass.
 	eagerPace = 500 * time.Millisecond
@@ -36,6 +37,24 @@ func (d *Daemon) pace(o observation) time.Duration {
 		}
 	}
 	return pace
+}
+
+// hintRest keeps a busy DHCP server from having a large lab joined without end. Its
+// file then costs at most a fifth of the time, or a fiftieth while no CSR waits.
+func hintRest(pass, pace time.Duration) time.Duration {
+	if pace == idlePace {
+		return min(50*pass, pace)
+	}
+	return min(5*pass, pace)
+}
+
+// takeHint starts a pass for a changed file. Changes during its rest make one more hint.
+func (d *Daemon) takeHint(ctx context.Context) {
+	d.rouse()
+	select {
+	case <-ctx.Done():
+	case <-time.After(time.Duration(d.hintRest.Load())):
+	}
 }
 
 // followUpPace is what the patches and the Events call for.

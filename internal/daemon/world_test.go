@@ -34,6 +34,8 @@ type world struct {
 	t      *testing.T
 	daemon *Daemon
 	log    *test.Hook
+	// hints tells of a changed file.
+	hints chan struct{}
 
 	wire    fakeInquirer
 	mu      sync.Mutex
@@ -44,6 +46,8 @@ type world struct {
 	objects metal3.Input
 	// cachedBeats, if set, is what a stalled watch of the Leases shows.
 	cachedBeats map[string]time.Time
+	// large is set if only the nodes that are named are read afresh.
+	large bool
 	// awayErr is why the API server is away, and refuses has the CSRs whose approval it refuses.
 	awayErr error
 	refuses map[string]bool
@@ -65,6 +69,7 @@ func inWorld(t *testing.T, run func(w *world)) {
 			beats: map[string]time.Time{}, lives: map[string]time.Duration{}, refuses: map[string]bool{},
 			approved: map[string]time.Time{}, reasons: map[string]approver.Reason{},
 		}
+		w.hints = make(chan struct{}, 1)
 		w.daemon.sources, w.daemon.clusters, w.daemon.inquirer = w, clusters{w, w}, &w.wire
 		run(w)
 	})
@@ -166,6 +171,17 @@ func (w *world) story() string {
 
 // The rest is what the daemon sees.
 
+func (w *world) Watch(ctx context.Context, changed func()) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.hints:
+			changed()
+		}
+	}
+}
+
 func (w *world) Look(context.Context) (records []inventory.Records, asked time.Time) {
 	w.quietly(func() {
 		records = append([]inventory.Records{w.Records}, w.More...)
@@ -205,29 +221,34 @@ func (w *world) CSRs() (csrs []*cluster.CSR, _ error) {
 	return csrs, nil
 }
 
-func (w *world) CachedNodes() cluster.Nodes { return w.nodes(false) }
+func (w *world) CachedNodes() cluster.Nodes { return w.nodes(func(string) bool { return false }) }
 
-func (w *world) ReadNodes(context.Context) cluster.Nodes {
-	nodes := w.nodes(true)
+func (w *world) ReadNodes(_ context.Context, names []string) cluster.Nodes {
+	nodes := w.nodes(func(name string) bool { return !w.large || slices.Contains(names, name) })
+	if w.large {
+		nodes.CachedAt = time.Now().Add(-second)
+	}
 	var delay time.Duration
 	w.quietly(func() { delay = w.readDelay })
 	time.Sleep(delay)
 	return nodes
 }
 
-func (w *world) nodes(freshLeases bool) (n cluster.Nodes) {
+func (w *world) nodes(isRead func(node string) bool) (n cluster.Nodes) {
 	w.quietly(func() {
 		n = cluster.Nodes{Cluster: w.Cluster, At: time.Now()}
 		n.Cluster.Nodes = slices.Clone(w.Cluster.Nodes)
 		for _, node := range w.Cluster.Nodes {
 			n.States = append(n.States, cluster.NodeState{Node: node})
 		}
-		beats := w.beats
-		if w.cachedBeats != nil && !freshLeases {
-			beats = w.cachedBeats
+		beats := maps.Clone(w.beats)
+		for name, at := range w.cachedBeats {
+			if !isRead(name) {
+				beats[name] = at
+			}
 		}
 		n.Evidence = approver.Evidence{
-			Now: time.Now(), Heartbeats: maps.Clone(beats), Durations: maps.Clone(w.lives), Revisions: map[string]uint64{},
+			Now: time.Now(), Heartbeats: beats, Durations: maps.Clone(w.lives), Revisions: map[string]uint64{},
 		}
 		for name, at := range beats {
 			n.Evidence.Revisions[name] = uint64(at.Unix())

@@ -57,7 +57,7 @@ func TestHostStopsWhileTheAPIServerStalls(t *testing.T) {
 	var held atomic.Int32
 	release := make(chan struct{})
 	s.run("--kubeconfig", shared.Proxy(s, lab.Hooks{Request: func(r *http.Request) {
-		if r.URL.Path == "/api/v1/nodes" && r.URL.RawQuery == "" && armed.Load() {
+		if r.URL.Path == "/api/v1/nodes" && !r.URL.Query().Has("watch") && armed.Load() {
 			held.Add(1)
 			select {
 			case <-release:

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -104,6 +105,46 @@ func TestWatchStalls(t *testing.T) {
 	lab.Eventually(s, "the heartbeat to be lost", swallowed.Load)
 	s.pending(rejoin, "Superseded")
 	s.approved(s.join(worker))
+}
+
+// Of many Nodes, only those that a verdict names are read, and the cache stands for the rest.
+func TestWatchStallsInALargeCluster(t *testing.T) {
+	s := ownClusterScene(t)
+	const many = 40
+	var nodes []lab.Object
+	for i := range many {
+		nodes = append(nodes, s.cluster.Node(s, fmt.Sprint("node-", i), lab.NewUUID()))
+		s.cluster.Heartbeat(s, nodes[i].Name)
+	}
+	first, cloned, worker := s.host("first"), s.host("cloned"), s.host("worker")
+	var stalled atomic.Bool
+	var lists, byName atomic.Int32
+	s.run("--kubeconfig", s.cluster.Proxy(s, lab.Hooks{Response: func(r *http.Response) {
+		switch query := r.Request.URL.Query(); {
+		case r.Request.URL.Path != "/api/v1/nodes":
+		case query.Has("watch"):
+			r.Body = tap{r.Body, func([]byte) bool { return !stalled.Load() }}
+		case query.Get("limit") == "100":
+			lists.Add(1)
+		case query.Get("fieldSelector") == "metadata.name="+first.Name:
+			byName.Add(1)
+		}
+	}}))
+	lab.Eventually(s, "an approval that lists no Nodes", func() bool {
+		listed, named := lists.Load(), byName.Load()
+		s.approved(s.join(first))
+		return lists.Load() == listed && byName.Load() > named
+	})
+
+	// Neither the number of Nodes nor one of the name that is asked for shows this.
+	stalled.Store(true)
+	nodes[0].PatchStatus(s, "kubelet", fmt.Sprintf("{nodeInfo: {systemUUID: %q}}", cloned.UUID))
+	s.cluster.Heartbeat(s, nodes[0].Name)
+	time.Sleep(3 * time.Second)
+	csr := s.join(cloned)
+	s.pending(csr, "NodeAlive", nodes[0].Name)
+	s.approved(s.join(worker))
+	csr.IsUndecided(s)
 }
 
 // A lab is torn down and installed again: the same address and node names, but
