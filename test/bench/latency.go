@@ -93,6 +93,28 @@ func (b *bench) lateLease() []figures.Figure {
 	}}
 }
 
+// wire files serving CSRs for static addresses, of which the kernel has only stale entries.
+func (b *bench) wire() []figures.Figure {
+	network := b.lab.Main
+	guest := network.Run(b, "static")
+	defer guest.Delete()
+	port := guest.Static(b)
+	p, o := b.launchWarm(nodevouch, b.site.nodes[0])
+	defer p.stop()
+	defer o.stop()
+	var took []float64
+	for i := range b.rounds {
+		ip := network.IP(firstReserved + siteDomains + i)
+		port.Add(b, ip)
+		lab.IP(b, "neighbour", "replace", ip, "lladdr", guest.MAC, "dev", network.Bridge, "nud", "stale")
+		took = append(took, o.roundTrip(p, b.kubelet(lab.Serving(guest.Name, ip))).Seconds())
+		port.Remove(b, ip)
+	}
+	return []figures.Figure{{
+		Work: "One serving CSR whose address needs the wire", Unit: figures.Seconds, Samples: took, Worst: true, Target: 10,
+	}}
+}
+
 // outage files a CSR as soon as the API server is back, and times it from that return.
 func (b *bench) outage() []figures.Figure {
 	k := b.site.nodes[0]

@@ -30,6 +30,7 @@ var rows = []row{
 	{"one-serving", (*bench).oneServing},
 	{"one-client", (*bench).oneClient},
 	{"lease", (*bench).lateLease},
+	{"wire", (*bench).wire},
 	{"outage", (*bench).outage},
 	{"backlog-1k", (*bench).smallBacklog},
 	{"backlog-10k", (*bench).largeBacklog},
