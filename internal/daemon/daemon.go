@@ -63,7 +63,7 @@ type Daemon struct {
 
 // New returns a daemon on which either Run or Once may be called, once.
 func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
-	publisher := &publish.Publisher{}
+	publisher, events := &publish.Publisher{}, newEvents(log)
 	d := &Daemon{
 		cfg:       cfg,
 		log:       log,
@@ -72,8 +72,8 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 		wake:      make(chan struct{}, 1),
 		narrator:  newNarrator(log, cfg.Once),
 		approvals: &approvals{log: log, publisher: publisher},
-		patches:   &patches{log: log, publisher: publisher, dryRun: cfg.DryRun},
-		events:    newEvents(log),
+		patches:   &patches{log: log, publisher: publisher, dryRun: cfg.DryRun, events: events.limit},
+		events:    events,
 		followUps: followUps{waiting: make(chan observation, 1)},
 		publisher: publisher,
 	}

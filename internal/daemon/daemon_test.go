@@ -114,7 +114,8 @@ func TestALostEventIsSentAgain(t *testing.T) {
 func TestTruce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, _ := test.NewNullLogger()
-		p, api, version := &patches{log: log, publisher: &publish.Publisher{}}, &fakeCluster{}, 0
+		p := &patches{log: log, publisher: &publish.Publisher{}, events: newEvents(log).limit}
+		api, version := &fakeCluster{}, 0
 		undoAndCheck := func(times int, pause time.Duration, writes, events int32) {
 			t.Helper()
 			for range times {

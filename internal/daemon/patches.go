@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/sirupsen/logrus"
+	"golang.org/x/time/rate"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
@@ -32,6 +33,8 @@ type patches struct {
 	log       logrus.FieldLogger
 	publisher *publish.Publisher
 	dryRun    bool
+	// events is the limit that all Events share.
+	events *rate.Limiter
 	// notes is by UID, and only has the objects of the last pass.
 	notes map[string]*objectNote
 }
@@ -146,7 +149,11 @@ func (p *patches) write(ctx context.Context, writer session, plan metal3.Plan, m
 
 func (p *patches) giveWay(ctx context.Context, w session, plan metal3.Plan, meta cluster.Meta, message string) {
 	entry := p.entry(plan).WithField("reason", reasonContested)
-	if err := w.Warn(ctx, plan.Ref, meta, reasonContested, message); err != nil {
+	err := errors.New("there are too many Events to record this one")
+	if p.events.Allow() {
+		err = w.Warn(ctx, plan.Ref, meta, reasonContested, message)
+	}
+	if err != nil {
 		entry = entry.WithError(err)
 	}
 	p.audit(snapshot.Contested, plan, meta, message)
