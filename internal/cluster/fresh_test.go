@@ -139,7 +139,8 @@ func TestOnlyManyNodesAreReadByName(t *testing.T) {
 				t.Fatalf("of many: %d, cached at %v", len(got.values), got.cachedAt)
 			}
 		}
-		if got := f.read(context.Background(), make([]string, MaxNamed+1)); len(got.values) != few+2*pageSize || server.lists != 3 {
+		got := f.read(context.Background(), make([]string, MaxNamed+1))
+		if len(got.values) != few+2*pageSize || server.lists != 3 {
 			t.Errorf("with many names: %d, after %d lists", len(got.values), server.lists)
 		}
 	})

@@ -137,7 +137,10 @@ metadata: {namespace: %[1]s, name: %[2]s, annotations: {metal3.io/BareMetalHost:
 spec: {providerSpec: {value: {kind: BareMetalMachineProviderSpec}}}
 status:
   nodeRef: {kind: Node, name: %[2]s}
-  addresses: [{type: InternalIP, address: %[3]s}, {type: Hostname, address: %[2]s}, {type: InternalDNS, address: %[2]s}]`,
+  addresses:
+  - {type: InternalIP, address: %[3]s}
+  - {type: Hostname, address: %[2]s}
+  - {type: InternalDNS, address: %[2]s}`,
 		lab.MachineNamespace, s.name(), s.ip())
 	host := b.lab.Create(b, `
 kind: BareMetalHost
