@@ -38,7 +38,6 @@ func (s *Session) statementSource() source[[]inventory.Stored] {
 	return source[[]inventory.Stored]{
 		name:       "the ConfigMap " + metav1.NamespaceSystem + "/" + rbac.Statements,
 		permission: rbac.ReadStatements,
-		example:    &corev1.ConfigMap{},
 		api:        cache.NewListWatchFromClient(s.core, "configmaps", metav1.NamespaceSystem, named),
 		convert:    convertStatements,
 		matters:    func(before, after *[]inventory.Stored) bool { return !reflect.DeepEqual(before, after) },
