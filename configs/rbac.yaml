@@ -49,12 +49,24 @@ rules:
     resourceNames: [kubernetes.io/kube-apiserver-client-kubelet, kubernetes.io/kubelet-serving]
     resources: [signers]
     verbs: [approve]
+  # To let doctor see whether the cluster's own approver is to admit new nodes.
+  - apiGroups: [""]
+    resourceNames: [machine-approver-config]
+    resources: [configmaps]
+    verbs: [get]
   # To write addresses.
   - apiGroups: [machine.openshift.io]
     resources: [machines/status]
     verbs: [patch]
   - apiGroups: [metal3.io]
     resources: [baremetalhosts/status]
+    verbs: [patch]
+  # To mark the addresses that nodevouch wrote.
+  - apiGroups: [machine.openshift.io]
+    resources: [machines]
+    verbs: [patch]
+  - apiGroups: [metal3.io]
+    resources: [baremetalhosts]
     verbs: [patch]
   # To record Events.
   - apiGroups: [""]

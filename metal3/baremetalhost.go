@@ -1,7 +1,6 @@
 package metal3
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -37,6 +36,10 @@ type BareMetalHost struct {
 	Detached, Paused bool
 	// ErrorType is status.errorType.
 	ErrorType string
+	// Written are the entries that its mark gives as nodevouch's.
+	Written []MachineAddress
+	// Stub is set if nodevouch made status.hardware, and nobody has added to it.
+	Stub bool
 }
 
 // NIC is an entry of a BareMetalHost's status.hardware.nics.
@@ -48,6 +51,10 @@ type NIC struct {
 	// Rest stands for the entry's other fields. Plans carry it along unread,
 	// and copy it to a second entry for the same card.
 	Rest string
+}
+
+func (n NIC) address() inventory.Address {
+	return inventory.Address{Addr: parseIP(n.IP), MAC: inventory.CanonicalMAC(n.MAC)}
 }
 
 // Ref names the BareMetalHost.
@@ -84,90 +91,96 @@ func (b BareMetalHost) systemID() string {
 	return path.Base(address)
 }
 
-// candidates are the hosts that have any of b's MACs, or the UUID that ends its
-// Redfish address. A domain out of scope with that UUID is a rival too.
-func (b BareMetalHost) candidates(in Input) []*inventory.Host {
-	uuid := b.systemID()
-	hosts := hostsThat(in.Inventory, func(h *inventory.Host) bool {
-		hasCard := func(n NIC) bool { return h.HasMAC(n.MAC) }
-		return h.HasUUID(uuid) || h.HasMAC(b.BootMAC) || slices.ContainsFunc(b.NICs, hasCard)
-	})
-	domain, ok := in.Inventory.Domain(uuid)
-	if ok && len(hosts) > 0 && !slices.Contains(hosts, domain) {
-		return append(hosts, domain)
+func (b BareMetalHost) macs() []string {
+	macs := []string{inventory.CanonicalMAC(b.BootMAC)}
+	for _, n := range b.NICs {
+		macs = append(macs, inventory.CanonicalMAC(n.MAC))
 	}
-	return hosts
+	return macs
 }
 
-func (b BareMetalHost) hosts(in Input) []*inventory.Host {
-	if b.Deleting {
-		return nil
+// entries has the IPs in the order of the NICs, as the Machine gets them, and then the hostname.
+func (b BareMetalHost) entries() []MachineAddress {
+	var entries []MachineAddress
+	for _, n := range b.NICs {
+		entries = append(entries, MachineAddress{internalIP, n.IP})
 	}
-	return b.candidates(in)
+	return append(entries, MachineAddress{hostname, b.Hostname})
 }
 
-func (b BareMetalHost) whyLeft(Input) string {
+func (b BareMetalHost) whyLeft(x *index) string {
+	consumer := x.consumers[b.Consumer]
 	switch {
 	case b.Deleting:
 		return "it is being deleted"
 	case !slices.Contains(writableStates, b.State):
 		return fmt.Sprintf("no node runs in its state, %q", b.State)
+	case consumer.elsewhere:
+		return "it is linked to the Node " + consumer.node + ", which this cluster does not have"
 	}
 	return ""
 }
 
-func (b BareMetalHost) plan(in Input, host *inventory.Host) Plan {
-	t := targetFor(in, host, b.Hostname)
-	name := cmp.Or(t.name, b.Hostname)
-	hasNodeIP := func(n NIC) bool { return parseIP(n.IP) == t.addrs[0].Addr }
-	// Cluster API's nodeRef shows which hosts are another cluster's.
-	node := b.clusterMachine(in.ClusterMachines).Node
-	if _, ours := in.Inventory.Node(node); node != "" && !ours {
-		return Plan{Outcome: Leave, Message: "it is linked to the Node " + node + ", which this cluster does not have"}
-	}
-	isLinkedConsumer := func(m Machine) bool { return m.Ref() == b.Consumer && m.Node != "" }
-	linked := node != "" || slices.ContainsFunc(in.Machines, isLinkedConsumer)
-	hasOutdatedIP := func(n NIC) bool { return isOutdated(in.Inventory, t.host, parseIP(n.IP)) }
-	outdated := slices.ContainsFunc(b.NICs, hasOutdatedIP)
-	if linked && name == b.Hostname && slices.ContainsFunc(b.NICs, hasNodeIP) && !outdated {
-		return Plan{Outcome: Leave, Message: "it is linked, and " + t.describe()}
-	}
-
-	if doubt := t.doubt(in.Inventory); doubt != "" {
-		return Plan{Outcome: Wait, Message: doubt}
-	}
-	// Of two hosts that swapped addresses, one has to go first.
-	other, taken := otherMachineWith(in.Machines, b.Consumer, t.addrs[0].Addr)
-	if taken && !outdated && !slices.ContainsFunc(b.NICs, hasNodeIP) {
-		return t.stillListed(other)
-	}
-
-	nics := slices.Clone(b.NICs)
-	for _, a := range t.addrs {
-		nics = t.place(nics, a)
-	}
-	for i := range nics {
-		if hasOutdatedIP(nics[i]) {
-			nics[i].IP = ""
-		}
-	}
-	// The entries become the Machine's InternalIPs in this order.
-	at := slices.IndexFunc(nics, hasNodeIP)
-	nics = slices.Concat(nics[at:at+1], nics[:at], nics[at+1:])
-	if name == b.Hostname && slices.Equal(nics, b.NICs) {
-		return Plan{Outcome: Leave, Message: t.describe()}
-	}
-	hasData := slices.Contains(in.HardwareData, b.Ref())
+func (b BareMetalHost) plan(x *index) Plan {
+	left, obstacle := b.whyLeft(x), x.obstacle(b.Ref())
 	switch {
-	case hasData && b.NoInspection:
+	case left != "":
+		return Plan{Outcome: Leave, Message: left}
+	case obstacle != "":
+		return Plan{Outcome: Wait, Message: obstacle}
+	}
+	base, rest := x.withInspection(b)
+	t := x.targetFor(b.Ref(), x.consumers[b.Consumer].node, base.entries(), base.Written)
+	after, hold := base.corrected(t)
+	isSame := func(a, b NIC) bool { return a.MAC == b.MAC && a.IP == b.IP && a.Name == b.Name }
+	differs := after.Hostname != b.Hostname || !slices.EqualFunc(after.NICs, b.NICs, isSame) || rest != ""
+	plan := t.conclude(base.entries(), after.entries(), differs, hold)
+	switch {
+	case plan.Outcome != Write:
+		return plan
+	case x.hasData[b.Ref()] && b.NoInspection:
 		return outcome(Yield, "inspection is off, so the baremetal-operator would copy HardwareData %s over any "+
-			"write; correct or delete that object: %s", b.Name, t.describe())
-	case hasData && b.NoHardware:
+			"write; correct or delete that object: %s", b.Name, plan.Message)
+	case x.hasData[b.Ref()] && b.NoHardware:
 		// The operator restores the inspection's result only into an absent field.
 		return outcome(Wait, "the baremetal-operator has yet to copy HardwareData %s into its status", b.Name)
+	case x.hasData[b.Ref()] && b.Stub:
+		plan.Message = "HardwareData " + b.Name + " is copied into its status; " + plan.Message
 	}
-	return Plan{Outcome: Write, Message: t.describe(), Hostname: name, NICs: nics,
-		Before: showHardware(b.Hostname, b.NICs), After: showHardware(name, nics)}
+	plan.Hostname, plan.NICs, plan.Rest = after.Hostname, after.NICs, rest
+	plan.Before, plan.After = showHardware(b.Hostname, b.NICs), showHardware(after.Hostname, after.NICs)
+	return plan
+}
+
+// corrected returns b as it should be. hold is why the node's IP cannot be added, or empty.
+func (b BareMetalHost) corrected(t *target) (_ BareMetalHost, hold string) {
+	hadName := b.Hostname != ""
+	if t.removesName(MachineAddress{hostname, b.Hostname}, true) {
+		b.Hostname = ""
+	}
+	b.NICs = slices.Clone(b.NICs)
+	for i, n := range b.NICs {
+		if t.removesAddress(n.IP, n.MAC) {
+			b.NICs[i].IP = ""
+		}
+	}
+	addrs, hold := t.additions(b.entries())
+	for _, a := range addrs {
+		isListed := slices.Contains(canonical(b.entries()), ipEntry(a.Addr))
+		// The IP that inspection found on a card may be static, and the record unused.
+		if !isListed && !t.isReported(a) && !hasRoom(b.NICs, a) {
+			continue
+		}
+		b.NICs = place(b.NICs, a)
+		if !isListed {
+			t.ours = append(t.ours, ipEntry(a.Addr))
+		}
+	}
+	if b.Hostname == "" && (hold == "" || hadName) {
+		b.Hostname = t.nameToAdd(true)
+	}
+	b.NICs = toFront(b.NICs, t.toLead(b.entries()))
+	return b, hold
 }
 
 func showHardware(hostname string, nics []NIC) string {
@@ -181,30 +194,21 @@ func showHardware(hostname string, nics []NIC) string {
 	return "[" + strings.Join(parts, " ") + "]"
 }
 
-// place puts an address on its card's entry for that family, or on a new one.
-func (t target) place(nics []NIC, a inventory.Address) []NIC {
-	onCard := func(n NIC) bool { return inventory.CanonicalMAC(n.MAC) == a.MAC }
-	for _, fits := range []func(NIC) bool{
-		// The address may be on a bond or bridge, under any MAC.
-		func(n NIC) bool { return parseIP(n.IP) == a.Addr },
-		func(n NIC) bool {
-			old := parseIP(n.IP)
-			// What the Node reports is in use, even if no record has it.
-			inUse := slices.Contains(t.reported, old) && !t.host.Holds(old)
-			placed := slices.ContainsFunc(t.addrs, func(o inventory.Address) bool { return o.Addr == old })
-			return onCard(n) && old.IsValid() && old.Is4() == a.Addr.Is4() && !inUse && !placed
-		},
-		func(n NIC) bool { return onCard(n) && !parseIP(n.IP).IsValid() },
-	} {
-		if at := slices.IndexFunc(nics, fits); at >= 0 {
-			nics[at].IP = a.Addr.String()
-			return nics
+// place puts an address on a blank entry of its card, or on a new one. One that is there already,
+// perhaps on a bond or bridge under any MAC, is only spelt right.
+func place(nics []NIC, a inventory.Address) []NIC {
+	onCard := func(n NIC) bool { return n.address().MAC == a.MAC }
+	at := slices.IndexFunc(nics, func(n NIC) bool { return parseIP(n.IP) == a.Addr })
+	if at < 0 {
+		at = slices.IndexFunc(nics, func(n NIC) bool { return onCard(n) && !parseIP(n.IP).IsValid() })
+	}
+	if at < 0 {
+		entry := NIC{MAC: a.MAC}
+		if twin := slices.IndexFunc(nics, onCard); twin >= 0 {
+			entry = nics[twin]
 		}
+		nics, at = append(nics, entry), len(nics)
 	}
-	entry := NIC{MAC: a.MAC}
-	if at := slices.IndexFunc(nics, onCard); at >= 0 {
-		entry = nics[at]
-	}
-	entry.IP = a.Addr.String()
-	return append(nics, entry)
+	nics[at].IP = a.Addr.String()
+	return nics
 }

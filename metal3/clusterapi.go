@@ -15,15 +15,6 @@ type ClusterMachine struct {
 	Node string
 }
 
-func (b BareMetalHost) clusterMachine(machines []ClusterMachine) ClusterMachine {
-	for _, m := range machines {
-		if m.Infrastructure == b.Consumer {
-			return m
-		}
-	}
-	return ClusterMachine{}
-}
-
 // OfCluster leaves out the hosts that a management cluster has given to other
 // clusters than the named one. If it knows none of that name, all are kept.
 func OfCluster(name string, hosts []BareMetalHost, machines []ClusterMachine) []BareMetalHost {
@@ -33,9 +24,13 @@ func OfCluster(name string, hosts []BareMetalHost, machines []ClusterMachine) []
 
 // otherClusters has the cluster of each host that is not the named one's.
 func otherClusters(name string, hosts []BareMetalHost, machines []ClusterMachine) map[Ref]string {
+	clusters := map[Ref]string{}
+	for _, m := range machines {
+		clusters[m.Infrastructure] = m.Cluster
+	}
 	others, known := map[Ref]string{}, false
 	for _, b := range hosts {
-		cluster := cmp.Or(b.clusterMachine(machines).Cluster, b.Cluster)
+		cluster := cmp.Or(clusters[b.Consumer], b.Cluster)
 		if cluster == name {
 			known = name != ""
 		} else {

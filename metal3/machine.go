@@ -1,17 +1,8 @@
 package metal3
 
 import (
-	"net/netip"
 	"slices"
 	"strings"
-
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-)
-
-const (
-	internalIP  = "InternalIP"
-	internalDNS = "InternalDNS"
-	hostname    = "Hostname"
 )
 
 // Machine is an OpenShift Machine.
@@ -30,14 +21,10 @@ type Machine struct {
 	// Node is the name in status.nodeRef.
 	Node      string
 	Addresses []MachineAddress
-	// Ours is set if nodevouch was the last to write Addresses.
+	// Written are the entries that its mark gives as nodevouch's.
+	Written []MachineAddress
+	// Ours counts its InternalIP among those too, if it has only one.
 	Ours bool
-}
-
-// MachineAddress is an entry of a Machine's status.addresses.
-type MachineAddress struct {
-	Type    string `json:"type"`
-	Address string `json:"address"`
 }
 
 // Ref names the Machine.
@@ -45,37 +32,17 @@ func (m Machine) Ref() Ref { return Ref{KindMachine, m.Namespace, m.Name} }
 
 func (m Machine) isLibvirt() bool { return strings.HasPrefix(m.ProviderKind, "Libvirt") }
 
-func isIP(a MachineAddress) bool { return a.Type == internalIP }
-
-func (m Machine) hasIP(addr netip.Addr) bool {
-	isIt := func(a MachineAddress) bool { return isIP(a) && parseIP(a.Address) == addr }
-	return slices.ContainsFunc(m.Addresses, isIt)
-}
-
-func (m Machine) hosts(in Input) []*inventory.Host {
-	if m.whyLeft(in) != "" {
-		return nil
-	}
-	return hostsThat(in.Inventory, func(h *inventory.Host) bool {
-		if m.InstanceID != "" {
-			return h.HasUUID(m.InstanceID)
-		}
-		// A source that does not answer may have a domain of that name too.
-		return h.Domain == m.Name && len(in.Inventory.Unread()) == 0 && (m.ProviderID == "" || m.isLibvirt())
-	})
-}
-
 // whyLeft guards against a trap: a Machine with an address counts as
 // provisioned, and fails for good if its actuator then finds no instance.
-func (m Machine) whyLeft(in Input) string {
+func (m Machine) whyLeft(x *index) string {
+	_, backed := x.backing[m.Ref()]
 	switch {
 	case m.Deleting || m.Phase == "Deleting":
 		return "it is being deleted"
 	case m.Phase == "Failed":
 		return "it has failed"
-	case m.BareMetalHost != "", strings.HasPrefix(m.ProviderID, "baremetalhost:"),
-		strings.HasPrefix(m.ProviderKind, "BareMetal"),
-		slices.ContainsFunc(in.BareMetalHosts, func(b BareMetalHost) bool { return b.Consumer == m.Ref() }):
+	case backed, m.BareMetalHost != "",
+		strings.HasPrefix(m.ProviderID, "baremetalhost:"), strings.HasPrefix(m.ProviderKind, "BareMetal"):
 		return "its addresses come from a BareMetalHost"
 	case m.ProviderKind != "" && !m.isLibvirt() && m.ProviderID == "" && len(m.Addresses) == 0:
 		return "its provider has not reported an instance"
@@ -83,68 +50,71 @@ func (m Machine) whyLeft(in Input) string {
 	return ""
 }
 
-func (m Machine) plan(in Input, host *inventory.Host) Plan {
-	if m.isLibvirt() && host.Domain != m.Name {
-		return outcome(Wait, "its actuator looks for a domain named %s, and would not find %s", m.Name, host)
-	}
-	mayBeIt := func(b BareMetalHost) bool { return slices.Contains(b.candidates(in), host) }
-	if !m.isLibvirt() && slices.ContainsFunc(in.BareMetalHosts, mayBeIt) {
-		// It may be the bare-metal provider's, and be yet to claim that host.
-		return Plan{Outcome: Leave, Message: host.String() + " has a BareMetalHost"}
-	}
-	var present []string
-	for _, a := range m.Addresses {
-		if a.Type == internalDNS || a.Type == hostname {
-			present = append(present, a.Address)
-		}
-	}
-	t := targetFor(in, host, present...)
-	nodeIP := t.addrs[0].Addr
-
-	addresses := slices.DeleteFunc(slices.Clone(m.Addresses), func(a MachineAddress) bool {
-		return isIP(a) && (isOutdated(in.Inventory, host, parseIP(a.Address)) || t.hasLeft(m, a))
-	})
-	named := t.name == "" || slices.Contains(present, t.name)
-	if m.Node != "" && len(addresses) == len(m.Addresses) && m.hasIP(nodeIP) && named {
-		return Plan{Outcome: Leave, Message: "it is linked, and " + t.describe()}
-	}
-
-	// What is outdated goes even while nothing can be added, or two Machines
-	// that swapped addresses would wait for ever.
-	idle := Plan{Outcome: Leave, Message: t.describe()}
-	other, taken := otherMachineWith(in.Machines, m.Ref(), nodeIP)
-	doubt := t.doubt(in.Inventory)
+func (m Machine) plan(x *index) Plan {
+	left, obstacle, host := m.whyLeft(x), x.obstacle(m.Ref()), x.hostOf(m.Ref())
 	switch {
-	case taken:
-		idle = t.stillListed(other)
-	case doubt != "":
-		idle = Plan{Outcome: Wait, Message: doubt}
-	default:
-		addresses = t.addTo(addresses, func(addr netip.Addr) bool {
-			_, taken := otherMachineWith(in.Machines, m.Ref(), addr)
-			return taken
-		})
+	case left != "":
+		return Plan{Outcome: Leave, Message: left}
+	case obstacle != "":
+		return Plan{Outcome: Wait, Message: obstacle}
+	case m.isLibvirt() && host.Domain != m.Name:
+		return outcome(Wait, "its actuator looks for a domain named %s, and would not find %s", m.Name, host)
+	case !m.isLibvirt() && x.metal[host] != nil:
+		// It may be the bare-metal provider's, and be yet to claim that host.
+		return outcome(Leave, "%s has a BareMetalHost", host)
 	}
-	if slices.Equal(addresses, m.Addresses) {
-		return idle
+	t := x.targetFor(m.Ref(), m.Node, m.Addresses, m.written())
+	// libvirt's actuator writes empty names for a lease that has none. Those alone call for no write.
+	before := slices.DeleteFunc(slices.Clone(m.Addresses), func(a MachineAddress) bool { return a.Address == "" })
+	after := slices.DeleteFunc(slices.Clone(before), func(a MachineAddress) bool {
+		return isIP(a) && t.removesAddress(a.Address, "") || isName(a) && t.removesName(a, false)
+	})
+	addrs, hold := t.additions(after)
+	for _, a := range addrs {
+		after = t.add(after, ipEntry(a.Addr))
 	}
-	if idle.Outcome == Wait {
-		idle.Message = "only outdated ones are removed, since " + idle.Message
+	if hold == "" || slices.ContainsFunc(before, isName) {
+		after = t.addName(after)
 	}
-	// libvirt's actuator writes empty names for a lease that has none.
-	addresses = slices.DeleteFunc(addresses, func(a MachineAddress) bool { return a.Address == "" })
-	return Plan{Outcome: Write, Message: idle.Message, Addresses: addresses,
-		Before: showAddresses(m.Addresses), After: showAddresses(addresses)}
+	after = toFront(after, t.toLead(after))
+
+	plan := t.conclude(before, after, !slices.Equal(before, after), hold)
+	if plan.Outcome == Write {
+		plan.Addresses, plan.Before, plan.After = after, showAddresses(m.Addresses), showAddresses(after)
+	}
+	return plan
 }
 
-// hasLeft reports whether a is the node's IP as nodevouch last wrote it, and the
-// host has since moved to another. DHCP servers forget a lease that they replace.
-func (t target) hasLeft(m Machine, a MachineAddress) bool {
-	old, now := parseIP(a.Address), t.addrs[0]
-	// Only a new lease on the host's only NIC outweighs what its Node reports.
-	mayBeInUse := slices.Contains(t.reported, old) && (len(t.host.MACs) > 1 || now.Origin != inventory.FromLease)
-	isFirst := a == m.Addresses[slices.IndexFunc(m.Addresses, isIP)]
-	return m.Ours && isFirst && !t.host.Holds(old) && old.Is4() == now.Addr.Is4() && !mayBeInUse
+func (m Machine) written() []MachineAddress {
+	ips := slices.DeleteFunc(canonical(m.Addresses), func(a MachineAddress) bool { return !isIP(a) })
+	if !m.Ours || len(ips) != 1 {
+		return m.Written
+	}
+	return append(ips, m.Written...)
+}
+
+// add puts an IP behind the other IPs, and a name at the end. One that is there is only spelt right.
+func (t *target) add(entries []MachineAddress, entry MachineAddress) []MachineAddress {
+	at := slices.Index(canonical(entries), entry)
+	if at >= 0 {
+		entries[at] = entry
+		return entries
+	}
+	at = len(entries)
+	for isIP(entry) && at > 0 && !isIP(entries[at-1]) {
+		at--
+	}
+	t.ours = append(t.ours, entry)
+	return slices.Insert(entries, at, entry)
+}
+
+func (t *target) addName(entries []MachineAddress) []MachineAddress {
+	name := t.nameToAdd(!slices.ContainsFunc(entries, isName))
+	isListed := func(a MachineAddress) bool { return isName(a) && a.Address == name }
+	if name == "" || t.linked && slices.ContainsFunc(entries, isListed) {
+		return entries
+	}
+	return t.add(t.add(entries, MachineAddress{internalDNS, name}), MachineAddress{hostname, name})
 }
 
 func showAddresses(addresses []MachineAddress) string {
@@ -153,48 +123,4 @@ func showAddresses(addresses []MachineAddress) string {
 		parts[i] = a.Type + ":" + a.Address
 	}
 	return "[" + strings.Join(parts, " ") + "]"
-}
-
-// isOutdated reports whether there is evidence that addr is no longer the host's.
-func isOutdated(inv *inventory.Inventory, host *inventory.Host, addr netip.Addr) bool {
-	if owner, ok := inv.Owner(addr); ok && owner != host {
-		return true
-	}
-	return slices.ContainsFunc(host.Replaced, func(a inventory.Address) bool { return a.Addr == addr })
-}
-
-func otherMachineWith(machines []Machine, own Ref, addr netip.Addr) (Ref, bool) {
-	for _, other := range machines {
-		if other.Ref() != own && other.hasIP(addr) {
-			return other.Ref(), true
-		}
-	}
-	return Ref{}, false
-}
-
-// addTo adds the missing entries. The node linker compares text, and is woken
-// only through the first InternalIP, so the node's IP goes there in canonical form.
-func (t target) addTo(addresses []MachineAddress, taken func(netip.Addr) bool) []MachineAddress {
-	first := MachineAddress{internalIP, t.addrs[0].Addr.String()}
-	if at := slices.IndexFunc(addresses, isIP); at < 0 || addresses[at] != first {
-		addresses = slices.DeleteFunc(addresses, func(a MachineAddress) bool {
-			return isIP(a) && parseIP(a.Address) == t.addrs[0].Addr
-		})
-		addresses = slices.Insert(addresses, 0, first)
-	}
-	var wanted []MachineAddress
-	for _, a := range t.addrs[1:] {
-		if !taken(a.Addr) {
-			wanted = append(wanted, MachineAddress{internalIP, a.Addr.String()})
-		}
-	}
-	if t.name != "" {
-		wanted = append(wanted, MachineAddress{internalDNS, t.name}, MachineAddress{hostname, t.name})
-	}
-	for _, entry := range wanted {
-		if !slices.Contains(addresses, entry) {
-			addresses = append(addresses, entry)
-		}
-	}
-	return addresses
 }

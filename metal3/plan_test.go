@@ -65,13 +65,19 @@ func (s *scene) apply() (wrote bool) {
 		}
 		wrote = true
 		if at := slices.IndexFunc(s.Machines, func(m Machine) bool { return m.Ref() == p.Ref }); at >= 0 {
-			s.Machines[at].Addresses, s.Machines[at].Ours = p.Addresses, true
+			s.Machines[at].Addresses, s.Machines[at].Written = p.Addresses, p.Written
 		}
 		if at := slices.IndexFunc(s.BareMetalHosts, func(b BareMetalHost) bool { return b.Ref() == p.Ref }); at >= 0 {
-			s.BareMetalHosts[at].Hostname, s.BareMetalHosts[at].NICs = p.Hostname, p.NICs
+			patch(&s.BareMetalHosts[at], p)
 		}
 	}
 	return wrote
+}
+
+func patch(b *BareMetalHost, p Plan) {
+	b.Hostname, b.NICs, b.Written = p.Hostname, p.NICs, p.Written
+	b.Stub = (b.Stub || b.NoHardware) && p.Rest == ""
+	b.NoHardware = false
 }
 
 // A case wants a write exactly, or another outcome and a part of its message.
@@ -119,7 +125,8 @@ func TestMachines(t *testing.T) {
 			*s.machine() = Machine{Name: "m", InstanceID: strings.ToUpper(s.vm.UUID)}
 		}},
 		"only an IP": {"write: " + ip + names, func(s *scene) { s.machine().Addresses = addresses(ip) }},
-		"others' entries stay, behind the node's IP": {"write: " + ip + " 203.0.113.9 ExternalDNS=x" + names, func(s *scene) {
+		"others' entries stay, behind the Node's IP": {"write: " + ip + " 203.0.113.9 ExternalDNS=x" + names, func(s *scene) {
+			s.Node("worker-1", s.vm.UUID, ip)
 			s.machine().Addresses = addresses("203.0.113.9 ExternalDNS=x " + ip)
 		}},
 		"the Node's name and family": {"write: 2001:db8::a " + ip +
@@ -137,27 +144,27 @@ func TestMachines(t *testing.T) {
 			s.Node("odder", s.vm.UUID)
 		}},
 		"a lease beats the reservation": {"write: 192.0.2.11" + names, func(s *scene) { s.vm.Lease("", "192.0.2.11") }},
-		"a replaced lease goes": {"write: 192.0.2.12" + names, func(s *scene) {
+		"a replaced lease of ours goes": {"write: 192.0.2.12" + names, func(s *scene) {
 			s.vm.LeaseFor("", "192.0.2.11", time.Minute).Lease("", "192.0.2.12")
-			s.machine().Addresses = addresses("192.0.2.11" + names)
+			s.machine().Addresses, s.machine().Written = addresses("192.0.2.11"+names), addresses("192.0.2.11")
 		}},
 		"another host's IP goes": {"write: " + ip + names, func(s *scene) {
 			s.VM("vm2", home).Lease("", "192.0.2.11")
 			s.machine().Addresses, s.machine().Node = addresses(ip+" 192.0.2.11"+names), "worker-1"
 		}},
 
-		"so does one of ours that the server forgot": {"write: 192.0.2.12 192.0.2.99" + names, func(s *scene) {
+		"so does one of ours that the server forgot": {"write: 192.0.2.99 192.0.2.12" + names, func(s *scene) {
 			s.vm.Lease("", "192.0.2.12")
-			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11 192.0.2.99"+names), true
+			s.machine().Addresses, s.machine().Written = addresses("192.0.2.11 192.0.2.99"+names), addresses("192.0.2.11")
 		}},
 		"also between the old lease and the new": {"write: " + ip + names, func(s *scene) {
 			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
 		}},
-		"but not against its Node, for a mere reservation": {"wait: only a reservation", func(s *scene) {
+		"but not against its Node, for a mere reservation": {"leave: what the Node", func(s *scene) {
 			s.Node("worker-1", s.vm.UUID, "192.0.2.11")
 			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
 		}},
-		"nor for another NIC's lease": {"write: 192.0.2.12 192.0.2.11" + names, func(s *scene) {
+		"nor for another NIC's lease": {"leave: what the Node", func(s *scene) {
 			s.vm.Lease("", "192.0.2.12").Domain().
 				NICs = append(s.vm.Domain().NICs, inventory.NIC{MAC: "52:54:00:00:00:02", Network: home})
 			s.Node("worker-1", s.vm.UUID, "192.0.2.11")
@@ -221,7 +228,8 @@ func TestMachines(t *testing.T) {
 
 func TestMachinesThatSwappedAddresses(t *testing.T) {
 	s := newScene()
-	s.VM("vm2", home).Reserve("worker-2", "192.0.2.11")
+	s.vm.Lease("", ip)
+	s.VM("vm2", home).Reserve("worker-2", "192.0.2.11").Lease("", "192.0.2.11")
 	s.Machines = []Machine{{Name: "vm1", Addresses: addresses("192.0.2.11")}, {Name: "vm2", Addresses: addresses(ip)}}
 	s.apply()
 	s.apply()
@@ -243,14 +251,14 @@ func TestBareMetalHosts(t *testing.T) {
 		}},
 		"inspected, dual stack": {"write: worker-1 [eth1|52:54:00:AB:00:01|" + ip +
 			"] [eth0|x|] [eth1|52:54:00:AB:00:01|2001:db8::a]", func(s *scene) {
-			s.vm.Reserve("", "2001:db8::a")
+			s.LiveNode("worker-1", s.vm.Reserve("", "2001:db8::a").UUID, ip)
 			s.metal().BootMAC, s.metal().Hostname = "", "localhost"
 			s.metal().NICs = []NIC{{Rest: "eth0", MAC: "x"}, {Rest: "eth1", MAC: strings.ToUpper(mac), IP: "192.0.2.99"}}
 		}},
 		"a NIC with no IP": {"write: worker-1 [eth0|" + mac + "|" + ip + "]", func(s *scene) {
 			s.metal().NICs = []NIC{{Rest: "eth0", MAC: mac}}
 		}},
-		"what the Node reports stays": {"write: worker-1 [|" + mac + "|" + ip + "] [|" + mac + "|192.0.2.80]",
+		"what the Node reports stays": {"write: worker-1 [|" + mac + "|192.0.2.80]",
 			func(s *scene) {
 				s.Node("worker-1", s.vm.Lease("", ip).UUID, "192.0.2.80")
 				s.metal().NICs = []NIC{{MAC: mac, IP: "192.0.2.80"}}

@@ -47,6 +47,8 @@ type Exam struct {
 	ReviewsErr error
 	Decided    []Decided
 	DecidedErr error
+	// AdmitsNoNodes is set if OpenShift's own approver is seen to be told to approve no new node.
+	AdmitsNoNodes bool
 }
 
 // Endpoint is the way to an API server.
@@ -86,6 +88,7 @@ func (l *Link) Examine(ctx context.Context, reach func(Endpoint) bool) (Exam, *S
 		await(ctx, SigningMoment+retryInterval, s.signerHasHadItsMoment)
 		e.Decided = s.Decisions()
 		_, e.DecidedErr = s.CSRs()
+		e.AdmitsNoNodes = e.Jobs.Nodes && s.admitsNoNodes(ctx)
 		return e, s
 	case BadKubeconfig:
 		e.KubeconfigErr = p

@@ -113,7 +113,7 @@ func (f *feed[T]) lack(refusal error) *inventory.Problem {
 	return &inventory.Problem{
 		Kind:     Lacking,
 		Sentence: fmt.Sprintf("nodevouch may not read %s, which it needs only to %s", f.name, f.permission.Purpose),
-		Fix:      "apply what `nodevouch rbac` prints for these settings; `nodevouch doctor` gives the command",
+		Fix:      fixLack,
 		Cause:    refusal,
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -78,7 +77,14 @@ func (s *Session) sortObjects(clusterName string) Objects {
 	hosts, hostsErr := s.bareMetalHosts.list()
 	clusterMachines, clusterMachinesErr := values(s.clusterMachines)
 	data, dataErr := values(s.hardwareData)
-	all, meta := metal3.Input{ClusterMachines: clusterMachines, HardwareData: data}, map[metal3.Ref]Meta{}
+	all := metal3.Input{ClusterMachines: clusterMachines, Inspections: map[metal3.Ref]metal3.Inspection{}}
+	for _, d := range data {
+		if !d.isEmpty {
+			all.HardwareData = append(all.HardwareData, d.of)
+			all.Inspections[d.of] = d.Inspection
+		}
+	}
+	meta := map[metal3.Ref]Meta{}
 	for _, m := range machines {
 		all.Machines = append(all.Machines, m.value)
 		meta[m.value.Ref()] = m.meta
@@ -91,16 +97,6 @@ func (s *Session) sortObjects(clusterName string) Objects {
 	o.Meta, o.HardwareErr = meta, hostsErr
 	o.Err = cmp.Or(hostsErr, machinesErr, clusterMachinesErr, dataErr)
 	return o
-}
-
-// Patch carries out a plan, if the object is still the version that was read.
-func (s *Session) Patch(ctx context.Context, plan metal3.Plan, meta Meta) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	patch := mergePatch(plan, meta.Version)
-	_, err := s.dynamic.Resource(resources[plan.Ref.Kind]).Namespace(plan.Ref.Namespace).
-		Patch(ctx, plan.Ref.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: component}, "status")
-	return writeError(err)
 }
 
 // Warn records an Event on a Machine or BareMetalHost.

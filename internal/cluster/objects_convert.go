@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodevouch/nodevouch/metal3"
@@ -33,7 +33,6 @@ type machine struct {
 }
 
 func (o machine) convert(meta metav1.Object) metal3.Machine {
-	isOurs := func(e metav1.ManagedFieldsEntry) bool { return e.Manager == component && owns(e, "addresses") }
 	return metal3.Machine{
 		Namespace:     meta.GetNamespace(),
 		Name:          meta.GetName(),
@@ -45,7 +44,7 @@ func (o machine) convert(meta metav1.Object) metal3.Machine {
 		BareMetalHost: meta.GetAnnotations()["metal3.io/BareMetalHost"],
 		Node:          o.Status.NodeRef.Name,
 		Addresses:     o.Status.Addresses,
-		Ours:          slices.ContainsFunc(meta.GetManagedFields(), isOurs),
+		Written:       readMark(meta),
 	}
 }
 
@@ -59,10 +58,7 @@ type bareMetalHost struct {
 		OperationalStatus, ErrorType string
 		PoweredOn                    bool
 		Provisioning                 struct{ State string }
-		Hardware                     *struct {
-			Hostname string
-			NICs     []json.RawMessage
-		}
+		Hardware                     hardware
 	}
 }
 
@@ -90,15 +86,52 @@ func (o bareMetalHost) convert(meta metav1.Object) metal3.BareMetalHost {
 		b.Consumer.Kind = cmp.Or(b.Consumer.Kind, metal3.KindMachine)
 		b.Consumer.Namespace = cmp.Or(b.Consumer.Namespace, b.Namespace)
 	}
-	if hardware := o.Status.Hardware; hardware != nil {
-		b.Hostname = hardware.Hostname
-		for _, text := range hardware.NICs {
-			nic := decode[metal3.NIC](text)
-			nic.Rest = string(text)
-			b.NICs = append(b.NICs, nic)
+	found := o.Status.Hardware.convert()
+	b.Hostname, b.NICs, b.Written = found.Hostname, found.NICs, readMark(meta)
+	isNamed := func(n metal3.NIC) bool { return n.Name != "" }
+	b.Stub = found.Rest == "" && !slices.ContainsFunc(b.NICs, isNamed) && madeByUs(meta)
+	return b
+}
+
+// hardware is a BareMetalHost's status.hardware, or a HardwareData's spec.hardware.
+type hardware map[string]json.RawMessage
+
+func (h hardware) convert() metal3.Inspection {
+	found := metal3.Inspection{Hostname: decode[string](h["hostname"])}
+	for _, text := range decode[[]json.RawMessage](h["nics"]) {
+		nic := decode[metal3.NIC](text)
+		nic.Rest = string(text)
+		found.NICs = append(found.NICs, nic)
+	}
+	rest := lo.OmitBy(h, func(key string, value json.RawMessage) bool {
+		return key == "hostname" || key == "nics" || isHollow(value)
+	})
+	if len(rest) > 0 {
+		// This came from JSON, so it goes back into it.
+		text, _ := json.Marshal(rest)
+		found.Rest = string(text)
+	}
+	return found
+}
+
+// isHollow is true of a value with nothing in it. The operator adds such, as "cpu": {}, when it saves a status.
+func isHollow(value json.RawMessage) bool {
+	fields := decode[map[string]json.RawMessage](value)
+	return string(value) == "null" || fields != nil && lo.EveryBy(lo.Values(fields), isHollow)
+}
+
+// madeByUs reports whether nodevouch brought status.hardware into being, and nobody else has
+// changed its hostname or NICs.
+func madeByUs(meta metav1.Object) (made bool) {
+	for _, entry := range meta.GetManagedFields() {
+		switch {
+		case entry.Manager == component && entry.FieldsV1 != nil:
+			made = made || bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:hardware":{".":`))
+		case owns(entry, "hostname") || owns(entry, "nics"):
+			return false
 		}
 	}
-	return b
+	return made
 }
 
 type clusterMachine struct {
@@ -115,9 +148,19 @@ func (o clusterMachine) convert(meta metav1.Object) metal3.ClusterMachine {
 	return metal3.ClusterMachine{Infrastructure: ref, Cluster: o.Spec.ClusterName, Node: o.Status.NodeRef.Name}
 }
 
-// convertHardwareData names the BareMetalHost that the object is for.
-func convertHardwareData(_ struct{}, meta metav1.Object) metal3.Ref {
-	return metal3.Ref{Kind: metal3.KindBareMetalHost, Namespace: meta.GetNamespace(), Name: meta.GetName()}
+type hardwareDatum struct{ Spec struct{ Hardware hardware } }
+
+// inspection is a HardwareData, and the BareMetalHost that it is for.
+type inspection struct {
+	metal3.Inspection
+	of metal3.Ref
+	// isEmpty is set if it has nothing that the operator would copy.
+	isEmpty bool
+}
+
+func (o hardwareDatum) convert(meta metav1.Object) inspection {
+	of := metal3.Ref{Kind: metal3.KindBareMetalHost, Namespace: meta.GetNamespace(), Name: meta.GetName()}
+	return inspection{o.Spec.Hardware.convert(), of, o.Spec.Hardware == nil}
 }
 
 func owns(entry metav1.ManagedFieldsEntry, field string) bool {
@@ -140,36 +183,4 @@ func statusWriter(meta metav1.Object) string {
 		}
 	}
 	return best.Manager
-}
-
-// jsonObject is a part of a patch.
-type jsonObject map[string]any
-
-// setText leaves out a field that would be empty.
-func (o jsonObject) setText(key, value string) {
-	o[key] = value
-	if value == "" {
-		delete(o, key)
-	}
-}
-
-// mergePatch writes a plan as a JSON merge patch, which replaces whole lists.
-func mergePatch(plan metal3.Plan, resourceVersion string) []byte {
-	status := jsonObject{"addresses": append([]metal3.MachineAddress{}, plan.Addresses...)}
-	if plan.Ref.Kind == metal3.KindBareMetalHost {
-		var nics []jsonObject
-		for _, nic := range plan.NICs {
-			fields := jsonObject{}
-			maps.Copy(fields, decode[jsonObject]([]byte(nic.Rest)))
-			fields.setText("mac", nic.MAC)
-			fields.setText("ip", nic.IP)
-			nics = append(nics, fields)
-		}
-		hardware := jsonObject{"nics": nics}
-		hardware.setText("hostname", plan.Hostname)
-		status = jsonObject{"hardware": hardware}
-	}
-	// This came from JSON, so it goes back into it.
-	patch, _ := json.Marshal(jsonObject{"metadata": jsonObject{"resourceVersion": resourceVersion}, "status": status})
-	return patch
 }

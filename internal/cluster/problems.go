@@ -53,6 +53,9 @@ var (
 	ErrOvertaken error = problem(Overtaken, "the object has changed since it was read")
 )
 
+// fixLack is the fix for an optional permission that is missing.
+const fixLack = "apply what `nodevouch rbac` prints for these settings; `nodevouch doctor` gives the command"
+
 // Fault is an error that waiting will not mend, such as a refused credential.
 type Fault struct{ error }
 

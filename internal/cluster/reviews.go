@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -50,8 +51,10 @@ func (s *Session) review(ctx context.Context, r *Review) (err error) {
 		return err
 	}
 	resource, _, _ := strings.Cut(r.Resource, "/")
+	// A cluster without OpenShift's Machines has no approver for them either.
+	isApprovers := slices.Contains(r.Names, rbac.ApproverConfig)
 	for _, c := range customs {
-		if c.group == r.Group && c.resource == resource {
+		if c.group == r.Group && c.resource == resource || isApprovers && c.group == machines.group {
 			version, err := s.servedVersion(ctx, c)
 			r.Unserved = version == ""
 			return err

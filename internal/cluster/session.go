@@ -78,13 +78,15 @@ type Session struct {
 	machines               *feed[object[metal3.Machine]]
 	bareMetalHosts         *feed[object[metal3.BareMetalHost]]
 	clusterMachines        *feed[object[metal3.ClusterMachine]]
-	hardwareData           *feed[object[metal3.Ref]]
+	hardwareData           *feed[object[inspection]]
 	hostSubnets, egressIPs *feed[object[[]inventory.EgressIP]]
 	infrastructures        *feed[object[[]netip.Addr]]
 	feeds                  []*feedState
 	groups                 groupCache
 	objects                atomic.Pointer[sortedObjects]
 
+	// unmarked is why the last mark could not be written, or nil.
+	unmarked atomic.Pointer[inventory.Problem]
 	// troubled asks the link for an early probe.
 	troubled chan struct{}
 	changed  func()
@@ -124,7 +126,7 @@ func openSession(ctx context.Context, a access, opts Options) (*Session, error) 
 	s.bareMetalHosts = startCustom(ctx, s, bareMetalHosts, bareMetalHost.convert)
 	s.machines = startCustom(ctx, s, machines, machine.convert)
 	s.clusterMachines = startCustom(ctx, s, clusterMachines, clusterMachine.convert)
-	s.hardwareData = startCustom(ctx, s, hardwareData, convertHardwareData)
+	s.hardwareData = startCustom(ctx, s, hardwareData, hardwareDatum.convert)
 	return s, nil
 }
 
@@ -202,6 +204,9 @@ func (s *Session) Lacks() []inventory.Problem {
 		if lack := f.outcome().lack; lack != nil {
 			lacks = append(lacks, *lack)
 		}
+	}
+	if lack := s.unmarked.Load(); lack != nil {
+		lacks = append(lacks, *lack)
 	}
 	return lacks
 }

@@ -21,6 +21,10 @@ func (o observation) describeNodes() []snapshot.Node {
 	for _, m := range o.objects.Input.Machines {
 		machines[m.Node] = m.Namespace + "/" + m.Name
 	}
+	in := o.objects.Input
+	in.Inventory = o.inventory
+	annotation := func(n cluster.NodeState) (string, string) { return n.Name, n.Machine }
+	wrong := metal3.WrongLinks(in, lo.SliceToMap(o.nodes.States, annotation))
 	nodes := []snapshot.Node{}
 	for _, n := range o.nodes.States {
 		joined, _ := o.inventory.Node(n.Name)
@@ -33,6 +37,9 @@ func (o observation) describeNodes() []snapshot.Node {
 			node.ReadyChanged = o.local(n.ReadyChanged)
 		}
 		node.Addresses = lo.Map(n.Addrs, func(addr netip.Addr, _ int) string { return addr.String() })
+		if p, isWrong := wrong[n.Name]; isWrong {
+			node.WrongLink = &snapshot.WrongLink{Why: p.Sentence, Fix: p.Fix, Command: p.Command}
+		}
 		nodes = append(nodes, node)
 	}
 	return nodes

@@ -53,15 +53,19 @@ func (n *narrator) tell(s sessions, o observation) {
 		return
 	}
 	n.greet(s)
-	for _, p := range s.lacks() {
-		if n.isNew(p.Sentence) {
-			n.log.Warn(p.WithFix())
-		}
-	}
+	n.tellLacks(s)
 	if isNews {
 		n.told = weak.Make(o.inventory)
 		n.tellFindings(o.inventory)
 		n.tellHosts(o.inventory)
+	}
+}
+
+func (n *narrator) tellLacks(s sessions) {
+	for _, p := range s.lacks() {
+		if n.isNew(p.Sentence) {
+			n.log.Warn(p.WithFix())
+		}
 	}
 }
 

@@ -29,6 +29,10 @@ func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
 	csrs := map[string]snapshot.CSR{}
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		o = d.followUp(ctx, d.pass(ctx, s))
+		if s.nodes != nil {
+			// No later pass would tell what the writes found lacking.
+			d.narrator.tellLacks(s)
+		}
 		if d.cfg.Approve && ctx.Err() == nil {
 			for _, csr := range snapshot.WithChecks(o.verdicts()) {
 				csrs[csr.Name] = csr

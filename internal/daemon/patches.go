@@ -43,7 +43,7 @@ type objectNote struct {
 	logged string
 	// tried is the version that was last patched, which the cache may still show.
 	tried string
-	// written is the message of the last write. To need it again is to be undone.
+	// written is what the last write left. To need that again is to be undone.
 	written    string
 	writtenAt  time.Time
 	undone     int
@@ -118,7 +118,7 @@ func (p *patches) write(ctx context.Context, writer session, plan metal3.Plan, m
 		return work{}
 	}
 	undone := 0
-	if note.written == plan.Message && time.Since(note.writtenAt) < grudge {
+	if note.written == plan.After && time.Since(note.writtenAt) < grudge {
 		undone = note.undone + 1
 	}
 	if undone >= undoLimit {
@@ -131,7 +131,7 @@ func (p *patches) write(ctx context.Context, writer session, plan metal3.Plan, m
 	err := writer.Patch(ctx, plan, meta)
 	switch {
 	case err == nil:
-		*note = objectNote{tried: meta.Version, written: plan.Message, writtenAt: time.Now(), undone: undone}
+		*note = objectNote{tried: meta.Version, written: plan.After, writtenAt: time.Now(), undone: undone}
 		p.publisher.CountPatch(plan.Ref.Kind)
 		p.audit(snapshot.Patched, plan, meta, plan.Message)
 		change := logrus.Fields{"before": plan.Before, "after": plan.After}

@@ -41,7 +41,10 @@ func View(ctx context.Context, cfg config.Config, show func(snapshot.Snapshot) b
 		if o.asking && !d.viewer.used && time.Since(started) < maxAsking {
 			return viewPace, true
 		}
-		return viewPace, ctx.Err() == nil && show(d.viewer.snapshot(o, snapshot.WithChecks(o.verdicts()), o.problems()))
+		seen := d.viewer.snapshot(o, snapshot.WithChecks(o.verdicts()), o.problems())
+		// These are the cluster's, so they fail no run and no /readyz.
+		seen.Problems = append(seen.Problems, seen.WrongLinks()...)
+		return viewPace, ctx.Err() == nil && show(seen)
 	})
 	return ctx.Err()
 }

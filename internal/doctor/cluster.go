@@ -38,6 +38,7 @@ func checkCluster(g group, f Facts, e Exam, readErr error) {
 	if !e.Jobs.Nodes {
 		return
 	}
+	g.add("approver", checkApprover(e)...)
 	g = g.unless(mayNotRead(e, "certificatesigningrequests"))
 	if e.DecidedErr != nil {
 		g = g.unless("the CSRs cannot be read")

@@ -220,7 +220,7 @@ func TestEachFinding(t *testing.T) {
 		{"server fault", "upgrade", func(s *setUp) {
 			s.exam.ServerErr = inventory.Problem{Kind: cluster.TooOld, Fix: "upgrade"}
 		}},
-		{"", "all 27", func(s *setUp) { s.refuse(true, "egressips", "machines/status") }},
+		{"", "all 30", func(s *setUp) { s.refuse(true, "egressips", "machines/status") }},
 		{"permissions fault", "--user=USER", func(s *setUp) { s.refuse(false, "events"); s.exam.User = "" }},
 		{"permissions warning", "not checked", func(s *setUp) {
 			s.exam.Reviews, s.exam.ReviewsErr = nil, errors.New("forbidden")
@@ -322,7 +322,8 @@ func TestScreens(t *testing.T) {
 
 func TestAWrappedCommandKeepsItsWords(t *testing.T) {
 	words := []string{rude, "plain", rude, "", strings.Repeat("long ", 30), rude}
-	command := wrapCommand(Check{}.run(`printf "%%s\n"`+strings.Repeat(" %s", len(words)), words...).Command, "    ")
+	check := Check{}.run(`printf "%%s\n"`+strings.Repeat(" %s", len(words)), words...)
+	command := screen.WrapCommand(check.Command, "    ")
 	got, err := exec.Command("sh", "-c", command).Output()
 	var want string
 	for _, word := range words {

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/nodevouch/nodevouch/internal/screen"
@@ -48,7 +47,7 @@ func (r Result) Text(style screen.Style) string {
 			lines = append(lines, screen.Wrap(c.Fix, indent+style.Bold("fix:")+" ", indent+"     "))
 		}
 		if c.Command != "" {
-			lines = append(lines, wrapCommand(c.Command, indent+"     "))
+			lines = append(lines, screen.WrapCommand(c.Command, indent+"     "))
 		}
 	}
 	return fmt.Sprintf("%s\n\n%s\n", strings.TrimPrefix(strings.Join(lines, "\n"), "\n"), r.summary(style))
@@ -71,30 +70,4 @@ func (r Result) summary(style screen.Style) string {
 		parts = append(parts, snapshot.Count(r.Skipped, "check")+" not made")
 	}
 	return strings.Join(parts, ", ") + "."
-}
-
-var shellWords = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\\.|[^ ])+`)
-
-// wrapCommand breaks lines only between words, so that the command can be pasted.
-func wrapCommand(command, indent string) string {
-	const continued = ` \`
-	var done, line string
-	words := shellWords.FindAllString(command, -1)
-	for i, word := range words {
-		needed := len(word) + len(continued)
-		if word == "|" || i == len(words)-1 {
-			// What follows a pipe stays together.
-			needed = len(strings.Join(words[i:], " "))
-		}
-		switch {
-		case line == "":
-			line = indent + word
-		case len(line)+1+needed > screen.Width:
-			done += line + continued + "\n"
-			line = indent + "  " + word
-		default:
-			line += " " + word
-		}
-	}
-	return done + line
 }

@@ -47,6 +47,12 @@ var ReadStatements = Permission{
 	Resource: "configmaps", Namespace: "kube-system", Names: []string{Statements}, Verbs: []string{"list", "watch"},
 }
 
+// The ConfigMap of OpenShift's own approver.
+const (
+	ApproverNamespace = "openshift-cluster-machine-approver"
+	ApproverConfig    = "machine-approver-config"
+)
+
 func allow(group, resource string, verbs ...string) Permission {
 	return Permission{Group: group, Resource: resource, Verbs: verbs}
 }
@@ -93,8 +99,13 @@ func (j Jobs) Permissions() []Permission {
 	writeStatements := ReadStatements
 	writeStatements.Verbs = []string{"create", "patch"}
 	add(approves, optional, "store what `nodevouch approve` is told", writeStatements)
+	// A Role cannot be applied where its namespace is absent.
+	add(approves, optional, "let doctor see whether the cluster's own approver is to admit new nodes",
+		Permission{Resource: "configmaps", Names: []string{ApproverConfig}, Verbs: []string{"get"}})
 	add(patches, needed, "write addresses",
 		allow(openShift, "machines/status", "patch"), allow(metal3, "baremetalhosts/status", "patch"))
+	add(patches, optional, "mark the addresses that nodevouch wrote",
+		allow(openShift, "machines", "patch"), allow(metal3, "baremetalhosts", "patch"))
 	// A Machine's Events are in its own namespace, which may be any.
 	add(patches, needed, "record Events", events)
 	add(approves && !patches, needed, "record Events on CSRs", events.in(corev1.NamespaceDefault))

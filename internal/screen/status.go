@@ -46,6 +46,7 @@ func (p *page) status(s snapshot.Snapshot) {
 	}
 	p.heading(title + unlessEmpty(" on network %s", list(s.Networks)))
 	p.problems(s.Problems)
+	p.unlinking(s.Nodes)
 	if p.all {
 		lab, crowd = s, 0
 	}
@@ -165,4 +166,14 @@ func (p *page) batch(b snapshot.Batch) {
 	p.say("    "+reason+": ", line)
 	p.say("      ", b.Found())
 	p.fix("      ", fix)
+}
+
+// unlinking has the command that ends the repair of each wrong link.
+func (p *page) unlinking(nodes []snapshot.Node) {
+	for _, n := range nodes {
+		if n.WrongLink != nil {
+			p.heading("To unlink " + n.Name)
+			p.WriteString(WrapCommand(snapshot.Printable(n.WrongLink.Command), "  ") + "\n")
+		}
+	}
 }

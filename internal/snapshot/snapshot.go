@@ -181,6 +181,8 @@ type Node struct {
 	ReadyChanged time.Time `json:"readyChanged,omitzero"`
 	NotReady     string    `json:"notReady,omitempty"`
 	Machine      string    `json:"machine,omitempty"`
+	// WrongLink is set if it is linked to another host's Machine.
+	WrongLink *WrongLink `json:"wrongLink,omitempty"`
 	// Progress is set only if it is no host's.
 	Progress *Progress `json:"progress,omitempty"`
 }

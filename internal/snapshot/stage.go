@@ -151,6 +151,9 @@ func (s subject) registered() Progress {
 	switch {
 	case s.rival != nil:
 		return s.inDoubt(p)
+	case n.WrongLink != nil:
+		p.Lacks, p.Why = "wrong Machine link", n.WrongLink.Why
+		p.Fix = n.WrongLink.Fix + ": " + n.WrongLink.Command
 	case n.Machine != "":
 		// Nothing records the link's time. It usually comes before the Node is Ready.
 		p.Stage = StageLinked

@@ -179,7 +179,7 @@ func (s subject) steps(stage Stage) []Step {
 	case s.node.Ready:
 		add(s.node.ReadyChanged, "Ready")
 	}
-	if s.node.Machine != "" {
+	if s.node.Machine != "" && s.node.WrongLink == nil {
 		add(time.Time{}, "linked to Machine", s.node.Machine)
 	}
 	return steps

@@ -77,6 +77,7 @@ func TestBareMetalHostKeepsItsOtherFields(t *testing.T) {
 	host.PatchStatus(s, "inspector", fmt.Sprintf(`{hardware: {hostname: localhost, ramMebibytes: 4096, nics: [
 		{name: enp1s0, mac: "52:54:00:00:00:01", pxe: true}, {name: enp2s0, mac: %q, ip: %s, speedGbps: 10}]}}`,
 		domain.MAC, s.net.IP(12)))
+	shared.LiveNode(s, name, domain.UUID, s.net.IP(2))
 	s.run()
 	s.says(host, "wrote addresses")
 	lab.Equal(s, host.Field(s, "status", "hardware"), fmt.Sprintf(`{"hostname":%q,"nics":[`+

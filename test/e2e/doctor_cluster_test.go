@@ -229,6 +229,9 @@ subjects: [{kind: ServiceAccount, namespace: default, name: %[1]s}]`, name, stri
 	var rounds [][]rbac.Permission
 	seen := map[string]int{}
 	for _, p := range all {
+		if p.Optional {
+			continue
+		}
 		if seen[p.Purpose] == len(rounds) {
 			rounds = append(rounds, nil)
 		}
@@ -253,7 +256,7 @@ subjects: [{kind: ServiceAccount, namespace: default, name: %[1]s}]`, name, stri
 
 	wide := slices.Clone(all)
 	for i, p := range wide {
-		if len(p.Names) > 0 {
+		if p.Resource == "signers" {
 			wide[i].Names = []string{"kubernetes.io/*"}
 		}
 	}

@@ -1,0 +1,216 @@
+package metal3
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+)
+
+// index answers what a plan asks about other objects and hosts, in constant time.
+type index struct {
+	Input
+	vouched map[string]bool
+	hasData map[Ref]bool
+	// consumers has the Machines, of either kind, by what a BareMetalHost calls them.
+	consumers map[Ref]consumer
+	// backing has the BareMetalHost of each Machine that has one.
+	backing map[Ref]Ref
+	// ties has the hosts that each object could be, and tied the objects that could be each host.
+	ties map[Ref][]*inventory.Host
+	tied map[hostOfKind][]Ref
+	// metal has a BareMetalHost that could be each host, even one that is being deleted.
+	metal map[*inventory.Host]*BareMetalHost
+	// listers has the objects that list each address, and namers each name.
+	listers map[netip.Addr][]Ref
+	namers  map[string][]Ref
+}
+
+type hostOfKind struct {
+	host *inventory.Host
+	kind string
+}
+
+type consumer struct {
+	node string
+	// elsewhere is set if Cluster API links it to a Node that this cluster lacks.
+	elsewhere bool
+}
+
+func newIndex(in Input) *index {
+	n := max(len(in.BareMetalHosts), len(in.Machines))
+	x := &index{
+		Input: in, vouched: setOf(in.Vouched), hasData: setOf(in.HardwareData),
+		consumers: make(map[Ref]consumer, n),
+		backing:   make(map[Ref]Ref, n),
+		ties:      make(map[Ref][]*inventory.Host, n),
+		tied:      make(map[hostOfKind][]Ref, n),
+		metal:     make(map[*inventory.Host]*BareMetalHost, n),
+		listers:   make(map[netip.Addr][]Ref, n),
+		namers:    make(map[string][]Ref, n),
+	}
+	for _, m := range in.ClusterMachines {
+		_, here := in.Inventory.Node(m.Node)
+		x.consumers[m.Infrastructure] = consumer{m.Node, m.Node != "" && !here}
+	}
+	hosts := findHosts(in)
+	for i, b := range in.BareMetalHosts {
+		x.backing[b.Consumer] = b.Ref()
+		candidates := hosts.ofBareMetalHost(b)
+		for _, host := range candidates {
+			x.metal[host] = &in.BareMetalHosts[i]
+		}
+		if !b.Deleting {
+			x.tie(b.Ref(), candidates)
+		}
+		// The actuator is about to copy these into a Machine, if it has not yet.
+		if b.whyLeft(x) == "" {
+			x.list(b.Ref(), b.entries())
+		}
+	}
+	for _, m := range in.Machines {
+		x.consumers[m.Ref()] = consumer{node: m.Node}
+		namespace, name, annotated := strings.Cut(m.BareMetalHost, "/")
+		if annotated {
+			x.backing[m.Ref()] = Ref{KindBareMetalHost, namespace, name}
+		}
+		if m.whyLeft(x) == "" {
+			x.tie(m.Ref(), hosts.ofMachine(m))
+		}
+		x.list(m.Ref(), m.Addresses)
+	}
+	return x
+}
+
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}
+
+func (x *index) tie(ref Ref, hosts []*inventory.Host) {
+	x.ties[ref] = hosts
+	for _, host := range hosts {
+		key := hostOfKind{host, ref.Kind}
+		x.tied[key] = append(x.tied[key], ref)
+	}
+}
+
+func (x *index) list(ref Ref, entries []MachineAddress) {
+	for _, entry := range entries {
+		switch {
+		case entry.Address == "":
+		case isIP(entry):
+			addr := parseIP(entry.Address)
+			x.listers[addr] = append(x.listers[addr], ref)
+		case isName(entry):
+			name := inventory.CanonicalName(entry.Address)
+			x.namers[name] = append(x.namers[name], ref)
+		}
+	}
+}
+
+// otherThan returns one of the objects that is neither own nor its Machine.
+func (x *index) otherThan(own Ref, refs []Ref) (Ref, bool) {
+	at := slices.IndexFunc(refs, func(ref Ref) bool { return ref != own && x.backing[ref] != own })
+	if at < 0 {
+		return Ref{}, false
+	}
+	return refs[at], true
+}
+
+// hostOf returns the one host that an object could be, or nil.
+func (x *index) hostOf(ref Ref) *inventory.Host {
+	if len(x.ties[ref]) != 1 {
+		return nil
+	}
+	return x.ties[ref][0]
+}
+
+// areTwo reports whether two hosts are surely two machines. A MAC that no BareMetalHost
+// reports may be that of a server's bond or second card.
+func (x *index) areTwo(own, other *inventory.Host) bool {
+	return own != other && (own.Domain != "" || other.Domain != "" || x.metal[other] != nil)
+}
+
+// hostFinder has the hosts in scope under each key that some object asks for.
+type hostFinder struct {
+	inv                     *inventory.Inventory
+	byMAC, byUUID, byDomain hostsByKey
+}
+
+type hostsByKey map[string][]*inventory.Host
+
+func (m hostsByKey) offer(key string, host *inventory.Host) {
+	if hosts, asked := m[key]; asked && key != "" {
+		m[key] = append(hosts, host)
+	}
+}
+
+func findHosts(in Input) hostFinder {
+	f := hostFinder{in.Inventory, hostsByKey{}, hostsByKey{}, hostsByKey{}}
+	for _, b := range in.BareMetalHosts {
+		f.byUUID[f.spelling(b.systemID())] = nil
+		for _, mac := range b.macs() {
+			f.byMAC[mac] = nil
+		}
+	}
+	// A source that does not answer may have a domain of the same name.
+	namesAreKnown := len(in.Inventory.Unread()) == 0
+	for _, m := range in.Machines {
+		f.byUUID[f.spelling(m.InstanceID)] = nil
+		if namesAreKnown && m.BareMetalHost == "" {
+			f.byDomain[m.Name] = nil
+		}
+	}
+	for _, host := range in.Inventory.Hosts() {
+		f.byUUID.offer(host.UUID, host)
+		f.byDomain.offer(host.Domain, host)
+		for _, mac := range host.MACs {
+			f.byMAC.offer(mac, host)
+		}
+	}
+	return f
+}
+
+// spelling returns a UUID as its domain has it, or "".
+func (f hostFinder) spelling(uuid string) string {
+	domain, ok := f.inv.Domain(uuid)
+	if !ok {
+		return ""
+	}
+	return domain.UUID
+}
+
+func (f hostFinder) ofMachine(m Machine) []*inventory.Host {
+	switch {
+	case m.InstanceID != "":
+		return f.byUUID[f.spelling(m.InstanceID)]
+	case m.ProviderID == "" || m.isLibvirt():
+		return f.byDomain[m.Name]
+	}
+	return nil
+}
+
+// ofBareMetalHost returns the hosts that have any of b's MACs, or the UUID that ends
+// its Redfish address. A domain out of scope with that UUID is a rival too.
+func (f hostFinder) ofBareMetalHost(b BareMetalHost) []*inventory.Host {
+	hosts := slices.Clone(f.byUUID[f.spelling(b.systemID())])
+	for _, mac := range b.macs() {
+		hosts = append(hosts, f.byMAC[mac]...)
+	}
+	domain, ok := f.inv.Domain(b.systemID())
+	if ok && len(hosts) > 0 {
+		hosts = append(hosts, domain)
+	}
+	var distinct []*inventory.Host
+	for _, host := range hosts {
+		if !slices.Contains(distinct, host) {
+			distinct = append(distinct, host)
+		}
+	}
+	return distinct
+}
