@@ -55,7 +55,7 @@ func (t *trial) unknownHost() *Verdict {
 	if len(networks) > 0 {
 		found = fmt.Sprintf("no host on network %s is named %s", strings.Join(networks, ", "), t.node)
 	}
-	lookup, hasAnswer := t.describeLookup()
+	lookup, hasAnswer, unowned := t.describeLookup()
 	if hosts := t.Inventory.Lookup(short, true); len(hosts) == 1 && !hasAnswer {
 		found += fmt.Sprintf(", though %s is named %s", hosts[0], short)
 		return pending(UnknownHost, found, t.adviseOnName(hosts[0], t.node))
@@ -67,10 +67,23 @@ func (t *trial) unknownHost() *Verdict {
 		lookup = t.describeWire(nil, addr)
 	}
 	found += aside(lookup)
+	if fix := t.adviseOnLeftOver(t.Inventory.NodesAt(unowned)); fix != "" {
+		return pending(UnknownHost, found, fix)
+	}
 	if v := t.hindered(UnknownHost, found, t.Inventory.Unjoined()...); v != nil {
 		return v
 	}
 	return pending(UnknownHost, found, t.adviseOnStranger(hasAnswer))
+}
+
+// adviseOnLeftOver is empty unless one of the Nodes that are in the way is silent.
+func (t *trial) adviseOnLeftOver(nodes []inventory.Node) string {
+	for _, n := range nodes {
+		if !n.Alive {
+			return fmt.Sprintf("Node %s is silent, so if it is left over, run: kubectl delete node %[1]s", n.Name)
+		}
+	}
+	return ""
 }
 
 func aside(text string) string {

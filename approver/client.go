@@ -18,6 +18,12 @@ func (t *trial) checkSilence() *Verdict {
 	if t.superseded != nil {
 		return t.superseded
 	}
+	untraceable, why := t.Inventory.Untraceable(t.host)
+	for _, node := range untraceable {
+		if t.Alive(node) || t.Unwatched[node] {
+			return stale(fmt.Sprintf("only its Machine can show whether Node %s is %s, but %v", node, t.host, why))
+		}
+	}
 	nodes := t.kubelets()
 	if len(nodes) == 0 {
 		return nil

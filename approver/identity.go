@@ -17,7 +17,8 @@ func (t *trial) checkIdentity() *Verdict {
 		}
 		// Any guest can send a dead node's name to DHCP.
 		chosen := t.kind == Client && !asked.Origin.Administrator()
-		if chosen && t.isOwnName(node.Name) && t.host.Relation(node.Name) != inventory.Is {
+		_, named := t.host.Name(node.Name)
+		if chosen && named && t.isOwnName(node.Name) && t.host.Relation(node.Name) != inventory.Is {
 			const format = "%s chose the name %s itself, and the Node %s is another machine's (UUID %q)"
 			return pending(IdentityMismatch, fmt.Sprintf(format, t.host, t.node, node.Name, node.UUID), fix)
 		}

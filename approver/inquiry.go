@@ -132,22 +132,22 @@ func asking(found string) *Verdict {
 
 // describeLookup says why the resolver gives the node's name to no host. Of the
 // names that it may stand for, one with an answer tells most.
-func (t *trial) describeLookup() (found string, hasAnswer bool) {
+func (t *trial) describeLookup() (found string, hasAnswer bool, ownerless netip.Addr) {
 	for _, q := range t.Inventory.Lookups(t.node) {
 		why, unowned := t.Inventory.WhyUnclaimed(q.Name)
 		reply, replied := t.Replies[q]
 		switch {
 		case len(unowned) > 0:
-			return why + ": " + t.describeWire(nil, unowned[0]), true
+			return why + ": " + t.describeWire(nil, unowned[0]), true, unowned[0]
 		case why != "":
-			return why, true
+			return why, true, ownerless
 		case !replied:
 			found = "the resolver is being asked"
 		case found == "" || reply.Failed:
 			found = reply.None
 		}
 	}
-	return found, false
+	return found, false, ownerless
 }
 
 // describeWire says why the wire does not give an address to h, or to any host if h is nil.

@@ -55,7 +55,8 @@ func MustBeSilent(r Request, e Evidence) []string {
 		return nil
 	}
 	if t.kind == Client {
-		return t.kubelets()
+		untraceable, _ := t.Inventory.Untraceable(t.host)
+		return append(t.kubelets(), untraceable...)
 	}
 	var nodes []string
 	for _, addr := range t.addrs {

@@ -78,7 +78,8 @@ func (t *trial) checkAddress(addr netip.Addr) *Verdict {
 	found := fmt.Sprintf("the address %s does not belong to %s: it is %s", addr, t.host, use)
 	switch {
 	case byMachine:
-		return cmp.Or(t.hindered(ForeignAddress, found, t.host), pending(ForeignAddress, found, endClash))
+		fix := cmp.Or(t.adviseOnLeftOver(t.Inventory.OtherNodesAt(addr, t.host)), endClash)
+		return cmp.Or(t.hindered(ForeignAddress, found, t.host), pending(ForeignAddress, found, fix))
 	case use != "":
 		return pending(ForeignAddress, found,
 			"if it is that host's own all the same, "+t.Inventory.HowToVouch(t.host, t.node, addr))

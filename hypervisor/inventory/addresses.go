@@ -62,7 +62,8 @@ func (j *joiner) contests(other, c *addrClaim) bool {
 	switch {
 	case other.m == c.m || other.passive:
 		return false
-	case other.virtual && j.isControlPlane(c.m):
+	case other.virtual && (j.isControlPlane(c.m) || j.nodes[c.addr.String()].ControlPlane):
+		// A Node that is named by the address cannot be told to be this host's before it has that.
 		return false
 	case other.net == nil:
 		return true

@@ -1,6 +1,9 @@
 package inventory
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // clusterName is what an API server called api.CLUSTER.BASE tells.
 type clusterName struct{ cluster, base string }
@@ -16,16 +19,25 @@ func readClusterName(apiName string) clusterName {
 // domain is CLUSTER.BASE, or empty.
 func (c clusterName) domain() string { return strings.TrimPrefix(c.cluster+"."+c.base, ".") }
 
-// claimNamesInCluster gives a domain called CLUSTER-X the name X too, unless the
-// administrator gave that name itself to another machine.
+// claimNamesInCluster gives a domain called CLUSTER-X the name X too, unless that is another machine's.
 func (j *joiner) claimNamesInCluster() {
+	prefix := j.clusterName.cluster + "-"
 	for _, m := range j.machines {
-		name, prefixed := strings.CutPrefix(hostName(m.Domain), j.clusterName.cluster+"-")
-		taken := find(j.given[ShortName(name)], func(c *nameClaim) bool { return c.m != m && c.void == "" })
-		if prefixed && hostName(name) != "" && !isShared(name) && taken == nil {
+		name, prefixed := strings.CutPrefix(hostName(m.Domain), prefix)
+		if prefixed && hostName(name) != "" && !isShared(name) && !j.isAnothers(ShortName(name), m) {
 			j.claimName(fact{m: m, origin: FromDomain}, name)
 		}
 	}
+}
+
+// isAnothers reports whether the administrator, or the Node of a domain that runs, gives a label to another machine.
+func (j *joiner) isAnothers(label string, m *machine) bool {
+	isGiven := func(c *nameClaim) bool { return c.m != m && c.void == "" }
+	runsElsewhere := func(node string) bool {
+		other := j.byUUID[uuidKey(j.nodes[node].UUID)]
+		return other != nil && other != m && other.State == Running
+	}
+	return slices.ContainsFunc(j.given[label], isGiven) || slices.ContainsFunc(j.nodesNamed[label], runsElsewhere)
 }
 
 // DNSDomains returns the lab's DNS domains, in which a resolver may be asked.

@@ -53,6 +53,20 @@ func (inv *Inventory) HostOf(node string) (*Host, bool) {
 	return nil, false
 }
 
+// Untraceable returns the Nodes that only a link could show to be h, while the links cannot be read.
+func (inv *Inventory) Untraceable(h *Host) (nodes []string, why error) {
+	if inv.linksErr == nil {
+		return nil, nil
+	}
+	for name, n := range inv.nodes {
+		if inv.runsOn[name] == nil && !h.canCompare(n) {
+			nodes = append(nodes, name)
+		}
+	}
+	slices.Sort(nodes)
+	return nodes, inv.linksErr
+}
+
 // Resembles reports whether n says that it runs on this host: by the UUID or,
 // where none can be compared, by an address. That is only a part of [Host.Relation].
 func (h *Host) Resembles(n Node) bool {
@@ -179,11 +193,13 @@ func (j *joiner) claimants(name string) []*machine {
 	return machines
 }
 
-// addNodesAtItsAddresses notes that a Node which is no other host may be any host
+// addNodesAtItsAddresses notes that a Node which no UUID or address shows to be one host may be any
+// host
 // that claims one of its addresses, or answers for one.
 func (j *joiner) addNodesAtItsAddresses() {
 	for _, n := range j.cluster.Nodes {
-		if j.runsOn[n.Name] != nil {
+		// A link, or a name alone, may have put it on the wrong host.
+		if m := j.runsOn[n.Name]; m != nil && m.Resembles(n) {
 			continue
 		}
 		for _, addr := range n.Addrs {

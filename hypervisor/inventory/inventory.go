@@ -37,6 +37,7 @@ type Inventory struct {
 
 	floating    map[netip.Addr]Floating
 	floatingErr error
+	linksErr    error
 	// joined is when it was made, and until when its first lease ends, or zero.
 	joined, until time.Time
 }

@@ -61,8 +61,8 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 	j.claimStatements()
 	j.claimReservations()
 	j.claimDomainNames()
-	j.claimNamesInCluster()
 	j.claimDNSNames()
+	j.claimNamesInCluster()
 	j.claimLeases()
 	j.settleNames(j.machines)
 	j.claimAddressesOfNames()
@@ -118,6 +118,7 @@ func newJoiner(opts Options, cluster Cluster) *joiner {
 		reported:    map[netip.Addr][]Node{},
 		floating:    map[netip.Addr]Floating{},
 		floatingErr: cluster.FloatingErr,
+		linksErr:    cluster.LinksErr,
 	}
 	nodesNamed := map[string][]string{}
 	for _, n := range cluster.Nodes {

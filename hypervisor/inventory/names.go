@@ -206,8 +206,8 @@ func (m *machine) settleNames(rivalFor func(c *nameClaim, form string) *nameClai
 			case !listed:
 				index[form] = len(m.Names)
 				m.Names = append(m.Names, Name{form, c.origin})
-			case c.origin.Administrator() && !m.Names[at].Origin.Administrator():
-				// A form that both the guest and the administrator gave is the administrator's.
+			case c.rank() < worths[m.Names[at].Origin].rank:
+				// A form that has two origins counts as the better.
 				m.Names[at].Origin = c.origin
 			}
 		}

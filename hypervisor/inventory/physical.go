@@ -78,7 +78,9 @@ func (j *joiner) machinesOf(h Hardware) []*machine {
 	}
 	var domains []*machine
 	for _, mac := range h.MACs {
-		domains = append(domains, j.byMAC[CanonicalMAC(mac)]...)
+		if mac = CanonicalMAC(mac); !j.sharedMACs[mac] {
+			domains = append(domains, j.byMAC[mac]...)
+		}
 	}
 	return domains
 }

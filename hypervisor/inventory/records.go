@@ -160,6 +160,8 @@ type Cluster struct {
 	// HardwareErr is why the BareMetalHosts could not be read.
 	HardwareErr error
 	Links       []Link
+	// LinksErr is why those, or the Hardware's, may be incomplete.
+	LinksErr error
 }
 
 // Link says that a domain's Machine is linked to a Node.

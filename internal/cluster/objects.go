@@ -33,8 +33,10 @@ type Objects struct {
 	// Err is why no plan can be made: any one of the kinds may forbid a write.
 	Err error
 
-	// HardwareErr is why the BareMetalHosts could not be read.
+	// HardwareErr is why the BareMetalHosts, or whose they are, could not be read.
 	HardwareErr error
+	// LinksErr is why it is not known which Nodes the hosts are linked to.
+	LinksErr error
 
 	hardware []inventory.Hardware
 	links    []inventory.Link
@@ -51,6 +53,7 @@ func NewObjects(all metal3.Input, clusterName string) Objects {
 // Complete adds to the facts of a cluster what the objects say of its hosts.
 func (o Objects) Complete(c inventory.Cluster) inventory.Cluster {
 	c.Hardware, c.HardwareErr, c.Links = o.hardware, o.HardwareErr, o.links
+	c.LinksErr = o.LinksErr
 	return c
 }
 
@@ -94,8 +97,9 @@ func (s *Session) sortObjects(clusterName string) Objects {
 		meta[h.value.Ref()] = h.meta
 	}
 	o := NewObjects(all, clusterName)
-	o.Meta, o.HardwareErr = meta, hostsErr
-	o.Err = cmp.Or(hostsErr, machinesErr, clusterMachinesErr, dataErr)
+	o.Meta, o.HardwareErr = meta, cmp.Or(hostsErr, clusterMachinesErr)
+	o.LinksErr = cmp.Or(o.HardwareErr, machinesErr)
+	o.Err = cmp.Or(o.LinksErr, dataErr)
 	return o
 }
 

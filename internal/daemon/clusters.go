@@ -95,7 +95,7 @@ func (c clusters) sessions() (s sessions, known bool) {
 
 func (s sessions) objects() cluster.Objects {
 	if s.machines == nil {
-		return cluster.Objects{Err: s.machinesErr, HardwareErr: s.machinesErr}
+		return cluster.Objects{Err: s.machinesErr, HardwareErr: s.machinesErr, LinksErr: s.machinesErr}
 	}
 	return s.machines.Objects(s.nodes.ClusterName())
 }
