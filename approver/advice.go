@@ -60,6 +60,10 @@ func (t *trial) unknownHost() *Verdict {
 		found += fmt.Sprintf(", though %s is named %s", hosts[0], short)
 		return pending(UnknownHost, found, t.adviseOnName(hosts[0], t.node))
 	}
+	if inventory.IsBarred(t.node) {
+		return pending(UnknownHost, found+", and that name is not for one host to have",
+			"give the guest a name of its own, or delete the CSR")
+	}
 	if misses := t.Inventory.NearMisses(t.node); len(misses) > 0 && (!hasAnswer || misses[0].Host != nil) {
 		return t.nearMiss(found, misses[0])
 	}
@@ -70,10 +74,13 @@ func (t *trial) unknownHost() *Verdict {
 	if fix := t.adviseOnLeftOver(t.Inventory.NodesAt(unowned)); fix != "" {
 		return pending(UnknownHost, found, fix)
 	}
+	fix := t.adviseOnStranger(hasAnswer)
 	if v := t.hindered(UnknownHost, found, t.Inventory.Unjoined()...); v != nil {
-		return v
+		// That domain may be a bystander.
+		fix = strings.TrimPrefix(fix, "wait for its DHCP lease, or ")
+		return pending(UnknownHost, strings.TrimSuffix(v.Message, "; "+v.Fix), v.Fix+"; otherwise, "+fix)
 	}
-	return pending(UnknownHost, found, t.adviseOnStranger(hasAnswer))
+	return pending(UnknownHost, found, fix)
 }
 
 // adviseOnLeftOver is empty unless one of the Nodes that are in the way is silent.
@@ -108,15 +115,19 @@ func (t *trial) nearMiss(found string, miss inventory.NearMiss) *Verdict {
 func (t *trial) adviseOnStranger(resolves bool) string {
 	var ways []string
 	unjoined := t.Inventory.Unjoined()
-	awaits := func(h *inventory.Host) bool { return t.Inventory.AwaitsLease(h, netip.Addr{}) }
 	switch {
+	case resolves:
 	case t.Inventory.NoLeases() != "":
 		ways = append(ways, t.Inventory.NoLeases())
-	case t.Inventory.TakesNewcomers() || slices.ContainsFunc(unjoined, awaits):
+	case t.Inventory.AwaitsName():
 		ways = append(ways, "wait for its DHCP lease")
 	}
 	_, dnsDomain, _ := strings.Cut(t.node, ".")
-	switch asked := len(t.Inventory.Lookups(t.node)) > 0; {
+	lookups := t.Inventory.Lookups(t.node)
+	failed := slices.ContainsFunc(lookups, func(q inventory.Question) bool { return t.Replies[q].Failed })
+	switch asked := len(lookups) > 0; {
+	case failed:
+		ways = append(ways, "mend the resolver or choose another with --dns-server")
 	case asked && !resolves:
 		ways = append(ways, "put its name into DNS")
 	case !asked && t.Inventory.CouldLookUp(t.node):

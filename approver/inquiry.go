@@ -26,62 +26,60 @@ func (t *trial) questions() []inventory.Question {
 		h = hosts[0]
 		name, _ = h.Name(t.node)
 	}
-	lookups, probes := t.lookups(h, name), t.probes(h, name)
+	var lookups, probes []inventory.Question
+	for _, wanted := range t.namesToResolve(h, name.Origin) {
+		lookups = append(lookups, t.Inventory.Lookups(wanted)...)
+		probes = append(probes, t.Inventory.ProbesForName(wanted)...)
+	}
+	if !name.Origin.Administrator() {
+		// A DNS entry bars a guest's name until the guest answers for its address.
+		probes = append(probes, t.Inventory.ProbesForName(t.node)...)
+	}
+	if h != nil && t.kind == Serving {
+		probes = append(probes, t.addressProbes(h, name.Origin)...)
+	}
 	if len(probes) > 0 {
-		lookups = append(t.Inventory.SharedLookups(), lookups...)
+		lookups = append(lookups, t.Inventory.SharedLookups()...)
 	}
-	return append(lookups, probes...)
+	return distinct(append(lookups, probes...))
 }
 
-// lookups are for the node's name, in each form that h lacks or has only from the resolver.
-func (t *trial) lookups(h *inventory.Host, name inventory.Name) []inventory.Question {
-	nodesWillNotDo := name.Origin == inventory.FromNode && t.kind == Client && h.Domain == ""
-	if h == nil || name.Origin == inventory.FromResolver || nodesWillNotDo {
-		return t.withSANs(h, t.Inventory.Lookups(t.node))
+// namesToResolve are the forms of the node's name that h lacks, or has only from the resolver.
+func (t *trial) namesToResolve(h *inventory.Host, origin inventory.Origin) (names []string) {
+	if h == nil {
+		return []string{t.node}
 	}
-	return t.withSANs(h, nil)
-}
-
-func (t *trial) withSANs(h *inventory.Host, questions []inventory.Question) []inventory.Question {
+	// A Node's name does not count for a physical machine's client CSR.
+	if origin == inventory.FromResolver || origin == inventory.FromNode && t.kind == Client && h.Domain == "" {
+		names = append(names, t.node)
+	}
 	for _, san := range t.names {
 		san = inventory.CanonicalName(san)
-		if h == nil || !t.isOwnName(san) {
-			continue
-		}
-		if name, has := h.Name(san); !has || name.Origin == inventory.FromResolver {
-			questions = append(questions, t.Inventory.Lookups(san)...)
+		name, has := h.Name(san)
+		if t.isOwnName(san) && (!has || name.Origin == inventory.FromResolver) && !slices.Contains(names, san) {
+			names = append(names, san)
 		}
 	}
-	return distinct(questions)
+	return names
 }
 
-// probes are for the addresses that lead to h's name, and those that are asked for.
-func (t *trial) probes(h *inventory.Host, name inventory.Name) []inventory.Question {
-	var questions []inventory.Question
-	if !name.Origin.Administrator() {
-		questions = t.Inventory.ProbesForName(t.node)
-	}
-	if h == nil || t.kind == Client {
-		return questions
-	}
-	for _, lookup := range t.withSANs(h, nil) {
-		questions = append(questions, t.Inventory.ProbesForName(lookup.Name)...)
-	}
+// addressProbes are for the addresses that a serving CSR needs.
+func (t *trial) addressProbes(h *inventory.Host, origin inventory.Origin) []inventory.Question {
 	addrs := slices.DeleteFunc(slices.Clone(t.addrs), func(addr netip.Addr) bool {
 		use, _ := t.Inventory.OtherUse(addr, h)
 		return t.isAllowed(addr) && use == "" && !isWired(h, addr)
 	})
-	if name.Origin == inventory.FromNode && !slices.ContainsFunc(addrs, h.Holds) {
+	if origin == inventory.FromNode && !slices.ContainsFunc(addrs, h.Holds) {
 		addrs = append(addrs, h.Node.Addrs...)
 	}
-	questions = append(questions, t.Inventory.Probes(h, addrs)...)
+	probes := t.Inventory.Probes(h, addrs)
 	// Probes has a limit, and what a verdict rests on has none.
 	for _, addr := range addrs {
 		if isWired(h, addr) {
-			questions = append(questions, inventory.Question{Kind: inventory.WhoAnswers, Addr: addr})
+			probes = append(probes, inventory.Question{Kind: inventory.WhoAnswers, Addr: addr})
 		}
 	}
-	return distinct(questions)
+	return probes
 }
 
 func distinct(questions []inventory.Question) []inventory.Question {
@@ -109,6 +107,7 @@ func (t *trial) awaitsReply(reason Reason) bool {
 func (t *trial) checkAnswers() *Verdict {
 	questions := t.questions()
 	restsOnWire := slices.ContainsFunc(questions, func(q inventory.Question) bool { return isWired(t.host, q.Addr) })
+	name, _ := t.host.Name(t.node)
 	for _, q := range questions {
 		reply, replied := t.Replies[q]
 		switch {
@@ -117,6 +116,8 @@ func (t *trial) checkAnswers() *Verdict {
 		case q.Kind == inventory.AddressesOf && !reply.Fresh,
 			q.Kind == inventory.SharedAddresses && restsOnWire && !replied:
 			return asking("the resolver is being asked for " + q.Name)
+		case q.Kind == inventory.WhoAnswers && !replied && name.Origin == inventory.FromResolver:
+			return asking("the guests are being asked for " + q.Addr.String())
 		case isWired(t.host, q.Addr) && !reply.Fresh:
 			return asking(fmt.Sprintf("%s is being asked whether it still has the address %s", t.host, q.Addr))
 		}

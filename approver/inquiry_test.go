@@ -77,13 +77,29 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 			s.Cluster.Nodes[0].ControlPlane = true
 		}},
 
-		"another port":    {"not from its port", func(_ *scene, a answer) { a.Ports = []string{"other"} }},
-		"two ports":       {"not from its port", func(_ *scene, a answer) { a.Ports = append(a.Ports, "other") }},
-		"no port":         {"not from its port", func(_ *scene, a answer) { a.Ports = nil }},
-		"another MAC":     {"no running domain's MAC", func(_ *scene, a answer) { a.MAC = "02:00:00:00:00:09" }},
-		"another bridge":  {"no running domain's MAC", func(_ *scene, a answer) { a.Bridge = "br1" }},
-		"a paused domain": {"no running domain's MAC", func(s *scene, _ answer) { s.vm.Off() }},
-		"a remote domain": {"no guest can be asked", func(s *scene, _ answer) { s.Records.Local = false }},
+		"the API's, on a master with no UUID": {"", func(s *scene, _ answer) {
+			s.Cluster.APIAddrs = addr
+			s.Node(staticName, machineID, static)
+			s.Cluster.Nodes[0].ControlPlane = true
+		}},
+		"an apps entry's, on a master": {"the address of x.apps", func(s *scene, _ answer) {
+			s.DNS("x.apps.home.test", static)
+			s.Node("m", s.vm.UUID)
+			s.Cluster.Nodes[0].ControlPlane = true
+		}},
+		"two Nodes with no UUID": {"reported by Node", func(s *scene, _ answer) {
+			s.Node(staticName, machineID, static)
+			s.live("a.home.test", machineID, "192.0.2.81")
+			s.Resolves("a.home.test", "192.0.2.81")
+			s.vm.Answers("192.0.2.81")
+		}},
+		"another port":     {"not from its port", func(_ *scene, a answer) { a.Ports = []string{"other"} }},
+		"two ports":        {"not from its port", func(_ *scene, a answer) { a.Ports = append(a.Ports, "other") }},
+		"no port":          {"not from its port", func(_ *scene, a answer) { a.Ports = nil }},
+		"another MAC":      {"no running domain's MAC", func(_ *scene, a answer) { a.MAC = "02:00:00:00:00:09" }},
+		"another bridge":   {"no running domain's MAC", func(_ *scene, a answer) { a.Bridge = "br1" }},
+		"a stopped domain": {"no running domain's MAC", func(s *scene, _ answer) { s.vm.Off() }},
+		"a remote domain":  {"no guest can be asked", func(s *scene, _ answer) { s.Records.Local = false }},
 		"a clone": {"MAC of both", func(s *scene, _ answer) {
 			s.VM("clone_", home).Domain().NICs[0].MAC = s.vm.MAC
 		}},
@@ -159,6 +175,28 @@ func TestTheWireWaitsForTheClustersOwnNames(t *testing.T) {
 	}
 }
 
+func TestAShortNameWaitsForEveryProbe(t *testing.T) {
+	s, _ := staticScene(Client)
+	s.Options.DNSDomains = []string{"b.test"}
+	s.Resolves("s.b.test", "192.0.2.81")
+	s.ask("s")
+	s.judgeAnswered()
+	delete(s.evidence.Replies, inventory.Question{Kind: inventory.WhoAnswers, Addr: netip.MustParseAddr("192.0.2.81")})
+	if v := s.judge(); v.Approves() || !v.Asking {
+		t.Errorf("got %+v", v)
+	}
+}
+
+func TestNoAdviceGivesABarredName(t *testing.T) {
+	for kind, names := range map[Kind][]string{Client: {"api.home.test"}, Serving: {"worker-1", "localhost.localdomain"}} {
+		s := newScene(kind)
+		s.ask(names[0], names[1:]...)
+		if v := s.judge(); v.Approves() || strings.Contains(v.Fix, "--host") {
+			t.Errorf("got %+v", v)
+		}
+	}
+}
+
 func TestWhatIsAsked(t *testing.T) {
 	many := []string{"worker-1"}
 	for i := range 100 {
@@ -208,6 +246,18 @@ func TestAdviceApplies(t *testing.T) {
 		"and it is the chosen": {"virsh net-start home", wait, func(s *scene) {
 			s.Network(home).Active = false
 			s.Options.Networks = []string{home}
+		}},
+		"a lease that --host hides": {"", wait, func(s *scene) {
+			s.Network(home).Leases[1].Expiry = time.Time{}
+			s.State("vm10=worker-10,192.0.2.20")
+		}},
+		"a paused guest": {"virsh resume vm10", wait, func(s *scene) {
+			s.Records.Domains[1].Running, s.Records.Domains[1].Paused = false, true
+		}},
+		"a bystander's second network": {"", "net-start", func(s *scene) {
+			card := inventory.NIC{MAC: "02:00:00:00:00:09", Network: other}
+			s.Records.Domains[1].NICs = append(s.Records.Domains[1].NICs, card)
+			s.Network(other).Active = false
 		}},
 		"a loose tap": {"ip link set tap7 master br0", wait, func(s *scene) {
 			s.Records.Domains[1].NICs[0].Port, s.Inquiry().Kernel.Unplugged = "tap7", []string{"tap7"}

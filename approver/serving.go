@@ -25,7 +25,7 @@ func (t *trial) checkNames() *Verdict {
 		const format = "the name %q is neither node %s's own nor one that the administrator gave %s"
 		found := fmt.Sprintf(format, san, t.node, t.host)
 		switch owners := t.ownersOf(canonical); {
-		case canonical == "":
+		case canonical == "" || inventory.IsBarred(canonical):
 			return pending(ForeignName, found, inKubelet)
 		case len(owners) > 0 && !slices.Contains(owners, t.host):
 			return pending(ForeignName, fmt.Sprintf("%s: %s goes by it", found, owners[0]), inKubelet)
@@ -116,6 +116,8 @@ func (t *trial) checkRival(addr netip.Addr, node string) *Verdict {
 		return v
 	case t.Alive(node):
 		return pending(ForeignAddress, found+"is alive", endClash)
+	case isWired(t.host, addr) && !t.isOwnName(node):
+		return pending(ForeignAddress, found+"is silent", "if it is left over, run: kubectl delete node "+node)
 	case t.Unwatched[node]:
 		v = pending(ForeignAddress, found+t.describeWatch(node), "it passes by itself if that node stays silent")
 		v.Watching = true

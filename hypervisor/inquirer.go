@@ -18,6 +18,9 @@ import (
 // kernelRest is the least time between two readings of the bridges. Each look asks for one.
 const kernelRest = 2 * time.Second
 
+// Flood is a number of questions that would keep one more waiting.
+const Flood = 20
+
 // InquirySettings say who may be asked.
 type InquirySettings struct {
 	// Resolver allows lookups: at the DNSServers or, if there is none, at this machine's own resolver.
@@ -36,8 +39,10 @@ type Want = errand.Want
 type Inquirer struct {
 	settings       InquirySettings
 	resolver, wire *errand.Runner
-	kernel         atomic.Pointer[inventory.Kernel]
-	looked         chan struct{}
+	// hears is set while the kernel's neighbours are read too.
+	hears  atomic.Bool
+	kernel atomic.Pointer[inventory.Kernel]
+	looked chan struct{}
 }
 
 // NewInquirer reads this machine's bridges. It asks nobody until it is run.
@@ -54,7 +59,7 @@ func NewInquirer(settings InquirySettings) *Inquirer {
 
 // readKernel reports whether anything has changed.
 func (i *Inquirer) readKernel() bool {
-	now := wire.ReadKernel(i.settings.Listing)
+	now := wire.ReadKernel(i.settings.Listing || i.hears.Load())
 	return !reflect.DeepEqual(i.kernel.Swap(&now), &now)
 }
 
@@ -91,6 +96,7 @@ func (i *Inquirer) Want(wants []Want) {
 			lookups = append(lookups, w)
 		}
 	}
+	i.hears.Store(len(lookups) > Flood)
 	i.resolver.Want(lookups)
 	i.wire.Want(probes)
 }

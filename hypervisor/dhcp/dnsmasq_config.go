@@ -213,6 +213,7 @@ func (r *reader) addressOption(value string) error {
 		return errors.New("want address=/NAME/ADDRESS")
 	}
 	for _, name := range parts[1 : len(parts)-1] {
+		name = strings.TrimPrefix(name, ".")
 		// The ingress's wildcard often points at a worker, and must not cost it its address.
 		if validName(name) && !strings.HasPrefix(strings.ToLower(name), "apps.") {
 			r.addName(name, addr)

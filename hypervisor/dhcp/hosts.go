@@ -3,6 +3,7 @@ package dhcp
 import (
 	"errors"
 	"net/netip"
+	"slices"
 	"strings"
 )
 
@@ -26,7 +27,7 @@ func (r *reader) hostsLine(line string) error {
 func judgeHostsLine(line string) (good, resembles bool) {
 	fields := fieldsBeforeComment(line)
 	_, isAddr := parseAddr(fields[0])
-	good = isAddr && len(fields) > 1 && validName(fields[1])
+	good = isAddr && slices.ContainsFunc(fields[1:], validName)
 	return good, strings.Count(fields[0], ".") == 3 && allOf(fields[0], decimalDigits+".")
 }
 

@@ -65,9 +65,12 @@ func (j *joiner) bars(given, c *nameClaim) bool {
 		return false
 	case given.isFull() && c.isFull():
 		return given.name == c.name
-	case given.isFull() && len(given.pointsAt) > 0 && !slices.ContainsFunc(given.pointsAt, j.scope.holds):
-		// A hosts file may list several labs.
-		return slices.Contains(c.forms, given.name)
+	case given.isFull() && len(given.pointsAt) > 0:
+		// A hosts file may list several labs, and BMCs. One on our network counts, unless the guest has its own.
+		isOwn := func(entry *nameClaim) bool { return slices.Contains(entry.openTo, c.m) }
+		mayBeOurs := slices.ContainsFunc(given.pointsAt, j.scope.holds) &&
+			!slices.ContainsFunc(j.given[ShortName(c.name)], isOwn)
+		return mayBeOurs || slices.Contains(c.forms, given.name)
 	case j.inAnotherLab(given.fact, c.m):
 		// Two clusters may each have a master-0.
 		return slices.ContainsFunc(given.fullNames(), func(name string) bool { return slices.Contains(c.forms, name) })

@@ -106,6 +106,10 @@ func (j *joiner) claimDNSNames() {
 	facts, addrs := map[nameOnLAN]*fact{}, map[nameOnLAN][]netip.Addr{}
 	for _, n := range j.ledgers {
 		for _, entry := range n.DNS {
+			if entry.Addr.IsLoopback() {
+				// Each machine's hosts file may give its own name such an address.
+				continue
+			}
 			key := nameOnLAN{hostName(entry.Name), j.lanOf(n)}
 			addrs[key] = append(addrs[key], entry.Addr)
 			switch reserver := j.reserver(n, entry.Addr); {
@@ -124,7 +128,7 @@ func (j *joiner) claimDNSNames() {
 			continue
 		}
 		const why = "it does not point at one host's reserved addresses alone"
-		entry := j.claimStray(f, key.name, "a DNS entry "+f.net.place(), why)
+		entry := j.claimStray(f, key.name, fmt.Sprintf("a DNS entry for %s %s", addrs[key][0], f.net.place()), why)
 		if entry != nil {
 			entry.pointsAt = addrs[key]
 			j.entries = append(j.entries, entry)

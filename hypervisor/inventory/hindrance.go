@@ -8,14 +8,17 @@ import (
 
 // This file says what keeps a host from having an address or a name, so that advice can apply.
 
-// Hindrance returns what is wrong with a running domain's place on the network, if anything.
+// Hindrance returns what is wrong with a domain's place on the cluster's network, if anything.
 func (inv *Inventory) Hindrance(h *Host) (Problem, bool) {
 	m := inv.byUUID[uuidKey(h.UUID)]
-	if m == nil || m.State != Running {
+	if m == nil {
 		return Problem{}, false
 	}
+	if m.Paused {
+		return Problem{Kind: Hindered, Sentence: m.String() + " is paused", Fix: m.HowToStart()}, true
+	}
 	for _, card := range m.nics {
-		if p := inv.hindranceOf(m, card); p.Sentence != "" {
+		if p := inv.hindranceOf(m, card); card.chosen && p.Sentence != "" {
 			p.Kind = Hindered
 			return p, true
 		}
@@ -60,29 +63,37 @@ func stopped(n *network) Problem {
 // AwaitsLease reports whether h has a NIC that could take a lease and has none. If addr
 // is valid, the lease must be one that could be for that address.
 func (inv *Inventory) AwaitsLease(h *Host, addr netip.Addr) bool {
-	hasLease := func(mac string) bool {
-		return slices.ContainsFunc(h.Addresses, func(a Address) bool {
-			sameFamily := !addr.IsValid() || a.Addr.Is4() == addr.Is4()
-			return a.Origin == FromLease && sameFamily && (mac == "" || a.MAC == mac)
-		})
-	}
+	sameFamily := func(other netip.Addr) bool { return !addr.IsValid() || other.Is4() == addr.Is4() }
 	m := inv.byUUID[uuidKey(h.UUID)]
 	if m == nil {
-		return inv.hasLeaseFile && !hasLease("")
+		isLease := func(a Address) bool { return a.Origin == FromLease && sameFamily(a.Addr) }
+		return inv.hasLeaseFile && !slices.ContainsFunc(h.Addresses, isLease)
 	}
-	serves := func(n *network) bool { return n.Active && n.DHCP && (!addr.IsValid() || n.contains(addr)) }
+	serves := func(n *network) bool {
+		return n.Active && n.DHCP && (!addr.IsValid() || n.contains(addr) && !inAny(n.WithoutDHCP, addr))
+	}
 	return slices.ContainsFunc(m.nics, func(card nic) bool {
 		served := slices.ContainsFunc(card.nets, serves) || inv.hasLeaseFile && !card.isServed()
-		return served && !hasLease(card.MAC)
+		isLease := func(c *addrClaim) bool { return c.lease != nil && c.mac == card.MAC && sameFamily(c.addr) }
+		return served && !slices.ContainsFunc(m.addrs, isLease)
 	})
 }
 
-// Unjoined returns the running domains in scope that have no Node.
+// Unjoined returns the running and paused domains in scope that have no Node.
 func (inv *Inventory) Unjoined() []*Host { return inv.unjoined }
 
 func (j *joiner) listUnjoined() {
-	j.unjoined = filter(j.hosts, func(h *Host) bool { return h.Domain != "" && h.State == Running && h.Node == nil })
+	j.unjoined = filter(j.hosts, func(h *Host) bool {
+		return h.Domain != "" && (h.State == Running || h.Paused) && h.Node == nil
+	})
 }
 
-// TakesNewcomers reports whether a lease alone would make a host of a machine that is not known yet.
-func (inv *Inventory) TakesNewcomers() bool { return inv.hasLeaseFile && len(inv.byUUID) == 0 }
+// AwaitsName reports whether a lease that is yet to come could give a host a name.
+func (inv *Inventory) AwaitsName() bool {
+	awaits := func(h *Host) bool { return inv.AwaitsLease(h, netip.Addr{}) }
+	takesNewcomers := inv.hasLeaseFile && len(inv.byUUID) == 0
+	return inv.noGuestNames == "" && (takesNewcomers || slices.ContainsFunc(inv.unjoined, awaits))
+}
+
+// IsBarred reports whether a name stands for the cluster or for any machine.
+func IsBarred(name string) bool { return isShared(name) }

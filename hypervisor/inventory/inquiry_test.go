@@ -38,11 +38,15 @@ func TestATrueHostsFileTakesNoName(t *testing.T) {
 		keeps   bool
 		entries func(l *Lab)
 	}{
-		"its lease's address":  {true, func(l *Lab) { l.DNS("w.home.test", "192.0.2.10"); l.DNS("w", "192.0.2.10") }},
-		"and a static one":     {true, func(l *Lab) { l.DNS("w", "192.0.2.10", "2001:db8::80") }},
-		"another lab's too":    {true, func(l *Lab) { l.DNS("w.far.test", "203.0.113.9") }},
-		"somebody else's":      {false, func(l *Lab) { l.DNS("w.home.test", "192.0.2.80") }},
-		"in another's domain":  {false, func(l *Lab) { l.DNS("w.far.test", "192.0.2.80") }},
+		"its lease's address": {true, func(l *Lab) { l.DNS("w.home.test", "192.0.2.10"); l.DNS("w", "192.0.2.10") }},
+		"and a static one":    {true, func(l *Lab) { l.DNS("w", "192.0.2.10", "2001:db8::80") }},
+		"another lab's too":   {true, func(l *Lab) { l.DNS("w.far.test", "203.0.113.9") }},
+		"somebody else's":     {false, func(l *Lab) { l.DNS("w.home.test", "192.0.2.80") }},
+		"its BMC's":           {true, func(l *Lab) { l.DNS("w.ipmi.test", "192.0.2.80"); l.DNS("w", "192.0.2.10") }},
+		"a loopback address":  {true, func(l *Lab) { l.DNS("w", "127.0.1.1") }},
+		"in another's domain": {false, func(l *Lab) {
+			l.DNS("w.far.test", "192.0.2.80")
+		}},
 		"shared with another":  {false, func(l *Lab) { l.DNS("w", "192.0.2.10", "192.0.2.11") }},
 		"elsewhere, and short": {false, func(l *Lab) { l.DNS("w", "203.0.113.9") }},
 	} {
@@ -84,6 +88,28 @@ func TestAHostBridgeIsChosenLikeANetwork(t *testing.T) {
 		if names, _ := inv.Networks(); strings.Join(names, " ") != c.want || (len(inv.Hosts()) == 1) != (c.want == "lan0") {
 			t.Errorf("%s: chose %q, with %d hosts", name, names, len(inv.Hosts()))
 		}
+	}
+}
+
+func TestAGuestGainsOnlySoManyAddresses(t *testing.T) {
+	l := New()
+	vm, addr := l.VM("a_", Home), netip.MustParseAddr("2001:db8::1000")
+	for range 3000 {
+		addr = addr.Next()
+		vm.Answers(addr.String())
+	}
+	l.Node("n", vm.UUID, addr.String())
+	if h := l.Join().Hosts()[0]; len(h.Addresses) != 32 || !h.Holds(addr) {
+		t.Errorf("it has %d, and its Node's: %t", len(h.Addresses), h.Holds(addr))
+	}
+}
+
+func TestANodeWithNoUUIDHasItsNameLookedUp(t *testing.T) {
+	l := New()
+	l.VM("a_", Home).Answers("192.0.2.80")
+	l.Node("n", strings.Repeat("a", 32), "192.0.2.80")
+	if asked := l.Join().NodeProbes(); len(asked) != 2 || asked[1].Name != "n.home.test" {
+		t.Errorf("asked %v", asked)
 	}
 }
 

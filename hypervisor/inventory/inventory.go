@@ -23,7 +23,7 @@ type Inventory struct {
 	answers      map[Question]Answer
 	// These four are worked out once, since every pass needs them.
 	nodeProbes, reverseLookups []Question
-	patterns                   map[string]bool
+	expected                   map[string]bool
 	unjoined                   []*Host
 
 	byUUID map[string]*machine

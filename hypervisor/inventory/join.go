@@ -89,7 +89,7 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 	j.listUnjoined()
 	j.listNodeProbes()
 	j.listReverseLookups()
-	j.listPatterns()
+	j.listExpected()
 	return j.Inventory
 }
 

@@ -34,6 +34,8 @@ type flag struct{ name, value string }
 type nic struct {
 	NIC
 	nets []*network
+	// chosen is set if it is on the cluster's network.
+	chosen bool
 }
 
 // networksOf returns the networks that a NIC names or whose bridge it is on. A
@@ -55,7 +57,7 @@ func (m *machine) addNIC(card NIC, nets []*network) {
 	if card.MAC == "" {
 		return
 	}
-	m.nics = append(m.nics, nic{card, nets})
+	m.nics = append(m.nics, nic{NIC: card, nets: nets})
 	m.MACs = appendNew(m.MACs, card.MAC)
 	for _, n := range nets {
 		m.Networks = appendNew(m.Networks, n.Name)

@@ -44,8 +44,13 @@ type Problem struct {
 // Error returns the sentence.
 func (p Problem) Error() string { return p.Sentence }
 
-// WithFix returns the sentence, and then the fix if there is one.
-func (p Problem) WithFix() string { return strings.TrimSuffix(p.Sentence+"; "+p.Fix, "; ") }
+// WithFix returns the sentence, and then the fix if there is one, with the command that it leads up to.
+func (p Problem) WithFix() string {
+	if strings.HasSuffix(p.Fix, ":") {
+		return p.Sentence + "; " + p.Fix + " " + p.Command
+	}
+	return strings.TrimSuffix(p.Sentence+"; "+p.Fix, "; ")
+}
 
 // Unwrap returns the cause.
 func (p Problem) Unwrap() error { return p.Cause }

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -80,13 +81,18 @@ func (inv *Inventory) SharedLookups() (questions []Question) {
 	return questions
 }
 
-// NodeProbes returns the questions about the addresses that Nodes report.
+// NodeProbes returns the questions about the addresses that Nodes report, and about
+// the name of a Node that only that could place.
 func (inv *Inventory) NodeProbes() []Question { return inv.nodeProbes }
 
 func (j *joiner) listNodeProbes() {
 	for _, n := range j.cluster.Nodes {
 		h, _ := j.HostOf(n.Name)
-		j.nodeProbes = append(j.nodeProbes, j.Probes(h, n.Addrs)...)
+		probes := j.Probes(h, n.Addrs)
+		j.nodeProbes = append(j.nodeProbes, probes...)
+		if !dashedUUID.MatchString(n.UUID) && slices.ContainsFunc(probes, j.HasAnswer) {
+			j.nodeProbes = append(j.nodeProbes, j.Lookups(n.Name)...)
+		}
 	}
 }
 
@@ -113,10 +119,10 @@ func (j *joiner) listReverseLookups() {
 	}
 	isNamed := func(n Name) bool { return n.Origin != FromDomain && n.Origin != FromResolver }
 	nameless := filter(j.hosts, func(h *Host) bool {
-		return h.State != Off && len(h.Addresses) > 0 && !slices.ContainsFunc(h.Names, isNamed)
+		return h.State != Off && j.likelyAddress(h).IsValid() && !slices.ContainsFunc(h.Names, isNamed)
 	})
 	for _, h := range nameless[:min(len(nameless), mostHosts)] {
-		reverse := Question{Kind: NamesOf, Addr: h.Addresses[0].Addr}
+		reverse := Question{Kind: NamesOf, Addr: j.likelyAddress(h)}
 		j.reverseLookups = append(j.reverseLookups, reverse)
 		if name := first(j.answers[reverse].Names); strings.Contains(name, ".") {
 			j.reverseLookups = append(j.reverseLookups, j.Lookups(name)...)
@@ -124,22 +130,25 @@ func (j *joiner) listReverseLookups() {
 	}
 }
 
-// Expects reports whether a name is like those that the lab has, which a made-up one seldom is.
-func (inv *Inventory) Expects(name string) bool { return inv.patterns[patternOf(name)] }
-
-// patternOf is the last word of a name's first label, without its digits.
-func patternOf(name string) string {
-	words := strings.FieldsFunc(ShortName(name), func(r rune) bool { return r < 'a' || r > 'z' })
-	return first(words[max(0, len(words)-1):])
+// likelyAddress may be only one that the kernel has heard of.
+func (j *joiner) likelyAddress(h *Host) netip.Addr {
+	addr := first(h.Addresses).Addr
+	for _, mac := range h.MACs {
+		addr = cmp.Or(addr, first(j.inquiry.Kernel.Heard[mac]))
+	}
+	return addr
 }
 
-func (j *joiner) listPatterns() {
-	j.patterns = map[string]bool{}
-	for _, m := range j.byUUID {
-		j.patterns[patternOf(strings.ToLower(m.Domain))] = true
+// Expects reports whether a node's name is how the name of a domain ends that has no
+// node. There are few such names, however many are made up.
+func (inv *Inventory) Expects(name string) bool { return inv.expected[ShortName(name)] }
+
+func (j *joiner) listExpected() {
+	j.expected = map[string]bool{}
+	for _, h := range j.unjoined {
+		words := strings.FieldsFunc(strings.ToLower(ShortName(h.Domain)), func(r rune) bool { return r == '-' || r == '_' })
+		for i := range words {
+			j.expected[strings.Join(words[i:], "-")] = true
+		}
 	}
-	for name := range j.nodesNamed {
-		j.patterns[patternOf(name)] = true
-	}
-	delete(j.patterns, "")
 }

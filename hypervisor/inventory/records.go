@@ -92,6 +92,8 @@ type Network struct {
 	DNSRanges []DNSRange
 	// DHCP is set if libvirt hands out addresses on it.
 	DHCP bool
+	// WithoutDHCP are those of its subnets in which it hands out none.
+	WithoutDHCP []netip.Prefix
 	// Gateways are the hypervisor's own addresses, each with its subnet's length.
 	Gateways     []netip.Prefix
 	Reservations []Reservation

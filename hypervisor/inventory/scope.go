@@ -79,6 +79,9 @@ func (j *joiner) markScope() {
 			continue
 		}
 		j.hosts = append(j.hosts, &m.Host)
+		for i, card := range m.nics {
+			m.nics[i].chosen = j.isChosen(card)
+		}
 		for _, n := range m.networks() {
 			n.used = true
 		}
@@ -160,7 +163,9 @@ func (j *joiner) noteLinksWithoutLeases() {
 			continue
 		}
 		cards := slices.DeleteFunc(slices.Clone(m.nics), func(card nic) bool { return !j.isChosen(card) })
-		if slices.ContainsFunc(cards, nic.isServed) {
+		// Where the wire can be asked, a guest needs no lease.
+		canAnswer := func(card nic) bool { return m.local && j.inquiry.Probe && len(j.subnetsOn(card.bridge())) > 0 }
+		if slices.ContainsFunc(cards, nic.isServed) || slices.ContainsFunc(cards, canAnswer) {
 			continue
 		}
 		for _, card := range cards {

@@ -7,8 +7,7 @@ import (
 	"slices"
 )
 
-// This file gives a running domain the addresses that it answers for. A guest
-// chooses those itself, so every other claim to an address comes first.
+// This file says who answered on the wire, and why a host could not be asked.
 
 // Answerer returns the running domain of this machine that gave an answer on the
 // wire. If none did, it says what did, to complete "the address is answered ...".
@@ -109,105 +108,6 @@ func (inv *Inventory) Bridges(h *Host) (bridges []string) {
 		}
 	}
 	return bridges
-}
-
-// claimAnswered reports whether any host has gained an address.
-func (j *joiner) claimAnswered() (gained bool) {
-	for _, a := range j.answersOf(WhoAnswers) {
-		m, _ := j.answerer(a)
-		if m != nil && m.inScope && j.inquiry.Probe && inAny(j.subnetsOn(a.Bridge), a.Addr) {
-			gained = j.grant(m, Address{a.Addr, a.MAC, FromWire}) || gained
-		}
-	}
-	for _, m := range j.machines {
-		if m.inScope && !m.local && m.State == Running {
-			gained = j.claimSLAAC(m) || gained
-		}
-	}
-	return gained
-}
-
-// grant gives a host an address that it has no other claim to, if nothing speaks against it.
-func (j *joiner) grant(m *machine, a Address) bool {
-	if m.Holds(a.Addr) || j.noGuestNames != "" {
-		return false
-	}
-	// Nothing shows that a guest uses its SLAAC address, until a Node reports it.
-	implied := a.Origin == FromSLAAC && len(j.reported[a.Addr]) == 0
-	use := j.useAgainst(m, a.Addr)
-	if use != "" && !implied {
-		m.SetAside = append(m.SetAside, SetAside{a.Addr.String(), a.Origin, "it is " + use, true})
-	}
-	if use != "" {
-		return false
-	}
-	f := fact{m: m, origin: a.Origin}
-	j.claimAddr(&addrClaim{fact: f, addr: a.Addr, mac: a.MAC, use: "in use by " + m.String()})
-	if implied {
-		m.implied = append(m.implied, a)
-		return true
-	}
-	slices.SortStableFunc(m.addrs, j.compareAddrs)
-	place := func(a Address) int {
-		return slices.IndexFunc(m.addrs, func(c *addrClaim) bool { return c.addr == a.Addr })
-	}
-	m.Addresses = sorted(append(m.Addresses, a), func(a, b Address) int { return place(a) - place(b) })
-	return true
-}
-
-// useAgainst says what else an address is, if that keeps it from a host that only answers for it.
-func (j *joiner) useAgainst(m *machine, addr netip.Addr) string {
-	switch {
-	case j.floatingErr != nil:
-		return "perhaps a virtual or egress IP, and those cannot be read just now"
-	case j.settledUse(addr) != "":
-		return j.settledUse(addr)
-	}
-	for _, c := range j.addrs[addr] {
-		if c.virtual && !j.isControlPlane(m) {
-			return c.use
-		}
-	}
-	for _, a := range j.answersOf(SharedAddresses) {
-		if slices.Contains(a.Addrs, addr) && !j.isControlPlane(m) {
-			return "the address of " + a.Name
-		}
-	}
-	for _, n := range j.reported[addr] {
-		if !j.mayRunOn(n, m, addr) {
-			return j.describeUse(n)
-		}
-	}
-	return ""
-}
-
-// mayRunOn reports whether a Node that has addr can be the machine that answers for it.
-func (j *joiner) mayRunOn(n Node, m *machine, addr netip.Addr) bool {
-	if name, named := m.Name(n.Name); j.runsOn[n.Name] == m || named && name.Origin.Administrator() {
-		return true
-	}
-	if j.runsOn[n.Name] != nil || m.canCompare(n) || m.Node != nil {
-		return false
-	}
-	// Without a UUID, only a name and an address together show which host a Node is.
-	if namesake, _ := j.namesake(n.Name); namesake != nil {
-		return namesake == m
-	}
-	return n.Name == addr.String() || slices.Contains(j.pointedAt(n.Name), addr)
-}
-
-// claimSLAAC gives a domain the IPv6 address that follows from its MAC, in each /64 of its networks.
-func (j *joiner) claimSLAAC(m *machine) (gained bool) {
-	for _, card := range m.nics {
-		for _, n := range card.nets {
-			for _, subnet := range n.Gateways {
-				if n.Active && subnet.Addr().Is6() && subnet.Bits() == 64 && j.cloneOf(m, card) == nil {
-					gained = j.grant(m, Address{slaac(subnet, card.MAC), card.MAC, FromSLAAC}) || gained
-				}
-			}
-		}
-	}
-	return gained
 }
 
 // noteNoWire tells, where it would be of use, that the wire cannot be asked.

@@ -3,21 +3,20 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-const (
-	// maxAsking is how long a reply is waited for before a verdict is told without it.
-	maxAsking = 10 * time.Second
-	// flood is a number of lookups that would keep one more waiting.
-	flood = 20
-)
+// maxAsking is how long a reply is waited for before a verdict is told without it.
+const maxAsking = 10 * time.Second
 
 type replies = map[inventory.Question]inventory.Reply
 
@@ -31,8 +30,7 @@ type inquirer interface {
 // inquiry is the questions of one verdict, and the replies that it was made on.
 type inquiry struct {
 	questions []inventory.Question
-	replies   []inventory.Reply
-	replied   []bool
+	replies   replies
 	// since is when it began to await a reply, or zero if it awaits none.
 	since time.Time
 }
@@ -40,9 +38,8 @@ type inquiry struct {
 func (i *inquiry) renew(v approver.Verdict, questions []inventory.Question, have replies) {
 	since := cmp.Or(i.since, time.Now())
 	*i = inquiry{questions: questions}
-	for _, q := range questions {
-		reply, replied := have[q]
-		i.replies, i.replied = append(i.replies, reply), append(i.replied, replied)
+	if len(questions) > 0 {
+		i.replies = lo.PickByKeys(have, questions)
 	}
 	if v.Asking {
 		i.since = since
@@ -50,12 +47,7 @@ func (i *inquiry) renew(v approver.Verdict, questions []inventory.Question, have
 }
 
 func (i *inquiry) standsOn(have replies) bool {
-	for at, q := range i.questions {
-		if reply, replied := have[q]; reply != i.replies[at] || replied != i.replied[at] {
-			return false
-		}
-	}
-	return true
+	return len(i.questions) == 0 || maps.Equal(i.replies, lo.PickByKeys(have, i.questions))
 }
 
 func (i *inquiry) isUnderWay() bool { return time.Since(i.since) < maxAsking }
@@ -64,24 +56,48 @@ func (i *inquiry) isUnderWay() bool { return time.Since(i.since) < maxAsking }
 // A screen also wants the names of the hosts that have none.
 func (o observation) wants(forScreen bool) []hypervisor.Want {
 	var likely, others []hypervisor.Want
+	// Only a node's newest CSR of each kind goes first, so that no one node can flood.
+	type turn struct {
+		node string
+		kind approver.Kind
+	}
+	hadTurn := map[turn]bool{}
 	for _, j := range o.csrs {
 		questions := j.note.inquiry.questions
 		if j.tried || len(questions) == 0 {
 			continue
 		}
-		wants := wanting(questions, j.Asking || j.isDue())
-		if slices.ContainsFunc(questions, o.inventory.HasAnswer) || o.inventory.Expects(j.Request.Node()) ||
-			j.Reason != approver.UnknownHost {
-			likely = append(likely, wants...)
+		wants, its := wanting(questions, j.Asking || j.Approves()), turn{j.Request.Node(), j.Request.Kind()}
+		if !hadTurn[its] && o.isLikely(its.node, questions) {
+			likely, hadTurn[its] = append(likely, wants...), true
 		} else {
 			others = append(others, wants...)
 		}
 	}
-	if forScreen || len(likely)+len(others) > flood {
+	if forScreen || len(others) > hypervisor.Flood {
 		// There are only so many hosts, however many names are asked for.
-		likely = append(wanting(o.inventory.ReverseLookups(), false), likely...)
+		likely = append(likely, wanting(o.inventory.ReverseLookups(), false)...)
 	}
-	return slices.Concat(likely, wanting(o.inventory.NodeProbes(), false), others)
+	return slices.Concat(likely, nodeWants(o.inventory, o.evidence.Replies), others)
+}
+
+// isLikely reports whether something in the lab speaks for a node's name.
+func (o observation) isLikely(node string, questions []inventory.Question) bool {
+	_, exists := o.inventory.Node(node)
+	return exists || o.inventory.Expects(node) || len(o.inventory.Lookup(node, true)) > 0 ||
+		slices.ContainsFunc(questions, o.inventory.HasAnswer)
+}
+
+// nodeWants asks for no Node's address before the cluster's own are known.
+func nodeWants(inv *inventory.Inventory, have replies) []hypervisor.Want {
+	probes, shared := wanting(inv.NodeProbes(), false), wanting(inv.SharedLookups(), false)
+	switch {
+	case len(probes) == 0:
+		return nil
+	case !allReplied(shared, have):
+		return shared
+	}
+	return append(shared, probes...)
 }
 
 func wanting(questions []inventory.Question, urgent bool) (wants []hypervisor.Want) {
@@ -120,7 +136,7 @@ func joinOnce(
 	for {
 		found, have := asker.Look()
 		inv := join(found)
-		wants := wanting(slices.Concat(inv.NodeProbes(), inv.HeardProbes(), inv.ReverseLookups()), false)
+		wants := append(nodeWants(inv, have), wanting(append(inv.HeardProbes(), inv.ReverseLookups()...), false)...)
 		if allReplied(wants, have) || ctx.Err() != nil {
 			return inv
 		}

@@ -110,12 +110,12 @@ func TestARealNodeIsAskedForBeforeAFlood(t *testing.T) {
 		w.VM("nameless_", fixture.Home).Reserve("", "192.0.2.10")
 		w.pending = append(w.pending, newCSR("real", "worker-7", time.Now().Add(-time.Minute)))
 		for i := range 100 {
-			w.pending = append(w.pending, newCSR(fmt.Sprint("csr", i), fmt.Sprint("junk-", i), time.Now()))
+			w.pending = append(w.pending, newCSR(fmt.Sprint("csr", i), fmt.Sprint("worker-", 100+i), time.Now()))
 		}
 		w.start()
 		reverse := inventory.Question{Kind: inventory.NamesOf, Addr: fixture.Addrs("192.0.2.10")[0]}
 		wants := w.wire.wanted()
-		if len(wants) != 102 || wants[0].Question != reverse || wants[1].Question != lookup("worker-7.home.test") {
+		if len(wants) != 102 || wants[0].Question != lookup("worker-7.home.test") || wants[1].Question != reverse {
 			t.Errorf("%d questions, the first %v", len(wants), wants[:2])
 		}
 	})

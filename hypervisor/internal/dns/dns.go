@@ -89,7 +89,9 @@ func (r resolver) ask(ctx context.Context, q inventory.Question) (inventory.Answ
 	_, domain, _ := strings.Cut(q.Name, ".")
 	wild, err := r.addressesOf(ctx, strings.ToLower(rand.Text())+"."+domain)
 	if err != nil {
-		return inventory.Answer{}, err
+		const format = "%s knows %s, but fails on unknown names there, so a wildcard cannot be ruled out; " +
+			"make it the authority, as with local=/%s/ in dnsmasq"
+		return inventory.Answer{}, fmt.Errorf(format, r.name, q.Name, domain)
 	}
 	if addrs = withoutWildcard(addrs, wild); len(addrs) == 0 {
 		return inventory.Answer{}, errand.None(r.name + " has only a wildcard for " + q.Name)

@@ -18,7 +18,8 @@ const (
 	// freshFor is how long an answer backs an approval. One that is about to is asked for every renewal.
 	freshFor = 3 * time.Second
 	renewal  = time.Second
-	// recheck is how often any other answer is asked for again, and the longest pause after no answer.
+	// recheck is how often any other answer is asked for again, and the longest pause after no
+	// answer, unless there is a flood.
 	recheck = 30 * time.Second
 	// keepFor is how long an answer is kept that nobody wants. It bridges a node's two CSRs.
 	keepFor = 10 * time.Minute
@@ -157,7 +158,7 @@ func (r *Runner) take() (due []Want, rest time.Duration) {
 		if e.replied.IsZero() {
 			limit = r.limit.first
 		}
-		switch wait := e.pause(w, place) - time.Since(e.replied); {
+		switch wait := e.pause(w, min(place, len(r.wants)/10)) - time.Since(e.replied); {
 		case e.running:
 		case wait > 0:
 			rest = min(rest, wait)
@@ -180,7 +181,7 @@ func (e *errand) pause(w Want, place int) time.Duration {
 	case e.answer != nil:
 		return recheck
 	}
-	// However many there are, those without an answer take only a few turns a second between them.
+	// However many there are, those without an answer take about ten turns a second between them.
 	return max(min(time.Second<<min(e.misses/2, 5), recheck), time.Duration(place)*time.Second)
 }
 

@@ -71,7 +71,7 @@ func TestAFloodIsBoundedAndDelaysNothingBeforeIt(t *testing.T) {
 			}
 			s.after(5*time.Minute, Want{})
 			before := s.total
-			if s.after(time.Minute, Want{}); s.total-before > 8*60 {
+			if s.after(time.Minute, Want{}); s.total-before > 15*60 {
 				t.Errorf("%d more questions in a minute", s.total-before)
 			}
 		})

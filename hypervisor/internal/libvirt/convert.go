@@ -74,6 +74,9 @@ func parseNetwork(networkXML string) (*network, error) {
 		if gateway := gatewayOf(ip); gateway.IsValid() {
 			n.Gateways = append(n.Gateways, gateway)
 		}
+		if ip.DHCP == nil {
+			n.WithoutDHCP = append(n.WithoutDHCP, gatewayOf(ip))
+		}
 		for _, r := range lo.FromPtr(ip.DHCP).Ranges {
 			n.rangeTerms[parseAddr(r.Start).Is4()] = termOf(lo.FromPtr(r.Lease))
 		}
