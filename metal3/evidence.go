@@ -1,6 +1,8 @@
 package metal3
 
 import (
+	"slices"
+
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
@@ -9,8 +11,13 @@ import (
 func (in Input) Evidence(cluster string) (hardware []inventory.Hardware, links []inventory.Link) {
 	// nodes has each Node by what a BareMetalHost names as its consumer.
 	nodes := map[Ref]string{}
+	// Names repeat, so another cluster's link says nothing of a Node here.
+	isOther := func(m ClusterMachine) bool { return m.Cluster != in.ClusterMachines[0].Cluster }
+	managesOnlyOurs := in.Apart && !slices.ContainsFunc(in.ClusterMachines, isOther)
 	for _, m := range in.ClusterMachines {
-		nodes[m.Infrastructure] = m.Node
+		if m.Cluster == cluster || managesOnlyOurs {
+			nodes[m.Infrastructure] = m.Node
+		}
 	}
 	for _, m := range in.Machines {
 		nodes[m.Ref()] = m.Node

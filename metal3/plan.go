@@ -26,6 +26,8 @@ func (r Ref) String() string { return r.Kind + " " + r.Namespace + "/" + r.Name 
 
 // Input is what the plans are made from.
 type Input struct {
+	// Apart is set if the objects are in a management cluster, and not in that of the Nodes.
+	Apart           bool
 	Inventory       *inventory.Inventory
 	Machines        []Machine
 	BareMetalHosts  []BareMetalHost

@@ -393,7 +393,7 @@ func TestEvidence(t *testing.T) {
 	for _, h := range hardware {
 		got += " " + h.Node + "/" + h.OtherCluster
 	}
-	if want := "[{ by-name n2} {uuid  n3}] n1/ n5/ n6/theirs"; got != want {
+	if want := "[{ by-name n2} {uuid  n3}] n1/ n5/ /theirs"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

@@ -140,7 +140,7 @@ func vouch(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, asked inve
 	decided := slices.DeleteFunc(before, func(name string) bool {
 		return slices.ContainsFunc(s.CSRs, func(c snapshot.CSR) bool { return c.Name == name })
 	})
-	text := screen.Vouched(stored, cfg.DryRun, s, decided)
+	text := screen.Vouched(stored.String(), cfg.DryRun, s, decided)
 	return show(cmd, cfg.JSON, s, text, len(s.Problems) == 0 && !mustWait(s.CSRs, len(decided) > 0))
 }
 

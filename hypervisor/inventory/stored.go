@@ -18,10 +18,21 @@ type Stored struct {
 	Err error
 }
 
-// Host names the machine in messages.
-func (s Stored) Host() string {
+// String puts the statement into words.
+func (s Stored) String() string {
+	if s.Err != nil {
+		return s.Node + " cannot be read: " + s.Err.Error()
+	}
+	text := s.Node + " is " + s.host()
+	for _, addr := range s.Addrs {
+		text += ", at " + addr.String()
+	}
+	return text
+}
+
+func (s Stored) host() string {
 	if s.UUID == "" {
-		return "host " + s.MAC
+		return "the physical machine " + s.MAC + " (no domain had that MAC)"
 	}
 	return "domain " + cmp.Or(s.Domain, s.UUID)
 }
@@ -56,7 +67,7 @@ func (j *joiner) addStored() {
 			j.opts.Statements = append(j.opts.Statements, s.statement())
 		case j.hypervisorDown == "":
 			// A new domain under the old name inherits nothing, and is kept from nothing.
-			j.noteStored(Unmatched, s, "is for "+s.Host()+", which has been deleted")
+			j.noteStored(Unmatched, s, "is for "+s.host()+", which has been deleted")
 		}
 	}
 }

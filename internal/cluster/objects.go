@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -44,6 +45,13 @@ type Objects struct {
 
 // NewObjects sorts out which of the objects may belong to the named cluster.
 func NewObjects(all metal3.Input, clusterName string) Objects {
+	if all.Apart {
+		// An OpenShift Machine is linked to a Node of its own cluster.
+		all.Machines = slices.Clone(all.Machines)
+		for i := range all.Machines {
+			all.Machines[i].Node = ""
+		}
+	}
 	o := Objects{Input: all, Meta: map[metal3.Ref]Meta{}}
 	o.hardware, o.links = all.Evidence(clusterName)
 	o.Input.BareMetalHosts = metal3.OfCluster(clusterName, all.BareMetalHosts, all.ClusterMachines)
@@ -64,23 +72,26 @@ type sortedObjects struct {
 	from        [4]stamp
 }
 
-// Objects returns those in the cache, which must not be changed.
-func (s *Session) Objects(clusterName string) Objects {
+// Objects returns those in the cache, which must not be changed. The name and the
+// identity are those of the Nodes' cluster.
+func (s *Session) Objects(clusterName, identity string) Objects {
+	apart := identity != s.identity
 	from := [4]stamp{s.machines.stamp(), s.bareMetalHosts.stamp(), s.clusterMachines.stamp(), s.hardwareData.stamp()}
 	last := s.objects.Load()
-	if last == nil || last.from != from || last.clusterName != clusterName {
-		last = &sortedObjects{s.sortObjects(clusterName), clusterName, from}
+	if last == nil || last.from != from || last.clusterName != clusterName || last.Input.Apart != apart {
+		last = &sortedObjects{s.sortObjects(clusterName, apart), clusterName, from}
 		s.objects.Store(last)
 	}
 	return last.Objects
 }
 
-func (s *Session) sortObjects(clusterName string) Objects {
+func (s *Session) sortObjects(clusterName string, apart bool) Objects {
 	machines, machinesErr := s.machines.list()
 	hosts, hostsErr := s.bareMetalHosts.list()
 	clusterMachines, clusterMachinesErr := values(s.clusterMachines)
 	data, dataErr := values(s.hardwareData)
 	all := metal3.Input{ClusterMachines: clusterMachines, Inspections: map[metal3.Ref]metal3.Inspection{}}
+	all.Apart = apart
 	for _, d := range data {
 		if !d.isEmpty {
 			all.HardwareData = append(all.HardwareData, d.of)

@@ -35,7 +35,7 @@ type session interface {
 	Decisions() []cluster.Decided
 	CachedNodes() cluster.Nodes
 	ReadNodes(ctx context.Context, names []string) cluster.Nodes
-	Objects(clusterName string) cluster.Objects
+	Objects(clusterName, identity string) cluster.Objects
 	AddStatements(opts inventory.Options) (inventory.Options, error)
 
 	Store(ctx context.Context, statement inventory.Stored) error
@@ -97,7 +97,7 @@ func (s sessions) objects() cluster.Objects {
 	if s.machines == nil {
 		return cluster.Objects{Err: s.machinesErr, HardwareErr: s.machinesErr, LinksErr: s.machinesErr}
 	}
-	return s.machines.Objects(s.nodes.ClusterName())
+	return s.machines.Objects(s.nodes.ClusterName(), s.nodes.Identity())
 }
 
 // lacks are the optional permissions that either cluster refuses.

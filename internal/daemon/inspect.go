@@ -84,7 +84,7 @@ func clusterFacts(f *doctor.Facts, nodes, machines *cluster.Session) inventory.C
 		}
 	}
 	if machines != nil {
-		o.objects = machines.Objects(f.Cluster.Cluster)
+		o.objects = machines.Objects(f.Cluster.Cluster, cmp.Or(nodes, machines).Identity())
 		f.MachinesErr = o.objects.Err
 	}
 	return new(judge).clusterFacts(&o)

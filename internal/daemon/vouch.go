@@ -17,14 +17,16 @@ import (
 // Candidates returns the running hosts that have no node, each with the way to vouch
 // for it as node, and the statements that the cluster has.
 func Candidates(ctx context.Context, cfg config.Config, node string) (ways []string,
-	stored []inventory.Stored, err error) {
+	stored []string, err error) {
 	err = withCluster(ctx, cfg, func(o observation) error {
 		for _, h := range o.inventory.Hosts() {
 			if h.State != inventory.Off && h.Node == nil {
 				ways = append(ways, h.String()+": "+inventory.HowToVouch(true, h.ID(), h.Domain == "", node))
 			}
 		}
-		stored = o.options.Stored
+		for _, s := range o.options.Stored {
+			stored = append(stored, s.String())
+		}
 		if problems := o.inventory.Problems(); len(problems) > 0 {
 			return errors.New(problems[0])
 		}

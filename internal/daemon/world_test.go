@@ -257,7 +257,7 @@ func (w *world) nodes(isRead func(node string) bool) (n cluster.Nodes) {
 	return n
 }
 
-func (w *world) Objects(name string) (objects cluster.Objects) {
+func (w *world) Objects(name, _ string) (objects cluster.Objects) {
 	w.quietly(func() { objects = cluster.NewObjects(w.objects, name) })
 	for _, m := range objects.Input.Machines {
 		objects.Meta[m.Ref()] = cluster.Meta{Identity: cluster.Identity{UID: m.Name, Version: "1"}}

@@ -3,12 +3,11 @@ package screen
 import (
 	"fmt"
 
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // Candidates lists the ways to approve a node by hand, and what has been.
-func Candidates(ways []string, stored []inventory.Stored) string {
+func Candidates(ways []string, stored []string) string {
 	const most = 20
 	var p page
 	if len(ways) == 0 {
@@ -27,33 +26,19 @@ func Candidates(ways []string, stored []inventory.Stored) string {
 		p.heading("Approved by hand:")
 	}
 	for _, s := range stored {
-		p.say("  ", describeStored(s))
+		p.say("  ", s)
 	}
 	return p.String()
 }
 
-func describeStored(s inventory.Stored) string {
-	if s.Err != nil {
-		return s.Node + " cannot be read: " + s.Err.Error()
-	}
-	var addrs []string
-	for _, addr := range s.Addrs {
-		addrs = append(addrs, addr.String())
-	}
-	return s.Node + " is " + s.Host() + unlessEmpty(", at %s", list(addrs))
-}
-
 // Vouched tells what approve did. decided are the CSRs that somebody else was quicker with.
-func Vouched(stored inventory.Stored, dryRun bool, s snapshot.Snapshot, decided []string) string {
+func Vouched(stored string, dryRun bool, s snapshot.Snapshot, decided []string) string {
 	var p page
 	verb := "Stored in the cluster: "
 	if dryRun {
 		verb = "Dry run, so this is not stored: "
 	}
-	p.say("", verb+describeStored(stored)+".")
-	if stored.UUID == "" {
-		p.say("", "No domain has that MAC, so it is taken for a physical machine.")
-	}
+	p.say("", verb+stored+".")
 	for _, name := range decided {
 		p.say("", name+" was decided meanwhile, most likely by the nodevouch that is running.")
 	}
