@@ -23,7 +23,7 @@ linters:
             - $gostd
         pure:
           list-mode: strict
-          files: ["**/approver/*.go", "**/metal3/*.go", "!$test"]
+          files: ["**/approver/*.go", "**/metal3/*.go", "**/internal/proof/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/nodevouch/nodevouch/hypervisor/inventory

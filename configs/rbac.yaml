@@ -27,6 +27,11 @@ rules:
   - apiGroups: [config.openshift.io]
     resources: [infrastructures]
     verbs: [list, watch]
+  # To prove that nodes are their guests.
+  - apiGroups: [""]
+    resourceNames: [csr-controller-ca, kube-root-ca.crt]
+    resources: [configmaps]
+    verbs: [get]
   # To know physical hosts and their power.
   - apiGroups: [metal3.io]
     resources: [baremetalhosts]

@@ -116,7 +116,6 @@ func (i *Inquirer) Look() (inventory.Records, map[inventory.Question]inventory.R
 	return inventory.Records{Kind: inventory.Asked, Source: "the resolver and the wire", Inquiry: &found}, replies
 }
 
-// WhoAnswers has the kernel confirm at once who has an address on one of this machine's bridges.
-func WhoAnswers(ctx context.Context, addr netip.Addr) (inventory.Answer, error) {
-	return wire.Ask(ctx, inventory.Question{Kind: inventory.WhoAnswers, Addr: addr})
-}
+// Oversee calls talk, and returns the MAC and the bridge port that all frames for addr
+// were sent to meanwhile. It fails if there is no one such place. It sends nothing itself.
+func Oversee(addr netip.Addr, talk func()) (inventory.Answer, error) { return wire.Oversee(addr, talk) }

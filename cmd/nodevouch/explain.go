@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/daemon"
 	"github.com/nodevouch/nodevouch/internal/publish"
 	"github.com/nodevouch/nodevouch/internal/screen"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -48,7 +49,7 @@ func explain(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) (err error
 	if from.Changed {
 		s, err = awaitSnapshot(cmd, from.Value.String())
 	} else {
-		s, err = takeSnapshot(cmd, cfg)
+		s, err = takeSnapshot(cmd, cfg, daemon.ViewWithProofs)
 	}
 	if err != nil {
 		return err

@@ -37,7 +37,7 @@ func printAddress(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) err
 	s, _ := daemon.Hosts(cmd.Context(), cfg)
 	address, err := s.AddressOf(name)
 	if err != nil && cfg.Kubeconfig != "" {
-		withCluster, interrupted := takeSnapshot(cmd, cfg)
+		withCluster, interrupted := takeSnapshot(cmd, cfg, daemon.View)
 		if interrupted != nil {
 			return interrupted
 		}

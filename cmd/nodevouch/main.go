@@ -53,7 +53,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(runCommand(), hostsCommand(), ipCommand(), statusCommand(), explainCommand(), waitCommand(),
-		approveCommand(), doctorCommand(), rbacCommand(), serviceCommand(), versionCommand())
+		verifyCommand(), approveCommand(), doctorCommand(), rbacCommand(), serviceCommand(), versionCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})

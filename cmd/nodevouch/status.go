@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -39,7 +40,7 @@ has, and it comes to the same verdicts.`,
 		case watch:
 			return watchStatus(cmd, cfg, all)
 		}
-		s, err := takeSnapshot(cmd, cfg)
+		s, err := takeSnapshot(cmd, cfg, daemon.ViewWithProofs)
 		if err != nil {
 			return err
 		}
@@ -48,8 +49,10 @@ has, and it comes to the same verdicts.`,
 	})
 }
 
-func takeSnapshot(cmd *cobra.Command, cfg config.Config) (taken snapshot.Snapshot, err error) {
-	err = daemon.View(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
+type viewFunc func(context.Context, config.Config, func(snapshot.Snapshot) bool) error
+
+func takeSnapshot(cmd *cobra.Command, cfg config.Config, view viewFunc) (taken snapshot.Snapshot, err error) {
+	err = view(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
 		taken = s
 		return false
 	})
@@ -62,7 +65,7 @@ func takeSnapshot(cmd *cobra.Command, cfg config.Config) (taken snapshot.Snapsho
 func watchStatus(cmd *cobra.Command, cfg config.Config, all bool) (err error) {
 	update := screen.Live(cmd.OutOrStdout(), cfg.JSON, all)
 	// Ctrl-C is how a live view ends, so it is no failure.
-	_ = daemon.View(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
+	_ = daemon.ViewWithProofs(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
 		err = update(s)
 		return err == nil
 	})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
@@ -27,7 +28,7 @@ func waitCommand() *cobra.Command {
 CSR, if any, approved. On a timeout or a signal, say where each missing node is
 stuck, and exit 1. It approves nothing itself: that is for run.`,
 		Example: `  nodevouch wait --nodes 5 --timeout 90m
-  nodevouch wait --node worker-0 --node worker-1`,
+  nodevouch wait --node worker-0 --node worker-1 --proven`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case len(args) > 0:
@@ -44,23 +45,32 @@ stuck, and exit 1. It approves nothing itself: that is for run.`,
 	}
 	cmd.Flags().IntVar(&goal.Nodes, "nodes", 0, "wait for `N` nodes, the control plane's included")
 	cmd.Flags().StringSliceVar(&goal.Names, "node", nil, "wait for the node or domain with this `NAME` (repeatable)")
+	cmd.Flags().BoolVar(&goal.Proven, "proven", false, "count a node only once it is proven, as by verify")
 	cmd.Flags().DurationVar(&timeout, "timeout", 0,
 		"give up after this `DURATION`, such as 90m; 0 looks once (default: never)")
 	return looking(cmd, func(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) error {
 		if !cmd.Flags().Changed("timeout") {
 			timeout = math.MaxInt64
 		}
+		if goal.Proven && !cfg.Inquiry.Probe {
+			return usageError{errors.New("--proven needs a handshake with each kubelet, which --probe=false forbids")}
+		}
 		return wait(cmd, cfg, goal, timeout)
 	})
 }
 
 func wait(cmd *cobra.Command, cfg config.Config, goal snapshot.Goal, timeout time.Duration) error {
-	var last snapshot.Snapshot
+	var last, counted snapshot.Snapshot
 	var told map[string]bool
 	started := time.Now()
-	err := daemon.View(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
+	view := lo.Ternary(goal.Proven, daemon.ViewWithProofs, daemon.View)
+	err := view(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
+		last, counted = s, s
+		if goal.Proven {
+			counted = s.OnlyProven()
+		}
 		facts := map[string]bool{}
-		for _, fact := range goal.Facts(s) {
+		for _, fact := range goal.Facts(counted) {
 			gist := snapshot.Gist(fact)
 			facts[gist] = true
 			if !told[gist] {
@@ -68,14 +78,13 @@ func wait(cmd *cobra.Command, cfg config.Config, goal snapshot.Goal, timeout tim
 				cmd.PrintErrln(screen.Wrap(fact, stamp, "            "))
 			}
 		}
-		last = s
 		told = facts
-		return !goal.Met(s) && time.Since(started) < timeout
+		return !goal.Met(counted) && time.Since(started) < timeout
 	})
 	interrupted := err != nil
 	if last.Time.IsZero() {
 		return errInterrupted
 	}
 	// What else cannot be read does not matter once the nodes have joined.
-	return show(cmd, cfg.JSON, last, screen.Outcome(last, goal, interrupted, styleOf(cmd)), goal.Met(last))
+	return show(cmd, cfg.JSON, last, screen.Outcome(counted, goal, interrupted, styleOf(cmd)), goal.Met(counted))
 }

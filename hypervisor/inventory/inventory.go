@@ -51,6 +51,9 @@ func (inv *Inventory) HoldsAt(now time.Time) bool {
 // Hosts returns the hosts in scope: the domains by source and name, then the rest.
 func (inv *Inventory) Hosts() []*Host { return inv.hosts }
 
+// InScope reports whether h is one of the hosts.
+func (inv *Inventory) InScope(h *Host) bool { return slices.Contains(inv.hosts, h) }
+
 // Networks returns the chosen networks and says why they were chosen.
 func (inv *Inventory) Networks() (names []string, why string) {
 	return inv.scope.names, inv.scope.why

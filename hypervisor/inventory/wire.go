@@ -110,6 +110,16 @@ func (inv *Inventory) Bridges(h *Host) (bridges []string) {
 	return bridges
 }
 
+// Ports returns the taps of a running domain, as far as libvirt names them.
+func (inv *Inventory) Ports(h *Host) (ports []string) {
+	if m := inv.byUUID[uuidKey(h.UUID)]; m != nil {
+		for _, card := range m.nics {
+			ports = append(ports, card.Port)
+		}
+	}
+	return filter(ports, func(port string) bool { return port != "" })
+}
+
 // noteNoWire tells, where it would be of use, that the wire cannot be asked.
 func (j *joiner) noteNoWire() {
 	err := j.inquiry.Kernel.Err

@@ -6,7 +6,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
+
+// WarnOfNode records an Event on a Node. As in a kubelet's Events, the name stands for the UID.
+func (s *Session) WarnOfNode(ctx context.Context, name, reason, message string) error {
+	node := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: name, UID: types.UID(name)}
+	return s.warn(ctx, node, reason, message)
+}
 
 // warn writes an Event at once. client-go's recorder would drop some under load
 // and lose the last ones at exit.

@@ -49,6 +49,9 @@ type NodeState struct {
 	NotReady string
 	// Machine is the Machine that the node linker has tied it to, if any.
 	Machine string
+	// BootID and KubeletPort are the Node's own word.
+	BootID      string
+	KubeletPort int
 }
 
 type heartbeat struct {
@@ -114,7 +117,10 @@ func convertNode(obj runtime.Object) (NodeState, bool) {
 		}
 	}
 	machine := cmp.Or(node.Annotations["machine.openshift.io/machine"], node.Annotations["cluster.x-k8s.io/machine"])
-	state := NodeState{Node: n, Machine: machine}
+	state := NodeState{
+		Node: n, Machine: machine,
+		BootID: node.Status.NodeInfo.BootID, KubeletPort: int(node.Status.DaemonEndpoints.KubeletEndpoint.Port),
+	}
 	for _, c := range node.Status.Conditions {
 		if c.Type != corev1.NodeReady {
 			continue

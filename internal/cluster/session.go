@@ -61,6 +61,7 @@ type Session struct {
 	addrs       []netip.Addr
 	name        string
 	identity    string
+	caData      []byte
 	opened      time.Time
 	witness     *witness
 	frozenTimes bool
@@ -100,6 +101,7 @@ func openSession(ctx context.Context, a access, opts Options) (*Session, error) 
 		jobs:     opts.Jobs,
 		name:     a.name,
 		identity: fmt.Sprintf("%s %x", a.config.Host, sha256.Sum256(a.config.CAData)),
+		caData:   a.config.CAData,
 		witness:  &witness{},
 		troubled: make(chan struct{}, 1),
 		changed:  opts.Changed,

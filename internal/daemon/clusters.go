@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"time"
@@ -36,6 +37,7 @@ type session interface {
 	CachedNodes() cluster.Nodes
 	ReadNodes(ctx context.Context, names []string) cluster.Nodes
 	Objects(clusterName, identity string) cluster.Objects
+	KubeletCAs(ctx context.Context) (*x509.CertPool, error)
 	AddStatements(opts inventory.Options) (inventory.Options, error)
 
 	Store(ctx context.Context, statement inventory.Stored) error
@@ -44,6 +46,7 @@ type session interface {
 	ExplainPending(ctx context.Context, csr *cluster.CSR, v approver.Verdict) error
 	Patch(ctx context.Context, plan metal3.Plan, meta cluster.Meta) error
 	Warn(ctx context.Context, ref metal3.Ref, meta cluster.Meta, reason, message string) error
+	WarnOfNode(ctx context.Context, name, reason, message string) error
 }
 
 type realLink struct{ *cluster.Link }

@@ -36,6 +36,7 @@ type Daemon struct {
 	sources  sources
 	inquirer inquirer
 	clusters clusters
+	prover   *prover
 	wake     chan struct{}
 	// passes owes the end of a pass, and starved the start of an approval that is due.
 	passes, starved pulse
@@ -77,6 +78,7 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 		followUps: followUps{waiting: make(chan observation, 1)},
 		publisher: publisher,
 	}
+	d.prover = newProver(log, d.rouse)
 	d.passes.begin()
 	nodes, machines := newLinks(cfg, d.rouse)
 	d.clusters = clusters{realLink{nodes}, realLink{machines}}
@@ -107,6 +109,7 @@ func (d *Daemon) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { d.followUpUntil(ctx) })
 	running.Go(func() { d.sources.Watch(ctx, func() { d.takeHint(ctx) }) })
+	running.Go(func() { d.prover.run(ctx) })
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		o := d.pass(ctx, s)
 		d.followUps.hand(o)

@@ -32,6 +32,7 @@ func (o observation) describeNodes() []snapshot.Node {
 			Name: n.Name, UUID: n.UUID, Created: o.local(n.Created),
 			Heartbeat: o.local(o.heard[n.Name]), Alive: joined.Alive,
 			Ready: n.Ready, NotReady: n.NotReady, Machine: cmp.Or(n.Machine, machines[n.Name]),
+			Proof: o.proofs.of[n.Name],
 		}
 		if !n.ReadyChanged.Before(n.Created) && !n.ReadyChanged.After(o.evidence.Now.Add(leastSkew)) {
 			node.ReadyChanged = o.local(n.ReadyChanged)

@@ -45,6 +45,7 @@ func (d *Daemon) followUpUntil(ctx context.Context) {
 		case o := <-d.followUps.waiting:
 			d.followUps.pulse.begin()
 			o = d.followUp(ctx, o)
+			o.proofs = d.prover.follow(o)
 			if ctx.Err() == nil && (d.OnHeadline != nil || d.publisher.WantsState()) {
 				d.publishUnlessSame(o)
 			}
@@ -110,7 +111,7 @@ func (d *Daemon) publishUnlessSame(o observation) {
 		decided = lo.KeyBy(o.decided(nil), func(d snapshot.Decision) string { return d.Name })
 	}
 	isSame := o.inventory == last.inventory && slices.Equal(o.problems(), last.problems()) &&
-		slices.EqualFunc(o.csrs, last.csrs, (*judged).showsAs) &&
+		slices.EqualFunc(o.csrs, last.csrs, (*judged).showsAs) && o.proofs.showAs(last.proofs) &&
 		reflect.DeepEqual(o.nodes.States, last.nodes.States) && reflect.DeepEqual(o.objects.Input, last.objects.Input)
 	if isSame && maps.Equal(decided, last.decided) && time.Now().Before(last.until) {
 		d.publisher.KeepState()

@@ -24,6 +24,8 @@ type observation struct {
 	approving bool
 	// patching is set if plans are made.
 	patching bool
+	// probing is set if guests may be sent anything, and recording if Events may be written.
+	probing, recording bool
 	// session is nil while the cluster is away, and server is then where it should be.
 	session session
 	server  string
@@ -51,7 +53,8 @@ type observation struct {
 	// vouched are the nodes for which a CSR passes.
 	vouched []string
 	// plans is nil if none could be made.
-	plans []metal3.Plan
+	plans  []metal3.Plan
+	proofs proofs
 	// work is what the pass then did.
 	work
 }
@@ -97,6 +100,7 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	gather := func(afresh bool, named []string) observation {
 		o := observation{options: d.cfg.Hosts, policy: d.cfg.Policy, session: s.nodes, csrsErr: csrsErr}
 		o.machines, o.approving, o.patching = s.machines, d.cfg.Approve && !d.cfg.DryRun, d.cfg.PatchAddresses
+		o.probing, o.recording = d.cfg.Inquiry.Probe, (d.cfg.Approve || d.cfg.PatchAddresses) && !d.cfg.DryRun
 		if afresh {
 			o.named = named
 			d.readAfresh(ctx, &o)

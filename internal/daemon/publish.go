@@ -31,6 +31,7 @@ func (d *Daemon) lookLast(ctx context.Context) {
 	d.cfg.Approve = false
 	s, known := d.clusters.sessions()
 	o := d.planner.complete(d.observe(ctx, s))
+	o.proofs = d.prover.follow(o)
 	switch problems := o.problems(); {
 	case known && ctx.Err() == nil:
 		d.publish(o, o.verdicts(), problems)

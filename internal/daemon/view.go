@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
@@ -11,8 +12,12 @@ import (
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// viewPace is how often a live view is drawn.
-const viewPace = time.Second
+const (
+	// viewPace is how often a live view is drawn.
+	viewPace = time.Second
+	// glance is how long a screen waits for a kubelet's handshake, which takes a fraction of that.
+	glance = 1500 * time.Millisecond
+)
 
 // Hosts takes one look at the hosts, with no cluster. It also returns the
 // inventory's oddities.
@@ -28,17 +33,42 @@ func Hosts(ctx context.Context, cfg config.Config) (snapshot.Snapshot, []string)
 	return snapshot.New(inv, nil, inv.Problems()), inv.Oddities()
 }
 
-// View shows what Run would see, for as long as show returns true. It writes
-// and logs nothing, and fails only if ctx ends first.
+// View shows what Run would see, but for the proofs, for as long as show returns true.
+// It writes and logs nothing, and fails only if ctx ends first.
 func View(ctx context.Context, cfg config.Config, show func(snapshot.Snapshot) bool) error {
-	cfg.Approve, cfg.Once = false, true
+	return newScreen(cfg).view(ctx, 0, show)
+}
+
+// ViewWithProofs is View with a handshake with each kubelet.
+func ViewWithProofs(ctx context.Context, cfg config.Config, show func(snapshot.Snapshot) bool) error {
+	return newScreen(cfg).view(ctx, glance, show)
+}
+
+func newScreen(cfg config.Config) *Daemon {
+	cfg.Approve, cfg.Once, cfg.DryRun = false, true, true
 	d := New(cfg, nil)
-	d.forScreen = true
+	d.forScreen, d.prover.effort = true, onScreen
+	return d
+}
+
+// view holds the first snapshot back for replies that are due, and for as long as its
+// patience with a kubelet lasts. With no patience, none is checked.
+func (d *Daemon) view(ctx context.Context, patience time.Duration, show func(snapshot.Snapshot) bool) error {
 	defer d.connect(ctx)()
+	checking, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() { d.prover.run(checking) })
 	started := time.Now()
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		o := d.planner.complete(d.observe(ctx, s))
-		if o.asking && !d.viewer.used && time.Since(started) < maxAsking {
+		if patience > 0 {
+			o.proofs = d.prover.follow(o)
+		}
+		asking := o.asking && time.Since(started) < maxAsking
+		proving := time.Since(o.proofs.awaited) < patience && time.Since(started) < verifyPatience
+		if !d.viewer.used && (asking || proving) {
 			return viewPace, true
 		}
 		seen := d.viewer.snapshot(o, snapshot.WithChecks(o.verdicts()), o.problems())

@@ -44,6 +44,8 @@ type world struct {
 	beats   map[string]time.Time
 	lives   map[string]time.Duration
 	objects metal3.Input
+	cas     *x509.CertPool
+	casErr  error
 	// cachedBeats, if set, is what a stalled watch of the Leases shows.
 	cachedBeats map[string]time.Time
 	// large is set if only the nodes that are named are read afresh.
@@ -289,6 +291,16 @@ func (w *world) Patch(ctx context.Context, _ metal3.Plan, _ cluster.Meta) error 
 	case <-ctx.Done():
 	case <-time.After(w.patchDelay):
 	}
+	return nil
+}
+
+func (w *world) KubeletCAs(context.Context) (roots *x509.CertPool, err error) {
+	w.quietly(func() { roots, err = w.cas, w.casErr })
+	return roots, err
+}
+
+func (w *world) WarnOfNode(_ context.Context, name, reason, _ string) error {
+	w.quietly(func() { w.events = append(w.events, name+" "+reason) })
 	return nil
 }
 

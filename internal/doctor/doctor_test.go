@@ -220,7 +220,7 @@ func TestEachFinding(t *testing.T) {
 		{"server fault", "upgrade", func(s *setUp) {
 			s.exam.ServerErr = inventory.Problem{Kind: cluster.TooOld, Fix: "upgrade"}
 		}},
-		{"", "all 30", func(s *setUp) { s.refuse(true, "egressips", "machines/status") }},
+		{"", "all 32", func(s *setUp) { s.refuse(true, "egressips", "machines/status") }},
 		{"permissions fault", "--user=USER", func(s *setUp) { s.refuse(false, "events"); s.exam.User = "" }},
 		{"permissions warning", "not checked", func(s *setUp) {
 			s.exam.Reviews, s.exam.ReviewsErr = nil, errors.New("forbidden")

@@ -22,6 +22,7 @@ type metrics struct {
 var (
 	pendingGauge = describe("nodevouch_csrs_pending", "Kubelet CSRs that wait, by reason.", "reason")
 	hostsGauge   = describe("nodevouch_hosts", "Hosts and other Nodes, by how far they have come.", "stage")
+	proofGauge   = describe("nodevouch_nodes", "Nodes, by whether they are proven to be their guests.", "proof")
 	sourceGauge  = describe("nodevouch_source_up", "Whether a hypervisor or file could be read.", "source")
 	clusterGauge = describe("nodevouch_cluster_up",
 		"Whether the cluster of the nodes or of the machines could be read.", "cluster")
@@ -86,6 +87,12 @@ func (p *Publisher) collect(out chan<- prometheus.Metric) {
 	}
 	for _, stage := range snapshot.Stages {
 		gauge(hostsGauge, float64(stages[stage]), string(stage))
+	}
+	if checked := state.Snapshot.Checked(); len(checked) > 0 {
+		standings := lo.CountValuesBy(checked, func(n snapshot.Node) string { return n.Standing })
+		for _, standing := range snapshot.Standings {
+			gauge(proofGauge, float64(standings[standing]), standing)
+		}
 	}
 	upGauge := func(desc *prometheus.Desc, up map[string]bool) {
 		for name, isUp := range up {

@@ -53,6 +53,12 @@ const (
 	ApproverConfig    = "machine-approver-config"
 )
 
+// The ConfigMaps that may hold the CA of kubelets' serving certificates.
+const (
+	OpenShiftKubeletCA = "csr-controller-ca"
+	ClusterCA          = "kube-root-ca.crt"
+)
+
 func allow(group, resource string, verbs ...string) Permission {
 	return Permission{Group: group, Resource: resource, Verbs: verbs}
 }
@@ -91,6 +97,9 @@ func (j Jobs) Permissions() []Permission {
 		read("k8s.ovn.org", "egressips"),
 		read("network.openshift.io", "hostsubnets"),
 		read("config.openshift.io", "infrastructures"))
+	// A Role could not be applied where OpenShift's namespace is absent.
+	add(j.Nodes, optional, "prove that nodes are their guests",
+		Permission{Resource: "configmaps", Names: []string{OpenShiftKubeletCA, ClusterCA}, Verbs: []string{"get"}})
 	add(j.Hardware, needed, "know physical hosts and their power", read(metal3, "baremetalhosts"))
 	add(j.Hardware && !j.Patching, optional, "know which Node a host's Machine is linked to", machines...)
 	add(j.Patching, needed, "find where addresses are missing", append(machines, read(metal3, "hardwaredata"))...)

@@ -103,6 +103,7 @@ func (p *page) node(n snapshot.Node) {
 	p.field("Heartbeat", cmp.Or(strings.TrimSpace(p.ago(n.Heartbeat)), "none"))
 	p.field("It reports", fmt.Sprintf("UUID %q, and the addresses %s", n.UUID, bySource(n.Addresses, nil)))
 	p.field("Machine", n.Machine)
+	p.proofOf(n.Proof)
 	if n.Progress != nil {
 		p.field("Host", "unknown: no domain or physical machine matches this Node")
 	}
@@ -194,6 +195,7 @@ func (p *page) nearMisses(misses []snapshot.NearMiss, indent string) {
 func (p *page) past(story snapshot.Story) {
 	p.blank()
 	p.verdict(story)
+	p.pastProof(story)
 	p.heading("Timeline of " + story.String())
 	p.timeline(story)
 	last, shown := p.now, &snapshot.Host{}

@@ -17,7 +17,7 @@ import (
 var htmlSource string
 
 var htmlPage = template.Must(template.New("summary").Funcs(template.FuncMap{
-	"text": snapshot.Printable, "stamp": stamp, "stuck": stuck,
+	"text": snapshot.Printable, "stamp": stamp, "stuck": stuck, "suspects": suspects, "suspicion": suspicion,
 }).Parse(htmlSource))
 
 type htmlReport struct {
@@ -130,6 +130,9 @@ func (a axis) lane(story snapshot.Story) lane {
 		l.Outcome = "joined"
 		if took := timeToJoin(story); took > 0 {
 			l.Outcome += " in " + snapshot.Span(took)
+		}
+		if story.Standing == snapshot.Proven {
+			l.Outcome += ", proven"
 		}
 		if last := lo.LastOrEmpty(story.Holdups); last.Open {
 			l.Outcome = "joined; " + last.Lacks

@@ -32,13 +32,15 @@ type junitFailure struct {
 	Text    string `xml:",chardata"`
 }
 
-// JUnit has a test case for each node, which fails if the node never joined.
+// JUnit has a test case for each node, which fails if the node never joined, and one
+// more that fails for each that was contradicted.
 func JUnit(s snapshot.Snapshot) ([]byte, error) {
 	suite := junitSuite{Name: "nodevouch", Tests: len(s.History), Failures: len(s.History.NeverJoined()),
 		Timestamp: s.Time.UTC().Format("2006-01-02T15:04:05")}
 	for _, story := range s.History {
 		timeline := &page{now: s.Time}
 		timeline.timeline(story)
+		timeline.pastProof(story)
 		c := junitCase{
 			Name:    snapshot.Printable("node " + cmp.Or(story.Name, story.Domain) + " joins the cluster"),
 			Class:   suite.Name,
@@ -52,9 +54,24 @@ func JUnit(s snapshot.Snapshot) ([]byte, error) {
 			c.Failure = &junitFailure{snapshot.Printable(cause.Lacks), message, verdict.String()}
 		}
 		suite.Cases = append(suite.Cases, c)
+		if story.Standing == snapshot.Contradicted {
+			suite.Cases = append(suite.Cases, contradiction(story))
+			suite.Tests++
+			suite.Failures++
+		}
 	}
 	text, err := xml.MarshalIndent(suite, "", "  ")
 	return slices.Concat([]byte(xml.Header), text, []byte("\n")), err
+}
+
+func contradiction(story snapshot.Story) junitCase {
+	evidence := &page{}
+	evidence.pastProof(story)
+	return junitCase{
+		Name:    snapshot.Printable("node " + story.Name + " is the machine that it claims to be"),
+		Class:   "nodevouch",
+		Failure: &junitFailure{story.Standing, snapshot.Printable(story.Message), evidence.String()},
+	}
 }
 
 // timeToJoin is how long it was seen to be held up while it ran and had not joined.

@@ -54,6 +54,7 @@ func (p *page) status(s snapshot.Snapshot) {
 	if crowd > 0 {
 		hidden = append(hidden, snapshot.Count(crowd, "machine")+" known only from a lease file")
 	}
+	p.proofs(s)
 	groups, superseded := s.Waiting()
 	hidden = append(hidden, p.pending(groups)...)
 	if len(hidden) > 0 {

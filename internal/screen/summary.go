@@ -15,6 +15,11 @@ func Summary(s snapshot.Snapshot) string {
 	p := &page{now: s.Time}
 	p.say("", "nodevouch at "+stamp(s.Time)+" UTC. All times are UTC.")
 	p.heading(reportTitle(s))
+	for _, story := range suspects(s.History) {
+		p.blank()
+		p.say("", story.String()+" "+suspicion(story))
+		p.pastProof(story)
+	}
 	for _, story := range neverJoined(s.History) {
 		p.blank()
 		p.verdict(story)
@@ -24,6 +29,7 @@ func Summary(s snapshot.Snapshot) string {
 	for _, story := range s.History {
 		p.heading("Timeline of " + story.String())
 		p.timeline(story)
+		p.pastProof(story)
 		for _, h := range story.Holdups {
 			p.say("  From "+h.From.UTC().Format(time.TimeOnly)+", ", stuck(h)+": "+h.Why)
 		}

@@ -49,7 +49,7 @@ func (m Member) HeldUp() bool {
 func (s Snapshot) InOrder() bool {
 	s, _ = s.WithoutCrowd()
 	groups, _ := s.Waiting()
-	return len(s.Problems)+len(groups) == 0 && !slices.ContainsFunc(s.Members(), Member.HeldUp)
+	return len(s.Problems)+len(groups) == 0 && !slices.ContainsFunc(s.Members(), Member.HeldUp) && !s.IsContradicted()
 }
 
 // Strays returns the newest pending CSR of each node name that is no member's.

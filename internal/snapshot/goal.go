@@ -4,12 +4,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // Goal is what `wait` waits for: so many nodes, and these among them.
 type Goal struct {
 	Nodes int
 	Names []string
+	// Proven is set if the snapshots are to be those of [Snapshot.OnlyProven].
+	Proven bool
 }
 
 // Has reports whether the node with that name has joined. It has not while a host
@@ -51,7 +55,7 @@ func (g Goal) Tally(s Snapshot) string {
 		joined := keep(g.Names, func(name string) bool { return g.Has(s, name) })
 		parts = append(parts, tally(len(joined), len(g.Names), "named node"))
 	}
-	return strings.Join(parts, " and ") + " joined"
+	return strings.Join(parts, " and ") + lo.Ternary(g.Proven, " joined and proven", " joined")
 }
 
 // Facts are lines with no running times, so that a new one is news.

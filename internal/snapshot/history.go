@@ -153,6 +153,8 @@ func (t *teller) follow(key string, m Member, host *Host) {
 		}
 	}
 	t.noteJoining(story, m)
+	nodes := slices.Concat([]string{m.Node}, lo.FromPtr(host).Nodes)
+	story.noteProof(each(nodes, func(name string) Proof { return t.nodes[name].Proof }))
 	retired := m.Stage == StageOff && !story.Joined.IsZero()
 	if (!m.Joined || m.Lacks != "") && !retired {
 		story.hold(t.holdup(m, host))

@@ -198,6 +198,9 @@ func (s Snapshot) Headline() string {
 	}
 	s, _ = s.WithoutCrowd()
 	parts := append([]string{s.Tally()}, s.Problems...)
+	if contradicted := keep(s.Nodes, Node.isContradicted); len(contradicted) > 0 {
+		parts = append(parts, Count(len(contradicted), "node")+" contradicted")
+	}
 	missing := s.Missing()
 	for _, m := range missing[:min(len(missing), named)] {
 		parts = append(parts, cmp.Or(m.Name, m.Domain)+" is "+m.stagePhrase()+m.lacking())

@@ -183,6 +183,7 @@ type Node struct {
 	Machine      string    `json:"machine,omitempty"`
 	// WrongLink is set if it is linked to another host's Machine.
 	WrongLink *WrongLink `json:"wrongLink,omitempty"`
+	Proof
 	// Progress is set only if it is no host's.
 	Progress *Progress `json:"progress,omitempty"`
 }

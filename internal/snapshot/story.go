@@ -30,6 +30,9 @@ type Story struct {
 	LastSeen time.Time `json:"lastSeen"`
 	Timeline []Step    `json:"timeline"`
 	Holdups  []Holdup  `json:"holdups"`
+	// Proof is the last that showed anything, and Checked when it last stood.
+	Proof
+	Checked time.Time `json:"proofAt,omitzero"`
 }
 
 // Holdup is a time in which a node waited for one reason.

@@ -64,6 +64,9 @@ func (t *trail) update(s subject, now time.Time) *Progress {
 	if s.node != nil {
 		p.Node = s.node.Name
 	}
+	if s.node != nil && s.node.Standing == Contradicted {
+		p.holdFor(s.node.Proof)
+	}
 	seen := Moment{At: now, OrEarlier: t.states == nil}
 	// With the cluster away, a host that had come further only seems to fall back.
 	cameFurther := StageLeased.Before(t.stage)
@@ -178,6 +181,9 @@ func (s subject) steps(stage Stage) []Step {
 		add(time.Time{}, "no heartbeat")
 	case s.node.Ready:
 		add(s.node.ReadyChanged, "Ready")
+	}
+	if s.node.isSettled() {
+		add(time.Time{}, s.node.Standing)
 	}
 	if s.node.Machine != "" && s.node.WrongLink == nil {
 		add(time.Time{}, "linked to Machine", s.node.Machine)

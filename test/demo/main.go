@@ -38,6 +38,12 @@ func main() {
 	awaitNode(s, l, daemon, "worker-0")
 	ip := awaitNode(s, l, daemon, "worker-1")
 
+	for _, name := range []string{"worker-0", "worker-1"} {
+		daemon.Await(s, "the proof of "+name, func(line lab.Line) bool {
+			return line.Node == name && strings.HasPrefix(line.Msg, "proven")
+		})
+	}
+
 	s.chapter("Asking for a machine that does not exist, with a valid bootstrap token")
 	stranger := l.File(s, lab.Client("worker-9"))
 	lab.Eventually(s, "an Event on "+stranger.Name, func() bool { return len(stranger.Events(s)) > 0 })
@@ -51,7 +57,7 @@ func main() {
 
 	s.say("This cluster has no controller that would link the Nodes to them.")
 
-	for _, args := range [][]string{{"hosts"}, {"status"}, {"explain", "worker-9"}} {
+	for _, args := range [][]string{{"hosts"}, {"status"}, {"explain", "worker-9"}, {"verify"}} {
 		command := "nodevouch " + strings.Join(args, " ")
 		s.chapter("What `" + command + "` says")
 		screen, err := l.Command(args...).CombinedOutput()
@@ -59,13 +65,16 @@ func main() {
 			s.Fatalf("%s: %v\n%s", command, err, screen)
 		}
 		fmt.Printf("\n%s", screen)
+		if args[0] == "verify" && !strings.HasPrefix(string(screen), "2 of 2 nodes proven") {
+			s.Fatalf("a node is not proven")
+		}
 	}
 
 	daemon.Stop(s)
 	if faults := daemon.Lines(func(line lab.Line) bool { return line.Level == "error" }); len(faults) > 0 {
 		s.Fatalf("nodevouch logged an error: %s", faults[0].Msg)
 	}
-	s.chapter("Done: both nodes joined, and worker-9 is still pending. The lab ends with this process.")
+	s.chapter("Done: both nodes joined and are proven, and worker-9 is still pending. The lab ends with this process.")
 }
 
 // awaitNode waits until a node has fully joined, and returns its address.

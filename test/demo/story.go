@@ -30,7 +30,7 @@ func (s *story) say(format string, args ...any) {
 
 // relay passes on a line of nodevouch's log.
 func (s *story) relay(line lab.Line) {
-	subject := line.Object
+	subject := cmp.Or(line.Object, line.Node)
 	if line.CSR != "" {
 		subject = fmt.Sprintf("%s CSR %s of %s", line.Kind, line.CSR, cmp.Or(line.Node, "no node"))
 	}

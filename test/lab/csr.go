@@ -3,6 +3,7 @@ package lab
 import (
 	"cmp"
 	"context"
+	"crypto/ecdsa"
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -34,6 +35,8 @@ type Request struct {
 	// Token files the CSR. Without one, the administrator files it as User.
 	Token string
 	User  string
+	// Key is a new one unless it is set.
+	Key *ecdsa.PrivateKey
 }
 
 // OpenShiftToken returns the credential that OpenShift's nodes bootstrap with.
@@ -89,7 +92,7 @@ func (c *Cluster) File(t T, r Request) Object {
 			template.DNSNames = append(template.DNSNames, san)
 		}
 	}
-	der, err := x509.CreateCertificateRequest(rand.Reader, template, newKey(t))
+	der, err := x509.CreateCertificateRequest(rand.Reader, template, cmp.Or(r.Key, newKey(t)))
 	check(t, err)
 	o := c.Object(csrKind, "", cmp.Or(r.Name, fmt.Sprintf("csr-%d", c.filed.Add(1))))
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&certificatesv1.CertificateSigningRequest{

@@ -1,0 +1,171 @@
+package daemon
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/proof"
+	"github.com/nodevouch/nodevouch/test/fixture"
+)
+
+// kubelets answers the prover in a world. A port that it does not know hangs.
+type kubelets struct {
+	*world
+	ca                 fixture.CA
+	shown              map[netip.Addr]proof.Sighting
+	visits, open, most int
+}
+
+func withKubelets(t *testing.T, run func(k *kubelets)) {
+	t.Helper()
+	inWorld(t, func(w *world) {
+		k := &kubelets{world: w, ca: fixture.NewCA("cluster"), shown: map[netip.Addr]proof.Sighting{}}
+		w.cas, w.daemon.cfg.Inquiry.Probe, w.daemon.prover.sight = k.ca.Pool(), true, k.sight
+		w.wire.found = *w.Inquiry()
+		w.More = nil
+		run(k)
+	})
+}
+
+func (k *kubelets) sight(ctx context.Context, target netip.AddrPort) (s proof.Sighting) {
+	k.quietly(func() {
+		s = k.shown[target.Addr()]
+		k.visits++
+		k.open++
+		k.most = max(k.most, k.open)
+	})
+	defer k.quietly(func() { k.open-- })
+	if s.Target = target; s.Chain == nil {
+		s.Err = errors.New("the port is silent")
+		select {
+		case <-ctx.Done():
+		case <-time.After(sightTimeout):
+		}
+	}
+	return s
+}
+
+// join adds a node whose guest shows the certificate of holder, if there is one.
+func (k *kubelets) join(name, ip, holder string) fixture.VM {
+	vm := k.VM(name, fixture.Home).Reserve(name, ip)
+	vm.Domain().NICs[0].Port = "tap-" + name
+	k.Node(name, vm.UUID, ip)
+	k.beats[name], k.lives[name] = time.Now(), 24*time.Hour
+	if holder != "" {
+		k.shows(vm, ip, holder)
+	}
+	return vm
+}
+
+func (k *kubelets) shows(vm fixture.VM, ip, holder string) {
+	k.shown[netip.MustParseAddr(ip)] = proof.Sighting{
+		Chain: []*x509.Certificate{k.ca.Issue(holder).Leaf},
+		Wire:  inventory.Answer{MAC: vm.MAC, Bridge: "br0", Ports: []string{vm.Domain().NICs[0].Port}},
+	}
+}
+
+// told lets time pass, and checks how often the log then has the text.
+func (k *kubelets) told(after time.Duration, text string, times int) {
+	k.t.Helper()
+	time.Sleep(after)
+	synctest.Wait()
+	if got := strings.Count(k.story(), text); got != times {
+		k.t.Fatalf("the log has %q %d times, want %d:\n%s", text, got, times, k.story())
+	}
+}
+
+func TestSilentPortsCostLittleAndHoldNothingUp(t *testing.T) {
+	withKubelets(t, func(k *kubelets) {
+		const nodes = 500
+		for i := range nodes {
+			k.join(fmt.Sprint("silent-", i), fmt.Sprintf("2001:db8::1:%x", i), "")
+		}
+		k.VM("new", fixture.Home).Reserve("new", "192.0.2.11")
+		k.start()
+		k.file("new")
+		k.passesWithin("new", 0)
+		time.Sleep(time.Second)
+		k.change(func() { k.join("late", "192.0.2.10", "late") })
+		k.told(sightTimeout, " proven: ", 1)
+		time.Sleep(10 * time.Minute)
+		k.quietly(func() {
+			if most := nodes + repeatBurst + 610; k.visits < nodes || k.visits > most || k.most > inBackground.atOnce {
+				t.Errorf("%d handshakes, of which %d at once", k.visits, k.most)
+			}
+		})
+	})
+}
+
+func TestChecksAgainForANewCertificateAndARestart(t *testing.T) {
+	withKubelets(t, func(k *kubelets) {
+		vm := k.join("worker", "192.0.2.10", "worker")
+		k.start()
+		k.told(time.Hour+time.Minute, " proven: ", 1)
+		k.change(func() {
+			k.shows(vm, "192.0.2.10", "master")
+			k.decided = []cluster.Decided{
+				{Name: "csr-1", Node: "worker", Kind: approver.Serving, Fate: cluster.Signed, Created: time.Now()},
+			}
+		})
+		k.told(patientPace, "contradicted: ", 1)
+		k.told(time.Hour, "contradicted: ", 1)
+		k.change(func() {
+			k.shows(vm, "192.0.2.10", "worker")
+			vm.Domain().Started = time.Now()
+		})
+		k.told(patientPace, " proven: ", 2)
+		if got := fmt.Sprint(k.events); got != "[worker NodeContradicted]" {
+			t.Errorf("got the Events %s", got)
+		}
+	})
+}
+
+func TestADomainsNewPortIsNoContradiction(t *testing.T) {
+	withKubelets(t, func(k *kubelets) {
+		vm := k.join("worker", "192.0.2.10", "worker")
+		k.start()
+		k.told(settledPause-time.Second, " proven: ", 1)
+		k.quietly(func() {
+			vm.Domain().NICs = []inventory.NIC{{MAC: vm.MAC, Network: fixture.Home, Port: "tap-new"}}
+			k.shows(vm, "192.0.2.10", "worker")
+		})
+		k.told(3*time.Second, " proven: ", 2)
+		k.told(0, "contradicted", 0)
+	})
+}
+
+func TestWarnsOnlyBesideANodeThatIsNotProven(t *testing.T) {
+	withKubelets(t, func(k *kubelets) {
+		k.join("genuine", "192.0.2.10", "genuine")
+		k.join("taken", "192.0.2.11", "")
+		k.join("quiet", "192.0.2.12", "")
+		k.pending = append(k.pending, newCSR("left-over", "quiet", time.Now().Add(-48*time.Hour)))
+		k.start()
+		k.file("genuine")
+		k.file("taken.home.test")
+		k.told(time.Minute, "may have taken the name", 1)
+		k.told(0, "client CSR taken.home.test waits as NodeAlive", 1)
+	})
+}
+
+func TestNoHandshakeWithoutProbe(t *testing.T) {
+	withKubelets(t, func(k *kubelets) {
+		k.join("worker", "192.0.2.10", "worker")
+		k.daemon.cfg.Inquiry.Probe = false
+		k.start()
+		k.told(time.Minute, "proven", 0)
+		if k.visits > 0 {
+			t.Errorf("%d handshakes", k.visits)
+		}
+	})
+}
