@@ -23,5 +23,8 @@ func (in *Installer) InstallPackagingTools() error {
 		return errors.New("this system has no apt, and lacks the Debian package " + plan.install[0] + " or its equivalent")
 	}
 	in.announceSystem(plan)
+	if !plan.isEmpty() {
+		in.say(progress)
+	}
 	return in.installSystem(plan)
 }

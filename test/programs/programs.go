@@ -2,6 +2,7 @@
 package programs
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -62,6 +63,8 @@ func (in *Installer) Find() (Set, error) {
 	return Set{Path: strings.Join(in.searchPath(), ":"), Kernel: kernel, Modules: modules}, nil
 }
 
+const progress = "Installing, which may take a few minutes..."
+
 // Install says what it will install, and then does.
 func (in *Installer) Install() error {
 	system, kubernetes := in.planSystem(), in.missingKubernetes()
@@ -82,6 +85,7 @@ func (in *Installer) Install() error {
 	if err := os.MkdirAll(in.Cache, 0o755); err != nil {
 		return err
 	}
+	in.say(progress)
 	if err := in.installSystem(system); err != nil {
 		return err
 	}
@@ -123,11 +127,12 @@ func (in *Installer) say(format string, args ...any) {
 	_, _ = fmt.Fprintf(in.Out, format+"\n", args...)
 }
 
+// run shows a program's output only if it fails.
 func (in *Installer) run(dir string, args ...string) error {
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, in.Out, in.Out
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%s: %w", strings.Join(args, " "), err)
+	cmd.Dir = dir
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", strings.Join(args, " "), err, bytes.TrimSpace(out))
 	}
 	return nil
 }

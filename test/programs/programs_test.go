@@ -85,11 +85,30 @@ func TestBadDownloadLeavesNothing(t *testing.T) {
 }
 
 func TestCondaComesBeforeTheRelease(t *testing.T) {
-	in, out := machine(t, func(string, string) string { t.Error("the release was asked"); return "" },
-		map[string]string{"mamba": `echo "$@"`})
+	unasked := func(string, string) string { t.Error("the release was asked"); return "" }
+	in, _ := machine(t, unasked, map[string]string{"mamba": `echo "$@"; exit 1`})
 	err := in.installKubernetes()
-	if err != nil || !strings.Contains(out.String(), "--override-channels --channel conda-forge kubernetes-server=") {
-		t.Errorf("got %v and %q", err, out)
+	if err == nil || !strings.Contains(err.Error(), "\ncreate --quiet") ||
+		!strings.Contains(err.Error(), "--override-channels --channel conda-forge kubernetes-server=") {
+		t.Errorf("want the failure with its output, got %v", err)
+	}
+}
+
+func TestAptIsQuietAndLeavesNoServiceEnabled(t *testing.T) {
+	wants := t.TempDir()
+	defer func(usual string) { unitLinks = usual }(unitLinks)
+	unitLinks = wants + "/*"
+	if err := os.WriteFile(wants+"/mine.service", nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	in, out := machine(t, honestly, map[string]string{
+		"sudo": `exec "$@"`, "env": `exec /usr/bin/env "$@"`, "rm": `exec /bin/rm "$@"`,
+		"apt-get": `echo Unpacking; : >` + wants + `/libvirtd.service; [ "$SYSTEMD_OFFLINE" = 1 ]`,
+	})
+	err := in.aptInstall([]string{"libvirt-daemon-system"})
+	left, _ := filepath.Glob(unitLinks)
+	if err != nil || out.Len() > 0 || fmt.Sprint(left) != "["+wants+"/mine.service]" {
+		t.Errorf("got %v, the output %q, and the links %q", err, out, left)
 	}
 }
 

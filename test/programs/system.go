@@ -90,10 +90,7 @@ func (in *Installer) planSystem() systemPlan {
 
 func (in *Installer) announceSystem(plan systemPlan) {
 	if len(plan.install) > 0 {
-		in.say("- apt installs %s.", strings.Join(plan.install, " "))
-	}
-	if slices.Contains(plan.install, packages[0].name) {
-		in.say("  That also turns on this machine's libvirtd service, which the lab does not use.")
+		in.say("- apt installs %s. No service is started or left enabled.", strings.Join(plan.install, " "))
 	}
 	if unpack := plan.all()[len(plan.install):]; len(unpack) > 0 {
 		in.say("- apt downloads %s, to be unpacked into %s and not installed.", strings.Join(unpack, " "), in.Cache)
@@ -112,9 +109,7 @@ func (in *Installer) installSystem(plan systemPlan) error {
 		in.say("%v; going on with the lists as they are", err)
 	}
 	if len(plan.install) > 0 {
-		command := AsRoot("env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-qq", "-y",
-			"--no-install-recommends")
-		if err := in.run("", append(command, plan.install...)...); err != nil {
+		if err := in.aptInstall(plan.install); err != nil {
 			return err
 		}
 	}
@@ -133,6 +128,26 @@ func (in *Installer) installSystem(plan systemPlan) error {
 		}
 	}
 	return errors.New("apt knows none of " + strings.Join(kernelPackages, ", "))
+}
+
+// unitLinks matches the links that make systemd start a unit.
+var unitLinks = "/etc/systemd/system/*.wants/*"
+
+// aptInstall leaves the machine's services as they were. Debian's packages start and
+// enable theirs, and the lab runs its own.
+func (in *Installer) aptInstall(names []string) error {
+	before, _ := filepath.Glob(unitLinks)
+	// With this variable, systemctl starts and stops nothing.
+	command := AsRoot("env", "SYSTEMD_OFFLINE=1", "DEBIAN_FRONTEND=noninteractive",
+		"apt-get", "install", "-qq", "-y", "--no-install-recommends")
+	err := in.run("", append(command, names...)...)
+	after, _ := filepath.Glob(unitLinks)
+	added := slices.DeleteFunc(after, func(link string) bool { return slices.Contains(before, link) })
+	if len(added) == 0 {
+		return err
+	}
+	// `systemctl disable` would follow a unit's Also= to others that were enabled before.
+	return errors.Join(err, in.run("", AsRoot(append([]string{"rm", "--"}, added...)...)...))
 }
 
 var kernelPart = regexp.MustCompile(`Depends: (linux-(?:image|binary|modules)-\d\S+)`)
