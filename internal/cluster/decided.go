@@ -3,10 +3,12 @@ package cluster
 import (
 	"crypto/x509"
 	"encoding/pem"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -43,6 +45,8 @@ type Decided struct {
 	Created, At time.Time
 	// By is the field manager that wrote the condition. That chose Reason and Message.
 	By, Reason, Message string
+	// Addrs are the addresses that a denied CSR asked for.
+	Addrs []netip.Addr
 }
 
 // Decisions returns the decided CSRs that the cluster still has, from the cache.
@@ -74,7 +78,8 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 	// A node asks for its own certificates, so a backlog of them is not parsed again.
 	node, byNode := strings.CutPrefix(csr.Spec.Username, nodePrefix)
 	if !byNode {
-		node = nodeIn(csr.Spec.Request)
+		name, isNode := strings.CutPrefix(parseRequest(csr.Spec.Request).Subject.CommonName, nodePrefix)
+		node = lo.Ternary(isNode, name, "")
 	}
 	if inventory.CanonicalName(node) == node {
 		d.Node = node
@@ -86,6 +91,12 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 		}
 		// Approvers leave this time to the API server. They write the other by their own clocks.
 		d.Fate, d.At, d.Reason, d.Message = fates[c.Type], c.LastTransitionTime.Time, c.Reason, c.Message
+	}
+	if d.Fate == Denied {
+		for _, ip := range parseRequest(csr.Spec.Request).IPAddresses {
+			addr, _ := netip.AddrFromSlice(ip)
+			d.Addrs = append(d.Addrs, addr.Unmap())
+		}
 	}
 	if d.At.Before(d.Created) {
 		d.At = d.Created
@@ -100,17 +111,12 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 	return d, true
 }
 
-func nodeIn(request []byte) string {
-	block, _ := pem.Decode(request)
-	if block == nil {
-		return ""
+// parseRequest gives an empty request for one that cannot be read.
+func parseRequest(request []byte) *x509.CertificateRequest {
+	if block, _ := pem.Decode(request); block != nil {
+		if parsed, err := x509.ParseCertificateRequest(block.Bytes); err == nil {
+			return parsed
+		}
 	}
-	parsed, err := x509.ParseCertificateRequest(block.Bytes)
-	if err != nil {
-		return ""
-	}
-	if node, ok := strings.CutPrefix(parsed.Subject.CommonName, nodePrefix); ok {
-		return node
-	}
-	return ""
+	return &x509.CertificateRequest{}
 }

@@ -19,7 +19,7 @@ const (
 )
 
 func checkCluster(g group, f Facts, e Exam, readErr error) {
-	const unreached = "the API server is not reached"
+	const unreached = "the API server cannot be reached"
 	serverNow := f.Now.Add(e.Route.Skew)
 	g.gate("kubeconfig", "there is no kubeconfig to use", func() []Check { return checkKubeconfig(e).alone() })
 	// A credential's dates can be read without the server.
@@ -32,7 +32,7 @@ func checkCluster(g group, f Facts, e Exam, readErr error) {
 	if e.CredentialErr != nil {
 		g = g.unless("the credential does not work")
 	}
-	g.gate("server", "the API server cannot be used", func() []Check { return checkServer(e).alone() })
+	g.gate("server", "the API server does not work", func() []Check { return checkServer(e).alone() })
 	g.check("permissions", func() []Check { return checkPermissions(e) })
 	g.unless(mayNotRead(e, "")).check("objects", func() []Check { return checkObjects(readErr).alone() })
 	if !e.Jobs.Nodes {
@@ -44,15 +44,15 @@ func checkCluster(g group, f Facts, e Exam, readErr error) {
 		g = g.unless("the CSRs cannot be read")
 	}
 	g.check("signer", func() []Check { return checkSigner(e, serverNow) })
-	g.check("denials", func() []Check { return checkDenials(e) })
+	g.check("denials", func() []Check { return checkDenials(e, f.Inventory) })
 }
 
 // freshKubeconfig says where a working kubeconfig is to be had.
 func freshKubeconfig(e Exam) string {
 	if !e.Jobs.Nodes {
-		return "give the management cluster's present kubeconfig with --machines-kubeconfig FILE"
+		return "give the management cluster's current kubeconfig with --machines-kubeconfig FILE"
 	}
-	return "give the present cluster's with --kubeconfig FILE: the installer's auth/kubeconfig, " +
+	return "give this cluster's current kubeconfig with --kubeconfig FILE: the installer's auth/kubeconfig, " +
 		"or kubeadm's /etc/kubernetes/admin.conf"
 }
 
@@ -89,7 +89,7 @@ func checkClock(r Route) Check {
 		return ok("the API server's clock agrees with this machine's")
 	}
 	return warning("the API server's clock is %s %s this machine's", span(r.Skew), way).faultIf(sure >= harmfulSkew).
-		fix("turn on NTP on whichever is wrong. A guest that was suspended has lost that time:").run(syncClock)
+		fix("turn on NTP on whichever is wrong. A guest that was suspended is behind by that long:").run(syncClock)
 }
 
 func checkServer(e Exam) Check {
@@ -99,17 +99,17 @@ func checkServer(e Exam) Check {
 	switch {
 	case e.ServerErr == nil && e.Unready:
 		return warning("Kubernetes %s answers, but is not ready", e.Version).
-			fix("wait if it is starting. This names the part that fails:").run(getRaw, readyz)
+			fix("wait if it is starting. This shows the part that fails:").run(getRaw, readyz)
 	case e.ServerErr == nil:
 		return ok("Kubernetes %s", e.Version)
 	case p.Fix != "":
 		return fault("%v", p).mend(p)
 	case e.Version == "":
 		return fault("%s does not give its version: %v", e.Route.Server.Host, e.ServerErr).
-			fix("see that the kubeconfig's server is the API server, and wait if it is starting")
+			fix("check that the kubeconfig's server is the API server, and wait if it is starting")
 	}
-	return fault("it gives its version, but no object: %v", e.ServerErr).
-		fix("see that etcd is up. This names the part that fails:").run(getRaw, readyz)
+	return fault("the API server answers, but cannot read its stored objects: %v", e.ServerErr).
+		fix("check that etcd is running. This shows the part that fails:").run(getRaw, readyz)
 }
 
 // mayNotRead is the obstacle of a missing permission to read the resource, or any.
@@ -128,5 +128,5 @@ func checkObjects(readErr error) Check {
 		return fault("%v", readErr).
 			fix("see the API server's log. A custom resource may need its conversion webhook to be up")
 	}
-	return ok("all that nodevouch watches can be read")
+	return ok("CSRs, Nodes and everything else that nodevouch watches can be read")
 }

@@ -28,11 +28,11 @@ func checkCredential(e Exam, now time.Time) Check {
 	case p.Kind == cluster.PluginFails:
 		return fault("%v", p).mend(p)
 	case len(e.Credentials) == 0 && accepted:
-		return ok("none is sent")
+		return ok("the kubeconfig has no credential, and the API server asks for none")
 	case len(e.Credentials) == 0 && e.Route.Server.Scheme == "https":
 		return fault("the kubeconfig has no credential for this context").fix("%s", freshKubeconfig(e))
 	case len(e.Credentials) == 0:
-		return skipped("the API server is not reached")
+		return skipped("the API server cannot be reached")
 	}
 	// With a certificate and a token, either is enough.
 	c := slices.MaxFunc(e.Credentials, func(a, b cluster.Credential) int {
@@ -49,15 +49,15 @@ func checkCredential(e Exam, now time.Time) Check {
 	case now.Before(c.From) && !accepted:
 		return fault("%s is valid only from %s", what, date(c.From)).fix("set the clock that is wrong:").run(syncClock)
 	case e.CredentialErr != nil:
-		const format = "the API server refuses %s, which may be revoked, expired or an earlier cluster's: %v"
+		const format = "the API server refuses %s, which may be revoked, expired, or from an earlier cluster: %v"
 		return renew(fault(format, what, p.Cause), e, c)
 	case left < noticeTime:
 		soon := warning("%s expires on %s, in %s", what, date(c.Until), span(left))
 		return renew(soon, e, c).faultIf(left < installTime)
 	case c.Kind == cluster.LoginToken:
-		return renew(warning("%s lasts a day by default", what), e, c)
+		return renew(warning("%s expires after a day by default", what), e, c)
 	case !accepted:
-		return skipped("the API server has not seen " + what)
+		return skipped("the API server could not be asked about " + what)
 	case c.Until.IsZero():
 		return ok("%s is accepted", what)
 	}
@@ -97,7 +97,7 @@ func isMissing(r cluster.Review) bool { return !r.Allowed && !r.Unserved }
 
 func checkPermissions(e Exam) []Check {
 	if e.ReviewsErr != nil {
-		return warning("not checked, as the API server does not say what this user may do: %v", e.ReviewsErr).
+		return warning("not checked, because the API server does not say what this user may do: %v", e.ReviewsErr).
 			fix("if that is forbidden, restore what every user has by default, %s:", asAdministrator(e)).
 			run("kubectl create clusterrolebinding basic-users --clusterrole=system:basic-user " +
 				"--group=system:authenticated").alone()
@@ -123,10 +123,10 @@ func checkPermissions(e Exam) []Check {
 			found[len(found)-1].Message += "; " + describePermission(p)
 			continue
 		}
-		c := warning("to %s, it needs to %s", p.Purpose, describePermission(p))
+		c := warning("to %s, nodevouch needs permission to %s", p.Purpose, describePermission(p))
 		found = append(found, c.faultIf(!p.Optional).mend(grant(e)))
 	}
-	return orElse(found, ok("all %d that these settings need here are granted", granted))
+	return orElse(found, ok("all %d permissions that nodevouch needs here are granted", granted))
 }
 
 func describePermission(p rbac.Permission) string {

@@ -7,7 +7,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
@@ -73,17 +76,32 @@ func checkSigner(e Exam, now time.Time) []Check {
 	if failed := withFate(e.Decided, cluster.SignerFailed); len(failed) > 0 {
 		c := warning("the signer refused %s: %s", describeCSRs(failed), quote(failed[0]))
 		found = append(found, c.faultIf(anyOutstanding(failed, e.Decided)).
-			fix("the request must suit the signer, so see that the kubelet is not newer than the control plane"))
+			fix("the request must suit the signer, so check that the kubelet is not newer than the control plane"))
 	}
 	if signed := len(withFate(e.Decided, cluster.Signed)); signed > 0 {
-		return orElse(found, ok("%s signed, and none is overdue", snapshot.Count(signed, "kubelet CSR")))
+		return orElse(found, ok("%s signed, and none is waiting for the signer", snapshot.Count(signed, "kubelet CSR")))
 	}
-	return orElse(found, ok("no approved CSR is overdue, though none shows that the signer works"))
+	return orElse(found, ok("no approved CSR is waiting to be signed"))
 }
 
-func checkDenials(e Exam) []Check {
+// fitsAHost reports whether a CSR could be that of a host that is on its way to joining.
+// To deny any other is right.
+func fitsAHost(d cluster.Decided, inv *inventory.Inventory) bool {
+	return d.Joining && slices.ContainsFunc(inv.Lookup(d.Node, true), func(h *inventory.Host) bool {
+		hasJoined := d.Kind == approver.Client && h.Node != nil && h.Node.Alive
+		return mayRun(h) && !hasJoined && lo.EveryBy(d.Addrs, h.Holds)
+	})
+}
+
+func checkDenials(e Exam, inv *inventory.Inventory) []Check {
 	byDenier := map[string][]cluster.Decided{}
+	var rightful []cluster.Decided
+	hostsKnown := len(inv.Problems()) == 0
 	for _, d := range withFate(e.Decided, cluster.Denied) {
+		if hostsKnown && !fitsAHost(d, inv) {
+			rightful = append(rightful, d)
+			continue
+		}
 		key := d.By + "\x00" + d.Reason
 		byDenier[key] = append(byDenier[key], d)
 	}
@@ -92,7 +110,7 @@ func checkDenials(e Exam) []Check {
 		denied := byDenier[key]
 		last := denied[len(denied)-1]
 		who := "another approver"
-		fix := "a denial is final, and may come before any approval. Stop that approver, or keep it from denying " +
+		fix := "a denied CSR can never be approved. Stop that approver, or keep it from denying " +
 			"(kubelet-csr-approver has --skip-deny-step). The kubelet then asks again. To clear this:"
 		if last.Reason == deniedByHand {
 			who = "a person or a script"
@@ -108,8 +126,12 @@ func checkDenials(e Exam) []Check {
 			names = append(names, "csr/"+d.Name)
 		}
 		found = append(found, warning("%s denied %s: %s", who, describeCSRs(denied), quote(last)).
-			faultIf(last.Reason != deniedByHand && anyOutstanding(denied, e.Decided)).
+			faultIf(hostsKnown && last.Reason != deniedByHand && anyOutstanding(denied, e.Decided)).
 			fix("%s", fix).run("kubectl delete"+strings.Repeat(" %s", len(names))+sameCluster(e), names...))
+	}
+	if len(rightful) > 0 {
+		return orElse(found, ok("%s denied, but no running host needs that certificate",
+			describeCSRs(rightful)+isOrAre(len(rightful))))
 	}
 	return orElse(found, ok("no kubelet CSR is denied"))
 }

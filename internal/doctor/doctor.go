@@ -145,7 +145,7 @@ func fault(format string, args ...any) Check {
 }
 
 func skipped(obstacle string) Check {
-	return Check{Status: Skipped, Message: "not checked, as " + obstacle}
+	return Check{Status: Skipped, Message: "not checked, because " + obstacle}
 }
 
 func (c Check) fix(format string, args ...any) Check {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/rbac"
@@ -67,7 +68,8 @@ func healthy() *setUp {
 func (s *setUp) csr(name, node string, fate cluster.Fate, ago time.Duration) *cluster.Decided {
 	at := fixture.Now.Add(-ago)
 	s.exam.Decided = append(s.exam.Decided,
-		cluster.Decided{Name: name, Node: node, Fate: fate, Created: at, At: at, Reason: "Policy"})
+		cluster.Decided{Name: name, Node: node, Fate: fate, Created: at, At: at, Reason: "Policy",
+			Kind: approver.Client, Joining: true})
 	return &s.exam.Decided[len(s.exam.Decided)-1]
 }
 
@@ -115,7 +117,7 @@ func TestEachFinding(t *testing.T) {
 		want, text string
 		change     func(*setUp)
 	}{
-		{"", "home, as it holds the API server's address 192.0.2.5", func(*setUp) {}},
+		{"", "home, because it holds the API server's address 192.0.2.5", func(*setUp) {}},
 		{"libvirt fault", "join that group", func(s *setUp) { s.Records.Err = fmt.Errorf("%w", socketClosed) }},
 		{"libvirt warning", "join that group", func(s *setUp) { s.Records.NetworksErr = socketClosed }},
 		{"files fault", "usermod", func(s *setUp) { s.LeaseFile(); s.More[0].Err = socketClosed }},
@@ -123,7 +125,7 @@ func TestEachFinding(t *testing.T) {
 			s.Records = inventory.Records{Kind: inventory.Absent}
 			s.LeaseFile(inventory.Lease{MAC: "52:54:00:00:00:01", Addr: netip.MustParseAddr("192.0.2.9")})
 		}},
-		{"files warning", "no live lease, and 1 expired", func(s *setUp) {
+		{"files warning", "no current lease (1 expired)", func(s *setUp) {
 			s.LeaseFile(inventory.Lease{Expiry: fixture.Now.Add(-time.Hour)})
 		}},
 		{"files warning", "file0:3: odd", func(s *setUp) {
@@ -145,7 +147,7 @@ func TestEachFinding(t *testing.T) {
 			s.noDHCP, s.Network(fixture.Home).Leases, s.Records.Domains = true, nil, nil
 			s.State("lab_worker_0=worker-0,192.0.2.10")
 		}},
-		{"hosts warning", "no host yet", func(s *setUp) { s.Records.Domains = nil }},
+		{"hosts warning", "was found yet", func(s *setUp) { s.Records.Domains = nil }},
 		{"leases fault", "is running, but has no lease", func(s *setUp) { s.VM("a", fixture.Home) }},
 		{"leases warning", "has run for 20 s", func(s *setUp) {
 			s.VM("a", fixture.Home).Domain().Started = fixture.Now.Add(-20 * time.Second)
@@ -164,7 +166,7 @@ func TestEachFinding(t *testing.T) {
 			s.VM("worker-0", fixture.Other)
 			s.Network(fixture.Other).DNSDomain = "home.test"
 		}},
-		{"names fault", "domain worker-0 (off) takes precedence", func(s *setUp) {
+		{"names fault", "domain worker-0 (off) has a stronger claim", func(s *setUp) {
 			s.VM("worker-0", fixture.Home).Off()
 		}},
 		{"names warning", `"2001:db8::9" from its lease`, func(s *setUp) {
@@ -209,7 +211,7 @@ func TestEachFinding(t *testing.T) {
 		{"credential warning", "in 24 h", func(s *setUp) {
 			s.exam.Credentials[0].Until = fixture.Now.Add(day - 5*time.Minute)
 		}},
-		{"credential warning", "lasts a day", func(s *setUp) {
+		{"credential warning", "after a day", func(s *setUp) {
 			s.exam.Credentials = []cluster.Credential{{Kind: cluster.LoginToken}}
 		}},
 		{"", "lasts for 30 days", func(s *setUp) {
@@ -226,7 +228,7 @@ func TestEachFinding(t *testing.T) {
 			s.exam.Reviews, s.exam.ReviewsErr = nil, errors.New("forbidden")
 		}},
 		{"objects fault", "webhook is down", func(s *setUp) { s.readErr = errors.New("webhook is down") }},
-		{"", "none is overdue", func(s *setUp) { s.csr("csr-b", "b", cluster.Unsigned, time.Second) }},
+		{"", "none is waiting", func(s *setUp) { s.csr("csr-b", "b", cluster.Unsigned, time.Second) }},
 		{"signer fault", "the signer refused csr-b", func(s *setUp) {
 			s.csr("csr-b", "b", cluster.SignerFailed, time.Second)
 		}},
@@ -237,8 +239,28 @@ func TestEachFinding(t *testing.T) {
 		}},
 		{"denials warning", "csr-b", func(s *setUp) { s.csr("csr-b", "worker-0", cluster.Denied, 2*time.Hour) }},
 		{"denials fault", "delete csr/csr-b --kubeconfig auth/kubeconfig --context 'my 100%'", func(s *setUp) {
-			s.csr("csr-b", "b", cluster.Denied, time.Minute)
+			s.csr("csr-b", "worker-0", cluster.Denied, time.Minute)
 			s.exam.Context = "my 100%"
+		}},
+		{"", "csr-b of stranger is denied, but no running host", func(s *setUp) {
+			s.csr("csr-b", "stranger", cluster.Denied, time.Minute)
+		}},
+		{"", "csr-c of worker-0 is denied, but no running host", func(s *setUp) {
+			denied := s.csr("csr-c", "worker-0", cluster.Denied, time.Minute)
+			denied.Kind, denied.Addrs = approver.Serving, []netip.Addr{netip.MustParseAddr("192.0.2.99")}
+		}},
+		{"denials fault", "denied csr-d", func(s *setUp) {
+			denied := s.csr("csr-d", "worker-0", cluster.Denied, time.Minute)
+			denied.Kind, denied.Addrs = approver.Serving, []netip.Addr{netip.MustParseAddr("192.0.2.10")}
+		}},
+		{"", "csr-e of worker-0 is denied, but no running host", func(s *setUp) {
+			s.Node("worker-0", s.worker.UUID, "192.0.2.10")
+			s.Cluster.Nodes[0].Alive = true
+			s.csr("csr-e", "worker-0", cluster.Denied, time.Minute)
+		}},
+		{"libvirt fault, denials warning", "denied csr-f", func(s *setUp) {
+			s.Records.Err = socketClosed
+			s.csr("csr-f", "worker-0", cluster.Denied, time.Minute)
 		}},
 		{"server warning", "verbose' --context lab", func(s *setUp) {
 			s.exam.Unready, s.exam.Kubeconfig, s.exam.Context = true, "a:b", "lab"
@@ -287,7 +309,7 @@ func TestScreens(t *testing.T) {
 			s.exam.Route.Skew, s.exam.Credentials[0].Until = -3*time.Minute, fixture.Now.Add(3*day)
 			s.refuse(false, "signers", "leases")
 			s.csr("csr-b", "worker-1", cluster.Unsigned, 13*time.Minute)
-			denied := s.csr(rude, "worker-2", cluster.Denied, time.Hour)
+			denied := s.csr(rude, "worker-0", cluster.Denied, time.Minute)
 			denied.By, denied.Message = "kubelet-csr-approver", rude
 			s.management = &Exam{}
 			s.management.KubeconfigErr = inventory.Problem{Sentence: "the kubeconfig management does not exist yet"}

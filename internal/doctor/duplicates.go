@@ -43,14 +43,14 @@ func checkNames(inv *inventory.Inventory) []Check {
 				contested = true
 				if !tied[short] {
 					tied[short] = true
-					found = append(found, warning("%s have the name %s, so no CSR passes under it",
+					found = append(found, warning("%s have the name %s, so no CSR for that name is approved",
 						describe(owners...), short).faultIf(mayRun(h)).
 						fix("give all but one another host name, in the guest and in any reservation or --host, "+
 							"or leave them out with --only"))
 				}
 			case len(owners) > 0 && !slices.Contains(owners, h):
 				contested = true
-				found = append(found, warning("%s has the name %s from %s, but %s takes precedence",
+				found = append(found, warning("%s has the name %s from %s, but %s has a stronger claim to it",
 					describe(h), s.Value, s.Origin.Phrase(), describe(owners...)).
 					faultIf(mayRun(h) && len(h.Names) == 0).
 					fix("give it another host name, in the guest or with %s", nameFlag(h)))
@@ -67,9 +67,9 @@ func checkNames(inv *inventory.Inventory) []Check {
 }
 
 func nameless(h *inventory.Host, void []inventory.SetAside) Check {
-	c := warning("%s has no name, so no client CSR can match it", h)
+	c := warning("%s has no name, so its kubelet cannot be approved", h)
 	if len(void) > 0 {
-		c = warning("%s has no name: %q from %s does not count, as %s",
+		c = warning("%s has no name: %q from %s is not used, because %s",
 			h, void[0].Value, void[0].Origin.Phrase(), void[0].Why)
 	}
 	return c.fix("if it is to be a node, reserve its name in DHCP or add %s", nameFlag(h))

@@ -28,7 +28,7 @@ func checkHosts(g group, f Facts) {
 		}
 		g.add("files", checkFile(s, f.Now)...)
 		if s.Err != nil || s.Unsettled != nil {
-			unread = "a file cannot be relied on"
+			unread = "a lease or reservation file cannot be read in full"
 		}
 	}
 	// Where no node is a VM, the libvirt that this machine happens to have chooses nothing.
@@ -37,10 +37,10 @@ func checkHosts(g group, f Facts) {
 	var unserved string
 	if virtual {
 		if *g.obstacle == "" && len(networks) == 0 && len(f.Options.Networks) == 0 && !f.NodesKnown {
-			g.add("network", skipped("the cluster cannot be read; --network NAME needs none"))
-			*g.obstacle = "no network is chosen"
+			g.add("network", skipped("the cluster cannot be read; to check the hosts without it, add --network NAME"))
+			*g.obstacle = "it is not known which network the cluster is on"
 		} else {
-			g.gate("network", "no network is chosen", func() []Check { return checkNetwork(f) })
+			g.gate("network", "it is not known which network the cluster is on", func() []Check { return checkNetwork(f) })
 		}
 		if g.check("dhcp", func() []Check { return checkDHCP(f) }) {
 			unserved = "the network's leases are not known"
@@ -75,7 +75,7 @@ func checkNetwork(f Facts) []Check {
 		found = append(found, fault("%v", p).mend(p))
 	}
 	names, why := f.Inventory.Networks()
-	return orElse(found, ok("%s, as %s", list(names), why))
+	return orElse(found, ok("the cluster is on %s, because %s", list(names), why))
 }
 
 func checkDHCP(f Facts) []Check {
@@ -105,7 +105,7 @@ func checkDHCPOn(f Facts, name string) Check {
 				fix("start it:").run("virsh -c %s net-start --network %s", uriOf(s.Source), name)
 		case n.LeasesErr != nil:
 			return fault("libvirt cannot list the leases of %s: %v", name, n.LeasesErr).
-				fix("on the hypervisor, mend or remove the bad entry in /var/lib/libvirt/dnsmasq/%s.status", n.Bridge)
+				fix("on the hypervisor, correct or remove the bad entry in /var/lib/libvirt/dnsmasq/%s.status", n.Bridge)
 		case n.DHCP:
 			served = true
 		default:
@@ -167,8 +167,8 @@ func checkScope(f Facts) []Check {
 	}
 	switch {
 	case len(hosts) == 0:
-		return orElse(found, warning("there is no host yet").
-			fix("if there should be, see which network they are on:").run("nodevouch hosts"))
+		return orElse(found, warning("no VM or physical machine was found yet").
+			fix("if you expect some, see which network they are on:").run("nodevouch hosts"))
 	case off > 0:
 		return orElse(found, ok("%s, of which %d%s off", snapshot.Count(len(hosts), "host"), off, isOrAre(off)))
 	}
@@ -217,12 +217,12 @@ func withoutLease(h *inventory.Host, now time.Time) Check {
 	}
 	if len(h.Addresses) > 0 {
 		ip = h.Addresses[0].Addr.String()
-		reserved = ", though " + ip + " is set down for it"
+		reserved = ", though " + ip + " is reserved for it"
 	}
 	// With an address of the administrator's, its CSRs pass without a lease.
 	return warning("%s %s, but has no lease%s", h, runs, reserved).faultIf(!booting && reserved == "").
-		fix("%sif its address is static, add --host %s. If it is no node, leave it out with --only. "+
-			"Else see why it does not boot:",
+		fix("%sif its address is static, add --host %s. If it is not a node, leave it out with --only. "+
+			"Otherwise, see why it does not boot:",
 			first, snapshot.ShellWord(h.Domain+"="+name+","+ip)).
 		run("virsh -c %s console --domain %s", uriOf(h.Source), h.Domain)
 }
@@ -245,5 +245,5 @@ func checkKVM(f Facts) []Check {
 				run("virsh -c %s edit --domain %s", uriOf(s.Source), emulated[0]))
 		}
 	}
-	return orElse(found, ok("no domain is emulated"))
+	return orElse(found, ok("no domain runs without KVM"))
 }

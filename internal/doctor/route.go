@@ -22,7 +22,7 @@ func isTimeout(err error) bool {
 }
 
 func bypassProxy(r Route) string {
-	return "correct proxy-url in the kubeconfig or HTTPS_PROXY; to go round the latter, " +
+	return "correct proxy-url in the kubeconfig or HTTPS_PROXY; to bypass HTTPS_PROXY, " +
 		"add " + r.Server.Hostname() + " to NO_PROXY"
 }
 
@@ -41,7 +41,7 @@ func checkName(f Facts, r Route) Check {
 	case r.ResolveErr != nil && r.Proxy != nil:
 		return fault("the proxy's name %s does not resolve: %s", host, why).fix("%s", bypassProxy(r))
 	case r.Proxy != nil:
-		return ok("%s is left to the proxy at %s", r.Server.Hostname(), r.Proxy.Host)
+		return ok("%s is looked up by the proxy at %s", r.Server.Hostname(), r.Proxy.Host)
 	case r.ResolveErr != nil:
 		ip, where := addressOf(f, host)
 		c := fault("%s does not resolve: %s", host, why).
@@ -49,7 +49,7 @@ func checkName(f Facts, r Route) Check {
 		if ip == "" {
 			return c.fix("add it to this machine's DNS or, with the API's address, to /etc/hosts:")
 		}
-		return c.fix("%s has it, but this machine does not ask there. Add it to /etc/hosts:", where)
+		return c.fix("%s knows that name, but this machine does not use it for look-ups. Add it to /etc/hosts:", where)
 	case notAddress == nil:
 		return ok("%s is an address, and needs no DNS", host)
 	}
@@ -118,7 +118,7 @@ func closedPort(r Route, d Dial) Check {
 				"On %s, this shows what listens:", d.To.Addr()).
 			run("ss -ltn sport = %s", ":"+port)
 	case isTimeout(d.Err):
-		c = fault("%s is silent for %s, so a firewall drops the packets or the machine is down", to, span(stepTimeout)).
+		c = fault("%s gave no answer in %s, so a firewall drops the packets or the machine is down", to, span(stepTimeout)).
 			fix("open TCP port %s in each firewall on the way (see `sudo nft list ruleset`). With firewalld:", port).
 			run(open, port+"/tcp")
 	case errors.Is(d.Err, syscall.EHOSTUNREACH):
@@ -127,7 +127,7 @@ func closedPort(r Route, d Dial) Check {
 			run(open, port+"/tcp")
 	default:
 		c = fault("%v", d.Err).
-			fix("start the cluster's network, or add a route to it. This shows the way:").
+			fix("start the cluster's network, or add a route to it. This shows the present route:").
 			run("ip route get %s", d.To.Addr().String())
 	}
 	if r.Proxy != nil {
@@ -143,12 +143,12 @@ func checkTLS(e Exam, now time.Time) Check {
 	case errors.As(r.TLSErr, &rejected) && len(rejected.UnverifiedCertificates) > 0:
 		return badCertificate(e, rejected, now)
 	case isTimeout(r.TLSErr):
-		return fault("%s takes the connection, but does not answer", r.Server.Host).
+		return fault("%s accepts the connection, but does not answer", r.Server.Host).
 			fix("the API server hangs, or its load balancer has no server behind it; restart it, " +
 				"or wait if it is starting")
 	case r.TLSErr != nil:
 		return fault("the handshake with %s fails: %v", r.Server.Host, r.TLSErr).
-			fix("see that this is the API server's port, and that its load balancer has a server behind it")
+			fix("check that this is the API server's port, and that its load balancer has a server behind it")
 	case r.Server.Scheme != "https":
 		return warning("%s is reached without TLS", r.Server.Host).
 			fix("unless this is `kubectl proxy`, give the kubeconfig's server as https://")
@@ -169,7 +169,7 @@ func badCertificate(e Exam, rejected *tls.CertificateVerificationError, now time
 		}
 		if len(names) > 0 {
 			return fault("the server's certificate is not for %s, but for %s", e.Route.Server.Hostname(), list(names)).
-				fix("if this is the right server, expect one of its names:").
+				fix("if this is the right server, tell the kubeconfig to expect one of its names:").
 				run("kubectl"+sameFile(e)+" config set-cluster %s --tls-server-name=%s",
 					e.Cluster, strings.Replace(names[0], "*", "api", 1))
 		}
@@ -186,7 +186,7 @@ func badCertificate(e Exam, rejected *tls.CertificateVerificationError, now time
 			run("sudo kubeadm certs renew all")
 	case errors.As(rejected.Err, &x509.UnknownAuthorityError{}) && e.Route.HasCA:
 		return fault("the kubeconfig's CA did not sign the server's certificate, which %s issued on %s; "+
-			"the kubeconfig may be an earlier cluster's",
+			"the kubeconfig may be from an earlier cluster",
 			cert.Issuer, date(cert.NotBefore)).fix("%s", freshKubeconfig(e))
 	case errors.As(rejected.Err, &x509.UnknownAuthorityError{}):
 		return fault("the kubeconfig has no CA, and this machine does not trust %s", cert.Issuer).

@@ -67,7 +67,7 @@ func (r Result) summary(style screen.Style) string {
 		parts = append(parts, style.Warn(snapshot.Count(r.Warnings, "warning")))
 	}
 	if r.Skipped > 0 {
-		parts = append(parts, snapshot.Count(r.Skipped, "check")+" not made")
+		parts = append(parts, snapshot.Count(r.Skipped, "check")+" skipped")
 	}
 	return strings.Join(parts, ", ") + "."
 }

@@ -32,7 +32,7 @@ func checkFile(s inventory.Records, now time.Time) []Check {
 	var found []Check
 	if s.Unsettled != nil {
 		// A typed file that stays cut off is used in the end, but a lease file never is.
-		c := warning("%v, so every host waits", s.Unsettled).faultIf(s.Kind == inventory.LeaseFile)
+		c := warning("%v, so no CSR is approved until it is complete", s.Unsettled).faultIf(s.Kind == inventory.LeaseFile)
 		found = append(found, c.mend(problemIn(s.Unsettled)))
 	}
 	if s.Partial != nil {
@@ -59,10 +59,10 @@ func checkContent(s inventory.Records, now time.Time) Check {
 	}
 	switch {
 	case s.Kind == inventory.LeaseFile && live+reservations == 0:
-		return warning("%s has no live lease, and %d expired", s.Source, expired).
+		return warning("%s has no current lease (%d expired)", s.Source, expired).
 			fix("if hosts are running, give --leases the file that their DHCP server writes now")
 	case s.Kind == inventory.LeaseFile:
-		return ok("%s has %s", s.Source, snapshot.Count(live, "live lease"))
+		return ok("%s has %s", s.Source, snapshot.Count(live, "current lease"))
 	case reservations+names == 0:
 		return warning("%s has no reservation and no name", s.Source).
 			fix("give --reservations the file that lists the hosts")

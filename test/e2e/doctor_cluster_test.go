@@ -144,7 +144,7 @@ func TestDoctorOnTheWayToTheCluster(t *testing.T) {
 	earlier := t.TempDir()
 	lab.WritePKI(s, earlier)
 	start(lab.APIURL, "certificate-authority: "+earlier+"/cacert.pem")(1).
-		only("cluster tls fault", "an earlier cluster's").has("cluster port ok")
+		only("cluster tls fault", "from an earlier cluster").has("cluster port ok")
 	start("https://"+s.net.IP(1)+":6443", "")(1).
 		only("cluster tls fault", "is not for "+s.net.IP(1), "--tls-server-name=127.0.0.1")
 	start(newFront(s, 0, time.Now().Add(-time.Hour)).URL, "")(1).only("cluster tls fault", "certificate expired on")
@@ -154,7 +154,7 @@ func TestDoctorOnTheWayToTheCluster(t *testing.T) {
 
 	tunnel := "http://someone:proxy-secret@" + newTunnel(s)
 	start(hiddenAPI, "tls-server-name: 127.0.0.1", "HTTPS_PROXY="+tunnel)(0).
-		has("cluster dns ok", "left to the proxy").has("cluster port ok", "through the proxy").
+		has("cluster dns ok", "looked up by the proxy").has("cluster port ok", "through the proxy").
 		has("cluster denials ok").hides("proxy-secret", "someone", token)
 	start(lab.APIURL, "", "HTTPS_PROXY="+tunnel, "NO_PROXY=192.0.2.0/24")(0).has("cluster dns ok", "is an address")
 	start(lab.APIURL, fmt.Sprintf("proxy-url: %q", tunnel))(1).
@@ -246,7 +246,7 @@ subjects: [{kind: ServiceAccount, namespace: default, name: %[1]s}]`, name, stri
 		lab.Equal(s, fmt.Sprint(d.Faults), fmt.Sprint(len(missing)))
 		for _, p := range missing {
 			resource, subresource, _ := strings.Cut(p.Resource, "/")
-			c := d.find("cluster permissions fault", "it needs to "+p.Verbs[0]+" "+resource, p.Group, subresource,
+			c := d.find("cluster permissions fault", "permission to "+p.Verbs[0]+" "+resource, p.Group, subresource,
 				p.Namespace, strings.Join(p.Names, ""))
 			if strings.Contains(c.Message, ";") {
 				t.Errorf("more than one permission is named: %s", c.Message)

@@ -127,14 +127,15 @@ func TestDoctorOnAHealthyLab(t *testing.T) {
 	domain.DHCP(s, "healthy-0")
 	front := newFront(s, 0, time.Now().Add(time.Hour))
 	d := s.doctor(0)
-	d.has("hosts network ok", "lab, as it holds the API server's address 192.0.2.1").
+	d.has("hosts network ok", "lab, because it holds the API server's address 192.0.2.1").
 		has("hosts kvm warning", "healthy_0 is emulated")
 	d.has("cluster credential warning", "the token of system:serviceaccount:kube-system:nodevouch expires", "in 24 h")
 	lab.Equal(s, fmt.Sprint(len(d.Checks), d.Faults, d.Warnings, d.Skipped), "20 0 2 0")
 
 	screen, log := s.command(0, "doctor", "--network", "lab", "--kubeconfig",
 		s.kubeconfig(front.URL, "", "token: "+shared.TokenUntil(s, time.Now().AddDate(0, 1, 0))))
-	lab.Contains(s, screen, "  ok       network      lab, as --network says so\n", "\nNo faults, 1 warning.\n")
+	lab.Contains(s, screen, "  ok       network      the cluster is on lab, because --network says so\n",
+		"\nNo faults, 1 warning.\n")
 	lab.Equal(s, log, "")
 	lab.Equal(s, front.writes(), "POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews")
 }
@@ -188,7 +189,7 @@ func TestDoctorOnSources(t *testing.T) {
 		find("hosts dhcp fault", "serves no DHCP on "+s.net.Name)
 	leases := lab.WriteFile(s, t.TempDir()+"/leases", fmt.Sprintf("0 %s %s %s *\n", domain.MAC, s.net.IP(3), s.name("a")))
 	s.doctor(0, append(here, "--leases", leases)...).has("hosts dhcp ok", "--leases").
-		has("hosts files ok", "1 live lease").has("hosts leases ok")
+		has("hosts files ok", "1 current lease").has("hosts leases ok")
 	s.follow(noDHCP)
 	domain.DHCP(s, s.name("a"))
 	s.doctor(0, here...).has("hosts dhcp ok").has("hosts leases ok")
@@ -222,20 +223,29 @@ func TestDoctorOnCSRs(t *testing.T) {
 	approve := func(node string, ago time.Duration) lab.Object {
 		return shared.File(s, lab.Client(node)).DecideAs(s, "kubectl", "Approved", "KubectlApprove", "", ago)
 	}
+	for _, name := range []string{"doctor-healed", "doctor-unwanted", "doctor-denied"} {
+		s.net.Run(s, name)
+	}
+	static := []string{"--host", "doctor-healed=doctor-healed," + s.net.IP(3),
+		"--host", "doctor-unwanted=doctor-unwanted," + s.net.IP(4), "--host", "doctor-denied=doctor-denied," + s.net.IP(5)}
+	foreign := shared.File(s, lab.Serving("doctor-denied", "192.0.2.99")).
+		DecideAs(s, "kubelet-csr-approver", "Denied", "csr-approver", "not its address", 0)
+	s.doctor(0, static...).has("cluster denials ok", foreign.Name, "no running host needs")
 	shared.File(s, lab.Client("doctor-healed")).DecideAs(s, "policy", "Denied", "Policy", "no", time.Hour)
 	signed := shared.File(s, signable("doctor-healed")).DecideAs(s, "kubectl", "Approved", "KubectlApprove", "", 0)
 	lab.Eventually(s, "a certificate", func() bool { return signed.Field(s, "status", "certificate") != "null" })
 	shared.File(s, lab.Client("doctor-unwanted")).DecideAs(s, "kubectl", "Denied", "KubectlDeny", "", 0)
-	s.doctor(0).has("cluster signer ok", "signed, and none is overdue").has("cluster denials warning", "doctor-healed").
+	s.doctor(0, static...).has("cluster signer ok", "signed, and none is waiting").
+		has("cluster denials warning", "doctor-healed").
 		has("cluster denials warning", "a person")
 
 	shared.WithoutSigner(s)
 	fresh := approve("doctor-fresh", 0)
-	s.doctor(0).has("cluster signer warning", fresh.Name)
+	s.doctor(0, static...).has("cluster signer warning", fresh.Name)
 	stuck := approve("doctor-stuck", 3*time.Hour)
-	denied := shared.File(s, lab.Serving("doctor-denied", "192.0.2.99")).
+	denied := shared.File(s, lab.Serving("doctor-denied", s.net.IP(5))).
 		DecideAs(s, "kubelet-csr-approver", "Denied", "csr-approver", "no \x1b[2J DNS", 0)
-	s.doctor(1).has("cluster signer fault", stuck.Name+" of doctor-stuck", "not signed after 3 h",
+	s.doctor(1, static...).has("cluster signer fault", stuck.Name+" of doctor-stuck", "not signed after 3 h",
 		"kube-controller-manager").
 		has("cluster denials fault", `another approver ("kubelet-csr-approver") denied `+denied.Name, `no \x1b[2J DNS`,
 			"kubectl delete csr/"+denied.Name)
