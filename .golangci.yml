@@ -52,6 +52,7 @@ linters:
             - github.com/nodevouch/nodevouch/approver
             - github.com/nodevouch/nodevouch/metal3
             - github.com/nodevouch/nodevouch/internal/rbac
+            - github.com/nodevouch/nodevouch/internal/userfile
         snapshot:
           list-mode: lax
           files: ["**/internal/snapshot/*.go", "!$test"]

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd/api"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/nodevouch/nodevouch/internal/rbac"
@@ -59,6 +60,27 @@ func credentialsOf(config *rest.Config, inPod bool) []Credential {
 		all = append(all, Credential{Kind: Password, User: config.Username})
 	}
 	return all
+}
+
+// replaceProvider makes a plain token of an OIDC auth-provider's. Renewing it is left to
+// kubectl: a refresh token may work only once, and nodevouch never writes a kubeconfig.
+func replaceProvider(user *api.AuthInfo) error {
+	provider := user.AuthProvider
+	if provider == nil {
+		return nil
+	}
+	const lasting = "use a kubeconfig that has a client certificate or an exec plugin, such as kubelogin"
+	token := provider.Config["id-token"]
+	until := ReadToken(token).Until
+	switch {
+	case provider.Name != "oidc":
+		return withFix(problem(BadKubeconfig, "the auth-provider %q is not supported", provider.Name), lasting)
+	case token == "" || !until.IsZero() && time.Now().After(until):
+		return withFix(problem(BadKubeconfig, "its OIDC id-token is missing or has expired"),
+			"run any kubectl command with this kubeconfig, which renews the token; for a login that lasts, "+lasting)
+	}
+	user.AuthProvider, user.Token = nil, token
+	return nil
 }
 
 // ReadToken takes a JWT's claims on trust, since the API server has the last word.

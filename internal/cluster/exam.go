@@ -104,24 +104,15 @@ func (l *Link) Examine(ctx context.Context, reach func(Endpoint) bool) (Exam, *S
 func (e *Exam) readKubeconfig(ctx context.Context, opts Options) (access, Endpoint, error) {
 	fromEnvironment := os.Getenv(clientcmd.RecommendedConfigPathEnvVar)
 	e.Kubeconfig = cmp.Or(opts.Kubeconfig, fromEnvironment, clientcmd.RecommendedHomeFile)
-	var a access
-	done := make(chan error, 1)
-	// The read of a file on a dead mount cannot be ended, so it is left to the end of the process.
-	go func() {
-		var err error
-		a, err = loadAccess(opts.Kubeconfig, opts.Context)
-		done <- err
-	}()
 	ctx, cancel := context.WithTimeout(ctx, checkInterval)
 	defer cancel()
-	select {
-	case <-ctx.Done():
-		return access{}, Endpoint{}, withFix(problem(BadKubeconfig, "%s cannot be read: it hangs", e.Kubeconfig),
+	a, err := awaitAccess(ctx, opts)
+	if ctx.Err() != nil {
+		err = withFix(problem(BadKubeconfig, "%s cannot be read: it hangs", e.Kubeconfig),
 			"see that it is a regular file, and that its file system answers")
-	case err := <-done:
-		if err != nil {
-			return access{}, Endpoint{}, err
-		}
+	}
+	if err != nil {
+		return access{}, Endpoint{}, err
 	}
 	if a.inPod {
 		e.Kubeconfig = ""

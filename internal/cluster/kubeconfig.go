@@ -2,20 +2,23 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
-	"io/fs"
+	"fmt"
 	"net/http"
 	"net/url"
 	"os"
 	"regexp"
 	"strings"
-	"syscall"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/userfile"
 )
 
 // access is how to reach one cluster.
@@ -33,25 +36,30 @@ type access struct {
 // inClusterConfig reads a path that only root may write, so tests replace it.
 var inClusterConfig = rest.InClusterConfig
 
-// loadAccess reads the kubeconfig afresh.
-func loadAccess(path, context string) (access, error) {
+// KubeconfigPaths lists the files that make up the kubeconfig, as kubectl does.
+func KubeconfigPaths(path string) []string {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = path, nil, false
-	name := "the kubeconfig " + strings.Join(rules.GetLoadingPrecedence(), ":")
+	rules.ExplicitPath = path
+	return rules.GetLoadingPrecedence()
+}
 
-	// Load flattens most of its errors into text.
-	raw, err := rules.Load()
+func nameOf(paths []string) string { return "the kubeconfig " + strings.Join(paths, ":") }
+
+// awaitAccess is loadAccess for as long as ctx lasts.
+func awaitAccess(ctx context.Context, opts Options) (access, error) {
+	return userfile.Await(ctx, func() (access, error) { return loadAccess(opts.Kubeconfig, opts.Context) })
+}
+
+// loadAccess reads the kubeconfig afresh. It hangs on a pipe that nobody writes, or a dead mount.
+func loadAccess(path, context string) (access, error) {
+	paths := KubeconfigPaths(path)
+	name := nameOf(paths)
+	raw, spoiled, err := readKubeconfig(paths)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return access{}, problem(NoKubeconfig, "%s does not exist yet", name)
-	case err != nil && strings.Contains(err.Error(), fs.ErrPermission.Error()):
-		return access{}, Fault{withFix(problem(BadKubeconfig, "%s cannot be read: permission denied", name),
-			"run nodevouch as the file's owner, or give it a copy that this user can read")}
-	case err != nil && strings.Contains(err.Error(), syscall.EISDIR.Error()):
-		return access{}, Fault{problem(BadKubeconfig, "%s is a directory", name)}
 	case err != nil:
-		// The parser's error may quote the file, and with it a credential.
-		return access{}, problem(HalfKubeconfig, "%s is half written, or is no kubeconfig", name)
+		return access{}, err
+	case api.IsConfigEmpty(raw) && spoiled != nil:
+		return access{}, spoiled
 	case api.IsConfigEmpty(raw):
 		// A CI pod that waits for the lab's kubeconfig must not fall back on the
 		// cluster that it runs in, as kubectl would.
@@ -60,14 +68,25 @@ func loadAccess(path, context string) (access, error) {
 				return access{config: config, source: name, inPod: true}, nil
 			}
 		}
+		if _, err := os.Stat(path); err != nil && path != "" {
+			return access{}, problem(NoKubeconfig, "%s does not exist yet", name)
+		}
 		return access{}, problem(NoKubeconfig, "%s does not exist yet, or is empty", name)
 	}
 	raw.CurrentContext = cmp.Or(context, raw.CurrentContext)
 	if raw.Contexts[raw.CurrentContext] == nil {
-		return access{}, Fault{problem(BadContext, "%s cannot be used: %w", name, api.MinifyConfig(raw))}
+		lack := fmt.Sprintf("has no context %q", raw.CurrentContext)
+		if raw.CurrentContext == "" {
+			lack = "sets no current-context"
+		}
+		return access{}, cmp.Or[error](spoiled, Fault{problem(BadContext, "%s %s", name, lack)})
 	}
 	a, err := accessFrom(raw)
 	a.source = name
+	// A spoiled line is skipped as an unknown key, which may leave the user with no credential.
+	if spoiled != nil && (err != nil || len(credentialsOf(a.config, false)) == 0) {
+		return access{}, spoiled
+	}
 	return a, unusable(name, err)
 }
 
@@ -84,6 +103,9 @@ func unusable(kubeconfig string, err error) error {
 		text = userInfo.ReplaceAllString(text, `"$1`)
 	}
 	p := problem(BadKubeconfig, "%s cannot be used: %s", kubeconfig, text)
+	if own, ok := errors.AsType[inventory.Problem](err); ok {
+		p.Fix = own.Fix
+	}
 	// client-go names the field at fault only in words.
 	if strings.Contains(text, "proxy-url") {
 		p.Kind = BadProxy
@@ -96,6 +118,14 @@ func accessFrom(raw *api.Config) (access, error) {
 	if err := api.MinifyConfig(raw); err != nil {
 		return access{}, err
 	}
+	context := raw.Contexts[raw.CurrentContext]
+	user := cmp.Or(raw.AuthInfos[context.AuthInfo], api.NewAuthInfo())
+	if err := checkNamedFiles(cmp.Or(raw.Clusters[context.Cluster], api.NewCluster()), user); err != nil {
+		return access{}, err
+	}
+	if err := replaceProvider(user); err != nil {
+		return access{}, err
+	}
 	if err := api.FlattenConfig(raw); err != nil {
 		return access{}, err
 	}
@@ -104,7 +134,7 @@ func accessFrom(raw *api.Config) (access, error) {
 		return access{}, err
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
-	return access{config: config, name: raw.Contexts[raw.CurrentContext].Cluster, digest: sha256.Sum256(flat)}, err
+	return access{config: config, name: context.Cluster, digest: sha256.Sum256(flat)}, err
 }
 
 // proxyOf states even the default, which keeps client-go from caching each session's transport for ever.

@@ -75,8 +75,8 @@ func (l *Link) Stalled() time.Duration {
 }
 
 // load starts each turn of Run.
-func (l *Link) load() (access, error) {
-	a, err := loadAccess(l.opts.Kubeconfig, l.opts.Context)
+func (l *Link) load(ctx context.Context) (access, error) {
+	a, err := awaitAccess(ctx, l.opts)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.turned = time.Now()
@@ -116,7 +116,7 @@ func (l *Link) Run(ctx context.Context) {
 
 // serve runs one session until its API server fails or its kubeconfig changes.
 func (l *Link) serve(ctx context.Context) (err error) {
-	a, err := l.load()
+	a, err := l.load(ctx)
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (l *Link) serve(ctx context.Context) (err error) {
 	}()
 	l.set(s, nil)
 	for sleep(ctx, checkInterval, s.troubled) {
-		now, err := l.load()
+		now, err := l.load(ctx)
 		if err != nil {
 			return err
 		}
