@@ -33,6 +33,10 @@ contents:
   - {src: docs/*.md, dst: /usr/share/doc/nodevouch/docs/, file_info: *data}
   - {src: configs/nodevouch.yaml, dst: /usr/share/doc/nodevouch/configs/, file_info: *data}
   - {src: configs/rbac.yaml, dst: /usr/share/doc/nodevouch/configs/, file_info: *data}
+  # The manual links to these.
+  - {src: /usr/share/nodevouch/ci, dst: /usr/share/doc/nodevouch/configs/ci, type: symlink}
+  - {src: configs/nodevouch@.service, dst: /usr/share/doc/nodevouch/configs/, file_info: *data}
+  - {src: LICENSE, dst: /usr/share/doc/nodevouch/LICENSE, file_info: *data}
   - {src: LICENSE, dst: /usr/share/doc/nodevouch/copyright, packager: deb, file_info: *data}
   - {dst: /usr/share/licenses/nodevouch, type: dir, packager: rpm}
   - {src: LICENSE, dst: /usr/share/licenses/nodevouch/LICENSE, type: license, packager: rpm, file_info: *data}

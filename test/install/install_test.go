@@ -85,6 +85,13 @@ var formats = map[string]format{
 		[]string{"/usr/share/licenses/nodevouch/LICENSE", "/usr/share/zsh/site-functions/_nodevouch"}},
 }
 
+// brokenLinks prints each link of the packaged manual that leads to no file.
+const brokenLinks = `for page in /usr/share/doc/nodevouch/README.md /usr/share/doc/nodevouch/docs/*.md; do
+	grep -oP '\]\(\K(?!https?:)[^)#]+' "$page" | while read -r link; do
+		test -e "${page%/*}/$link" || echo "$page: $link"
+	done
+done`
+
 func TestInstalledFromAPackage(t *testing.T) {
 	for name, f := range formats {
 		t.Run(name, func(t *testing.T) {
@@ -111,6 +118,7 @@ func TestInstalledFromAPackage(t *testing.T) {
 				"for page in /usr/share/man/man1/nodevouch*; do mandoc -T lint -W warning $page; done"), "")
 			contains(t, r.run("sh", "-c", `mandoc -T ascii /usr/share/man/man1/nodevouch-run.1.gz | sed 's/.\x08//g'`),
 				"--kubeconfig FILE")
+			equal(t, r.run("sh", "-c", brokenLinks), "")
 			r.run("cp", "/usr/share/doc/nodevouch/configs/nodevouch.yaml", "/etc/nodevouch/lab.yaml")
 			contains(t, r.run("nodevouch", "hosts", "--config", "/etc/nodevouch/lab.yaml", "--network",
 				shared.Main.Name, "-o", "json"), `"hosts": []`)
@@ -142,7 +150,8 @@ func TestPackagesRestartAndStopInstances(t *testing.T) {
 			equal(t, calls(append(f.install, r.take(artifact(t, "dist/"+f.pattern)))...), "daemon-reload")
 			equal(t, calls(append(f.install, r.take(artifact(t, "next/"+f.pattern)))...),
 				"daemon-reload,try-restart nodevouch@*.service")
-			equal(t, calls(f.remove...), "stop nodevouch@*.service,daemon-reload")
+			// Which of them are stopped is tested under a real systemd.
+			equal(t, calls(f.remove...), "list-units --plain --no-legend nodevouch@*.service,daemon-reload")
 		})
 	}
 }
