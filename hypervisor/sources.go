@@ -2,7 +2,10 @@ package hypervisor
 
 import (
 	"context"
+	"fmt"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
@@ -49,23 +52,39 @@ func Open(settings Settings) *Sources {
 		daemon, err := NewLibvirt(uri)
 		switch {
 		case err != nil:
-			s.add(badURI{err})
+			s.add(uri, badURI{err})
 		case !opened[daemon.String()]:
 			opened[daemon.String()] = true
 			daemon.Optional = settings.LibvirtOptional
-			s.add(daemon)
+			s.add(fmt.Sprint("libvirt ", uri, " ", daemon.Optional), daemon)
 		}
 	}
 	for _, path := range settings.Leases {
-		s.add(NewLeaseFile(path))
+		s.add("leases "+path, NewLeaseFile(path))
 	}
 	for _, path := range settings.Reservations {
-		s.add(NewReservationFile(path))
+		s.add("reservations "+path, NewReservationFile(path))
 	}
 	return s
 }
 
-func (s *Sources) add(src source) { s.all = append(s.all, &tracked{source: src}) }
+// Reopen is [Open] after [Sources.Close]. A source that stays keeps what it
+// remembers, such as the leases that its file has only just lost.
+func (s *Sources) Reopen(settings Settings) *Sources {
+	next := Open(settings)
+	before := lo.KeyBy(s.all, func(t *tracked) string { return t.setting })
+	for _, t := range next.all {
+		if old, stays := before[t.setting]; stays {
+			t.source = old.source
+			delete(before, t.setting)
+		}
+	}
+	return next
+}
+
+func (s *Sources) add(setting string, src source) {
+	s.all = append(s.all, &tracked{source: src, setting: setting})
+}
 
 // Look returns what each source says, and when they were asked. A source that
 // hangs holds up only the first look that finds it so.
@@ -115,6 +134,8 @@ func (s *Sources) Close() {
 // tracked is a source with at most one look under way.
 type tracked struct {
 	source
+	// setting is what it was opened for.
+	setting string
 	// answer delivers that look, and is nil if there is none.
 	answer chan inventory.Records
 	// asker is the context that it was asked for in, and cancel ends it.

@@ -2,6 +2,7 @@ package hypervisor
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -38,8 +39,8 @@ func TestASourceThatHangsHoldsUpOneLookOnly(t *testing.T) {
 		hung, sound := &fakeSource{}, &fakeSource{}
 		hung.delay.Store(int64(time.Hour))
 		s := &Sources{}
-		s.add(hung)
-		s.add(sound)
+		s.add("", hung)
+		s.add("", sound)
 		defer s.Close()
 		for range 3 {
 			records, asked := s.Look(t.Context())
@@ -67,7 +68,7 @@ func TestALookThatWasCutShortIsNoFailure(t *testing.T) {
 		slow := &fakeSource{}
 		slow.delay.Store(int64(2 * patience))
 		s := &Sources{}
-		s.add(slow)
+		s.add("", slow)
 		defer s.Close()
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
@@ -85,7 +86,7 @@ func TestCloseEndsALookThatHangs(t *testing.T) {
 		hung := &fakeSource{}
 		hung.delay.Store(int64(time.Hour))
 		s := &Sources{}
-		s.add(hung)
+		s.add("", hung)
 		s.Look(t.Context())
 		s.Look(t.Context())
 		began := time.Now()
@@ -112,4 +113,23 @@ func TestOpen(t *testing.T) {
 	if want := []SourceKind{Hypervisor, Hypervisor, LeaseFile, ReservationFile}; !slices.Equal(kinds, want) {
 		t.Errorf("got %v, want %v", kinds, want)
 	}
+}
+
+func TestAFileRemembersItsLeasesThroughReopen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const stays, goes = "0 52:54:00:00:00:01 192.0.2.1 a *\n", "0 52:54:00:00:00:02 192.0.2.2 b *\n"
+		path := filepath.Join(t.TempDir(), "leases")
+		s := &Sources{}
+		for _, text := range []string{stays + goes, stays} {
+			if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+				t.Fatal(err)
+			}
+			s = s.Reopen(Settings{Leases: []string{path}})
+			records, _ := s.Look(t.Context())
+			s.Close()
+			if len(records[0].Networks) != 1 || len(records[0].Networks[0].Leases) != 2 {
+				t.Fatalf("want both leases, got %+v", records)
+			}
+		}
+	})
 }

@@ -16,11 +16,12 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the set-up, and give a fix for each fault",
 		Long: `Check libvirt, the files, the hosts, the way to the API server, the credential,
-the permissions and the cluster's signer. Give it the flags that you give to run.
+the permissions and the cluster's signer. Give it the flags that you give to run,
+or --service NAME.
 
 It changes nothing and ends within 45 s. It exits 1 on any fault, but not on a warning.`,
 		Example: `  nodevouch doctor --kubeconfig auth/kubeconfig
-  nodevouch doctor --config nodevouch.yaml -o json`,
+  nodevouch doctor --service lab -o json`,
 	}, true, runDoctor)
 	// These are taken, so that run's command line serves here.
 	hide(cmd, "once", "listen", "audit-log", "report-dir")

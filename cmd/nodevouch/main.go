@@ -111,11 +111,12 @@ type workFunc func(*cobra.Command, config.Config, *logrus.Logger) error
 // configured gives a command its settings and its log.
 func configured(cmd *cobra.Command, withCluster bool, work workFunc) *cobra.Command {
 	config.AddFlags(cmd.Flags(), withCluster)
+	cmd.Flags().String(serviceFlag, "", "take the settings of the installed service with this `NAME`")
 	if cmd.Args == nil {
 		cmd.Args = noArguments
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := inputOf(cmd).Load()
+		cfg, err := loadSettings(cmd, withCluster)
 		if err != nil {
 			return err
 		}
@@ -166,7 +167,5 @@ func show[T any](cmd *cobra.Command, asJSON bool, value T, text string, ok bool)
 	}
 	return nil
 }
-
-func inputOf(cmd *cobra.Command) config.Input { return config.NewInput(cmd.Flags(), os.Environ()) }
 
 func styleOf(cmd *cobra.Command) screen.Style { return screen.StyleFor(cmd.OutOrStdout()) }

@@ -21,6 +21,7 @@ import (
 // rbacSettings are the settings that bear on permissions.
 var rbacSettings = []string{
 	"approve", "patch-addresses", "dry-run", "machines-kubeconfig", "machines-context", "output", "config",
+	serviceFlag,
 }
 
 func rbacCommand() *cobra.Command {

@@ -3,8 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -17,12 +15,12 @@ import (
 func serviceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "service",
-		Short: "Install or remove the systemd service for a cluster",
+		Short: "Install, list or remove the systemd services",
 		// Cobra takes an unknown subcommand as a call for help, unless there is something to run.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(serviceInstallCommand(), serviceUninstallCommand())
+	cmd.AddCommand(serviceInstallCommand(), serviceListCommand(), serviceUninstallCommand())
 	return cmd
 }
 
@@ -34,8 +32,8 @@ func serviceInstallCommand() *cobra.Command {
 'nodevouch run' with these flags as the user who called sudo. Paths are made
 absolute, and the kubeconfig's current context is pinned.
 
-Run it again to change the flags. It restarts the service only if they, the
-config file or the binary have changed.
+Run it again to change the flags or the binary. With --config, you can instead
+edit that file: the service takes it up within seconds.
 
 sudo drops KUBECONFIG and the other variables, so give them as flags, or use sudo -E.`,
 		Example: `  sudo nodevouch service install lab --kubeconfig auth/kubeconfig
@@ -110,18 +108,44 @@ func serviceRequest(cmd *cobra.Command, name service.Name) (service.Request, err
 	if err != nil {
 		return service.Request{}, fmt.Errorf("find the working directory: %w", err)
 	}
-	r := service.Request{Name: name, Input: inputOf(cmd), Account: account, Binary: binary, Dir: dir}
 	// sudo has set root's.
-	return r, os.Setenv("HOME", r.Account.Home)
+	err = os.Setenv("HOME", account.Home)
+	return service.Request{Name: name, Input: inputOf(cmd), Account: account, Binary: binary, Dir: dir}, err
 }
 
 func uninstallService(cmd *cobra.Command, name service.Name) error {
-	if dryRun, _ := cmd.Flags().GetBool("dry-run"); dryRun {
-		lines := slices.Insert(name.Files(), 0, "Would stop and disable nodevouch@"+string(name)+".service")
-		return tellOutcome(cmd, strings.Join(lines, "\nWould remove ")+"\n", nil)
+	removal, err := service.NewRemoval(cmd.Context(), name)
+	if dryRun, _ := cmd.Flags().GetBool("dry-run"); dryRun || err != nil {
+		return tellOutcome(cmd, removal.String(), err)
 	}
-	outcome, err := service.Uninstall(cmd.Context(), name)
+	outcome, err := removal.Uninstall(cmd.Context())
 	return tellOutcome(cmd, outcome, err)
+}
+
+func serviceListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List this machine's services, with their states and kubeconfigs",
+		Long: `List each nodevouch service on this machine, with its state, its kubeconfig and
+how its cluster stands. Give a name from here to any command as --service NAME.`,
+		Args: cobra.NoArgs,
+	}
+	return withOutput(cmd, func(asJSON bool) error {
+		list := service.List(cmd.Context())
+		return show(cmd, asJSON, list, list.String(), true)
+	})
+}
+
+// withOutput is for a command whose only setting is its format.
+func withOutput(cmd *cobra.Command, work func(asJSON bool) error) *cobra.Command {
+	format := cmd.Flags().StringP("output", "o", "table", "print the result in this `FORMAT`: table or json")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *format != "table" && *format != "json" {
+			return fmt.Errorf("--output: %q is not one of table, json", *format)
+		}
+		return failed(cmd, work(*format == "json"))
+	}
+	return cmd
 }
 
 // tellOutcome prints the result of a command that has no log.

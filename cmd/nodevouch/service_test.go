@@ -12,6 +12,7 @@ import (
 func TestServiceUsage(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("SUDO_USER", "")
+	t.Setenv("SYSTEMD_UNIT_PATH", t.TempDir())
 	for _, c := range []struct {
 		args           string
 		status         int
@@ -26,7 +27,11 @@ func TestServiceUsage(t *testing.T) {
 		{"service install --dry-run lab --kubeconfig /absent", 0, "nodevouch@lab run --kubeconfig=/absent\n",
 			"warning: the kubeconfig /absent does not exist yet"},
 		{"service uninstall --dry-run *", 2, "", "must start with a letter or digit"},
-		{"service uninstall --dry-run lab", 0, "Would stop and disable nodevouch@lab.service\n", ""},
+		{"service uninstall --dry-run lab", 0, "nodevouch@lab.service is not installed\n", ""},
+		{"service list", 0, "has no nodevouch service", ""},
+		{"service list -o json", 0, `"services": []`, ""},
+		{"hosts --service lab", 2, "", "has no nodevouch service"},
+		{"status --service=", 2, "", "--service: the name"},
 	} {
 		var stdout, stderr strings.Builder
 		status := execute(t.Context(), strings.Fields(c.args), &stdout, &stderr)

@@ -55,14 +55,9 @@ Between tags, the version holds the commit's time and hash. It ends in +dirty if
 the work tree had changes.`,
 		Args: cobra.NoArgs,
 	}
-	format := cmd.Flags().StringP("output", "o", "table", "print the result in this `FORMAT`: table or json")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *format != "table" && *format != "json" {
-			return fmt.Errorf("--output: %q is not one of table, json", *format)
-		}
-		build := thisBuild()
-		return failed(cmd, show(cmd, *format == "json", build, fmt.Sprintln("nodevouch version", build), true))
-	}
 	cmd.AddCommand(manPagesCommand())
-	return cmd
+	return withOutput(cmd, func(asJSON bool) error {
+		build := thisBuild()
+		return show(cmd, asJSON, build, fmt.Sprintln("nodevouch version", build), true)
+	})
 }

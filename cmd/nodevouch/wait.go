@@ -1,9 +1,9 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -16,6 +16,12 @@ import (
 	"github.com/nodevouch/nodevouch/internal/daemon"
 	"github.com/nodevouch/nodevouch/internal/screen"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
+)
+
+const (
+	never = 100 * 365 * 24 * time.Hour
+	// lastLook is how long a look that is under way may outlast the timeout.
+	lastLook = 1200 * time.Millisecond
 )
 
 func waitCommand() *cobra.Command {
@@ -50,7 +56,7 @@ stuck, and exit 1. It approves nothing itself: that is for run.`,
 		"give up after this `DURATION`, such as 90m; 0 looks once (default: never)")
 	return looking(cmd, func(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) error {
 		if !cmd.Flags().Changed("timeout") {
-			timeout = math.MaxInt64
+			timeout = never
 		}
 		if goal.Proven && !cfg.Inquiry.Probe {
 			return usageError{errors.New("--proven needs a handshake with each kubelet, which --probe=false forbids")}
@@ -63,8 +69,14 @@ func wait(cmd *cobra.Command, cfg config.Config, goal snapshot.Goal, timeout tim
 	var last, counted snapshot.Snapshot
 	var told map[string]bool
 	started := time.Now()
+	ctx := cmd.Context()
+	if timeout > 0 && timeout < never {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout+lastLook)
+		defer cancel()
+	}
 	view := lo.Ternary(goal.Proven, daemon.ViewWithProofs, daemon.View)
-	err := view(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
+	_ = view(ctx, cfg, func(s snapshot.Snapshot) bool {
 		last, counted = s, s
 		if goal.Proven {
 			counted = s.OnlyProven()
@@ -81,9 +93,15 @@ func wait(cmd *cobra.Command, cfg config.Config, goal snapshot.Goal, timeout tim
 		told = facts
 		return !goal.Met(counted) && time.Since(started) < timeout
 	})
-	interrupted := err != nil
-	if last.Time.IsZero() {
+	interrupted := cmd.Context().Err() != nil
+	switch {
+	case last.Time.IsZero() && interrupted:
 		return errInterrupted
+	case last.Time.IsZero():
+		nothing := inventory.Join(nil, inventory.Options{}, inventory.Cluster{}, time.Now())
+		last = snapshot.New(nothing, nil, []string{"the API server or libvirt gave no answer within " +
+			timeout.String() + "; `nodevouch doctor` with the same settings says which"})
+		counted = last
 	}
 	// What else cannot be read does not matter once the nodes have joined.
 	return show(cmd, cfg.JSON, last, screen.Outcome(counted, goal, interrupted, styleOf(cmd)), goal.Met(counted))

@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/pflag"
 
@@ -53,6 +55,10 @@ type Config struct {
 	noLibvirt bool
 	// resolverWord is none or system, if --dns-server says one of those.
 	resolverWord string
+	// isBlank is set if no config file has any key.
+	isBlank bool
+	// texts has each setting's values, in one spelling.
+	texts map[string][]string
 }
 
 // value is a setting's text, and where it was written.
@@ -89,29 +95,93 @@ func (in Input) Load() (cfg Config, err error) {
 			return Config{}, err
 		}
 	}
+	cfg = Config{Warnings: unknownVariables(in.Env), texts: map[string][]string{}, isBlank: len(file) == 0}
 	given := map[string]bool{}
 	for _, s := range settings {
 		var winner []value
-		if text := cmp.Or(in.Env[s.foreignEnv], s.preset); text != "" {
-			winner = []value{{text, s.foreignEnv}}
-		}
-		variable, flag := valuesAt(Variable(s.name), in.fromEnv(s)), valuesAt("--"+s.name, in.Flags[s.name])
-		for _, layer := range [][]value{file[s.name], variable, flag} {
+		for _, layer := range [][]value{
+			file[s.name],
+			valuesAt(Variable(s.name), in.fromEnv(s)),
+			valuesAt("the service's --"+s.name, in.service[s.name]),
+			valuesAt("--"+s.name, in.Flags[s.name]),
+		} {
+			layer = in.items(s, layer)
 			// A value that is overridden today is checked too: it may not be tomorrow.
 			if err := s.applyAll(&Config{}, layer); err != nil {
 				return Config{}, err
 			}
 			if len(layer) > 0 {
+				cfg.Warnings = append(cfg.Warnings, s.replacing(winner, layer)...)
 				winner = layer
-				given[s.name] = true
 			}
+		}
+		given[s.name] = winner != nil
+		if text := cmp.Or(in.Env[s.foreignEnv], s.preset); winner == nil && text != "" {
+			winner = []value{{text, s.foreignEnv}}
 		}
 		if err := s.applyAll(&cfg, winner); err != nil {
 			return Config{}, err
 		}
+		cfg.texts[s.name] = s.spell(winner)
 	}
-	cfg.Warnings = unknownVariables(in.Env)
 	return cfg, cfg.settleSources(given["libvirt"])
+}
+
+// items parts and trims values.
+func (in Input) items(s setting, values []value) (items []value) {
+	for _, v := range values {
+		texts := []string{v.text}
+		if s.shape == commaList {
+			texts = strings.Split(v.text, ",")
+		}
+		for _, text := range texts {
+			text = strings.TrimSpace(text)
+			if s.isPath {
+				text = in.expandHome(text)
+			}
+			items = append(items, value{text, v.where})
+		}
+	}
+	return items
+}
+
+// replacing warns of a list that loses values to another. It quotes none, since one may hold a password.
+func (s setting) replacing(before, after []value) []string {
+	lost := lo.Without(s.spell(before), s.spell(after)...)
+	if !s.shape.isList() || len(lost) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s replaces the whole list from %s, and so drops %d of its %d values; "+
+		"to keep them, add to that list instead", after[0].where, before[0].where, len(lost), len(before))}
+}
+
+// spell gives values that mean the same the same text.
+func (s setting) spell(values []value) (texts []string) {
+	for _, v := range values {
+		switch {
+		case s.isPath:
+			v.text, _ = filepath.Abs(v.text)
+		case s.shape == boolean && !truth[strings.ToLower(v.text)]:
+			continue
+		case s.shape == boolean:
+			v.text = "true"
+		}
+		texts = append(texts, v.text)
+	}
+	return texts
+}
+
+// Texts returns the values of all settings. Paths are absolute.
+func (c Config) Texts() []string { return lo.Flatten(lo.Values(c.texts)) }
+
+// Differences names the settings that are otherwise in other.
+func (c Config) Differences(other Config) (names []string) {
+	for _, s := range settings {
+		if !slices.Equal(c.texts[s.name], other.texts[s.name]) {
+			names = append(names, s.name)
+		}
+	}
+	return names
 }
 
 // settleSources lets a physical lab do without the default libvirt. A --network
@@ -140,22 +210,12 @@ func valuesAt(where string, texts []string) []value {
 
 func (s setting) applyAll(cfg *Config, values []value) error {
 	for _, v := range values {
-		texts := []string{v.text}
-		if s.shape == commaList {
-			texts = strings.Split(v.text, ",")
+		// An unset shell variable must not quietly widen the scope.
+		if v.text == "" {
+			return fmt.Errorf("%s: the value is empty", v.where)
 		}
-		for _, text := range texts {
-			// An unset shell variable must not quietly widen the scope.
-			text = strings.TrimSpace(text)
-			if text == "" {
-				return fmt.Errorf("%s: the value is empty", v.where)
-			}
-			if s.isPath {
-				text = expandHome(text)
-			}
-			if err := s.apply(cfg, text); err != nil {
-				return fmt.Errorf("%s: %w", v.where, err)
-			}
+		if err := s.apply(cfg, v.text); err != nil {
+			return fmt.Errorf("%s: %w", v.where, err)
 		}
 	}
 	return nil
@@ -169,7 +229,7 @@ func unknownVariables(env map[string]string) []string {
 		known := strings.HasPrefix(name, envPrefix+"TEST_") ||
 			slices.ContainsFunc(allFlags, func(s setting) bool { return Variable(s.name) == name })
 		if strings.HasPrefix(name, envPrefix) && !known {
-			warnings = append(warnings, "the variable "+name+" is no setting, and is ignored")
+			warnings = append(warnings, "the variable "+name+" is not a setting, and is ignored")
 		}
 	}
 	slices.Sort(warnings)

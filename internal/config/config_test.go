@@ -61,7 +61,7 @@ func TestLoad(t *testing.T) {
 			want: `networks=["a"]`},
 		"only comments": {file: "# nothing\n", want: "approve=true"},
 		"a mistyped variable": {env: "NODEVOUCH_DRYRUN=1;NODEVOUCH_TEST_CRDS=x",
-			want: `warnings=["the variable NODEVOUCH_DRYRUN is no setting, and is ignored"]`},
+			want: `warnings=["the variable NODEVOUCH_DRYRUN is not a setting, and is ignored"]`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg, err := load(t, c.args, c.env, c.file)
@@ -85,6 +85,14 @@ func TestBadConfigNamesItsKey(t *testing.T) {
 		{file: "allow-address:\n  - 192.0.2.0/24\n  - 192.0.2.0/33", want: `:3: key "allow-address": "192.0.2.0/33"`},
 		{file: "version: 2", want: `key "version": this nodevouch reads version 1`},
 		{file: "once: true\n---\napprove: false", want: "second YAML document"},
+		{file: "```yaml\nnetwork: a\n```", want: "line 1 is \"```yaml\", a Markdown fence"},
+		{file: "only: a\nnetwork:\u00a0a", want: `line 2 starts with "network:\u00a0", which has a no-break`},
+		{file: "network:\n\u00a0\u00a0- a", want: `line 2 starts with "\u00a0\u00a0- "`},
+		{file: "network:\n  -\u00a0a", want: `line 2 starts with "  -\u00a0"`},
+		{file: "network:\n\t- a", want: `"\t- a"`},
+		{file: "libvirt: [qemu+ssh://me:hunter2@hv/system", want: `"libvirt: [qemu+ssh://...@hv/system"`},
+		{args: "--config /dev/zero", want: "config file /dev/zero: it is larger than the limit of 2 MiB"},
+		{file: "context: &a " + strings.Repeat("a", 1<<20) + "\nonly: [*a, *a, *a]", want: "its aliases make it larger"},
 		{file: "- a", want: "key: value"},
 		{file: "network: [a", want: "dir/c.yaml: yaml: line 1"},
 		{args: "--log-level info", file: "log-level: loud", want: `key "log-level"`},
@@ -135,5 +143,41 @@ func TestTheExampleAndTheManualKeepUp(t *testing.T) {
 		if !strings.Contains(string(manual), "| `--"+s.name) {
 			t.Errorf("docs/configuration.md has no row for --%s", s.name)
 		}
+	}
+}
+
+func TestAListThatLosesValuesIsWarnedOf(t *testing.T) {
+	const file = "host: [a=b, c=d]\ncontext: x\nnetwork: m,n"
+	for args, want := range map[string]string{
+		"--host a=b --host e=f": `--host replaces the whole list from dir/c.yaml:1: key "host", and so drops 1 of its 2 `,
+		"--host a=b --host c=d --host e=f --context y --network n,m": "",
+	} {
+		cfg, err := load(t, args, "", file)
+		got := strings.Join(cfg.Warnings, "")
+		if err != nil || !strings.HasPrefix(got, want) || want == "" && got != "" {
+			t.Errorf("%s: got %q, %v", args, got, err)
+		}
+	}
+}
+
+// BenchmarkLoad shows that memory grows in step with the file.
+func BenchmarkLoad(b *testing.B) {
+	for _, hosts := range []int{300, 3000, 30000} {
+		text := []byte("host:\n")
+		for i := range hosts {
+			text = fmt.Appendf(text, "  - ostest_extraworker_%05d=extraworker-%05[1]d,10.0.%d.%d\n", i, i/250, 1+i%250)
+		}
+		path := b.TempDir() + "/c.yaml"
+		if err := os.WriteFile(path, text, 0o600); err != nil {
+			b.Fatal(err)
+		}
+		b.Run(fmt.Sprint(len(text)>>10, "KiB"), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := (Input{Flags: map[string][]string{configFlag: {path}}}).Load(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -5,17 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/nodevouch/nodevouch/internal/userfile"
 )
 
 const (
 	fileVersion = "1"
-	maxFileSize = 64 << 20
+	// maxFileSize is room for about 30,000 hosts.
+	maxFileSize = 2 * userfile.MiB
 )
 
 // readFile returns each key's values. It reads YAML nodes, not a struct, to
@@ -41,36 +44,55 @@ func readFile(path string) (map[string][]value, error) {
 }
 
 func parseFile(path string) (*yaml.Node, error) {
-	file, err := os.Open(path)
+	data, err := userfile.Read(path, maxFileSize)
 	if err != nil {
-		return nil, errors.Unwrap(err)
+		return nil, err
 	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return nil, errors.Unwrap(err)
+	// A no-break space can also make a valid file with another meaning.
+	if err := userfile.CheckPasted(data); err != nil {
+		return nil, err
 	}
-	if len(data) > maxFileSize {
-		return nil, errors.New("it is larger than 64 MiB")
-	}
-
 	root := &yaml.Node{}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var doc yaml.Node
-		switch err := decoder.Decode(&doc); {
+		err := decoder.Decode(&doc)
+		switch {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, err
+			return nil, withLine(err, data)
 		case doc.Content[0].Tag == "!!null":
 		case root.Kind != 0:
 			return nil, fmt.Errorf("line %d: a second YAML document would be ignored", doc.Line)
 		case doc.Content[0].Kind != yaml.MappingNode:
-			return nil, fmt.Errorf("line %d: want lines of the form key: value", doc.Content[0].Line)
+			return nil, fmt.Errorf("line %d is %s; want lines of the form key: value",
+				doc.Content[0].Line, quoteLine(data, doc.Content[0].Line))
 		default:
 			root = doc.Content[0]
 		}
 	}
+}
+
+// withLine quotes the line that the parser's error is about, which it names only in words.
+func withLine(err error, data []byte) error {
+	number := 1
+	// It gives no number for the first line.
+	_, _ = fmt.Sscanf(err.Error(), "yaml: line %d:", &number)
+	return fmt.Errorf("%w; see at or after %s", err, quoteLine(data, number))
+}
+
+// password is a part of a libvirt URI.
+var password = regexp.MustCompile(`://.*@`)
+
+func quoteLine(data []byte, number int) string {
+	var line []byte
+	for line = range bytes.Lines(data) {
+		number--
+		if number <= 0 {
+			break
+		}
+	}
+	return fmt.Sprintf("%+.100q", password.ReplaceAll(bytes.TrimRight(line, "\r\n"), []byte("://...@")))
 }
 
 func readKey(key string, node *yaml.Node, path string) ([]value, error) {
@@ -92,16 +114,20 @@ func readKey(key string, node *yaml.Node, path string) ([]value, error) {
 		return nil, nil
 	}
 	var values []value
+	size := 0
 	for _, item := range items {
 		item = resolveAlias(item)
+		size += len(item.Value)
 		switch {
+		case size > maxFileSize:
+			return nil, fmt.Errorf("its aliases make it larger than the limit of %d MiB", maxFileSize/userfile.MiB)
 		case item.Kind != yaml.ScalarNode && s.shape.isList():
 			return nil, errors.New("want a list of plain values, each written as for the flag")
 		case item.Kind != yaml.ScalarNode || item.Tag == "!!null":
 			return nil, errors.New("want one plain value")
 		}
 		text := item.Value
-		if s.isPath && text != "" && !filepath.IsAbs(expandHome(text)) {
+		if s.isPath && text != "" && !filepath.IsAbs(text) && !strings.HasPrefix(text, "~/") {
 			text = filepath.Join(filepath.Dir(path), text)
 		}
 		values = append(values, value{text, fmt.Sprintf("%s:%d: key %q", path, item.Line, key)})

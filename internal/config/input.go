@@ -2,9 +2,10 @@ package config
 
 import (
 	"cmp"
-	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,11 +16,13 @@ import (
 type Input struct {
 	Flags map[string][]string
 	Env   map[string]string
+	// service has the flags of the service whose settings are taken. Flags beat them.
+	service map[string][]string
 }
 
 // NewInput takes flags that AddFlags has defined.
 func NewInput(flags *pflag.FlagSet, environ []string) Input {
-	in := Input{map[string][]string{}, map[string]string{}}
+	in := Input{Flags: map[string][]string{}, Env: map[string]string{}}
 	flags.Visit(func(flag *pflag.Flag) {
 		in.Flags[flag.Name] = []string{flag.Value.String()}
 		if list, ok := flag.Value.(pflag.SliceValue); ok {
@@ -33,15 +36,33 @@ func NewInput(flags *pflag.FlagSet, environ []string) Input {
 	return in
 }
 
-// File is the path of the config file, or empty.
-func (in Input) File() string {
-	return expandHome(cmp.Or(strings.Join(in.Flags[configFlag], ""), in.Env[Variable(configFlag)]))
+// ownSettings say how a command speaks, and so are never taken from a service.
+var ownSettings = []string{"output", "log-level", "log-format"}
+
+// Over returns a service's input with these flags laid over it. The caller's
+// variables are left out, since the service does not have them.
+func (in Input) Over(service Input) Input {
+	out := Input{in.Flags, maps.Clone(service.Env), maps.Clone(service.Flags)}
+	for _, name := range ownSettings {
+		delete(out.service, name)
+		out.Env[Variable(name)] = in.Env[Variable(name)]
+	}
+	return out
 }
 
-// IsPipe reports whether a file can be read only once.
-func IsPipe(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
+// File is the path of the config file, or empty.
+func (in Input) File() string {
+	paths := slices.Concat(in.Flags[configFlag], in.service[configFlag], []string{in.Env[Variable(configFlag)]})
+	return in.expandHome(paths[0])
+}
+
+// expandHome does what a shell does not do after = or in a file.
+func (in Input) expandHome(path string) string {
+	home := cmp.Or(in.Env["HOME"], os.Getenv("HOME"))
+	if rest, ok := strings.CutPrefix(path, "~/"); ok && home != "" {
+		return filepath.Join(home, rest)
+	}
+	return path
 }
 
 // Variable is the name of a setting's variable.
@@ -61,7 +82,7 @@ func (in Input) fromEnv(s setting) []string {
 // AsFlags returns the same settings for a process that has neither these variables
 // nor the working directory dir. The config file is named and not read.
 func (in Input) AsFlags(dir string) Input {
-	out := Input{map[string][]string{}, map[string]string{}}
+	out := Input{Flags: map[string][]string{}, Env: map[string]string{}}
 	for _, s := range allFlags {
 		texts := in.Flags[s.name]
 		if len(texts) == 0 {
@@ -71,7 +92,7 @@ func (in Input) AsFlags(dir string) Input {
 			text = strings.TrimSpace(text)
 			switch {
 			case s.isPath:
-				text = Absolute(text, dir)
+				text = in.Absolute(text, dir)
 			case s.shape == boolean:
 				// A flag does not take a variable's yes or off.
 				text = strconv.FormatBool(truth[strings.ToLower(text)])
@@ -94,8 +115,8 @@ func (in Input) Args() []string {
 }
 
 // Absolute resolves a path that starts from dir, or with ~/.
-func Absolute(path, dir string) string {
-	path = expandHome(path)
+func (in Input) Absolute(path, dir string) string {
+	path = in.expandHome(path)
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -262,14 +260,4 @@ func addAllowAddress(c *Config, text string) error {
 	}
 	c.Policy.AllowAddresses = append(c.Policy.AllowAddresses, prefix.Masked())
 	return nil
-}
-
-// expandHome does what a shell does not do after = or in a file.
-func expandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	return path
 }

@@ -42,6 +42,7 @@ type Daemon struct {
 	passes, starved pulse
 	// hintRest is how long a changed file is not heeded after another.
 	hintRest atomic.Int64
+	reloads  reloads
 
 	// forScreen is set if it only shows, and does not act.
 	forScreen bool
@@ -73,7 +74,7 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 		wake:      make(chan struct{}, 1),
 		narrator:  newNarrator(log, cfg.Once),
 		approvals: &approvals{log: log, publisher: publisher},
-		patches:   &patches{log: log, publisher: publisher, dryRun: cfg.DryRun, events: events.limit},
+		patches:   &patches{log: log, publisher: publisher, events: events.limit},
 		events:    events,
 		followUps: followUps{waiting: make(chan observation, 1)},
 		publisher: publisher,
@@ -104,11 +105,11 @@ func (d *Daemon) OpenOutputs() error {
 
 // Run makes passes until ctx ends. It waits for whatever is away.
 func (d *Daemon) Run(ctx context.Context) {
-	defer d.connect(ctx)()
+	d.reloads.disconnect = d.connectAndWatch(ctx)
+	defer func() { d.reloads.disconnect() }()
 	defer d.publisher.Start()()
 	var running sync.WaitGroup
 	running.Go(func() { d.followUpUntil(ctx) })
-	running.Go(func() { d.sources.Watch(ctx, func() { d.takeHint(ctx) }) })
 	running.Go(func() { d.prover.run(ctx) })
 	d.loop(ctx, func(s sessions) (time.Duration, bool) {
 		o := d.pass(ctx, s)
@@ -140,6 +141,7 @@ func (d *Daemon) connect(ctx context.Context) (disconnect func()) {
 // loop calls step at the pace that it asks for, or sooner if something changes.
 func (d *Daemon) loop(ctx context.Context, step func(sessions) (pace time.Duration, again bool)) {
 	for ctx.Err() == nil {
+		d.takeUpSettings(ctx)
 		started, pace := time.Now(), patientPace
 		if s, known := d.clusters.sessions(); known {
 			asked, again := step(s)

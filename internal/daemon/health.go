@@ -26,6 +26,8 @@ func (p *pulse) stalled() bool {
 
 // Stuck says which loop gets nothing done, or nothing. No outage stops one.
 func (d *Daemon) Stuck() string {
+	d.reloads.relinking.Lock()
+	defer d.reloads.relinking.Unlock()
 	long := " for over " + snapshot.Span(maxStall)
 	switch {
 	case d.passes.stalled():

@@ -22,8 +22,8 @@ type observation struct {
 	policy  approver.Policy
 	// approving is set if what passes is written to the cluster.
 	approving bool
-	// patching is set if plans are made.
-	patching bool
+	// patching is set if plans are made, and dryRun if they are only logged.
+	patching, dryRun bool
 	// probing is set if guests may be sent anything, and recording if Events may be written.
 	probing, recording bool
 	// session is nil while the cluster is away, and server is then where it should be.
@@ -100,6 +100,7 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	gather := func(afresh bool, named []string) observation {
 		o := observation{options: d.cfg.Hosts, policy: d.cfg.Policy, session: s.nodes, csrsErr: csrsErr}
 		o.machines, o.approving, o.patching = s.machines, d.cfg.Approve && !d.cfg.DryRun, d.cfg.PatchAddresses
+		o.dryRun = d.cfg.DryRun
 		o.probing, o.recording = d.cfg.Inquiry.Probe, (d.cfg.Approve || d.cfg.PatchAddresses) && !d.cfg.DryRun
 		if afresh {
 			o.named = named

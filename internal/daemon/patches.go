@@ -32,7 +32,6 @@ const (
 type patches struct {
 	log       logrus.FieldLogger
 	publisher *publish.Publisher
-	dryRun    bool
 	// events is the limit that all Events share.
 	events *rate.Limiter
 	// notes is by UID, and only has the objects of the last pass.
@@ -69,9 +68,9 @@ func (p *patches) apply(ctx context.Context, writer session, o observation) work
 			if note.logged != plan.Message {
 				note.logged, waiting = plan.Message, append(waiting, plan)
 			}
-		case plan.Outcome == metal3.Yield && (p.dryRun || note.logged == plan.Message):
+		case plan.Outcome == metal3.Yield && (o.dryRun || note.logged == plan.Message):
 			p.say(note, plan, logrus.WarnLevel, plan.Message)
-		case p.dryRun:
+		case o.dryRun:
 			line := fmt.Sprintf("would write addresses: %s; before: %s; after: %s",
 				plan.Message, plan.Before, plan.After)
 			if p.say(note, plan, logrus.InfoLevel, line) {

@@ -5,7 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"k8s.io/client-go/tools/clientcmd"
+	"github.com/samber/lo"
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/nodevouch/nodevouch/internal/cluster"
@@ -15,27 +15,22 @@ import (
 // of a credential that a service cannot live on.
 func (p *Plan) pinContext(flag, chosen string, paths []string) {
 	account := p.unit.Account
-	rules := clientcmd.ClientConfigLoadingRules{}
-	for _, path := range paths {
-		// Reading a pipe would hang.
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			rules.Precedence = append(rules.Precedence, path)
-			if !account.may("-r", path) {
-				p.warn("the service runs as %s, who cannot read the kubeconfig %s", account.Name, path)
-			}
-			if account.UID == 0 && ownerOf(info) != 0 {
-				p.warn("the service runs as root, and so would any program that user %d names in the kubeconfig %s; "+
-					"install it from that account, with sudo", ownerOf(info), path)
-			}
+	plain := plainFiles(paths)
+	for _, path := range plain {
+		if !account.may("-r", path) {
+			p.warn("the service runs as %s, who cannot read the kubeconfig %s", account.Name, path)
+		}
+		if info, err := os.Stat(path); err == nil && account.UID == 0 && ownerOf(info) != 0 {
+			p.warn("the service runs as root, and so would any program that user %d names in the kubeconfig %s; "+
+				"install it from that account, with sudo", ownerOf(info), path)
 		}
 	}
 	file, lack := "the kubeconfig "+strings.Join(paths, ":"), "has no current context"
-	raw, err := rules.Load()
+	raw, err := cluster.ReadKubeconfig(plain)
 	switch {
-	case len(rules.Precedence) == 0:
+	case len(plain) == 0:
 		raw, lack = api.NewConfig(), "does not exist yet"
 	case err != nil:
-		// The parser's error may quote a credential.
 		raw, lack = api.NewConfig(), "cannot be read"
 	}
 	name := cmp.Or(chosen, raw.CurrentContext)
@@ -59,12 +54,22 @@ func (p *Plan) pinContext(flag, chosen string, paths []string) {
 	}
 }
 
+// plainFiles leaves out what is absent, and what could hang or be used up by a read.
+func plainFiles(paths []string) []string {
+	return lo.Filter(paths, func(path string, _ int) bool {
+		info, err := os.Stat(path)
+		return err == nil && info.Mode().IsRegular()
+	})
+}
+
 // doubtAbout says why a credential may not work once the lab has slept.
 func doubtAbout(user *api.AuthInfo) string {
 	switch {
 	case user == nil, user.ClientCertificate != "", len(user.ClientCertificateData) > 0:
 		return ""
-	case user.Exec != nil, user.AuthProvider != nil:
+	case user.AuthProvider != nil:
+		return "has an auth-provider, whose token the service cannot renew"
+	case user.Exec != nil:
 		return "logs in through a plugin, which the service runs with no terminal and a read-only home directory"
 	}
 	token := cluster.ReadToken(user.Token)

@@ -76,7 +76,7 @@ func (p *Plan) prepareDirectories() error {
 			return fmt.Errorf("make a directory for the audit log or the report: %w", err)
 		}
 		if !account.may("-d", dir) || !account.may("-w", dir) {
-			return fmt.Errorf("%s is no directory that %s can write in; give the audit log and the report "+
+			return fmt.Errorf("%s is not a directory that %s can write in; give the audit log and the report "+
 				"a new one, such as /var/log/nodevouch/%s", dir, account.Name, p.name)
 		}
 	}
@@ -118,32 +118,73 @@ func (n Name) Files() []string {
 	return slices.DeleteFunc(all, func(path string) bool { return !exists(path) })
 }
 
-// Uninstall stops a service and removes its files, and says what it did. It
-// also turns off one that runs from the packages' template.
-func Uninstall(ctx context.Context, name Name) (string, error) {
-	if err := checkMachine(name); err != nil {
-		return "", err
-	}
-	unit, files := name.unit(), name.Files()
+// Removal is what an uninstall does. It also turns off a service that runs from
+// the packages' template.
+type Removal struct {
+	name  Name
+	state State
+	files []string
+}
+
+// NewRemoval looks at the service, and changes nothing.
+func NewRemoval(ctx context.Context, name Name) (Removal, error) {
 	// Unlike `systemctl disable`, this finds a link whose unit was removed by hand.
-	links, _ := filepath.Glob("/etc/systemd/system/*.wants/" + unit)
-	files = append(links, files...)
-	wasActive := systemctl(ctx, "is-active", unit) == nil
-	if err := stop(ctx, name); err != nil {
+	links, _ := filepath.Glob(unitDirs()[0] + "/*.wants/" + name.unit())
+	state, _ := name.State(ctx)
+	return Removal{name, state, append(links, name.Files()...)}, checkOurs(name)
+}
+
+func (r Removal) isNeeded() bool { return r.state.isUp() || len(r.files) > 0 }
+
+// kept names the user's drop-ins, if there are any.
+func (r Removal) kept() string {
+	if dropIns := r.name.unitPath() + ".d"; exists(dropIns) {
+		return "your own settings in " + dropIns
+	}
+	return ""
+}
+
+// String says what Uninstall would do.
+func (r Removal) String() string {
+	if !r.isNeeded() {
+		return r.name.unit() + " is not installed\n"
+	}
+	var text string
+	switch {
+	case r.state == unknown:
+		text = "Would stop " + r.name.unit() + ", if it is running\n"
+	case r.state.isUp():
+		text = "Would stop " + r.name.unit() + "\n"
+	}
+	for _, path := range r.files {
+		text += "Would remove " + path + "\n"
+	}
+	if r.kept() != "" {
+		text += "Would keep " + r.kept() + "\n"
+	}
+	return text
+}
+
+// Uninstall stops the service and removes its files, and says what it did.
+func (r Removal) Uninstall(ctx context.Context) (string, error) {
+	if err := checkMachine(r.name); err != nil {
 		return "", err
 	}
-	if len(files) == 0 && !wasActive {
-		return unit + " is not installed\n", nil
+	if !r.isNeeded() {
+		return r.String(), nil
 	}
-	if err := errors.Join(remove(files), systemctl(ctx, "daemon-reload")); err != nil {
+	if err := stop(ctx, r.name); err != nil {
+		return "", err
+	}
+	if err := errors.Join(remove(r.files), systemctl(ctx, "daemon-reload")); err != nil {
 		return "", err
 	}
 	// A unit that failed to stop cleanly would stay in systemd's lists. For any other, this fails.
-	_ = systemctl(ctx, "reset-failed", unit)
-	if dropIns := name.unitPath() + ".d"; exists(dropIns) {
-		return unit + " is removed; your own settings in " + dropIns + " are kept\n", nil
+	_ = systemctl(ctx, "reset-failed", r.name.unit())
+	if r.kept() != "" {
+		return r.name.unit() + " is removed; " + r.kept() + " are kept\n", nil
 	}
-	return unit + " is removed\n", nil
+	return r.name.unit() + " is removed\n", nil
 }
 
 func remove(paths []string) error {

@@ -32,7 +32,7 @@ func (n Name) unit() string { return "nodevouch@" + string(n) + ".service" }
 
 // Each service has whole files of its own. So it needs no package's template,
 // and installing one never changes another.
-func (n Name) unitPath() string    { return "/etc/systemd/system/" + n.unit() }
+func (n Name) unitPath() string    { return unitDirs()[0] + "/" + n.unit() }
 func (n Name) secretsPath() string { return n.unitPath() + ".env" }
 func (n Name) copyPath() string    { return copyPrefix + string(n) }
 

@@ -87,8 +87,8 @@ func TestPlan(t *testing.T) {
 		{"--kubeconfig admin --leases ../l --leases ~/m --approve=false",
 			" run --kubeconfig=~/work/admin --context=admin --leases=~/l --leases=~/m --approve=false\n", ""},
 		{"NODEVOUCH_NETWORK=a NODEVOUCH_ONLY=b NODEVOUCH_REQUIRE_RESERVATION=yes --only c",
-			usual + " --network=a --only=c --require-reservation=true\n", ""},
-		{"NODEVOUCH_NETWROK=a", usual + "\n", "NODEVOUCH_NETWROK is no setting"},
+			usual + " --network=a --only=c --require-reservation=true\n", "--only replaces the whole list"},
+		{"NODEVOUCH_NETWROK=a", usual + "\n", "NODEVOUCH_NETWROK is not a setting"},
 		{"--listen :80", usual + " --listen=:80\n", "from 1024 up"},
 		{"--listen :1024", usual + " --listen=:1024\n", ""},
 		{"--dry-run", usual + "\n", ""},
@@ -252,6 +252,22 @@ func TestAnotherServicesCopyIsCopied(t *testing.T) {
 	for binary, want := range map[string]bool{"/usr/local/bin/nodevouch": true, Name("other").copyPath(): false} {
 		if got := staysInPlace(binary, Account{Home: "/home/me"}); got != want {
 			t.Errorf("%s stays: %t", binary, got)
+		}
+	}
+}
+
+func TestRootSeesTmpOnlyIfASettingLeadsThere(t *testing.T) {
+	home := newHome(t)
+	for flag, want := range map[string]bool{
+		"kubeconfig=/home/absent/k": true, "kubeconfig=/tmp/k": false, "report-dir=/var/tmp": false,
+		"libvirt=qemu:///system?socket=/tmp/s": false,
+	} {
+		name, value, _ := strings.Cut(flag, "=")
+		r := Request{Name: "lab", Account: Account{Name: "root", Home: "/absent"}, Dir: "/", Binary: home + "/work/nodevouch"}
+		r.Flags = map[string][]string{name: {value}}
+		p, err := NewPlan(r)
+		if err != nil || strings.Contains(p.String(), "\nPrivateTmp=yes\n") != want {
+			t.Errorf("%s: got %v, and\n%s", flag, err, p)
 		}
 	}
 }

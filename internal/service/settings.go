@@ -55,7 +55,19 @@ func (p *Plan) carrySettings(r Request) error {
 	if effective.ReportDir != "" {
 		p.allowWriting(filepath.Clean(effective.ReportDir))
 	}
+	named := slices.Concat(effective.Texts(), p.unit.Environment, p.given.Args())
+	p.unit.NeedsTmp = slices.ContainsFunc(named, isInTmp)
 	return p.checkFitForService(effective)
+}
+
+// isInTmp takes a path, or text that has one.
+func isInTmp(text string) bool {
+	dir := strings.TrimPrefix(text, "--kubeconfig=")
+	for !exists(dir) && filepath.IsAbs(dir) {
+		dir = filepath.Dir(dir)
+	}
+	resolved, _ := filepath.EvalSymlinks(dir)
+	return strings.Contains(text+"/ "+resolved+"/", "/tmp/")
 }
 
 func (p *Plan) allowWriting(dir string) {
@@ -132,7 +144,7 @@ func (p *Plan) carryLibvirt(r Request) {
 		if u.Host == "" && u.Path == "/session" {
 			p.setVariable("XDG_RUNTIME_DIR", fmt.Sprint("/run/user/", r.Account.UID), false)
 		}
-		return absoluteURI(uri, u, r.Dir)
+		return absoluteURI(uri, u, r)
 	}
 	uris := p.given.Flags[setting]
 	for i := range uris {
@@ -153,14 +165,14 @@ func (p *Plan) carryLibvirt(r Request) {
 }
 
 // absoluteURI resolves the paths in a URI that are on this machine.
-func absoluteURI(uri string, u *url.URL, dir string) string {
+func absoluteURI(uri string, u *url.URL, r Request) string {
 	options, query := []string{"keyfile", "known_hosts", "pkipath"}, u.Query()
 	if u.Host == "" {
 		options = []string{"socket"}
 	}
 	for _, option := range options {
 		if path := query.Get(option); path != "" && !filepath.IsAbs(path) {
-			query.Set(option, config.Absolute(path, dir))
+			query.Set(option, r.Absolute(path, r.Dir))
 			base, _, _ := strings.Cut(uri, "?")
 			uri = base + "?" + strings.ReplaceAll(query.Encode(), "%2F", "/")
 		}
@@ -176,7 +188,7 @@ func (p *Plan) pinKubeconfigs(c config.Config, r Request) {
 		paths = nil
 		for _, path := range filepath.SplitList(r.Env["KUBECONFIG"]) {
 			if path != "" {
-				paths = append(paths, config.Absolute(path, r.Dir))
+				paths = append(paths, r.Absolute(path, r.Dir))
 			}
 		}
 		if len(paths) == 0 {

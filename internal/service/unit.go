@@ -15,9 +15,9 @@ import (
 // An installed unit has the template's [Unit] section, and all from ProtectHome on.
 //
 // Exit status 2 is not spared the restart, since Go ends with it on a panic and on
-// the watchdog's SIGABRT. There is no PrivateTmp, which would hide a kubeconfig in
-// /tmp. Home directories are read-only as a whole, since a mount of the
-// kubeconfig's own directory would be lost when that is deleted.
+// the watchdog's SIGABRT. Home directories are read-only as a whole, since a mount
+// of the kubeconfig's own directory would be lost when that is deleted. AF_NETLINK
+// is for reading routes and neighbours, which takes no capability.
 var (
 	unitSection    = regexp.MustCompile(`(?s)\[Unit].*\[Service]\n`).FindString(configs.UnitTemplate)
 	sharedSettings = regexp.MustCompile(`(?s)ProtectHome=.*`).FindString(configs.UnitTemplate)
@@ -34,6 +34,8 @@ type unitFile struct {
 	EnvironmentFile string
 	// Writable lists the only directories in which the service can write.
 	Writable []string
+	// NeedsTmp is set if a setting names something in /tmp or /var/tmp.
+	NeedsTmp bool
 }
 
 // text returns the unit file. It fails for a value that such a file cannot hold or honour.
@@ -58,6 +60,10 @@ func (u unitFile) text() (string, error) {
 		w.WriteString("CapabilityBoundingSet=CAP_DAC_OVERRIDE\n")
 	} else {
 		w.WriteString("CapabilityBoundingSet=\n")
+	}
+	if u.Account.UID == 0 && !u.NeedsTmp {
+		// That capability would open every user's temporary files to it.
+		w.WriteString("PrivateTmp=yes\n")
 	}
 	for _, dir := range u.Writable {
 		// For the very same path, the protection beats the exception.

@@ -33,6 +33,7 @@ func TestQuoting(t *testing.T) {
 		"StartLimitIntervalSec=0\n\n[Service]",
 		"ProtectHome=read-only\n\nType=notify",
 		"WantedBy=multi-user.target",
+		"RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK",
 	} {
 		if !strings.Contains(got, "\n"+want+"\n") {
 			t.Errorf("want the line %s in:\n%s", want, got)

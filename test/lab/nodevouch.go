@@ -113,6 +113,9 @@ func (n *Nodevouch) Kill() {
 	<-n.exited
 }
 
+// Signal sends the daemon a signal.
+func (n *Nodevouch) Signal(sig os.Signal) { _ = n.cmd.Process.Signal(sig) }
+
 // Freeze holds the daemon back with SIGSTOP, until Thaw is called.
 func (n *Nodevouch) Freeze() { _ = freeze(n.cmd.Process) }
 

@@ -39,7 +39,7 @@ func (o *Output) Shows(t T, text string) {
 }
 
 // StartInTerminal starts a command in the foreground of a terminal of 100 by 40.
-func StartInTerminal(t T, cmd *exec.Cmd) (keyboard io.Writer, screen *Output) {
+func StartInTerminal(t T, cmd *exec.Cmd) (keyboard io.WriteCloser, screen *Output) {
 	t.Helper()
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	check(t, err)
@@ -54,6 +54,8 @@ func StartInTerminal(t T, cmd *exec.Cmd) (keyboard io.Writer, screen *Output) {
 		&syscall.SysProcAttr{Setsid: true, Setctty: true}
 	check(t, cmd.Start())
 	check(t, terminal.Close())
+	// With this, closing the keyboard ends the read below, and so hangs the terminal up.
+	check(t, unix.SetNonblock(fd, true))
 	screen = &Output{}
 	go func() { _, _ = io.Copy(screen, master) }()
 	t.Cleanup(func() {

@@ -26,7 +26,7 @@ func TestInstallChangeAndUninstall(t *testing.T) {
 	pid := s.property("MainPID")
 	lab.Contains(s, s.root("tr '\\0' '\\n' </proc/"+pid+"/cmdline"),
 		"/usr/local/bin/nodevouch@life\nrun\n--kubeconfig="+odd+"/auth/kubeconfig\n",
-		"\n--report-dir="+odd+"/out/report\n", "\n--context=lab")
+		"\n--report-dir="+odd+"/out/report", "\n--context=lab")
 	s.awaitStatus("0 of 1 node")
 
 	csr := s.approves()
@@ -78,7 +78,7 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	s.fails(1, "/opt/nodevouch service uninstall refused", "needs root")
 	s.fails(1, "sudo unshare -m sh -c 'mount -t tmpfs none /run; /opt/nodevouch service install refused'",
 		"does not run systemd")
-	s.fails(1, install+" --audit-log /var/log/audit", "/var/log is no directory that bob can write in")
+	s.fails(1, install+" --audit-log /var/log/audit", "/var/log is not a directory that bob can write in")
 	s.root("echo >/root/settings.yaml")
 	s.fails(2, install+" --config /root/settings.yaml", "that bob can read")
 	s.root("mount -t tmpfs -o size=1m none /usr/local/bin")

@@ -122,8 +122,10 @@ func (e *errand) isFresh() bool {
 }
 
 // Run returns when ctx ends. It calls changed whenever a look would tell something new.
+// It may be run again, and then still has its answers.
 func (r *Runner) Run(ctx context.Context, changed func()) {
 	var running sync.WaitGroup
+	defer r.abandon()
 	defer running.Wait()
 	for ctx.Err() == nil {
 		due, rest := r.take()
@@ -140,6 +142,16 @@ func (r *Runner) Run(ctx context.Context, changed func()) {
 		case <-r.wake:
 		case <-time.After(rest):
 		}
+	}
+}
+
+// abandon lets the questions that were cut short be put again.
+func (r *Runner) abandon() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.running = 0
+	for _, e := range r.errands {
+		e.running = false
 	}
 }
 

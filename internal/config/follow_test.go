@@ -1,0 +1,69 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sirupsen/logrus/hooks/test"
+)
+
+func TestFollow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := t.TempDir() + "/c.yaml"
+		// Each text has a length of its own, since the file's time may not move between them.
+		write := func(text string) {
+			if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		write("network: a\ndry-run: true")
+		in := Input{Flags: map[string][]string{configFlag: {path}, "only": {"flag"}}}
+		first, err := in.Load()
+		if err != nil {
+			t.Fatal(err)
+		}
+		var applied atomic.Pointer[Config]
+		applied.Store(&first)
+		log, hook := test.NewNullLogger()
+		asked := make(chan struct{})
+		go in.Follow(t.Context(), first, asked, log, func(cfg Config) { applied.Store(&cfg) })
+		time.Sleep(followPace / 2)
+		after := func(d time.Duration, want, line string) {
+			t.Helper()
+			time.Sleep(d)
+			synctest.Wait()
+			var lines []string
+			for _, entry := range hook.AllEntries() {
+				lines = append(lines, entry.Message)
+			}
+			hook.Reset()
+			cfg, logged := applied.Load(), strings.Join(lines, "\n")
+			got := fmt.Sprint(cfg.Hosts.Networks, cfg.Hosts.Only, cfg.DryRun)
+			if got != want || !strings.Contains(logged, line) || line == "" && logged != "" {
+				t.Fatalf("got %s and the log %q, want %s and %q", got, logged, want, line)
+			}
+		}
+
+		after(time.Minute, "[a] [flag] true", "")
+		write("network: b")
+		after(followPace, "[a] [flag] true", "")
+		write("network: bb\ndry-run: true")
+		after(2*followPace, "[bb] [flag] true", "have changed: network")
+		write("network: [c")
+		after(2*followPace, "[bb] [flag] true", "the settings stay as they were: config file")
+		after(time.Minute, "[bb] [flag] true", "")
+		write("")
+		after(2*followPace, "[bb] [flag] true", "is empty")
+		_ = os.Remove(path)
+		after(2*followPace, "[bb] [flag] true", "no such file")
+		write("network: d\nlisten: :9440")
+		asked <- struct{}{}
+		after(0, "[d] [flag] false", "the change of listen needs a restart")
+		after(time.Minute, "[d] [flag] false", "")
+	})
+}

@@ -1,0 +1,67 @@
+package daemon
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/test/fixture"
+)
+
+// reload gives the daemon these --host statements.
+func (w *world) reload(hosts ...string) {
+	cfg := config.Config{Approve: true, PatchAddresses: true}
+	for _, text := range hosts {
+		statement, err := inventory.ParseStatement(text)
+		if err != nil {
+			w.t.Fatal(err)
+		}
+		cfg.Hosts.Statements = append(cfg.Hosts.Statements, statement)
+	}
+	w.daemon.Reload(cfg)
+	synctest.Wait()
+}
+
+func TestAReloadGivesANameAndTakesOneBack(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.VM("lab_a", fixture.Home)
+		w.VM("lab_b", fixture.Home)
+		w.start()
+		w.file("a")
+		w.waits("a", second, approver.UnknownHost)
+		w.reload("lab_a=a", "lab_b=b")
+		w.passesWithin("a", 0)
+		w.reload("lab_a=a")
+		w.file("b")
+		w.waits("b", time.Minute, approver.UnknownHost)
+	})
+}
+
+func TestSupersededOutlastsAReload(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.silent("a", ip)
+		w.start()
+		w.file("a")
+		time.Sleep(second)
+		w.change(func() { w.beats["a"] = time.Now() })
+		w.change(func() { w.Cluster.Nodes, w.beats = nil, nil })
+		w.reload("a=a")
+		w.waits("a", time.Hour, approver.Superseded)
+	})
+}
+
+func TestALastAnswerOutlastsAReload(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.VM("a", fixture.Home)
+		w.start()
+		w.change(func() { w.Records.Err = errors.New("gone") })
+		w.reload("a=b")
+		if last := w.daemon.judge.last.records; len(last) == 0 || len(last[0].Domains) != 1 {
+			t.Errorf("libvirt's last answer is %+v", last)
+		}
+	})
+}
