@@ -82,7 +82,7 @@ func (f *feed[T]) read(ctx context.Context, names []string) fresh[T] {
 		}
 		f.store.doubt()
 	}
-	entries, _, err := f.listAll(ctx, f.ask)
+	entries, _, err := f.listLatest(ctx, f.ask)
 	return fresh[T]{values: valuesOf(entries), err: err}
 }
 

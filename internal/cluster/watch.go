@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -49,7 +50,11 @@ func (f *feed[T]) listAndWatch(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	asked := time.Now()
-	entries, version, err := f.listAll(limited, f.api.ListWithContext)
+	list := f.listLatest
+	if f.ask != nil && !f.outcome().serving {
+		list = f.listFirst
+	}
+	entries, version, err := list(limited, f.api.ListWithContext)
 	if err != nil {
 		return err
 	}
@@ -63,18 +68,44 @@ func (f *feed[T]) listAndWatch(ctx context.Context) error {
 	return err
 }
 
-// listAll asks for the latest state. It converts each page as it comes.
-func (f *feed[T]) listAll(ctx context.Context, list cache.ListWithContextFunc) (_ []entry[T], version string, _ error) {
-	var entries []entry[T]
-	for opts := (metav1.ListOptions{Limit: pageSize}); ; {
+func (f *feed[T]) listLatest(ctx context.Context, list cache.ListWithContextFunc) ([]entry[T], string, error) {
+	return f.listAll(ctx, list, metav1.ListOptions{Limit: pageSize})
+}
+
+// listFirst takes many Nodes or Leases from the API server's own cache, which spares it
+// reading them all from etcd. No approval rests on them until they are confirmed.
+func (f *feed[T]) listFirst(ctx context.Context, list cache.ListWithContextFunc) ([]entry[T], string, error) {
+	entries, about, err := f.listPage(ctx, list, metav1.ListOptions{Limit: few})
+	switch {
+	case err != nil:
+		return nil, "", err
+	case about.GetContinue() == "":
+		return entries, about.GetResourceVersion(), nil
+	}
+	// With "0", the server would send them all in one page.
+	entries, version, err := f.listAll(ctx, list, metav1.ListOptions{
+		Limit: pageSize, ResourceVersion: "1", ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
+	})
+	if apierrors.IsResourceExpired(err) {
+		return f.listLatest(ctx, list)
+	}
+	return entries, version, err
+}
+
+// listAll converts each page as it comes.
+func (f *feed[T]) listAll(
+	ctx context.Context, list cache.ListWithContextFunc, opts metav1.ListOptions,
+) (entries []entry[T], version string, err error) {
+	for {
 		page, about, err := f.listPage(ctx, list, opts)
 		if err != nil {
 			return nil, "", err
 		}
-		entries, opts.Continue = append(entries, page...), about.GetContinue()
-		if opts.Continue == "" {
+		entries = append(entries, page...)
+		if about.GetContinue() == "" {
 			return entries, about.GetResourceVersion(), nil
 		}
+		opts = metav1.ListOptions{Limit: pageSize, Continue: about.GetContinue()}
 	}
 }
 
