@@ -40,10 +40,11 @@ type filing struct {
 
 func (s *Session) csrSource() source[filing] {
 	return source[filing]{
-		name:    "CSRs",
-		api:     cache.NewListWatchFromClient(s.certificates, csrResource, "", fields.Everything()),
-		convert: convertFiling,
-		matters: func(_, after *filing) bool { return after != nil && after.pending != nil },
+		name:      "CSRs",
+		api:       cache.NewListWatchFromClient(s.certificates, csrResource, "", fields.Everything()),
+		confirmed: true,
+		convert:   convertFiling,
+		matters:   func(_, after *filing) bool { return after != nil && after.pending != nil },
 	}
 }
 

@@ -110,7 +110,7 @@ func withNodes(t *testing.T, count int, test func(*nodeServer, *feed[NodeState])
 		}
 		f := startFeed(t.Context(), s, source[NodeState]{
 			api: &cache.ListWatch{ListWithContextFunc: server.list, WatchFuncWithContext: server.watch},
-			ask: server.list, convert: convertNode,
+			ask: server.list, confirmed: true, convert: convertNode,
 		})
 		t.Cleanup(s.running.Wait)
 		time.Sleep(5*time.Second + time.Millisecond)

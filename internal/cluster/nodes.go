@@ -79,20 +79,22 @@ func askOnce(client *rest.RESTClient, namespace, resource string) cache.ListWith
 
 func (s *Session) nodeSource() source[NodeState] {
 	return source[NodeState]{
-		name:    "Nodes",
-		api:     cache.NewListWatchFromClient(s.core, "nodes", "", fields.Everything()),
-		ask:     askOnce(s.core, "", "nodes"),
-		convert: convertNode,
-		matters: func(before, after *NodeState) bool { return !reflect.DeepEqual(before, after) },
+		name:      "Nodes",
+		api:       cache.NewListWatchFromClient(s.core, "nodes", "", fields.Everything()),
+		confirmed: true,
+		ask:       askOnce(s.core, "", "nodes"),
+		convert:   convertNode,
+		matters:   func(before, after *NodeState) bool { return !reflect.DeepEqual(before, after) },
 	}
 }
 
 func (s *Session) leaseSource() source[heartbeat] {
 	return source[heartbeat]{
-		name:    "node Leases",
-		api:     cache.NewListWatchFromClient(s.coordination, "leases", corev1.NamespaceNodeLease, fields.Everything()),
-		ask:     askOnce(s.coordination, corev1.NamespaceNodeLease, "leases"),
-		convert: convertLease,
+		name:      "node Leases",
+		api:       cache.NewListWatchFromClient(s.coordination, "leases", corev1.NamespaceNodeLease, fields.Everything()),
+		confirmed: true,
+		ask:       askOnce(s.coordination, corev1.NamespaceNodeLease, "leases"),
+		convert:   convertLease,
 	}
 }
 

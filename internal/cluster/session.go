@@ -136,6 +136,8 @@ func (s *Session) makeClients(config *rest.Config) (err error) {
 	config.UserAgent, config.QPS, config.WarningHandler = component, -1, rest.NoWarnings{}
 	s.dialer = connrotation.NewDialer((&net.Dialer{Timeout: callTimeout}).DialContext)
 	config.Dial = s.dialer.DialContext
+	// A cluster is seldom far from its hypervisor, and compressing a list takes longer than sending it.
+	config.DisableCompression = true
 	config.Proxy = proxyOf(config)
 	config.Wrap(s.witness.wrap)
 	s.server, _, err = rest.DefaultServerUrlFor(config)

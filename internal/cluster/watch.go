@@ -51,7 +51,7 @@ func (f *feed[T]) listAndWatch(ctx context.Context) error {
 	defer cancel()
 	asked := time.Now()
 	list := f.listLatest
-	if f.ask != nil && !f.outcome().serving {
+	if f.confirmed && !f.outcome().serving {
 		list = f.listFirst
 	}
 	entries, version, err := list(limited, f.api.ListWithContext)
@@ -72,8 +72,8 @@ func (f *feed[T]) listLatest(ctx context.Context, list cache.ListWithContextFunc
 	return f.listAll(ctx, list, metav1.ListOptions{Limit: pageSize})
 }
 
-// listFirst takes many Nodes or Leases from the API server's own cache, which spares it
-// reading them all from etcd. No approval rests on them until they are confirmed.
+// listFirst takes many objects from the API server's own cache, which spares it
+// reading them all from etcd.
 func (f *feed[T]) listFirst(ctx context.Context, list cache.ListWithContextFunc) ([]entry[T], string, error) {
 	entries, about, err := f.listPage(ctx, list, metav1.ListOptions{Limit: few})
 	switch {

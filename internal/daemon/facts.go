@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"reflect"
+	"runtime"
 	"slices"
 	"time"
 	"weak"
@@ -23,6 +24,9 @@ type facts struct {
 // seen recognises an inventory, and does not keep it in memory.
 type seen = weak.Pointer[inventory.Inventory]
 
+// hugeLab is the number of hosts from which an inventory is most of the heap.
+const hugeLab = 2000
+
 // joined keeps an inventory for as long as its facts hold. A large lab's join could
 // otherwise use up the freshness of every look.
 type joined struct {
@@ -38,8 +42,11 @@ func (j *joined) of(f facts) (inv *inventory.Inventory, isNew bool) {
 		j.from = f
 		return j.inventory, false
 	}
-	// A large one is let go before the next is made.
-	j.inventory = nil
+	if j.inventory != nil && len(j.inventory.Hosts()) > hugeLab {
+		// Otherwise both would count as live, and the heap would grow to four times the size of one.
+		j.inventory = nil
+		runtime.GC()
+	}
 	*j = joined{f, inventory.Join(f.records, f.options, f.cluster, now)}
 	return j.inventory, true
 }

@@ -159,9 +159,15 @@ func (o *observation) judge(csr *cluster.CSR, note *csrNote) {
 	}
 	tried, provisional := note.tried == csr.Version, note.inquiry.isUnderWay()
 	o.csrs = append(o.csrs, &judged{csr, note.verdict, request, tried, note.approved, provisional, note})
-	if note.verdict.Approves() {
+	// A Node vouches for its own name, and a new name here has all the plans made anew.
+	if note.verdict.Approves() && !o.hasJoined(request.Node()) {
 		o.vouched = append(o.vouched, request.Node())
 	}
+}
+
+func (o *observation) hasJoined(node string) bool {
+	hosts := o.inventory.Lookup(node, true)
+	return len(hosts) == 1 && hosts[0].Node != nil && hosts[0].Node.Name == node
 }
 
 // mustBeSilent returns the nodes whose silence bears on a request, by either inventory.

@@ -36,6 +36,8 @@ type patches struct {
 	events *rate.Limiter
 	// notes is by UID, and only has the objects of the last pass.
 	notes map[string]*objectNote
+	// settled is the first of the last plans, if nothing is left to say or do about any.
+	settled *metal3.Plan
 }
 
 type objectNote struct {
@@ -50,17 +52,19 @@ type objectNote struct {
 }
 
 func (p *patches) apply(ctx context.Context, writer session, o observation) work {
-	if o.plans == nil {
+	if o.plans == nil || len(o.plans) > 0 && &o.plans[0] == p.settled {
 		return work{}
 	}
 	notes := make(map[string]*objectNote, len(o.plans))
 	var due, waiting []metal3.Plan
+	var resting bool
 	for _, plan := range o.plans {
 		meta := o.objects.Meta[plan.Ref]
 		note := cmp.Or(p.notes[meta.UID], &objectNote{})
 		notes[meta.UID] = note
 		switch {
 		case note.tried == meta.Version || time.Now().Before(note.truceUntil):
+			resting = true
 		case plan.Outcome == metal3.Write && o.takesFromUnwatched(plan.Host):
 		case plan.Outcome == metal3.Leave:
 			p.say(note, plan, logrus.DebugLevel, "left alone: "+plan.Message)
@@ -80,7 +84,11 @@ func (p *patches) apply(ctx context.Context, writer session, o observation) work
 			due = append(due, plan)
 		}
 	}
-	p.notes = notes
+	p.notes, p.settled = notes, nil
+	isOpen := func(plan metal3.Plan) bool { return plan.Outcome == metal3.Write || plan.Outcome == metal3.Yield }
+	if len(o.plans) > 0 && !resting && !slices.ContainsFunc(o.plans, isOpen) {
+		p.settled = &o.plans[0]
+	}
 	p.tellWaiting(waiting)
 	return inParallel(ctx, due, time.Now().Add(minTimeToAct), func(ctx context.Context, plan metal3.Plan) work {
 		return p.write(ctx, writer, plan, o.objects.Meta[plan.Ref])
