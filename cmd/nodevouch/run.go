@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"syscall"
@@ -151,6 +152,10 @@ func hasTerminal() bool {
 }
 
 func serve(ctx context.Context, d *daemon.Daemon) {
+	if os.Getenv("GOGC") == "" {
+		// A large lab's heap is mostly its inventory, and little is gained by room for as much again.
+		debug.SetGCPercent(75)
+	}
 	var running sync.WaitGroup
 	if notifier := systemd.NewNotifier(); notifier != nil {
 		d.OnHeadline = notifier.SetStatus

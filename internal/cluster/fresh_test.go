@@ -78,7 +78,7 @@ func (s *nodeServer) list(ctx context.Context, opts metav1.ListOptions) (runtime
 }
 
 func (s *nodeServer) watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-	out := make(chan watch.Event, 10*pageSize)
+	out := make(chan watch.Event, 1000)
 	sent, ends := revision(opts.ResourceVersion), time.Now().Add(time.Duration(*opts.TimeoutSeconds)*time.Second)
 	go func() {
 		defer close(out)

@@ -18,7 +18,7 @@ const (
 	// listTimeout allows for a backlog of many thousand CSRs on a slow server.
 	listTimeout = time.Minute
 	// pageSize bounds the API objects that are in memory at once.
-	pageSize = 100
+	pageSize = 50
 	// longWatch is how long the server is asked to keep a watch open.
 	longWatch = 5 * time.Minute
 )

@@ -73,7 +73,7 @@ func (b *bench) largeOne() []figures.Figure {
 		all = append(all, took[i].against(kind.work+", in the large lab", figures.Milliseconds, largeRatio))
 	}
 	// That one waits for a join, whose time grows with the leases.
-	all[len(all)-1].Target, all[len(all)-1].Relative = 100, false
+	all[len(all)-1].Target, all[len(all)-1].Relative = 250, false
 	return append(all, mib.peak("The large lab, peak memory", largeMiB))
 }
 

@@ -124,7 +124,7 @@ func TestWatchStallsInALargeCluster(t *testing.T) {
 		case r.Request.URL.Path != "/api/v1/nodes":
 		case query.Has("watch"):
 			r.Body = tap{r.Body, func([]byte) bool { return !stalled.Load() }}
-		case query.Get("limit") == "100":
+		case query.Has("limit") && query.Get("limit") != "1":
 			lists.Add(1)
 		case query.Get("fieldSelector") == "metadata.name="+first.Name:
 			byName.Add(1)
