@@ -60,7 +60,7 @@ func TestWhatProvesANode(t *testing.T) {
 		name, ip := s.name(base), s.net.IP6(20+len(want))
 		want[name] = message
 		domain := s.net.Run(s, name).Reserve(s, "", ip)
-		return guest{domain.Static(s, ip), ready(s, shared.LiveNode(s, name, domain.UUID, ip)), name, ip, domain.MAC}
+		return guest{domain.Static(s, ip), shared.Node(s, name, domain.UUID, ip), name, ip, domain.MAC}
 	}
 	serve := func(g guest, config *tls.Config) *lab.Visits { return g.ServeTLS(s, lab.KubeletPort, config) }
 	keyless := func(name string) *tls.Config {
@@ -82,8 +82,8 @@ func TestWhatProvesANode(t *testing.T) {
 	serve(g, inTLS12(keyless(g.name)))
 	g = add("anothers", "[contradicted]", "another node, "+genuine.name, "kubectl cordon "+s.name("anothers"))
 	serve(g, showing(ca.Issue(genuine.name)))
-	g = add("expired", "[unproven]", "expired at")
-	serve(g, showing(ca.Issue(g.name, fixture.Expired)))
+	expired := add("expired", "[unproven]", "expired at")
+	serve(expired, showing(ca.Issue(expired.name, fixture.Expired)))
 	g = add("self-signed", "[unproven]", "no fault", "serverTLSBootstrap")
 	serve(g, showing(fixture.SelfSigned(g.name)))
 	add("hangs", "[unproven]", "the handshake hangs").Listen(s, lab.KubeletPort)
@@ -119,8 +119,11 @@ func TestWhatProvesANode(t *testing.T) {
 	lab.Equal(s, fmt.Sprint(visits.Connections.Load()), fmt.Sprint(before))
 	lab.Contains(s, s.look(1, "verify", genuine.name, "ghost"), "1 of 2 nodes proven", "no Node has that name")
 
+	for _, joined := range []guest{genuine, expired} {
+		shared.Heartbeat(s, ready(s, joined.node).Name)
+	}
 	lab.Contains(s, s.look(0, "wait", "--proven", "--node", genuine.name, "--timeout", "1m"), "joined and proven")
-	lab.Contains(s, s.look(1, "wait", "--proven", "--node", s.name("expired"), "--timeout", "0"), "it is unproven")
+	lab.Contains(s, s.look(1, "wait", "--proven", "--node", expired.name, "--timeout", "0"), "it is unproven")
 }
 
 func TestTheftOfAWaitingGuestsName(t *testing.T) {

@@ -41,6 +41,8 @@ func (o Object) Issued(t T) []byte {
 // The kernel takes connections there, whether or not anyone accepts them.
 func (p *Port) Listen(t T, port int) net.Listener {
 	t.Helper()
+	// Go finds out once, on the loopback interface at hand, whether there is IPv6.
+	IP(t, "-n", p.namespace, "link", "set", "lo", "up")
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	home, err := netns.Get()
