@@ -238,10 +238,10 @@ func (p *prover) settle(t *trial, result proof.Result) {
 	before := t.result.Standing
 	t.result, t.accusation = result, nil
 	log, text := p.log.WithField("node", t.node), string(result.Standing)+": "+result.Message
-	switch {
-	case result.Standing == before:
+	switch result.Standing {
+	case before:
 		log.Debug(text)
-	case result.Standing == proof.Contradicted:
+	case proof.Contradicted:
 		log.Warn(text + "; " + result.Fix)
 		if p.recording {
 			t.unrecorded = result.Message + "; " + result.Fix

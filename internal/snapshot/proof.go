@@ -59,7 +59,7 @@ type Verified struct {
 func (s Snapshot) Verification(unknown []string) Verification {
 	v := Verification{Version: 1, Nodes: []Verified{}, Problems: s.Problems}
 	for _, n := range s.Checked() {
-		v.Nodes = append(v.Nodes, Verified{n.Name, n.Standing, n.Message, n.Proof.Fix, n.Warning})
+		v.Nodes = append(v.Nodes, Verified{n.Name, n.Standing, n.Message, n.Fix, n.Warning})
 	}
 	for _, name := range lo.Uniq(unknown) {
 		why := lo.Ternary(s.Cluster == "", "the cluster cannot be read", "no Node has that name, or is on such a domain")

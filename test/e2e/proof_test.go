@@ -210,8 +210,8 @@ data: {ca-bundle.crt: %q}`, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", B
 
 func TestRolesThatCannotReadTheCA(t *testing.T) {
 	s := parallelScene(t)
-	manifest, _ := s.command(0, "rbac", "--service-account", "default:"+s.name("old"))
-	kubeconfig := s.account(strings.Replace(manifest, "csr-controller-ca, kube-root-ca.crt", "none", 1))
+	roles := textOf("testdata/rbac-first-release.yaml")
+	kubeconfig := s.account(strings.ReplaceAll(roles, "name: nodevouch", "name: "+s.name("first")))
 	domain, name := s.reserved("worker", 2)
 	domain.Static(s, s.net.IP(2)).ServeTLS(s, lab.KubeletPort, showing(fixture.CA(shared.CA(s)).Issue(name)))
 	shared.LiveNode(s, name, domain.UUID, s.net.IP(2))

@@ -33,6 +33,7 @@ func (o Object) Issued(t T) []byte {
 	block, _ := pem.Decode(text)
 	if block == nil {
 		t.Fatalf("%s has no certificate", o.Name)
+		return nil
 	}
 	return block.Bytes
 }
