@@ -42,7 +42,7 @@ func Outcome(s snapshot.Snapshot, g snapshot.Goal, interrupted bool, style Style
 			p.say("  ", fmt.Sprintf("%s: a machine of that name has joined, but as %s", name, members[at]))
 		}
 	}
-	if lacking := g.Nodes - len(members); lacking > 0 {
+	if lacking := g.Nodes - len(members); lacking > 0 && s.Cluster != "" {
 		p.say("  ", fmt.Sprintf("%d more: not found, neither as a machine on network %s nor as a Node",
 			lacking, cmp.Or(list(s.Networks), "(none)")))
 	}

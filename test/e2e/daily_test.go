@@ -115,6 +115,9 @@ func TestWaitKeepsItsTimeoutWhileTheAPIServerHangs(t *testing.T) {
 	stdout, _ := s.command(1, "wait", "--nodes", "1", "--timeout", "1s", "--kubeconfig", kubeconfig)
 	// A wait that outlasted the request's own limit would tell of that instead.
 	lab.Contains(s, stdout, "Timed out", "gave no answer within 1s")
+	if strings.Contains(stdout, "no further") {
+		t.Errorf("it tells of hosts that it has not seen:\n%s", stdout)
+	}
 }
 
 func TestSettingsFromPipes(t *testing.T) {
