@@ -57,6 +57,11 @@ func (n NIC) address() inventory.Address {
 	return inventory.Address{Addr: parseIP(n.IP), MAC: inventory.CanonicalMAC(n.MAC)}
 }
 
+// sharesCard reports whether inspection found two interfaces with one MAC.
+func (n NIC) sharesCard(other NIC) bool {
+	return n.Name != "" && other.Name != "" && n.Name != other.Name && n.address().MAC == other.address().MAC
+}
+
 // Ref names the BareMetalHost.
 func (b BareMetalHost) Ref() Ref { return Ref{KindBareMetalHost, b.Namespace, b.Name} }
 
@@ -160,7 +165,7 @@ func (b BareMetalHost) corrected(t *target) (_ BareMetalHost, hold string) {
 	}
 	b.NICs = slices.Clone(b.NICs)
 	for i, n := range b.NICs {
-		if t.removesAddress(n.IP, n.MAC) {
+		if t.removesAddress(n.IP, n.MAC, slices.ContainsFunc(b.NICs, n.sharesCard)) {
 			b.NICs[i].IP = ""
 		}
 	}

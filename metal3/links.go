@@ -56,15 +56,17 @@ func (m Machine) wrongLink(node string, host *inventory.Host, isAnnotated bool) 
 	if isAnnotated {
 		commands = append(commands, "kubectl annotate node "+inventory.ShellWord(node)+" machine.openshift.io/machine-")
 	}
-	fix := "keep that Machine for now, since deleting it deletes the Node. "
+	// A Node that registers again any sooner is linked to the same Machine.
+	fix := "keep that Machine for now, since deleting it deletes the Node. " +
+		"Wait until it no longer lists the Node's address. "
 	if m.ProviderID != "" {
 		fix += "If the Node has got its providerID, which cannot be changed, " +
-			"drain and delete the Node and restart its kubelet. "
+			"then drain and delete the Node and restart its kubelet. "
 	}
 	return inventory.Problem{
 		Kind:     WrongLink,
 		Sentence: fmt.Sprintf("Node %s is %s, but is linked to another host's %s", node, host, m.Ref()),
-		Fix:      fix + "Once the Machine no longer lists the Node's address, unlink the two",
+		Fix:      fix + "Last, unlink the two",
 		Command:  strings.Join(commands, " && "),
 	}
 }

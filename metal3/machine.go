@@ -67,7 +67,7 @@ func (m Machine) plan(x *index) Plan {
 	// libvirt's actuator writes empty names for a lease that has none. Those alone call for no write.
 	before := slices.DeleteFunc(slices.Clone(m.Addresses), func(a MachineAddress) bool { return a.Address == "" })
 	after := slices.DeleteFunc(slices.Clone(before), func(a MachineAddress) bool {
-		return isIP(a) && t.removesAddress(a.Address, "") || isName(a) && t.removesName(a, false)
+		return isIP(a) && t.removesAddress(a.Address, "", false) || isName(a) && t.removesName(a, false)
 	})
 	addrs, hold := t.additions(after)
 	for _, a := range addrs {

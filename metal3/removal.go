@@ -19,8 +19,9 @@ func (t *target) removes(value, why string) bool {
 	return why != ""
 }
 
-// removesAddress takes the card that the object has the address on, if it says.
-func (t *target) removesAddress(text, mac string) bool {
+// removesAddress takes the card that the object has the address on, if it says. It is told whether
+// that card carries several interfaces, such as VLANs, each with an address of its own.
+func (t *target) removesAddress(text, mac string, sharesCard bool) bool {
 	addr := parseIP(text)
 	if !addr.IsValid() || t.ownNodeReports(addr) {
 		return false
@@ -29,14 +30,19 @@ func (t *target) removesAddress(text, mac string) bool {
 	if mac == "" {
 		a.MAC = t.cardOf(addr)
 	}
-	return t.removes(text, t.whyAddressGoes(a))
+	return t.removes(text, t.whyAddressGoes(a, sharesCard))
 }
 
 // ownNodeReports counts a Node that may be this host, unless it is known to run on another.
+// What a silent one last said does not count once the host has left the address to another guest.
 func (t *target) ownNodeReports(addr netip.Addr) bool {
+	owner, owned := t.Inventory.Owner(addr)
+	// The inventory lets a guest's word win against a Node only if that Node's host has moved on.
+	hasLeft := owned && t.areTwo(t.host, owner) && !owner.WasGiven(addr)
 	isOwn := func(n inventory.Node) bool {
 		runsOn, located := t.Inventory.HostOf(n.Name)
-		return t.host.Relation(n.Name) != inventory.IsNot && (!located || runsOn == t.host)
+		isStale := hasLeft && located && !n.Alive
+		return t.host.Relation(n.Name) != inventory.IsNot && (!located || runsOn == t.host) && !isStale
 	}
 	return t.host.State != inventory.Off && slices.ContainsFunc(t.Inventory.NodesAt(addr), isOwn)
 }
@@ -55,7 +61,7 @@ func (t *target) cardOf(addr netip.Addr) string {
 	return ""
 }
 
-func (t *target) whyAddressGoes(a inventory.Address) string {
+func (t *target) whyAddressGoes(a inventory.Address, sharesCard bool) string {
 	ours := t.isOurs(ipEntry(a.Addr))
 	other := t.newHolder(a.Addr, ours)
 	if other != nil {
@@ -66,7 +72,7 @@ func (t *target) whyAddressGoes(a inventory.Address) string {
 	})
 	switch {
 	case successor >= 0 && t.addrs[successor].Addr == a.Addr:
-	case successor >= 0 && t.isReported(t.addrs[successor]) && (ours || t.hasLiveNode()):
+	case successor >= 0 && t.isReported(t.addrs[successor]) && (ours || t.hasLiveNode() && !sharesCard):
 		return fmt.Sprintf("Node %s reports %s", t.host.Node.Name, t.addrs[successor].Addr)
 	case successor >= 0 && ours:
 		return fmt.Sprintf("%s now has %s", t.host, t.addrs[successor].Addr)
@@ -80,10 +86,13 @@ func (t *target) whyAddressGoes(a inventory.Address) string {
 // may be a static address, so it does not give way to a record that may be unused.
 func (t *target) newHolder(addr netip.Addr, ours bool) *inventory.Host {
 	isOff := t.host.State == inventory.Off
-	isOther := func(h *inventory.Host) bool { return t.areTwo(t.host, h) || isOff && h != t.host }
+	// A MAC that goes by this object's name may be the server's own bond.
+	isOther := func(h *inventory.Host) bool { return t.areTwo(t.host, h) || isOff && h != t.host && !t.names(h) }
 	for _, node := range t.Inventory.NodesAt(addr) {
 		other, located := t.Inventory.HostOf(node.Name)
-		if located && node.Alive && isOther(other) && other.Relation(node.Name) == inventory.Is && !t.floats(addr) {
+		isAnothers := located && node.Alive && isOther(other) && other.Relation(node.Name) == inventory.Is
+		// A Node can list any address. Its word alone counts only for the one that it would be linked by.
+		if isAnothers && !t.floats(addr) && (other.Holds(addr) || t.linkedBy(node) == addr) {
 			return other
 		}
 	}
@@ -102,10 +111,36 @@ func (t *target) newHolder(addr netip.Addr, ours bool) *inventory.Host {
 	case other.State == inventory.Off:
 	case isOff && (taken || !t.seemsUnused(other, record)):
 		return other
+	case record.Origin == inventory.FromLease && t.seemsStatic(addr) && t.seemsUnused(other, record):
 	case taken && !reportsOnlyOthers(other, addr):
 		return other
 	}
 	return nil
+}
+
+// names reports whether the object has one of a host's names, in any DNS domain.
+func (t *target) names(host *inventory.Host) bool {
+	return slices.ContainsFunc(t.had, func(entry MachineAddress) bool {
+		short := inventory.ShortName(inventory.CanonicalName(entry.Address))
+		isSame := func(n inventory.Name) bool { return inventory.ShortName(n.Name) == short }
+		return isName(entry) && slices.ContainsFunc(host.Names, isSame)
+	})
+}
+
+// linkedBy returns a Node's first address that stays with it, or the zero address.
+func (x *index) linkedBy(node inventory.Node) netip.Addr {
+	for _, addr := range node.Addrs {
+		if !x.floats(addr) {
+			return addr
+		}
+	}
+	return netip.Addr{}
+}
+
+// seemsStatic is true if the host runs, and has taken no lease of that address's family.
+func (t *target) seemsStatic(addr netip.Addr) bool {
+	isLease := func(a inventory.Address) bool { return a.Origin == inventory.FromLease && a.Addr.Is4() == addr.Is4() }
+	return t.host.State == inventory.Running && !slices.ContainsFunc(t.host.Addresses, isLease)
 }
 
 // reportsOnlyOthers is true if a host's live Node has addresses, and not this one.
@@ -115,7 +150,7 @@ func reportsOnlyOthers(host *inventory.Host, addr netip.Addr) bool {
 }
 
 // seemsUnused reports whether a host's Node, its lease or its inspection has another address
-// in the place of one that it was given.
+// in the place of one that it was given or has leased.
 func (x *index) seemsUnused(host *inventory.Host, given inventory.Address) bool {
 	best := slices.IndexFunc(host.Addresses, func(a inventory.Address) bool { return sameSlot(a, given) })
 	if host.Addresses[best] != given || reportsOnlyOthers(host, given.Addr) {

@@ -17,8 +17,8 @@ type target struct {
 	// linked is set if the object has a Node, and the host has no other. settled is set if it
 	// lists the node's IP too.
 	linked, settled bool
-	// ours are the object's entries that nodevouch wrote.
-	ours []MachineAddress
+	// had are the object's entries, and ours those that nodevouch wrote.
+	had, ours []MachineAddress
 	// name is that of the host's Node or of a CSR that passes, or empty.
 	name string
 	// reported are the addresses that the host's Node reports.
@@ -33,7 +33,7 @@ type target struct {
 // Nothing is to be added for a host that is off.
 func (x *index) targetFor(ref Ref, node string, entries, written []MachineAddress) *target {
 	host := x.hostOf(ref)
-	t := &target{index: x, ref: ref, host: host, ours: common(entries, written)}
+	t := &target{index: x, ref: ref, host: host, had: canonical(entries), ours: common(entries, written)}
 	t.linked = node != "" && (host.Node == nil || host.Node.Name == node)
 	if host.State == inventory.Off {
 		return t
@@ -48,7 +48,7 @@ func (x *index) targetFor(ref Ref, node string, entries, written []MachineAddres
 
 	var ranked []inventory.Address
 	for _, addr := range t.reported {
-		if a, ok := addressOf(host, addr); ok {
+		if a, ok := t.inUse(addr); ok {
 			ranked = append(ranked, a)
 		}
 	}
@@ -92,6 +92,14 @@ func addressOf(host *inventory.Host, addr netip.Addr) (inventory.Address, bool) 
 	return host.Addresses[at], true
 }
 
+// inUse finds an address that the host's Node reports. A live Node may be on the older of two leases.
+func (t *target) inUse(addr netip.Addr) (inventory.Address, bool) {
+	if t.host.Node.Alive {
+		return t.host.Address(addr)
+	}
+	return addressOf(t.host, addr)
+}
+
 // sameSlot reports whether two addresses are of one card and family.
 func sameSlot(a, b inventory.Address) bool { return a.MAC == b.MAC && a.Addr.Is4() == b.Addr.Is4() }
 
@@ -99,15 +107,25 @@ func sameSlot(a, b inventory.Address) bool { return a.MAC == b.MAC && a.Addr.Is4
 // card than a, or of the other family.
 func (t *target) nodeLeavesRoomFor(a inventory.Address) bool {
 	return !slices.ContainsFunc(t.reported, func(addr netip.Addr) bool {
-		r, known := addressOf(t.host, addr)
+		r, known := t.inUse(addr)
 		return !known || sameSlot(r, a)
 	})
 }
 
 func (t *target) isReported(a inventory.Address) bool { return slices.Contains(t.reported, a.Addr) }
 
+// hasLiveNode reports whether the host's Node may overrule what another wrote. Any Node can
+// report any UUID, so one that is only at another host's addresses may not.
 func (t *target) hasLiveNode() bool {
-	return t.host.State != inventory.Off && t.host.Node != nil && t.host.Node.Alive
+	if t.host.State == inventory.Off || t.host.Node == nil || !t.host.Node.Alive {
+		return false
+	}
+	isHere := func(addr netip.Addr) bool { return t.host.Holds(addr) || slices.Contains(t.had, ipEntry(addr)) }
+	isThere := func(addr netip.Addr) bool {
+		owner, owned := t.Inventory.Owner(addr)
+		return owned && t.areTwo(t.host, owner) && owner.Node == nil
+	}
+	return slices.ContainsFunc(t.reported, isHere) || !slices.ContainsFunc(t.reported, isThere)
 }
 
 // additions returns the addresses that may be written now. If the node's IP may not, it says
@@ -141,9 +159,14 @@ func (t *target) whyTaken(addr netip.Addr) string {
 			t.host, addr, other)
 	}
 	for _, node := range t.Inventory.NodesAt(addr) {
-		if t.host.Relation(node.Name) != inventory.Is {
+		switch {
+		case t.host.Relation(node.Name) == inventory.Is:
+		case node.Alive:
+			return fmt.Sprintf("%s has %s, but the live Node %s reports it, and is not known to be that host",
+				t.host, addr, node.Name)
+		default:
 			return fmt.Sprintf("%s has %s, but another machine's Node reports it; "+
-				"if that is left over, run: kubectl delete node %s", t.host, addr, node.Name)
+				"if that is left over, run: kubectl delete node %s", t.host, addr, inventory.ShellWord(node.Name))
 		}
 	}
 	return ""

@@ -64,6 +64,24 @@ func TestAnAddressIsNotWrittenWhileItsNodeIsUnwatched(t *testing.T) {
 	})
 }
 
+func TestAnAddressIsNotClearedWhileItsNodeIsUnwatched(t *testing.T) {
+	inWorld(t, func(w *world) {
+		old := w.VM("old", fixture.Home).LeaseFor("", "192.0.2.99", 24*time.Hour)
+		w.Node("old", old.UUID, ip)
+		w.beats["old"] = time.Now().Add(-time.Hour)
+		w.VM("heir", fixture.Home).Lease("", ip)
+		w.machine(old)
+		w.objects.Machines[0].Addresses = []metal3.MachineAddress{
+			{Type: "InternalIP", Address: ip}, {Type: "InternalDNS", Address: "old"}, {Type: "Hostname", Address: "old"},
+		}
+		w.start()
+		time.Sleep(headStart - second)
+		w.wrote(0, 0)
+		time.Sleep(2 * patientPace)
+		w.wrote(0, 1)
+	})
+}
+
 func TestOneCauseIsToldOnce(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.strangers(100)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -65,7 +66,7 @@ func (p *patches) apply(ctx context.Context, writer session, o observation) work
 		switch {
 		case note.tried == meta.Version || time.Now().Before(note.truceUntil):
 			resting = true
-		case plan.Outcome == metal3.Write && o.takesFromUnwatched(plan.Host):
+		case plan.Outcome == metal3.Write && (o.takesFromUnwatched(plan.Host) || o.losesWhileUnwatched(plan.Host)):
 		case plan.Outcome == metal3.Leave:
 			p.say(note, plan, logrus.DebugLevel, "left alone: "+plan.Message)
 		case plan.Outcome == metal3.Wait:
@@ -114,6 +115,17 @@ func (o observation) takesFromUnwatched(h *inventory.Host) bool {
 	isUnwatched := func(n inventory.Node) bool { return o.evidence.Unwatched[n.Name] }
 	return h != nil && slices.ContainsFunc(h.Addresses, func(a inventory.Address) bool {
 		return !h.WasGiven(a.Addr) && slices.ContainsFunc(o.inventory.OtherNodesAt(a.Addr, h), isUnwatched)
+	})
+}
+
+// losesWhileUnwatched is the other side of that: the host's own Node is the unwatched one.
+func (o observation) losesWhileUnwatched(h *inventory.Host) bool {
+	isTaken := func(addr netip.Addr) bool {
+		owner, owned := o.inventory.Owner(addr)
+		return owned && owner != h
+	}
+	return h != nil && h.State != inventory.Off && slices.ContainsFunc(h.Nodes, func(n inventory.Node) bool {
+		return o.evidence.Unwatched[n.Name] && slices.ContainsFunc(n.Addrs, isTaken)
 	})
 }
 
