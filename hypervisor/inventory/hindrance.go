@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -19,7 +20,7 @@ func (inv *Inventory) Hindrance(h *Host) (Problem, bool) {
 	}
 	for _, card := range m.nics {
 		if p := inv.hindranceOf(m, card); card.chosen && p.Sentence != "" {
-			p.Kind = Hindered
+			p.Kind = cmp.Or(p.Kind, Hindered)
 			return p, true
 		}
 	}
@@ -39,6 +40,7 @@ func (inv *Inventory) hindranceOf(m *machine, card nic) Problem {
 	case m.local && card.bridge() != "" && slices.Contains(inv.inquiry.Kernel.Unplugged, card.Port):
 		command := "sudo ip link set " + ShellWord(card.Port) + " master " + ShellWord(card.bridge())
 		return Problem{
+			Kind:     Unplugged,
 			Sentence: fmt.Sprintf("the tap %s of %s is on no bridge, as after a restart of its network", card.Port, m),
 			Fix:      "plug it in again: " + command,
 			Command:  command,

@@ -20,6 +20,8 @@ const (
 	NoWire ProblemKind = "no wire"
 	// Hindered is a domain that cannot use its network as it should.
 	Hindered ProblemKind = "hindered"
+	// Unplugged is the hindrance of a tap that is on no bridge.
+	Unplugged ProblemKind = "unplugged"
 	// SkippedLine is a line of a file that could not be understood.
 	SkippedLine ProblemKind = "skipped line"
 	// Unmatched is an option that matches nothing.

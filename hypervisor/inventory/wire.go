@@ -43,6 +43,9 @@ func (card nic) bridge() string {
 	return card.Device
 }
 
+// HasWire reports whether this machine can ask any host for an address.
+func (inv *Inventory) HasWire() bool { return inv.whyNoProbes() == "" && len(inv.scope.wired) > 0 }
+
 // WhyNoWire says why this machine cannot ask h whether it has addr. It is empty if it can.
 func (inv *Inventory) WhyNoWire(h *Host, addr netip.Addr) string {
 	m := inv.byUUID[uuidKey(h.UUID)]

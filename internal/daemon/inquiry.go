@@ -126,7 +126,7 @@ func allReplied(wants []hypervisor.Want, have replies) bool {
 // show more of the hosts.
 func joinOnce(
 	ctx context.Context, settings hypervisor.InquirySettings, join func(found inventory.Records) *inventory.Inventory,
-) *inventory.Inventory {
+) (*inventory.Inventory, replies) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, cancel := context.WithTimeout(ctx, maxAsking)
@@ -138,7 +138,7 @@ func joinOnce(
 		inv := join(found)
 		wants := append(nodeWants(inv, have), wanting(append(inv.HeardProbes(), inv.ReverseLookups()...), false)...)
 		if allReplied(wants, have) || ctx.Err() != nil {
-			return inv
+			return inv, have
 		}
 		asker.Want(wants)
 		select {

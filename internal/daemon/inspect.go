@@ -35,7 +35,7 @@ func Jobs(cfg config.Config) (nodes, machines rbac.Jobs) {
 func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	f := doctor.Facts{Options: cfg.Hosts}
+	f := doctor.Facts{Options: cfg.Hosts, Resolver: cfg.Inquiry.Resolver, Probe: cfg.Inquiry.Probe}
 	var nodes, machines *cluster.Session
 	var running sync.WaitGroup
 	nodesLink, machinesLink := newLinks(cfg, func() {})
@@ -59,7 +59,7 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 		f.NodesErr = cmp.Or(f.NodesErr, err)
 	}
 	f.Now = time.Now()
-	f.Inventory = joinOnce(ctx, cfg.Inquiry, func(found inventory.Records) *inventory.Inventory {
+	f.Inventory, f.Replies = joinOnce(ctx, cfg.Inquiry, func(found inventory.Records) *inventory.Inventory {
 		return inventory.Join(append(slices.Clip(f.Sources), found), f.Options, known, f.Now)
 	})
 	return f

@@ -27,7 +27,7 @@ func Hosts(ctx context.Context, cfg config.Config) (snapshot.Snapshot, []string)
 	records, _ := src.Look(ctx)
 	cfg.Hosts.EveryNetwork = true
 	cfg.Inquiry.Listing = true
-	inv := joinOnce(ctx, cfg.Inquiry, func(found inventory.Records) *inventory.Inventory {
+	inv, _ := joinOnce(ctx, cfg.Inquiry, func(found inventory.Records) *inventory.Inventory {
 		return inventory.Join(append(slices.Clip(records), found), cfg.Hosts, inventory.Cluster{}, time.Now())
 	})
 	return snapshot.New(inv, nil, inv.Problems()), inv.Oddities()

@@ -23,6 +23,9 @@ type Facts struct {
 	Options   inventory.Options
 	Sources   []inventory.Records
 	Inventory *inventory.Inventory
+	// Resolver and Probe say who may be asked, and Replies how that went.
+	Resolver, Probe bool
+	Replies         map[inventory.Question]inventory.Reply
 
 	Cluster Exam
 	// Management is nil unless the Machines are in a cluster of their own.
@@ -150,6 +153,12 @@ func skipped(obstacle string) Check {
 
 func (c Check) fix(format string, args ...any) Check {
 	c.Fix = fmt.Sprintf(format, args...)
+	return c
+}
+
+// command sets one whose words are quoted already.
+func (c Check) command(text string) Check {
+	c.Command = text
 	return c
 }
 

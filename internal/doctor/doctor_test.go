@@ -40,6 +40,7 @@ type setUp struct {
 	management *Exam
 	noDHCP     bool
 	readErr    error
+	replies    map[inventory.Question]inventory.Reply
 }
 
 func healthy() *setUp {
@@ -99,7 +100,12 @@ func (s *setUp) diagnose() Result {
 	f := Facts{Now: fixture.Now, Options: s.Options, Inventory: s.Join(), Cluster: s.exam, Management: s.management,
 		NodesKnown: s.exam.Version != "", MachinesErr: s.readErr,
 		Sources: []inventory.Records{s.Records}}
-	f.Sources = append(f.Sources, s.More...)
+	f.Resolver, f.Probe, f.Replies = true, true, s.replies
+	for _, source := range s.More {
+		if source.Kind != inventory.Asked {
+			f.Sources = append(f.Sources, source)
+		}
+	}
 	return Diagnose(f)
 }
 

@@ -59,7 +59,9 @@ func checkHosts(g group, f Facts) {
 		g.check("macs", func() []Check { return checkMACs(f) })
 	}
 	whole.check("addresses", func() []Check { return checkAddresses(f.Inventory) })
+	g.check("resolver", func() []Check { return checkResolver(f) })
 	if virtual {
+		g.check("wire", func() []Check { return checkWire(f) })
 		g.check("kvm", func() []Check { return checkKVM(f) })
 	}
 }
@@ -128,6 +130,10 @@ func checkDHCPOn(f Facts, name string) Check {
 		return ok("libvirt serves no DHCP on %s, so only static addresses are known", name)
 	case hasStatic && len(hosts) == 0:
 		return ok("libvirt serves no DHCP on %s, and no domain is on it yet", name)
+	case f.Inventory.HasWire():
+		return warning("libvirt serves no DHCP on %s, so a guest's address is known only once a CSR, DNS or its "+
+			"Node gives it", name).fix("if the guests have static addresses, nothing. Otherwise, %s", lacking.Fix).
+			command(lacking.Command)
 	}
 	return lacking
 }
@@ -188,7 +194,7 @@ func checkLeases(f Facts) []Check {
 			return s.Origin == inventory.FromLease && s.IsAddress()
 		})
 		if !lost && !slices.ContainsFunc(h.Addresses, func(a inventory.Address) bool { return isInUse(h, a) }) {
-			found = append(found, withoutLease(h, f.Now))
+			found = append(found, withoutLease(h, f))
 		}
 	}
 	if running == 0 {
@@ -198,11 +204,12 @@ func checkLeases(f Facts) []Check {
 }
 
 func isInUse(h *inventory.Host, a inventory.Address) bool {
-	return a.Origin == inventory.FromLease || a.Origin == inventory.FromFlag ||
-		h.Node != nil && slices.Contains(h.Node.Addrs, a.Addr)
+	isMerelyMeant := a.Origin == inventory.FromReservation || a.Origin == inventory.FromDNS
+	return !isMerelyMeant || h.Node != nil && slices.Contains(h.Node.Addrs, a.Addr)
 }
 
-func withoutLease(h *inventory.Host, now time.Time) Check {
+func withoutLease(h *inventory.Host, f Facts) Check {
+	now := f.Now
 	runs, first := "is running", ""
 	if !h.Started.IsZero() {
 		runs = "has run for " + span(now.Sub(h.Started))
@@ -219,8 +226,9 @@ func withoutLease(h *inventory.Host, now time.Time) Check {
 		ip = h.Addresses[0].Addr.String()
 		reserved = ", though " + ip + " is reserved for it"
 	}
-	// With an address of the administrator's, its CSRs pass without a lease.
-	return warning("%s %s, but has no lease%s", h, runs, reserved).faultIf(!booting && reserved == "").
+	// Its CSRs pass without a lease if it has an address of the administrator's, or is static and can be asked.
+	mayBeStatic := f.Inventory.HasWire() && !f.Inventory.AwaitsLease(h, netip.Addr{})
+	return warning("%s %s, but has no lease%s", h, runs, reserved).faultIf(!booting && reserved == "" && !mayBeStatic).
 		fix("%sif its address is static, add --host %s. If it is not a node, leave it out with --only. "+
 			"Otherwise, see why it does not boot:",
 			first, snapshot.ShellWord(h.Domain+"="+name+","+ip)).

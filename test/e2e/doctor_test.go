@@ -130,7 +130,7 @@ func TestDoctorOnAHealthyLab(t *testing.T) {
 	d.has("hosts network ok", "lab, because it holds the API server's address 192.0.2.1").
 		has("hosts kvm warning", "healthy_0 is emulated")
 	d.has("cluster credential warning", "the token of system:serviceaccount:kube-system:nodevouch expires", "in 24 h")
-	lab.Equal(s, fmt.Sprint(len(d.Checks), d.Faults, d.Warnings, d.Skipped), "20 0 2 0")
+	lab.Equal(s, fmt.Sprint(len(d.Checks), d.Faults, d.Warnings, d.Skipped), "22 0 2 0")
 
 	screen, log := s.command(0, "doctor", "--network", "lab", "--kubeconfig",
 		s.kubeconfig(front.URL, "", "token: "+shared.TokenUntil(s, time.Now().AddDate(0, 1, 0))))
@@ -185,7 +185,8 @@ func TestDoctorOnSources(t *testing.T) {
 			fmt.Sprintf("<range start='%s' end='%s'/>", ip(7), ip(14)),
 			"--parent-index", fmt.Sprint(i), "--live", "--config")
 	}
-	noDHCP := s.doctor(1, here...).only("hosts dhcp fault").has("hosts leases skipped").
+	s.doctor(0, here...).has("hosts dhcp warning", "static addresses")
+	noDHCP := s.doctor(1, append(here, "--probe=false")...).only("hosts dhcp fault").has("hosts leases skipped").
 		find("hosts dhcp fault", "serves no DHCP on "+s.net.Name)
 	leases := lab.WriteFile(s, t.TempDir()+"/leases", fmt.Sprintf("0 %s %s %s *\n", domain.MAC, s.net.IP(3), s.name("a")))
 	s.doctor(0, append(here, "--leases", leases)...).has("hosts dhcp ok", "--leases").

@@ -50,6 +50,8 @@ func TestUPILab(t *testing.T) {
 	name := s.name("worker-1." + domain)
 	explained, _ := s.command(0, "explain", name, "--kubeconfig", kubeconfig)
 	lab.Contains(s, explained, "from the resolver", s.net.IP(3)+" (from its answer on the wire)")
+	s.doctor(0, "--kubeconfig", kubeconfig).has("hosts resolver ok", domain, static4.Name+" is "+name).
+		has("hosts wire ok", s.net.IP(3)+" from its answer on the wire")
 	listed, _ := s.command(0, "hosts", "--network", s.net.Name, "--dns-domain", domain)
 	lab.Contains(s, listed, name, "resolver", s.net.IP(3), "wire")
 }

@@ -1,0 +1,73 @@
+package doctor
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+)
+
+// mostShown is how many of the facts that were found by asking a check lists.
+const mostShown = 5
+
+func checkResolver(f Facts) []Check {
+	domains := f.Inventory.DNSDomains()
+	switch {
+	case !f.Resolver:
+		return ok("--dns-server none turns lookups off").alone()
+	case len(domains) == 0:
+		return ok("no name is looked up, since the lab has no DNS domain; --dns-domain gives it one").alone()
+	}
+	for _, q := range slices.SortedFunc(maps.Keys(f.Replies), inventory.Question.Compare) {
+		if reply := f.Replies[q]; reply.Failed && q.Kind != inventory.WhoAnswers {
+			return warning("%s, so a node that only DNS names will wait", reply.None).
+				fix("mend it, or name the lab's own with --dns-server ADDRESS").alone()
+		}
+	}
+	var facts []string
+	for _, h := range f.Inventory.Hosts() {
+		at := slices.IndexFunc(h.Names, func(n inventory.Name) bool { return n.Origin == inventory.FromResolver })
+		if at >= 0 {
+			facts = append(facts, fmt.Sprintf("%s is %s", h, h.Names[at].Name))
+		}
+	}
+	return ok("node names are looked up in %s%s", list(domains), listFacts("the resolver says that", facts)).alone()
+}
+
+func checkWire(f Facts) []Check {
+	var found []Check
+	var facts []string
+	for _, p := range findings(f, inventory.NoWire) {
+		found = append(found, warning("%v", p).mend(p))
+	}
+	for _, h := range f.Inventory.Hosts() {
+		// A clone and a stopped network have checks of their own.
+		if p, _ := f.Inventory.Hindrance(h); p.Kind == inventory.Unplugged {
+			found = append(found, fault("%v", p).fix("plug it in again:").command(p.Command))
+		}
+		for _, a := range h.Addresses {
+			if a.Origin == inventory.FromWire || a.Origin == inventory.FromSLAAC {
+				facts = append(facts, fmt.Sprintf("%s has %s from %s", h, a.Addr, a.Origin.Phrase()))
+			}
+		}
+	}
+	state := "guests can be asked for their static addresses"
+	switch {
+	case !f.Probe:
+		state = "--probe=false sends nothing to guests"
+	case !f.Inventory.HasWire():
+		state = "no guest can be asked for a static address, since this machine has no address on a bridge of theirs"
+	}
+	return orElse(found, ok("%s%s", state, listFacts("so far,", facts)))
+}
+
+func listFacts(lead string, facts []string) string {
+	if len(facts) == 0 {
+		return ""
+	}
+	if len(facts) > mostShown {
+		facts = append(facts[:mostShown], fmt.Sprintf("%d more", len(facts)-mostShown))
+	}
+	return "; " + lead + " " + list(facts)
+}

@@ -1,0 +1,46 @@
+package doctor
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/test/fixture"
+)
+
+func TestWhatIsFoundByAsking(t *testing.T) {
+	static := func(s *setUp) {
+		s.VM("static_", fixture.Home).Answers("192.0.2.80")
+		s.Resolves("s.home.test", "192.0.2.80")
+	}
+	for want, change := range map[string]func(s *setUp){
+		"resolver ok node names are looked up in home.test; the resolver says that domain static_ is s.home.test": static,
+		"so far, domain static_ has 192.0.2.80 from its answer on the wire":                                       static,
+		"leases ok": static,
+		"resolver warning it hangs": func(s *setUp) {
+			s.replies = map[inventory.Question]inventory.Reply{{Kind: inventory.NamesOf}: {Failed: true, None: "it hangs"}}
+		},
+		"wire warning guests cannot be asked for their static addresses: no netlink allow it": func(s *setUp) {
+			s.Inquiry().Kernel.Err = inventory.Problem{Sentence: "no netlink", Fix: "allow it"}
+		},
+		"plug it in again: sudo ip link set tap0 master br0": func(s *setUp) {
+			s.worker.Domain().NICs[0].Port, s.Inquiry().Kernel.Unplugged = "tap0", []string{"tap0"}
+		},
+		"dhcp warning": func(s *setUp) {
+			s.Inquiry()
+			s.noDHCP, s.Network(fixture.Home).Leases = true, nil
+		},
+	} {
+		s := healthy()
+		change(s)
+		var got strings.Builder
+		r := s.diagnose()
+		for _, c := range r.Checks {
+			fmt.Fprintln(&got, c.Name, c.Status, c.Message, c.Fix, c.Command)
+		}
+		if !strings.Contains(got.String(), want) || (r.Faults > 0) != strings.Contains(want, "plug") {
+			t.Errorf("want %q in:\n%s", want, &got)
+		}
+	}
+}
