@@ -1,6 +1,21 @@
 // Command soak runs one nodevouch process through random faults while genuine
 // and impostor CSRs arrive. It exits 1 unless every genuine one is approved, no
 // impostor is, and the process does not grow.
+//
+// The process serves 4 hosts with no node, 4 live nodes and a guest that has only
+// a lease. About two CSRs arrive each second. Each round has up to three overlapping
+// faults: one of libvirt, one of the cluster or its kubeconfig, and one of a full
+// disk, a SIGSTOP and a second nodevouch. Every fault comes once before any comes
+// twice. The seed fixes their order and lengths and the order of the CSRs, but not
+// how the two interleave. Clock jumps and new clusters are left out.
+//
+// All of this must hold:
+//   - After each round, every genuine CSR is approved, and each impostor has been given its reason.
+//   - No impostor ever has a condition. One is kept for 90 s, or until its host is to start again.
+//   - The audit log has only whole lines, and every approval that was logged.
+//   - From the first third of the rounds to the last, the median grows by at most 4 goroutines,
+//     2 open files and 5 MiB of resident memory. A round's figure is the least of eight readings
+//     of /metrics after it has settled.
 package main
 
 import (
