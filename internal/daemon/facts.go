@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"reflect"
-	"runtime"
 	"slices"
 	"time"
 	"weak"
@@ -24,9 +23,6 @@ type facts struct {
 // seen recognises an inventory, and does not keep it in memory.
 type seen = weak.Pointer[inventory.Inventory]
 
-// hugeLab is the number of hosts from which an inventory is most of the heap.
-const hugeLab = 2000
-
 // joined keeps an inventory for as long as its facts hold. A large lab's join could
 // otherwise use up the freshness of every look.
 type joined struct {
@@ -41,11 +37,6 @@ func (j *joined) of(f facts) (inv *inventory.Inventory, isNew bool) {
 		// Lists that are the very same are not compared item by item, so the newest are kept.
 		j.from = f
 		return j.inventory, false
-	}
-	if j.inventory != nil && len(j.inventory.Hosts()) > hugeLab {
-		// Otherwise both would count as live, and the heap would grow to four times the size of one.
-		j.inventory = nil
-		runtime.GC()
 	}
 	*j = joined{f, inventory.Join(f.records, f.options, f.cluster, now)}
 	return j.inventory, true

@@ -4,12 +4,14 @@ import (
 	"context"
 	"maps"
 	"reflect"
+	"runtime"
 	"slices"
 	"time"
 	"weak"
 
 	"github.com/samber/lo"
 
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/metal3"
 )
@@ -20,6 +22,20 @@ import (
 type followUps struct {
 	waiting chan observation
 	pulse   pulse
+	// collected is the inventory that the heap was last sized for.
+	collected seen
+}
+
+// hugeLab is the number of hosts from which an inventory is most of the heap.
+const hugeLab = 2000
+
+// collect is for when the inventory before this one has been let go. A collection during
+// the join saw both, and would have the heap grow to fit two.
+func (f *followUps) collect(inv *inventory.Inventory) {
+	if len(inv.Hosts()) > hugeLab && f.collected != weak.Make(inv) {
+		f.collected = weak.Make(inv)
+		runtime.GC()
+	}
 }
 
 // hand never waits. Only one goroutine may call it.
@@ -49,6 +65,7 @@ func (d *Daemon) followUpUntil(ctx context.Context) {
 			if ctx.Err() == nil && (d.OnHeadline != nil || d.publisher.WantsState()) {
 				d.publishUnlessSame(o)
 			}
+			d.followUps.collect(o.inventory)
 			d.followUps.pulse.end()
 			again = nil
 			if pace := followUpPace(o); pace < idlePace {
