@@ -57,6 +57,8 @@ type Config struct {
 	resolverWord string
 	// isBlank is set if no config file has any key.
 	isBlank bool
+	// beaten tells of each key of the file that loses to a flag or a variable, but for the lists.
+	beaten []string
 	// texts has each setting's values, in one spelling.
 	texts map[string][]string
 }
@@ -116,6 +118,10 @@ func (in Input) Load() (cfg Config, err error) {
 			}
 		}
 		given[s.name] = winner != nil
+		own := in.items(s, file[s.name])
+		if own != nil && !s.shape.isList() && !slices.Equal(s.spell(own), s.spell(winner)) {
+			cfg.beaten = append(cfg.beaten, own[0].where+" has no effect, since "+winner[0].where+" beats it")
+		}
 		if text := cmp.Or(in.Env[s.foreignEnv], s.preset); winner == nil && text != "" {
 			winner = []value{{text, s.foreignEnv}}
 		}

@@ -3,6 +3,7 @@ package config
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/sirupsen/logrus"
+	"golang.org/x/sys/unix"
 
 	"github.com/nodevouch/nodevouch/internal/userfile"
 )
@@ -33,6 +35,18 @@ func stampOf(path string) stamp {
 	return stamp{info.Ino, info.Size, info.Ctim}
 }
 
+// hasWriter reports whether a process has the file open for writing, since the kernel then
+// gives no lease on it. It tells that only to the file's owner.
+func hasWriter(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+	return errors.Is(err, syscall.EAGAIN)
+}
+
 // Follow calls apply with the new settings after each edit of the config file, and
 // each time that it is asked, until ctx ends. first is what the process started with.
 func (in Input) Follow(
@@ -40,11 +54,14 @@ func (in Input) Follow(
 ) {
 	f := follower{in, first, first, log, apply}
 	var ticks <-chan time.Time
+	var showsWriters bool
 	if in.File() != "" && !userfile.IsPipe(in.File()) {
 		ticks = time.Tick(followPace)
+		// On NFS, a file may seem to have a writer for ever.
+		showsWriters = !hasWriter(in.File())
 	}
 	// The first look reads the file again, since it may have been edited during the start.
-	var seen stamp
+	var seen, unfinished stamp
 	var read *stamp
 	for {
 		select {
@@ -55,9 +72,15 @@ func (in Input) Follow(
 			f.reload(*read, true)
 		case <-ticks:
 			now := stampOf(in.File())
-			if now == seen && (read == nil || now != *read) {
+			switch {
+			case now != seen || read != nil && now == *read:
+			case !showsWriters || !hasWriter(in.File()):
 				read = &now
 				f.reload(now, false)
+			case now != unfinished:
+				// Its first half may be valid, and lack the lines that narrow the scope.
+				unfinished = now
+				log.Warnf("the config file %s is still being written; it is taken up once that has ended", in.File())
 			}
 			seen = now
 		}
@@ -85,16 +108,13 @@ func (f *follower) reload(expected stamp, asked bool) {
 	} else if asked {
 		f.log.Infof("reloaded %s, with nothing to change", f.in.File())
 	}
-	if len(changed) == 0 && !asked {
-		return
-	}
-	if waiting := lo.Intersect(needRestart, next.Differences(f.first)); len(waiting) > 0 {
+	waiting := lo.Intersect(needRestart, next.Differences(f.first))
+	if len(waiting) > 0 && (len(changed) > 0 || asked) {
 		f.log.Warnf("the change of %s needs a restart of nodevouch", strings.Join(waiting, ", "))
 	}
-	for _, warning := range next.Warnings {
-		if !slices.Contains(f.now.Warnings, warning) {
-			f.log.Warn(warning)
-		}
+	told := slices.Concat(f.now.Warnings, f.now.beaten)
+	for _, warning := range lo.Without(slices.Concat(next.Warnings, next.beaten), told...) {
+		f.log.Warn(warning)
 	}
 	f.now = next
 }

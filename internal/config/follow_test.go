@@ -67,3 +67,71 @@ func TestFollow(t *testing.T) {
 		after(time.Minute, "[d] [flag] false", "")
 	})
 }
+
+// follow starts on a file with this text. The function that it returns lets an edit
+// settle, and gives the settings in force and what was logged.
+func follow(t *testing.T, text string, flags map[string][]string) (path string, settle func() (Config, string)) {
+	path = t.TempDir() + "/c.yaml"
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	flags[configFlag] = []string{path}
+	in := Input{Flags: flags}
+	first, err := in.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var applied atomic.Pointer[Config]
+	applied.Store(&first)
+	log, hook := test.NewNullLogger()
+	go in.Follow(t.Context(), first, nil, log, func(cfg Config) { applied.Store(&cfg) })
+	return path, func() (_ Config, logged string) {
+		time.Sleep(time.Minute + followPace/2)
+		synctest.Wait()
+		for _, entry := range hook.AllEntries() {
+			logged += entry.Message + "\n"
+		}
+		hook.Reset()
+		return *applied.Load(), logged
+	}
+}
+
+func TestAFileThatIsStillOpenIsNotTakenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path, settle := follow(t, "network: a\nonly: lab_*\n", map[string][]string{})
+		settle()
+		file, err := os.Create(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, _ = file.WriteString("network: a\nonly:\n")
+		if cfg, logged := settle(); len(cfg.Hosts.Only) == 0 || !strings.Contains(logged, "still being written") {
+			t.Errorf("half of the file gave only = %q, and the log %q", cfg.Hosts.Only, logged)
+		}
+		_, _ = file.WriteString("- ci_*\n")
+		settle()
+		_ = file.Close()
+		if cfg, _ := settle(); fmt.Sprint(cfg.Hosts.Only) != "[ci_*]" {
+			t.Errorf("the whole file gave only = %q", cfg.Hosts.Only)
+		}
+	})
+}
+
+func TestAnEditThatAFlagBeatsIsTold(t *testing.T) {
+	for edit, want := range map[string]string{
+		"host: b=c":      "--host replaces the whole list",
+		"approve: false": `key "approve" has no effect, since --approve beats it`,
+		"approve: yes":   "",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			path, settle := follow(t, "version: 1", map[string][]string{"host": {"a=a"}, "approve": {"true"}})
+			settle()
+			if err := os.WriteFile(path, []byte(edit), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			if _, logged := settle(); !strings.Contains(logged, want) || (logged == "") != (want == "") {
+				t.Errorf("%s: the log is %q", edit, logged)
+			}
+		})
+	}
+}
