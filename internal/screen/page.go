@@ -60,6 +60,12 @@ func (p *page) fix(indent, text string) {
 		return
 	}
 	prefix := indent + p.Bold("Fix:") + " "
+	words, command, _ := strings.Cut(text, "run: ")
+	if columns(snapshot.Printable(command)) > Width {
+		p.say(prefix, words+"run:")
+		p.WriteString(WrapCommand(snapshot.Printable(command), indent+"     ") + "\n")
+		return
+	}
 	at := strings.LastIndex(text, ": ")
 	if at < 0 {
 		at = strings.Index(text, " --")
@@ -69,7 +75,7 @@ func (p *page) fix(indent, text string) {
 		return
 	}
 	p.say(prefix, text[:at+1])
-	command := strings.TrimSpace(text[at+1:])
+	command = strings.TrimSpace(text[at+1:])
 	p.say(strings.Repeat(" ", lo.Clamp(Width-columns(command), 0, columns(prefix))), command)
 }
 

@@ -90,3 +90,15 @@ func TestAFixCanBePasted(t *testing.T) {
 		}
 	}
 }
+
+func TestALongFixIsStillOneCommand(t *testing.T) {
+	const command = "nodevouch approve worker-0.ostest.test.metalkube.org --domain 'ostest: worker 0' " +
+		"--address 192.0.2.99 --address fd2e:6f44:5dd8:c956::17"
+	p := &page{}
+	p.fix("  ", "if it has a static address, run: "+command)
+	_, pasted, _ := strings.Cut(p.String(), "\n")
+	pasted = strings.TrimSpace(strings.ReplaceAll(pasted, "\\\n", ""))
+	if strings.Contains(pasted, "\n") || strings.Join(strings.Fields(pasted), " ") != command {
+		t.Errorf("got:\n%s", p)
+	}
+}
