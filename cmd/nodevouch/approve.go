@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
 	"github.com/nodevouch/nodevouch/internal/screen"
+	"github.com/nodevouch/nodevouch/internal/service"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
@@ -50,6 +52,12 @@ Without a host, it lists the running ones that have no node.`,
 		err := a.run(cmd, cfg, log)
 		if errors.Is(err, errLogged) || errors.As(err, &usageError{}) {
 			return err
+		}
+		// A fix in a service's log cannot name that service.
+		names := service.Names()
+		if err != nil && len(names) > 0 && cfg.Hosts.Service+cfg.Kubeconfig == "" {
+			err = fmt.Errorf("%w\nto use the cluster and the settings of a service, add --service %s",
+				err, lo.Ternary(len(names) == 1, names[0], "NAME"))
 		}
 		return failed(cmd, err)
 	})
@@ -108,10 +116,15 @@ func listCandidates(cmd *cobra.Command, cfg config.Config, node string) error {
 
 func forget(cmd *cobra.Command, cfg config.Config, node string) error {
 	err := daemon.Forget(cmd.Context(), cfg, node)
-	if err == nil && !cfg.DryRun {
+	switch {
+	case err != nil:
+		return err
+	case cfg.DryRun:
+		cmd.Printf("Dry run, so %s is not forgotten.\n", inventory.Printable(node))
+	default:
 		cmd.Printf("Forgot %s. Certificates that it already has stay valid.\n", inventory.Printable(node))
 	}
-	return err
+	return nil
 }
 
 func vouch(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, asked inventory.Stored) error {
@@ -123,7 +136,8 @@ func vouch(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, asked inve
 		cfg.Hosts.Stored = []inventory.Stored{stored}
 	}
 	// The port and the report are the service's, and so is the writing of addresses.
-	cfg.Approve, cfg.Once, cfg.PatchAddresses, cfg.Listen, cfg.ReportDir = true, true, false, "", ""
+	cfg.Approve, cfg.Once, cfg.PatchAddresses, cfg.Listen = true, true, false, ""
+	cfg = onlyAuditing(cmd, cfg)
 	// The result tells what the log would.
 	if cfg.LogLevel == logrus.InfoLevel {
 		log.SetLevel(logrus.ErrorLevel)

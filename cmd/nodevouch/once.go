@@ -20,18 +20,34 @@ func besideADaemon(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) co
 	if !cmd.Flags().Changed("listen") {
 		cfg.Listen = ""
 	}
-	isShared := cmd.Flags().Changed(serviceFlag)
-	isTheServices := isShared && !cmd.Flags().Changed("report-dir")
+	hasService := cmd.Flags().Changed(serviceFlag)
+	isTheServices := hasService && !cmd.Flags().Changed("report-dir")
 	if dir := cfg.ReportDir; dir != "" && (isTheServices || isReportHeld(dir) || service.KeepsReport(dir)) {
 		log.Infof("the report in %s is another nodevouch's, and is left alone", dir)
-		isShared = true
-		// The log takes lines from any number of writers, and must lack no approval.
-		cfg.ReportDir, cfg.AuditLog = "", cmp.Or(cfg.AuditLog, filepath.Join(dir, publish.AuditFile))
+		return onlyAuditing(cmd, cfg)
 	}
-	if isShared && cfg.DryRun && !cmd.Flags().Changed("audit-log") {
-		cfg.AuditLog = ""
+	if hasService {
+		cfg.AuditLog = sharedAuditLog(cmd, cfg)
 	}
 	return cfg
+}
+
+// onlyAuditing leaves a daemon its report.
+func onlyAuditing(cmd *cobra.Command, cfg config.Config) config.Config {
+	if cfg.ReportDir != "" {
+		cfg.AuditLog = cmp.Or(cfg.AuditLog, filepath.Join(cfg.ReportDir, publish.AuditFile))
+	}
+	cfg.ReportDir, cfg.AuditLog = "", sharedAuditLog(cmd, cfg)
+	return cfg
+}
+
+// sharedAuditLog keeps only a dry run out of a daemon's log. That takes lines from any
+// number of writers, and must lack no approval.
+func sharedAuditLog(cmd *cobra.Command, cfg config.Config) string {
+	if cfg.DryRun && !cmd.Flags().Changed("audit-log") {
+		return ""
+	}
+	return cfg.AuditLog
 }
 
 // holdReport marks a report directory as in use. Where that cannot be done, it goes unmarked.

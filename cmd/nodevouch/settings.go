@@ -52,5 +52,6 @@ func loadService(cmd *cobra.Command, text string) (cfg config.Config, err error)
 	case err != nil:
 		return cfg, fmt.Errorf("--service %s: %w", name, err)
 	}
+	cfg.Hosts.Service = string(name)
 	return cfg, installed.Export()
 }

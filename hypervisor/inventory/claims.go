@@ -31,6 +31,9 @@ func (j *joiner) claimStatements() {
 			j.claimUnmatched(s)
 		}
 	}
+	for _, s := range j.unseen {
+		j.claimForNobody(s.statement(), s.host(), s.host(), j.hypervisorDown)
+	}
 }
 
 func (j *joiner) claimStated(f fact, name string, addrs []netip.Addr) {
@@ -45,10 +48,16 @@ func (j *joiner) claimUnmatched(s Statement) {
 	if j.hypervisorDown == "" {
 		j.note(Problem{Kind: Unmatched, Sentence: fmt.Sprintf("--host %q matches no domain", s.text)})
 	}
-	f, target := fact{origin: FromFlag}, cmp.Or(s.domain, s.mac)
-	j.claimStray(f, s.name, "--host "+target, j.whyNoMachine(s.mac, "there is no such domain"))
+	target := cmp.Or(s.domain, s.mac)
+	j.claimForNobody(s, target, "--host "+target, j.whyNoMachine(s.mac, "there is no such domain"))
+}
+
+// claimForNobody keeps a statement's name and addresses from every host.
+func (j *joiner) claimForNobody(s Statement, target, record, why string) {
+	f := fact{origin: s.origin}
+	j.claimStray(f, s.name, record, why)
 	for _, addr := range s.addrs {
-		j.claimAddr(&addrClaim{fact: f, addr: addr, use: "given by --host to " + target})
+		j.claimAddr(&addrClaim{fact: f, addr: addr, use: "given by " + s.origin.Phrase() + " to " + target})
 	}
 }
 

@@ -17,7 +17,7 @@ type Inventory struct {
 	noGuestNames string
 
 	clusterName  clusterName
-	readsStored  bool
+	vouching     Vouching
 	hasLeaseFile bool
 	inquiry      Inquiry
 	answers      map[Question]Answer

@@ -39,6 +39,8 @@ type joiner struct {
 	hasHypervisor bool
 	// hypervisorDown is why some domains may be unknown, or empty.
 	hypervisorDown string
+	// unseen are the stored statements whose domain may be one of those.
+	unseen []Stored
 	// reservationsUnread is why a leased address may be reserved for another, or empty.
 	reservationsUnread string
 }
@@ -107,7 +109,7 @@ func newJoiner(opts Options, cluster Cluster) *joiner {
 	cluster.Nodes = sorted(cluster.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	opts.Statements = sorted(opts.Statements, func(a, b Statement) int { return cmp.Compare(a.text, b.text) })
 	inv := &Inventory{
-		readsStored: opts.ReadsStored,
+		vouching:    Vouching{opts.ReadsStored, opts.Service},
 		clusterName: readClusterName(hostName(cluster.APIName)),
 		byUUID:      map[string]*machine{},
 		byMAC:       map[string][]*machine{},

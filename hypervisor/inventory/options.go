@@ -22,6 +22,8 @@ type Options struct {
 	// Stored are the cluster's statements, and ReadsStored is set if those may be read.
 	Stored      []Stored
 	ReadsStored bool
+	// Service is the installed service that these options are from, if it is known.
+	Service string
 	// DNSDomains are canonical names, added to the networks' own DNS domains.
 	DNSDomains []string
 	// RequireReservation ignores the names that guests chose.

@@ -62,20 +62,22 @@ func (j *joiner) addStored() {
 		}
 		switch {
 		case err != nil:
-			j.noteStored(SkippedLine, s, "is ignored: "+err.Error())
+			j.noteStored(SkippedLine, s, "is ignored: "+err.Error(), "")
 		case s.UUID == "" || j.byUUID[uuidKey(s.UUID)] != nil:
 			j.opts.Statements = append(j.opts.Statements, s.statement())
-		case j.hypervisorDown == "":
+		case j.hypervisorDown != "":
+			j.unseen = append(j.unseen, s)
+		default:
 			// A new domain under the old name inherits nothing, and is kept from nothing.
-			j.noteStored(Unmatched, s, "is for "+s.host()+", which has been deleted")
+			j.noteStored(Unmatched, s, "is for "+s.host()+", which is not here", "if it has been deleted, ")
 		}
 	}
 }
 
-func (j *joiner) noteStored(kind ProblemKind, s Stored, is string) {
-	command := "nodevouch approve " + ShellWord(s.Node) + " --forget"
+func (j *joiner) noteStored(kind ProblemKind, s Stored, is, when string) {
+	command := j.vouching.approve(s.Node, "--forget")
 	sentence := fmt.Sprintf("what was approved by hand for %q %s", s.Node, is)
-	j.note(Problem{Kind: kind, Sentence: sentence, Fix: "run: " + command, Command: command})
+	j.note(Problem{Kind: kind, Sentence: sentence, Fix: when + "run: " + command, Command: command})
 }
 
 func (s Stored) statement() Statement {
@@ -127,26 +129,40 @@ func (inv *Inventory) Tie(s Stored) (Stored, error) {
 func (inv *Inventory) HowToVouch(h *Host, name string, addrs ...netip.Addr) string {
 	switch {
 	case h != nil && h.Domain != "":
-		return HowToVouch(inv.readsStored, h.Domain, false, name, addrs...)
+		return inv.vouching.How(h.Domain, false, name, addrs...)
 	case h != nil:
-		return HowToVouch(inv.readsStored, h.ID(), true, name, addrs...)
+		return inv.vouching.How(h.ID(), true, name, addrs...)
 	case len(inv.scope.names) == 0:
-		return HowToVouch(inv.readsStored, "MAC", true, name, addrs...)
+		return inv.vouching.How("MAC", true, name, addrs...)
 	}
-	return HowToVouch(inv.readsStored, "DOMAIN", false, name, addrs...)
+	return inv.vouching.How("DOMAIN", false, name, addrs...)
 }
 
-// HowToVouch gives `nodevouch approve` where what that stores is read, and else --host.
-func HowToVouch(readsStored bool, host string, isMAC bool, name string, addrs ...netip.Addr) string {
-	if readsStored && !isShared(name) {
-		command := "run: nodevouch approve " + ShellWord(name) + " --domain " + ShellWord(host)
+// Vouching is what the advice to vouch for a host depends on. Its fields are those of Options.
+type Vouching struct {
+	ReadsStored bool
+	Service     string
+}
+
+func (v Vouching) approve(node, flags string) string {
+	command := "nodevouch approve " + ShellWord(node) + " " + flags
+	if v.Service != "" {
+		command += " --service " + ShellWord(v.Service)
+	}
+	return command
+}
+
+// How gives `nodevouch approve` where what that stores is read, and else --host.
+func (v Vouching) How(host string, isMAC bool, name string, addrs ...netip.Addr) string {
+	if v.ReadsStored && !isShared(name) {
+		flags := "--domain " + ShellWord(host)
 		if isMAC {
-			command = "run: nodevouch approve " + ShellWord(name) + " --mac " + ShellWord(host)
+			flags = "--mac " + ShellWord(host)
 		}
 		for _, addr := range addrs {
-			command += " --address " + addr.String()
+			flags += " --address " + addr.String()
 		}
-		return command
+		return "run: " + v.approve(name, flags)
 	}
 	if addr, isAddress := asAddress(name); isAddress {
 		// A node that is named by its address needs only that, but --host takes a name too.

@@ -63,3 +63,13 @@ func TestAStatementIsTiedToOneHostOfTheCluster(t *testing.T) {
 		}
 	}
 }
+
+func TestAStatementHoldsWhileItsHypervisorIsDown(t *testing.T) {
+	l := New()
+	l.More = []inventory.Records{{Source: "far", Kind: inventory.Hypervisor, Err: errors.New("gone")}}
+	l.VM("b_", Home).Reserve("w", "192.0.2.10")
+	l.Options.Stored = []inventory.Stored{{Node: "w", UUID: "1", Domain: "a_"}}
+	if hosts := l.Join().Lookup("w", true); len(hosts) > 0 {
+		t.Errorf("the name is %s's", hosts[0])
+	}
+}

@@ -37,6 +37,8 @@ type Nodes struct {
 	CachedAt time.Time
 	// Renewals has each Lease's spec.renewTime, which is by its guest's clock.
 	Renewals map[string]time.Time
+	// statements is set if those were read along with the Nodes.
+	statements *fresh[[]inventory.Stored]
 }
 
 // NodeState is how far a Node has come.
@@ -208,13 +210,16 @@ func (s *Session) ReadNodes(ctx context.Context, names []string) Nodes {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var leases fresh[heartbeat]
+	var statements *fresh[[]inventory.Stored]
 	var running sync.WaitGroup
 	asked := time.Now()
+	running.Go(func() { statements = s.readStatements(ctx) })
 	running.Go(func() { leases = s.leases.read(ctx, names) })
 	nodes := s.nodes.read(ctx, names)
 	running.Wait()
 
 	n := s.newNodes(nodes.values, leases.values)
+	n.statements = statements
 	n.CachedAt = lo.Earliest(lo.Compact([]time.Time{nodes.cachedAt, leases.cachedAt})...)
 	if !n.Evidence.Now.IsZero() {
 		// The time is that of the asking, so that no silence seems longer than it is.

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,13 +35,16 @@ type statement struct {
 }
 
 func (s *Session) statementSource() source[[]inventory.Stored] {
-	named := fields.OneTermEqualSelector("metadata.name", rbac.Statements)
+	selector := fields.OneTermEqualSelector("metadata.name", rbac.Statements)
 	return source[[]inventory.Stored]{
 		name:       "the ConfigMap " + metav1.NamespaceSystem + "/" + rbac.Statements,
 		permission: rbac.ReadStatements,
-		api:        cache.NewListWatchFromClient(s.core, "configmaps", metav1.NamespaceSystem, named),
-		convert:    convertStatements,
-		matters:    func(before, after *[]inventory.Stored) bool { return !reflect.DeepEqual(before, after) },
+		api:        cache.NewListWatchFromClient(s.core, "configmaps", metav1.NamespaceSystem, selector),
+		ask: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			return askOnce(s.core, metav1.NamespaceSystem, "configmaps")(ctx, named(rbac.Statements))
+		},
+		convert: convertStatements,
+		matters: func(before, after *[]inventory.Stored) bool { return !reflect.DeepEqual(before, after) },
 	}
 }
 
@@ -61,10 +65,31 @@ func convertStatements(obj runtime.Object) (all []inventory.Stored, ok bool) {
 	return all, true
 }
 
+// readStatements asks the API server, since a stalled watch would keep in force one that was taken
+// back. It returns nil where only the feed can say whether they may be read.
+func (s *Session) readStatements(ctx context.Context) *fresh[[]inventory.Stored] {
+	if !s.statements.outcome().serving {
+		return nil
+	}
+	read := s.statements.read(ctx, nil)
+	switch {
+	case apierrors.IsForbidden(read.err):
+		return nil
+	case read.err != nil:
+		read.err = fmt.Errorf("cannot read %s: %w", s.statements.name, classify(read.err))
+	}
+	return &read
+}
+
 // AddStatements returns the options with what `nodevouch approve` has stored, if that may be read.
-func (s *Session) AddStatements(opts inventory.Options) (inventory.Options, error) {
+// It is as fresh as the Nodes. One that the options have for a node takes the place of the cluster's.
+func (s *Session) AddStatements(opts inventory.Options, nodes Nodes) (inventory.Options, error) {
 	stored, err := s.statements.list()
-	opts.Stored = slices.Concat(append(stored, opts.Stored)...)
+	if nodes.statements != nil {
+		stored, err = nodes.statements.values, nodes.statements.err
+	}
+	all := slices.Concat(opts.Stored, slices.Concat(stored...))
+	opts.Stored = lo.UniqBy(all, func(s inventory.Stored) string { return s.Node })
 	opts.ReadsStored = s.statements.outcome().lack == nil
 	return opts, err
 }
@@ -101,7 +126,7 @@ func (s *Session) writeStatements(ctx context.Context, patch *rest.Request, mana
 	case err == nil:
 		return nil
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("%s: this credential may not; give an administrator's with --kubeconfig, "+
+		return fmt.Errorf("%s: this credential may not; give an administrator's with --kubeconfig and --context, "+
 			"or apply what `nodevouch rbac` prints now", cannot)
 	}
 	return fmt.Errorf("%s: %w", cannot, classify(err))

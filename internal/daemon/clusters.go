@@ -38,7 +38,7 @@ type session interface {
 	ReadNodes(ctx context.Context, names []string) cluster.Nodes
 	Objects(clusterName, identity string) cluster.Objects
 	KubeletCAs(ctx context.Context) (*x509.CertPool, error)
-	AddStatements(opts inventory.Options) (inventory.Options, error)
+	AddStatements(opts inventory.Options, nodes cluster.Nodes) (inventory.Options, error)
 
 	Store(ctx context.Context, statement inventory.Stored) error
 	Forget(ctx context.Context, node string) error

@@ -55,7 +55,7 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	known := clusterFacts(&f, nodes, machines)
 	if nodes != nil {
 		var err error
-		f.Options, err = nodes.AddStatements(f.Options)
+		f.Options, err = nodes.AddStatements(f.Options, cluster.Nodes{})
 		f.NodesErr = cmp.Or(f.NodesErr, err)
 	}
 	f.Now = time.Now()

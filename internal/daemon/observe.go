@@ -133,7 +133,7 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 
 // addStatements lets nothing pass while they cannot be read, since they outrank all other evidence.
 func (o *observation) addStatements() {
-	options, err := o.session.AddStatements(o.options)
+	options, err := o.session.AddStatements(o.options, o.nodes)
 	o.options, o.nodes.Evidence.NodesErr = options, cmp.Or(o.nodes.Evidence.NodesErr, err)
 }
 

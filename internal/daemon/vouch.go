@@ -18,10 +18,11 @@ import (
 // for it as node, and the statements that the cluster has.
 func Candidates(ctx context.Context, cfg config.Config, node string) (ways []string,
 	stored []string, err error) {
+	vouching := inventory.Vouching{ReadsStored: true, Service: cfg.Hosts.Service}
 	err = withCluster(ctx, cfg, func(o observation) error {
 		for _, h := range o.inventory.Hosts() {
 			if h.State != inventory.Off && h.Node == nil {
-				ways = append(ways, h.String()+": "+inventory.HowToVouch(true, h.ID(), h.Domain == "", node))
+				ways = append(ways, h.String()+": "+vouching.How(h.ID(), h.Domain == "", node))
 			}
 		}
 		for _, s := range o.options.Stored {

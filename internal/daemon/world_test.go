@@ -306,6 +306,9 @@ func (w *world) WarnOfNode(_ context.Context, name, reason, _ string) error {
 
 func (*world) Warn(context.Context, metal3.Ref, cluster.Meta, string, string) error { return nil }
 
-func (*world) AddStatements(opts inventory.Options) (inventory.Options, error) { return opts, nil }
-func (*world) Store(context.Context, inventory.Stored) error                   { return errors.ErrUnsupported }
-func (*world) Forget(context.Context, string) error                            { return errors.ErrUnsupported }
+func (*world) AddStatements(opts inventory.Options, _ cluster.Nodes) (inventory.Options, error) {
+	return opts, nil
+}
+
+func (*world) Store(context.Context, inventory.Stored) error { return errors.ErrUnsupported }
+func (*world) Forget(context.Context, string) error          { return errors.ErrUnsupported }

@@ -91,7 +91,7 @@ func (s Snapshot) NearMisses(name string) []NearMiss {
 	var misses []NearMiss
 	owners, rest := lo.FilterReject(s.Hosts, func(h Host, _ int) bool { return h.Member().AnswersTo(name) })
 	for _, h := range rest {
-		misses = append(misses, h.nearMiss(name, s.ReadsApprovals))
+		misses = append(misses, h.nearMiss(name, s.vouching()))
 	}
 	for _, o := range keep(s.Others, func(o Other) bool { return o.resembles(name) }) {
 		miss := NearMiss{Text: fmt.Sprintf("domain %s (%s) is left out: %s", o.Domain, o.State, o.Why)}
@@ -120,7 +120,7 @@ func (h Host) Label() string {
 	return "host " + h.Member().Name
 }
 
-func (h Host) nearMiss(name string, readsApprovals bool) NearMiss {
+func (h Host) nearMiss(name string, v inventory.Vouching) NearMiss {
 	who := fmt.Sprintf("%s (%s)", h.Label(), h.State)
 	canonical := inventory.CanonicalName(name)
 	if own := withLabelOf(name, h.Names); own != "" {
@@ -133,7 +133,7 @@ func (h Host) nearMiss(name string, readsApprovals bool) NearMiss {
 	}
 	fix := ""
 	if canonical != "" {
-		fix = "if it is that node, " + h.howToVouch(readsApprovals, canonical)
+		fix = "if it is that node, " + h.howToVouch(v, canonical)
 	}
 	for _, a := range h.SetAside {
 		if sameLabel(a.Value, name) {

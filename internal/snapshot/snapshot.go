@@ -49,6 +49,8 @@ type Snapshot struct {
 	ClusterID string `json:"clusterId,omitempty"`
 	// ReadsApprovals is set if what `nodevouch approve` stores is read.
 	ReadsApprovals bool `json:"readsApprovals,omitempty"`
+	// Service is the one whose settings it was taken with, by --service.
+	Service string `json:"service,omitempty"`
 	// History is set only in a report directory.
 	History History `json:"history,omitempty"`
 }
@@ -256,10 +258,14 @@ func newHost(h *inventory.Host) Host {
 	return host
 }
 
+func (s Snapshot) vouching() inventory.Vouching {
+	return inventory.Vouching{ReadsStored: s.ReadsApprovals, Service: s.Service}
+}
+
 // howToVouch gives the command or the flag that gives the host a name, and addresses.
-func (h Host) howToVouch(readsApprovals bool, name string, addrs ...netip.Addr) string {
+func (h Host) howToVouch(v inventory.Vouching, name string, addrs ...netip.Addr) string {
 	host := inventory.Host{Domain: h.Domain, MACs: h.MACs}
-	return inventory.HowToVouch(readsApprovals, host.ID(), h.Domain == "", name, addrs...)
+	return v.How(host.ID(), h.Domain == "", name, addrs...)
 }
 
 // NodeNames are the names under which its CSRs may be filed, and those that it

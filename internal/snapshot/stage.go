@@ -61,7 +61,7 @@ func (s subject) inDoubt(p Progress) Progress {
 		addr, err := netip.ParseAddr(text)
 		return addr, err == nil
 	})
-	p.Fix = "if that Node is this machine, " + s.host.howToVouch(s.readsApprovals, s.rival.Name, addrs...)
+	p.Fix = "if that Node is this machine, " + s.host.howToVouch(s.vouching, s.rival.Name, addrs...)
 	// Nobody's word outweighs a firmware's UUID. A kubelet that has none reports one without hyphens.
 	if s.host.UUID != "" && strings.Contains(s.rival.UUID, "-") && !strings.EqualFold(s.rival.UUID, s.host.UUID) {
 		p.Why += ": it reports the UUID " + s.rival.UUID
@@ -107,10 +107,10 @@ func (s subject) booting() Progress {
 		p.Lacks, p.Why, p.Fix = "", "", ""
 	case len(s.host.Names) == 0:
 		p.Lacks, p.Why = "no name", "nodevouch knows no host name for it, so no CSR can match it"
-		p.Fix = "if it is to be a node, put its name for NAME and " + s.host.howToVouch(s.readsApprovals, "NAME")
+		p.Fix = "if it is to be a node, put its name for NAME and " + s.host.howToVouch(s.vouching, "NAME")
 		if s.strayName != "" {
 			p.Fix = "if the CSR for " + s.strayName + " is its own, " +
-				s.host.howToVouch(s.readsApprovals, s.strayName)
+				s.host.howToVouch(s.vouching, s.strayName)
 		}
 	}
 	return p

@@ -25,8 +25,9 @@ type subject struct {
 	// rival is that Node, if it is alive.
 	rival *Node
 	// client and serving are the newest CSRs that count.
-	client, serving           *csr
-	connected, readsApprovals bool
+	client, serving *csr
+	connected       bool
+	vouching        inventory.Vouching
 	// strayName is the name in the CSRs that are no host's, if they all have the same.
 	strayName string
 }
@@ -81,7 +82,7 @@ func newIndex(s *Snapshot) index {
 }
 
 func (x index) ofHost(h Host) subject {
-	s := subject{host: h, connected: x.Cluster != "", readsApprovals: x.ReadsApprovals}
+	s := subject{host: h, connected: x.Cluster != "", vouching: x.vouching()}
 	s.node = x.nodes[h.Node]
 	for _, doubt := range h.MayBe {
 		if n := x.nodes[doubt.Node]; h.Node == "" && n != nil && (s.doubt.Node == "" || n.Alive) {

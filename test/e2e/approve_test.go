@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -49,7 +51,61 @@ func TestLettingOneOddNodeIn(t *testing.T) {
 	guest.Delete()
 	s.vm("odd")
 	s.run()
-	s.logs("which has been deleted; run: nodevouch approve " + name + " --forget")
+	s.logs("if it has been deleted, run: nodevouch approve " + name + " --forget")
 	s.refuses(lab.Serving(name, name, ip), "UnknownHost")
 	s.approve(0, name, "--forget")
+}
+
+func TestApprovingWithAServicesSettings(t *testing.T) {
+	s := parallelScene(t)
+	guest, other, name, report := s.vm("odd"), s.vm("other"), s.name("odd"), t.TempDir()
+	command := s.installed("lab", "--network", s.net.Name, "--report-dir", report)
+	run := func(wantStatus int, args string) string {
+		t.Helper()
+		cmd := command(strings.Fields(args)...)
+		cmd.Env = append(cmd.Env, "KUBECONFIG=/absent")
+		stdout, stderr := s.finish(wantStatus, cmd)
+		return strings.Join(strings.Fields(stdout+stderr), " ")
+	}
+	approve := "approve " + name + " --service lab"
+	run(0, approve+" --domain "+other.Name)
+	csr := shared.File(s, lab.Client(name))
+	lab.Contains(s, run(1, "approve "+name+" --domain "+guest.Name), "add --service lab")
+	lab.Contains(s, run(2, approve), "--domain "+guest.Name+" --service lab")
+
+	// Like the real run, a dry one replaces what was said before.
+	lab.Contains(s, run(0, approve+" --dry-run --domain "+guest.Name), "Would approve")
+	lab.Equal(s, textOf(report+"/audit.jsonl"), "")
+	run(0, approve+" --domain "+guest.Name)
+	lab.Contains(s, textOf(report+"/audit.jsonl"), csr.Name, `"approved"`)
+
+	serving := shared.File(s, lab.Serving(name, name, "192.0.2.201"))
+	lab.Contains(s, run(0, "explain --service lab "+serving.Name), "--address 192.0.2.201 --service lab")
+	run(0, approve+" --domain "+guest.Name+" --address 192.0.2.201")
+	lab.Equal(s, run(0, "ip --service lab "+name), "192.0.2.201")
+	lab.Contains(s, run(1, "verify --service lab "+name), name)
+	lab.Contains(s, run(0, approve+" --forget --dry-run"), "Dry run")
+	run(0, approve+" --forget")
+}
+
+func TestAStalledWatchKeepsNoStatementInForce(t *testing.T) {
+	s := parallelScene(t)
+	guest, name := s.vm("odd"), s.name("odd")
+	s.approve(0, name, "--domain", guest.Name)
+	s.run("--kubeconfig", shared.Proxy(s, lab.Hooks{Response: func(r *http.Response) {
+		if strings.HasSuffix(r.Request.URL.Path, "/configmaps") && r.Request.URL.Query().Has("watch") {
+			r.Body = swallowed{r.Body}
+		}
+	}}))
+	s.approves(lab.Client(name))
+	s.approve(0, name, "--forget")
+	s.refuses(lab.Client(name), "UnknownHost")
+}
+
+// swallowed is a stream that stays open, and gives nothing.
+type swallowed struct{ io.ReadCloser }
+
+func (s swallowed) Read([]byte) (int, error) {
+	_, _ = io.Copy(io.Discard, s.ReadCloser)
+	return 0, io.EOF
 }
