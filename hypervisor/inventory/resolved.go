@@ -92,6 +92,13 @@ func (inv *Inventory) pointedAt(name string) (addrs []netip.Addr) {
 	return addrs
 }
 
+// PointsAway returns an address on the cluster's network that DNS has for a node's name,
+// if h has none of the name's addresses.
+func (inv *Inventory) PointsAway(name string, h *Host) (_ netip.Addr, found bool) {
+	addrs := filter(inv.pointedAt(name), inv.scope.holds)
+	return first(addrs), len(addrs) > 0 && !slices.ContainsFunc(addrs, h.Holds)
+}
+
 // openEntries lifts the bar of each DNS entry for the one machine that it points at.
 // It returns the machines whose names must be settled again.
 func (j *joiner) openEntries() (affected []*machine) {

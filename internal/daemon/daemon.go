@@ -79,7 +79,7 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 		followUps: followUps{waiting: make(chan observation, 1)},
 		publisher: publisher,
 	}
-	d.prover = newProver(log, d.rouse)
+	d.prover = newProver(log, d.rouse, events.limit)
 	d.passes.begin()
 	nodes, machines := newLinks(cfg, d.rouse)
 	d.clusters = clusters{realLink{nodes}, realLink{machines}}

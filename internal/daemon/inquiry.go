@@ -110,6 +110,9 @@ func wanting(questions []inventory.Question, urgent bool) (wants []hypervisor.Wa
 // inquire hands on the questions of an observation, and notes whether a reply is due.
 func (d *Daemon) inquire(o *observation) {
 	wants := o.wants(d.forScreen)
+	if o.probing && (d.forScreen || !d.cfg.Once) {
+		wants = append(wants, o.proofWants()...)
+	}
 	d.inquirer.Want(wants)
 	isAsking := func(j *judged) bool { return j.Asking }
 	o.asking = !allReplied(wants, o.evidence.Replies) || slices.ContainsFunc(o.csrs, isAsking)

@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/proof"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -89,9 +90,13 @@ func (p *prover) trialOf(o observation, n cluster.NodeState) *trial {
 		t = &trial{node: n.Name}
 	}
 	about := subject{t.subject.plan, o.session.Identity(), n.BootID, n.Created.Unix()}
-	if t.inventory != o.inventory || t.port != n.KubeletPort {
-		t.inventory, t.port = o.inventory, n.KubeletPort
+	held := !allReplied(wanting(proof.Lookups(o.inventory, n.Name), false), o.evidence.Replies)
+	if t.inventory != o.inventory || t.port != n.KubeletPort || t.held != held {
+		t.inventory, t.port, t.held = o.inventory, n.KubeletPort, held
 		t.plan = proof.NewPlan(o.inventory, n.Node, n.KubeletPort)
+		if held {
+			t.plan = t.plan.Held()
+		}
 		about.plan = t.plan.Key()
 	}
 	if about == t.subject {
@@ -103,6 +108,14 @@ func (p *prover) trialOf(o observation, n cluster.NodeState) *trial {
 		p.settle(t, t.plan.Decide(proof.Trust{}, nil))
 	}
 	return t
+}
+
+// proofWants is what the checks ask of the resolver.
+func (o observation) proofWants() (wants []hypervisor.Want) {
+	for _, n := range o.nodes.States {
+		wants = append(wants, wanting(proof.Lookups(o.inventory, n.Name), false)...)
+	}
+	return wants
 }
 
 // describe warns, once in the log, of a CSR that may be the real host's.

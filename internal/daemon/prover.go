@@ -51,6 +51,8 @@ type prover struct {
 	log     logrus.FieldLogger
 	sight   func(context.Context, netip.AddrPort) proof.Sighting
 	changed func()
+	// events is the limit that all Events share.
+	events *rate.Limiter
 	// only, if set, picks the nodes. Each of those gets a result, even if none may be checked.
 	only func(inv *inventory.Inventory, node string) bool
 	wake chan struct{}
@@ -69,10 +71,11 @@ type prover struct {
 // trial is how one node stands.
 type trial struct {
 	node string
-	// plan was made of the inventory and the port.
+	// plan was made of the inventory and the port. It is held while the resolver's reply is due.
 	plan      proof.Plan
 	inventory *inventory.Inventory
 	port      int
+	held      bool
 	subject   subject
 	occasion  occasion
 
@@ -95,11 +98,13 @@ type evidence struct {
 	at        time.Time
 }
 
-func newProver(log logrus.FieldLogger, changed func()) *prover {
+func newProver(log logrus.FieldLogger, changed func(), events *rate.Limiter) *prover {
 	if log == nil {
 		log = &logrus.Logger{Out: io.Discard}
 	}
-	return &prover{effort: inBackground, log: log, sight: sight, changed: changed, wake: make(chan struct{}, 1)}
+	return &prover{
+		effort: inBackground, log: log, sight: sight, changed: changed, events: events, wake: make(chan struct{}, 1),
+	}
 }
 
 // hasten has the node checked at once, but no Node can have that done more than once a second.
@@ -169,7 +174,7 @@ type check struct {
 }
 
 func (p *prover) check(ctx context.Context, c check) {
-	recorded := c.event != "" && p.record(ctx, c)
+	recorded := c.event != "" && p.events.Allow() && p.record(ctx, c)
 	result := proof.Result{Standing: proof.Unproven}
 	var seen evidence
 	roots, err := p.cas.get(ctx, c.session, p.log)

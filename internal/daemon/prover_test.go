@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/proof"
@@ -167,5 +169,43 @@ func TestNoHandshakeWithoutProbe(t *testing.T) {
 		if k.visits > 0 {
 			t.Errorf("%d handshakes", k.visits)
 		}
+	})
+}
+
+func TestANameThatOnlyTheNodeGivesIsLookedUpFirst(t *testing.T) {
+	for pointsAt, proofs := range map[string]int{"192.0.2.10": 1, "192.0.2.11": 0} {
+		withKubelets(t, func(k *kubelets) {
+			k.wire.found.Resolver = true
+			vm := k.VM("vm_", fixture.Home).Lease("", "192.0.2.10")
+			vm.Domain().NICs[0].Port = "tap0"
+			k.Node("worker", vm.UUID, "192.0.2.10")
+			k.shows(vm, "192.0.2.10", "worker")
+			k.start()
+			k.told(time.Second, " proven: ", 0)
+			question := lookup("worker.home.test")
+			if !slices.Contains(k.wire.wanted(), hypervisor.Want{Question: question}) {
+				t.Errorf("asked %v", k.wire.wanted())
+			}
+			k.change(func() { k.wire.reply(question, inventory.Reply{}, pointsAt) })
+			k.told(time.Minute, " proven: ", proofs)
+		})
+	}
+}
+
+func TestContradictionsKeepToTheRateOfEvents(t *testing.T) {
+	withKubelets(t, func(k *kubelets) {
+		const nodes = eventBurst + 50
+		for i := range nodes {
+			k.join(fmt.Sprint("node-", i), fmt.Sprintf("2001:db8::1:%x", i), "master")
+		}
+		k.start()
+		k.told(3*time.Second, "contradicted: ", nodes)
+		k.quietly(func() {
+			if len(k.events) > eventBurst+3*eventRate {
+				t.Errorf("%d Events in 3 s", len(k.events))
+			}
+		})
+		time.Sleep(10 * time.Minute)
+		k.wrote(nodes, 0)
 	})
 }

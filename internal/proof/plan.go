@@ -42,7 +42,7 @@ func NewPlan(inv *inventory.Inventory, node inventory.Node, port int) Plan {
 	second := p.chooseHome()
 	for _, h := range []*inventory.Host{p.home, second} {
 		if h != nil && h.State != inventory.Off {
-			p.aimAt(h, ports(port))
+			p.aimAt(h, p.portsAt(h, port))
 		}
 	}
 	switch {
@@ -100,10 +100,37 @@ func (p *Plan) doubtOfClaim() string {
 		return ""
 	case p.home.Relation(p.node.Name) != inventory.Is:
 		return "another Node says that it is that host too"
-	case len(p.inv.Unread()) > 0 && !wasGiven(p.home, p.node.Name):
+	case wasGiven(p.home, p.node.Name):
+		return ""
+	case len(p.inv.Unread()) > 0:
 		return "the name may be another host's: " + p.inv.Unread()[0]
 	}
+	if addr, isAway := p.inv.PointsAway(p.node.Name, p.home); isAway {
+		return fmt.Sprintf("the name may be another host's: DNS has that name for %s", addr)
+	}
 	return ""
+}
+
+// Lookups returns what the resolver must have replied to before a node is checked. A
+// Node gives its name to the guest that it reports, even where DNS has it for another.
+func Lookups(inv *inventory.Inventory, node string) []inventory.Question {
+	h, located := inv.HostOf(node)
+	if !located {
+		return nil
+	}
+	name, _ := h.Name(node)
+	if name.Origin != inventory.FromNode && name.Origin != inventory.FromResolver || len(inv.Ports(h)) == 0 {
+		return nil
+	}
+	return inv.Lookups(node)
+}
+
+// Held returns the plan without its targets, for while a reply to Lookups is due.
+func (p Plan) Held() Plan {
+	if len(p.Targets) > 0 {
+		p.Targets, p.Obstacle = nil, "the resolver is being asked whose name this is"
+	}
+	return p
 }
 
 func wasGiven(h *inventory.Host, name string) bool {
@@ -129,11 +156,13 @@ func (p *Plan) aimAt(h *inventory.Host, ports []uint16) {
 	}
 }
 
-// ports always has the usual one, so that a Node cannot steer the check past it. The
-// reported one is left out where it is a system service's, or a NodePort, which relays.
-func ports(reported int) []uint16 {
+// portsAt always has the usual one, so that a Node cannot steer the check past it. The
+// reported one is left out where it is a system service's, or a NodePort, which relays,
+// and on a host that is another Node.
+func (p *Plan) portsAt(h *inventory.Host, reported int) []uint16 {
 	isNodePort := reported >= 30000 && reported <= 32767
-	if reported < 1024 || reported > 65535 || reported == kubeletPort || isNodePort {
+	isAnothers := h.Node != nil && h.Relation(p.node.Name) != inventory.Is
+	if reported < 1024 || reported > 65535 || reported == kubeletPort || isNodePort || isAnothers {
 		return []uint16{kubeletPort}
 	}
 	return []uint16{uint16(reported), kubeletPort}

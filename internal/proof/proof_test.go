@@ -82,6 +82,11 @@ func TestDecide(t *testing.T) {
 	keyless := func(s *scene) { s.at[home].Err = errors.New("bad signature") }
 	remote := func(s *scene) { s.Records.Local = false }
 	otherUUID := func(s *scene) { s.node.UUID, s.node.Addrs = "00000000-0000-4000-8000-0000000000ff", nil }
+	byDNS := func(s *scene) {
+		s.Network(fixture.Home).Reservations = nil
+		s.guest.Lease("", home)
+		s.Resolves("worker.home.test", home)
+	}
 	stolen, byLease := (*scene).stolenByOther, (*scene).namedByLease
 	for name, c := range map[string]struct {
 		changes []func(*scene)
@@ -138,6 +143,8 @@ func TestDecide(t *testing.T) {
 		"stolen from a lease, with a lease": {do(byLease, stolen, func(s *scene) {
 			s.other.LeaseFor("worker", away, 2*time.Hour)
 		}), Unproven, "vm_worker has the name worker"},
+		"stolen from DNS":       {do(byDNS, stolen), Unproven, "DNS has that name for " + home},
+		"named in DNS":          {do(byDNS), Proven, "vm_worker"},
 		"named like a template": {do(stolen, func(s *scene) { s.guest.Off() }), Unproven, "vm_worker has the name"},
 		"a second Node on the guest": {do(func(s *scene) {
 			s.LiveNode("extra", s.guest.UUID, home)
@@ -170,6 +177,12 @@ func TestANodeCannotChooseTheTargets(t *testing.T) {
 		if got := fmt.Sprint(s.plan().Targets); got != want {
 			t.Errorf("with port %d: got %s, want %s", port, got, want)
 		}
+	}
+	posing := newScene()
+	posing.LiveNode("poser", posing.guest.UUID, home)
+	posing.node, posing.port = &posing.Cluster.Nodes[1], 2379
+	if got := fmt.Sprint(posing.plan().Targets); got != usual {
+		t.Errorf("on another node's host: got %s, want %s", got, usual)
 	}
 	s := newScene()
 	elsewhere := s.VM("elsewhere", fixture.Other).Lease("", "198.51.100.7")
