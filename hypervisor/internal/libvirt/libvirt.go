@@ -56,6 +56,8 @@ type cachedDomain struct {
 	// id changes whenever the domain starts or stops.
 	id   int32
 	read time.Time
+	// taps are the paths of those of its ports that this machine had then.
+	taps []string
 	// Domain has what the XML says.
 	inventory.Domain
 }
@@ -255,7 +257,8 @@ func (c *cachedDomain) holdsFor(d libvirt.Domain, notBefore time.Time) bool {
 	if d.ID < 0 {
 		return time.Since(c.read) < stoppedXMLAge
 	}
-	return time.Since(c.read) < runningXMLAge && !c.read.Before(notBefore)
+	// A NIC that is plugged in again has a new tap, and its answers would seem to be a stranger's.
+	return time.Since(c.read) < runningXMLAge && !c.read.Before(notBefore) && lo.EveryBy(c.taps, exists)
 }
 
 // readDomain returns nil for a domain that has just been deleted.
@@ -273,9 +276,17 @@ func (l *Libvirt) readDomain(d libvirt.Domain) (*cachedDomain, error) {
 	}
 	entry.UUID = uuid.UUID(d.UUID).String()
 	if d.ID >= 0 {
-		entry.Started = l.startOf(d.Name)
+		entry.Started, entry.taps = l.startOf(d.Name), tapsOf(entry.Domain, "/sys/class/net")
 	}
 	return entry, nil
+}
+
+// tapsOf returns the paths of the domain's ports that a directory of interfaces has.
+func tapsOf(d inventory.Domain, dir string) []string {
+	return lo.FilterMap(d.NICs, func(card inventory.NIC, _ int) (string, bool) {
+		path := filepath.Join(dir, card.Port)
+		return path, card.Port != "" && exists(path)
+	})
 }
 
 // startOf reads the date of QEMU's pid file, since no call gives a domain's age.

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/digitalocean/go-libvirt"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -52,6 +54,23 @@ func TestLookAtADaemonThatHangs(t *testing.T) {
 	defer cancel()
 	if records := source.Look(ctx); records.Err == nil || !strings.Contains(records.Err.Error(), "timed out") {
 		t.Errorf("got %+v, want a time-out", records)
+	}
+}
+
+func TestADomainIsReadAgainWhenItsTapHasGone(t *testing.T) {
+	dir := t.TempDir()
+	tap := filepath.Join(dir, "vnet0")
+	if err := os.Mkdir(tap, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	domain := inventory.Domain{NICs: []inventory.NIC{{Port: "vnet0"}, {Port: "never-seen"}, {}}}
+	cached, listed := &cachedDomain{id: 1, read: time.Now(), taps: tapsOf(domain, dir)}, libvirt.Domain{ID: 1}
+	before := cached.holdsFor(listed, time.Time{})
+	if err := os.Remove(tap); err != nil {
+		t.Fatal(err)
+	}
+	if after := cached.holdsFor(listed, time.Time{}); !before || after {
+		t.Errorf("it holds with its tap: %t, and without: %t", before, after)
 	}
 }
 
