@@ -13,6 +13,7 @@ import (
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/proof"
 )
 
 // maxAsking is how long a reply is waited for before a verdict is told without it.
@@ -100,6 +101,16 @@ func nodeWants(inv *inventory.Inventory, have replies) []hypervisor.Want {
 	return append(shared, probes...)
 }
 
+// nameWants asks whose name it is, where a guest has one only from its Node.
+func nameWants(inv *inventory.Inventory) (wants []hypervisor.Want) {
+	for _, h := range inv.Hosts() {
+		for _, n := range h.Nodes {
+			wants = append(wants, wanting(proof.Lookups(inv, n.Name), false)...)
+		}
+	}
+	return wants
+}
+
 func wanting(questions []inventory.Question, urgent bool) (wants []hypervisor.Want) {
 	for _, q := range questions {
 		wants = append(wants, hypervisor.Want{Question: q, Urgent: urgent})
@@ -111,7 +122,7 @@ func wanting(questions []inventory.Question, urgent bool) (wants []hypervisor.Wa
 func (d *Daemon) inquire(o *observation) {
 	wants := o.wants(d.forScreen)
 	if o.probing && (d.forScreen || !d.cfg.Once) {
-		wants = append(wants, o.proofWants()...)
+		wants = append(wants, nameWants(o.inventory)...)
 	}
 	d.inquirer.Want(wants)
 	isAsking := func(j *judged) bool { return j.Asking }
@@ -140,6 +151,7 @@ func joinOnce(
 		found, have := asker.Look()
 		inv := join(found)
 		wants := append(nodeWants(inv, have), wanting(append(inv.HeardProbes(), inv.ReverseLookups()...), false)...)
+		wants = append(wants, nameWants(inv)...)
 		if allReplied(wants, have) || ctx.Err() != nil {
 			return inv, have
 		}

@@ -7,7 +7,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/proof"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -108,14 +107,6 @@ func (p *prover) trialOf(o observation, n cluster.NodeState) *trial {
 		p.settle(t, t.plan.Decide(proof.Trust{}, nil))
 	}
 	return t
-}
-
-// proofWants is what the checks ask of the resolver.
-func (o observation) proofWants() (wants []hypervisor.Want) {
-	for _, n := range o.nodes.States {
-		wants = append(wants, wanting(proof.Lookups(o.inventory, n.Name), false)...)
-	}
-	return wants
 }
 
 // describe warns, once in the log, of a CSR that may be the real host's.

@@ -115,11 +115,11 @@ func (p *Plan) doubtOfClaim() string {
 // Node gives its name to the guest that it reports, even where DNS has it for another.
 func Lookups(inv *inventory.Inventory, node string) []inventory.Question {
 	h, located := inv.HostOf(node)
-	if !located {
+	if !located || len(inv.Ports(h)) == 0 {
 		return nil
 	}
 	name, _ := h.Name(node)
-	if name.Origin != inventory.FromNode && name.Origin != inventory.FromResolver || len(inv.Ports(h)) == 0 {
+	if name.Origin != inventory.FromNode && name.Origin != inventory.FromResolver || !inv.InScope(h) {
 		return nil
 	}
 	return inv.Lookups(node)
