@@ -79,7 +79,8 @@ func (j *joiner) chooseByAddress() {
 	if len(j.ledgers) > len(j.networks) {
 		fix += " or, if no node is a VM, add --libvirt none"
 	}
-	j.noNetwork("no libvirt network or host bridge holds the address of the API server or of a control-plane Node", fix)
+	const sentence = "no libvirt network holds the address of the API server or of a control-plane Node"
+	j.noNetwork(sentence+", and no host bridge with a guest on it does", fix)
 }
 
 // chooseHolder reports whether any network holds one of the addresses. Guessing
