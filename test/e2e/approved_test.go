@@ -157,6 +157,14 @@ func TestTheAdviceWorks(t *testing.T) {
 			csr := s.refuses(request, reason)
 			line := s.daemon.Lines(func(l lab.Line) bool { return l.CSR == csr.Name })[0]
 			s.daemon.Stop(s)
+			if _, command, isCommand := strings.Cut(line.Msg, "run: nodevouch approve "); isCommand {
+				words := strings.Fields(command)
+				defer s.approve(0, words[0], "--forget")
+				s.run()
+				s.approve(0, words...)
+				lab.Eventually(s, "the approval", func() bool { return csr.Approval(s).Reason == lab.ApprovedReason })
+				return
+			}
 			s.run(strings.Fields(line.Msg[strings.LastIndex(line.Msg, " --"):])...)
 			s.approved(csr, "is running")
 		})
