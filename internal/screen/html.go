@@ -4,154 +4,149 @@ import (
 	"bytes"
 	"cmp"
 	_ "embed"
-	"html/template"
+	"fmt"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
+	"golang.org/x/net/html"
 
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-//go:embed summary.html
-var htmlSource string
-
-var htmlPage = template.Must(template.New("summary").Funcs(template.FuncMap{
-	"text": snapshot.Printable, "stamp": stamp, "stuck": stuck, "suspects": suspects, "suspicion": suspicion,
-}).Parse(htmlSource))
-
-type htmlReport struct {
-	snapshot.Snapshot
-	Title string
-	// Causes has the nodes that never joined, by their reason.
-	Causes  []htmlCause
-	Missing int
-	Ticks   []tick
-	Lanes   []lane
-}
-
-// htmlCause tells of one node in full, and lists the others with its reason.
-type htmlCause struct {
-	First  snapshot.Story
-	Others []snapshot.Story
-}
-
-// lane is a node's row in the timeline.
-type lane struct {
-	snapshot.Story
-	Bars    []bar
-	Outcome string
-}
-
-// bar and tick are placed in percent of the timeline's width.
-type bar struct {
-	X, Width          float64
-	Kind, Label, Hint string
-}
-
-type tick struct {
-	X     float64
-	Label string
-}
+//go:embed summary.css
+var styleSheet string
 
 // HTML is the report as one page that loads nothing.
 func HTML(s snapshot.Snapshot) ([]byte, error) {
-	missing := neverJoined(s.History)
-	scale := newAxis(s.History)
-	r := htmlReport{Snapshot: s, Title: reportTitle(s), Missing: len(missing), Ticks: scale.ticks()}
-	for _, same := range lo.PartitionBy(missing, func(story snapshot.Story) string { return story.Cause().Lacks }) {
-		r.Causes = append(r.Causes, htmlCause{same[0], same[1:]})
-	}
-	joined := lo.Reject(s.History, func(story snapshot.Story, _ int) bool { return story.Joined.IsZero() })
-	slices.SortStableFunc(joined, func(a, b snapshot.Story) int { return cmp.Compare(timeToJoin(b), timeToJoin(a)) })
-	for _, story := range slices.Concat(missing, joined) {
-		r.Lanes = append(r.Lanes, scale.lane(story))
-	}
-	var page bytes.Buffer
-	err := htmlPage.Execute(&page, r)
+	const policy = "default-src 'none'; style-src 'unsafe-inline'"
+	head := tag("head",
+		with(tag("meta"), "charset", "utf-8"),
+		with(tag("meta"), "http-equiv", "Content-Security-Policy", "content", policy),
+		with(tag("meta"), "name", "viewport", "content", "width=device-width, initial-scale=1"),
+		saying("title", "nodevouch: "+reportTitle(s)),
+		tag("style", &html.Node{Type: html.TextNode, Data: styleSheet}))
+	page := bytes.NewBufferString("<!DOCTYPE html>\n")
+	err := html.Render(page, with(tag("html", head, reportBody(s)), "lang", "en"))
 	return page.Bytes(), err
 }
 
-// axis is the time that the timeline shows.
-type axis struct{ from, until time.Time }
-
-// newAxis leaves out the long times in which the nodes were off, or had all joined.
-func newAxis(h snapshot.History) axis {
-	var busy, seen []time.Time
-	for _, story := range h {
-		seen = append(seen, story.LastSeen)
-		for _, holdup := range story.Holdups {
-			if holdup.Stage != snapshot.StageOff && holdup.Stage.Before(snapshot.StageReady) {
-				busy = append(busy, holdup.From, holdup.Until)
-			}
-		}
+func reportBody(s snapshot.Snapshot) markup {
+	missing := neverJoined(s.History)
+	title := tag("h1", words(reportTitle(s)))
+	if len(missing) > 0 {
+		add(title, saying("span.bad", fmt.Sprintf(", %d still missing", len(missing))))
 	}
-	if len(busy) == 0 {
-		busy = []time.Time{lo.Latest(seen...).Add(-time.Minute), lo.Latest(seen...)}
+	body := tag("body", title,
+		saying("p.faint", "nodevouch report of "+stamp(s.Time)+" UTC"+unlessEmpty(", for %s", s.Cluster)))
+	for _, story := range suspects(s.History) {
+		heading := tag("h3", words(nameOf(story)+" "), saying("span.bad", suspicion(story)))
+		add(body, tag("section.card", heading, defineProof(tag("dl"), story)))
 	}
-	from, until := lo.Earliest(busy...), lo.Latest(busy...)
-	margin := max(until.Sub(from)/25, time.Second)
-	return axis{from, until.Add(margin)}
+	for _, same := range lo.PartitionBy(missing, func(story snapshot.Story) string { return story.Cause().Lacks }) {
+		add(body, causeCard(same[0], same[1:]))
+	}
+	for _, problem := range s.Problems {
+		add(body, saying("p.faint", "Problem at the last look: "+problem))
+	}
+	if len(s.History) == 0 {
+		return body
+	}
+	joined := lo.Reject(s.History, func(story snapshot.Story, _ int) bool { return story.Joined.IsZero() })
+	slices.SortStableFunc(joined, func(a, b snapshot.Story) int { return cmp.Compare(timeToJoin(b), timeToJoin(a)) })
+	return add(body,
+		tag("h2", words("Timeline "), saying("small", "UTC. Click a node for its steps.")),
+		colourKey(),
+		chart(newAxis(s.History), slices.Concat(missing, joined)),
+		saying("h2", "The evidence"),
+		tag("p", words("For each check that passed or failed, run "),
+			saying("code", "nodevouch explain NAME --from THIS_DIRECTORY")))
 }
 
-func (a axis) place(t time.Time) float64 {
-	return lo.Clamp(100*t.Sub(a.from).Seconds()/a.until.Sub(a.from).Seconds(), 0, 100)
+func nameOf(story snapshot.Story) string { return cmp.Or(story.Name, story.Domain) }
+
+func defineProof(list markup, story snapshot.Story) markup {
+	if story.Standing == "" {
+		return list
+	}
+	define(list, "Proof", saying("b", story.Standing), words(" at "+stamp(story.Checked)+": "+story.Message))
+	define(list, "Warning", saying("span", story.Warning))
+	return define(list, "Fix", saying("code", story.Fix))
 }
 
-func (a axis) ticks() (ticks []tick) {
-	const most, day = 8, 24 * time.Hour
-	length := a.until.Sub(a.from)
-	steps := []time.Duration{time.Second, 5 * time.Second, 15 * time.Second, time.Minute, 5 * time.Minute,
-		10 * time.Minute, 30 * time.Minute, time.Hour, 3 * time.Hour, 12 * time.Hour}
-	step := lo.FindOrElse(steps, day*(length/day/most+1), func(d time.Duration) bool { return length/d < most })
-	layout := "15:04"
-	switch {
-	case step < time.Minute:
-		layout = time.TimeOnly
-	case step > 3*time.Hour:
-		layout = "Jan 2 15:04"
-	}
-	for t := a.from.Truncate(step).Add(step); t.Before(a.until); t = t.Add(step) {
-		ticks = append(ticks, tick{a.place(t), t.UTC().Format(layout)})
-	}
-	return ticks
+func defineCause(list markup, story snapshot.Story) markup {
+	define(list, "Why", words(story.Cause().Why))
+	return define(list, "Fix", saying("code", story.Cause().Fix))
 }
 
-func (a axis) lane(story snapshot.Story) lane {
-	// A label needs about this much of the width for each of its letters.
-	const letter = 1.0
-	l := lane{Story: story, Outcome: "not joined"}
-	draw := func(from, until time.Time, kind, hint string, labels ...string) {
-		b := bar{X: a.place(from), Width: a.place(until) - a.place(from), Kind: kind, Hint: hint}
-		b.Label, _ = lo.Find(labels, func(label string) bool { return b.Width > letter*float64(len(label)+1) })
-		l.Bars = append(l.Bars, b)
+// causeCard tells of one node in full, and lists the others with its reason.
+func causeCard(first snapshot.Story, others []snapshot.Story) markup {
+	const mostNamed = 8
+	where := unlessEmpty(" domain %s", first.Domain) + unlessEmpty(" at %s", first.Address)
+	heading := tag("h3", words(nameOf(first)+" "), saying("span.bad", stuck(first.Cause())), saying("small", where))
+	card := tag("section.card", heading, defineCause(tag("dl"), first))
+	if len(others) == 0 {
+		return card
 	}
-	if !story.Joined.IsZero() {
-		l.Outcome = "joined"
-		if took := timeToJoin(story); took > 0 {
-			l.Outcome += " in " + snapshot.Span(took)
-		}
-		if story.Standing == snapshot.Proven {
-			l.Outcome += ", proven"
-		}
-		if last := lo.LastOrEmpty(story.Holdups); last.Open {
-			l.Outcome = "joined; " + last.Lacks
-		}
-		draw(story.Joined, story.LastSeen, "joined", "joined at "+stamp(story.Joined))
+	names := lo.Map(others, func(story snapshot.Story, _ int) string { return nameOf(story) })
+	if len(names) > mostNamed {
+		names = append(names[:mostNamed], "…")
 	}
-	cause := story.Cause()
+	count := words(fmt.Sprintf("%d more with this reason: ", len(others)))
+	details := tag("details", tag("summary", count, saying("b", list(names))))
+	for _, story := range others {
+		node := define(tag("dl"), "Node", saying("b", nameOf(story)), words(", "+stuck(story.Cause())))
+		add(details, defineCause(node, story))
+	}
+	return add(card, details)
+}
+
+func colourKey() markup {
+	key := tag("p.key.faint")
+	for _, entry := range [][2]string{
+		{"off", "off"}, {"booting", "starting"}, {"waiting", "waiting"}, {"stuck", "stuck here"}, {"joined", "joined"},
+	} {
+		add(key, tag("span", tag("i."+entry[0]), words(entry[1])), words(" "))
+	}
+	return key
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.2f%%", share) }
+
+func chart(scale axis, stories []snapshot.Story) markup {
+	ticks, labels := scale.ticks(), with(tag("svg"), "aria-hidden", "true")
+	for _, t := range ticks {
+		add(labels, with(saying("text.tick", t.Label), "x", percent(t.X), "y", "17"))
+	}
+	lanes := tag("div.chart", tag("div.lane.axis", tag("span"), labels))
+	for _, story := range stories {
+		add(lanes, tag("details", laneRow(scale.lane(story), ticks), steps(story)))
+	}
+	return lanes
+}
+
+func laneRow(l lane, ticks []tick) markup {
+	picture := with(tag("svg"), "role", "img", "aria-label", l.Outcome)
+	for _, t := range ticks {
+		add(picture, with(tag("line"), "x1", percent(t.X), "x2", percent(t.X), "y2", "24"))
+	}
+	for _, b := range l.Bars {
+		rect := tag("rect."+b.Kind, saying("title", b.Hint))
+		add(picture, with(rect, "x", percent(b.X), "width", percent(b.Width), "y", "2", "height", "20", "rx", "3"))
+		if b.Label != "" {
+			add(picture, with(saying("text", b.Label), "x", percent(b.X), "dx", "6", "y", "16"))
+		}
+	}
+	name := with(tag("span", words(nameOf(l.Story))), "title", l.String())
+	return tag("summary.lane", name, picture, saying(lo.Ternary(l.Joined.IsZero(), "span.bad", "span.good"), l.Outcome))
+}
+
+func steps(story snapshot.Story) markup {
+	list := tag("dl")
+	for _, step := range story.Timeline {
+		define(list, stamp(step.At), words(step.What+lo.Ternary(step.OrEarlier, " (then or earlier)", "")))
+	}
 	for _, h := range story.Holdups {
-		kind, length := "waiting", snapshot.Span(h.Length())
-		labels := []string{h.Lacks + ", " + length, h.Lacks}
-		switch {
-		case h.Stage == snapshot.StageOff:
-			kind = "off"
-		case story.Joined.IsZero() && h.From.Equal(cause.From) && h.Lacks == cause.Lacks:
-			kind = "stuck"
-		case h.Stage.Before(snapshot.StageClientCSR):
-			kind, labels = "booting", []string{length}
-		}
-		draw(h.From, h.Until, kind, stuck(h)+": "+h.Why, labels...)
+		define(list, "From "+stamp(h.From), saying("b", stuck(h)), words(": "+h.Why))
 	}
-	return l
+	return defineProof(list, story)
 }

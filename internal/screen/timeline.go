@@ -1,0 +1,111 @@
+package screen
+
+import (
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/nodevouch/nodevouch/internal/snapshot"
+)
+
+// lane is a node's row in the timeline.
+type lane struct {
+	snapshot.Story
+	Bars    []bar
+	Outcome string
+}
+
+// bar and tick are placed in percent of the timeline's width.
+type bar struct {
+	X, Width          float64
+	Kind, Label, Hint string
+}
+
+type tick struct {
+	X     float64
+	Label string
+}
+
+// axis is the time that the timeline shows.
+type axis struct{ from, until time.Time }
+
+// newAxis leaves out the long times in which the nodes were off, or had all joined.
+func newAxis(h snapshot.History) axis {
+	var busy, seen []time.Time
+	for _, story := range h {
+		seen = append(seen, story.LastSeen)
+		for _, holdup := range story.Holdups {
+			if holdup.Stage != snapshot.StageOff && holdup.Stage.Before(snapshot.StageReady) {
+				busy = append(busy, holdup.From, holdup.Until)
+			}
+		}
+	}
+	if len(busy) == 0 {
+		busy = []time.Time{lo.Latest(seen...).Add(-time.Minute), lo.Latest(seen...)}
+	}
+	from, until := lo.Earliest(busy...), lo.Latest(busy...)
+	margin := max(until.Sub(from)/25, time.Second)
+	return axis{from, until.Add(margin)}
+}
+
+func (a axis) place(t time.Time) float64 {
+	return lo.Clamp(100*t.Sub(a.from).Seconds()/a.until.Sub(a.from).Seconds(), 0, 100)
+}
+
+func (a axis) ticks() (ticks []tick) {
+	const most, day = 8, 24 * time.Hour
+	length := a.until.Sub(a.from)
+	steps := []time.Duration{time.Second, 5 * time.Second, 15 * time.Second, time.Minute, 5 * time.Minute,
+		10 * time.Minute, 30 * time.Minute, time.Hour, 3 * time.Hour, 12 * time.Hour}
+	step := lo.FindOrElse(steps, day*(length/day/most+1), func(d time.Duration) bool { return length/d < most })
+	layout := "15:04"
+	switch {
+	case step < time.Minute:
+		layout = time.TimeOnly
+	case step > 3*time.Hour:
+		layout = "Jan 2 15:04"
+	}
+	for t := a.from.Truncate(step).Add(step); t.Before(a.until); t = t.Add(step) {
+		ticks = append(ticks, tick{a.place(t), t.UTC().Format(layout)})
+	}
+	return ticks
+}
+
+func (a axis) lane(story snapshot.Story) lane {
+	// A label needs about this much of the width for each of its letters.
+	const letter = 1.0
+	l := lane{Story: story, Outcome: "not joined"}
+	draw := func(from, until time.Time, kind, hint string, labels ...string) {
+		b := bar{X: a.place(from), Width: a.place(until) - a.place(from), Kind: kind, Hint: hint}
+		b.Label, _ = lo.Find(labels, func(label string) bool { return b.Width > letter*float64(len(label)+1) })
+		l.Bars = append(l.Bars, b)
+	}
+	if !story.Joined.IsZero() {
+		l.Outcome = "joined"
+		if took := timeToJoin(story); took > 0 {
+			l.Outcome += " in " + snapshot.Span(took)
+		}
+		if story.Standing == snapshot.Proven {
+			l.Outcome += ", proven"
+		}
+		if last := lo.LastOrEmpty(story.Holdups); last.Open {
+			l.Outcome = "joined; " + last.Lacks
+		}
+		draw(story.Joined, story.LastSeen, "joined", "joined at "+stamp(story.Joined))
+	}
+	cause := story.Cause()
+	for _, h := range story.Holdups {
+		kind, length := "waiting", snapshot.Span(h.Length())
+		labels := []string{h.Lacks + ", " + length, h.Lacks}
+		switch {
+		case h.Stage == snapshot.StageOff:
+			kind = "off"
+		case story.Joined.IsZero() && h.From.Equal(cause.From) && h.Lacks == cause.Lacks:
+			kind = "stuck"
+		case h.Stage.Before(snapshot.StageClientCSR):
+			kind, labels = "booting", []string{length}
+		}
+		draw(h.From, h.Until, kind, stuck(h)+": "+h.Why, labels...)
+	}
+	return l
+}
