@@ -71,8 +71,7 @@ func (j *joiner) claimLeases() {
 func (j *joiner) leaseClaims() []*addrClaim {
 	claims := make([]*addrClaim, 0, j.leases)
 	for _, n := range j.ledgers {
-		for i := range n.Leases {
-			l := &n.Leases[i]
+		for _, l := range n.leases {
 			f := fact{net: n, origin: FromLease, lease: l}
 			machines, mac := j.subjects(n, l.MAC, l.DUID)
 			if len(machines) == 0 {

@@ -187,7 +187,7 @@ func (j *joiner) newPhysical(label string) *machine {
 // also notes the names that physical machines chose.
 func (j *joiner) addLeaseholders() {
 	for _, n := range j.ledgers {
-		for _, l := range n.Leases {
+		for _, l := range n.leases {
 			var m *machine
 			switch mac := macOf(l.MAC, l.DUID); {
 			case j.hasHypervisor && (!n.chosen || j.byMAC[mac] == nil):
@@ -254,7 +254,7 @@ func (j *joiner) unkeyedReservations() (unkeyed []Reservation, leased map[string
 	}
 	leaseMACs := map[netip.Addr]string{}
 	for _, n := range j.ledgers {
-		for _, l := range n.Leases {
+		for _, l := range n.leases {
 			leaseMACs[l.Addr] = l.MAC
 		}
 	}

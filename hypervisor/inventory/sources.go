@@ -13,6 +13,7 @@ import (
 // network is a libvirt network or a file, with its records in a fixed order.
 type network struct {
 	Network
+	leases []*Lease
 	source string
 	kind   SourceKind
 	local  bool
@@ -60,7 +61,7 @@ func (j *joiner) addSources(records []Records) {
 // makeRoom sizes the indexes for the leases, of which there may be many thousand.
 func (j *joiner) makeRoom() {
 	for _, n := range j.ledgers {
-		j.leases += len(n.Leases)
+		j.leases += len(n.leases)
 	}
 	j.byMAC = make(map[string][]*machine, j.leases)
 	j.names = make(map[string][]*nameClaim, j.leases)
@@ -180,8 +181,8 @@ func (j *joiner) addDomain(m *machine) {
 }
 
 func (j *joiner) newNetwork(records Network, from Records) *network {
-	n := &network{Network: tidy(records, j.joined), source: from.Source, kind: from.Kind, local: from.Local}
-	n.chosen = n.isFile()
+	n := &network{Network: tidy(records), source: from.Source, kind: from.Kind, local: from.Local}
+	n.leases, n.chosen = heldLeases(records.Leases, j.joined), n.isFile()
 	switch {
 	case n.LeasesErr != nil:
 		const format = "%s cannot list the leases of network %s: %v"
@@ -194,9 +195,8 @@ func (j *joiner) newNetwork(records Network, from Records) *network {
 	return n
 }
 
-// tidy returns a copy with its identifiers canonical, its lists in a fixed order,
-// and only the leases that hold.
-func tidy(n Network, now time.Time) Network {
+// tidy returns a copy with its identifiers canonical, its lists in a fixed order, and no leases.
+func tidy(n Network) Network {
 	n.DNSDomain = CanonicalName(n.DNSDomain)
 	n.DNS = sorted(n.DNS, func(a, b DNSEntry) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.Addr.Compare(b.Addr)) })
 
@@ -210,13 +210,24 @@ func tidy(n Network, now time.Time) Network {
 		return cmp.Or(a.Addr.Compare(b.Addr),
 			slices.Compare([]string{a.Name, a.MAC, a.DUID}, []string{b.Name, b.MAC, b.DUID}))
 	})
-
-	n.Leases = slices.DeleteFunc(slices.Clone(n.Leases), func(l Lease) bool { return !l.HoldsAt(now) })
-	for i := range n.Leases {
-		l := &n.Leases[i]
-		l.MAC = CanonicalMAC(l.MAC)
-		l.DUID = strings.ToLower(l.DUID)
-	}
-	slices.SortFunc(n.Leases, func(a, b Lease) int { return compareLeases(&a, &b) })
+	n.Leases = nil
 	return n
+}
+
+// heldLeases returns those that hold, in a fixed order. There may be many, so it copies
+// only one whose identifiers are not canonical.
+func heldLeases(all []Lease, now time.Time) []*Lease {
+	held := make([]*Lease, 0, len(all))
+	for i := range all {
+		l := &all[i]
+		if mac, duid := CanonicalMAC(l.MAC), strings.ToLower(l.DUID); mac != l.MAC || duid != l.DUID {
+			l = new(*l)
+			l.MAC, l.DUID = mac, duid
+		}
+		if l.HoldsAt(now) {
+			held = append(held, l)
+		}
+	}
+	slices.SortFunc(held, compareLeases)
+	return held
 }

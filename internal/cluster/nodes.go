@@ -91,9 +91,14 @@ func (s *Session) nodeSource() source[NodeState] {
 }
 
 func (s *Session) leaseSource() source[heartbeat] {
+	leasesBy := func(client *rest.RESTClient) *cache.ListWatch {
+		return cache.NewListWatchFromClient(client, "leases", corev1.NamespaceNodeLease, fields.Everything())
+	}
+	api := leasesBy(s.coordination)
+	api.WatchFuncWithContext = leasesBy(s.heartbeats).WatchFuncWithContext
 	return source[heartbeat]{
 		name:      "node Leases",
-		api:       cache.NewListWatchFromClient(s.coordination, "leases", corev1.NamespaceNodeLease, fields.Everything()),
+		api:       api,
 		confirmed: true,
 		ask:       askOnce(s.coordination, corev1.NamespaceNodeLease, "leases"),
 		convert:   convertLease,

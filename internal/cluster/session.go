@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -70,7 +71,9 @@ type Session struct {
 	unready bool
 
 	core, certificates, coordination, authorization *rest.RESTClient
-	dynamic                                         dynamic.Interface
+	// heartbeats is for the watch of the Leases alone.
+	heartbeats *rest.RESTClient
+	dynamic    dynamic.Interface
 
 	csrs                   *feed[filing]
 	nodes                  *feed[NodeState]
@@ -144,12 +147,15 @@ func (s *Session) makeClients(config *rest.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	client, err := rest.HTTPClientFor(config)
+	client, err := httpClientFor(config)
 	if err != nil {
 		return err
 	}
-	if config.ExecProvider != nil {
-		client.Transport = boundPlugin(config.ExecProvider, client.Transport)
+	slow := rest.CopyConfig(config)
+	slow.Dial = paced(s.dialer.DialContext)
+	slowClient, err := httpClientFor(slow)
+	if err != nil {
+		return err
 	}
 	for field, group := range map[**rest.RESTClient]schema.GroupVersion{
 		&s.core:          corev1.SchemeGroupVersion,
@@ -157,20 +163,36 @@ func (s *Session) makeClients(config *rest.Config) (err error) {
 		&s.coordination:  coordinationv1.SchemeGroupVersion,
 		&s.authorization: authorizationv1.SchemeGroupVersion,
 	} {
-		typed := rest.CopyConfig(config)
-		typed.GroupVersion, typed.APIPath = &group, "/apis"
-		if group.Group == "" {
-			typed.APIPath = "/api"
-		}
-		typed.ContentType = runtime.ContentTypeProtobuf
-		typed.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-		*field, err = rest.RESTClientForConfigAndClient(typed, client)
+		*field, err = typedClient(config, group, client)
 		if err != nil {
 			return err
 		}
 	}
+	s.heartbeats, err = typedClient(config, coordinationv1.SchemeGroupVersion, slowClient)
+	if err != nil {
+		return err
+	}
 	s.dynamic, err = dynamic.NewForConfigAndClient(config, client)
 	return err
+}
+
+func httpClientFor(config *rest.Config) (*http.Client, error) {
+	client, err := rest.HTTPClientFor(config)
+	if err == nil && config.ExecProvider != nil {
+		client.Transport = boundPlugin(config.ExecProvider, client.Transport)
+	}
+	return client, err
+}
+
+func typedClient(config *rest.Config, group schema.GroupVersion, client *http.Client) (*rest.RESTClient, error) {
+	typed := rest.CopyConfig(config)
+	typed.GroupVersion, typed.APIPath = &group, "/apis"
+	if group.Group == "" {
+		typed.APIPath = "/api"
+	}
+	typed.ContentType = runtime.ContentTypeProtobuf
+	typed.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	return rest.RESTClientForConfigAndClient(typed, client)
 }
 
 func (s *Session) close() {

@@ -3,8 +3,10 @@ package daemon
 import (
 	"context"
 	"maps"
+	"os"
 	"reflect"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"time"
 	"weak"
@@ -29,11 +31,17 @@ type followUps struct {
 // hugeLab is the number of hosts from which an inventory is most of the heap.
 const hugeLab = 2000
 
+// hugeLabGCPercent leaves little room beside it, since a join needs room for a second.
+const hugeLabGCPercent = 22
+
 // collect is for when the inventory before this one has been let go. A collection during
 // the join saw both, and would have the heap grow to fit two.
 func (f *followUps) collect(inv *inventory.Inventory) {
 	if len(inv.Hosts()) > hugeLab && f.collected != weak.Make(inv) {
 		f.collected = weak.Make(inv)
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(hugeLabGCPercent)
+		}
 		runtime.GC()
 	}
 }

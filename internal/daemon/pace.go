@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -15,6 +16,10 @@ const (
 	eagerAge  = 10 * time.Minute
 	// patientPace holds while anything else is waited for.
 	patientPace = 2 * time.Second
+	// crowdedPace holds instead of those in a cluster of over manyNodes Nodes, where a pass is dear, for
+	// a verdict that only new evidence can change. The cluster and the files announce that.
+	manyNodes   = 200
+	crowdedPace = 5 * time.Second
 	idlePace    = 10 * time.Second
 )
 
@@ -30,6 +35,8 @@ func (d *Daemon) pace(o observation) time.Duration {
 	for _, j := range o.csrs {
 		switch {
 		case !d.cfg.Approve || j.Final() || j.tried || j.Approves() && !j.isDue():
+		case len(o.nodes.States) > manyNodes && j.note.stands && j.Reason != approver.StaleEvidence:
+			pace = min(pace, crowdedPace)
 		case o.evidence.Now.Sub(j.Created) < eagerAge && !j.Approves():
 			return eagerPace
 		default:
