@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"os"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
@@ -18,8 +19,8 @@ func ipCommand() *cobra.Command {
 and nothing else. IPv4 comes before IPv6. If there is no such address, it prints
 nothing on standard output and exits 1.
 
-It needs no cluster. With --kubeconfig, it asks the cluster about a name that
-libvirt and the lease files leave open.`,
+It needs no cluster. With --kubeconfig or KUBECONFIG, it asks the cluster about a
+name that libvirt and the lease files leave open.`,
 		Example: `  ssh core@$(nodevouch ip worker-0)`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
@@ -36,7 +37,7 @@ func printAddress(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) err
 	name := cmd.Flags().Arg(0)
 	s, _ := daemon.Hosts(cmd.Context(), cfg)
 	address, err := s.AddressOf(name)
-	if err != nil && cfg.Kubeconfig != "" {
+	if err != nil && (cfg.Kubeconfig != "" || os.Getenv("KUBECONFIG") != "") {
 		withCluster, interrupted := takeSnapshot(cmd, cfg, daemon.View)
 		if interrupted != nil {
 			return interrupted

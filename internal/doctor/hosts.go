@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
@@ -218,20 +220,21 @@ func withoutLease(h *inventory.Host, f Facts) Check {
 	if booting {
 		first = "give it time to boot. Then, "
 	}
-	name, ip, reserved := "NAME", "IP", ""
+	name, reserved := "NAME", ""
 	if len(h.Names) > 0 {
 		name = h.Names[0].Name
 	}
+	vouch := f.Inventory.HowToVouch(h, name) + lo.Ternary(f.Options.ReadsStored, " --address IP", ",IP")
 	if len(h.Addresses) > 0 {
-		ip = h.Addresses[0].Addr.String()
-		reserved = ", though " + ip + " is reserved for it"
+		vouch = f.Inventory.HowToVouch(h, name, h.Addresses[0].Addr)
+		reserved = fmt.Sprintf(", though %s is reserved for it", h.Addresses[0].Addr)
 	}
 	// Its CSRs pass without a lease if it has an address of the administrator's, or is static and can be asked.
 	mayBeStatic := f.Inventory.HasWire() && !f.Inventory.AwaitsLease(h, netip.Addr{})
 	return warning("%s %s, but has no lease%s", h, runs, reserved).faultIf(!booting && reserved == "" && !mayBeStatic).
-		fix("%sif its address is static, add --host %s. If it is not a node, leave it out with --only. "+
+		fix("%sif its address is static, %s. If it is not a node, leave it out with --only. "+
 			"Otherwise, see why it does not boot:",
-			first, snapshot.ShellWord(h.Domain+"="+name+","+ip)).
+			first, vouch).
 		run("virsh -c %s console --domain %s", uriOf(h.Source), h.Domain)
 }
 

@@ -1,7 +1,10 @@
 package screen
 
 import (
+	"cmp"
 	"fmt"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
@@ -40,7 +43,9 @@ func Vouched(stored string, dryRun bool, s snapshot.Snapshot, decided []string) 
 	}
 	p.say("", verb+stored+".")
 	for _, name := range decided {
-		p.say("", name+" was decided meanwhile, most likely by the nodevouch that is running.")
+		decision, _ := lo.Find(s.Decided, func(d snapshot.Decision) bool { return d.Name == name })
+		fate := cmp.Or(decision.Verdict, "decided")
+		p.say("", name+" was "+fate+" meanwhile, most likely by the nodevouch that is running.")
 	}
 	for _, c := range s.CSRs {
 		what := fmt.Sprintf("the %s CSR %s", c.Kind, c.Name)
