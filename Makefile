@@ -34,13 +34,16 @@ test-all: test slow
 	@NODEVOUCH_TEST_KUBERNETES=1.20.3 $(MAKE) --no-print-directory e2e
 
 # Needs neither root nor the lab.
+# The pure packages start no goroutine, and their properties take ten times as long with the race detector.
+PURE = /(approver|metal3|hypervisor/(dhcp|inventory))
 unit:
-	go test -race $$(go list ./... | grep -vE '/test/(e2e|demo|faults|service|install|soak|bench)$$')
+	go test $$(go list ./... | grep -E '$(PURE)$$')
+	go test -race $$(go list ./... | grep -vE '($(PURE)|/test/(e2e|demo|faults|service|install|soak|bench))$$')
 	go test -C test/api -count=1
 
 # Most of these tests wait rather than compute, so more run at once than there are cores.
 e2e:
-	go test -race -count=1 -p 1 -parallel 4 -timeout 20m ./test/e2e ./test/demo
+	go test -race -count=1 -p 2 -parallel 4 -timeout 20m ./test/e2e ./test/demo
 
 # Long outages, a real systemd in a guest, and the packages.
 slow:

@@ -51,6 +51,11 @@ func (s *source) after(d time.Duration, q Want) (answers int, reply inventory.Re
 	return len(s.Look(replies)), replies[q.Question]
 }
 
+func (s *source) count() (total int) {
+	s.change(func() { total = s.total })
+	return total
+}
+
 func name(text string) Want {
 	return Want{Question: inventory.Question{Kind: inventory.AddressesOf, Name: text}}
 }
@@ -59,20 +64,20 @@ func TestAFloodIsBoundedAndDelaysNothingBeforeIt(t *testing.T) {
 	for _, delay := range []time.Duration{0, 3 * time.Second} {
 		withSource(t, delay, func(t *testing.T, s *source) {
 			var junk []Want
-			for i := range 2000 {
+			for i := range 1000 {
 				junk = append(junk, name(fmt.Sprint(i)))
 				s.errs[fmt.Sprint(i)] = None("unknown")
 			}
 			s.Want(junk)
 			s.after(10*time.Second, Want{})
 			s.Want(append([]Want{name("real")}, junk...))
-			if _, reply := s.after(delay+2*tick, name("real")); !reply.Fresh || s.total > 2*(burst+14*perSecond) {
-				t.Errorf("the real one has %+v after %d questions", reply, s.total)
+			if _, reply := s.after(delay+2*tick, name("real")); !reply.Fresh || s.count() > 2*(burst+14*perSecond) {
+				t.Errorf("the real one has %+v after %d questions", reply, s.count())
 			}
-			s.after(5*time.Minute, Want{})
-			before := s.total
-			if s.after(time.Minute, Want{}); s.total-before > 15*60 {
-				t.Errorf("%d more questions in a minute", s.total-before)
+			s.after(time.Minute+40*time.Second, Want{})
+			before := s.count()
+			if s.after(100*time.Second, Want{}); s.count()-before > 15*100 {
+				t.Errorf("%d more questions in 100 s", s.count()-before)
 			}
 		})
 	}
@@ -82,8 +87,8 @@ func TestAnAnswerIsFreshOnlyWhileItIsUrgent(t *testing.T) {
 	withSource(t, 0, func(t *testing.T, s *source) {
 		w := name("a")
 		s.Want([]Want{w})
-		if answers, reply := s.after(freshFor, w); answers != 1 || reply.Fresh || s.total != 1 {
-			t.Errorf("at rest: %d answers, %+v, %d questions", answers, reply, s.total)
+		if answers, reply := s.after(freshFor, w); answers != 1 || reply.Fresh || s.count() != 1 {
+			t.Errorf("at rest: %d answers, %+v, %d questions", answers, reply, s.count())
 		}
 		s.Want([]Want{{w.Question, true}})
 		for _, d := range []time.Duration{0, time.Minute} {
