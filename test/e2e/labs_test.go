@@ -30,7 +30,7 @@ func TestDevScriptsIPv6Only(t *testing.T) {
 }
 
 func TestDevScriptsAgentFlow(t *testing.T) {
-	s := parallelScene(t)
+	s := newScene(t)
 	name, static4, static6 := s.name("master-0"), s.net.IP(5), s.net.IP6(80)
 	// The reservations go unused. DNS has the one static address, a hosts file the other.
 	domain := s.net.Define(s, lab.Domain{Name: s.net.Name + "_master_0", OnBridge: true}).Start(s)

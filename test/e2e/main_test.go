@@ -1,6 +1,8 @@
 // Package e2e runs the nodevouch binary against real libvirt, DHCP and
 // Kubernetes servers. The tests share one lab. Each has a network, node names
 // and a daemon of its own, and those that disturb a server do not run in parallel.
+// Nor do those that expect StaleEvidence: a daemon gives that to every test's CSRs,
+// and tells of a crowd in one line.
 package e2e
 
 import (
@@ -35,6 +37,8 @@ type scene struct {
 	*testing.T
 	net    *lab.Network
 	daemon *lab.Nodevouch
+	// crowded is set if other tests file CSRs at the same time.
+	crowded bool
 }
 
 func newScene(t *testing.T) *scene {
@@ -45,7 +49,9 @@ func newScene(t *testing.T) *scene {
 func parallelScene(t *testing.T) *scene {
 	t.Helper()
 	t.Parallel()
-	return newScene(t)
+	s := newScene(t)
+	s.crowded = true
+	return s
 }
 
 // name makes a host name that no other test has.
@@ -93,6 +99,9 @@ func (s *scene) refuses(r lab.Request, reason string, message ...string) lab.Obj
 // pending checks the reason in the log and in an Event, and that the CSR is untouched.
 func (s *scene) pending(csr lab.Object, reason string, message ...string) {
 	s.Helper()
+	if s.crowded && reason == "StaleEvidence" {
+		s.Fatal("a test that expects StaleEvidence must not run in parallel")
+	}
 	s.daemon.Leaves(s, csr, reason, message...)
 	lab.Eventually(s, "an Event with the reason "+reason, func() bool {
 		return slices.ContainsFunc(csr.Events(s), func(e corev1.Event) bool { return e.Reason == reason })

@@ -14,7 +14,7 @@ import (
 func lanScene(t *testing.T) *scene {
 	t.Helper()
 	t.Parallel()
-	return &scene{T: t, net: shared.LAN(t, fmt.Sprintf("t%d", serial.Add(1)))}
+	return &scene{T: t, net: shared.LAN(t, fmt.Sprintf("t%d", serial.Add(1))), crowded: true}
 }
 
 // config writes a server's file. The reserved machine is host 2, and hosts 7 to
@@ -143,14 +143,18 @@ func TestBareMetalHostGivesTheMachineAndItsPower(t *testing.T) {
 	leases, _ := serveDnsmasq(s, s.net.Metal())
 	ip := metal.DHCP(s, name)
 	// libvirt is a source, so a lease alone makes no host.
-	s.daemon = shared.Run(s, nil, "--leases", leases[0], "--only", s.name("*"))
+	flags := []string{"--leases", leases[0], "--only", s.name("*")}
+	s.daemon = shared.Run(s, nil, flags...)
 	csr := s.refuses(lab.Client(name), "UnknownHost")
+	// Its status comes in a second write, and until then its power is unknown.
+	s.daemon.Stop(s)
 	host := shared.Create(s, `
 kind: BareMetalHost
 metadata: {namespace: %s, name: %s}
 spec: {online: false, bootMACAddress: %q}
 status: {errorMessage: none, operationalStatus: OK, poweredOn: false, provisioning: {ID: id, state: provisioned}}`,
 		lab.MachineNamespace, name, metal.MAC)
+	s.daemon = shared.Run(s, nil, flags...)
 	s.pending(csr, "HostOff", "power on its BareMetalHost")
 	host.PatchStatus(s, "operator", "{poweredOn: true}")
 	s.approved(csr, "host "+metal.MAC+" is running")

@@ -219,7 +219,7 @@ func TestRequireReservation(t *testing.T) {
 }
 
 func TestUnreadableLeases(t *testing.T) {
-	s := parallelScene(t)
+	s := newScene(t)
 	_, name := s.reserved("worker", 2)
 	lab.WriteFile(s, s.net.LeaseFile(), `[{"ip-address": "`)
 	s.run()

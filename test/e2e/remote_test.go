@@ -10,7 +10,7 @@ import (
 )
 
 func TestSeveralHypervisors(t *testing.T) {
-	s := parallelScene(t)
+	s := newScene(t)
 	overTLS, overSSH, sshd := shared.Hypervisor(s), shared.Hypervisor(s), shared.SSH(s)
 	// One network spans them all, with its DHCP on the first.
 	var names []string

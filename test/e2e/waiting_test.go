@@ -26,11 +26,11 @@ func TestWaitsForLibvirt(t *testing.T) {
 }
 
 func TestHostDiesWhileLibvirtIsAway(t *testing.T) {
-	t.Parallel()
 	for how, stop := range map[string]func(*lab.Server, lab.T){"killed": (*lab.Server).Kill,
 		"frozen": (*lab.Server).Freeze} {
 		t.Run(how, func(t *testing.T) {
-			s := parallelScene(t)
+			t.Parallel()
+			s := newScene(t)
 			remote := shared.Hypervisor(s)
 			start := func(base string) *lab.Domain {
 				return s.net.Define(s, lab.Domain{Name: s.name(base), OnBridge: true, On: remote}).Start(s)
@@ -195,7 +195,7 @@ func TestKubeconfigReplacedByANewClusters(t *testing.T) {
 }
 
 func TestBindingsRemovedForAWhile(t *testing.T) {
-	s := parallelScene(t)
+	s := newScene(t)
 	doomed, doomedName := s.reserved("doomed", 2)
 	joiner, joinerName := s.reserved("joiner", 3)
 	_, name := s.reserved("worker", 4)
@@ -224,7 +224,7 @@ func TestBindingsRemovedForAWhile(t *testing.T) {
 }
 
 func TestMissingPermissions(t *testing.T) {
-	s := parallelScene(t)
+	s := newScene(t)
 	_, name := s.reserved("worker", 2)
 	account := shared.Create(s, `
 kind: ServiceAccount
