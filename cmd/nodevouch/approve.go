@@ -106,12 +106,11 @@ func (a *approval) statement(node string) (inventory.Stored, error) {
 }
 
 func listCandidates(cmd *cobra.Command, cfg config.Config, node string) error {
-	ways, stored, err := daemon.Candidates(cmd.Context(), cfg, node)
+	found, err := daemon.Candidates(cmd.Context(), cfg, node)
 	if err != nil {
 		return err
 	}
-	cmd.Print(screen.Candidates(ways, stored))
-	return nil
+	return show(cmd, cfg.JSON, found, screen.Candidates(found), true)
 }
 
 func forget(cmd *cobra.Command, cfg config.Config, node string) error {
@@ -119,6 +118,8 @@ func forget(cmd *cobra.Command, cfg config.Config, node string) error {
 	switch {
 	case err != nil:
 		return err
+	case cfg.JSON:
+		// The exit status is the whole result.
 	case cfg.DryRun:
 		cmd.Printf("Dry run, so %s is not forgotten.\n", inventory.Printable(node))
 	default:

@@ -10,30 +10,21 @@ import (
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // This file is `nodevouch approve`, up to the pass that judges the node's CSRs.
 
-// Candidates returns the running hosts that have no node, each with the way to vouch
-// for it as node, and the statements that the cluster has.
-func Candidates(ctx context.Context, cfg config.Config, node string) (ways []string,
-	stored []string, err error) {
-	vouching := inventory.Vouching{ReadsStored: true, Service: cfg.Hosts.Service}
-	err = withCluster(ctx, cfg, func(o observation) error {
-		for _, h := range o.inventory.Hosts() {
-			if h.State != inventory.Off && h.Node == nil {
-				ways = append(ways, h.String()+": "+vouching.How(h.ID(), h.Domain == "", node))
-			}
-		}
-		for _, s := range o.options.Stored {
-			stored = append(stored, s.String())
-		}
+// Candidates returns the hosts that could be the node, and the statements that the cluster has.
+func Candidates(ctx context.Context, cfg config.Config, node string) (found snapshot.Candidates, _ error) {
+	err := withCluster(ctx, cfg, func(o observation) error {
+		found = snapshot.NewCandidates(o.inventory, o.options, node)
 		if problems := o.inventory.Problems(); len(problems) > 0 {
 			return errors.New(problems[0])
 		}
 		return nil
 	})
-	return ways, stored, err
+	return found, err
 }
 
 // Vouch ties a statement to its host, and stores it unless this is a dry run. It also

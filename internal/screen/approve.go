@@ -10,26 +10,24 @@ import (
 )
 
 // Candidates lists the ways to approve a node by hand, and what has been.
-func Candidates(ways []string, stored []string) string {
-	const most = 20
+func Candidates(c snapshot.Candidates) string {
 	var p page
-	if len(ways) == 0 {
+	if len(c.Hosts) == 0 {
 		p.say("", "Every running host has a node.")
 	} else {
 		p.heading("These hosts are running and have no node:")
 	}
-	for _, way := range ways[:min(len(ways), most)] {
+	shown, rest := fitting(&p, c.Hosts, mostRows)
+	for _, h := range shown {
 		// A command is not wrapped, so that it can be pasted.
-		p.WriteString("  " + snapshot.Printable(way) + "\n")
+		p.WriteString("  " + snapshot.Printable(h.Label()+": "+h.Fix) + "\n")
 	}
-	if len(ways) > most {
-		p.say("  ", fmt.Sprintf("and %d more, which nodevouch status --all lists", len(ways)-most))
-	}
-	if len(stored) > 0 {
+	p.more("  ", len(rest))
+	if len(c.Approved) > 0 {
 		p.heading("Approved by hand:")
 	}
-	for _, s := range stored {
-		p.say("  ", s)
+	for _, s := range c.Approved {
+		p.say("  ", s.Message)
 	}
 	return p.String()
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"strings"
@@ -34,6 +35,9 @@ func TestLettingOneOddNodeIn(t *testing.T) {
 	lab.Contains(s, serving.Approval(s).Message, ip+" is from nodevouch approve")
 	s.approves(lab.Serving(name, name, ip), guest.Name)
 	lab.Contains(s, s.approve(0), name+" is domain "+guest.Name+", at "+ip)
+	listed, _ := s.command(0, "approve", "--network", s.net.Name, "-o", "json")
+	lab.Equal(s, json.Valid([]byte(listed)), true)
+	lab.Contains(s, listed, `"domain": "`+guest.Name+`"`, `"fix": "run: nodevouch approve NODE`, `"node": "`+name+`"`)
 
 	// Every usual check holds.
 	s.daemon.Stop(s)
@@ -42,7 +46,7 @@ func TestLettingOneOddNodeIn(t *testing.T) {
 	shared.Heartbeat(s, name)
 	lab.Contains(s, s.approve(1, s.name("second"), "--domain", guest.UUID), second.Name+" pending as", "node "+name)
 	second.IsUndecided(s)
-	s.approve(0, s.name("second"), "--forget")
+	lab.Equal(s, s.approve(0, s.name("second"), "--forget", "-o", "json"), "")
 	lab.Contains(s, s.approve(1, s.name("second"), "--forget"), "nothing was approved by hand")
 	lab.Contains(s, s.approve(2, "api.lab.test", "--domain", guest.Name), "no one host may have it")
 	lab.Contains(s, s.approve(1, "x", "--domain", "no-such"), `no domain named "no-such"`)
