@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -14,6 +15,9 @@ import (
 
 // mostDecisions keeps a node with a long history to one screen.
 const mostDecisions = 4
+
+// moment is how long a holdup must last for its evidence to be worth the room.
+const moment = 3 * time.Second
 
 // Explanation has the evidence about a name, each check, and the fix.
 func Explanation(about snapshot.Topic, style Style) string {
@@ -202,6 +206,10 @@ func (p *page) past(story snapshot.Story) {
 	for _, h := range slices.Backward(story.Holdups) {
 		p.heading("== From " + stamp(h.From) + " UTC, " + stuck(h))
 		p.say("  Why: ", h.Why)
+		isCause := story.Joined.IsZero() && h.Is(story.Cause())
+		if h.Length() < moment && !h.Open && !isCause {
+			continue
+		}
 		p.fix("  ", h.Fix)
 		// Ages count to when the evidence was taken.
 		p.now = h.Seen

@@ -100,7 +100,7 @@ func (a axis) lane(story snapshot.Story) lane {
 		switch {
 		case h.Stage == snapshot.StageOff:
 			kind = "off"
-		case story.Joined.IsZero() && h.From.Equal(cause.From) && h.Lacks == cause.Lacks:
+		case story.Joined.IsZero() && h.Is(cause):
 			kind = "stuck"
 		case h.Stage.Before(snapshot.StageClientCSR):
 			kind, labels = "booting", []string{length}

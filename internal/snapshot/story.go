@@ -55,6 +55,9 @@ type Holdup struct {
 // Length is how long it held.
 func (h Holdup) Length() time.Duration { return h.Until.Sub(h.From) }
 
+// Is reports whether two holdups of one story are the same one.
+func (h Holdup) Is(other Holdup) bool { return h.From.Equal(other.From) && h.Lacks == other.Lacks }
+
 // sameAs looks past the name of the CSR, since a kubelet files anew every 15 minutes.
 func (h Holdup) sameAs(other Holdup) bool {
 	if h.Lacks != other.Lacks || h.Fix != other.Fix {
