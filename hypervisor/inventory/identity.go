@@ -193,9 +193,8 @@ func (j *joiner) claimants(name string) []*machine {
 	return machines
 }
 
-// addNodesAtItsAddresses notes that a Node which no UUID or address shows to be one host may be any
-// host
-// that claims one of its addresses, or answers for one.
+// addNodesAtItsAddresses notes that a Node which no UUID or address shows to be one
+// host may be any host that claims one of its addresses, or answers for one.
 func (j *joiner) addNodesAtItsAddresses() {
 	for _, n := range j.cluster.Nodes {
 		// A link, or a name alone, may have put it on the wrong host.

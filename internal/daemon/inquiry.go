@@ -54,7 +54,7 @@ func (i *inquiry) standsOn(have replies) bool {
 func (i *inquiry) isUnderWay() bool { return time.Since(i.since) < maxAsking }
 
 // wants puts first what a real node most likely needs, so that made-up CSRs delay none.
-// A screen also wants the names of the hosts that have none.
+// A screen also wants the names and addresses of the hosts that have none.
 func (o observation) wants(forScreen bool) []hypervisor.Want {
 	var likely, others []hypervisor.Want
 	// Only a node's newest CSR of each kind goes first, so that no one node can flood.
@@ -78,6 +78,9 @@ func (o observation) wants(forScreen bool) []hypervisor.Want {
 	if forScreen || len(others) > hypervisor.Flood {
 		// There are only so many hosts, however many names are asked for.
 		likely = append(likely, wanting(o.inventory.ReverseLookups(), false)...)
+	}
+	if forScreen {
+		likely = append(likely, wanting(o.inventory.HeardProbes(), false)...)
 	}
 	return slices.Concat(likely, nodeWants(o.inventory, o.evidence.Replies), others)
 }

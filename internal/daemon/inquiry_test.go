@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
@@ -119,4 +121,46 @@ func TestARealNodeIsAskedForBeforeAFlood(t *testing.T) {
 			t.Errorf("%d questions, the first %v", len(wants), wants[:2])
 		}
 	})
+}
+
+// firstView returns how long a screen takes over its first snapshot, or zero if it has none in time.
+func (w *world) firstView(timeout, patience time.Duration) (s snapshot.Snapshot, took time.Duration) {
+	ctx, cancel := context.WithTimeout(w.t.Context(), timeout)
+	defer cancel()
+	w.daemon.cfg.Approve, w.daemon.forScreen, w.daemon.prover.effort = false, true, onScreen
+	started := time.Now()
+	_ = w.daemon.view(ctx, patience, func(shown snapshot.Snapshot) bool {
+		s, took = shown, time.Since(started)
+		return false
+	})
+	return s, took
+}
+
+func TestAScreenWaitsForAReplyOnlyWithinItsTimeout(t *testing.T) {
+	for timeout, want := range map[time.Duration]time.Duration{4200 * time.Millisecond: 3 * second, time.Hour: maxAsking} {
+		inWorld(t, func(w *world) {
+			w.wire.found.Resolver = true
+			w.pending = append(w.pending, newCSR("csr", "w", time.Now()))
+			if s, took := w.firstView(timeout, 0); took != want || len(s.CSRs) != 1 {
+				t.Errorf("with %s, it showed %d CSRs after %s", timeout, len(s.CSRs), took)
+			}
+		})
+	}
+}
+
+func TestOnlyAScreenAsksForWhatTheKernelHasHeard(t *testing.T) {
+	for _, forScreen := range []bool{false, true} {
+		inWorld(t, func(w *world) {
+			heard := fixture.Addrs("192.0.2.50")
+			vm := w.VM("static", fixture.Home)
+			w.wire.found, w.More = *w.Inquiry(), nil
+			w.wire.found.Kernel.Heard = map[string][]netip.Addr{vm.MAC: heard}
+			w.daemon.forScreen = forScreen
+			w.start()
+			probe := hypervisor.Want{Question: inventory.Question{Kind: inventory.WhoAnswers, Addr: heard[0]}}
+			if asked := slices.Contains(w.wire.wanted(), probe); asked != forScreen {
+				t.Errorf("for a screen: %v; asked: %v", forScreen, asked)
+			}
+		})
+	}
 }

@@ -209,3 +209,16 @@ func TestContradictionsKeepToTheRateOfEvents(t *testing.T) {
 		k.wrote(nodes, 0)
 	})
 }
+
+func TestVerifyEndsInTimeHoweverManyPortsHang(t *testing.T) {
+	withKubelets(t, func(k *kubelets) {
+		const nodes = 5000
+		for i := range nodes {
+			k.join(fmt.Sprint("silent-", i), fmt.Sprintf("2001:db8::1:%x", i), "")
+		}
+		s, took := k.firstView(verifyTimeout, verifyPatience)
+		if checked := len(s.Checked()); took > 15*time.Second || checked != nodes {
+			t.Errorf("%d nodes have a result after %s", checked, took)
+		}
+	})
+}

@@ -52,7 +52,7 @@ func newScreen(cfg config.Config) *Daemon {
 }
 
 // view holds the first snapshot back for replies that are due, and for as long as its
-// patience with a kubelet lasts. With no patience, none is checked.
+// patience with a kubelet lasts, but not past ctx's deadline. With no patience, none is checked.
 func (d *Daemon) view(ctx context.Context, patience time.Duration, show func(snapshot.Snapshot) bool) error {
 	defer d.connect(ctx)()
 	checking, stop := context.WithCancel(ctx)
@@ -68,7 +68,9 @@ func (d *Daemon) view(ctx context.Context, patience time.Duration, show func(sna
 		}
 		asking := o.asking && time.Since(started) < maxAsking
 		proving := time.Since(o.proofs.awaited) < patience && time.Since(started) < verifyPatience
-		if !d.viewer.used && (asking || proving) {
+		deadline, bounded := ctx.Deadline()
+		hasTime := !bounded || time.Until(deadline) > 2*viewPace
+		if !d.viewer.used && hasTime && (asking || proving) {
 			return viewPace, true
 		}
 		seen := d.viewer.snapshot(o, snapshot.WithChecks(o.verdicts()), o.problems())
