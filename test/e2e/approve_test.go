@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/test/lab"
 )
 
@@ -36,7 +37,7 @@ func TestLettingOneOddNodeIn(t *testing.T) {
 	s.approves(lab.Serving(name, name, ip), guest.Name)
 	lab.Contains(s, s.approve(0), name+" is domain "+guest.Name+", at "+ip)
 	listed, _ := s.command(0, "approve", "--network", s.net.Name, "-o", "json")
-	lab.Equal(s, json.Valid([]byte(listed)), true)
+	lab.Must(s, json.Unmarshal([]byte(listed), &snapshot.Candidates{}))
 	lab.Contains(s, listed, `"domain": "`+guest.Name+`"`, `"fix": "run: nodevouch approve NODE`, `"node": "`+name+`"`)
 
 	// Every usual check holds.
