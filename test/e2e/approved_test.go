@@ -28,7 +28,7 @@ func TestNoVerdictNeedsAMachine(t *testing.T) {
 		{"no-machine", "", 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			s := &scene{t, s.net, s.daemon, s.crowded}
+			s := s.in(t)
 			name, ip := s.name(c.name), s.net.IP(2+i)
 			domain := s.net.Run(s, name).Reserve(s, name, ip)
 			if c.status != "" {
@@ -70,7 +70,7 @@ func TestFormsOfAGoodRequest(t *testing.T) {
 		"dual stack":                    lab.Serving(name, name, ip, s.net.IP6(2)),
 	} {
 		t.Run(label, func(t *testing.T) {
-			(&scene{t, s.net, s.daemon, s.crowded}).approves(request, domain.Name, "from its reservation")
+			s.in(t).approves(request, domain.Name, "from its reservation")
 		})
 	}
 }

@@ -30,7 +30,7 @@ func (s *scene) refusesFromTheStart(start func(), cases map[string]refusal) {
 	}
 	start()
 	for label, c := range cases {
-		s.Run(label, func(t *testing.T) { (&scene{t, s.net, s.daemon, s.crowded}).pending(csrs[label], c.reason, c.message) })
+		s.Run(label, func(t *testing.T) { s.in(t).pending(csrs[label], c.reason, c.message) })
 	}
 }
 

@@ -54,6 +54,9 @@ func parallelScene(t *testing.T) *scene {
 	return s
 }
 
+// in returns the scene for a subtest.
+func (s *scene) in(t *testing.T) *scene { return &scene{t, s.net, s.daemon, s.crowded} }
+
 // name makes a host name that no other test has.
 func (s *scene) name(base string) string { return s.net.Name + "-" + base }
 

@@ -50,7 +50,7 @@ func TestBadRequestsForAGoodHost(t *testing.T) {
 		"the API server's name":          {lab.Serving(name, name, "kubernetes"), "ForeignName", "kubernetes"},
 		"the gateway":                    {lab.Serving(name, s.net.IP(1)), "ForeignAddress", "gateway"},
 	} {
-		t.Run(label, func(t *testing.T) { (&scene{t, s.net, s.daemon, s.crowded}).refuses(c.request, c.reason, c.message) })
+		t.Run(label, func(t *testing.T) { s.in(t).refuses(c.request, c.reason, c.message) })
 	}
 }
 

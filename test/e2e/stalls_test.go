@@ -45,7 +45,7 @@ func TestUnusualNames(t *testing.T) {
 		"one of another cluster too": {guest, common, guestIP},
 	} {
 		t.Run(label, func(t *testing.T) {
-			s := &scene{t, s.net, s.daemon, s.crowded}
+			s := s.in(t)
 			s.approves(lab.Client(c.node), "domain "+c.domain.Name+" is running")
 			shared.Node(s, c.node, c.domain.UUID, c.ip)
 			s.approves(lab.Serving(c.node, c.node, c.ip), "domain "+c.domain.Name+" is running")
