@@ -22,6 +22,9 @@ import (
 const (
 	// After each check, the pause before the next doubles from one of these.
 	unprovenPause, settledPause = time.Second, 15 * time.Second
+	// restPerTrial lets checks end in batches. To go through all trials after each
+	// check would cost the square of their number.
+	restPerTrial = 50 * time.Microsecond
 	// caLife is how long the CAs, or the failure to read them, are kept.
 	caLife = 20 * time.Second
 	// contradictedReason is that of the Event.
@@ -117,12 +120,19 @@ func (p *prover) run(ctx context.Context) {
 	repeats := rate.NewLimiter(p.repeats, repeatBurst)
 	for ctx.Err() == nil {
 		next := p.startDue(ctx, &checks, repeats)
+		time.Sleep(p.rest())
 		select {
 		case <-ctx.Done():
 		case <-p.wake:
 		case <-time.After(time.Until(next)):
 		}
 	}
+}
+
+func (p *prover) rest() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Duration(len(p.trials)) * restPerTrial
 }
 
 // startDue starts the newest occasions first, so that a crowd of silent ports keeps no
