@@ -43,6 +43,7 @@ func (s *Session) csrSource() source[filing] {
 		name:      "CSRs",
 		api:       cache.NewListWatchFromClient(s.certificates, csrResource, "", fields.Everything()),
 		confirmed: true,
+		small:     true,
 		convert:   convertFiling,
 		matters:   func(_, after *filing) bool { return after != nil && after.pending != nil },
 	}

@@ -21,6 +21,8 @@ type source[T any] struct {
 	api  *cache.ListWatch
 	// confirmed is set if an approval checks its values with the API server, so that a list may lag.
 	confirmed bool
+	// small is set if its objects are, so that a page can have more of them.
+	small bool
 	// ask is set if approvals read the resource afresh. It lists, and never retries.
 	ask cache.ListWithContextFunc
 	// permission is the one to read it. If that is optional, a refusal is no error.

@@ -127,7 +127,7 @@ func TestOnlyManyNodesAreReadByName(t *testing.T) {
 		if got := f.read(context.Background(), []string{"node-1"}); !got.cachedAt.IsZero() || len(got.values) != few {
 			t.Errorf("of a few: %d, cached at %v", len(got.values), got.cachedAt)
 		}
-		for i := range 2 * pageSize {
+		for i := range 2 * largePerPage {
 			server.write(fmt.Sprint("more-", i), "old")
 		}
 		for range 40 {
@@ -135,12 +135,12 @@ func TestOnlyManyNodesAreReadByName(t *testing.T) {
 			server.do(func() { server.revision++ })
 			time.Sleep(1300 * time.Millisecond)
 			got := f.read(context.Background(), []string{"node-1", "absent"})
-			if time.Since(got.cachedAt) > maxCacheAge || len(got.values) != few+2*pageSize {
+			if time.Since(got.cachedAt) > maxCacheAge || len(got.values) != few+2*largePerPage {
 				t.Fatalf("of many: %d, cached at %v", len(got.values), got.cachedAt)
 			}
 		}
 		got := f.read(context.Background(), make([]string, MaxNamed+1))
-		if len(got.values) != few+2*pageSize || server.lists != 3 {
+		if len(got.values) != few+2*largePerPage || server.lists != 3 {
 			t.Errorf("with many names: %d, after %d lists", len(got.values), server.lists)
 		}
 	})

@@ -100,6 +100,7 @@ func (s *Session) leaseSource() source[heartbeat] {
 		name:      "node Leases",
 		api:       api,
 		confirmed: true,
+		small:     true,
 		ask:       askOnce(s.coordination, corev1.NamespaceNodeLease, "leases"),
 		convert:   convertLease,
 	}

@@ -6,19 +6,14 @@ import (
 	"errors"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
 )
 
 const (
 	// listTimeout allows for a backlog of many thousand CSRs on a slow server.
 	listTimeout = time.Minute
-	// pageSize bounds the API objects that are in memory at once.
-	pageSize = 50
 	// longWatch is how long the server is asked to keep a watch open.
 	longWatch = 5 * time.Minute
 )
@@ -66,67 +61,6 @@ func (f *feed[T]) listAndWatch(ctx context.Context) error {
 		err = f.follow(ctx, &version)
 	}
 	return err
-}
-
-func (f *feed[T]) listLatest(ctx context.Context, list cache.ListWithContextFunc) ([]entry[T], string, error) {
-	return f.listAll(ctx, list, metav1.ListOptions{Limit: pageSize})
-}
-
-// listFirst takes many objects from the API server's own cache, which spares it
-// reading them all from etcd.
-func (f *feed[T]) listFirst(ctx context.Context, list cache.ListWithContextFunc) ([]entry[T], string, error) {
-	entries, about, err := f.listPage(ctx, list, metav1.ListOptions{Limit: few})
-	switch {
-	case err != nil:
-		return nil, "", err
-	case about.GetContinue() == "":
-		return entries, about.GetResourceVersion(), nil
-	}
-	// With "0", the server would send them all in one page.
-	entries, version, err := f.listAll(ctx, list, metav1.ListOptions{
-		Limit: pageSize, ResourceVersion: "1", ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan,
-	})
-	if apierrors.IsResourceExpired(err) {
-		return f.listLatest(ctx, list)
-	}
-	return entries, version, err
-}
-
-// listAll converts each page as it comes.
-func (f *feed[T]) listAll(
-	ctx context.Context, list cache.ListWithContextFunc, opts metav1.ListOptions,
-) (entries []entry[T], version string, err error) {
-	for {
-		page, about, err := f.listPage(ctx, list, opts)
-		if err != nil {
-			return nil, "", err
-		}
-		entries = append(entries, page...)
-		if about.GetContinue() == "" {
-			return entries, about.GetResourceVersion(), nil
-		}
-		opts = metav1.ListOptions{Limit: pageSize, Continue: about.GetContinue()}
-	}
-}
-
-func (f *feed[T]) listPage(
-	ctx context.Context, list cache.ListWithContextFunc, opts metav1.ListOptions,
-) (entries []entry[T], about metav1.ListInterface, err error) {
-	page, err := list(ctx, opts)
-	if err != nil {
-		return nil, nil, err
-	}
-	err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-		if e := f.entryOf(item); e.value != nil {
-			entries = append(entries, e)
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	about, err = meta.ListAccessor(page)
-	return entries, about, err
 }
 
 // entryOf has no value for an object of no interest.
