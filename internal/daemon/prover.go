@@ -24,7 +24,7 @@ const (
 	unprovenPause, settledPause = time.Second, 15 * time.Second
 	// restPerTrial lets checks end in batches. To go through all trials after each
 	// check would cost the square of their number.
-	restPerTrial = 50 * time.Microsecond
+	restPerTrial, longestRest = 50 * time.Microsecond, 50 * time.Millisecond
 	// caLife is how long the CAs, or the failure to read them, are kept.
 	caLife = 20 * time.Second
 	// contradictedReason is that of the Event.
@@ -132,7 +132,7 @@ func (p *prover) run(ctx context.Context) {
 func (p *prover) rest() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return time.Duration(len(p.trials)) * restPerTrial
+	return min(time.Duration(len(p.trials))*restPerTrial, longestRest)
 }
 
 // startDue starts the newest occasions first, so that a crowd of silent ports keeps no
