@@ -34,8 +34,6 @@ const (
 func (l *Lab) startControlPlane(t T) {
 	t.Helper()
 	WritePKI(t, pkiFile(""))
-	_, err := fmt.Sscanf(run(t, "kube-apiserver", "--version"), "Kubernetes v1.%d", &l.Minor)
-	check(t, err)
 	l.Etcd = launch(t, answers(http.DefaultClient, etcdURL+"/health"), "etcd", "--data-dir", filepath.Join(dir, "etcd"),
 		"--listen-client-urls", etcdURL, "--advertise-client-urls", etcdURL, "--listen-peer-urls", "http://127.0.0.1:2380")
 	l.Etcd.await(t)
@@ -80,6 +78,8 @@ func answers(client *http.Client, url string) func() bool {
 
 func (c *Cluster) launchAPIServer(t T, port int) {
 	t.Helper()
+	_, err := fmt.Sscanf(run(t, "kube-apiserver", "--version"), "Kubernetes v1.%d", &c.minor)
+	check(t, err)
 	pkiFile := func(name string) string { return filepath.Join(c.pki, name) }
 	c.admin = &rest.Config{
 		Host: fmt.Sprint("https://127.0.0.1:", port), BearerToken: rand.Text(),

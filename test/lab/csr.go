@@ -67,19 +67,13 @@ func (r Request) Named(name string) Request {
 	return r
 }
 
-// File files a CSR with the usages that a kubelet of the lab's version sends,
-// since older signers insist on key encipherment.
-func (l *Lab) File(t T, r Request) Object {
-	t.Helper()
-	if l.Minor < 27 && !slices.Contains(r.Usages, certificatesv1.UsageKeyEncipherment) {
-		r.Usages = append(slices.Clone(r.Usages), certificatesv1.UsageKeyEncipherment)
-	}
-	return l.Cluster.File(t, r)
-}
-
-// File files a CSR that lasts until the test ends.
+// File files a CSR that lasts until the test ends. It has the usages that a kubelet of
+// the cluster's version sends, since older signers insist on key encipherment.
 func (c *Cluster) File(t T, r Request) Object {
 	t.Helper()
+	if c.minor < 27 && !slices.Contains(r.Usages, certificatesv1.UsageKeyEncipherment) {
+		r.Usages = append(slices.Clone(r.Usages), certificatesv1.UsageKeyEncipherment)
+	}
 	template := &x509.CertificateRequest{
 		Subject: pkix.Name{
 			CommonName: "system:node:" + r.Node, Organization: []string{cmp.Or(r.Organization, "system:nodes")},

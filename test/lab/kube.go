@@ -69,6 +69,8 @@ type Cluster struct {
 	// pki is the folder of its CA, and etcdPrefix where its objects are kept.
 	pki, etcdPrefix string
 	filed           atomic.Int32
+	// minor is the Kubernetes version: 34 for 1.34.
+	minor int
 }
 
 // Object names an object in the cluster.

@@ -47,8 +47,6 @@ func (Process) Fatalf(format string, args ...any) { log.Fatalf(format, args...) 
 type Lab struct {
 	// Main is the network that holds the API server's address.
 	Main *Network
-	// Minor is the Kubernetes version: 34 for 1.34.
-	Minor int
 
 	Libvirtd *Server
 	Etcd     *Server
