@@ -25,7 +25,7 @@ type entry struct {
 	kind
 	// filed is set once the API server is known to have taken it.
 	filed bool
-	// approved is by the API server, and explained by nodevouch's log.
+	// approved is by the API server, and explained by nodevouch's audit log.
 	approved, explained bool
 }
 
@@ -46,10 +46,10 @@ func (l *ledger) confirm(name string) {
 	l.entries[name].filed = true
 }
 
-func (l *ledger) noteLine(line lab.Line) {
+func (l *ledger) noteReason(csr, reason string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if e := l.entries[line.CSR]; e != nil && !e.genuine() && line.Reason == e.reason {
+	if e := l.entries[csr]; e != nil && !e.genuine() && reason == e.reason {
 		e.explained = true
 	}
 }

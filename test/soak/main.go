@@ -64,14 +64,14 @@ type soak struct {
 }
 
 func (s *soak) run(duration time.Duration) {
-	s.daemon = s.lab.Run(s, s.ledger.noteLine,
-		append(s.flags(), "--listen", metricsAddress, "--audit-log", s.auditLog())...)
+	s.daemon = s.lab.Run(s, nil, append(s.flags(), "--listen", metricsAddress, "--audit-log", s.auditLog())...)
 	s.daemon.Logs(s, "vouching for")
 	arriving, stopArrivals := context.WithCancel(context.Background())
 	var arrivals sync.WaitGroup
 	arrivals.Go(func() { s.arrive(arriving) })
 	go every(10*time.Second, s.heartbeats)
 	go every(time.Second, s.sweep)
+	go s.followAuditLog()
 
 	s.start = time.Now()
 	s.settle()
@@ -121,19 +121,6 @@ func (s *soak) await(names []string) {
 			return
 		case time.Now().After(deadline):
 			s.Fatalf("%s after the last fault, these lack their approval or their reason: %s", lab.Timeout, open)
-		}
-	}
-}
-
-// checkAuditLog expects a line for each approval in the log, though the disk was full at times.
-func (s *soak) checkAuditLog() {
-	audited := map[string]bool{}
-	for _, d := range lab.Decisions(s, s.auditLog()) {
-		audited[d.CSR] = audited[d.CSR] || d.Event == "approved"
-	}
-	for _, line := range s.daemon.Lines(lab.Line.IsApproval) {
-		if !audited[line.CSR] {
-			s.Fatalf("the audit log lacks the approval of %s", line.CSR)
 		}
 	}
 }
