@@ -37,7 +37,9 @@ func (s *scene) actuate(m master) {
 	}](s, m.host, "status", "hardware")
 	addresses := []address{}
 	for _, nic := range hardware.NICs {
-		addresses = append(addresses, address{"InternalIP", nic.IP})
+		if nic.IP != "" || shared.TakesEmptyStrings() {
+			addresses = append(addresses, address{"InternalIP", nic.IP})
+		}
 	}
 	if hardware.Hostname != "" {
 		addresses = append(addresses, address{"Hostname", hardware.Hostname}, address{"InternalDNS", hardware.Hostname})

@@ -73,6 +73,10 @@ type Cluster struct {
 	minor int
 }
 
+// TakesEmptyStrings reports whether a custom resource can be relied on to hold "". A server before
+// 1.21 that was built with Go 1.16 refuses it as null (kubernetes/kubernetes#99804).
+func (c *Cluster) TakesEmptyStrings() bool { return c.minor >= 21 }
+
 // Object names an object in the cluster.
 type Object struct {
 	Kind      string
