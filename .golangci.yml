@@ -29,13 +29,14 @@ linters:
             - github.com/nodevouch/nodevouch/hypervisor/inventory
         sources:
           list-mode: lax
-          files: ["**/hypervisor/internal/**/*.go", "!$test"]
+          files: ["**/hypervisor/*/**/*.go", "**/hypervisor/*/*.go", "!$test"]
           deny: &module
             - pkg: github.com/nodevouch/nodevouch/
               desc: see the layout in docs/architecture.md
           allow:
             - github.com/nodevouch/nodevouch/hypervisor/inventory
             - github.com/nodevouch/nodevouch/hypervisor/dhcp
+            - github.com/nodevouch/nodevouch/hypervisor/files
             - github.com/nodevouch/nodevouch/hypervisor/internal/
         hypervisor:
           list-mode: lax

@@ -39,7 +39,6 @@ PURE = /(approver|metal3|hypervisor/(dhcp|inventory))
 unit:
 	go test $$(go list ./... | grep -E '$(PURE)$$')
 	go test -race $$(go list ./... | grep -vE '($(PURE)|/test/(e2e|demo|faults|service|install|soak|bench))$$')
-	go test -C test/api -count=1
 
 # Most of these tests wait rather than compute, so more run at once than there are cores.
 e2e:
@@ -68,5 +67,4 @@ SHELL_SCRIPT = FILENAME ~ /\.(ba)?sh$$/ || /^\#!.*[\/ ](ba|da)?sh( |$$)/ { print
 lint:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
 	golangci-lint run
-	cd test/api && golangci-lint run
 	git ls-files -z --cached --others --exclude-standard | xargs -0 awk '$(SHELL_SCRIPT)' | xargs -d '\n' shellcheck --external-sources

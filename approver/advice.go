@@ -20,11 +20,11 @@ func (t *trial) ambiguousName(hosts []*inventory.Host) *Verdict {
 	if v := t.hindered(AmbiguousName, found, hosts...); v != nil {
 		return v
 	}
-	isGiven := func(s inventory.SetAside) bool { return t.isOwnName(s.Value) && s.Origin.Administrator() }
+	isGiven := func(s inventory.Rejection) bool { return t.isOwnName(s.Value) && s.Origin.IsGiven() }
 	fix := "rename or stop all but one, or keep the right ones with --only GLOB"
 	switch {
-	case !slices.ContainsFunc(hosts[0].SetAside, isGiven):
-		fix = "to say whose it is, " + t.Inventory.HowToVouch(nil, t.node)
+	case !slices.ContainsFunc(hosts[0].Rejected, isGiven):
+		fix = "to say whose it is, " + t.Inventory.HowToAddEntry(nil, t.node)
 	case hosts[0].Domain == "":
 		fix = "rename all but one, keep the right one with --only MAC or, " +
 			"if they are one machine, reserve both MACs in one entry"
@@ -35,8 +35,8 @@ func (t *trial) ambiguousName(hosts []*inventory.Host) *Verdict {
 // hindered is the verdict where one of the hosts cannot use its network, or nil.
 func (t *trial) hindered(reason Reason, found string, hosts ...*inventory.Host) *Verdict {
 	for _, h := range hosts {
-		if p, hindered := t.Inventory.Hindrance(h); hindered {
-			return pending(reason, found+", and "+p.Sentence, p.Fix)
+		if p, hindered := t.Inventory.NetworkProblem(h); hindered {
+			return pending(reason, found+", and "+p.Found, p.Fix)
 		}
 	}
 	return nil
@@ -60,7 +60,7 @@ func (t *trial) unknownHost() *Verdict {
 		found += fmt.Sprintf(", though %s is named %s", hosts[0], short)
 		return pending(UnknownHost, found, t.adviseOnName(hosts[0], t.node))
 	}
-	if inventory.IsBarred(t.node) {
+	if inventory.IsClusterName(t.node) {
 		return pending(UnknownHost, found+", and that name is not for one host to have",
 			"give the guest a name of its own, or delete the CSR")
 	}
@@ -78,7 +78,7 @@ func (t *trial) unknownHost() *Verdict {
 	if v := t.hindered(UnknownHost, found, t.Inventory.Unjoined()...); v != nil {
 		// That domain may be a bystander.
 		fix = strings.TrimPrefix(fix, "wait for its DHCP lease, or ")
-		return pending(UnknownHost, strings.TrimSuffix(v.Message, "; "+v.Fix), v.Fix+"; otherwise, "+fix)
+		return pending(UnknownHost, v.Found, v.Fix+"; otherwise, "+fix)
 	}
 	return pending(UnknownHost, found, fix)
 }
@@ -106,9 +106,9 @@ func (t *trial) nearMiss(found string, miss inventory.NearMiss) *Verdict {
 	case miss.Flag != "":
 		return pending(UnknownHost, found, "if it belongs to this cluster, add "+flag(miss.Flag, miss.Value))
 	case miss.Host != nil:
-		return pending(UnknownHost, found, "if a host here is that node, "+t.Inventory.HowToVouch(miss.Host, t.node))
+		return pending(UnknownHost, found, "if a host here is that node, "+t.Inventory.HowToAddEntry(miss.Host, t.node))
 	}
-	return pending(UnknownHost, found, "if a host here is that node, "+t.Inventory.HowToVouch(nil, t.node))
+	return pending(UnknownHost, found, "if a host here is that node, "+t.Inventory.HowToAddEntry(nil, t.node))
 }
 
 // adviseOnStranger says what could give a name to a host, where nothing has it yet.
@@ -124,7 +124,7 @@ func (t *trial) adviseOnStranger(resolves bool) string {
 	}
 	_, dnsDomain, _ := strings.Cut(t.node, ".")
 	lookups := t.Inventory.Lookups(t.node)
-	failed := slices.ContainsFunc(lookups, func(q inventory.Question) bool { return t.Replies[q].Failed })
+	failed := slices.ContainsFunc(lookups, func(q inventory.Query) bool { return t.QueryStatuses[q].Failed })
 	switch asked := len(lookups) > 0; {
 	case failed:
 		ways = append(ways, "mend the resolver or choose another with --dns-server")
@@ -134,9 +134,9 @@ func (t *trial) adviseOnStranger(resolves bool) string {
 		ways = append(ways, "add "+flag("--dns-domain", dnsDomain)+" if DNS has its name")
 	}
 	if len(unjoined) == 1 {
-		ways = append(ways, "if "+unjoined[0].String()+" is that node, "+t.Inventory.HowToVouch(unjoined[0], t.node))
+		ways = append(ways, "if "+unjoined[0].String()+" is that node, "+t.Inventory.HowToAddEntry(unjoined[0], t.node))
 	} else {
-		ways = append(ways, t.Inventory.HowToVouch(nil, t.node))
+		ways = append(ways, t.Inventory.HowToAddEntry(nil, t.node))
 	}
 	return strings.Join(ways, ", or ")
 }
@@ -150,12 +150,12 @@ func (t *trial) adviseOnName(h *inventory.Host, name string) string {
 	if hasShort && dnsDomain != "" && !isApps && own.Origin != inventory.FromResolver {
 		return "if that is the lab's DNS domain, add " + flag("--dns-domain", dnsDomain)
 	}
-	return "if the name is that host's, " + t.Inventory.HowToVouch(h, name)
+	return "if the name is that host's, " + t.Inventory.HowToAddEntry(h, name)
 }
 
 // lacksAddress is the verdict where nothing gives the host the addresses.
 func (t *trial) lacksAddress(reason Reason, found string, addrs ...netip.Addr) *Verdict {
-	fix := "if it has a static address, " + t.Inventory.HowToVouch(t.host, t.node, addrs...)
+	fix := "if it has a static address, " + t.Inventory.HowToAddEntry(t.host, t.node, addrs...)
 	if len(addrs) == 0 {
 		return pending(reason, found, fix)
 	}

@@ -34,9 +34,9 @@ type Evidence struct {
 	// Unwatched has the nodes that have yet to be seen to send no heartbeat for
 	// as long as one lives.
 	Unwatched map[string]bool
-	// Replies says how the questions stand that the inventory's answers are for. It
+	// QueryStatuses says how the questions stand that the inventory's answers are for. It
 	// is nil if nobody asks.
-	Replies map[inventory.Question]inventory.Reply
+	QueryStatuses map[inventory.Query]inventory.QueryStatus
 	// Earlier is set while a source fails that had answered. It is the evidence
 	// with that source's last answer, and a request must pass on both.
 	Earlier *Evidence

@@ -34,7 +34,7 @@ func (t *trial) checkNodesName() *Verdict {
 	switch {
 	case t.kind == Client && t.host.Domain == "":
 		found += "counts for a physical machine's serving CSRs alone"
-		return pending(UnknownHost, found, "if it is that node, "+t.Inventory.HowToVouch(t.host, t.node))
+		return pending(UnknownHost, found, "if it is that node, "+t.Inventory.HowToAddEntry(t.host, t.node))
 	case t.kind == Serving && !slices.ContainsFunc(t.host.Node.Addrs, t.host.Holds):
 		return t.lacksAddress(UnknownHost, found+"reports none of its addresses", t.addrs...)
 	}

@@ -16,7 +16,7 @@ func (t *trial) checkIdentity() *Verdict {
 			return pending(IdentityMismatch, t.describeRival(node, other), fix)
 		}
 		// Any guest can send a dead node's name to DHCP.
-		chosen := t.kind == Client && !asked.Origin.Administrator()
+		chosen := t.kind == Client && !asked.Origin.IsGiven()
 		_, named := t.host.Name(node.Name)
 		if chosen && named && t.isOwnName(node.Name) && t.host.Relation(node.Name) != inventory.Is {
 			const format = "%s chose the name %s itself, and the Node %s is another machine's (UUID %q)"

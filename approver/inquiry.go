@@ -9,14 +9,14 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// Questions returns what the resolver and the wire are to be asked for a request: what
+// Queries returns what the resolver and the wire are to be asked for a request: what
 // it lacks, and what it rests on. One that is malformed or wrongly filed causes none.
-func Questions(r Request, e Evidence, p Policy) []inventory.Question {
+func Queries(r Request, e Evidence, p Policy) []inventory.Query {
 	t := &trial{Request: r, Evidence: e, Policy: p}
 	return t.questions()
 }
 
-func (t *trial) questions() []inventory.Question {
+func (t *trial) questions() []inventory.Query {
 	if t.Inventory == nil || t.superseded != nil || t.checkForm() != nil || t.checkRequester() != nil {
 		return nil
 	}
@@ -26,12 +26,12 @@ func (t *trial) questions() []inventory.Question {
 		h = hosts[0]
 		name, _ = h.Name(t.node)
 	}
-	var lookups, probes []inventory.Question
+	var lookups, probes []inventory.Query
 	for _, wanted := range t.namesToResolve(h, name.Origin) {
 		lookups = append(lookups, t.Inventory.Lookups(wanted)...)
 		probes = append(probes, t.Inventory.ProbesForName(wanted)...)
 	}
-	if !name.Origin.Administrator() {
+	if !name.Origin.IsGiven() {
 		// A DNS entry bars a guest's name until the guest answers for its address.
 		probes = append(probes, t.Inventory.ProbesForName(t.node)...)
 	}
@@ -39,7 +39,7 @@ func (t *trial) questions() []inventory.Question {
 		probes = append(probes, t.addressProbes(h, name.Origin)...)
 	}
 	if len(probes) > 0 {
-		lookups = append(lookups, t.Inventory.SharedLookups()...)
+		lookups = append(lookups, t.Inventory.ClusterLookups()...)
 	}
 	return distinct(append(lookups, probes...))
 }
@@ -64,7 +64,7 @@ func (t *trial) namesToResolve(h *inventory.Host, origin inventory.Origin) (name
 }
 
 // addressProbes are for the addresses that a serving CSR needs.
-func (t *trial) addressProbes(h *inventory.Host, origin inventory.Origin) []inventory.Question {
+func (t *trial) addressProbes(h *inventory.Host, origin inventory.Origin) []inventory.Query {
 	addrs := slices.DeleteFunc(slices.Clone(t.addrs), func(addr netip.Addr) bool {
 		use, _ := t.Inventory.OtherUse(addr, h)
 		return t.isAllowed(addr) && use == "" && !isWired(h, addr)
@@ -72,18 +72,18 @@ func (t *trial) addressProbes(h *inventory.Host, origin inventory.Origin) []inve
 	if origin == inventory.FromNode && !slices.ContainsFunc(addrs, h.Holds) {
 		addrs = append(addrs, h.Node.Addrs...)
 	}
-	probes := t.Inventory.Probes(h, addrs)
+	probes := t.Inventory.WireQueries(h, addrs)
 	// Probes has a limit, and what a verdict rests on has none.
 	for _, addr := range addrs {
 		if isWired(h, addr) {
-			probes = append(probes, inventory.Question{Kind: inventory.WhoAnswers, Addr: addr})
+			probes = append(probes, inventory.Query{Kind: inventory.WhoAnswers, Addr: addr})
 		}
 	}
 	return probes
 }
 
-func distinct(questions []inventory.Question) []inventory.Question {
-	slices.SortFunc(questions, inventory.Question.Compare)
+func distinct(questions []inventory.Query) []inventory.Query {
+	slices.SortFunc(questions, inventory.Query.Compare)
 	return slices.Compact(questions)
 }
 
@@ -97,8 +97,8 @@ func (t *trial) awaitsReply(reason Reason) bool {
 	if reason != UnknownHost && reason != ForeignName && reason != ForeignAddress {
 		return false
 	}
-	return slices.ContainsFunc(t.questions(), func(q inventory.Question) bool {
-		_, replied := t.Replies[q]
+	return slices.ContainsFunc(t.questions(), func(q inventory.Query) bool {
+		_, replied := t.QueryStatuses[q]
 		return !replied
 	})
 }
@@ -106,15 +106,15 @@ func (t *trial) awaitsReply(reason Reason) bool {
 // checkAnswers lets no approval rest on an old answer, or on a part of the answers.
 func (t *trial) checkAnswers() *Verdict {
 	questions := t.questions()
-	restsOnWire := slices.ContainsFunc(questions, func(q inventory.Question) bool { return isWired(t.host, q.Addr) })
+	restsOnWire := slices.ContainsFunc(questions, func(q inventory.Query) bool { return isWired(t.host, q.Addr) })
 	name, _ := t.host.Name(t.node)
 	for _, q := range questions {
-		reply, replied := t.Replies[q]
+		reply, replied := t.QueryStatuses[q]
 		switch {
 		case q.Kind == inventory.AddressesOf && reply.Failed:
 			return stale(reply.None)
 		case q.Kind == inventory.AddressesOf && !reply.Fresh,
-			q.Kind == inventory.SharedAddresses && restsOnWire && !replied:
+			q.Kind == inventory.ClusterAddresses && restsOnWire && !replied:
 			return asking("the resolver is being asked for " + q.Name)
 		case q.Kind == inventory.WhoAnswers && !replied && name.Origin == inventory.FromResolver:
 			return asking("the guests are being asked for " + q.Addr.String())
@@ -136,7 +136,7 @@ func asking(found string) *Verdict {
 func (t *trial) describeLookup() (found string, hasAnswer bool, ownerless netip.Addr) {
 	for _, q := range t.Inventory.Lookups(t.node) {
 		why, unowned := t.Inventory.WhyUnclaimed(q.Name)
-		reply, replied := t.Replies[q]
+		reply, replied := t.QueryStatuses[q]
 		switch {
 		case len(unowned) > 0:
 			return why + ": " + t.describeWire(nil, unowned[0]), true, unowned[0]
@@ -153,9 +153,9 @@ func (t *trial) describeLookup() (found string, hasAnswer bool, ownerless netip.
 
 // describeWire says why the wire does not give an address to h, or to any host if h is nil.
 func (t *trial) describeWire(h *inventory.Host, addr netip.Addr) string {
-	if t.Replies == nil {
+	if t.QueryStatuses == nil {
 		return ""
 	}
-	reply := t.Replies[inventory.Question{Kind: inventory.WhoAnswers, Addr: addr}]
+	reply := t.QueryStatuses[inventory.Query{Kind: inventory.WhoAnswers, Addr: addr}]
 	return cmp.Or(t.Inventory.WhyNotAnswered(h, addr), reply.None, "the guests are being asked for it")
 }

@@ -19,7 +19,7 @@ import (
 const static, staticName = "192.0.2.80", "s.home.test"
 
 // staticScene is a guest with a static address, named only in DNS.
-func staticScene(kind Kind) (*scene, *inventory.Answer) {
+func staticScene(kind Kind) (*scene, *inventory.Result) {
 	s := newScene(kind)
 	s.vm = s.VM("static_", home)
 	s.Resolves(staticName, static)
@@ -27,36 +27,36 @@ func staticScene(kind Kind) (*scene, *inventory.Answer) {
 	return s, s.vm.Answers(static)
 }
 
-func (s *scene) questions() []inventory.Question {
+func (s *scene) questions() []inventory.Query {
 	request, _ := s.parse()
 	s.evidence.Inventory = s.Join()
-	return Questions(request, s.evidence, s.policy)
+	return Queries(request, s.evidence, s.policy)
 }
 
 // judgeAnswered has a fresh reply to every question that has none.
 func (s *scene) judgeAnswered() Verdict {
-	if s.evidence.Replies == nil {
-		s.evidence.Replies = map[inventory.Question]inventory.Reply{}
+	if s.evidence.QueryStatuses == nil {
+		s.evidence.QueryStatuses = map[inventory.Query]inventory.QueryStatus{}
 	}
 	for _, q := range s.questions() {
-		if _, replied := s.evidence.Replies[q]; !replied {
-			s.evidence.Replies[q] = inventory.Reply{Fresh: true, None: "nobody knows"}
+		if _, replied := s.evidence.QueryStatuses[q]; !replied {
+			s.evidence.QueryStatuses[q] = inventory.QueryStatus{Fresh: true, None: "nobody knows"}
 		}
 	}
 	return s.judge()
 }
 
-func (s *scene) replies(q inventory.Question, reply inventory.Reply) {
-	s.evidence.Replies = map[inventory.Question]inventory.Reply{q: reply}
+func (s *scene) replies(q inventory.Query, reply inventory.QueryStatus) {
+	s.evidence.QueryStatuses = map[inventory.Query]inventory.QueryStatus{q: reply}
 }
 
-func lookup(name string) inventory.Question {
-	return inventory.Question{Kind: inventory.AddressesOf, Name: name}
+func lookup(name string) inventory.Query {
+	return inventory.Query{Kind: inventory.AddressesOf, Name: name}
 }
 
 func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 	machineID, addr := strings.Repeat("a", 32), fixture.Addrs(static)
-	type answer = *inventory.Answer
+	type answer = *inventory.Result
 	for name, c := range map[string]struct {
 		// says is empty if both kinds of CSR pass.
 		says   string
@@ -69,7 +69,7 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 		"that has no UUID":     {"", func(s *scene, _ answer) { s.Node(staticName, machineID, static) }},
 		"a true hosts file":    {"", func(s *scene, _ answer) { s.DNS(staticName, static); s.DNS("s", static) }},
 		"a further address": {"", func(s *scene, _ answer) {
-			s.Inquiry().Answers[0].Addrs = fixture.Addrs(static, "203.0.113.9")
+			s.Probes().Results[0].Addrs = fixture.Addrs(static, "203.0.113.9")
 		}},
 		"the API's, on a master": {"", func(s *scene, _ answer) {
 			s.Cluster.APIAddrs = addr
@@ -105,10 +105,10 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 		}},
 		"left out by --only": {"--only leaves it out", func(s *scene, _ answer) { s.Options.Only = []string{"vm*"} }},
 		"no subnet": {"no address in that subnet", func(s *scene, _ answer) {
-			s.Inquiry().Kernel.Bridges[0].Addrs = nil
+			s.Probes().Kernel.Bridges[0].Addrs = nil
 		}},
-		"the hypervisor's": {"this hypervisor's own", func(s *scene, _ answer) { s.Inquiry().Kernel.Own = addr }},
-		"a router's":       {"a router's", func(s *scene, _ answer) { s.Inquiry().Kernel.Routers = addr }},
+		"the hypervisor's": {"this hypervisor's own", func(s *scene, _ answer) { s.Probes().Kernel.Own = addr }},
+		"a router's":       {"a router's", func(s *scene, _ answer) { s.Probes().Kernel.DefaultGateways = addr }},
 		"a VIP":            {"virtual IP", func(s *scene, _ answer) { s.Cluster.VIPs = addr }},
 		"perhaps a VIP":    {"cannot be read", func(s *scene, _ answer) { s.Cluster.FloatingErr = errors.New("down") }},
 		"an egress IP": {"egress IP", func(s *scene, _ answer) {
@@ -129,19 +129,19 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 		}},
 		"a name that is set": {"gave that name", func(s *scene, _ answer) { s.DNS(staticName, "192.0.2.99") }},
 		"only reservations":  {"no host", func(s *scene, _ answer) { s.Options.RequireReservation = true }},
-		"no probes":          {"--probe=false", func(s *scene, _ answer) { s.Inquiry().Probe = false }},
+		"no probes":          {"--probe=false", func(s *scene, _ answer) { s.Probes().AsksGuests = false }},
 		"a file is away": {"cannot be read", func(s *scene, _ answer) {
 			s.LeaseFile()
 			s.More[1].Err = errors.New("gone")
 		}},
 		"an old lookup": {"resolver is being asked", func(s *scene, _ answer) {
-			s.replies(lookup(staticName), inventory.Reply{})
+			s.replies(lookup(staticName), inventory.QueryStatus{})
 		}},
-		"an old probe": {"still has the address", func(s *scene, a answer) { s.replies(a.Question, inventory.Reply{}) }},
+		"an old probe": {"still has the address", func(s *scene, a answer) { s.replies(a.Query, inventory.QueryStatus{}) }},
 		"a lookup fails in one of two domains": {"it hangs", func(s *scene, _ answer) {
 			s.Options.DNSDomains = []string{"b.test"}
 			s.askAs("s", "s", static)
-			s.replies(lookup("s.b.test"), inventory.Reply{None: "it hangs", Failed: true})
+			s.replies(lookup("s.b.test"), inventory.QueryStatus{None: "it hangs", Failed: true})
 		}},
 		"two hosts in two domains": {"equal claims", func(s *scene, _ answer) {
 			s.Options.DNSDomains = []string{"b.test"}
@@ -154,7 +154,7 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 			t.Run(fmt.Sprint(name, "/", kind), func(t *testing.T) {
 				s, a := staticScene(kind)
 				c.change(s, a)
-				if v := s.judgeAnswered(); v.Approves() != (c.says == "") || !strings.Contains(v.Message, c.says) {
+				if v := s.judgeAnswered(); v.Approves() != (c.says == "") || !strings.Contains(v.Message(), c.says) {
 					t.Errorf("got %+v, want %q", v, c.says)
 				}
 			})
@@ -165,11 +165,11 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 func TestTheWireWaitsForTheClustersOwnNames(t *testing.T) {
 	s, _ := staticScene(Serving)
 	s.Cluster.APIName = "api.c.base.test"
-	shared := inventory.Question{Kind: inventory.SharedAddresses, Name: "api-int.c.base.test"}
+	shared := inventory.Query{Kind: inventory.ClusterAddresses, Name: "api-int.c.base.test"}
 	if v := s.judgeAnswered(); !v.Approves() {
 		t.Fatalf("got %+v", v)
 	}
-	delete(s.evidence.Replies, shared)
+	delete(s.evidence.QueryStatuses, shared)
 	if v := s.judge(); v.Approves() || !v.Asking {
 		t.Errorf("before the reply, got %+v", v)
 	}
@@ -181,7 +181,7 @@ func TestAShortNameWaitsForEveryProbe(t *testing.T) {
 	s.Resolves("s.b.test", "192.0.2.81")
 	s.ask("s")
 	s.judgeAnswered()
-	delete(s.evidence.Replies, inventory.Question{Kind: inventory.WhoAnswers, Addr: netip.MustParseAddr("192.0.2.81")})
+	delete(s.evidence.QueryStatuses, inventory.Query{Kind: inventory.WhoAnswers, Addr: netip.MustParseAddr("192.0.2.81")})
 	if v := s.judge(); v.Approves() || !v.Asking {
 		t.Errorf("got %+v", v)
 	}
@@ -225,7 +225,7 @@ func TestWhatIsAsked(t *testing.T) {
 		"a hundred addresses":    {Serving, 16, func(s *scene) { s.ask("worker-1", many...) }},
 	} {
 		s := newScene(c.kind)
-		s.Inquiry()
+		s.Probes()
 		c.change(s)
 		if got := s.questions(); len(got) != c.want {
 			t.Errorf("%s: want %d questions, got %v", name, c.want, got)
@@ -260,7 +260,7 @@ func TestAdviceApplies(t *testing.T) {
 			s.Network(other).Active = false
 		}},
 		"a loose tap": {"ip link set tap7 master br0", wait, func(s *scene) {
-			s.Records.Domains[1].NICs[0].Port, s.Inquiry().Kernel.Unplugged = "tap7", []string{"tap7"}
+			s.Records.Domains[1].NICs[0].Port, s.Probes().Kernel.Unplugged = "tap7", []string{"tap7"}
 		}},
 		"a host bridge": {"give one of home, other, lan0", wait, func(s *scene) {
 			s.Cluster.APIAddrs = nil
@@ -300,7 +300,7 @@ func (l *realLab) drawFindings(t *rapid.T) map[string]*realMachine {
 			}
 		}
 		name := rapid.SampledFrom([]string{fmt.Sprint("n", i), fmt.Sprint("n", i), "second"}).Draw(t, "in DNS") + ".home.test"
-		if !slices.ContainsFunc(l.Inquiry().Answers, func(a inventory.Answer) bool { return a.Name == name }) {
+		if !slices.ContainsFunc(l.Probes().Results, func(a inventory.Result) bool { return a.Name == name }) {
 			l.Resolves(name, fmt.Sprint("192.0.2.1", rapid.SampledFrom([]int{i, i, 0, 1}).Draw(t, "points at")))
 		}
 	}
@@ -314,19 +314,19 @@ func TestTheWireGivesNothingOfAnothers(t *testing.T) {
 		answerers := l.drawFindings(t)
 		l.drawRequest(t)
 		verdict, ip := l.judgeAnswered(), l.x509.IPAddresses[0].String()
-		if !verdict.Approves() || !strings.Contains(verdict.Message, ip+" is from its answer on the wire") {
+		if !verdict.Approves() || !strings.Contains(verdict.Message(), ip+" is from its answer on the wire") {
 			return
 		}
 		wired++
 		m, node := answerers[ip], strings.TrimPrefix(l.x509.Subject.CommonName, "system:node:")
-		if m == nil || m.foreign || !strings.HasPrefix(verdict.Message, m.label+" ") {
-			t.Fatalf("it did not answer for that address: %s", verdict.Message)
+		if m == nil || m.foreign || !strings.HasPrefix(verdict.Message(), m.label+" ") {
+			t.Fatalf("it did not answer for that address: %s", verdict.Message())
 		}
 		for _, other := range l.machines {
 			reports := other.node != nil && other.node.ip == ip && other.node.name != node &&
 				(other.node.live || other.node.shown)
 			if other != m && (reports || slices.Contains(other.given, ip) || slices.Contains(other.leased, ip)) {
-				t.Fatalf("the address is %s's: %s", other.label, verdict.Message)
+				t.Fatalf("the address is %s's: %s", other.label, verdict.Message())
 			}
 		}
 	})
@@ -345,12 +345,12 @@ func TestNoAnswerGivesALiveNodeAClientCertificate(t *testing.T) {
 		if !verdict.Approves() {
 			return
 		}
-		resolved += strings.Count(verdict.Message, "from the resolver")
+		resolved += strings.Count(verdict.Message(), "from the resolver")
 		for _, m := range l.machines {
-			n, passed := m.node, strings.HasPrefix(verdict.Message, m.label+" ")
+			n, passed := m.node, strings.HasPrefix(verdict.Message(), m.label+" ")
 			switch {
 			case passed && (m.off || m.foreign):
-				t.Fatalf("no running host of the cluster stands behind: %s", verdict.Message)
+				t.Fatalf("no running host of the cluster stands behind: %s", verdict.Message())
 			case n == nil || !n.live:
 			case "system:node:"+n.name == l.x509.Subject.CommonName:
 				t.Fatalf("the name of the live Node %s was given out", n.name)
@@ -369,7 +369,7 @@ func TestAnswersTakeNoNameOrAddressAway(t *testing.T) {
 		l := drawLab(t, Client)
 		before := l.Join()
 		l.drawFindings(t)
-		shuffle(t, &l.Inquiry().Answers)
+		shuffle(t, &l.Probes().Results)
 		for i, h := range l.Join().Hosts() {
 			was := before.Hosts()[i]
 			for _, a := range was.Addresses {
@@ -379,7 +379,7 @@ func TestAnswersTakeNoNameOrAddressAway(t *testing.T) {
 			}
 			for _, name := range was.Names {
 				if _, has := h.Name(name.Name); !has && !h.Paused && name.Origin != inventory.FromNode {
-					t.Fatalf("%s has lost %s: %v", h, name.Name, h.SetAside)
+					t.Fatalf("%s has lost %s: %v", h, name.Name, h.Rejected)
 				}
 			}
 		}

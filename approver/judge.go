@@ -36,7 +36,7 @@ func Judge(r Request, e Evidence, p Policy) Verdict {
 			return *v
 		}
 	}
-	return Verdict{Reason: Approved, Message: t.describeEvidence()}
+	return Verdict{Reason: Approved, Found: t.describeEvidence()}
 }
 
 // make returns nil if the check passes.
@@ -125,7 +125,7 @@ func (t *trial) checkEarlier() *Verdict {
 	if v.Approves() {
 		return nil
 	}
-	found := strings.TrimSuffix(v.Message, "; "+v.Fix)
+	found := v.Found
 	return stale("a source cannot be read, and by its last answer " + found)
 }
 

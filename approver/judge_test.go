@@ -137,7 +137,7 @@ func (s *scene) judge() Verdict {
 	checks := Explain(request, s.evidence, s.policy)
 	at := slices.IndexFunc(checks, func(c Check) bool { return c.Failure != nil || c.Found == "" })
 	if verdict.Approves() != (at < 0) || at >= 0 && *checks[at].Failure != verdict ||
-		!strings.HasSuffix(verdict.Message, verdict.Fix) {
+		!strings.HasSuffix(verdict.Message(), verdict.Fix) {
 		panic(fmt.Sprintf("the verdict %+v is explained as %+v", verdict, checks))
 	}
 	return verdict
@@ -188,7 +188,7 @@ func runCases(t *testing.T, kind Kind, cases map[string]judgeCase) {
 			s := newScene(kind)
 			c.change(s)
 			got := s.judge()
-			if got.Reason != c.want || got.Approves() != (c.want == Approved) || !strings.Contains(got.Message, c.message) {
+			if got.Reason != c.want || got.Approves() != (c.want == Approved) || !strings.Contains(got.Message(), c.message) {
 				t.Errorf("got %+v, want %s with %q", got, c.want, c.message)
 			}
 		})
@@ -274,7 +274,7 @@ func TestEitherKind(t *testing.T) {
 		}},
 		"paused": {HostOff, "virsh resume vm1", func(s *scene) { s.vm.Off().Domain().Paused = true }},
 		"another cluster's BareMetalHost": {UnknownHost, "belongs to the cluster theirs", func(s *scene) {
-			s.Cluster.Hardware = []inventory.Hardware{{MACs: []string{s.vm.MAC}, OtherCluster: "theirs"}}
+			s.Cluster.BareMetalHosts = []inventory.BareMetalHost{{MACs: []string{s.vm.MAC}, OtherCluster: "theirs"}}
 		}},
 		"named by its address": {Approved, "has the name 192.0.2.10 from its reservation",
 			func(s *scene) { s.askAs(ip, ip) }},
@@ -335,7 +335,7 @@ func TestClient(t *testing.T) {
 		}},
 		"a live Node's": {Superseded, "", func(s *scene) { s.live("real", s.VM("g_", home).UUID); s.ask("real") }},
 		"a physical machine's": {UnknownHost, "serving CSRs alone", func(s *scene) {
-			s.Cluster.Hardware = []inventory.Hardware{
+			s.Cluster.BareMetalHosts = []inventory.BareMetalHost{
 				{MACs: []string{"52:54:00:00:00:99"}, State: inventory.Running, Node: "real"},
 			}
 			s.Node("real", "")
@@ -350,7 +350,7 @@ func TestClient(t *testing.T) {
 			s.live("first", s.VM("x_", home).UUID, ip)
 		}},
 		"alive by its Machine": {Superseded, "node linked on domain vm1", func(s *scene) {
-			s.Cluster.Links = []inventory.Link{{Domain: "vm1", Node: "linked"}}
+			s.Cluster.Machines = []inventory.Machine{{Domain: "vm1", Node: "linked"}}
 			s.live("linked", "")
 		}},
 		"a Lease that lives longer": {NodeAlive, "less than 2m0s ago", func(s *scene) {

@@ -30,7 +30,7 @@ func TestNodesThatAreHardToPlace(t *testing.T) {
 			s.VM("a", home)
 			s.VM("b", home).Lease("n", ip)
 			s.live("n", machineID, ip)
-			s.Cluster.Links = []inventory.Link{{Domain: "a", Node: "n"}}
+			s.Cluster.Machines = []inventory.Machine{{Domain: "a", Node: "n"}}
 			s.ask("b")
 		}},
 		"nor does a namesake with no address": {Client, Superseded, "", func(s *scene) {
@@ -42,13 +42,13 @@ func TestNodesThatAreHardToPlace(t *testing.T) {
 		"nor do links that cannot be read": {Client, StaleEvidence, "whether Node n is domain b", func(s *scene) {
 			s.VM("b", home)
 			s.live("n", machineID, ip)
-			s.Cluster.LinksErr = errors.New("down")
+			s.Cluster.MachinesErr = errors.New("down")
 			s.ask("b")
 		}},
 		"which a UUID makes needless": {Client, Approved, "", func(s *scene) {
 			s.VM("b", home)
 			s.live("n", oldUUID, ip)
-			s.Cluster.LinksErr = errors.New("down")
+			s.Cluster.MachinesErr = errors.New("down")
 			s.ask("b")
 		}},
 		"a cluster's prefix takes no Node's name": {Serving, Approved, "", func(s *scene) {
@@ -72,13 +72,13 @@ func TestNodesThatAreHardToPlace(t *testing.T) {
 		}},
 		"and a server's, that is linked": {Client, Approved, "from its lease", func(s *scene) {
 			server(s, "n", ip)
-			s.Cluster.Hardware = []inventory.Hardware{{MACs: []string{mac}, State: inventory.Running, Node: "n.x.test"}}
+			s.Cluster.BareMetalHosts = []inventory.BareMetalHost{{MACs: []string{mac}, State: inventory.Running, Node: "n.x.test"}}
 			s.Node("n.x.test", oldUUID, ip)
 			s.ask("n")
 		}},
 		"a retired server's Node": {Serving, ForeignAddress, "kubectl delete node old", func(s *scene) {
 			server(s, "n", ip)
-			s.Cluster.Hardware = []inventory.Hardware{{MACs: []string{usbMAC}, State: inventory.Unknown, Node: "old"}}
+			s.Cluster.BareMetalHosts = []inventory.BareMetalHost{{MACs: []string{usbMAC}, State: inventory.Unknown, Node: "old"}}
 			s.Node("old", oldUUID, ip)
 			s.live("n", newUUID, ip)
 			s.ask("n", "n", ip)
@@ -91,14 +91,14 @@ func TestNodesThatAreHardToPlace(t *testing.T) {
 		}},
 		"a MAC that two BareMetalHosts report": {Client, Approved, "", func(s *scene) {
 			vm := s.VM("b", home)
-			s.Cluster.Hardware = []inventory.Hardware{{MACs: []string{vm.MAC}}, {MACs: []string{vm.MAC}, OtherCluster: "c"}}
+			s.Cluster.BareMetalHosts = []inventory.BareMetalHost{{MACs: []string{vm.MAC}}, {MACs: []string{vm.MAC}, OtherCluster: "c"}}
 			s.ask("b")
 		}},
 	} {
 		s := newScene(c.kind)
 		s.Lab = fixture.New()
 		c.build(s)
-		if v := s.judge(); v.Reason != c.want || !strings.Contains(v.Message, c.says) {
+		if v := s.judge(); v.Reason != c.want || !strings.Contains(v.Message(), c.says) {
 			t.Errorf("%s: got %+v", name, v)
 		}
 	}

@@ -129,10 +129,10 @@ func TestApprovedServingCSRCarriesNothingOfAnotherHost(t *testing.T) {
 		}
 		approvals++
 		at := slices.IndexFunc(domains, func(d truth) bool {
-			return strings.HasPrefix(verdict.Message, "domain "+d.domain+" ")
+			return strings.HasPrefix(verdict.Message(), "domain "+d.domain+" ")
 		})
 		if at < 0 || !domains[at].running || !domains[at].home {
-			t.Fatalf("no running host of the cluster stands behind: %s", verdict.Message)
+			t.Fatalf("no running host of the cluster stands behind: %s", verdict.Message())
 		}
 		me, others := domains[at], slices.Delete(slices.Clone(domains), at, at+1)
 		node := strings.TrimPrefix(s.x509.Subject.CommonName, "system:node:")
@@ -210,7 +210,7 @@ func TestOrderOfRecordsChangesNoVerdict(t *testing.T) {
 		shuffle(t, &s.Records.Networks)
 		shuffle(t, &s.Records.Domains)
 		shuffle(t, &s.Cluster.Nodes)
-		shuffle(t, &s.Options.Statements)
+		shuffle(t, &s.Options.ManualEntries)
 		if after := s.judge(); after != before {
 			t.Fatalf("the verdict changed from\n%+v to\n%+v", before, after)
 		}

@@ -80,7 +80,7 @@ func (l *realLab) lease(m *realMachine, name, ip string, life time.Duration) {
 func (l *realLab) drawMachine(t *rapid.T, i int) *realMachine {
 	name, ip := fmt.Sprint("n", i), fmt.Sprint("192.0.2.1", i)
 	m := &realMachine{mac: fmt.Sprintf("52:54:00:00:01:%02x", i), off: sometimes(t, 6, "off")}
-	hardware := inventory.Hardware{MACs: []string{m.mac, usbMAC}, State: inventory.Running}
+	hardware := inventory.BareMetalHost{MACs: []string{m.mac, usbMAC}, State: inventory.Running}
 	isDomain := sometimes(t, 2, "domain")
 	if isDomain {
 		vm := l.VM(fmt.Sprint("vm_", i), home)
@@ -120,7 +120,7 @@ func (l *realLab) drawMachine(t *rapid.T, i int) *realMachine {
 			l.evidence.Heartbeats[name] = now.Add(-30 * time.Second)
 		}
 	}
-	l.Cluster.Hardware = append(l.Cluster.Hardware, hardware)
+	l.Cluster.BareMetalHosts = append(l.Cluster.BareMetalHosts, hardware)
 	return m
 }
 
@@ -148,10 +148,10 @@ func forEachApproval(t *testing.T, kind Kind, check func(t *rapid.T, l *realLab,
 		}
 		approvals++
 		at := slices.IndexFunc(l.machines, func(m *realMachine) bool {
-			return strings.HasPrefix(verdict.Message, m.label+" ")
+			return strings.HasPrefix(verdict.Message(), m.label+" ")
 		})
 		if at < 0 || l.machines[at].off || l.machines[at].foreign {
-			t.Fatalf("no running host of the cluster stands behind: %s", verdict.Message)
+			t.Fatalf("no running host of the cluster stands behind: %s", verdict.Message())
 		}
 		check(t, l, l.machines[at])
 	})
@@ -210,7 +210,7 @@ func TestASourceThatFailsNeverTurnsPendingIntoApproved(t *testing.T) {
 		"its networks":     func(l *realLab) { l.Records.Networks, l.Records.NetworksErr = nil, down },
 		"the leases":       func(l *realLab) { l.More[0].Err = down },
 		"the reservations": func(l *realLab) { l.More[1].Err = down },
-		"the objects":      func(l *realLab) { l.Cluster.Hardware, l.Cluster.HardwareErr = nil, down },
+		"the objects":      func(l *realLab) { l.Cluster.BareMetalHosts, l.Cluster.BareMetalHostsErr = nil, down },
 		"the Nodes":        func(l *realLab) { l.Cluster.Nodes, l.evidence.NodesErr = nil, down },
 		"the Leases":       func(l *realLab) { l.evidence.Heartbeats, l.evidence.HeartbeatsErr = nil, down },
 	}

@@ -19,13 +19,13 @@ const (
 func (t *trial) checkNames() *Verdict {
 	for _, san := range t.names {
 		canonical := inventory.CanonicalName(san)
-		if name, ok := t.host.Name(canonical); ok && (name.Origin.Administrator() || t.isOwnName(canonical)) {
+		if name, ok := t.host.Name(canonical); ok && (name.Origin.IsGiven() || t.isOwnName(canonical)) {
 			continue
 		}
 		const format = "the name %q is neither node %s's own nor one that the administrator gave %s"
 		found := fmt.Sprintf(format, san, t.node, t.host)
 		switch owners := t.ownersOf(canonical); {
-		case canonical == "" || inventory.IsBarred(canonical):
+		case canonical == "" || inventory.IsClusterName(canonical):
 			return pending(ForeignName, found, inKubelet)
 		case len(owners) > 0 && !slices.Contains(owners, t.host):
 			return pending(ForeignName, fmt.Sprintf("%s: %s goes by it", found, owners[0]), inKubelet)
@@ -82,7 +82,7 @@ func (t *trial) checkAddress(addr netip.Addr) *Verdict {
 		return cmp.Or(t.hindered(ForeignAddress, found, t.host), pending(ForeignAddress, found, fix))
 	case use != "":
 		return pending(ForeignAddress, found,
-			"if it is that host's own all the same, "+t.Inventory.HowToVouch(t.host, t.node, addr))
+			"if it is that host's own all the same, "+t.Inventory.HowToAddEntry(t.host, t.node, addr))
 	case !t.isAllowed(addr):
 		found = fmt.Sprintf("the address %s is not leased to %s or reserved for it", addr, t.host)
 		return t.lacksAddress(ForeignAddress, found, addr)

@@ -36,16 +36,26 @@ func Reasons() []Reason {
 // Verdict is the judgement of one request. The zero value does not approve.
 type Verdict struct {
 	Reason Reason
-	// Message gives the evidence, or what was found and what would fix it. It
-	// holds no running times, so it changes only when the facts do.
-	Message string
-	// Fix is the end of Message, which says what to do. An approval has none.
+	// Found gives the evidence for an approval, or what holds the request up. It has
+	// no running times, so it changes only when the facts do.
+	Found string
+	// Fix says what to do about that. An approval has none.
 	Fix string
+	// Command is the shell command that Fix names, if it names one.
+	Command string
 	// Watching is set if all that holds the request up is that a node has not
 	// been watched for long enough.
 	Watching bool
 	// Asking is set if the resolver or the wire has yet to reply, which may change it in a moment.
 	Asking bool
+}
+
+// Message is what was found, and then the fix.
+func (v Verdict) Message() string {
+	if v.Fix == "" {
+		return v.Found
+	}
+	return v.Found + "; " + v.Fix
 }
 
 // Approves reports whether the request may be approved.
@@ -62,7 +72,7 @@ func pending(reason Reason, found, fix string) *Verdict {
 	if len(found) > limit {
 		found = strings.ToValidUTF8(found[:limit], "") + "..."
 	}
-	return &Verdict{Reason: reason, Message: found + "; " + fix, Fix: fix}
+	return &Verdict{Reason: reason, Found: found, Fix: fix}
 }
 
 // flag writes a flag so that it can be pasted into a shell.

@@ -13,7 +13,7 @@ import (
 )
 
 // lookAt reads files of these texts. The first is a lease file.
-func lookAt(t *testing.T, texts ...string) []Records {
+func lookAt(t *testing.T, texts ...string) []inventory.Records {
 	t.Helper()
 	dir, old := t.TempDir(), time.Now().Add(-time.Hour)
 	var paths []string
@@ -24,12 +24,12 @@ func lookAt(t *testing.T, texts ...string) []Records {
 	}
 	s := Open(Settings{Leases: paths[:1], Reservations: paths[1:]})
 	defer s.Close()
-	records, _ := s.Look(t.Context())
+	records, _ := s.Read(t.Context())
 	return records
 }
 
-func hostsOf(records []Records) (lines []string) {
-	for _, h := range Join(records, Options{}, Cluster{}, time.Now()).Hosts() {
+func hostsOf(records []inventory.Records) (lines []string) {
+	for _, h := range inventory.Join(records, inventory.Options{}, inventory.Cluster{}, time.Now()).Hosts() {
 		words := slices.Clone(h.MACs)
 		for _, name := range h.Names {
 			words = append(words, name.Name)
@@ -88,15 +88,15 @@ func TestOrdinaryFilesGiveTheirHost(t *testing.T) {
 
 func TestOnlyTheAdministratorsWordCountsBesideAnUnreadPart(t *testing.T) {
 	records := lookAt(t, "0 52:54:00:00:07:02 192.0.2.8 yam *\n", mac+",192.0.2.7,fig\n")
-	records[1].Partial = inventory.Problem{Sentence: "key is closed", Cause: fs.ErrPermission}
+	records[1].Partial = inventory.Problem{Found: "key is closed", Cause: fs.ErrPermission}
 	if got, want := hostsOf(records), []string{fig, "192.0.2.8 52:54:00:00:07:02"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	inv := Join(records, Options{}, Cluster{}, time.Now())
+	inv := inventory.Join(records, inventory.Options{}, inventory.Cluster{}, time.Now())
 	if hosts := inv.Hosts(); hosts[0].Unread != "" || !strings.Contains(hosts[1].Unread, "key is closed") {
 		t.Errorf("got %+v, want only the guest held up", hosts)
 	}
-	if len(inv.Problems()) > 0 || len(inv.Oddities()) != 1 {
-		t.Errorf("got %q and %q, want only a warning", inv.Problems(), inv.Oddities())
+	if len(inv.Problems()) > 0 || len(inv.Warnings()) != 1 {
+		t.Errorf("got %q and %q, want only a warning", inv.Problems(), inv.Warnings())
 	}
 }

@@ -1,3 +1,6 @@
+// Package hypervisor opens the sources that know of hosts, and reads them.
+//
+// A source is a libvirt daemon or a file. Package inventory makes hosts of their records.
 package hypervisor
 
 import (
@@ -7,11 +10,13 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/nodevouch/nodevouch/hypervisor/files"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/hypervisor/libvirt"
 )
 
-// LookTimeout is how long one source may take over one look.
-const LookTimeout = 10 * time.Second
+// ReadTimeout is how long one source may take over one look.
+const ReadTimeout = 10 * time.Second
 
 const (
 	// patience is how long a source that failed last time may hold up a look.
@@ -39,17 +44,17 @@ type Sources struct {
 
 // source is a hypervisor or a file. Look returns soon after ctx ends.
 type source interface {
-	Look(ctx context.Context) inventory.Records
+	Read(ctx context.Context) inventory.Records
 	Close()
 }
 
-// Open returns the sources, and reads none of them yet. A URI that [NewLibvirt]
+// Open returns the sources, and reads none of them yet. A URI that [libvirt.New]
 // refuses is a source that never answers.
 func Open(settings Settings) *Sources {
 	s := &Sources{looked: make(chan struct{}, 1)}
 	opened := map[string]bool{}
 	for _, uri := range settings.Libvirt {
-		daemon, err := NewLibvirt(uri)
+		daemon, err := libvirt.New(uri)
 		switch {
 		case err != nil:
 			s.add(uri, badURI{err})
@@ -60,10 +65,10 @@ func Open(settings Settings) *Sources {
 		}
 	}
 	for _, path := range settings.Leases {
-		s.add("leases "+path, NewLeaseFile(path))
+		s.add("leases "+path, files.NewLeases(path))
 	}
 	for _, path := range settings.Reservations {
-		s.add("reservations "+path, NewReservationFile(path))
+		s.add("reservations "+path, files.NewReservations(path))
 	}
 	return s
 }
@@ -86,9 +91,9 @@ func (s *Sources) add(setting string, src source) {
 	s.all = append(s.all, &tracked{source: src, setting: setting})
 }
 
-// Look returns what each source says, and when they were asked. A source that
+// Read returns what each source says, and when they were asked. A source that
 // hangs holds up only the first look that finds it so.
-func (s *Sources) Look(ctx context.Context) (records []inventory.Records, asked time.Time) {
+func (s *Sources) Read(ctx context.Context) (records []inventory.Records, asked time.Time) {
 	asked = time.Now()
 	records, newFailure := s.ask(ctx)
 	if newFailure && len(s.all) > 1 && time.Since(asked) > stale {
@@ -155,11 +160,11 @@ func (t *tracked) start(ctx context.Context) bool {
 		t.await(nil)
 	}
 	answer := make(chan inventory.Records, 1)
-	limited, cancel := context.WithTimeout(ctx, LookTimeout)
+	limited, cancel := context.WithTimeout(ctx, ReadTimeout)
 	t.answer, t.asker, t.cancel = answer, ctx, cancel
 	go func() {
 		defer cancel()
-		answer <- t.Look(limited)
+		answer <- t.Read(limited)
 	}()
 	return true
 }
@@ -185,7 +190,7 @@ func (t *tracked) await(giveUp <-chan struct{}) inventory.Records {
 // badURI stands for a libvirt that cannot be asked.
 type badURI struct{ err error }
 
-func (b badURI) Look(context.Context) inventory.Records {
+func (b badURI) Read(context.Context) inventory.Records {
 	return inventory.Records{Source: "libvirt", Err: b.err}
 }
 

@@ -20,7 +20,7 @@ type fakeSource struct {
 
 func (*fakeSource) Close() {}
 
-func (f *fakeSource) Look(ctx context.Context) inventory.Records {
+func (f *fakeSource) Read(ctx context.Context) inventory.Records {
 	if f.inFlight.Add(1) > 1 {
 		panic("two looks in flight")
 	}
@@ -43,7 +43,7 @@ func TestASourceThatHangsHoldsUpOneLookOnly(t *testing.T) {
 		s.add("", sound)
 		defer s.Close()
 		for range 3 {
-			records, asked := s.Look(t.Context())
+			records, asked := s.Read(t.Context())
 			if records[0].Err == nil || records[1].Err != nil || time.Since(asked) > patience {
 				t.Fatalf("got %+v, asked %s ago", records, time.Since(asked))
 			}
@@ -51,13 +51,13 @@ func TestASourceThatHangsHoldsUpOneLookOnly(t *testing.T) {
 
 		// It comes back, but slower than a failed source is waited for.
 		hung.delay.Store(int64(time.Second))
-		time.Sleep(LookTimeout)
-		if records, _ := s.Look(t.Context()); records[0].Err == nil {
+		time.Sleep(ReadTimeout)
+		if records, _ := s.Read(t.Context()); records[0].Err == nil {
 			t.Error("an answer that has not come was used")
 		}
 		time.Sleep(time.Minute)
 		before := hung.looks.Load()
-		if records, _ := s.Look(t.Context()); records[0].Err != nil || hung.looks.Load() != before+1 {
+		if records, _ := s.Read(t.Context()); records[0].Err != nil || hung.looks.Load() != before+1 {
 			t.Errorf("want a fresh answer, got %+v", records[0])
 		}
 	})
@@ -72,10 +72,10 @@ func TestALookThatWasCutShortIsNoFailure(t *testing.T) {
 		defer s.Close()
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		defer cancel()
-		if records, _ := s.Look(ctx); records[0].Err == nil {
+		if records, _ := s.Read(ctx); records[0].Err == nil {
 			t.Error("an answer that has not come was used")
 		}
-		if records, _ := s.Look(t.Context()); records[0].Err != nil {
+		if records, _ := s.Read(t.Context()); records[0].Err != nil {
 			t.Errorf("the source was not waited for: %v", records[0].Err)
 		}
 	})
@@ -87,8 +87,8 @@ func TestCloseEndsALookThatHangs(t *testing.T) {
 		hung.delay.Store(int64(time.Hour))
 		s := &Sources{}
 		s.add("", hung)
-		s.Look(t.Context())
-		s.Look(t.Context())
+		s.Read(t.Context())
+		s.Read(t.Context())
 		began := time.Now()
 		s.Close()
 		if took := time.Since(began); took > 0 || hung.inFlight.Load() > 0 {
@@ -102,15 +102,15 @@ func TestOpen(t *testing.T) {
 	uri := "qemu:///system?socket=" + missing
 	s := Open(Settings{Libvirt: []string{uri, uri, "bad"}, Leases: []string{missing}, Reservations: []string{missing}})
 	defer s.Close()
-	records, _ := s.Look(t.Context())
-	var kinds []SourceKind
+	records, _ := s.Read(t.Context())
+	var kinds []inventory.SourceKind
 	for _, r := range records {
 		kinds = append(kinds, r.Kind)
 		if r.Err == nil {
 			t.Errorf("%s answered", r.Source)
 		}
 	}
-	if want := []SourceKind{Hypervisor, Hypervisor, LeaseFile, ReservationFile}; !slices.Equal(kinds, want) {
+	if want := []inventory.SourceKind{inventory.Hypervisor, inventory.Hypervisor, inventory.LeaseFile, inventory.ReservationFile}; !slices.Equal(kinds, want) {
 		t.Errorf("got %v, want %v", kinds, want)
 	}
 }
@@ -125,7 +125,7 @@ func TestAFileRemembersItsLeasesThroughReopen(t *testing.T) {
 				t.Fatal(err)
 			}
 			s = s.Reopen(Settings{Leases: []string{path}})
-			records, _ := s.Look(t.Context())
+			records, _ := s.Read(t.Context())
 			s.Close()
 			if len(records[0].Networks) != 1 || len(records[0].Networks[0].Leases) != 2 {
 				t.Fatalf("want both leases, got %+v", records)

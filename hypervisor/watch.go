@@ -7,8 +7,8 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"github.com/samber/lo"
 
-	"github.com/nodevouch/nodevouch/hypervisor/internal/file"
-	"github.com/nodevouch/nodevouch/hypervisor/internal/libvirt"
+	"github.com/nodevouch/nodevouch/hypervisor/files"
+	"github.com/nodevouch/nodevouch/hypervisor/libvirt"
 )
 
 // Watch calls changed soon after a lease or reservation file changes, or the leases of
@@ -61,9 +61,9 @@ func (s *Sources) follow(watcher *fsnotify.Watcher) map[string]bool {
 	var paths []string
 	for _, src := range s.all {
 		switch src := src.source.(type) {
-		case *File:
-			paths = append(paths, file.Watched(src)...)
-		case *Libvirt:
+		case *files.File:
+			paths = append(paths, files.Watched(src)...)
+		case *libvirt.Libvirt:
 			paths = append(paths, libvirt.Watched(src)...)
 		}
 	}

@@ -54,7 +54,7 @@ func TestWatchHintsAtEachKindOfChange(t *testing.T) {
 
 			// The watches are set anew after each look, and before the next is taken from the channel.
 			settle := func() {
-				s.Look(ctx)
+				s.Read(ctx)
 				s.looked <- struct{}{}
 				s.looked <- struct{}{}
 			}

@@ -65,9 +65,9 @@ func (n NIC) sharesCard(other NIC) bool {
 // Ref names the BareMetalHost.
 func (b BareMetalHost) Ref() Ref { return Ref{KindBareMetalHost, b.Namespace, b.Name} }
 
-// Hardware returns what b says of its machine, less what nodevouch wrote into it.
-func (b BareMetalHost) Hardware() inventory.Hardware {
-	h := inventory.Hardware{MACs: []string{b.BootMAC}, UUID: b.systemID(), State: b.power()}
+// Facts returns what b says of its machine, less what nodevouch wrote into it.
+func (b BareMetalHost) Facts() inventory.BareMetalHost {
+	h := inventory.BareMetalHost{MACs: []string{b.BootMAC}, UUID: b.systemID(), State: b.power()}
 	for _, n := range b.NICs {
 		if n.Name != "" {
 			h.MACs = append(h.MACs, n.MAC)

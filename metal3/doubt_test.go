@@ -24,7 +24,7 @@ func TestWeakEvidenceRemovesNothing(t *testing.T) {
 			s.found("w.example.com", static)
 			s.Records = inventory.Records{Kind: inventory.Absent}
 			s.LeaseFile(inventory.Lease{MAC: "52:54:00:00:00:77", Name: leasedName, Addr: netip.MustParseAddr(static)})
-			s.Cluster.Hardware = []inventory.Hardware{s.metal().Hardware()}
+			s.Cluster.BareMetalHosts = []inventory.BareMetalHost{s.metal().Facts()}
 		}
 	}
 	runCases(t, oneBareMetalHost, map[string]planCase{

@@ -8,7 +8,7 @@ import (
 
 // Evidence returns what the objects say of the hosts of the named cluster and of
 // others: their power, their cluster, and the Nodes that they are linked to.
-func (in Input) Evidence(cluster string) (hardware []inventory.Hardware, links []inventory.Link) {
+func (in Input) Evidence(cluster string) (hardware []inventory.BareMetalHost, links []inventory.Machine) {
 	// nodes has each Node by what a BareMetalHost names as its consumer.
 	nodes := map[Ref]string{}
 	// Names repeat, so another cluster's link says nothing of a Node here.
@@ -24,14 +24,14 @@ func (in Input) Evidence(cluster string) (hardware []inventory.Hardware, links [
 		switch {
 		case m.Node == "":
 		case m.InstanceID != "":
-			links = append(links, inventory.Link{UUID: m.InstanceID, Node: m.Node})
+			links = append(links, inventory.Machine{UUID: m.InstanceID, Node: m.Node})
 		case m.isLibvirt() || m.ProviderID == "" && m.BareMetalHost == "":
-			links = append(links, inventory.Link{Domain: m.Name, Node: m.Node})
+			links = append(links, inventory.Machine{Domain: m.Name, Node: m.Node})
 		}
 	}
 	others := otherClusters(cluster, in.BareMetalHosts, in.ClusterMachines)
 	for _, b := range in.BareMetalHosts {
-		h := b.Hardware()
+		h := b.Facts()
 		h.Node = nodes[b.Consumer]
 		h.OtherCluster = others[b.Ref()]
 		hardware = append(hardware, h)

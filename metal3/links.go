@@ -64,9 +64,9 @@ func (m Machine) wrongLink(node string, host *inventory.Host, isAnnotated bool) 
 			"then drain and delete the Node and restart its kubelet. "
 	}
 	return inventory.Problem{
-		Kind:     WrongLink,
-		Sentence: fmt.Sprintf("Node %s is %s, but is linked to another host's %s", node, host, m.Ref()),
-		Fix:      fix + "Last, unlink the two",
-		Command:  strings.Join(commands, " && "),
+		Kind:    WrongLink,
+		Found:   fmt.Sprintf("Node %s is %s, but is linked to another host's %s", node, host, m.Ref()),
+		Fix:     fix + "Last, unlink the two",
+		Command: strings.Join(commands, " && "),
 	}
 }

@@ -348,7 +348,7 @@ func TestHardware(t *testing.T) {
 	b := BareMetalHost{
 		BootMAC: "a", BMCAddress: "redfish://bmc/Systems/id?x=/y", NICs: []NIC{{Name: "eth1", MAC: "b"}, {MAC: "c"}},
 	}
-	if got := b.Hardware(); fmt.Sprint(got.MACs, got.UUID) != "[a b]id" {
+	if got := b.Facts(); fmt.Sprint(got.MACs, got.UUID) != "[a b]id" {
 		t.Errorf("got %+v", got)
 	}
 	for want, hosts := range map[inventory.State][]BareMetalHost{
@@ -362,7 +362,7 @@ func TestHardware(t *testing.T) {
 		},
 	} {
 		for _, b := range hosts {
-			if got := b.Hardware().State; got != want {
+			if got := b.Facts().State; got != want {
 				t.Errorf("%+v is %s, want %s", b, got, want)
 			}
 		}
@@ -393,7 +393,7 @@ func TestEvidence(t *testing.T) {
 	for _, h := range hardware {
 		got += " " + h.Node + "/" + h.OtherCluster
 	}
-	if want := "[{ by-name n2} {uuid  n3}] n1/ n5/ /theirs"; got != want {
+	if want := "[{   by-name n2 []} {  uuid  n3 []}] n1/ n5/ /theirs"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

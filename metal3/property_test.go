@@ -134,7 +134,7 @@ func (c *cluster) input() Input {
 			in.Inspections[g.metal.Ref()] = *g.inspection
 		}
 	}
-	l.Cluster.Hardware, l.Cluster.Links = in.Evidence("")
+	l.Cluster.BareMetalHosts, l.Cluster.Machines = in.Evidence("")
 	in.Inventory = l.Join()
 	return in
 }

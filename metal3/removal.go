@@ -103,7 +103,7 @@ func (t *target) newHolder(addr netip.Addr, ours bool) *inventory.Host {
 	}
 	record, current := addressOf(other, addr)
 	// An administrator says which address a host should have. A guest's word shows one that it took.
-	taken := !record.Origin.Administrator()
+	taken := !record.Origin.IsGiven()
 	switch {
 	case !current:
 	case ours:
@@ -192,7 +192,7 @@ func (t *target) whoseName(name string) string {
 	}
 	// Any guest can claim a name, so that alone takes none away.
 	theirs, _ := hosts[0].Name(name)
-	if !theirs.Origin.Administrator() && !t.vouched[name] && hosts[0].Relation(name) != inventory.Is {
+	if !theirs.Origin.IsGiven() && !t.vouched[name] && hosts[0].Relation(name) != inventory.Is {
 		return ""
 	}
 	return "it now belongs to " + hosts[0].String()

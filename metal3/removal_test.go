@@ -102,7 +102,7 @@ func TestAnAddressThatIsAnotherHosts(t *testing.T) {
 			s.found("w", static)
 			s.Records, s.metal().PoweredOn = inventory.Records{Kind: inventory.Absent}, true
 			s.LeaseFile(inventory.Lease{MAC: "52:54:00:00:00:77", Addr: netip.MustParseAddr(static)})
-			s.Cluster.Hardware = []inventory.Hardware{s.metal().Hardware()}
+			s.Cluster.BareMetalHosts = []inventory.BareMetalHost{s.metal().Facts()}
 		}},
 	})
 }
@@ -248,7 +248,7 @@ func TestWrongLinks(t *testing.T) {
 		s.VM("vm2", home).Off()
 		s.LiveNode("n", s.vm.UUID, ip)
 		s.Machines = []Machine{c.machine}
-		s.Cluster.Hardware, s.Cluster.Links = s.Evidence("")
+		s.Cluster.BareMetalHosts, s.Cluster.Machines = s.Evidence("")
 		s.Inventory = s.Join()
 		p, isWrong := WrongLinks(s.Input, map[string]string{"n": c.annotation})["n"]
 		if isWrong != (c.fix != "") || !strings.Contains(p.Fix+": "+p.Command, c.fix) {

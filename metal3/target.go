@@ -178,7 +178,7 @@ func (t *target) nameToAdd(isBlank bool) string {
 	name := t.name
 	// A Node whose name is in doubt still shows that a guess would be wrong.
 	mayGuess := isBlank && t.host.State != inventory.Off && len(t.host.Nodes) == 0
-	given := slices.IndexFunc(t.host.Names, func(n inventory.Name) bool { return n.Origin.Administrator() })
+	given := slices.IndexFunc(t.host.Names, func(n inventory.Name) bool { return n.Origin.IsGiven() })
 	if name == "" && mayGuess && given >= 0 {
 		name = t.host.Names[given].Name
 	}

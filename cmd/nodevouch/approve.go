@@ -90,8 +90,8 @@ func (a *approval) run(cmd *cobra.Command, cfg config.Config, log *logrus.Logger
 	return usageError{errors.New("nothing was approved: say which host " + node + " is with --domain or --mac")}
 }
 
-func (a *approval) statement(node string) (inventory.Stored, error) {
-	s := inventory.Stored{Node: node, Domain: a.domain, MAC: inventory.CanonicalMAC(a.mac)}
+func (a *approval) statement(node string) (inventory.StoredEntry, error) {
+	s := inventory.StoredEntry{Node: node, Domain: a.domain, MAC: inventory.CanonicalMAC(a.mac)}
 	if a.mac != "" && s.MAC == "" {
 		return s, fmt.Errorf("--mac: %q is not a MAC, such as 52:54:00:12:34:56", a.mac)
 	}
@@ -128,13 +128,13 @@ func forget(cmd *cobra.Command, cfg config.Config, node string) error {
 	return nil
 }
 
-func vouch(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, asked inventory.Stored) error {
+func vouch(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, asked inventory.StoredEntry) error {
 	stored, before, err := daemon.Vouch(cmd.Context(), cfg, asked)
 	if err != nil {
 		return err
 	}
 	if cfg.DryRun {
-		cfg.Hosts.Stored = []inventory.Stored{stored}
+		cfg.Hosts.StoredEntries = []inventory.StoredEntry{stored}
 	}
 	// The port and the report are the service's, and so is the writing of addresses.
 	cfg.Approve, cfg.Once, cfg.PatchAddresses, cfg.Listen = true, true, false, ""

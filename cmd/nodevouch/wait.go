@@ -58,7 +58,7 @@ stuck, and exit 1. It approves nothing itself: that is for run.`,
 		if !cmd.Flags().Changed("timeout") {
 			timeout = never
 		}
-		if goal.Proven && !cfg.Inquiry.Probe {
+		if goal.Proven && !cfg.Probe.Probe {
 			return usageError{errors.New("--proven needs a handshake with each kubelet, which --probe=false forbids")}
 		}
 		return wait(cmd, cfg, goal, timeout)

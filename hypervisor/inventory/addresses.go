@@ -112,8 +112,8 @@ func (j *joiner) settleAddresses(m *machine) {
 	listed := map[netip.Addr]bool{}
 	for _, c := range m.addrs {
 		if use := j.otherUse(c); use != "" {
-			aside := SetAside{Value: c.addr.String(), Origin: c.origin, Why: "it is " + use, isAddress: true}
-			m.SetAside = append(m.SetAside, aside)
+			aside := Rejection{Value: c.addr.String(), Origin: c.origin, Why: "it is " + use, isAddress: true}
+			m.Rejected = append(m.Rejected, aside)
 			continue
 		}
 		switch address := (Address{c.addr, c.mac, c.origin}); {
@@ -124,7 +124,7 @@ func (j *joiner) settleAddresses(m *machine) {
 			m.Addresses = append(m.Addresses, address)
 		}
 		listed[c.addr] = true
-		if c.origin.Administrator() {
+		if c.origin.IsGiven() {
 			m.given = append(m.given, c.addr)
 		}
 		if c.lease != nil {

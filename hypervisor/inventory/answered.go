@@ -19,7 +19,7 @@ func (j *joiner) claimAnswered() (gained bool) {
 	answered := map[*machine][]Address{}
 	for _, a := range j.answersOf(WhoAnswers) {
 		m, _ := j.answerer(a)
-		if m != nil && j.inquiry.Probe && inAny(j.subnetsOn(a.Bridge), a.Addr) {
+		if m != nil && j.inquiry.AsksGuests && inAny(j.subnetsOn(a.Bridge), a.Addr) {
 			answered[m] = append(answered[m], Address{a.Addr, a.MAC, FromWire})
 		}
 	}
@@ -58,8 +58,8 @@ func (j *joiner) grantAll(m *machine, addrs []Address) {
 		switch use := j.useAgainst(m, a.Addr, strangers); {
 		case m.Holds(a.Addr), use != "" && implied:
 		case use != "":
-			aside := SetAside{Value: a.Addr.String(), Origin: a.Origin, Why: "it is " + use, isAddress: true}
-			m.SetAside = append(m.SetAside, aside)
+			aside := Rejection{Value: a.Addr.String(), Origin: a.Origin, Why: "it is " + use, isAddress: true}
+			m.Rejected = append(m.Rejected, aside)
 		case implied:
 			j.claimGranted(m, a)
 			m.implied = append(m.implied, a)
@@ -123,7 +123,7 @@ func (j *joiner) sharedUse(addr netip.Addr) string {
 	if c := find(j.addrs[addr], func(c *addrClaim) bool { return c.virtual }); c != nil {
 		return c.use
 	}
-	for _, q := range j.SharedLookups() {
+	for _, q := range j.ClusterLookups() {
 		if slices.Contains(j.answers[q].Addrs, addr) {
 			return "the address of " + q.Name
 		}
@@ -133,7 +133,7 @@ func (j *joiner) sharedUse(addr netip.Addr) string {
 
 func (j *joiner) isOwn(n Node, m *machine) bool {
 	name, named := m.Name(n.Name)
-	return j.runsOn[n.Name] == m || named && name.Origin.Administrator()
+	return j.runsOn[n.Name] == m || named && name.Origin.IsGiven()
 }
 
 // isShownByName reports whether a Node with no UUID is the machine that answers for

@@ -23,14 +23,14 @@ func (j *joiner) isBarred(name string, origin Origin) bool {
 	switch {
 	case origin == FromFlag:
 		return false
-	case origin.Administrator():
+	case origin.IsGiven():
 		return isShared(name)
 	}
 	return isShared(name) || j.isAPIName(name)
 }
 
 func (j *joiner) whyVoid(c *nameClaim) string {
-	guests := !c.origin.Administrator()
+	guests := !c.origin.IsGiven()
 	switch {
 	case !c.m.inScope:
 		return c.m.outOfScope

@@ -51,7 +51,7 @@ func (j *joiner) chooseNamed() {
 }
 
 func (j *joiner) noNetwork(sentence, fix string) {
-	j.note(Problem{Kind: NoNetwork, Sentence: sentence, Fix: fix})
+	j.note(Problem{Kind: NoNetwork, Found: sentence, Fix: fix})
 }
 
 // chooseByAddress takes the network of the API server, else of the control plane.
@@ -71,7 +71,7 @@ func (j *joiner) chooseByAddress() {
 	addrs := append(j.apiAddrs(), controlPlane...)
 	if n := find(j.networks, func(n *network) bool { return slices.ContainsFunc(addrs, n.contains) }); n != nil {
 		p := stopped(n)
-		p.Kind, p.Sentence = NoNetwork, p.Sentence+", and no other holds the cluster's addresses"
+		p.Kind, p.Found = NoNetwork, p.Found+", and no other holds the cluster's addresses"
 		j.note(p)
 		return
 	}

@@ -16,7 +16,7 @@ type nameOnLAN struct {
 }
 
 func (j *joiner) claimStatements() {
-	for _, s := range j.opts.Statements {
+	for _, s := range j.opts.ManualEntries {
 		candidates, matched := j.machines, false
 		if s.ByMAC() {
 			candidates = j.byMAC[s.mac]
@@ -44,16 +44,16 @@ func (j *joiner) claimStated(f fact, name string, addrs []netip.Addr) {
 	}
 }
 
-func (j *joiner) claimUnmatched(s Statement) {
+func (j *joiner) claimUnmatched(s ManualEntry) {
 	if j.hypervisorDown == "" {
-		j.note(Problem{Kind: Unmatched, Sentence: fmt.Sprintf("--host %q matches no domain", s.text)})
+		j.note(Problem{Kind: Unmatched, Found: fmt.Sprintf("--host %q matches no domain", s.text)})
 	}
 	target := cmp.Or(s.domain, s.mac)
 	j.claimForNobody(s, target, "--host "+target, j.whyNoMachine(s.mac, "there is no such domain"))
 }
 
 // claimForNobody keeps a statement's name and addresses from every host.
-func (j *joiner) claimForNobody(s Statement, target, record, why string) {
+func (j *joiner) claimForNobody(s ManualEntry, target, record, why string) {
 	f := fact{origin: s.origin}
 	j.claimStray(f, s.name, record, why)
 	for _, addr := range s.addrs {

@@ -26,7 +26,7 @@ func (j *joiner) nodeAgainst(c *addrClaim) string {
 func (inv *Inventory) speaksFor(h *Host, n Node) bool {
 	runsOn, located := inv.HostOf(n.Name)
 	name, named := h.Name(n.Name)
-	return runsOn == h || named && (!located || name.Origin.Administrator())
+	return runsOn == h || named && (!located || name.Origin.IsGiven())
 }
 
 // stillUses reports whether m may be using the address that rival claims, even

@@ -9,18 +9,18 @@ import (
 
 // This file says what keeps a host from having an address or a name, so that advice can apply.
 
-// Hindrance returns what is wrong with a domain's place on the cluster's network, if anything.
-func (inv *Inventory) Hindrance(h *Host) (Problem, bool) {
+// NetworkProblem returns what is wrong with a domain's place on the cluster's network, if anything.
+func (inv *Inventory) NetworkProblem(h *Host) (Problem, bool) {
 	m := inv.byUUID[uuidKey(h.UUID)]
 	if m == nil {
 		return Problem{}, false
 	}
 	if m.Paused {
-		return Problem{Kind: Hindered, Sentence: m.String() + " is paused", Fix: m.HowToStart()}, true
+		return Problem{Kind: NetworkUnusable, Found: m.String() + " is paused", Fix: m.HowToStart()}, true
 	}
 	for _, card := range m.nics {
-		if p := inv.hindranceOf(m, card); card.chosen && p.Sentence != "" {
-			p.Kind = cmp.Or(p.Kind, Hindered)
+		if p := inv.hindranceOf(m, card); card.chosen && p.Found != "" {
+			p.Kind = cmp.Or(p.Kind, NetworkUnusable)
 			return p, true
 		}
 	}
@@ -32,18 +32,18 @@ func (inv *Inventory) hindranceOf(m *machine, card nic) Problem {
 	switch {
 	case clone != nil:
 		return Problem{
-			Sentence: fmt.Sprintf("%s and %s have the same MAC %s, as clones do", m, clone, card.MAC),
-			Fix:      "stop the clone, and remove its <mac> line with virsh edit, so that it gets one of its own",
+			Found: fmt.Sprintf("%s and %s have the same MAC %s, as clones do", m, clone, card.MAC),
+			Fix:   "stop the clone, and remove its <mac> line with virsh edit, so that it gets one of its own",
 		}
 	case net != nil && !net.Active:
 		return stopped(net)
 	case m.local && card.bridge() != "" && slices.Contains(inv.inquiry.Kernel.Unplugged, card.Port):
 		command := "sudo ip link set " + ShellWord(card.Port) + " master " + ShellWord(card.bridge())
 		return Problem{
-			Kind:     Unplugged,
-			Sentence: fmt.Sprintf("the tap %s of %s is on no bridge, as after a restart of its network", card.Port, m),
-			Fix:      "plug it in again: " + command,
-			Command:  command,
+			Kind:    Unplugged,
+			Found:   fmt.Sprintf("the tap %s of %s is on no bridge, as after a restart of its network", card.Port, m),
+			Fix:     "plug it in again: " + command,
+			Command: command,
 		}
 	}
 	return Problem{}
@@ -59,7 +59,7 @@ func (inv *Inventory) cloneOf(m *machine, card nic) *machine {
 
 func stopped(n *network) Problem {
 	command := "virsh net-start " + ShellWord(n.Name)
-	return Problem{Sentence: "network " + n.Name + " is stopped", Fix: "start it: " + command, Command: command}
+	return Problem{Found: "network " + n.Name + " is stopped", Fix: "start it: " + command, Command: command}
 }
 
 // AwaitsLease reports whether h has a NIC that could take a lease and has none. If addr
@@ -97,5 +97,5 @@ func (inv *Inventory) AwaitsName() bool {
 	return inv.noGuestNames == "" && (takesNewcomers || slices.ContainsFunc(inv.unjoined, awaits))
 }
 
-// IsBarred reports whether a name stands for the cluster or for any machine.
-func IsBarred(name string) bool { return isShared(name) }
+// IsClusterName reports whether a name stands for the cluster or for any machine.
+func IsClusterName(name string) bool { return isShared(name) }

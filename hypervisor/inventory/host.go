@@ -38,8 +38,8 @@ type Host struct {
 	Addresses []Address
 	// Replaced are unexpired leases that a newer one has replaced.
 	Replaced []Address
-	// SetAside are the names and addresses that it claims in vain.
-	SetAside []SetAside
+	// Rejected are the names and addresses that it claims in vain.
+	Rejected []Rejection
 	// Nodes are the Nodes that are this host, or may be. Relation tells which.
 	Nodes []Node
 	// Node is the Node that is this host, or nil. Of two, it is the live or else the newer one.
@@ -52,6 +52,10 @@ type Host struct {
 	// Each is zero if that is not known, and neither bears on a verdict.
 	Started, Renewed time.Time
 
+	// Excluded is set if it is not in scope.
+	Excluded Exclusion
+
+	names []*nameClaim
 	// label tells a machine that is no domain from the others.
 	label string
 	// implied are the addresses that it may use, though nothing shows that it does.
@@ -75,8 +79,8 @@ type Address struct {
 	Origin Origin
 }
 
-// SetAside is a name or an address that does not count.
-type SetAside struct {
+// Rejection is a name or an address that does not count.
+type Rejection struct {
 	// Value may be any text that a guest sent.
 	Value  string
 	Origin Origin
@@ -86,7 +90,7 @@ type SetAside struct {
 }
 
 // IsAddress tells an address from a name, which a guest may have written as one.
-func (s SetAside) IsAddress() bool { return s.isAddress }
+func (s Rejection) IsAddress() bool { return s.isAddress }
 
 // ID is what --host takes to mean this host: its domain, else its MAC. If
 // neither is known, it is the word MAC, for the reader to fill in.
@@ -131,7 +135,7 @@ func (h *Host) Name(name string) (Name, bool) {
 	if !ok {
 		return Name{}, false
 	}
-	if h.WasGiven(addr) && !held.Origin.Administrator() {
+	if h.WasGiven(addr) && !held.Origin.IsGiven() {
 		held.Origin = FromReservation
 	}
 	return Name{name, held.Origin}, true

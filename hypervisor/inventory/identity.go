@@ -32,7 +32,7 @@ func (h *Host) Relation(node string) Relation {
 func (h *Host) WhyMayBe(node string) string {
 	n := find(h.Nodes, func(n Node) bool { return n.Name == node })
 	claims := func(addr netip.Addr) bool {
-		return h.Holds(addr) || slices.ContainsFunc(h.SetAside, func(s SetAside) bool { return s.Value == addr.String() })
+		return h.Holds(addr) || slices.ContainsFunc(h.Rejected, func(s Rejection) bool { return s.Value == addr.String() })
 	}
 	switch _, named := h.Name(node); {
 	case named:
@@ -90,7 +90,7 @@ func (j *joiner) identify() {
 		j.runsOn[n.Name] = runsOn
 		runsOn.addNode(n)
 		// A guest's name may only be its image's, which another host's Node has too.
-		if runsOn == nil || origin.Administrator() {
+		if runsOn == nil || origin.IsGiven() {
 			named.addNode(n)
 		}
 		for _, linked := range j.linked[n.Name] {
@@ -112,7 +112,7 @@ func (j *joiner) locate(n Node, named *machine, origin Origin) *machine {
 	// Where no address is known, nothing can gainsay the administrator's name.
 	unopposed := named != nil && len(named.addrs) == len(named.implied) && !named.canCompare(n)
 	switch linked := j.linked[n.Name]; {
-	case origin.Administrator() && (matches || unopposed && len(linked) == 0):
+	case origin.IsGiven() && (matches || unopposed && len(linked) == 0):
 		return named
 	case len(linked) == 1:
 		return linked[0]
@@ -205,7 +205,7 @@ func (j *joiner) addNodesAtItsAddresses() {
 			for _, c := range j.addrs[addr] {
 				c.m.addNode(n)
 			}
-			answerer, _ := j.answerer(j.answers[Question{Kind: WhoAnswers, Addr: addr}])
+			answerer, _ := j.answerer(j.answers[Query{Kind: WhoAnswers, Addr: addr}])
 			answerer.addNode(n)
 		}
 	}

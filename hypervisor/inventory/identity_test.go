@@ -14,7 +14,7 @@ import (
 func TestRelation(t *testing.T) {
 	const ip, strangeUUID = "192.0.2.10", "00000000-0000-4000-8000-000000000000"
 	machineID := strings.Repeat("a", 32)
-	link := func(l *Lab) { l.Cluster.Links = []inventory.Link{{Domain: "vm_", Node: "n"}} }
+	link := func(l *Lab) { l.Cluster.Machines = []inventory.Machine{{Domain: "vm_", Node: "n"}} }
 	// Each case is about the Node n, and the domain vm_ that is reserved as w.
 	for name, c := range map[string]struct {
 		want  inventory.Relation
@@ -75,19 +75,19 @@ func TestServers(t *testing.T) {
 		"a MAC that two report joins nothing": {func(l *Lab) {
 			metal(l, reserved(a, "a", "192.0.2.10"), reserved(b, "b", "192.0.2.11"), reserved(usb, "usb", "192.0.2.12"))
 			l.LeaseFile(inventory.Lease{MAC: usb, Name: "bmc", Addr: Addrs("192.0.2.13")[0]})
-			l.Cluster.Hardware = []inventory.Hardware{{MACs: []string{a, usb}}, {MACs: []string{b, usb}}}
+			l.Cluster.BareMetalHosts = []inventory.BareMetalHost{{MACs: []string{a, usb}}, {MACs: []string{b, usb}}}
 		}, []string{a + ": a | 192.0.2.10", b + ": b | 192.0.2.11"}},
 		"a bond": {func(l *Lab) {
 			metal(l, reserved(a, "w", "192.0.2.10"), reserved(b, "w.", "192.0.2.10"))
 		}, []string{a + ": w | 192.0.2.10"}},
 		"but not of two BareMetalHosts": {func(l *Lab) {
 			metal(l, reserved(a, "w", "192.0.2.10"), reserved(b, "w", "192.0.2.10"))
-			l.Cluster.Hardware = []inventory.Hardware{{MACs: []string{a}}, {MACs: []string{b}}}
+			l.Cluster.BareMetalHosts = []inventory.BareMetalHost{{MACs: []string{a}}, {MACs: []string{b}}}
 		}, []string{a + ": | !192.0.2.10 !w", b + ": | !192.0.2.10 !w"}},
 		"another cluster's keeps its name and address from a guest": {func(l *Lab) {
 			metal(l, reserved(a, "w", "192.0.2.10"))
 			l.LeaseFile(inventory.Lease{MAC: b, Name: "w", Addr: Addrs("192.0.2.10")[0]})
-			l.Cluster.Hardware = []inventory.Hardware{{MACs: []string{a}, OtherCluster: "theirs"}}
+			l.Cluster.BareMetalHosts = []inventory.BareMetalHost{{MACs: []string{a}, OtherCluster: "theirs"}}
 		}, []string{b + ": | !192.0.2.10 !w"}},
 	})
 }
@@ -99,10 +99,10 @@ func TestALibvirtThatIsInstalledAndStopped(t *testing.T) {
 	for listing, want := range map[bool]string{false: "1 0 true", true: "0 1 false"} {
 		l.Options.EveryNetwork = listing
 		inv := l.Join()
-		if got := fmt.Sprint(len(inv.Problems()), len(inv.Oddities()), inv.Hosts()[0].Unread != ""); got != want {
+		if got := fmt.Sprint(len(inv.Problems()), len(inv.Warnings()), inv.Hosts()[0].Unread != ""); got != want {
 			t.Errorf("as a listing (%t): got %s, want %s", listing, got, want)
 		}
-		if said := append(inv.Problems(), inv.Oddities()...)[0]; !strings.HasSuffix(said, "add --libvirt none") {
+		if said := append(inv.Problems(), inv.Warnings()...)[0]; !strings.HasSuffix(said, "add --libvirt none") {
 			t.Errorf("as a listing (%t): %q names no way out", listing, said)
 		}
 	}

@@ -1,116 +1,80 @@
 package inventory
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 )
 
-// QuestionKind says who is asked, and for what.
-type QuestionKind int
-
-// The kinds of question.
-const (
-	// AddressesOf asks the resolver for a node's name. A wildcard's answer is none.
-	AddressesOf QuestionKind = iota + 1
-	// NamesOf asks the resolver for an address.
-	NamesOf
-	// SharedAddresses asks the resolver for an api or apps name.
-	SharedAddresses
-	// WhoAnswers asks the wire for an address.
-	WhoAnswers
-)
-
-// Question has a Name or an Addr.
-type Question struct {
-	Kind QuestionKind
-	Name string
-	Addr netip.Addr
-}
-
-// Compare puts questions in a fixed order.
-func (q Question) Compare(o Question) int {
-	return cmp.Or(cmp.Compare(q.Kind, o.Kind), cmp.Compare(q.Name, o.Name), q.Addr.Compare(o.Addr))
-}
-
-// Answer is what the resolver or the wire said.
-type Answer struct {
-	Question
-	// Names and Addrs are the resolver's.
-	Names []string
-	Addrs []netip.Addr
-	// MAC answered on Bridge, which has learnt that MAC on Ports.
-	MAC, Bridge string
-	Ports       []string
-}
-
-// Reply is how a question stands that has been asked.
-type Reply struct {
-	// Fresh is set if its answer is new enough to back an approval.
-	Fresh bool
-	// None says why there is no answer, if there is none.
-	None string
-	// Failed is set if that is because nobody could be asked.
-	Failed bool
-}
-
-// Kernel is what this machine's own kernel says of its links.
-type Kernel struct {
-	// Err is why it cannot be asked. The rest is then empty.
-	Err     error
-	Bridges []Bridge
-	// Own are this machine's addresses, and Routers the gateways of its routes.
-	Own, Routers []netip.Addr
-	// Unplugged are the taps that are on no bridge.
-	Unplugged []string
-	// Heard are the neighbours that it has heard of unasked, by MAC. They are no evidence.
-	Heard map[string][]netip.Addr
-}
-
-// Bridge is a Linux bridge.
-type Bridge struct {
-	Name string
-	// Addrs are this machine's, each with its subnet's length.
-	Addrs []netip.Prefix
-}
-
-// Inquiry is what was found out by asking. It only grants, and its failure
-// makes no other source doubtful.
-type Inquiry struct {
-	Kernel Kernel
-	// Resolver is set if one may be asked, and Probe if guests may.
-	Resolver, Probe bool
-	Answers         []Answer
-}
-
-func (inv *Inventory) addInquiry(found *Inquiry) {
+func (inv *Inventory) addInquiry(found *Probes) {
 	inv.inquiry = *found
-	inv.inquiry.Answers = sorted(found.Answers, func(a, b Answer) int { return a.Compare(b.Question) })
-	inv.answers = make(map[Question]Answer, len(found.Answers))
-	for _, a := range found.Answers {
-		inv.answers[a.Question] = a
+	inv.inquiry.Results = sorted(found.Results, func(a, b Result) int { return a.Compare(b.Query) })
+	inv.answers = make(map[Query]Result, len(found.Results))
+	for _, a := range found.Results {
+		inv.answers[a.Query] = a
 	}
 }
 
 // HasAnswers reports whether anything in the inventory may rest on an answer.
 func (inv *Inventory) HasAnswers() bool {
-	return slices.ContainsFunc(inv.inquiry.Answers, func(a Answer) bool {
+	return slices.ContainsFunc(inv.inquiry.Results, func(a Result) bool {
 		return a.Kind == AddressesOf || a.Kind == WhoAnswers
 	})
 }
 
-// HasAnswer reports whether a question has an answer, whatever came of that.
-func (inv *Inventory) HasAnswer(q Question) bool {
+// HasResult reports whether a question has an answer, whatever came of that.
+func (inv *Inventory) HasResult(q Query) bool {
 	_, has := inv.answers[q]
-	return has && q.Kind != SharedAddresses
+	return has && q.Kind != ClusterAddresses
 }
 
 // answersOf returns the answers of one kind.
-func (inv *Inventory) answersOf(kind QuestionKind) []Answer {
-	return filter(inv.inquiry.Answers, func(a Answer) bool { return a.Kind == kind })
+func (inv *Inventory) answersOf(kind QueryKind) []Result {
+	return filter(inv.inquiry.Results, func(a Result) bool { return a.Kind == kind })
 }
 
 // subnetsOn returns those that this machine has on a bridge.
 func (inv *Inventory) subnetsOn(bridge string) []netip.Prefix {
 	return find(inv.inquiry.Kernel.Bridges, func(b Bridge) bool { return b.Name == bridge }).Addrs
+}
+
+// QueriesBehind returns the queries on whose results it rests that a host has these names and addresses.
+func (inv *Inventory) QueriesBehind(h *Host, names []string, addrs []netip.Addr) (queries []Query) {
+	for _, text := range names {
+		if name, _ := h.Name(text); name.Origin == FromResolver {
+			queries = append(queries, inv.Lookups(text)...)
+		}
+	}
+	for _, addr := range addrs {
+		if a, _ := h.Address(addr); a.Origin == FromWire {
+			queries = append(queries, Query{Kind: WhoAnswers, Addr: addr})
+		}
+	}
+	return queries
+}
+
+// WhyAwaited says which of the queries lacks a result that is fresh enough to act on. It is empty if none does.
+func (inv *Inventory) WhyAwaited(queries []Query, statuses QueryStatuses) string {
+	for _, q := range queries {
+		switch status := statuses[q]; {
+		case status.Failed:
+			return status.None
+		case !status.Fresh && q.Kind == WhoAnswers:
+			return "the guests are being asked for " + q.Addr.String()
+		case !status.Fresh:
+			return "the resolver is being asked for " + q.Name
+		}
+	}
+	return ""
+}
+
+// Taken says that a name or an address is something else's.
+type Taken struct {
+	// Why completes "it is ...".
+	Why string
+}
+
+// AddressTaken reports whether h cannot have an address on a guest's word.
+func (inv *Inventory) AddressTaken(addr netip.Addr, h *Host) (Taken, bool) {
+	use, _ := inv.OtherUse(addr, h)
+	return Taken{Why: use}, use != ""
 }

@@ -57,7 +57,7 @@ func TestATrueHostsFileTakesNoName(t *testing.T) {
 		c.entries(l)
 		h := l.Join().Hosts()[0]
 		if _, has := h.Name("w"); has != c.keeps || c.keeps && h.Node == nil {
-			t.Errorf("%s: it has %v, and not %v", name, h.Names, h.SetAside)
+			t.Errorf("%s: it has %v, and not %v", name, h.Names, h.Rejected)
 		}
 	}
 }
@@ -82,7 +82,7 @@ func TestAHostBridgeIsChosenLikeANetwork(t *testing.T) {
 		vm := l.VM("a_", Home)
 		vm.Domain().NICs[0] = inventory.NIC{MAC: vm.MAC, Device: "lan0"}
 		bridge := inventory.Bridge{Name: "lan0", Addrs: []netip.Prefix{netip.MustParsePrefix("203.0.113.2/24")}}
-		l.Inquiry().Kernel.Bridges = append(l.Inquiry().Kernel.Bridges, bridge)
+		l.Probes().Kernel.Bridges = append(l.Probes().Kernel.Bridges, bridge)
 		c.build(l)
 		inv := l.Join()
 		if names, _ := inv.Networks(); strings.Join(names, " ") != c.want || (len(inv.Hosts()) == 1) != (c.want == "lan0") {
@@ -130,11 +130,11 @@ func TestASLAACAddressIsListedOnceANodeReportsIt(t *testing.T) {
 func TestAWireThatIsNotPermittedStopsNothingElse(t *testing.T) {
 	l := New()
 	l.VM("a_", Home).Lease("w", "192.0.2.10")
-	l.Inquiry().Kernel = inventory.Kernel{
-		Err: inventory.Problem{Sentence: "no netlink", Fix: "allow it", Cause: errors.New("x")},
+	l.Probes().Kernel = inventory.Kernel{
+		Err: inventory.Problem{Found: "no netlink", Fix: "allow it", Cause: errors.New("x")},
 	}
 	inv := l.Join()
-	oddities := strings.Join(inv.Oddities(), "\n")
+	oddities := strings.Join(inv.Warnings(), "\n")
 	if len(inv.Lookup("w", false)) != 1 || len(inv.Problems()) > 0 ||
 		!strings.HasSuffix(oddities, "no netlink; allow it") {
 		t.Errorf("problems %q, oddities %q", inv.Problems(), oddities)

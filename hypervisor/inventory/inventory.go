@@ -17,12 +17,12 @@ type Inventory struct {
 	noGuestNames string
 
 	clusterName  clusterName
-	vouching     Vouching
+	vouching     EntryAdvice
 	hasLeaseFile bool
-	inquiry      Inquiry
-	answers      map[Question]Answer
+	inquiry      Probes
+	answers      map[Query]Result
 	// These four are worked out once, since every pass needs them.
-	nodeProbes, reverseLookups []Question
+	nodeProbes, reverseLookups []Query
 	expected                   map[string]bool
 	unjoined                   []*Host
 

@@ -40,7 +40,7 @@ type joiner struct {
 	// hypervisorDown is why some domains may be unknown, or empty.
 	hypervisorDown string
 	// unseen are the stored statements whose domain may be one of those.
-	unseen []Stored
+	unseen []StoredEntry
 	// reservationsUnread is why a leased address may be reserved for another, or empty.
 	reservationsUnread string
 }
@@ -107,9 +107,9 @@ func (j *joiner) claimFindings() {
 
 func newJoiner(opts Options, cluster Cluster) *joiner {
 	cluster.Nodes = sorted(cluster.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
-	opts.Statements = sorted(opts.Statements, func(a, b Statement) int { return cmp.Compare(a.text, b.text) })
+	opts.ManualEntries = sorted(opts.ManualEntries, func(a, b ManualEntry) int { return cmp.Compare(a.text, b.text) })
 	inv := &Inventory{
-		vouching:    Vouching{opts.ReadsStored, opts.Service},
+		vouching:    EntryAdvice{opts.ReadsStoredEntries, opts.Service},
 		clusterName: readClusterName(hostName(cluster.APIName)),
 		byUUID:      map[string]*machine{},
 		byMAC:       map[string][]*machine{},
@@ -120,7 +120,7 @@ func newJoiner(opts Options, cluster Cluster) *joiner {
 		reported:    map[netip.Addr][]Node{},
 		floating:    map[netip.Addr]Floating{},
 		floatingErr: cluster.FloatingErr,
-		linksErr:    cluster.LinksErr,
+		linksErr:    cluster.MachinesErr,
 	}
 	nodesNamed := map[string][]string{}
 	for _, n := range cluster.Nodes {
@@ -149,7 +149,10 @@ func (j *joiner) addLinks() {
 	for _, m := range j.byUUID {
 		byName[m.Domain] = append(byName[m.Domain], m)
 	}
-	for _, link := range j.cluster.Links {
+	for _, link := range j.cluster.Machines {
+		if link.Node == "" || link.BareMetalHost != "" {
+			continue
+		}
 		machines := slices.Clone(byName[link.Domain])
 		if m := j.byUUID[uuidKey(link.UUID)]; m != nil {
 			machines = []*machine{m}

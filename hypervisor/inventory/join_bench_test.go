@@ -21,7 +21,7 @@ func BenchmarkJoinALargeLab(b *testing.B) {
 		lan.Leases = append(lan.Leases, inventory.Lease{MAC: mac, Addr: addr, Name: name, Expiry: expiry})
 		if i < 500 {
 			cluster.Nodes = append(cluster.Nodes, inventory.Node{Name: name, Addrs: []netip.Addr{addr}, Alive: true})
-			cluster.Hardware = append(cluster.Hardware, inventory.Hardware{MACs: []string{mac}, Node: name})
+			cluster.BareMetalHosts = append(cluster.BareMetalHosts, inventory.BareMetalHost{MACs: []string{mac}, Node: name})
 		}
 	}
 	records := []inventory.Records{{Kind: inventory.LeaseFile, Source: "leases", Networks: []inventory.Network{lan}}}

@@ -32,7 +32,7 @@ func summary(inv *inventory.Inventory) []string {
 		for _, a := range h.Replaced {
 			words = append(words, "("+a.Addr.String()+")")
 		}
-		for _, s := range h.SetAside {
+		for _, s := range h.Rejected {
 			words = append(words, "!"+s.Value)
 		}
 		lines = append(lines, strings.Join(words, " "))
@@ -410,7 +410,7 @@ func TestOptionsThatMatchNothing(t *testing.T) {
 	l.VM("a", Home)
 	l.State("a=w", "b=x")
 	l.Options.Only = []string{"c*"}
-	diff := cmp.Diff([]string{"--only leaves out every host", `--host "b=x" matches no domain`}, l.Join().Oddities())
+	diff := cmp.Diff([]string{"--only leaves out every host", `--host "b=x" matches no domain`}, l.Join().Warnings())
 	if diff != "" {
 		t.Error(diff)
 	}
@@ -445,7 +445,7 @@ func TestBadStatements(t *testing.T) {
 		"*a*=**":           "one * on each side",
 		"a*=*,192.0.2.1":   "cannot be given to a pattern",
 	} {
-		if _, err := inventory.ParseStatement(text); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := inventory.ParseManualEntry(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("ParseStatement(%q) = %v, want %q", text, err, want)
 		}
 	}

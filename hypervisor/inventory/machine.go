@@ -13,7 +13,6 @@ type machine struct {
 	// local is set for a domain on this machine.
 	local bool
 	// names and addrs are all that it claims.
-	names []*nameClaim
 	addrs []*addrClaim
 	// leases counts those that are about it.
 	leases int

@@ -35,30 +35,28 @@ func (inv *Inventory) NearMisses(name string) []NearMiss {
 	return append(inScope, others...)
 }
 
-// Outsider is a domain that is not in scope.
-type Outsider struct {
-	Host *Host
-	// Names are those that it would have, each as it was given.
-	Names []string
-	// Why says what keeps it out. Flag and Value, if set, would bring it in.
-	Why, Flag, Value string
+// Exclusion says why a domain is not one of the cluster's hosts.
+type Exclusion struct {
+	Why string
+	// Flag and Value, if set, would bring it in.
+	Flag, Value string
 }
 
-// Outsiders returns the domains that are no hosts, by name.
-func (inv *Inventory) Outsiders() []Outsider {
-	var outsiders []Outsider
+// ExcludedDomains returns the domains that are not in scope, by name.
+func (inv *Inventory) ExcludedDomains() (domains []*Host) {
 	for _, m := range inv.byUUID {
-		if m.inScope {
-			continue
+		if !m.inScope {
+			domains = append(domains, &m.Host)
 		}
-		o := Outsider{Host: &m.Host, Why: m.outOfScope, Flag: m.wayIn.name, Value: m.wayIn.value}
-		for _, c := range m.names {
-			o.Names = appendNew(o.Names, c.name)
-		}
-		slices.Sort(o.Names)
-		outsiders = append(outsiders, o)
 	}
-	return sorted(outsiders, func(a, b Outsider) int {
-		return cmp.Or(cmp.Compare(a.Host.Domain, b.Host.Domain), cmp.Compare(a.Host.UUID, b.Host.UUID))
-	})
+	return sorted(domains, func(a, b *Host) int { return cmp.Or(cmp.Compare(a.Domain, b.Domain), cmp.Compare(a.UUID, b.UUID)) })
+}
+
+// ClaimedNames are those that a host would have if it were in scope, each as it was given.
+func (h *Host) ClaimedNames() (names []string) {
+	for _, c := range h.names {
+		names = appendNew(names, c.name)
+	}
+	slices.Sort(names)
+	return names
 }

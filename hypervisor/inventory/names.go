@@ -40,7 +40,7 @@ func (c *nameClaim) whyNot() string { return cmp.Or(c.void, c.lost) }
 
 // isFull reports whether the administrator or the resolver gave the name with its DNS domain.
 func (c *nameClaim) isFull() bool {
-	return (c.origin.Administrator() || c.origin == FromResolver) && strings.Contains(c.name, ".")
+	return (c.origin.IsGiven() || c.origin == FromResolver) && strings.Contains(c.name, ".")
 }
 
 // compareClaims sorts the stronger first: by rank, and then a host that may be
@@ -82,7 +82,7 @@ func (j *joiner) claimName(f fact, text string) *nameClaim {
 	name := hostName(text)
 	if name == "" {
 		if text != "" {
-			f.m.SetAside = append(f.m.SetAside, SetAside{Value: text, Origin: f.origin, Why: "it is not a valid host name"})
+			f.m.Rejected = append(f.m.Rejected, Rejection{Value: text, Origin: f.origin, Why: "it is not a valid host name"})
 		}
 		return nil
 	}
@@ -95,7 +95,7 @@ func (j *joiner) claimName(f fact, text string) *nameClaim {
 func (j *joiner) addNameClaim(c *nameClaim) *nameClaim {
 	short := ShortName(c.name)
 	j.names[short] = append(j.names[short], c)
-	if c.origin.Administrator() {
+	if c.origin.IsGiven() {
 		j.given[short] = append(j.given[short], c)
 	}
 	if c.m != nil {
@@ -125,7 +125,7 @@ func (j *joiner) formsOf(c *nameClaim) []string {
 	for _, domain := range j.domainsOfLease(c.fact) {
 		forms = append(forms, short+"."+domain)
 	}
-	if j.clusterName.base != "" && c.origin.Administrator() {
+	if j.clusterName.base != "" && c.origin.IsGiven() {
 		forms = append(forms, short+"."+j.clusterName.base)
 	}
 	allowed := []string{c.name}
@@ -218,11 +218,11 @@ func (m *machine) settleNames(rivalFor func(c *nameClaim, form string) *nameClai
 func (m *machine) explainSetAside() {
 	for _, c := range m.names {
 		if c.whyNot() != "" && !m.hasName(c.name) {
-			m.SetAside = append(m.SetAside, SetAside{Value: c.name, Origin: c.origin, Why: c.whyNot()})
+			m.Rejected = append(m.Rejected, Rejection{Value: c.name, Origin: c.origin, Why: c.whyNot()})
 		}
 	}
-	slices.SortFunc(m.SetAside, func(a, b SetAside) int {
+	slices.SortFunc(m.Rejected, func(a, b Rejection) int {
 		return cmp.Or(cmp.Compare(a.Value, b.Value), cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Why, b.Why))
 	})
-	m.SetAside = slices.Compact(m.SetAside)
+	m.Rejected = slices.Compact(m.Rejected)
 }

@@ -17,11 +17,11 @@ type Options struct {
 	// of its own. It is for listing hosts, never for judging.
 	EveryNetwork bool
 	// Only keeps the domains that match one of these path.Match patterns.
-	Only       []string
-	Statements []Statement
-	// Stored are the cluster's statements, and ReadsStored is set if those may be read.
-	Stored      []Stored
-	ReadsStored bool
+	Only          []string
+	ManualEntries []ManualEntry
+	// StoredEntries are the cluster's statements, and ReadsStored is set if those may be read.
+	StoredEntries      []StoredEntry
+	ReadsStoredEntries bool
 	// Service is the installed service that these options are from, if it is known.
 	Service string
 	// DNSDomains are canonical names, added to the networks' own DNS domains.
@@ -30,8 +30,8 @@ type Options struct {
 	RequireReservation bool
 }
 
-// Statement is one --host value: a host's name and static addresses.
-type Statement struct {
+// ManualEntry is one --host value: a host's name and static addresses.
+type ManualEntry struct {
 	origin Origin
 	text   string
 	uuid   string
@@ -41,31 +41,31 @@ type Statement struct {
 	addrs  []netip.Addr
 }
 
-// ParseStatement reads DOMAIN_OR_MAC=NAME[,IP...].
-func ParseStatement(text string) (Statement, error) {
+// ParseManualEntry reads DOMAIN_OR_MAC=NAME[,IP...].
+func ParseManualEntry(text string) (ManualEntry, error) {
 	target, value, _ := strings.Cut(text, "=")
 	target = strings.TrimSpace(target)
 	if target == "" || strings.Count(text, "=") != 1 {
-		return Statement{}, errors.New("want one DOMAIN_OR_MAC=NAME[,IP...]")
+		return ManualEntry{}, errors.New("want one DOMAIN_OR_MAC=NAME[,IP...]")
 	}
 	fields := strings.Split(value, ",")
-	s := Statement{origin: FromFlag, text: text, mac: CanonicalMAC(target), name: strings.TrimSpace(fields[0])}
+	s := ManualEntry{origin: FromFlag, text: text, mac: CanonicalMAC(target), name: strings.TrimSpace(fields[0])}
 	if s.mac == "" {
 		s.domain = target
 	}
 	stars := strings.Count(target, "*")
 	switch {
 	case stars > 1 || strings.Count(s.name, "*") != stars:
-		return Statement{}, errors.New("want one * on each side, or none")
+		return ManualEntry{}, errors.New("want one * on each side, or none")
 	case stars == 1 && len(fields) > 1:
-		return Statement{}, errors.New("an address cannot be given to a pattern")
+		return ManualEntry{}, errors.New("an address cannot be given to a pattern")
 	case hostName(strings.ReplaceAll(s.name, "*", "x")) == "":
-		return Statement{}, fmt.Errorf("%q is not a valid host name", s.name)
+		return ManualEntry{}, fmt.Errorf("%q is not a valid host name", s.name)
 	}
 	for _, field := range fields[1:] {
 		addr, err := netip.ParseAddr(strings.TrimSpace(field))
 		if err != nil || addr.Zone() != "" || !addr.Unmap().IsGlobalUnicast() {
-			return Statement{}, fmt.Errorf("%q is not an IP address that a host can have", field)
+			return ManualEntry{}, fmt.Errorf("%q is not an IP address that a host can have", field)
 		}
 		s.addrs = append(s.addrs, addr.Unmap())
 	}
@@ -73,10 +73,10 @@ func ParseStatement(text string) (Statement, error) {
 }
 
 // ByMAC reports whether the statement names a MAC, and so perhaps a physical host.
-func (s Statement) ByMAC() bool { return s.mac != "" }
+func (s ManualEntry) ByMAC() bool { return s.mac != "" }
 
 // nameFor returns the name that s gives to m, if s is about m.
-func (s Statement) nameFor(m *machine) (string, bool) {
+func (s ManualEntry) nameFor(m *machine) (string, bool) {
 	if s.uuid != "" {
 		return s.name, m.HasUUID(s.uuid)
 	}

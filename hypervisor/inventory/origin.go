@@ -57,8 +57,8 @@ var worths = map[Origin]worth{
 	FromNode:        {rankNode, "its Node"},
 }
 
-// Administrator reports whether o is one that no guest can choose.
-func (o Origin) Administrator() bool {
+// IsGiven reports whether o is one that no guest can choose.
+func (o Origin) IsGiven() bool {
 	w, known := worths[o]
 	return known && w.rank <= rankReserved
 }

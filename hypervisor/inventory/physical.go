@@ -12,7 +12,7 @@ import (
 func (j *joiner) addPhysicalMachines() {
 	domains := len(j.machines)
 	j.addHardware()
-	for _, s := range j.opts.Statements {
+	for _, s := range j.opts.ManualEntries {
 		j.physical(s.mac).addLabels(s.name)
 	}
 	j.addReserved()
@@ -46,7 +46,7 @@ func sortByLabel(machines []*machine) {
 func (j *joiner) addHardware() {
 	// Servers of one make may all have the same MAC on their BMC's USB port.
 	reporter := map[string]int{}
-	for i, h := range j.cluster.Hardware {
+	for i, h := range j.cluster.BareMetalHosts {
 		for _, text := range h.MACs {
 			mac := CanonicalMAC(text)
 			if other, seen := reporter[mac]; seen && other != i && mac != "" {
@@ -55,7 +55,7 @@ func (j *joiner) addHardware() {
 			reporter[mac] = i
 		}
 	}
-	for _, h := range sorted(j.cluster.Hardware, func(a, b Hardware) int { return slices.Compare(a.MACs, b.MACs) }) {
+	for _, h := range sorted(j.cluster.BareMetalHosts, func(a, b BareMetalHost) int { return slices.Compare(a.MACs, b.MACs) }) {
 		for _, m := range j.machinesOf(h) {
 			if !m.isDomain() {
 				m.State = h.State
@@ -69,7 +69,7 @@ func (j *joiner) addHardware() {
 }
 
 // machinesOf returns the domains that a BareMetalHost stands for, or else a new machine.
-func (j *joiner) machinesOf(h Hardware) []*machine {
+func (j *joiner) machinesOf(h BareMetalHost) []*machine {
 	if m := j.byUUID[uuidKey(h.UUID)]; m != nil {
 		return []*machine{m}
 	}
@@ -176,7 +176,7 @@ func (j *joiner) physical(macs ...string) *machine {
 func (j *joiner) newPhysical(label string) *machine {
 	// While a hypervisor is down, this may be one of its domains, and be off.
 	m := &machine{Host: Host{State: Unknown, Unread: j.hypervisorDown, label: label}}
-	if err := j.cluster.HardwareErr; err != nil {
+	if err := j.cluster.BareMetalHostsErr; err != nil {
 		m.Unread = err.Error()
 	}
 	j.machines = append(j.machines, m)

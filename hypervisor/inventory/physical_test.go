@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/files"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	. "github.com/nodevouch/nodevouch/test/fixture"
 )
@@ -45,11 +45,11 @@ func TestFilesBesideLibvirt(t *testing.T) {
 				reservation(l.VM("a_", Other).MAC, "", "x", "192.0.2.11"))
 		}, []string{macA + ": w | 192.0.2.10"}},
 		"so does a BareMetalHost, with all its cards": {func(l *Lab) {
-			l.Cluster.Hardware = []inventory.Hardware{{MACs: []string{"", strings.ToUpper(macA), macB}}}
+			l.Cluster.BareMetalHosts = []inventory.BareMetalHost{{MACs: []string{"", strings.ToUpper(macA), macB}}}
 			l.LeaseFile(lease(macB, "", "w", "192.0.2.10", 1))
 		}, []string{macA + ": w | 192.0.2.10"}},
 		"but not one that is a domain": {func(l *Lab) {
-			l.Cluster.Hardware = []inventory.Hardware{
+			l.Cluster.BareMetalHosts = []inventory.BareMetalHost{
 				{MACs: []string{macA, l.VM("a_", Other).MAC}}, {MACs: []string{macB}, UUID: l.VM("b_", Other).UUID},
 			}
 		}, nil},
@@ -149,7 +149,7 @@ func TestFilesWithoutLibvirt(t *testing.T) {
 func TestPhysicalHostInDoubt(t *testing.T) {
 	for want, spoil := range map[string]func(l *Lab){
 		"libvirt does not answer: down": func(l *Lab) { l.Records.Err = errors.New("down") },
-		"forbidden":                     func(l *Lab) { l.Cluster.HardwareErr = errors.New("forbidden") },
+		"forbidden":                     func(l *Lab) { l.Cluster.BareMetalHostsErr = errors.New("forbidden") },
 		"cut off":                       func(l *Lab) { l.More[0].Unsettled = errors.New("cut off") },
 		"":                              func(*Lab) {},
 	} {
@@ -189,11 +189,11 @@ func TestSamplesGiveTheirHosts(t *testing.T) {
 			if content, err := os.ReadFile(answer); err != nil || json.Unmarshal(content, &sample) != nil {
 				t.Fatal("cannot read", answer)
 			}
-			newFile := hypervisor.NewLeaseFile
+			newFile := files.NewLeases
 			if ext := filepath.Ext(sample.File); ext == ".conf" || ext == ".hostsfile" {
-				newFile = hypervisor.NewReservationFile
+				newFile = files.NewReservations
 			}
-			records := newFile(filepath.Join(filepath.Dir(answer), sample.File)).Look(t.Context())
+			records := newFile(filepath.Join(filepath.Dir(answer), sample.File)).Read(t.Context())
 			// The samples were made on this day.
 			inv := inventory.Join([]inventory.Records{records}, inventory.Options{EveryNetwork: true},
 				inventory.Cluster{}, time.Date(2026, 12, 26, 0, 0, 0, 0, time.UTC))

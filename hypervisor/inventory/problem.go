@@ -18,16 +18,16 @@ const (
 	NoLeases ProblemKind = "no leases"
 	// NoWire means that this machine may not ask its guests for their addresses.
 	NoWire ProblemKind = "no wire"
-	// Hindered is a domain that cannot use its network as it should.
-	Hindered ProblemKind = "hindered"
+	// NetworkUnusable is a domain that cannot use its network as it should.
+	NetworkUnusable ProblemKind = "hindered"
 	// Unplugged is the hindrance of a tap that is on no bridge.
 	Unplugged ProblemKind = "unplugged"
 	// SkippedLine is a line of a file that could not be understood.
 	SkippedLine ProblemKind = "skipped line"
 	// Unmatched is an option that matches nothing.
 	Unmatched ProblemKind = "unmatched"
-	// Doubtful is what would be Unread, in a listing that decides nothing.
-	Doubtful ProblemKind = "doubtful"
+	// Unreliable is what would be Unread, in a listing that decides nothing.
+	Unreliable ProblemKind = "doubtful"
 )
 
 // Problem is something that is wrong, and what would mend it.
@@ -35,8 +35,8 @@ type Problem struct {
 	Kind ProblemKind
 	// Source is the source that it is about, if any.
 	Source string
-	// Sentence says what is wrong, and Fix what to do about it.
-	Sentence, Fix string
+	// Found says what is wrong, and Fix what to do about it.
+	Found, Fix string
 	// Command, if set, carries out the fix in a shell.
 	Command string
 	// Cause is the error behind it, if any.
@@ -44,14 +44,14 @@ type Problem struct {
 }
 
 // Error returns the sentence.
-func (p Problem) Error() string { return p.Sentence }
+func (p Problem) Error() string { return p.Found }
 
 // WithFix returns the sentence, and then the fix if there is one, with the command that it leads up to.
 func (p Problem) WithFix() string {
 	if strings.HasSuffix(p.Fix, ":") {
-		return p.Sentence + "; " + p.Fix + " " + p.Command
+		return p.Found + "; " + p.Fix + " " + p.Command
 	}
-	return strings.TrimSuffix(p.Sentence+"; "+p.Fix, "; ")
+	return strings.TrimSuffix(p.Found+"; "+p.Fix, "; ")
 }
 
 // Unwrap returns the cause.
@@ -63,8 +63,8 @@ func (inv *Inventory) note(p Problem) {
 	}
 }
 
-// Findings returns every problem that Join met.
-func (inv *Inventory) Findings() []Problem { return inv.findings }
+// AllProblems returns every problem that Join met.
+func (inv *Inventory) AllProblems() []Problem { return inv.findings }
 
 // texts gives each finding of these kinds as a line.
 func (inv *Inventory) texts(kinds ...ProblemKind) []string {
@@ -84,10 +84,10 @@ func (inv *Inventory) Unread() []string { return inv.texts(Unread) }
 // Problems is Unread, and what is wrong with the choice of networks.
 func (inv *Inventory) Problems() []string { return append(inv.Unread(), inv.texts(NoNetwork)...) }
 
-// Oddities are worth a warning but stop nothing: options that match nothing, and
+// Warnings are worth a warning but stop nothing: options that match nothing, and
 // lines of a file that were skipped.
-func (inv *Inventory) Oddities() []string {
-	return inv.texts(SkippedLine, Unmatched, Doubtful, NoLeases, NoWire)
+func (inv *Inventory) Warnings() []string {
+	return inv.texts(SkippedLine, Unmatched, Unreliable, NoLeases, NoWire)
 }
 
 // NoLeases says on which of the hosts' bridges libvirt has no leases to give,

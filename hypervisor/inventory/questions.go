@@ -18,36 +18,36 @@ const (
 )
 
 // Lookups returns the questions whose answers could give a node's name to a host.
-func (inv *Inventory) Lookups(name string) (questions []Question) {
-	if !inv.inquiry.Resolver || inv.noGuestNames != "" || isShared(name) {
+func (inv *Inventory) Lookups(name string) (questions []Query) {
+	if !inv.inquiry.AsksDNS || inv.noGuestNames != "" || isShared(name) {
 		return nil
 	}
 	for _, full := range inv.fullNames(name) {
-		questions = append(questions, Question{Kind: AddressesOf, Name: full})
+		questions = append(questions, Query{Kind: AddressesOf, Name: full})
 	}
 	return questions
 }
 
 // CouldLookUp reports whether a name would be looked up, if its DNS domain were the lab's.
 func (inv *Inventory) CouldLookUp(name string) bool {
-	return inv.inquiry.Resolver && inv.noGuestNames == "" && !isShared(name) && strings.Contains(hostName(name), ".")
+	return inv.inquiry.AsksDNS && inv.noGuestNames == "" && !isShared(name) && strings.Contains(hostName(name), ".")
 }
 
 // ProbesForName returns the questions that could show which host a node's name points at.
-func (inv *Inventory) ProbesForName(name string) []Question {
+func (inv *Inventory) ProbesForName(name string) []Query {
 	if addr, isAddress := asAddress(name); isAddress {
-		return inv.Probes(nil, []netip.Addr{addr})
+		return inv.WireQueries(nil, []netip.Addr{addr})
 	}
-	return inv.Probes(nil, inv.pointedAt(name))
+	return inv.WireQueries(nil, inv.pointedAt(name))
 }
 
-// Probes returns a question for each of the addresses that h could gain or keep by
+// WireQueries returns a question for each of the addresses that h could gain or keep by
 // answering for it. A nil h stands for any host.
-func (inv *Inventory) Probes(h *Host, addrs []netip.Addr) (questions []Question) {
+func (inv *Inventory) WireQueries(h *Host, addrs []netip.Addr) (questions []Query) {
 	for _, addr := range addrs {
-		canAnswer := inv.inquiry.Probe && inAny(inv.scope.wired, addr) && (h == nil || inv.WhyNoWire(h, addr) == "")
+		canAnswer := inv.inquiry.AsksGuests && inAny(inv.scope.wired, addr) && (h == nil || inv.WhyNoWire(h, addr) == "")
 		if canAnswer && inv.noGuestNames == "" && inv.settledUse(addr) == "" && len(questions) < mostAddresses {
-			questions = appendNew(questions, Question{Kind: WhoAnswers, Addr: addr})
+			questions = appendNew(questions, Query{Kind: WhoAnswers, Addr: addr})
 		}
 	}
 	return questions
@@ -58,7 +58,7 @@ func (inv *Inventory) settledUse(addr netip.Addr) string {
 	switch kernel := inv.inquiry.Kernel; {
 	case slices.Contains(kernel.Own, addr):
 		return "this hypervisor's own"
-	case slices.Contains(kernel.Routers, addr):
+	case slices.Contains(kernel.DefaultGateways, addr):
 		return "a router's"
 	}
 	for _, c := range inv.addrs[addr] {
@@ -71,11 +71,11 @@ func (inv *Inventory) settledUse(addr netip.Addr) string {
 	return ""
 }
 
-// SharedLookups returns the questions that keep the cluster's own addresses from its guests.
-func (inv *Inventory) SharedLookups() (questions []Question) {
-	if domain := inv.clusterName.domain(); domain != "" && inv.inquiry.Resolver {
+// ClusterLookups returns the questions that keep the cluster's own addresses from its guests.
+func (inv *Inventory) ClusterLookups() (questions []Query) {
+	if domain := inv.clusterName.domain(); domain != "" && inv.inquiry.AsksDNS {
 		for _, name := range []string{"api.", "api-int.", "console-openshift-console.apps."} {
-			questions = append(questions, Question{Kind: SharedAddresses, Name: name + domain})
+			questions = append(questions, Query{Kind: ClusterAddresses, Name: name + domain})
 		}
 	}
 	return questions
@@ -83,14 +83,14 @@ func (inv *Inventory) SharedLookups() (questions []Question) {
 
 // NodeProbes returns the questions about the addresses that Nodes report, and about
 // the name of a Node that only that could place.
-func (inv *Inventory) NodeProbes() []Question { return inv.nodeProbes }
+func (inv *Inventory) NodeProbes() []Query { return inv.nodeProbes }
 
 func (j *joiner) listNodeProbes() {
 	for _, n := range j.cluster.Nodes {
 		h, _ := j.HostOf(n.Name)
-		probes := j.Probes(h, n.Addrs)
+		probes := j.WireQueries(h, n.Addrs)
 		j.nodeProbes = append(j.nodeProbes, probes...)
-		if !dashedUUID.MatchString(n.UUID) && slices.ContainsFunc(probes, j.HasAnswer) {
+		if !dashedUUID.MatchString(n.UUID) && slices.ContainsFunc(probes, j.HasResult) {
 			j.nodeProbes = append(j.nodeProbes, j.Lookups(n.Name)...)
 		}
 	}
@@ -98,11 +98,11 @@ func (j *joiner) listNodeProbes() {
 
 // HeardProbes returns a question for each address that the kernel has heard of from a
 // host with none. They are for a listing, which has no CSR or Node to go by.
-func (inv *Inventory) HeardProbes() (questions []Question) {
+func (inv *Inventory) HeardProbes() (questions []Query) {
 	for _, h := range inv.hosts {
 		for _, mac := range h.MACs {
 			if !slices.ContainsFunc(h.Addresses, func(a Address) bool { return a.MAC == mac && a.Origin == FromLease }) {
-				questions = append(questions, inv.Probes(h, inv.inquiry.Kernel.Heard[mac])...)
+				questions = append(questions, inv.WireQueries(h, inv.inquiry.Kernel.Heard[mac])...)
 			}
 		}
 	}
@@ -111,10 +111,10 @@ func (inv *Inventory) HeardProbes() (questions []Question) {
 
 // ReverseLookups returns the questions that could name the hosts that nothing else
 // names. A name that one gives counts only once its own answer leads back to the host.
-func (inv *Inventory) ReverseLookups() []Question { return inv.reverseLookups }
+func (inv *Inventory) ReverseLookups() []Query { return inv.reverseLookups }
 
 func (j *joiner) listReverseLookups() {
-	if !j.inquiry.Resolver || j.noGuestNames != "" || len(j.scope.dnsDomains) == 0 {
+	if !j.inquiry.AsksDNS || j.noGuestNames != "" || len(j.scope.dnsDomains) == 0 {
 		return
 	}
 	isNamed := func(n Name) bool { return n.Origin != FromDomain && n.Origin != FromResolver }
@@ -122,7 +122,7 @@ func (j *joiner) listReverseLookups() {
 		return h.State != Off && j.likelyAddress(h).IsValid() && !slices.ContainsFunc(h.Names, isNamed)
 	})
 	for _, h := range nameless[:min(len(nameless), mostHosts)] {
-		reverse := Question{Kind: NamesOf, Addr: j.likelyAddress(h)}
+		reverse := Query{Kind: NamesOf, Addr: j.likelyAddress(h)}
 		j.reverseLookups = append(j.reverseLookups, reverse)
 		if name := first(j.answers[reverse].Names); strings.Contains(name, ".") {
 			j.reverseLookups = append(j.reverseLookups, j.Lookups(name)...)

@@ -23,8 +23,8 @@ const (
 	ReservationFile
 	// Absent is a default source that this machine does not have.
 	Absent
-	// Asked is the resolver and the wire.
-	Asked
+	// Probed is the resolver and the wire.
+	Probed
 )
 
 // Records is what one source said in one look.
@@ -53,14 +53,16 @@ type Records struct {
 	Partial error
 	// Warnings are about the lines of a file that were skipped.
 	Warnings []string
-	// Inquiry is all that a source of the kind Asked has.
-	Inquiry *Inquiry
+	// Probes is all that a source of the kind Asked has.
+	Probes *Probes
 }
 
 // Domain is a virtual machine. The administrator chose all of its fields.
 type Domain struct {
-	Name    string
-	UUID    string
+	Name string
+	UUID string
+	// HWUUID is the UUID that its guest sees, if that is another.
+	HWUUID  string
 	Running bool
 	// Paused is set if it has been started and does not run, as when it is suspended.
 	Paused bool
@@ -80,6 +82,8 @@ type NIC struct {
 	Device string
 	// Port is its tap on that bridge, while the domain runs.
 	Port string
+	// LinkDown is set if the administrator has set its link down.
+	LinkDown bool
 }
 
 // Network is a libvirt network and what its DHCP server knows.
@@ -118,9 +122,12 @@ type Reservation struct {
 	DUID      string
 	Name      string
 	Addr      netip.Addr
+	// Label is what the file calls the entry, as in "host LABEL {". It gives no name by itself.
+	Label string
 }
 
-// DNSEntry gives a name an address. It reserves nothing.
+// DNSEntry gives a name an address. It reserves nothing. A network has them in the order
+// of their file, and of their line.
 type DNSEntry struct {
 	Name string
 	Addr netip.Addr
@@ -142,64 +149,4 @@ type Lease struct {
 	// Vanished marks a lease that has only just gone from its file, which may be
 	// half written. It still stands in others' way, and its own host waits.
 	Vanished bool
-}
-
-// Cluster holds the facts that come from the cluster.
-type Cluster struct {
-	// APIName is the API server's host name, if it is reached by name.
-	APIName string
-	// APIAddrs are the addresses at which the API server is reached.
-	APIAddrs []netip.Addr
-	// APICertAddrs are the addresses in its certificate, such as its Service's.
-	APICertAddrs []netip.Addr
-	// VIPs are the API's and the ingress's addresses, which move between nodes.
-	VIPs   []netip.Addr
-	Egress []EgressIP
-	// FloatingErr is why the VIPs or the egress IPs could not be read.
-	FloatingErr error
-	Nodes       []Node
-	Hardware    []Hardware
-	// HardwareErr is why the BareMetalHosts could not be read.
-	HardwareErr error
-	Links       []Link
-	// LinksErr is why those, or the Hardware's, may be incomplete.
-	LinksErr error
-}
-
-// Link says that a domain's Machine is linked to a Node.
-type Link struct {
-	// The domain has this UUID or, if that is empty, this name.
-	UUID, Domain string
-	Node         string
-}
-
-// EgressIP is an address that the network plugin puts on a node.
-type EgressIP struct {
-	Addr netip.Addr
-	// Node is empty while it is not assigned.
-	Node string
-}
-
-// Hardware is a machine that a BareMetalHost stands for.
-type Hardware struct {
-	MACs []string
-	// UUID is the last part of its BMC's address, which may be a domain's UUID.
-	UUID  string
-	State State
-	// Node is the one that its Machine is linked to, if any.
-	Node string
-	// OtherCluster names the cluster that it belongs to, if that is another.
-	OtherCluster string
-}
-
-// Node is a Kubernetes Node. UUID and Addrs are its kubelet's own claims.
-type Node struct {
-	Name string
-	UUID string
-	// Addrs has the internal addresses first.
-	Addrs        []netip.Addr
-	ControlPlane bool
-	Created      time.Time
-	// Alive is set while its last heartbeat holds.
-	Alive bool
 }

@@ -62,7 +62,7 @@ func (inv *Inventory) pointee(addrs []netip.Addr) (*machine, string) {
 // WhyUnclaimed says why a resolver's answer for a name gives it to no host, and
 // which of its addresses have no owner.
 func (inv *Inventory) WhyUnclaimed(name string) (why string, unowned []netip.Addr) {
-	addrs := inv.answers[Question{Kind: AddressesOf, Name: name}].Addrs
+	addrs := inv.answers[Query{Kind: AddressesOf, Name: name}].Addrs
 	if _, why = inv.pointee(addrs); why == "" || len(addrs) == 0 {
 		return "", nil
 	}
@@ -84,7 +84,7 @@ func (inv *Inventory) fullNames(name string) (names []string) {
 // pointedAt returns the addresses that the resolver and the DNS entries have for a node's name.
 func (inv *Inventory) pointedAt(name string) (addrs []netip.Addr) {
 	for _, full := range inv.fullNames(name) {
-		addrs = append(addrs, inv.answers[Question{Kind: AddressesOf, Name: full}].Addrs...)
+		addrs = append(addrs, inv.answers[Query{Kind: AddressesOf, Name: full}].Addrs...)
 	}
 	for _, c := range inv.names[ShortName(name)] {
 		addrs = append(addrs, c.pointsAt...)

@@ -76,6 +76,7 @@ func (j *joiner) markScope() {
 		m.outOfScope, m.wayIn = j.whyOut(m)
 		m.inScope = m.outOfScope == ""
 		if !m.inScope {
+			m.Excluded = Exclusion{m.outOfScope, m.wayIn.name, m.wayIn.value}
 			continue
 		}
 		j.hosts = append(j.hosts, &m.Host)
@@ -87,7 +88,7 @@ func (j *joiner) markScope() {
 		}
 	}
 	if len(j.hosts) == 0 && slices.ContainsFunc(j.machines, func(m *machine) bool { return m.wayIn.name == "--only" }) {
-		j.note(Problem{Kind: Unmatched, Sentence: "--only leaves out every host"})
+		j.note(Problem{Kind: Unmatched, Found: "--only leaves out every host"})
 	}
 	for _, n := range j.ledgers {
 		n.used = n.used || n.chosen
@@ -107,7 +108,7 @@ func (j *joiner) doubt(n *network) {
 	j.note(*n.unread)
 	for _, m := range j.machines {
 		if m.isOn(n) {
-			m.Unread = n.unread.Sentence
+			m.Unread = n.unread.Found
 		}
 	}
 }
@@ -164,7 +165,7 @@ func (j *joiner) noteLinksWithoutLeases() {
 		}
 		cards := slices.DeleteFunc(slices.Clone(m.nics), func(card nic) bool { return !j.isChosen(card) })
 		// Where the wire can be asked, a guest needs no lease.
-		canAnswer := func(card nic) bool { return m.local && j.inquiry.Probe && len(j.subnetsOn(card.bridge())) > 0 }
+		canAnswer := func(card nic) bool { return m.local && j.inquiry.AsksGuests && len(j.subnetsOn(card.bridge())) > 0 }
 		if slices.ContainsFunc(cards, nic.isServed) || slices.ContainsFunc(cards, canAnswer) {
 			continue
 		}
@@ -177,7 +178,7 @@ func (j *joiner) noteLinksWithoutLeases() {
 	if len(links) > 0 {
 		slices.Sort(links)
 		const format = "libvirt has no leases on %s, so give that LAN's with --leases FILE"
-		j.note(Problem{Kind: NoLeases, Sentence: fmt.Sprintf(format, strings.Join(links, ", "))})
+		j.note(Problem{Kind: NoLeases, Found: fmt.Sprintf(format, strings.Join(links, ", "))})
 	}
 }
 

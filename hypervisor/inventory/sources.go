@@ -69,17 +69,17 @@ func (j *joiner) makeRoom() {
 }
 
 func unread(r Records, cause error, format string, args ...any) Problem {
-	return Problem{Kind: Unread, Source: r.Source, Sentence: fmt.Sprintf(format, args...), Cause: cause}
+	return Problem{Kind: Unread, Source: r.Source, Found: fmt.Sprintf(format, args...), Cause: cause}
 }
 
 func (j *joiner) addLedgers(r Records) {
-	if r.Kind == Asked {
-		j.addInquiry(r.Inquiry)
+	if r.Kind == Probed {
+		j.addInquiry(r.Probes)
 		return
 	}
 	if r.Dormant && j.opts.EveryNetwork {
 		// A listing decides nothing, so it shows what the files say.
-		j.note(Problem{Kind: Doubtful, Sentence: noAnswer(r)})
+		j.note(Problem{Kind: Unreliable, Found: noAnswer(r)})
 		return
 	}
 	j.hasHypervisor = j.hasHypervisor || r.Kind == Hypervisor
@@ -92,7 +92,7 @@ func (j *joiner) addLedgers(r Records) {
 		j.notePartial(r)
 	}
 	for _, warning := range r.Warnings {
-		j.note(Problem{Kind: SkippedLine, Source: r.Source, Sentence: warning})
+		j.note(Problem{Kind: SkippedLine, Source: r.Source, Found: warning})
 	}
 	for _, records := range sorted(r.Networks, func(a, b Network) int { return cmp.Compare(a.Name, b.Name) }) {
 		n := j.newNetwork(records, r)
@@ -119,20 +119,20 @@ func (j *joiner) noteFailure(r Records) {
 	p := unread(r, r.Err, "a file cannot be read: %v", r.Err)
 	switch r.Kind {
 	case Hypervisor:
-		p.Sentence = noAnswer(r)
-		j.hypervisorDown = p.Sentence
+		p.Found = noAnswer(r)
+		j.hypervisorDown = p.Found
 	case ReservationFile:
-		j.reservationsUnread = p.Sentence
+		j.reservationsUnread = p.Found
 	}
 	j.note(p)
 }
 
 func (j *joiner) notePartial(r Records) {
 	p, _ := errors.AsType[Problem](r.Partial)
-	p.Kind, p.Source = Doubtful, r.Source
-	p.Sentence = fmt.Sprintf("no guest's name or leased address counts while a part of %s cannot be read: %v",
+	p.Kind, p.Source = Unreliable, r.Source
+	p.Found = fmt.Sprintf("no guest's name or leased address counts while a part of %s cannot be read: %v",
 		r.Source, r.Partial)
-	j.reservationsUnread, j.noGuestNames = p.Sentence, p.Sentence
+	j.reservationsUnread, j.noGuestNames = p.Found, p.Found
 	j.note(p)
 }
 
@@ -188,7 +188,7 @@ func (j *joiner) newNetwork(records Network, from Records) *network {
 		const format = "%s cannot list the leases of network %s: %v"
 		n.unread = new(unread(from, n.LeasesErr, format, n.source, n.Name, n.LeasesErr))
 	case from.Unsettled != nil && j.opts.EveryNetwork:
-		j.note(Problem{Kind: Doubtful, Sentence: from.Unsettled.Error()})
+		j.note(Problem{Kind: Unreliable, Found: from.Unsettled.Error()})
 	case from.Unsettled != nil:
 		n.unread = new(unread(from, from.Unsettled, "%v", from.Unsettled))
 	}

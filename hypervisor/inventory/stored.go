@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// Stored is a statement that `nodevouch approve` has left in the cluster.
-type Stored struct {
+// StoredEntry is a statement that `nodevouch approve` has left in the cluster.
+type StoredEntry struct {
 	Node string
 	// UUID is a domain's, and Domain its name at the time. A physical machine has a MAC instead.
 	UUID, Domain, MAC string
@@ -19,7 +19,7 @@ type Stored struct {
 }
 
 // String puts the statement into words.
-func (s Stored) String() string {
+func (s StoredEntry) String() string {
 	if s.Err != nil {
 		return s.Node + " cannot be read: " + s.Err.Error()
 	}
@@ -30,7 +30,7 @@ func (s Stored) String() string {
 	return text
 }
 
-func (s Stored) host() string {
+func (s StoredEntry) host() string {
 	if s.UUID == "" {
 		return "the physical machine " + s.MAC + " (no domain had that MAC)"
 	}
@@ -38,7 +38,7 @@ func (s Stored) host() string {
 }
 
 // Check says what is wrong with the node's name or its addresses.
-func (s Stored) Check() error {
+func (s StoredEntry) Check() error {
 	unfit := func(addr netip.Addr) bool { return addr.Zone() != "" || addr.Is4In6() || !addr.IsGlobalUnicast() }
 	switch {
 	case s.Err != nil:
@@ -55,7 +55,7 @@ func (s Stored) Check() error {
 
 // addStored makes a statement of each stored one that is sound.
 func (j *joiner) addStored() {
-	for _, s := range sorted(j.opts.Stored, func(a, b Stored) int { return cmp.Compare(a.Node, b.Node) }) {
+	for _, s := range sorted(j.opts.StoredEntries, func(a, b StoredEntry) int { return cmp.Compare(a.Node, b.Node) }) {
 		err := s.Check()
 		if err == nil && s.UUID == "" && CanonicalMAC(s.MAC) == "" {
 			err = errors.New("it names no domain and no MAC")
@@ -64,7 +64,7 @@ func (j *joiner) addStored() {
 		case err != nil:
 			j.noteStored(SkippedLine, s, "is ignored: "+err.Error(), "")
 		case s.UUID == "" || j.byUUID[uuidKey(s.UUID)] != nil:
-			j.opts.Statements = append(j.opts.Statements, s.statement())
+			j.opts.ManualEntries = append(j.opts.ManualEntries, s.statement())
 		case j.hypervisorDown != "":
 			j.unseen = append(j.unseen, s)
 		default:
@@ -74,14 +74,14 @@ func (j *joiner) addStored() {
 	}
 }
 
-func (j *joiner) noteStored(kind ProblemKind, s Stored, is, when string) {
+func (j *joiner) noteStored(kind ProblemKind, s StoredEntry, is, when string) {
 	command := j.vouching.approve(s.Node, "--forget")
 	sentence := fmt.Sprintf("what was approved by hand for %q %s", s.Node, is)
-	j.note(Problem{Kind: kind, Sentence: sentence, Fix: when + "run: " + command, Command: command})
+	j.note(Problem{Kind: kind, Found: sentence, Fix: when + "run: " + command, Command: command})
 }
 
-func (s Stored) statement() Statement {
-	statement := Statement{origin: FromApprove, uuid: s.UUID, name: s.Node, addrs: s.Addrs}
+func (s StoredEntry) statement() ManualEntry {
+	statement := ManualEntry{origin: FromApprove, uuid: s.UUID, name: s.Node, addrs: s.Addrs}
 	if s.UUID == "" {
 		statement.mac = CanonicalMAC(s.MAC)
 	}
@@ -91,8 +91,8 @@ func (s Stored) statement() Statement {
 	return statement
 }
 
-// Tie returns the statement for the one host that its Domain, which may be a UUID, or its MAC means.
-func (inv *Inventory) Tie(s Stored) (Stored, error) {
+// ResolveEntry returns the statement for the one host that its Domain, which may be a UUID, or its MAC means.
+func (inv *Inventory) ResolveEntry(s StoredEntry) (StoredEntry, error) {
 	what := "the name " + s.Domain
 	found := inv.byMAC[s.MAC]
 	if s.MAC != "" {
@@ -125,8 +125,8 @@ func (inv *Inventory) Tie(s Stored) (Stored, error) {
 	return s, nil
 }
 
-// HowToVouch completes "if it is that node, ...". A nil h is for the reader to fill in.
-func (inv *Inventory) HowToVouch(h *Host, name string, addrs ...netip.Addr) string {
+// HowToAddEntry completes "if it is that node, ...". A nil h is for the reader to fill in.
+func (inv *Inventory) HowToAddEntry(h *Host, name string, addrs ...netip.Addr) string {
 	switch {
 	case h != nil && h.Domain != "":
 		return inv.vouching.How(h.Domain, false, name, addrs...)
@@ -138,13 +138,13 @@ func (inv *Inventory) HowToVouch(h *Host, name string, addrs ...netip.Addr) stri
 	return inv.vouching.How("DOMAIN", false, name, addrs...)
 }
 
-// Vouching is what the advice to vouch for a host depends on. Its fields are those of Options.
-type Vouching struct {
-	ReadsStored bool
-	Service     string
+// EntryAdvice is what the advice to vouch for a host depends on. Its fields are those of Options.
+type EntryAdvice struct {
+	ReadsStoredEntries bool
+	Service            string
 }
 
-func (v Vouching) approve(node, flags string) string {
+func (v EntryAdvice) approve(node, flags string) string {
 	command := "nodevouch approve " + ShellWord(node) + " " + flags
 	if v.Service != "" {
 		command += " --service " + ShellWord(v.Service)
@@ -153,8 +153,8 @@ func (v Vouching) approve(node, flags string) string {
 }
 
 // How gives `nodevouch approve` where what that stores is read, and else --host.
-func (v Vouching) How(host string, isMAC bool, name string, addrs ...netip.Addr) string {
-	if v.ReadsStored && !isShared(name) {
+func (v EntryAdvice) How(host string, isMAC bool, name string, addrs ...netip.Addr) string {
+	if v.ReadsStoredEntries && !isShared(name) {
 		flags := "--domain " + ShellWord(host)
 		if isMAC {
 			flags = "--mac " + ShellWord(host)

@@ -10,7 +10,7 @@ import (
 )
 
 func TestStoredStatements(t *testing.T) {
-	type stored = inventory.Stored
+	type stored = inventory.StoredEntry
 	for name, c := range map[string]struct {
 		owner, oddity string
 		build         func(vm VM) stored
@@ -32,13 +32,13 @@ func TestStoredStatements(t *testing.T) {
 		l := New()
 		s := c.build(l.VM("a_", Home))
 		l.VM("b_", Home).Lease("w", "192.0.2.10")
-		l.Options.Stored = []stored{s}
+		l.Options.StoredEntries = []stored{s}
 		inv := l.Join()
 		var owner string
 		for _, h := range inv.Lookup(s.Node, true) {
 			owner += h.ID()
 		}
-		oddities := strings.Join(inv.Oddities(), "\n")
+		oddities := strings.Join(inv.Warnings(), "\n")
 		if owner != c.owner || !strings.Contains(oddities, c.oddity) || (oddities == "") != (c.oddity == "") {
 			t.Errorf("%s: the name is %q's, and the oddities are %q", name, owner, oddities)
 		}
@@ -50,14 +50,14 @@ func TestAStatementIsTiedToOneHostOfTheCluster(t *testing.T) {
 	vm, far := l.VM("a_", Home), l.VM("far_", Other)
 	twin := l.VM("twin_", Home)
 	l.VM("clone_", Home).Domain().NICs[0].MAC = twin.MAC
-	for want, asked := range map[string]inventory.Stored{
+	for want, asked := range map[string]inventory.StoredEntry{
 		vm.UUID:           {MAC: vm.MAC},
 		twin.UUID:         {Domain: "twin_"},
 		"another network": {MAC: far.MAC},
 		"2 domains have":  {MAC: twin.MAC},
 		"no domain named": {Domain: "A_"},
 	} {
-		s, err := l.Join().Tie(asked)
+		s, err := l.Join().ResolveEntry(asked)
 		if err == nil && (s.UUID != want || s.MAC != "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v gave %+v, %v; want %s", asked, s, err, want)
 		}
@@ -68,7 +68,7 @@ func TestAStatementHoldsWhileItsHypervisorIsDown(t *testing.T) {
 	l := New()
 	l.More = []inventory.Records{{Source: "far", Kind: inventory.Hypervisor, Err: errors.New("gone")}}
 	l.VM("b_", Home).Reserve("w", "192.0.2.10")
-	l.Options.Stored = []inventory.Stored{{Node: "w", UUID: "1", Domain: "a_"}}
+	l.Options.StoredEntries = []inventory.StoredEntry{{Node: "w", UUID: "1", Domain: "a_"}}
 	if hosts := l.Join().Lookup("w", true); len(hosts) > 0 {
 		t.Errorf("the name is %s's", hosts[0])
 	}

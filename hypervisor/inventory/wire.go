@@ -11,7 +11,7 @@ import (
 
 // Answerer returns the running domain of this machine that gave an answer on the
 // wire. If none did, it says what did, to complete "the address is answered ...".
-func (inv *Inventory) Answerer(a Answer) (h *Host, otherwise string) {
+func (inv *Inventory) Answerer(a Result) (h *Host, otherwise string) {
 	m, otherwise := inv.answerer(a)
 	if m == nil {
 		return nil, otherwise
@@ -19,7 +19,7 @@ func (inv *Inventory) Answerer(a Answer) (h *Host, otherwise string) {
 	return &m.Host, ""
 }
 
-func (inv *Inventory) answerer(a Answer) (*machine, string) {
+func (inv *Inventory) answerer(a Result) (*machine, string) {
 	isCard := func(card nic) bool { return card.MAC == a.MAC && card.bridge() == a.Bridge }
 	owners := filter(inv.byMAC[a.MAC], func(m *machine) bool {
 		return m.local && m.State == Running && slices.ContainsFunc(m.nics, isCard)
@@ -67,9 +67,9 @@ func (inv *Inventory) WhyNoWire(h *Host, addr netip.Addr) string {
 // WhyNotAnswered says why the wire does not give an address to h, or to any host if h
 // is nil. It is empty if all that is lacking is an answer.
 func (inv *Inventory) WhyNotAnswered(h *Host, addr netip.Addr) string {
-	a, answered := inv.answers[Question{Kind: WhoAnswers, Addr: addr}]
+	a, answered := inv.answers[Query{Kind: WhoAnswers, Addr: addr}]
 	m, otherwise := inv.answerer(a)
-	isAside := func(s SetAside) bool { return s.Origin == FromWire && s.Value == addr.String() }
+	isAside := func(s Rejection) bool { return s.Origin == FromWire && s.Value == addr.String() }
 	switch {
 	case inv.noGuestNames != "":
 		return "no guest is asked, since " + inv.noGuestNames
@@ -87,15 +87,15 @@ func (inv *Inventory) WhyNotAnswered(h *Host, addr netip.Addr) string {
 		return "it is answered " + otherwise
 	case !m.inScope:
 		return fmt.Sprintf("%s answers for it, but %s", m, m.outOfScope)
-	case slices.ContainsFunc(m.SetAside, isAside):
-		return fmt.Sprintf("%s answers for it, but %s", m, find(m.SetAside, isAside).Why)
+	case slices.ContainsFunc(m.Rejected, isAside):
+		return fmt.Sprintf("%s answers for it, but %s", m, find(m.Rejected, isAside).Why)
 	}
 	return m.String() + " answers for it"
 }
 
 func (inv *Inventory) whyNoProbes() string {
 	switch {
-	case !inv.inquiry.Probe:
+	case !inv.inquiry.AsksGuests:
 		return "--probe=false sends nothing to guests"
 	case inv.inquiry.Kernel.Err != nil:
 		return inv.inquiry.Kernel.Err.Error()
@@ -126,12 +126,12 @@ func (inv *Inventory) Ports(h *Host) (ports []string) {
 // noteNoWire tells, where it would be of use, that the wire cannot be asked.
 func (j *joiner) noteNoWire() {
 	err := j.inquiry.Kernel.Err
-	if err == nil || !j.inquiry.Probe || !slices.ContainsFunc(j.machines, func(m *machine) bool { return m.local }) {
+	if err == nil || !j.inquiry.AsksGuests || !slices.ContainsFunc(j.machines, func(m *machine) bool { return m.local }) {
 		return
 	}
-	p := Problem{Sentence: err.Error()}
+	p := Problem{Found: err.Error()}
 	errors.As(err, &p)
 	p.Kind = NoWire
-	p.Sentence = "guests cannot be asked for their static addresses: " + p.Sentence
+	p.Found = "guests cannot be asked for their static addresses: " + p.Found
 	j.note(p)
 }

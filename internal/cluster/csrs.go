@@ -103,5 +103,5 @@ func (s *Session) ExplainPending(ctx context.Context, csr *CSR, v approver.Verdi
 		Kind:       "CertificateSigningRequest",
 		Name:       csr.Name,
 		UID:        csr.object.UID,
-	}, string(v.Reason), v.Message)
+	}, string(v.Reason), v.Message())
 }

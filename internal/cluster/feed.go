@@ -115,10 +115,10 @@ func (f *feed[T]) attempt(ctx context.Context) time.Duration {
 
 func (f *feed[T]) lack(refusal error) *inventory.Problem {
 	return &inventory.Problem{
-		Kind:     Lacking,
-		Sentence: fmt.Sprintf("nodevouch may not read %s, which it needs only to %s", f.name, f.permission.Purpose),
-		Fix:      fixLack,
-		Cause:    refusal,
+		Kind:  Lacking,
+		Found: fmt.Sprintf("nodevouch may not read %s, which it needs only to %s", f.name, f.permission.Purpose),
+		Fix:   fixLack,
+		Cause: refusal,
 	}
 }
 

@@ -38,7 +38,7 @@ type Nodes struct {
 	// Renewals has each Lease's spec.renewTime, which is by its guest's clock.
 	Renewals map[string]time.Time
 	// statements is set if those were read along with the Nodes.
-	statements *fresh[[]inventory.Stored]
+	statements *fresh[[]inventory.StoredEntry]
 }
 
 // NodeState is how far a Node has come.
@@ -216,7 +216,7 @@ func (s *Session) ReadNodes(ctx context.Context, names []string) Nodes {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var leases fresh[heartbeat]
-	var statements *fresh[[]inventory.Stored]
+	var statements *fresh[[]inventory.StoredEntry]
 	var running sync.WaitGroup
 	asked := time.Now()
 	running.Go(func() { statements = s.readStatements(ctx) })

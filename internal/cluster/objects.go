@@ -39,8 +39,8 @@ type Objects struct {
 	// LinksErr is why it is not known which Nodes the hosts are linked to.
 	LinksErr error
 
-	hardware []inventory.Hardware
-	links    []inventory.Link
+	hardware []inventory.BareMetalHost
+	links    []inventory.Machine
 }
 
 // NewObjects sorts out which of the objects may belong to the named cluster.
@@ -60,8 +60,8 @@ func NewObjects(all metal3.Input, clusterName string) Objects {
 
 // Complete adds to the facts of a cluster what the objects say of its hosts.
 func (o Objects) Complete(c inventory.Cluster) inventory.Cluster {
-	c.Hardware, c.HardwareErr, c.Links = o.hardware, o.HardwareErr, o.links
-	c.LinksErr = o.LinksErr
+	c.BareMetalHosts, c.BareMetalHostsErr, c.Machines = o.hardware, o.HardwareErr, o.links
+	c.MachinesErr = o.LinksErr
 	return c
 }
 

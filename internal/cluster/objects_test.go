@@ -32,7 +32,7 @@ func TestOnlyTheClustersOwnLinksCount(t *testing.T) {
 		"one that our own manages": {clusterAPI("a"), false, false},
 	} {
 		c.in.Apart = c.apart
-		hardware := NewObjects(c.in, "ours").Complete(inventory.Cluster{}).Hardware
+		hardware := NewObjects(c.in, "ours").Complete(inventory.Cluster{}).BareMetalHosts
 		if linked := hardware[0].Node != ""; linked != c.linked {
 			t.Errorf("%s: linked is %t", name, linked)
 		}

@@ -64,7 +64,7 @@ func (f Fault) Unwrap() error { return f.error }
 // problem takes its sentence and its cause as fmt.Errorf does.
 func problem(kind inventory.ProblemKind, format string, args ...any) inventory.Problem {
 	err := fmt.Errorf(format, args...)
-	return inventory.Problem{Kind: kind, Sentence: err.Error(), Cause: errors.Unwrap(err)}
+	return inventory.Problem{Kind: kind, Found: err.Error(), Cause: errors.Unwrap(err)}
 }
 
 func withFix(p inventory.Problem, fix string) inventory.Problem {

@@ -78,7 +78,7 @@ type Session struct {
 	csrs                   *feed[filing]
 	nodes                  *feed[NodeState]
 	leases                 *feed[heartbeat]
-	statements             *feed[[]inventory.Stored]
+	statements             *feed[[]inventory.StoredEntry]
 	machines               *feed[object[metal3.Machine]]
 	bareMetalHosts         *feed[object[metal3.BareMetalHost]]
 	clusterMachines        *feed[object[metal3.ClusterMachine]]

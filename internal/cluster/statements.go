@@ -34,9 +34,9 @@ type statement struct {
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 }
 
-func (s *Session) statementSource() source[[]inventory.Stored] {
+func (s *Session) statementSource() source[[]inventory.StoredEntry] {
 	selector := fields.OneTermEqualSelector("metadata.name", rbac.Statements)
-	return source[[]inventory.Stored]{
+	return source[[]inventory.StoredEntry]{
 		name:       "the ConfigMap " + metav1.NamespaceSystem + "/" + rbac.Statements,
 		permission: rbac.ReadStatements,
 		api:        cache.NewListWatchFromClient(s.core, "configmaps", metav1.NamespaceSystem, selector),
@@ -44,11 +44,11 @@ func (s *Session) statementSource() source[[]inventory.Stored] {
 			return askOnce(s.core, metav1.NamespaceSystem, "configmaps")(ctx, named(rbac.Statements))
 		},
 		convert: convertStatements,
-		matters: func(before, after *[]inventory.Stored) bool { return !reflect.DeepEqual(before, after) },
+		matters: func(before, after *[]inventory.StoredEntry) bool { return !reflect.DeepEqual(before, after) },
 	}
 }
 
-func convertStatements(obj runtime.Object) (all []inventory.Stored, ok bool) {
+func convertStatements(obj runtime.Object) (all []inventory.StoredEntry, ok bool) {
 	configMap, ok := obj.(*corev1.ConfigMap)
 	if !ok {
 		return nil, false
@@ -59,7 +59,7 @@ func convertStatements(obj runtime.Object) (all []inventory.Stored, ok bool) {
 		if err == nil && st.Version != statementVersion {
 			err = fmt.Errorf("it has version %d, and this nodevouch reads version %d", st.Version, statementVersion)
 		}
-		stored := inventory.Stored{Node: node, UUID: st.UUID, Domain: st.Domain, MAC: st.MAC, Addrs: st.Addresses, Err: err}
+		stored := inventory.StoredEntry{Node: node, UUID: st.UUID, Domain: st.Domain, MAC: st.MAC, Addrs: st.Addresses, Err: err}
 		all = append(all, stored)
 	}
 	return all, true
@@ -67,7 +67,7 @@ func convertStatements(obj runtime.Object) (all []inventory.Stored, ok bool) {
 
 // readStatements asks the API server, since a stalled watch would keep in force one that was taken
 // back. It returns nil where only the feed can say whether they may be read.
-func (s *Session) readStatements(ctx context.Context) *fresh[[]inventory.Stored] {
+func (s *Session) readStatements(ctx context.Context) *fresh[[]inventory.StoredEntry] {
 	if !s.statements.outcome().serving {
 		return nil
 	}
@@ -88,14 +88,14 @@ func (s *Session) AddStatements(opts inventory.Options, nodes Nodes) (inventory.
 	if nodes.statements != nil {
 		stored, err = nodes.statements.values, nodes.statements.err
 	}
-	all := slices.Concat(opts.Stored, slices.Concat(stored...))
-	opts.Stored = lo.UniqBy(all, func(s inventory.Stored) string { return s.Node })
-	opts.ReadsStored = s.statements.outcome().lack == nil
+	all := slices.Concat(opts.StoredEntries, slices.Concat(stored...))
+	opts.StoredEntries = lo.UniqBy(all, func(s inventory.StoredEntry) string { return s.Node })
+	opts.ReadsStoredEntries = s.statements.outcome().lack == nil
 	return opts, err
 }
 
 // Store adds a statement, in place of any for the same node.
-func (s *Session) Store(ctx context.Context, st inventory.Stored) error {
+func (s *Session) Store(ctx context.Context, st inventory.StoredEntry) error {
 	// Unlike a plain create, an apply can be allowed for one name alone.
 	const empty = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "` + rbac.Statements + `"}}`
 	err := s.writeStatements(ctx, s.core.Patch(types.ApplyPatchType).Body([]byte(empty)), component+"-setup")

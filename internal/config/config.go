@@ -16,6 +16,7 @@ import (
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/hypervisor/probe"
 )
 
 const (
@@ -31,7 +32,7 @@ type Config struct {
 	MachinesKubeconfig, MachinesContext string
 
 	Sources hypervisor.Settings
-	Inquiry hypervisor.InquirySettings
+	Probe   probe.Settings
 	Hosts   inventory.Options
 	Policy  approver.Policy
 
@@ -194,7 +195,7 @@ func (c Config) Differences(other Config) (names []string) {
 // shows that libvirt is expected, so there it is waited for.
 func (c *Config) settleSources(libvirtGiven bool) error {
 	physical := len(c.Sources.Leases)+len(c.Sources.Reservations) > 0 ||
-		slices.ContainsFunc(c.Hosts.Statements, inventory.Statement.ByMAC)
+		slices.ContainsFunc(c.Hosts.ManualEntries, inventory.ManualEntry.ByMAC)
 	switch {
 	case c.noLibvirt && !physical:
 		return errors.New("libvirt is none, so the hosts must come from --leases, --reservations or --host MAC=NAME")

@@ -34,7 +34,7 @@ func load(t *testing.T, args, env, file string) (Config, error) {
 
 func brief(c Config) string {
 	return fmt.Sprintf("%s networks=%q approve=%t patch=%t hosts=%d allow=%s dns=%s kubeconfig=%s level=%s warnings=%q",
-		c.Sources.Libvirt, c.Hosts.Networks, c.Approve, c.PatchAddresses, len(c.Hosts.Statements), c.Policy.AllowAddresses,
+		c.Sources.Libvirt, c.Hosts.Networks, c.Approve, c.PatchAddresses, len(c.Hosts.ManualEntries), c.Policy.AllowAddresses,
 		c.Hosts.DNSDomains, c.Kubeconfig, c.LogLevel, c.Warnings)
 }
 
@@ -132,7 +132,7 @@ func TestWhenLibvirtMayBeAbsent(t *testing.T) {
 
 func TestTheExampleAndTheManualKeepUp(t *testing.T) {
 	cfg, err := load(t, "--config "+filepath.Join("..", "..", "configs", "nodevouch.yaml"), "", "")
-	if err != nil || !cfg.Hosts.RequireReservation || len(cfg.Hosts.Statements) != 2 {
+	if err != nil || !cfg.Hosts.RequireReservation || len(cfg.Hosts.ManualEntries) != 2 {
 		t.Errorf("the example gives %+v, %v", cfg, err)
 	}
 	manual, err := os.ReadFile("../../docs/configuration.md")

@@ -12,8 +12,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/hypervisor/libvirt"
 )
 
 type shape int
@@ -84,7 +84,7 @@ var settings = []setting{
 		apply: addDNSServer},
 	{name: "probe", shape: boolean, preset: "true",
 		usage: "ask this machine's guests for their addresses, and check their kubelets",
-		apply: setBool(func(c *Config) *bool { return &c.Inquiry.Probe })},
+		apply: setBool(func(c *Config) *bool { return &c.Probe.Probe })},
 	{name: "require-reservation", shape: boolean,
 		usage: "ignore the names that guests chose",
 		apply: setBool(func(c *Config) *bool { return &c.Hosts.RequireReservation })},
@@ -191,7 +191,7 @@ func addLibvirt(c *Config, uri string) error {
 	}
 	c.Sources.Libvirt = append(c.Sources.Libvirt, uri)
 	// This only parses the URI.
-	_, err := hypervisor.NewLibvirt(uri)
+	_, err := libvirt.New(uri)
 	return err
 }
 
@@ -211,11 +211,11 @@ func addOnly(c *Config, glob string) error {
 }
 
 func addHost(c *Config, text string) error {
-	statement, err := inventory.ParseStatement(text)
+	statement, err := inventory.ParseManualEntry(text)
 	if err != nil {
 		return fmt.Errorf("in %q: %w", text, err)
 	}
-	c.Hosts.Statements = append(c.Hosts.Statements, statement)
+	c.Hosts.ManualEntries = append(c.Hosts.ManualEntries, statement)
 	return nil
 }
 
@@ -231,10 +231,10 @@ func addDNSDomain(c *Config, text string) error {
 func addDNSServer(c *Config, text string) error {
 	const dnsPort = 53
 	isWord := text == "none" || text == "system"
-	if c.resolverWord != "" || isWord && c.Inquiry.Resolver {
+	if c.resolverWord != "" || isWord && c.Probe.Resolver {
 		return errors.New("none and system cannot be given along with anything else")
 	}
-	c.Inquiry.Resolver = text != "none"
+	c.Probe.Resolver = text != "none"
 	if isWord {
 		c.resolverWord = text
 		return nil
@@ -246,7 +246,7 @@ func addDNSServer(c *Config, text string) error {
 	if err != nil || server.Port() == 0 {
 		return fmt.Errorf("%q is not an IP address, such as 192.0.2.53 or 192.0.2.53:5353, and not none", text)
 	}
-	c.Inquiry.DNSServers = append(c.Inquiry.DNSServers, server)
+	c.Probe.DNSServers = append(c.Probe.DNSServers, server)
 	return nil
 }
 

@@ -36,7 +36,7 @@ func (a *approvals) approve(ctx context.Context, o observation) work {
 		case j.Approves():
 			j.note.logged.set(j.Verdict)
 			a.audit(snapshot.WouldApprove, o, j, "")
-			a.entry(j).Info("would approve: " + j.Message)
+			a.entry(j).Info("would approve: " + j.Message())
 		default:
 			changed = append(changed, j)
 		}
@@ -64,14 +64,14 @@ func (a *approvals) approveOne(ctx context.Context, o observation, j *judged) wo
 		// The evidence has grown old while the disk was waited for.
 		return work{unfinished: true}
 	}
-	err := o.session.Approve(ctx, j.CSR, j.Message)
+	err := o.session.Approve(ctx, j.CSR, j.Message())
 	switch {
 	case err == nil:
 		note.tried, note.approved = j.Version, true
 		j.tried, j.approved = true, true
 		a.publisher.CountApproval(j.Request.Kind(), o.evidence.Now.Sub(j.Created)+time.Since(o.nodes.At))
 		a.audit(snapshot.Approved, o, j, "")
-		a.entry(j).Info("approved: " + j.Message)
+		a.entry(j).Info("approved: " + j.Message())
 		return work{}
 	case errors.Is(err, cluster.ErrOvertaken):
 		note.tried, j.tried = j.Version, true

@@ -47,13 +47,13 @@ func byCause(csrs []*judged, said func(*judged) told) (all []news) {
 		switch first, others := group[0], len(group)-1; {
 		case len(group) <= crowd:
 			for _, j := range group {
-				all = append(all, news{[]*judged{j}, j.Message})
+				all = append(all, news{[]*judged{j}, j.Message()})
 			}
 		case cause(first) == first.Verdict:
-			all = append(all, news{group, fmt.Sprintf("%s (and so for %d other CSRs)", first.Message, others)})
+			all = append(all, news{group, fmt.Sprintf("%s (and so for %d other CSRs)", first.Message(), others)})
 		default:
 			const format = "%s (and %d other CSRs have their earlier reasons again)"
-			all = append(all, news{group, fmt.Sprintf(format, first.Message, others)})
+			all = append(all, news{group, fmt.Sprintf(format, first.Message(), others)})
 		}
 	}
 	return all

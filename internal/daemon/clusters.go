@@ -40,7 +40,7 @@ type session interface {
 	KubeletCAs(ctx context.Context) (*x509.CertPool, error)
 	AddStatements(opts inventory.Options, nodes cluster.Nodes) (inventory.Options, error)
 
-	Store(ctx context.Context, statement inventory.Stored) error
+	Store(ctx context.Context, statement inventory.StoredEntry) error
 	Forget(ctx context.Context, node string) error
 	Approve(ctx context.Context, csr *cluster.CSR, message string) error
 	ExplainPending(ctx context.Context, csr *cluster.CSR, v approver.Verdict) error

@@ -158,10 +158,10 @@ func TestWhatHasNotChangedIsNotWorkedOutAgain(t *testing.T) {
 		observe := func() observation { return w.daemon.observe(t.Context(), sessions{nodes: w, machines: w}) }
 		first := observe()
 		for _, j := range first.csrs {
-			j.note.verdict.Message = "kept"
+			j.note.verdict.Found = "kept"
 		}
 		time.Sleep(second)
-		if o := observe(); o.inventory != first.inventory || o.csrs[0].Message == "kept" || o.csrs[1].Message != "kept" {
+		if o := observe(); o.inventory != first.inventory || o.csrs[0].Found == "kept" || o.csrs[1].Found != "kept" {
 			t.Errorf("joined again: %t; the verdicts: %v, %v", o.inventory != first.inventory, o.csrs[0], o.csrs[1])
 		}
 		vm.Lease("stranger-0", "192.0.2.11")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/hypervisor/probe"
 
 	"github.com/sirupsen/logrus"
 
@@ -19,7 +20,7 @@ import (
 
 // sources looks at the hypervisors and the files.
 type sources interface {
-	Look(ctx context.Context) (records []inventory.Records, asked time.Time)
+	Read(ctx context.Context) (records []inventory.Records, asked time.Time)
 	Watch(ctx context.Context, changed func())
 	Close()
 }
@@ -70,7 +71,7 @@ func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
 		cfg:       cfg,
 		log:       log,
 		sources:   hypervisor.Open(cfg.Sources),
-		inquirer:  hypervisor.NewInquirer(cfg.Inquiry),
+		inquirer:  probe.New(cfg.Probe),
 		wake:      make(chan struct{}, 1),
 		narrator:  newNarrator(log, cfg.Once),
 		approvals: &approvals{log: log, publisher: publisher},

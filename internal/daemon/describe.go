@@ -3,7 +3,6 @@ package daemon
 import (
 	"cmp"
 	"net/netip"
-	"strings"
 
 	"github.com/samber/lo"
 
@@ -39,7 +38,7 @@ func (o observation) describeNodes() []snapshot.Node {
 		}
 		node.Addresses = lo.Map(n.Addrs, func(addr netip.Addr, _ int) string { return addr.String() })
 		if p, isWrong := wrong[n.Name]; isWrong {
-			node.WrongLink = &snapshot.WrongLink{Why: p.Sentence, Fix: p.Fix, Command: p.Command}
+			node.WrongLink = &snapshot.WrongLink{Why: p.Found, Fix: p.Fix, Command: p.Command}
 		}
 		nodes = append(nodes, node)
 	}
@@ -91,7 +90,7 @@ func (o observation) decided(judged []snapshot.CSR) []snapshot.Decision {
 func (o *observation) describe(j *judged, verdict string) snapshot.CSR {
 	return snapshot.CSR{
 		Name: j.Name, Node: j.Request.Node(), Kind: string(j.Request.Kind()), Created: o.local(j.Created),
-		Verdict: verdict, Reason: string(j.Reason), Message: j.Message, Fix: j.Fix,
+		Verdict: verdict, Reason: string(j.Reason), Message: j.Message(), Fix: j.Fix,
 		Requester: j.Request.Requester(), SANs: snapshot.List(j.Request.SANs()), Checks: []snapshot.Check{},
 		Explain: func() []snapshot.Check { return o.checks(j) },
 	}
@@ -121,7 +120,7 @@ func (o observation) checks(j *judged) []snapshot.Check {
 		case !c.Made:
 			check.Outcome = snapshot.NotMade
 		case v != nil:
-			check.Found = strings.TrimSuffix(v.Message, "; "+v.Fix)
+			check.Found = v.Found
 			check.Outcome, check.Reason, check.Fix = snapshot.Failed, string(v.Reason), v.Fix
 		}
 		checks = append(checks, check)

@@ -59,7 +59,7 @@ func (e *events) explain(ctx context.Context, o observation) work {
 	done := inParallel(ctx, due, time.Now().Add(eagerPace), func(ctx context.Context, n news) work {
 		e.limit.Reserve()
 		verdict := n.csrs[0].Verdict
-		verdict.Message = n.message
+		verdict.Found, verdict.Fix = n.message, ""
 		err := o.session.ExplainPending(ctx, n.csrs[0].CSR, verdict)
 		for _, j := range n.csrs {
 			e.note(j, err)

@@ -56,8 +56,8 @@ func (f facts) recalling(last facts) (_ facts, differs bool) {
 	}
 	now, then := &f.cluster, last.cluster
 	if last.identity == f.identity && f.objectsErr != nil && last.objectsErr == nil {
-		now.Hardware, now.Links = then.Hardware, then.Links
-		now.HardwareErr, now.LinksErr, f.objectsErr = nil, nil, nil
+		now.BareMetalHosts, now.Machines = then.BareMetalHosts, then.Machines
+		now.BareMetalHostsErr, now.MachinesErr, f.objectsErr = nil, nil, nil
 		differs = true
 	}
 	if last.identity == f.identity && now.FloatingErr != nil && then.FloatingErr == nil {

@@ -17,7 +17,7 @@ import (
 const (
 	maxEvidenceAge = 2 * time.Second
 	minTimeToAct   = time.Second
-	maxReading     = hypervisor.LookTimeout + time.Second
+	maxReading     = hypervisor.ReadTimeout + time.Second
 )
 
 // reading is when a look at the hosts, or a read of the Nodes, began and ended.
@@ -50,7 +50,7 @@ func expiry(earlier, later reading) time.Time {
 func (d *Daemon) readAfresh(ctx context.Context, o *observation) {
 	var looked, read reading
 	look := func() {
-		o.records, looked.asked = d.sources.Look(ctx)
+		o.records, looked.asked = d.sources.Read(ctx)
 		looked.done = time.Now()
 	}
 	readNodes := func() {

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/hypervisor/probe"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/test/fixture"
 )
@@ -21,43 +21,43 @@ import (
 // fakeInquirer replies only when a test makes it.
 type fakeInquirer struct {
 	mu      sync.Mutex
-	found   inventory.Inquiry
+	found   inventory.Probes
 	replies replies
-	wants   []hypervisor.Want
+	wants   []probe.Want
 }
 
 func (*fakeInquirer) Run(context.Context, func()) {}
 
-func (f *fakeInquirer) Want(wants []hypervisor.Want) {
+func (f *fakeInquirer) Want(wants []probe.Want) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.wants = wants
 }
 
-func (f *fakeInquirer) Look() (inventory.Records, replies) {
+func (f *fakeInquirer) Read() (inventory.Records, replies) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return inventory.Records{Kind: inventory.Asked, Inquiry: new(f.found)}, maps.Clone(f.replies)
+	return inventory.Records{Kind: inventory.Probed, Probes: new(f.found)}, maps.Clone(f.replies)
 }
 
-func (f *fakeInquirer) reply(q inventory.Question, reply inventory.Reply, ips ...string) {
+func (f *fakeInquirer) reply(q inventory.Query, reply inventory.QueryStatus, ips ...string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.replies = replies{q: reply}
-	f.found.Answers = nil
+	f.found.Results = nil
 	if len(ips) > 0 {
-		f.found.Answers = []inventory.Answer{{Question: q, Addrs: fixture.Addrs(ips...)}}
+		f.found.Results = []inventory.Result{{Query: q, Addrs: fixture.Addrs(ips...)}}
 	}
 }
 
-func (f *fakeInquirer) wanted() []hypervisor.Want {
+func (f *fakeInquirer) wanted() []probe.Want {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return slices.Clone(f.wants)
 }
 
-func lookup(name string) inventory.Question {
-	return inventory.Question{Kind: inventory.AddressesOf, Name: name}
+func lookup(name string) inventory.Query {
+	return inventory.Query{Kind: inventory.AddressesOf, Name: name}
 }
 
 func (w *world) logged(text string) (count int) {
@@ -72,19 +72,19 @@ func (w *world) logged(text string) (count int) {
 func TestAnOldAnswerIsAskedForAgainInSilence(t *testing.T) {
 	inWorld(t, func(w *world) {
 		const name = "w.home.test"
-		w.wire.found.Resolver = true
+		w.wire.found.AsksDNS = true
 		w.VM("vm_", fixture.Home).Reserve("", "192.0.2.10")
-		w.wire.reply(lookup(name), inventory.Reply{}, "192.0.2.10")
+		w.wire.reply(lookup(name), inventory.QueryStatus{}, "192.0.2.10")
 		w.start()
 		w.change(func() { w.pending = append(w.pending, newCSR("csr", name, time.Now())) })
 		time.Sleep(5 * time.Second)
-		urgent := slices.Contains(w.wire.wanted(), hypervisor.Want{Question: lookup(name), Urgent: true})
+		urgent := slices.Contains(w.wire.wanted(), probe.Want{Query: lookup(name), Urgent: true})
 		w.quietly(func() {
 			if len(w.approved) > 0 || !urgent || w.logged("left pending") > 0 {
 				t.Errorf("approved %v, urgent %v, logged %d lines", w.approved, urgent, w.logged("left pending"))
 			}
 		})
-		w.change(func() { w.wire.reply(lookup(name), inventory.Reply{Fresh: true}, "192.0.2.10") })
+		w.change(func() { w.wire.reply(lookup(name), inventory.QueryStatus{Fresh: true}, "192.0.2.10") })
 		if len(w.approved) != 1 {
 			t.Error("a fresh answer did not do")
 		}
@@ -93,7 +93,7 @@ func TestAnOldAnswerIsAskedForAgainInSilence(t *testing.T) {
 
 func TestAReplyThatNeverComesIsTold(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.wire.found.Resolver = true
+		w.wire.found.AsksDNS = true
 		w.pending = append(w.pending, newCSR("csr", "w", time.Now()))
 		w.start()
 		time.Sleep(maxAsking + time.Second)
@@ -107,7 +107,7 @@ func TestAReplyThatNeverComesIsTold(t *testing.T) {
 
 func TestARealNodeIsAskedForBeforeAFlood(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.wire.found.Resolver = true
+		w.wire.found.AsksDNS = true
 		w.VM("lab_worker_7", fixture.Home)
 		w.VM("nameless_", fixture.Home).Reserve("", "192.0.2.10")
 		w.pending = append(w.pending, newCSR("real", "worker-7", time.Now().Add(-time.Minute)))
@@ -115,9 +115,9 @@ func TestARealNodeIsAskedForBeforeAFlood(t *testing.T) {
 			w.pending = append(w.pending, newCSR(fmt.Sprint("csr", i), fmt.Sprint("worker-", 100+i), time.Now()))
 		}
 		w.start()
-		reverse := inventory.Question{Kind: inventory.NamesOf, Addr: fixture.Addrs("192.0.2.10")[0]}
+		reverse := inventory.Query{Kind: inventory.NamesOf, Addr: fixture.Addrs("192.0.2.10")[0]}
 		wants := w.wire.wanted()
-		if len(wants) != 102 || wants[0].Question != lookup("worker-7.home.test") || wants[1].Question != reverse {
+		if len(wants) != 102 || wants[0].Query != lookup("worker-7.home.test") || wants[1].Query != reverse {
 			t.Errorf("%d questions, the first %v", len(wants), wants[:2])
 		}
 	})
@@ -139,7 +139,7 @@ func (w *world) firstView(timeout, patience time.Duration) (s snapshot.Snapshot,
 func TestAScreenWaitsForAReplyOnlyWithinItsTimeout(t *testing.T) {
 	for timeout, want := range map[time.Duration]time.Duration{4200 * time.Millisecond: 3 * second, time.Hour: maxAsking} {
 		inWorld(t, func(w *world) {
-			w.wire.found.Resolver = true
+			w.wire.found.AsksDNS = true
 			w.pending = append(w.pending, newCSR("csr", "w", time.Now()))
 			if s, took := w.firstView(timeout, 0); took != want || len(s.CSRs) != 1 {
 				t.Errorf("with %s, it showed %d CSRs after %s", timeout, len(s.CSRs), took)
@@ -153,11 +153,11 @@ func TestOnlyAScreenAsksForWhatTheKernelHasHeard(t *testing.T) {
 		inWorld(t, func(w *world) {
 			heard := fixture.Addrs("192.0.2.50")
 			vm := w.VM("static", fixture.Home)
-			w.wire.found, w.More = *w.Inquiry(), nil
+			w.wire.found, w.More = *w.Probes(), nil
 			w.wire.found.Kernel.Heard = map[string][]netip.Addr{vm.MAC: heard}
 			w.daemon.forScreen = forScreen
 			w.start()
-			probe := hypervisor.Want{Question: inventory.Question{Kind: inventory.WhoAnswers, Addr: heard[0]}}
+			probe := probe.Want{Query: inventory.Query{Kind: inventory.WhoAnswers, Addr: heard[0]}}
 			if asked := slices.Contains(w.wire.wanted(), probe); asked != forScreen {
 				t.Errorf("for a screen: %v; asked: %v", forScreen, asked)
 			}

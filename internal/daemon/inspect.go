@@ -35,7 +35,7 @@ func Jobs(cfg config.Config) (nodes, machines rbac.Jobs) {
 func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	f := doctor.Facts{Options: cfg.Hosts, Resolver: cfg.Inquiry.Resolver, Probe: cfg.Inquiry.Probe}
+	f := doctor.Facts{Options: cfg.Hosts, Resolver: cfg.Probe.Resolver, Probe: cfg.Probe.Probe}
 	var nodes, machines *cluster.Session
 	var running sync.WaitGroup
 	nodesLink, machinesLink := newLinks(cfg, func() {})
@@ -46,7 +46,7 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	}
 	sources := hypervisor.Open(cfg.Sources)
 	defer sources.Close()
-	f.Sources, _ = sources.Look(ctx)
+	f.Sources, _ = sources.Read(ctx)
 	running.Wait()
 
 	if f.Management == nil {
@@ -59,7 +59,7 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 		f.NodesErr = cmp.Or(f.NodesErr, err)
 	}
 	f.Now = time.Now()
-	f.Inventory, f.Replies = joinOnce(ctx, cfg.Inquiry, func(found inventory.Records) *inventory.Inventory {
+	f.Inventory, f.Replies = joinOnce(ctx, cfg.Probe, func(found inventory.Records) *inventory.Inventory {
 		return inventory.Join(append(slices.Clip(f.Sources), found), f.Options, known, f.Now)
 	})
 	return f

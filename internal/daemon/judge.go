@@ -75,7 +75,7 @@ type basis struct {
 
 func basisOf(e approver.Evidence, earlier *inventory.Inventory, policy approver.Policy) basis {
 	b := basis{weak.Make(e.Inventory), weak.Make(earlier), policy, len(e.Heartbeats), e}
-	b.rest.Inventory, b.rest.Replies, b.rest.Now = nil, nil, time.Time{}
+	b.rest.Inventory, b.rest.QueryStatuses, b.rest.Now = nil, nil, time.Time{}
 	b.rest.Heartbeats, b.rest.Durations, b.rest.Revisions = nil, nil, nil
 	return b
 }
@@ -101,7 +101,7 @@ func (j *judge) decide(o *observation, csrs []*cluster.CSR) {
 		if note == nil {
 			note = &csrNote{}
 		}
-		note.stands = note.stands && sameBasis && note.inquiry.standsOn(e.Replies)
+		note.stands = note.stands && sameBasis && note.inquiry.standsOn(e.QueryStatuses)
 		if !note.stands {
 			open = append(open, csr)
 		}
@@ -153,8 +153,8 @@ func (o *observation) judge(csr *cluster.CSR, note *csrNote) {
 		if note.verdict.Reason == approver.Superseded {
 			note.superseded = note.verdict
 		}
-		questions := approver.Questions(request.After(note.verdict), o.evidence, o.policy)
-		note.inquiry.renew(note.verdict, questions, o.evidence.Replies)
+		questions := approver.Queries(request.After(note.verdict), o.evidence, o.policy)
+		note.inquiry.renew(note.verdict, questions, o.evidence.QueryStatuses)
 		note.stands = !note.verdict.Approves() && len(mustBeSilent(request, o.evidence)) == 0
 	}
 	tried, provisional := note.tried == csr.Version, note.inquiry.isUnderWay()

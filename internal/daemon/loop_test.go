@@ -223,7 +223,7 @@ func TestAnOutageOfTheClusterIsToldOnce(t *testing.T) {
 		w.start()
 		w.log.Reset()
 		for i := range 15 * 60 {
-			w.change(func() { w.awayErr = inventory.Problem{Kind: "gone", Sentence: fmt.Sprint("reset ", i)} })
+			w.change(func() { w.awayErr = inventory.Problem{Kind: "gone", Found: fmt.Sprint("reset ", i)} })
 			time.Sleep(second)
 		}
 		w.change(func() { w.awayErr = nil })

@@ -63,14 +63,14 @@ func (n *narrator) tell(s sessions, o observation) {
 
 func (n *narrator) tellLacks(s sessions) {
 	for _, p := range s.lacks() {
-		if n.isNew(p.Sentence) {
+		if n.isNew(p.Found) {
 			n.log.Warn(p.WithFix())
 		}
 	}
 }
 
 func (n *narrator) tellFindings(inv *inventory.Inventory) {
-	for _, p := range inv.Findings() {
+	for _, p := range inv.AllProblems() {
 		switch {
 		case p.Kind == inventory.Unread || !n.isNew(snapshot.Gist(p.WithFix())):
 		case p.Kind == inventory.NoNetwork:
@@ -89,7 +89,7 @@ func (n *narrator) tellOutages(s sessions, o observation) {
 		n.log.Infof("the cluster is back after %s: connected to %s", length, s.nodes)
 		n.greeted[0] = s.nodes
 	}
-	for _, p := range o.inventory.Findings() {
+	for _, p := range o.inventory.AllProblems() {
 		if p.Kind == inventory.Unread {
 			n.hosts.tell(n.log, p)
 		}

@@ -89,7 +89,7 @@ func (o observation) problems() []string {
 // observe gathers and decides.
 func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 	if s.nodes == nil {
-		records, _ := d.sources.Look(ctx)
+		records, _ := d.sources.Read(ctx)
 		return d.away(records, s.nodesErr)
 	}
 	// The CSRs come first, so that the look is newer than each of them.
@@ -101,17 +101,17 @@ func (d *Daemon) observe(ctx context.Context, s sessions) observation {
 		o := observation{options: d.cfg.Hosts, policy: d.cfg.Policy, session: s.nodes, csrsErr: csrsErr}
 		o.machines, o.approving, o.patching = s.machines, d.cfg.Approve && !d.cfg.DryRun, d.cfg.PatchAddresses
 		o.dryRun = d.cfg.DryRun
-		o.probing, o.recording = d.cfg.Inquiry.Probe, (d.cfg.Approve || d.cfg.PatchAddresses) && !d.cfg.DryRun
+		o.probing, o.recording = d.cfg.Probe.Probe, (d.cfg.Approve || d.cfg.PatchAddresses) && !d.cfg.DryRun
 		if afresh {
 			o.named = named
 			d.readAfresh(ctx, &o)
 		} else {
-			o.records, _ = d.sources.Look(ctx)
+			o.records, _ = d.sources.Read(ctx)
 			o.nodes = s.nodes.CachedNodes()
 		}
 		o.objects = s.objects()
 		o.addStatements()
-		o.found, o.nodes.Evidence.Replies = d.inquirer.Look()
+		o.found, o.nodes.Evidence.QueryStatuses = d.inquirer.Read()
 		d.judge.decide(&o, csrs)
 		return o
 	}
@@ -141,7 +141,7 @@ func (d *Daemon) away(records []inventory.Records, why error) observation {
 	d.judge.watch.interrupted = true
 	o := observation{options: d.cfg.Hosts, server: d.clusters.nodes.Server(), records: records, awayErr: why}
 	d.inquirer.Want(nil)
-	o.found, _ = d.inquirer.Look()
+	o.found, _ = d.inquirer.Read()
 	o.inventory, _ = d.judge.now.of(facts{options: d.cfg.Hosts, records: o.allRecords()})
 	return o
 }

@@ -23,9 +23,9 @@ func TestAnOutageLogsItsStartARareReminderAndItsEnd(t *testing.T) {
 			"read tcp 192.0.2.2:%d->192.0.2.1:16509: connection reset by peer",
 		}
 		for i := range 25 * 30 {
-			l.Records.Err = inventory.Problem{Kind: "gone", Sentence: causes[0]}
+			l.Records.Err = inventory.Problem{Kind: "gone", Found: causes[0]}
 			if i%2 == 1 {
-				l.Records.Err = inventory.Problem{Kind: "gone", Sentence: fmt.Sprintf(causes[1], 40000+i)}
+				l.Records.Err = inventory.Problem{Kind: "gone", Found: fmt.Sprintf(causes[1], 40000+i)}
 			}
 			n.tellOutages(sessions{}, observation{inventory: l.Join()})
 			time.Sleep(patientPace)

@@ -89,7 +89,7 @@ func (p *prover) trialOf(o observation, n cluster.NodeState) *trial {
 		t = &trial{node: n.Name}
 	}
 	about := subject{t.subject.plan, o.session.Identity(), n.BootID, n.Created.Unix()}
-	held := !allReplied(wanting(proof.Lookups(o.inventory, n.Name), false), o.evidence.Replies)
+	held := !allReplied(wanting(proof.Lookups(o.inventory, n.Name), false), o.evidence.QueryStatuses)
 	if t.inventory != o.inventory || t.port != n.KubeletPort || t.held != held {
 		t.inventory, t.port, t.held = o.inventory, n.KubeletPort, held
 		t.plan = proof.NewPlan(o.inventory, n.Node, n.KubeletPort)

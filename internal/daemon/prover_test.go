@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
-	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/hypervisor/probe"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/proof"
 	"github.com/nodevouch/nodevouch/test/fixture"
@@ -32,8 +32,8 @@ func withKubelets(t *testing.T, run func(k *kubelets)) {
 	t.Helper()
 	inWorld(t, func(w *world) {
 		k := &kubelets{world: w, ca: fixture.NewCA("cluster"), shown: map[netip.Addr]proof.Sighting{}}
-		w.cas, w.daemon.cfg.Inquiry.Probe, w.daemon.prover.sight = k.ca.Pool(), true, k.sight
-		w.wire.found = *w.Inquiry()
+		w.cas, w.daemon.cfg.Probe.Probe, w.daemon.prover.sight = k.ca.Pool(), true, k.sight
+		w.wire.found = *w.Probes()
 		w.More = nil
 		run(k)
 	})
@@ -72,7 +72,7 @@ func (k *kubelets) join(name, ip, holder string) fixture.VM {
 func (k *kubelets) shows(vm fixture.VM, ip, holder string) {
 	k.shown[netip.MustParseAddr(ip)] = proof.Sighting{
 		Chain: []*x509.Certificate{k.ca.Issue(holder).Leaf},
-		Wire:  inventory.Answer{MAC: vm.MAC, Bridge: "br0", Ports: []string{vm.Domain().NICs[0].Port}},
+		Wire:  inventory.Result{MAC: vm.MAC, Bridge: "br0", Ports: []string{vm.Domain().NICs[0].Port}},
 	}
 }
 
@@ -163,7 +163,7 @@ func TestWarnsOnlyBesideANodeThatIsNotProven(t *testing.T) {
 func TestNoHandshakeWithoutProbe(t *testing.T) {
 	withKubelets(t, func(k *kubelets) {
 		k.join("worker", "192.0.2.10", "worker")
-		k.daemon.cfg.Inquiry.Probe = false
+		k.daemon.cfg.Probe.Probe = false
 		k.start()
 		k.told(time.Minute, "proven", 0)
 		if k.visits > 0 {
@@ -175,7 +175,7 @@ func TestNoHandshakeWithoutProbe(t *testing.T) {
 func TestANameThatOnlyTheNodeGivesIsLookedUpFirst(t *testing.T) {
 	for pointsAt, proofs := range map[string]int{"192.0.2.10": 1, "192.0.2.11": 0} {
 		withKubelets(t, func(k *kubelets) {
-			k.wire.found.Resolver = true
+			k.wire.found.AsksDNS = true
 			vm := k.VM("vm_", fixture.Home).Lease("", "192.0.2.10")
 			vm.Domain().NICs[0].Port = "tap0"
 			k.Node("worker", vm.UUID, "192.0.2.10")
@@ -183,10 +183,10 @@ func TestANameThatOnlyTheNodeGivesIsLookedUpFirst(t *testing.T) {
 			k.start()
 			k.told(time.Second, " proven: ", 0)
 			question := lookup("worker.home.test")
-			if !slices.Contains(k.wire.wanted(), hypervisor.Want{Question: question}) {
+			if !slices.Contains(k.wire.wanted(), probe.Want{Query: question}) {
 				t.Errorf("asked %v", k.wire.wanted())
 			}
-			k.change(func() { k.wire.reply(question, inventory.Reply{}, pointsAt) })
+			k.change(func() { k.wire.reply(question, inventory.QueryStatus{}, pointsAt) })
 			k.told(time.Minute, " proven: ", proofs)
 		})
 	}

@@ -62,7 +62,7 @@ func (a *approvals) audit(event string, o observation, j *judged, message string
 	hosts := o.inventory.Lookup(j.Request.Node(), true)
 	a.publisher.Audit(snapshot.Entry{
 		Event: event, CSR: j.Name, UID: j.UID, Node: j.Request.Node(), Kind: string(j.Request.Kind()),
-		Reason: string(j.Reason), Message: cmp.Or(message, j.Message),
+		Reason: string(j.Reason), Message: cmp.Or(message, j.Message()),
 		Evidence: snapshot.Evidence{
 			Hosts: snapshot.NewHosts(hosts...), Requester: j.Request.Requester(),
 			Filed: o.local(j.Created), SANs: j.Request.SANs(), Checks: o.checks(j),

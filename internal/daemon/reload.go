@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/probe"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/rbac"
 )
@@ -47,7 +48,7 @@ func (d *Daemon) takeUpSettings(ctx context.Context) {
 // contacts is what the sources, the inquirer and the links are opened with.
 type contacts struct {
 	sources         hypervisor.Settings
-	inquiry         hypervisor.InquirySettings
+	inquiry         probe.Settings
 	kubeconfigs     []string
 	nodes, machines rbac.Jobs
 }
@@ -55,7 +56,7 @@ type contacts struct {
 func contactsOf(cfg config.Config) contacts {
 	nodes, machines := Jobs(cfg)
 	kubeconfigs := []string{cfg.Kubeconfig, cfg.Context, cfg.MachinesKubeconfig, cfg.MachinesContext}
-	return contacts{cfg.Sources, cfg.Inquiry, kubeconfigs, nodes, machines}
+	return contacts{cfg.Sources, cfg.Probe, kubeconfigs, nodes, machines}
 }
 
 // reconnect starts new sessions, so each node's silence is watched anew, as after an outage.
@@ -64,8 +65,8 @@ func (d *Daemon) reconnect(ctx context.Context, old config.Config) {
 	if closed, isReal := d.sources.(*hypervisor.Sources); isReal {
 		d.sources = closed.Reopen(d.cfg.Sources)
 	}
-	if !reflect.DeepEqual(old.Inquiry, d.cfg.Inquiry) {
-		d.inquirer = hypervisor.NewInquirer(d.cfg.Inquiry)
+	if !reflect.DeepEqual(old.Probe, d.cfg.Probe) {
+		d.inquirer = probe.New(d.cfg.Probe)
 	}
 	nodes, machines := newLinks(d.cfg, d.rouse)
 	d.reloads.relinking.Lock()

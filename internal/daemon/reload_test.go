@@ -16,11 +16,11 @@ import (
 func (w *world) reload(hosts ...string) {
 	cfg := config.Config{Approve: true, PatchAddresses: true}
 	for _, text := range hosts {
-		statement, err := inventory.ParseStatement(text)
+		statement, err := inventory.ParseManualEntry(text)
 		if err != nil {
 			w.t.Fatal(err)
 		}
-		cfg.Hosts.Statements = append(cfg.Hosts.Statements, statement)
+		cfg.Hosts.ManualEntries = append(cfg.Hosts.ManualEntries, statement)
 	}
 	w.daemon.Reload(cfg)
 	synctest.Wait()

@@ -446,7 +446,7 @@ func TestAHostsFixApplies(t *testing.T) {
 		},
 	} {
 		inInstall(t, func(t *testing.T, in *install) {
-			in.daemon.cfg.Hosts.ReadsStored = true
+			in.daemon.cfg.Hosts.ReadsStoredEntries = true
 			change(in)
 			if fix := in.snapshot().Hosts[0].Progress.Fix; !strings.HasSuffix(fix, want) {
 				t.Errorf("got %q, want %q", fix, want)

@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/probe"
 	"github.com/nodevouch/nodevouch/internal/kubelet"
 	"github.com/nodevouch/nodevouch/internal/proof"
 )
@@ -37,6 +37,6 @@ func sightOnce(ctx context.Context, target netip.AddrPort) proof.Sighting {
 	}
 	defer func() { _ = conn.Close() }()
 	// The key signs what we send from here on, so whoever has it got those frames.
-	s.Wire, s.WireErr = hypervisor.Oversee(target.Addr(), func() { s.Chain, s.Err = kubelet.Shake(ctx, conn) })
+	s.Wire, s.WireErr = probe.Oversee(target.Addr(), func() { s.Chain, s.Err = kubelet.Shake(ctx, conn) })
 	return s
 }

@@ -40,7 +40,7 @@ func (v *viewer) snapshot(o observation, csrs []snapshot.CSR, problems []string)
 	if o.hasCluster() {
 		s.Cluster = o.session.URL()
 		s.ClusterID = fmt.Sprintf("%.8x", sha256.Sum256([]byte(o.session.Identity())))
-		s.ReadsApprovals, s.Service = o.options.ReadsStored, o.options.Service
+		s.ReadsApprovals, s.Service = o.options.ReadsStoredEntries, o.options.Service
 		s.Nodes = o.describeNodes()
 		s.Decided = o.decided(csrs)
 	}

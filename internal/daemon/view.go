@@ -24,13 +24,13 @@ const (
 func Hosts(ctx context.Context, cfg config.Config) (snapshot.Snapshot, []string) {
 	src := hypervisor.Open(cfg.Sources)
 	defer src.Close()
-	records, _ := src.Look(ctx)
+	records, _ := src.Read(ctx)
 	cfg.Hosts.EveryNetwork = true
-	cfg.Inquiry.Listing = true
-	inv, _ := joinOnce(ctx, cfg.Inquiry, func(found inventory.Records) *inventory.Inventory {
+	cfg.Probe.Listing = true
+	inv, _ := joinOnce(ctx, cfg.Probe, func(found inventory.Records) *inventory.Inventory {
 		return inventory.Join(append(slices.Clip(records), found), cfg.Hosts, inventory.Cluster{}, time.Now())
 	})
-	return snapshot.New(inv, nil, inv.Problems()), inv.Oddities()
+	return snapshot.New(inv, nil, inv.Problems()), inv.Warnings()
 }
 
 // View shows what Run would see, but for the proofs, for as long as show returns true.

@@ -29,7 +29,7 @@ func Candidates(ctx context.Context, cfg config.Config, node string) (found snap
 
 // Vouch ties a statement to its host, and stores it unless this is a dry run. It also
 // returns the node's CSRs that were pending before.
-func Vouch(ctx context.Context, cfg config.Config, asked inventory.Stored) (s inventory.Stored,
+func Vouch(ctx context.Context, cfg config.Config, asked inventory.StoredEntry) (s inventory.StoredEntry,
 	pending []string, err error) {
 	err = withCluster(ctx, cfg, func(o observation) error {
 		for _, j := range o.csrs {
@@ -37,7 +37,7 @@ func Vouch(ctx context.Context, cfg config.Config, asked inventory.Stored) (s in
 				pending = append(pending, j.Name)
 			}
 		}
-		s, err = o.inventory.Tie(asked)
+		s, err = o.inventory.ResolveEntry(asked)
 		if err != nil || cfg.DryRun {
 			return err
 		}
@@ -49,9 +49,9 @@ func Vouch(ctx context.Context, cfg config.Config, asked inventory.Stored) (s in
 // Forget removes a node's statement, unless this is a dry run.
 func Forget(ctx context.Context, cfg config.Config, node string) error {
 	return withCluster(ctx, cfg, func(o observation) error {
-		isNodes := func(s inventory.Stored) bool { return s.Node == node }
+		isNodes := func(s inventory.StoredEntry) bool { return s.Node == node }
 		switch {
-		case o.options.ReadsStored && !slices.ContainsFunc(o.options.Stored, isNodes):
+		case o.options.ReadsStoredEntries && !slices.ContainsFunc(o.options.StoredEntries, isNodes):
 			return fmt.Errorf("nothing was approved by hand for %q; nodevouch approve lists what was", node)
 		case cfg.DryRun:
 			return nil
@@ -63,7 +63,7 @@ func Forget(ctx context.Context, cfg config.Config, node string) error {
 // withCluster takes one look, which asks no guest, and fails if the cluster cannot be read.
 func withCluster(ctx context.Context, cfg config.Config, do func(observation) error) error {
 	cfg.Approve, cfg.PatchAddresses, cfg.Once = false, false, true
-	cfg.Inquiry.Resolver, cfg.Inquiry.Probe = false, false
+	cfg.Probe.Resolver, cfg.Probe.Probe = false, false
 	d := New(cfg, nil)
 	defer d.connect(ctx)()
 	err := errors.New("interrupted")

@@ -184,7 +184,7 @@ func (w *world) Watch(ctx context.Context, changed func()) {
 	}
 }
 
-func (w *world) Look(context.Context) (records []inventory.Records, asked time.Time) {
+func (w *world) Read(context.Context) (records []inventory.Records, asked time.Time) {
 	w.quietly(func() {
 		records = append([]inventory.Records{w.Records}, w.More...)
 		for i, r := range records {
@@ -281,7 +281,7 @@ func (w *world) Approve(_ context.Context, csr *cluster.CSR, _ string) (err erro
 }
 
 func (w *world) ExplainPending(_ context.Context, csr *cluster.CSR, v approver.Verdict) error {
-	w.quietly(func() { w.reasons[csr.Name], w.events = v.Reason, append(w.events, v.Message) })
+	w.quietly(func() { w.reasons[csr.Name], w.events = v.Reason, append(w.events, v.Message()) })
 	return nil
 }
 
@@ -310,5 +310,5 @@ func (*world) AddStatements(opts inventory.Options, _ cluster.Nodes) (inventory.
 	return opts, nil
 }
 
-func (*world) Store(context.Context, inventory.Stored) error { return errors.ErrUnsupported }
-func (*world) Forget(context.Context, string) error          { return errors.ErrUnsupported }
+func (*world) Store(context.Context, inventory.StoredEntry) error { return errors.ErrUnsupported }
+func (*world) Forget(context.Context, string) error               { return errors.ErrUnsupported }

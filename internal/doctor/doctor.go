@@ -25,7 +25,7 @@ type Facts struct {
 	Inventory *inventory.Inventory
 	// Resolver and Probe say who may be asked, and Replies how that went.
 	Resolver, Probe bool
-	Replies         map[inventory.Question]inventory.Reply
+	Replies         map[inventory.Query]inventory.QueryStatus
 
 	Cluster Exam
 	// Management is nil unless the Machines are in a cluster of their own.

@@ -40,7 +40,7 @@ type setUp struct {
 	management *Exam
 	noDHCP     bool
 	readErr    error
-	replies    map[inventory.Question]inventory.Reply
+	replies    map[inventory.Query]inventory.QueryStatus
 }
 
 func healthy() *setUp {
@@ -102,7 +102,7 @@ func (s *setUp) diagnose() Result {
 		Sources: []inventory.Records{s.Records}}
 	f.Resolver, f.Probe, f.Replies = true, true, s.replies
 	for _, source := range s.More {
-		if source.Kind != inventory.Asked {
+		if source.Kind != inventory.Probed {
 			f.Sources = append(f.Sources, source)
 		}
 	}
@@ -110,7 +110,7 @@ func (s *setUp) diagnose() Result {
 }
 
 var socketClosed = inventory.Problem{
-	Sentence: "/run/libvirt/libvirt-sock: permission denied " +
+	Found: "/run/libvirt/libvirt-sock: permission denied " +
 		"(it needs write permission, which members of the group libvirt have)",
 	Fix:     "join that group, and log in again:",
 	Command: `sudo usermod -aG libvirt "$USER"`,
@@ -318,7 +318,7 @@ func TestScreens(t *testing.T) {
 			denied := s.csr(rude, "worker-0", cluster.Denied, time.Minute)
 			denied.By, denied.Message = "kubelet-csr-approver", rude
 			s.management = &Exam{}
-			s.management.KubeconfigErr = inventory.Problem{Sentence: "the kubeconfig management does not exist yet"}
+			s.management.KubeconfigErr = inventory.Problem{Found: "the kubeconfig management does not exist yet"}
 		},
 		"many": func(s *setUp) {
 			for i := range 13 {

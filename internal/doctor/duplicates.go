@@ -30,9 +30,9 @@ func checkNames(inv *inventory.Inventory) []Check {
 	var found []Check
 	tied := map[string]bool{}
 	for _, h := range inv.Hosts() {
-		var void []inventory.SetAside
+		var void []inventory.Rejection
 		contested := false
-		for _, s := range h.SetAside {
+		for _, s := range h.Rejected {
 			if s.IsAddress() {
 				continue
 			}
@@ -66,7 +66,7 @@ func checkNames(inv *inventory.Inventory) []Check {
 	return orElse(found, ok("no two hosts have the same name"))
 }
 
-func nameless(h *inventory.Host, void []inventory.SetAside) Check {
+func nameless(h *inventory.Host, void []inventory.Rejection) Check {
 	c := warning("%s has no name, so its kubelet cannot be approved", h)
 	if len(void) > 0 {
 		c = warning("%s has no name: %q from %s is not used, because %s",
@@ -120,7 +120,7 @@ func checkAddresses(inv *inventory.Inventory) []Check {
 	var found []Check
 	at := map[string]int{}
 	for _, h := range inv.Hosts() {
-		for _, s := range h.SetAside {
+		for _, s := range h.Rejected {
 			if !s.IsAddress() {
 				continue
 			}

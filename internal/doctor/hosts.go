@@ -70,7 +70,7 @@ func checkHosts(g group, f Facts) {
 
 func findings(f Facts, kind inventory.ProblemKind) []inventory.Problem {
 	isOther := func(p inventory.Problem) bool { return p.Kind != kind }
-	return slices.DeleteFunc(slices.Clone(f.Inventory.Findings()), isOther)
+	return slices.DeleteFunc(slices.Clone(f.Inventory.AllProblems()), isOther)
 }
 
 func checkNetwork(f Facts) []Check {
@@ -95,7 +95,7 @@ func checkDHCPOn(f Facts, name string) Check {
 	const remedy = "give that LAN's leases with --leases FILE, or static addresses with --host DOMAIN=NAME,IP"
 	lacking := fault("libvirt serves no DHCP on %s, so the hosts' addresses are not known", name).fix(remedy)
 	var served, hasLeaseFile bool
-	hasStatic := len(f.Options.Statements) > 0
+	hasStatic := len(f.Options.ManualEntries) > 0
 	for _, s := range f.Sources {
 		hasStatic = hasStatic || s.Kind == inventory.ReservationFile
 		hasLeaseFile = hasLeaseFile || s.Kind == inventory.LeaseFile
@@ -192,7 +192,7 @@ func checkLeases(f Facts) []Check {
 		}
 		running++
 		// A lease that another has taken is for the check of the addresses.
-		lost := slices.ContainsFunc(h.SetAside, func(s inventory.SetAside) bool {
+		lost := slices.ContainsFunc(h.Rejected, func(s inventory.Rejection) bool {
 			return s.Origin == inventory.FromLease && s.IsAddress()
 		})
 		if !lost && !slices.ContainsFunc(h.Addresses, func(a inventory.Address) bool { return isInUse(h, a) }) {
@@ -224,9 +224,9 @@ func withoutLease(h *inventory.Host, f Facts) Check {
 	if len(h.Names) > 0 {
 		name = h.Names[0].Name
 	}
-	vouch := f.Inventory.HowToVouch(h, name) + lo.Ternary(f.Options.ReadsStored, " --address IP", ",IP")
+	vouch := f.Inventory.HowToAddEntry(h, name) + lo.Ternary(f.Options.ReadsStoredEntries, " --address IP", ",IP")
 	if len(h.Addresses) > 0 {
-		vouch = f.Inventory.HowToVouch(h, name, h.Addresses[0].Addr)
+		vouch = f.Inventory.HowToAddEntry(h, name, h.Addresses[0].Addr)
 		reserved = fmt.Sprintf(", though %s is reserved for it", h.Addresses[0].Addr)
 	}
 	// Its CSRs pass without a lease if it has an address of the administrator's, or is static and can be asked.

@@ -19,7 +19,7 @@ func checkResolver(f Facts) []Check {
 	case len(domains) == 0:
 		return ok("no name is looked up, since the lab has no DNS domain; --dns-domain gives it one").alone()
 	}
-	for _, q := range slices.SortedFunc(maps.Keys(f.Replies), inventory.Question.Compare) {
+	for _, q := range slices.SortedFunc(maps.Keys(f.Replies), inventory.Query.Compare) {
 		if reply := f.Replies[q]; reply.Failed && q.Kind != inventory.WhoAnswers {
 			return warning("%s, so a node that only DNS names will wait", reply.None).
 				fix("mend it, or name the lab's own with --dns-server ADDRESS").alone()
@@ -43,7 +43,7 @@ func checkWire(f Facts) []Check {
 	}
 	for _, h := range f.Inventory.Hosts() {
 		// A clone and a stopped network have checks of their own.
-		if p, _ := f.Inventory.Hindrance(h); p.Kind == inventory.Unplugged {
+		if p, _ := f.Inventory.NetworkProblem(h); p.Kind == inventory.Unplugged {
 			found = append(found, fault("%v", p).fix("plug it in again:").command(p.Command))
 		}
 		for _, a := range h.Addresses {

@@ -19,16 +19,16 @@ func TestWhatIsFoundByAsking(t *testing.T) {
 		"so far, domain static_ has 192.0.2.80 from its answer on the wire":                                       static,
 		"leases ok": static,
 		"resolver warning it hangs": func(s *setUp) {
-			s.replies = map[inventory.Question]inventory.Reply{{Kind: inventory.NamesOf}: {Failed: true, None: "it hangs"}}
+			s.replies = map[inventory.Query]inventory.QueryStatus{{Kind: inventory.NamesOf}: {Failed: true, None: "it hangs"}}
 		},
 		"wire warning guests cannot be asked for their static addresses: no netlink allow it": func(s *setUp) {
-			s.Inquiry().Kernel.Err = inventory.Problem{Sentence: "no netlink", Fix: "allow it"}
+			s.Probes().Kernel.Err = inventory.Problem{Found: "no netlink", Fix: "allow it"}
 		},
 		"plug it in again: sudo ip link set tap0 master br0": func(s *setUp) {
-			s.worker.Domain().NICs[0].Port, s.Inquiry().Kernel.Unplugged = "tap0", []string{"tap0"}
+			s.worker.Domain().NICs[0].Port, s.Probes().Kernel.Unplugged = "tap0", []string{"tap0"}
 		},
 		"dhcp warning": func(s *setUp) {
-			s.Inquiry()
+			s.Probes()
 			s.noDHCP, s.Network(fixture.Home).Leases = true, nil
 		},
 	} {

@@ -35,7 +35,7 @@ type Sighting struct {
 	// Err is a clause that says why the handshake did not finish.
 	Err error
 	// Wire is where the handshake's frames went, unless WireErr says why that is not known.
-	Wire    inventory.Answer
+	Wire    inventory.Result
 	WireErr error
 }
 
@@ -149,7 +149,7 @@ func (p Plan) weighOwnKey(s Sighting, shown string) finding {
 		shown, portOf(s.Wire), p.home, otherwise)}
 }
 
-func portOf(a inventory.Answer) string {
+func portOf(a inventory.Result) string {
 	return fmt.Sprintf("port %s of %s", strings.Join(a.Ports, " and "), a.Bridge)
 }
 

@@ -113,7 +113,7 @@ func (p *Plan) doubtOfClaim() string {
 
 // Lookups returns what the resolver must have replied to before a node is checked. A
 // Node gives its name to the guest that it reports, even where DNS has it for another.
-func Lookups(inv *inventory.Inventory, node string) []inventory.Question {
+func Lookups(inv *inventory.Inventory, node string) []inventory.Query {
 	h, located := inv.HostOf(node)
 	if !located || len(inv.Ports(h)) == 0 {
 		return nil
@@ -135,7 +135,7 @@ func (p Plan) Held() Plan {
 
 func wasGiven(h *inventory.Host, name string) bool {
 	own, _ := h.Name(name)
-	return own.Origin.Administrator()
+	return own.Origin.IsGiven()
 }
 
 func (p *Plan) aimAt(h *inventory.Host, ports []uint16) {

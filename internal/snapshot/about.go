@@ -120,7 +120,7 @@ func (h Host) Label() string {
 	return "host " + h.Member().Name
 }
 
-func (h Host) nearMiss(name string, v inventory.Vouching) NearMiss {
+func (h Host) nearMiss(name string, v inventory.EntryAdvice) NearMiss {
 	who := fmt.Sprintf("%s (%s)", h.Label(), h.State)
 	canonical := inventory.CanonicalName(name)
 	if own := withLabelOf(name, h.Names); own != "" {

@@ -14,7 +14,7 @@ const mostBystanders = 30
 
 // isBystander is true of a machine that is only in a lease file, as a LAN's printers are.
 func (h Host) isBystander() bool {
-	if h.Domain != "" || len(h.Objects)+len(h.Nodes) > 0 || inventory.Origin(h.NamesFrom[h.Name]).Administrator() {
+	if h.Domain != "" || len(h.Objects)+len(h.Nodes) > 0 || inventory.Origin(h.NamesFrom[h.Name]).IsGiven() {
 		return false
 	}
 	return h.Progress != nil && h.Progress.Stage.Before(StageClientCSR)

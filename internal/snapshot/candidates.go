@@ -24,13 +24,13 @@ type Statement struct {
 // NewCandidates lists the hosts that could be the node, and the statements in the options.
 func NewCandidates(inv *inventory.Inventory, opts inventory.Options, node string) Candidates {
 	c := Candidates{Version: 1, Hosts: []Candidate{}}
-	vouching := inventory.Vouching{ReadsStored: true, Service: opts.Service}
+	vouching := inventory.EntryAdvice{ReadsStoredEntries: true, Service: opts.Service}
 	for _, h := range inv.Hosts() {
 		if h.State != inventory.Off && h.Node == nil {
 			host := newHost(h)
 			c.Hosts = append(c.Hosts, Candidate{host, host.howToVouch(vouching, node)})
 		}
 	}
-	c.Approved = each(opts.Stored, func(s inventory.Stored) Statement { return Statement{s.Node, s.String()} })
+	c.Approved = each(opts.StoredEntries, func(s inventory.StoredEntry) Statement { return Statement{s.Node, s.String()} })
 	return c
 }

@@ -206,10 +206,10 @@ func New(inv *inventory.Inventory, csrs []CSR, problems []string) Snapshot {
 	s := Snapshot{Version: snapshotVersion, Hosts: NewHosts(inv.Hosts()...),
 		CSRs: List(csrs), Problems: List(problems),
 		Networks: List(networks), Nodes: []Node{}, Decided: []Decision{}, Others: []Other{}}
-	for _, o := range inv.Outsiders() {
-		other := Other{Domain: o.Host.Domain, State: string(o.Host.State), Names: List(o.Names), Why: o.Why}
-		if o.Flag != "" {
-			other.Flag = o.Flag + " " + ShellWord(o.Value)
+	for _, h := range inv.ExcludedDomains() {
+		other := Other{Domain: h.Domain, State: string(h.State), Names: List(h.ClaimedNames()), Why: h.Excluded.Why}
+		if h.Excluded.Flag != "" {
+			other.Flag = h.Excluded.Flag + " " + ShellWord(h.Excluded.Value)
 		}
 		s.Others = append(s.Others, other)
 	}
@@ -240,7 +240,7 @@ func newHost(h *inventory.Host) Host {
 		host.Addresses = append(host.Addresses, a.Addr.String())
 		host.AddressesFrom[a.Addr.String()] = string(a.Origin)
 	}
-	for _, s := range h.SetAside {
+	for _, s := range h.Rejected {
 		host.SetAside = append(host.SetAside, SetAside{s.Value, string(s.Origin), s.Why})
 	}
 	for _, n := range h.Nodes {
@@ -258,12 +258,12 @@ func newHost(h *inventory.Host) Host {
 	return host
 }
 
-func (s Snapshot) vouching() inventory.Vouching {
-	return inventory.Vouching{ReadsStored: s.ReadsApprovals, Service: s.Service}
+func (s Snapshot) vouching() inventory.EntryAdvice {
+	return inventory.EntryAdvice{ReadsStoredEntries: s.ReadsApprovals, Service: s.Service}
 }
 
 // howToVouch gives the command or the flag that gives the host a name, and addresses.
-func (h Host) howToVouch(v inventory.Vouching, name string, addrs ...netip.Addr) string {
+func (h Host) howToVouch(v inventory.EntryAdvice, name string, addrs ...netip.Addr) string {
 	host := inventory.Host{Domain: h.Domain, MACs: h.MACs}
 	return v.How(host.ID(), h.Domain == "", name, addrs...)
 }

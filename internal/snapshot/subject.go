@@ -27,7 +27,7 @@ type subject struct {
 	// client and serving are the newest CSRs that count.
 	client, serving *csr
 	connected       bool
-	vouching        inventory.Vouching
+	vouching        inventory.EntryAdvice
 	// strayName is the name in the CSRs that are no host's, if they all have the same.
 	strayName string
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/libvirt"
 	"github.com/nodevouch/nodevouch/test/bench/figures"
 	"github.com/nodevouch/nodevouch/test/lab"
 )
@@ -24,11 +24,11 @@ func (b *bench) look() []figures.Figure {
 	inParallel(stopped, 4, func(i int) { network.Define(b, lab.Domain{Name: fmt.Sprint("stopped-", i)}) })
 	time.Sleep(settleTime)
 
-	timeLook := func(source *hypervisor.Libvirt) float64 {
+	timeLook := func(source *libvirt.Libvirt) float64 {
 		ctx, cancel := context.WithTimeout(context.Background(), lab.Timeout)
 		defer cancel()
 		from := time.Now()
-		records := source.Look(ctx)
+		records := source.Read(ctx)
 		elapsed := time.Since(from)
 		b.check(records.Err)
 		found := map[bool]int{}
@@ -42,7 +42,7 @@ func (b *bench) look() []figures.Figure {
 	}
 	var cold, cached []float64
 	for range b.rounds * looksPerRound {
-		source, err := hypervisor.NewLibvirt("qemu:///system")
+		source, err := libvirt.New("qemu:///system")
 		b.check(err)
 		cold = append(cold, timeLook(source))
 		cached = append(cached, timeLook(source))

@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -34,7 +36,7 @@ const (
 // Enter runs this program again as root in private network, mount and PID
 // namespaces, and returns only there. No packet can leave them, the machine's
 // own libvirt is out of sight, and all their processes end with this program.
-// For tests, nodevouch is built with the race detector.
+// nodevouch is built with the race detector if this program was.
 func Enter(forTests bool) { enter(forTests, nil) }
 
 // extraBuild builds something more into the folder work, as the calling user.
@@ -122,8 +124,8 @@ func prepare(binary string, forTests bool, extra extraBuild) ([]string, error) {
 		return nil, fmt.Errorf("find the module: %w", err)
 	}
 	module := filepath.Dir(strings.TrimSpace(string(goMod)))
-	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", forTests), "-o", binary, "./cmd/nodevouch")
-	if build.Dir = module; !forTests {
+	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", hasRaceDetector()), "-o", binary, "./cmd/nodevouch")
+	if build.Dir = module; !hasRaceDetector() {
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	}
 	if out, err := build.CombinedOutput(); err != nil {
@@ -197,4 +199,9 @@ func isolate() error {
 		return fmt.Errorf("bring up lo: %w: %s", err, out)
 	}
 	return cmp.Or(os.Mkdir(dir, 0o755), hideResolver())
+}
+
+func hasRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

@@ -46,10 +46,10 @@ func New(servers []netip.AddrPort) Resolvers {
 }
 
 // Ask returns an [errand.None] if the resolvers have no answer.
-func (all Resolvers) Ask(ctx context.Context, q inventory.Question) (inventory.Answer, error) {
+func (all Resolvers) Ask(ctx context.Context, q inventory.Query) (inventory.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	answers, errs := make([]inventory.Answer, len(all)), make([]error, len(all))
+	answers, errs := make([]inventory.Result, len(all)), make([]error, len(all))
 	var asking errgroup.Group
 	for i, r := range all {
 		asking.Go(func() error {
@@ -58,10 +58,10 @@ func (all Resolvers) Ask(ctx context.Context, q inventory.Question) (inventory.A
 		})
 	}
 	_ = asking.Wait()
-	var sum inventory.Answer
+	var sum inventory.Result
 	for i, a := range answers {
 		if _, isNone := errors.AsType[errand.None](errs[i]); errs[i] != nil && !isNone {
-			return inventory.Answer{}, errs[i]
+			return inventory.Result{}, errs[i]
 		}
 		sum.Names, sum.Addrs = append(sum.Names, a.Names...), append(sum.Addrs, a.Addrs...)
 	}
@@ -70,33 +70,33 @@ func (all Resolvers) Ask(ctx context.Context, q inventory.Question) (inventory.A
 	}
 	slices.Sort(sum.Names)
 	slices.SortFunc(sum.Addrs, netip.Addr.Compare)
-	return inventory.Answer{Names: slices.Compact(sum.Names), Addrs: slices.Compact(sum.Addrs)}, nil
+	return inventory.Result{Names: slices.Compact(sum.Names), Addrs: slices.Compact(sum.Addrs)}, nil
 }
 
-func (r resolver) ask(ctx context.Context, q inventory.Question) (inventory.Answer, error) {
+func (r resolver) ask(ctx context.Context, q inventory.Query) (inventory.Result, error) {
 	if q.Kind == inventory.NamesOf {
 		return r.namesOf(ctx, q.Addr)
 	}
 	addrs, err := r.addressesOf(ctx, q.Name)
 	switch {
 	case err != nil:
-		return inventory.Answer{}, err
+		return inventory.Result{}, err
 	case len(addrs) == 0:
-		return inventory.Answer{}, errand.None(r.name + " does not know " + q.Name)
-	case q.Kind == inventory.SharedAddresses:
-		return inventory.Answer{Addrs: addrs}, nil
+		return inventory.Result{}, errand.None(r.name + " does not know " + q.Name)
+	case q.Kind == inventory.ClusterAddresses:
+		return inventory.Result{Addrs: addrs}, nil
 	}
 	_, domain, _ := strings.Cut(q.Name, ".")
 	wild, err := r.addressesOf(ctx, strings.ToLower(rand.Text())+"."+domain)
 	if err != nil {
 		const format = "%s knows %s, but fails on unknown names there, so a wildcard cannot be ruled out; " +
 			"make it the authority, as with local=/%s/ in dnsmasq"
-		return inventory.Answer{}, fmt.Errorf(format, r.name, q.Name, domain)
+		return inventory.Result{}, fmt.Errorf(format, r.name, q.Name, domain)
 	}
 	if addrs = withoutWildcard(addrs, wild); len(addrs) == 0 {
-		return inventory.Answer{}, errand.None(r.name + " has only a wildcard for " + q.Name)
+		return inventory.Result{}, errand.None(r.name + " has only a wildcard for " + q.Name)
 	}
-	return inventory.Answer{Addrs: addrs}, nil
+	return inventory.Result{Addrs: addrs}, nil
 }
 
 // withoutWildcard drops each family of addresses in which a made-up name got one of the same.
@@ -117,7 +117,7 @@ func (r resolver) addressesOf(ctx context.Context, name string) ([]netip.Addr, e
 	return addrs, r.failure(err)
 }
 
-func (r resolver) namesOf(ctx context.Context, addr netip.Addr) (a inventory.Answer, err error) {
+func (r resolver) namesOf(ctx context.Context, addr netip.Addr) (a inventory.Result, err error) {
 	names, err := r.LookupAddr(ctx, addr.String())
 	for _, name := range names {
 		if name = inventory.CanonicalName(name); strings.Contains(name, ".") {

@@ -11,16 +11,16 @@ import (
 
 func TestAQuestionThatWasCutShortIsPutInTheNextRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := New(func(context.Context, inventory.Question) (inventory.Answer, error) {
+		r := New(func(context.Context, inventory.Query) (inventory.Result, error) {
 			time.Sleep(time.Second)
-			return inventory.Answer{}, nil
+			return inventory.Result{}, nil
 		})
 		r.Want([]Want{{}})
 		for want, length := range []time.Duration{time.Second / 2, 2 * time.Second} {
 			ctx, cancel := context.WithTimeout(t.Context(), length)
 			r.Run(ctx, func() {})
 			cancel()
-			if got := r.Look(map[inventory.Question]inventory.Reply{}); len(got) != want {
+			if got := r.Look(map[inventory.Query]inventory.QueryStatus{}); len(got) != want {
 				t.Errorf("after a run of %s, got %d answers", length, len(got))
 			}
 		}

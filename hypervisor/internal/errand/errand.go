@@ -39,20 +39,20 @@ func (n None) Error() string { return string(n) }
 
 // Want is a question that somebody has.
 type Want struct {
-	inventory.Question
+	inventory.Query
 	// Urgent is set if an approval needs a fresh answer.
 	Urgent bool
 }
 
 // Runner puts questions to one source.
 type Runner struct {
-	ask   func(context.Context, inventory.Question) (inventory.Answer, error)
+	ask   func(context.Context, inventory.Query) (inventory.Result, error)
 	wake  chan struct{}
 	limit struct{ first, again *rate.Limiter }
 
 	mu      sync.Mutex
 	wants   []Want
-	errands map[inventory.Question]*errand
+	errands map[inventory.Query]*errand
 	running int
 }
 
@@ -61,15 +61,15 @@ type errand struct {
 	running bool
 	// replied is when the last reply came, and is zero before the first.
 	replied time.Time
-	answer  *inventory.Answer
-	reply   inventory.Reply
+	answer  *inventory.Result
+	reply   inventory.QueryStatus
 	// misses counts the replies in a row that had no answer.
 	misses int
 }
 
 // New returns a runner that does nothing until it is run. ask must end by itself.
-func New(ask func(context.Context, inventory.Question) (inventory.Answer, error)) *Runner {
-	r := &Runner{ask: ask, wake: make(chan struct{}, 1), errands: map[inventory.Question]*errand{}}
+func New(ask func(context.Context, inventory.Query) (inventory.Result, error)) *Runner {
+	r := &Runner{ask: ask, wake: make(chan struct{}, 1), errands: map[inventory.Query]*errand{}}
 	r.limit.first, r.limit.again = rate.NewLimiter(perSecond, burst), rate.NewLimiter(perSecond, burst)
 	return r
 }
@@ -79,9 +79,9 @@ func (r *Runner) Want(wants []Want) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.wants = wants
-	wanted := make(map[inventory.Question]bool, len(wants))
+	wanted := make(map[inventory.Query]bool, len(wants))
 	for _, w := range wants {
-		wanted[w.Question] = true
+		wanted[w.Query] = true
 	}
 	for q, e := range r.errands {
 		if !wanted[q] && !e.running && (e.answer == nil || time.Since(e.replied) > keepFor) {
@@ -99,7 +99,7 @@ func (r *Runner) rouse() {
 }
 
 // Look adds the replies so far to the map, and returns the answers among them.
-func (r *Runner) Look(replies map[inventory.Question]inventory.Reply) (answers []inventory.Answer) {
+func (r *Runner) Look(replies map[inventory.Query]inventory.QueryStatus) (answers []inventory.Result) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for q, e := range r.errands {
@@ -131,7 +131,7 @@ func (r *Runner) Run(ctx context.Context, changed func()) {
 		due, rest := r.take()
 		for _, w := range due {
 			running.Go(func() {
-				answer, err := r.ask(ctx, w.Question)
+				answer, err := r.ask(ctx, w.Query)
 				if ctx.Err() == nil && r.note(w, answer, err) {
 					changed()
 				}
@@ -161,10 +161,10 @@ func (r *Runner) take() (due []Want, rest time.Duration) {
 	defer r.mu.Unlock()
 	rest = recheck
 	for place, w := range r.wants {
-		e := r.errands[w.Question]
+		e := r.errands[w.Query]
 		if e == nil {
 			e = &errand{}
-			r.errands[w.Question] = e
+			r.errands[w.Query] = e
 		}
 		limit := r.limit.again
 		if e.replied.IsZero() {
@@ -198,29 +198,29 @@ func (e *errand) pause(w Want, place int) time.Duration {
 }
 
 // note takes in a reply, and reports whether it is news.
-func (r *Runner) note(w Want, answer inventory.Answer, err error) bool {
+func (r *Runner) note(w Want, answer inventory.Result, err error) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	defer r.rouse()
 	r.running--
-	e := r.errands[w.Question]
+	e := r.errands[w.Query]
 	before := *e
 	*e = errand{replied: time.Now()}
 	if err == nil {
-		answer.Question = w.Question
+		answer.Query = w.Query
 		e.answer = &answer
 	} else {
 		_, isNone := errors.AsType[None](err)
-		e.reply, e.misses = inventory.Reply{None: err.Error(), Failed: !isNone}, before.misses+1
+		e.reply, e.misses = inventory.QueryStatus{None: err.Error(), Failed: !isNone}, before.misses+1
 	}
-	if e.reply.Failed && w.Kind == inventory.SharedAddresses {
+	if e.reply.Failed && w.Kind == inventory.ClusterAddresses {
 		// This answer only bars, so a failure must not lift it.
 		e.answer = before.answer
 	}
 	isSame := !before.replied.IsZero() && e.reply == before.reply && reflect.DeepEqual(e.answer, before.answer)
-	return !isSame || !before.isFresh() && r.isUrgent(w.Question)
+	return !isSame || !before.isFresh() && r.isUrgent(w.Query)
 }
 
-func (r *Runner) isUrgent(q inventory.Question) bool {
+func (r *Runner) isUrgent(q inventory.Query) bool {
 	return slices.Contains(r.wants, Want{q, true})
 }

@@ -24,12 +24,12 @@ type source struct {
 func withSource(t *testing.T, delay time.Duration, run func(t *testing.T, s *source)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &source{errs: map[string]error{}, asked: map[string]int{}}
-		s.Runner = New(func(_ context.Context, q inventory.Question) (inventory.Answer, error) {
+		s.Runner = New(func(_ context.Context, q inventory.Query) (inventory.Result, error) {
 			s.change(func() { s.asked[q.Name]++; s.total++ })
 			time.Sleep(delay)
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			return inventory.Answer{}, s.errs[q.Name]
+			return inventory.Result{}, s.errs[q.Name]
 		})
 		var running sync.WaitGroup
 		running.Go(func() { s.Run(t.Context(), func() {}) })
@@ -44,11 +44,11 @@ func (s *source) change(do func()) {
 	do()
 }
 
-func (s *source) after(d time.Duration, q Want) (answers int, reply inventory.Reply) {
+func (s *source) after(d time.Duration, q Want) (answers int, reply inventory.QueryStatus) {
 	time.Sleep(d)
 	synctest.Wait()
-	replies := map[inventory.Question]inventory.Reply{}
-	return len(s.Look(replies)), replies[q.Question]
+	replies := map[inventory.Query]inventory.QueryStatus{}
+	return len(s.Look(replies)), replies[q.Query]
 }
 
 func (s *source) count() (total int) {
@@ -57,7 +57,7 @@ func (s *source) count() (total int) {
 }
 
 func name(text string) Want {
-	return Want{Question: inventory.Question{Kind: inventory.AddressesOf, Name: text}}
+	return Want{Query: inventory.Query{Kind: inventory.AddressesOf, Name: text}}
 }
 
 func TestAFloodIsBoundedAndDelaysNothingBeforeIt(t *testing.T) {
@@ -90,7 +90,7 @@ func TestAnAnswerIsFreshOnlyWhileItIsUrgent(t *testing.T) {
 		if answers, reply := s.after(freshFor, w); answers != 1 || reply.Fresh || s.count() != 1 {
 			t.Errorf("at rest: %d answers, %+v, %d questions", answers, reply, s.count())
 		}
-		s.Want([]Want{{w.Question, true}})
+		s.Want([]Want{{w.Query, true}})
 		for _, d := range []time.Duration{0, time.Minute} {
 			if _, reply := s.after(d, w); !reply.Fresh {
 				t.Errorf("urgent for %s: %+v", d, reply)
@@ -106,9 +106,9 @@ func TestAnAnswerIsFreshOnlyWhileItIsUrgent(t *testing.T) {
 }
 
 func TestAFailureEndsOnlyAnAnswerThatGrants(t *testing.T) {
-	for kind, want := range map[inventory.QuestionKind]int{inventory.AddressesOf: 0, inventory.SharedAddresses: 1} {
+	for kind, want := range map[inventory.QueryKind]int{inventory.AddressesOf: 0, inventory.ClusterAddresses: 1} {
 		withSource(t, 0, func(t *testing.T, s *source) {
-			w := Want{Question: inventory.Question{Kind: kind, Name: "a"}}
+			w := Want{Query: inventory.Query{Kind: kind, Name: "a"}}
 			s.Want([]Want{w})
 			s.after(0, w)
 			s.change(func() { s.errs["a"] = errors.New("down") })

@@ -40,7 +40,7 @@ func ReadKernel(withHeard bool) inventory.Kernel {
 			k.Unplugged = append(k.Unplugged, attrs.Name)
 		}
 	}
-	k.Routers = routersOf(routes)
+	k.DefaultGateways = routersOf(routes)
 	if withHeard {
 		k.Heard = heard()
 	}
@@ -91,7 +91,7 @@ func explain(err error) error {
 		return fmt.Errorf("the kernel's network tables cannot be read (%w)", err)
 	}
 	return inventory.Problem{
-		Sentence: "nodevouch may not use netlink",
+		Found: "nodevouch may not use netlink",
 		Fix: "run nodevouch service install again with the same flags, " +
 			"or add AF_NETLINK to the unit's RestrictAddressFamilies",
 		Cause: err,

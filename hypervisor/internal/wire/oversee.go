@@ -17,19 +17,19 @@ var errMoved = errors.New("the address or its MAC moved on the bridge meanwhile"
 // Oversee calls talk, and returns the MAC and the port that all frames for addr were
 // sent to meanwhile. A reply that depends on those frames confirms the neighbour
 // better than ARP does, so an entry of any age will do.
-func Oversee(addr netip.Addr, talk func()) (inventory.Answer, error) {
+func Oversee(addr netip.Addr, talk func()) (inventory.Result, error) {
 	// A spoofer could take the address or the MAC and give it back between two
 	// readings, so every change is listened for.
 	changes, err := subscribe()
 	if err != nil {
 		talk()
-		return inventory.Answer{}, explain(err)
+		return inventory.Result{}, explain(err)
 	}
 	defer func() { _ = syscall.Close(changes) }()
 	bridge, answer, err := destination(addr)
 	talk()
 	if err != nil {
-		return inventory.Answer{}, err
+		return inventory.Result{}, err
 	}
 	moves := func(n *netlink.Neigh) bool {
 		sameMAC := n.HardwareAddr.String() == answer.MAC
@@ -41,14 +41,14 @@ func Oversee(addr netip.Addr, talk func()) (inventory.Answer, error) {
 	heard, lost := drain(changes)
 	_, redirected := bridgeTo(addr)
 	if lost != nil || redirected != nil || slices.ContainsFunc(heard, moves) {
-		return inventory.Answer{}, errMoved
+		return inventory.Result{}, errMoved
 	}
 	return answer, nil
 }
 
 // destination says where a frame for addr would go now.
-func destination(addr netip.Addr) (*netlink.LinkAttrs, inventory.Answer, error) {
-	answer := inventory.Answer{Question: inventory.Question{Kind: inventory.WhoAnswers, Addr: addr}}
+func destination(addr netip.Addr) (*netlink.LinkAttrs, inventory.Result, error) {
+	answer := inventory.Result{Query: inventory.Query{Kind: inventory.WhoAnswers, Addr: addr}}
 	bridge, err := bridgeTo(addr)
 	if err != nil {
 		return nil, answer, err

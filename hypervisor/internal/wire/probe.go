@@ -24,19 +24,19 @@ const (
 )
 
 // Ask has the kernel confirm who has an address. It returns an [errand.None] if nothing answers.
-func Ask(ctx context.Context, q inventory.Question) (inventory.Answer, error) {
+func Ask(ctx context.Context, q inventory.Query) (inventory.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	bridge, err := bridgeTo(q.Addr)
 	if err != nil {
-		return inventory.Answer{}, err
+		return inventory.Result{}, err
 	}
 	neighbour, err := confirm(ctx, bridge, q.Addr)
 	if err != nil {
-		return inventory.Answer{}, err
+		return inventory.Result{}, err
 	}
 	ports, err := portsOf(bridge, neighbour.HardwareAddr)
-	return inventory.Answer{Question: q, MAC: neighbour.HardwareAddr.String(), Bridge: bridge.Name, Ports: ports}, err
+	return inventory.Result{Query: q, MAC: neighbour.HardwareAddr.String(), Bridge: bridge.Name, Ports: ports}, err
 }
 
 // bridgeTo returns the bridge on which addr is a neighbour. So no datagram is

@@ -52,7 +52,7 @@ func TestLookAtADaemonThatHangs(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 	defer cancel()
-	if records := source.Look(ctx); records.Err == nil || !strings.Contains(records.Err.Error(), "timed out") {
+	if records := source.Read(ctx); records.Err == nil || !strings.Contains(records.Err.Error(), "timed out") {
 		t.Errorf("got %+v, want a time-out", records)
 	}
 }
@@ -137,7 +137,7 @@ func TestDnsmasqOptionsOfANetwork(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	const want = "[{52:54:00:00:07:01 []  fig 192.0.2.7}] [{yam.b.example 192.0.2.8}]b.example" +
+	const want = "[{52:54:00:00:07:01 []  fig 192.0.2.7 }] [{yam.b.example 192.0.2.8}]b.example" +
 		"[dnsmasq:options of network n:4: conf-file is not followed"
 	if got := fmt.Sprint(n.Reservations, n.DNS, n.DNSDomain, n.warnings); !strings.HasPrefix(got, want) {
 		t.Errorf("got %s, want %s", got, want)

@@ -83,10 +83,10 @@ func (l *Libvirt) Close() {
 	l.conn, l.client = nil, nil
 }
 
-// Look asks for the domains, networks and leases. It returns when ctx ends,
+// Read asks for the domains, networks and leases. It returns when ctx ends,
 // even if the daemon hangs. While the answer stays the same it returns the very
 // same slices, which must not be changed.
-func (l *Libvirt) Look(ctx context.Context) inventory.Records {
+func (l *Libvirt) Read(ctx context.Context) inventory.Records {
 	local := l.endpoint.sockets != nil
 	l.Optional = l.Optional && local && !slices.ContainsFunc(l.endpoint.sockets, exists)
 	if l.Optional && !isInstalled() {

@@ -1,5 +1,5 @@
-// Package file reads a lease or reservation file that may be rewritten at any time.
-package file
+// Package files reads a lease or reservation file that may be rewritten at any time.
+package files
 
 import (
 	"context"
@@ -75,9 +75,9 @@ func NewReservations(path string) *File {
 // Close does nothing, since no file stays open.
 func (*File) Close() {}
 
-// Look returns the file's records, and those that it has only just lost. While they stay
+// Read returns the file's records, and those that it has only just lost. While they stay
 // the same it returns the very same slices, which must not be changed.
-func (f *File) Look(ctx context.Context) inventory.Records {
+func (f *File) Read(ctx context.Context) inventory.Records {
 	for {
 		r := f.await(ctx)
 		if r == nil {

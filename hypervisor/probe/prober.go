@@ -1,4 +1,5 @@
-package hypervisor
+// Package probe makes every query to DNS and to guests.
+package probe
 
 import (
 	"context"
@@ -21,8 +22,8 @@ const kernelRest = 2 * time.Second
 // Flood is a number of questions that would keep one more waiting.
 const Flood = 20
 
-// InquirySettings say who may be asked.
-type InquirySettings struct {
+// Settings say who may be asked.
+type Settings struct {
 	// Resolver allows lookups: at the DNSServers or, if there is none, at this machine's own resolver.
 	Resolver   bool
 	DNSServers []netip.AddrPort
@@ -35,9 +36,9 @@ type InquirySettings struct {
 // Want is a question, and whether an approval needs a fresh answer to it.
 type Want = errand.Want
 
-// Inquirer asks the resolver and the wire in the background. No method waits for either.
-type Inquirer struct {
-	settings       InquirySettings
+// Prober asks the resolver and the wire in the background. No method waits for either.
+type Prober struct {
+	settings       Settings
 	resolver, wire *errand.Runner
 	// hears is set while the kernel's neighbours are read too.
 	hears  atomic.Bool
@@ -45,9 +46,9 @@ type Inquirer struct {
 	looked chan struct{}
 }
 
-// NewInquirer reads this machine's bridges. It asks nobody until it is run.
-func NewInquirer(settings InquirySettings) *Inquirer {
-	i := &Inquirer{
+// New reads this machine's bridges. It asks nobody until it is run.
+func New(settings Settings) *Prober {
+	i := &Prober{
 		settings: settings,
 		resolver: errand.New(dns.New(settings.DNSServers).Ask),
 		wire:     errand.New(wire.Ask),
@@ -58,13 +59,13 @@ func NewInquirer(settings InquirySettings) *Inquirer {
 }
 
 // readKernel reports whether anything has changed.
-func (i *Inquirer) readKernel() bool {
+func (i *Prober) readKernel() bool {
 	now := wire.ReadKernel(i.settings.Listing || i.hears.Load())
 	return !reflect.DeepEqual(i.kernel.Swap(&now), &now)
 }
 
 // Run returns when ctx ends. It calls changed whenever a look would tell something new.
-func (i *Inquirer) Run(ctx context.Context, changed func()) {
+func (i *Prober) Run(ctx context.Context, changed func()) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { i.resolver.Run(ctx, changed) })
@@ -86,7 +87,7 @@ func (i *Inquirer) Run(ctx context.Context, changed func()) {
 }
 
 // Want replaces the questions. Those that come first are put first.
-func (i *Inquirer) Want(wants []Want) {
+func (i *Prober) Want(wants []Want) {
 	var lookups, probes []Want
 	for _, w := range wants {
 		switch {
@@ -101,21 +102,21 @@ func (i *Inquirer) Want(wants []Want) {
 	i.wire.Want(probes)
 }
 
-// Look returns the answers so far, and how each question stands.
-func (i *Inquirer) Look() (inventory.Records, map[inventory.Question]inventory.Reply) {
+// Read returns the answers so far, and how each question stands.
+func (i *Prober) Read() (inventory.Records, map[inventory.Query]inventory.QueryStatus) {
 	select {
 	case i.looked <- struct{}{}:
 	default:
 	}
-	replies := map[inventory.Question]inventory.Reply{}
+	replies := map[inventory.Query]inventory.QueryStatus{}
 	answers := append(i.resolver.Look(replies), i.wire.Look(replies)...)
-	slices.SortFunc(answers, func(a, b inventory.Answer) int { return a.Compare(b.Question) })
-	found := inventory.Inquiry{
-		Kernel: *i.kernel.Load(), Resolver: i.settings.Resolver, Probe: i.settings.Probe, Answers: answers,
+	slices.SortFunc(answers, func(a, b inventory.Result) int { return a.Compare(b.Query) })
+	found := inventory.Probes{
+		Kernel: *i.kernel.Load(), AsksDNS: i.settings.Resolver, AsksGuests: i.settings.Probe, Results: answers,
 	}
-	return inventory.Records{Kind: inventory.Asked, Source: "the resolver and the wire", Inquiry: &found}, replies
+	return inventory.Records{Kind: inventory.Probed, Source: "the resolver and the wire", Probes: &found}, replies
 }
 
 // Oversee calls talk, and returns the MAC and the bridge port that all frames for addr
 // were sent to meanwhile. It fails if there is no one such place. It sends nothing itself.
-func Oversee(addr netip.Addr, talk func()) (inventory.Answer, error) { return wire.Oversee(addr, talk) }
+func Oversee(addr netip.Addr, talk func()) (inventory.Result, error) { return wire.Oversee(addr, talk) }

@@ -9,7 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
-	"github.com/nodevouch/nodevouch/hypervisor/internal/file"
+	"github.com/nodevouch/nodevouch/hypervisor/files"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
@@ -37,12 +37,12 @@ func (l *Libvirt) leaseFile(bridge string) string {
 type leaseCache struct {
 	last []inventory.Lease
 	// stamp is that of the file which gave them, until they are asked for again.
-	stamp file.Stamp
+	stamp files.Stamp
 	until time.Time
 }
 
 func (c *leaseCache) get(path string, ask func() ([]inventory.Lease, error)) ([]inventory.Lease, error) {
-	stamp := file.StampOf(path)
+	stamp := files.StampOf(path)
 	if stamp == c.stamp && time.Now().Before(c.until) {
 		return c.last, nil
 	}

@@ -1,4 +1,4 @@
-package file
+package files
 
 import (
 	"errors"
@@ -21,7 +21,7 @@ const (
 
 // explain gives the error of a read its kind and its fix.
 func (f *File) explain(err error) inventory.Problem {
-	p := inventory.Problem{Sentence: err.Error(), Cause: err}
+	p := inventory.Problem{Found: err.Error(), Cause: err}
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		path := f.path
@@ -55,8 +55,8 @@ func (f *File) explain(err error) inventory.Problem {
 
 func (f *File) explainDoubt(doubt string) inventory.Problem {
 	return inventory.Problem{
-		Kind:     unsettled,
-		Sentence: f.path + " " + doubt,
-		Fix:      "if that lasts, see that its writer is running and its disk is not full",
+		Kind:  unsettled,
+		Found: f.path + " " + doubt,
+		Fix:   "if that lasts, see that its writer is running and its disk is not full",
 	}
 }

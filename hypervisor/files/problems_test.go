@@ -1,4 +1,4 @@
-package file
+package files
 
 import (
 	"errors"
@@ -28,8 +28,8 @@ func TestEachCauseHasItsKindAndFix(t *testing.T) {
 	} {
 		f := c.newFile(t.TempDir() + "/f")
 		f.read = func(string) (dhcp.File, error) { return dhcp.File{}, c.err }
-		p, _ := errors.AsType[inventory.Problem](f.Look(t.Context()).Err)
-		if p.Kind != c.kind || p.Sentence != c.err.Error() || !strings.Contains(p.Fix+" "+p.Command, c.fix) ||
+		p, _ := errors.AsType[inventory.Problem](f.Read(t.Context()).Err)
+		if p.Kind != c.kind || p.Found != c.err.Error() || !strings.Contains(p.Fix+" "+p.Command, c.fix) ||
 			!errors.Is(p, c.err) {
 			t.Errorf("%v: got %#v, want %q and %q", c.err, p, c.kind, c.fix)
 		}

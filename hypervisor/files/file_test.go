@@ -1,4 +1,4 @@
-package file
+package files
 
 import (
 	"context"
@@ -41,13 +41,13 @@ func TestAReadThatHangsEndsTheLookAndIsNotUsedLater(t *testing.T) {
 		}
 		for range 3 {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-			if err := f.Look(ctx).Err; !errors.Is(err, os.ErrDeadlineExceeded) {
+			if err := f.Read(ctx).Err; !errors.Is(err, os.ErrDeadlineExceeded) {
 				t.Errorf("got %v, want a time-out", err)
 			}
 			cancel()
 		}
 		close(mountIsBack)
-		if err := f.Look(t.Context()).Err; fmt.Sprint(err) != "read 2" {
+		if err := f.Read(t.Context()).Err; fmt.Sprint(err) != "read 2" {
 			t.Errorf("got %v, want the one read that hung and a fresh one", err)
 		}
 	})
@@ -101,7 +101,7 @@ func TestFileOverTime(t *testing.T) {
 					}
 					time.Sleep(s.pause)
 					wantNames, wantDoubt, _ := strings.Cut(s.want, ": ")
-					r := file.Look(t.Context())
+					r := file.Read(t.Context())
 					got := namesIn(r)
 					if got != wantNames || (r.Unsettled == nil) != (wantDoubt == "") ||
 						!strings.Contains(fmt.Sprint(r.Unsettled), wantDoubt) {
@@ -118,7 +118,7 @@ func TestLookWaitsForALineThatIsBeingWritten(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "file")
 		write(t, path, "52:54:00:00:00:0a,worker-1")
 		time.AfterFunc(100*time.Millisecond, func() { write(t, path, "52:54:00:00:00:0a,worker-10\n") })
-		if r := NewReservations(path).Look(t.Context()); namesIn(r) != "worker-10" || r.Unsettled != nil {
+		if r := NewReservations(path).Read(t.Context()); namesIn(r) != "worker-10" || r.Unsettled != nil {
 			t.Errorf("got %+v", r)
 		}
 	})
@@ -140,7 +140,7 @@ func TestFileWithAnUnhelpfulDate(t *testing.T) {
 				defer replace()
 				return dhcp.ReadReservations(path)
 			}
-			if r := file.Look(t.Context()); namesIn(r) != "after" || r.Unsettled != nil {
+			if r := file.Read(t.Context()); namesIn(r) != "after" || r.Unsettled != nil {
 				t.Errorf("%s: got %+v", name, r)
 			}
 		})
@@ -184,7 +184,7 @@ func TestTheSameRecordsAreTheSameSlices(t *testing.T) {
 		want := func(what string, same bool) {
 			t.Helper()
 			time.Sleep(time.Second)
-			now := &file.Look(t.Context()).Networks[0]
+			now := &file.Read(t.Context()).Networks[0]
 			if (now == last) != same {
 				t.Errorf("%s: the same slice is %t", what, !same)
 			}
@@ -215,10 +215,10 @@ func BenchmarkLookAtAnUnchangedFile(b *testing.B) {
 	write(b, path, text.String())
 	time.Sleep(quiet)
 	file := NewLeases(path)
-	file.Look(b.Context())
+	file.Read(b.Context())
 	b.ReportAllocs()
 	for b.Loop() {
-		if r := file.Look(b.Context()); len(r.Networks[0].Leases) != 10_000 {
+		if r := file.Read(b.Context()); len(r.Networks[0].Leases) != 10_000 {
 			b.Fatal(r.Err)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
-	"github.com/nodevouch/nodevouch/hypervisor/internal/file"
+	"github.com/nodevouch/nodevouch/hypervisor/files"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
@@ -105,7 +105,7 @@ func (n *network) addOptions(options []libvirtxml.NetworkDnsmasqOption) {
 		n.warnings = []string{err.Error()}
 		return
 	}
-	more := file.Convert(n.Name, parsed)
+	more := files.Convert(n.Name, parsed)
 	n.Reservations = append(n.Reservations, more.Reservations...)
 	n.DNS = append(n.DNS, more.DNS...)
 	n.DNSDomain = cmp.Or(n.DNSDomain, more.DNSDomain)

@@ -36,7 +36,7 @@ var errTimedOut = errors.New("the call timed out")
 
 // as marks an error whose kind only its maker knows.
 func as(kind inventory.ProblemKind, err error) inventory.Problem {
-	return inventory.Problem{Kind: kind, Sentence: err.Error(), Cause: err}
+	return inventory.Problem{Kind: kind, Found: err.Error(), Cause: err}
 }
 
 // explain gives the error of a look its kind and its fix.

@@ -44,7 +44,7 @@ func TestEachCauseHasItsKindAndFix(t *testing.T) {
 			t.Fatal(err)
 		}
 		p := e.explain(c.err)
-		if p.Kind != c.kind || p.Sentence != c.err.Error() || !strings.Contains(p.Fix+" "+p.Command, c.fix) {
+		if p.Kind != c.kind || p.Found != c.err.Error() || !strings.Contains(p.Fix+" "+p.Command, c.fix) {
 			t.Errorf("%#v: got %#v, want %q and %q", c.err, p, c.kind, c.fix)
 		}
 	}
@@ -67,7 +67,7 @@ func TestAnOptionalLibvirt(t *testing.T) {
 			if change != nil {
 				t.Fatal(change)
 			}
-			records := source.Look(t.Context())
+			records := source.Read(t.Context())
 			p, _ := errors.AsType[inventory.Problem](records.Err)
 			return records, p
 		}
