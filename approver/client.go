@@ -28,10 +28,8 @@ func (t *trial) checkSilence() *Verdict {
 	if len(nodes) == 0 {
 		return nil
 	}
-	for _, node := range nodes {
-		if t.lastSign(node).After(t.created) || t.FrozenTimes && t.Revisions[node] > t.revision {
-			return t.heldBy(node, Superseded, "has sent a heartbeat since this CSR was filed")
-		}
+	if v := t.checkSuperseded(); v != nil {
+		return v
 	}
 	for _, node := range nodes {
 		if t.Alive(node) {
@@ -51,6 +49,30 @@ func (t *trial) checkSilence() *Verdict {
 		}
 	}
 	return nil
+}
+
+func (t *trial) checkSuperseded() *Verdict {
+	for _, node := range t.kubelets() {
+		if t.lastSign(node).After(t.created) || t.FrozenTimes && t.Revisions[node] > t.revision {
+			return t.heldBy(node, Superseded, "has sent a heartbeat since this CSR was filed")
+		}
+	}
+	return nil
+}
+
+// IsSuperseded returns the verdict that a client request is to keep for good, even if
+// an earlier check holds it up just now. See [Request.After].
+func IsSuperseded(r Request, e Evidence) (Verdict, bool) {
+	t := &trial{Request: r, Evidence: e}
+	if t.kind != Client || t.checkForm() != nil || t.checkEvidence() != nil {
+		return Verdict{}, false
+	}
+	for _, t.host = range t.Inventory.Lookup(t.node, true) {
+		if v := t.checkSuperseded(); v != nil {
+			return *v, true
+		}
+	}
+	return Verdict{}, false
 }
 
 func (t *trial) describeWatch(node string) string {

@@ -61,6 +61,9 @@ func (v Verdict) Message() string {
 // Approves reports whether the request may be approved.
 func (v Verdict) Approves() bool { return v.Reason == Approved }
 
+// WouldPass reports whether the request passes, or lacks only fresh results of its queries.
+func (v Verdict) WouldPass() bool { return v.Approves() || v.Asking && v.Reason == StaleEvidence }
+
 // Final reports whether waiting for new evidence is of no use.
 func (v Verdict) Final() bool {
 	return v.Reason == Malformed || v.Reason == WrongRequester || v.Reason == Superseded
