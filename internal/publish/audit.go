@@ -2,142 +2,150 @@ package publish
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/sirupsen/logrus"
-
-	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 const (
-	// mostQueued bounds the bytes that wait for a full disk.
-	mostQueued  = 32 << 20
-	longestLine = 4 << 20
-	// patience is how long an approval waits for a disk that does not answer.
-	patience = time.Second
+	// maxQueued bounds the bytes that wait in memory for a full disk.
+	maxQueued = 32 << 20
+	// writeTimeout is how long an approval waits for a disk that does not answer.
+	writeTimeout = 2 * time.Second
 )
 
-// auditLog appends whole lines to a file. It opens the file by its path for each
-// batch, so a rotation needs no signal.
-type auditLog struct {
-	path   string
-	log    logrus.FieldLogger
-	keeper *keeper
+var errHung = fmt.Errorf("its disk has not answered for %s", writeTimeout)
 
-	mu      sync.Mutex
-	queue   []byte
+// auditLog queues lines, and appends them to a file in batches. A line that cannot be
+// written stays queued, and is tried again.
+type auditLog struct {
+	path string
+	// required is set if no approval may be sent until its line is in the file.
+	required bool
+	log      logrus.FieldLogger
+	writer   *backgroundWriter
+
+	mu    sync.Mutex
+	queue []byte
+	// dropped counts the lines that did not fit in the queue.
 	dropped int
-	// flushed is closed when what is queued now has been written, or could not be.
-	flushed chan struct{}
-	// broken is set from a write that failed or hung until one succeeds.
-	broken atomic.Bool
+	// next is the batch that will take a line that is queued now.
+	next *batch
+	// failure is set from a write that failed or hung, until one succeeds.
+	failure error
 }
 
-// append queues a line for flush, and returns what await takes.
-func (a *auditLog) append(line []byte) (flushed <-chan struct{}) {
+// batch is one attempt to write the queue. Its err is set before done is closed.
+type batch struct {
+	done chan struct{}
+	err  error
+}
+
+func newBatch() *batch { return &batch{done: make(chan struct{})} }
+
+// openAuditLog fails for a path that cannot work. A full disk and a lock may pass,
+// so they are no reason not to start.
+func openAuditLog(path string, required bool, log logrus.FieldLogger) (*auditLog, error) {
+	a := &auditLog{path: path, required: required, log: log, next: newBatch()}
+	a.writer = newBackgroundWriter("the audit log "+path, 0, a.flush)
+	_, err := appendLines(path, nil, false)
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, errLocked):
+		// The writer tries again as soon as it runs, and logs the failure.
+		a.failure = err
+		a.writer.request()
+	case err != nil:
+		return nil, fmt.Errorf("cannot write the audit log: %w", err)
+	}
+	return a, nil
+}
+
+// append queues a line, and returns the batch that will write it, or nil if the queue is full.
+func (a *auditLog) append(line []byte) *batch {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.queue)+len(line) > mostQueued {
+	a.writer.request()
+	if len(a.queue)+len(line) > maxQueued {
 		a.dropped++
-	} else {
-		a.queue = append(a.queue, line...)
-	}
-	a.keeper.nudge()
-	return a.flushed
-}
-
-// await waits until a line is in the file, unless that cannot be written.
-func (a *auditLog) await(flushed <-chan struct{}) {
-	if a.broken.Load() {
-		return
-	}
-	select {
-	case <-flushed:
-	case <-time.After(patience):
-		if !a.broken.Swap(true) {
-			a.log.Errorf("the audit log %s is not being written, so its lines are only in memory", a.path)
-		}
-	}
-}
-
-func (a *auditLog) flush() error {
-	a.mu.Lock()
-	lines := a.queue
-	defer close(a.flushed)
-	a.flushed = make(chan struct{})
-	a.mu.Unlock()
-	if len(lines) == 0 {
 		return nil
 	}
-	written, err := a.write(lines)
-	a.broken.Store(err != nil)
+	a.queue = append(a.queue, line...)
+	return a.next
+}
+
+// appendAndWait returns nil only once the line is in the file. It does not wait for
+// a file that is already known to fail.
+func (a *auditLog) appendAndWait(line []byte) error {
+	failure := a.lastFailure()
+	if failure != nil && a.required {
+		// The approval is not sent, so there is nothing to record.
+		return failure
+	}
+	b := a.append(line)
+	switch {
+	case b == nil:
+		return errors.New("too many lines are waiting for it")
+	case failure != nil:
+		return failure
+	}
+	select {
+	case <-b.done:
+		return b.err
+	case <-time.After(writeTimeout):
+		return a.markHung(b)
+	}
+}
+
+// markHung records that a batch is overdue, unless it has ended meanwhile.
+func (a *auditLog) markHung(b *batch) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.queue = append([]byte(nil), a.queue[written:]...)
-	if err != nil {
+	select {
+	case <-b.done:
+		return b.err
+	default:
+	}
+	if a.failure == nil {
+		a.failure = errHung
+		a.log.Errorf("cannot write the audit log %s: %v", a.path, errHung)
+	}
+	return a.failure
+}
+
+func (a *auditLog) lastFailure() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.failure
+}
+
+// flush writes the queue. Only the writer calls it.
+func (a *auditLog) flush() error {
+	a.mu.Lock()
+	lines, b, wasFailing := a.queue, a.next, a.failure != nil
+	a.next = newBatch()
+	a.mu.Unlock()
+
+	var written int
+	if len(lines) > 0 || wasFailing {
+		written, b.err = appendLines(a.path, lines, a.required)
+	}
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	close(b.done)
+	a.failure = b.err
+	a.queue = bytes.Clone(a.queue[written:])
+	if b.err != nil {
 		waiting := bytes.Count(a.queue, []byte("\n"))
-		return fmt.Errorf("%w; %d lines are only in memory, and %d did not fit there", err, waiting, a.dropped)
+		return fmt.Errorf("%w; %d lines are only in memory, and %d did not fit there", b.err, waiting, a.dropped)
 	}
 	if a.dropped > 0 {
 		a.log.Errorf("%d lines of the audit log %s did not fit in memory and are lost", a.dropped, a.path)
+		a.dropped = 0
 	}
-	a.dropped = 0
 	return nil
-}
-
-// write returns the length of the lines that it wrote whole.
-func (a *auditLog) write(lines []byte) (written int, err error) {
-	if err := os.MkdirAll(filepath.Dir(a.path), 0o755); err != nil {
-		return 0, err
-	}
-	file, err := os.OpenFile(a.path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o640)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	// The lock keeps a second nodevouch from taking a line under way for a torn one.
-	// A file system that has no locks is used without.
-	_ = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
-	if err := mendEnd(file); err != nil {
-		return 0, err
-	}
-	for line := range bytes.Lines(lines) {
-		if _, err := file.Write(line); err != nil {
-			return written, errors.Join(err, mendEnd(file))
-		}
-		written += len(line)
-	}
-	return written, nil
-}
-
-// mendEnd removes the part of a line that a full disk or a power cut has left.
-// Text that is not ours stays, and gets its newline.
-func mendEnd(file *os.File) error {
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
-		return err
-	}
-	last := make([]byte, 1)
-	if _, err := file.ReadAt(last, info.Size()-1); err != nil || last[0] == '\n' {
-		return err
-	}
-	tail := make([]byte, min(longestLine, info.Size()))
-	if _, err := file.ReadAt(tail, info.Size()-int64(len(tail))); err != nil {
-		return err
-	}
-	torn := tail[bytes.LastIndexByte(tail, '\n')+1:]
-	start := []byte(snapshot.AuditLineStart)
-	if (bytes.HasPrefix(torn, start) || bytes.HasPrefix(start, torn)) && !json.Valid(torn) {
-		return file.Truncate(info.Size() - int64(len(torn)))
-	}
-	_, err = file.WriteString("\n")
-	return err
 }

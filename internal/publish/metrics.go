@@ -26,7 +26,8 @@ var (
 	sourceGauge  = describe("nodevouch_source_up", "Whether a hypervisor or file could be read.", "source")
 	clusterGauge = describe("nodevouch_cluster_up",
 		"Whether the cluster of the nodes or of the machines could be read.", "cluster")
-	passGauge = describe("nodevouch_last_pass_timestamp_seconds", "When the last pass ended.")
+	auditGauge = describe("nodevouch_audit_log_up", "Whether the audit log can be written. At 0, approvals wait.")
+	passGauge  = describe("nodevouch_last_pass_timestamp_seconds", "When the last pass ended.")
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -65,12 +66,15 @@ func newMetrics(gauges prometheus.CollectorFunc) *metrics {
 }
 
 func (p *Publisher) collect(out chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	if audit, found := p.requiredAudit(); found {
+		gauge(auditGauge, lo.Ternary(audit.lastFailure() == nil, 1.0, 0))
+	}
 	state := p.latest.Load()
 	if state == nil {
 		return
-	}
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
 	reasons := map[string]float64{}
 	for _, csr := range state.Snapshot.CSRs {

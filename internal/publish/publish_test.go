@@ -79,7 +79,7 @@ func TestAuditLogThroughRotationsAndAFailure(t *testing.T) {
 			time.Sleep(time.Minute + time.Second)
 		}
 		must(t, os.Remove(path))
-		time.Sleep(2 * retryPace)
+		time.Sleep(2 * retryInterval)
 		audit.append([]byte(line(6)))
 		stop()
 		if read(path) != line(4)+line(5)+line(6) || read(path+".1") != line(1) || len(hook.AllEntries()) != 2 {
@@ -116,15 +116,16 @@ func TestAnApprovalWaitsForItsLineButNotForADeadDisk(t *testing.T) {
 		approving := snapshot.Entry{Event: snapshot.Approving}
 		began := time.Now()
 		// Nothing writes before Start, as on a disk that hangs.
-		p.Audit(approving)
-		p.Audit(approving)
-		if took := time.Since(began); took != patience || len(hook.AllEntries()) != 1 {
+		if p.AuditApproving(approving) == nil || p.AuditApproving(approving) == nil {
+			t.Error("an approval may go on without its line")
+		}
+		if took := time.Since(began); took != writeTimeout || len(hook.AllEntries()) != 1 {
 			t.Errorf("two approvals waited for %s, with the log %v", took, hook.AllEntries())
 		}
 		defer p.Start()()
 		synctest.Wait()
-		for want := 3; want < 100; want++ {
-			p.Audit(approving)
+		for want := 2; want < 100; want++ {
+			must(t, p.AuditApproving(approving))
 			if got := strings.Count(read(path), "\n"); got != want {
 				t.Fatalf("the file has %d lines of %d", got, want)
 			}
@@ -163,9 +164,9 @@ func BenchmarkAudit(b *testing.B) {
 		group.SetLimit(32)
 		for range 1000 {
 			group.Go(func() error {
-				p.Audit(snapshot.Entry{Event: snapshot.Approving, Message: message})
+				err := p.AuditApproving(snapshot.Entry{Event: snapshot.Approving, Message: message})
 				p.Audit(snapshot.Entry{Event: snapshot.Approved, Message: message})
-				return nil
+				return err
 			})
 		}
 		_ = group.Wait()

@@ -1,31 +1,42 @@
 // Package publish keeps what outlasts a log line: the audit log, the report
-// directory and the metrics. One that cannot be written holds up no decision.
+// directory and the metrics. Only an audit log that was asked for by name can hold up an approval.
 package publish
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/samber/lo"
 	"github.com/sirupsen/logrus"
 
 	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 // Outputs says where to publish. Each may be empty.
-type Outputs struct{ AuditLog, ReportDir, Listen string }
+type Outputs struct {
+	// AuditLog must have an approval's line before the approval is sent.
+	AuditLog string
+	// ReportDir gets the report, and an audit log that holds up no approval.
+	ReportDir string
+	// OtherReportDir is another process's report directory. Only its audit log is written to.
+	OtherReportDir string
+	// Listen is the address for metrics and health.
+	Listen string
+}
 
 // State is how things stood at the end of a pass.
 type State struct {
 	Snapshot snapshot.Snapshot
+	// History comes from the timeline that [Publisher.Timeline] returned. Only the report uses it.
+	History snapshot.History
 	// These say of each source and cluster, by its name, whether it could be read.
 	Sources, Clusters map[string]bool
 }
@@ -52,16 +63,19 @@ func (p *Publisher) Open(to Outputs, stuck func() string, log logrus.FieldLogger
 			return fmt.Errorf("cannot make the report directory: %w", err)
 		}
 		p.report = openReport(to.ReportDir, log)
-		p.report.keeper = p.keep("the report", refreshPace, p.report.write)
+		p.report.writer = newBackgroundWriter("the report", refreshInterval, p.report.write)
+		p.runWriter(p.report.writer)
 		auditPaths = append(auditPaths, filepath.Join(to.ReportDir, AuditFile))
 	}
+	if to.OtherReportDir != "" {
+		auditPaths = append(auditPaths, filepath.Join(to.OtherReportDir, AuditFile))
+	}
 	for _, path := range lo.UniqBy(lo.Compact(auditPaths), absolute) {
-		audit := &auditLog{path: path, log: log, flushed: make(chan struct{})}
-		// A disk that is full is no reason not to start.
-		if _, err := audit.write(nil); err != nil && !errors.Is(err, syscall.ENOSPC) {
-			return fmt.Errorf("cannot write the audit log: %w", err)
+		audit, err := openAuditLog(path, path == to.AuditLog, log)
+		if err != nil {
+			return err
 		}
-		audit.keeper = p.keep("the audit log "+path, 0, audit.flush)
+		p.runWriter(audit.writer)
 		p.audits = append(p.audits, audit)
 	}
 	if to.Listen == "" {
@@ -75,10 +89,17 @@ func absolute(path string) string {
 	return path
 }
 
-func (p *Publisher) keep(what string, pace time.Duration, write func() error) *keeper {
-	k := &keeper{what, write, pace, make(chan struct{}, 1)}
-	p.runs = append(p.runs, func(ctx context.Context) { k.run(ctx, p.log) })
-	return k
+func (p *Publisher) runWriter(w *backgroundWriter) {
+	p.runs = append(p.runs, func(ctx context.Context) { w.run(ctx, p.log) })
+}
+
+// Timeline returns a timeline that goes on from what the report directory had when it
+// was opened. Without a report it is empty.
+func (p *Publisher) Timeline() *snapshot.Timeline {
+	if p.report == nil {
+		return &snapshot.Timeline{}
+	}
+	return p.report.timeline
 }
 
 // Start returns a function that writes what is left, and stops.
@@ -108,15 +129,14 @@ func (p *Publisher) SetState(state State) {
 	p.latest.Store(&state)
 	p.KeepState()
 	if p.report != nil {
-		p.report.add(state.Snapshot)
+		p.report.add(state.Snapshot, state.History)
 	}
 }
 
 // KeepState notes a pass that changed nothing.
 func (p *Publisher) KeepState() { p.passed.Store(time.Now().Unix()) }
 
-// Audit gives the entry its time, and appends it to the audit logs. It returns once
-// an Approving entry is in the files, so that no kill can lose it.
+// Audit gives the entry its time, and queues it for the audit logs. It does not wait.
 func (p *Publisher) Audit(entry snapshot.Entry) {
 	if !p.WantsAudit() {
 		return
@@ -128,11 +148,48 @@ func (p *Publisher) Audit(entry snapshot.Entry) {
 		return
 	}
 	for _, audit := range p.audits {
-		flushed := audit.append(line)
-		if entry.Event == snapshot.Approving {
-			audit.await(flushed)
-		}
+		audit.append(line)
 	}
+}
+
+// AuditUnwritable is the kind of problem that [Publisher.AuditApproving] returns.
+const AuditUnwritable inventory.ProblemKind = "the audit log cannot be written"
+
+// AuditApproving writes the entry that comes before an approval, and waits until it is in the files.
+// If it returns an error, the file of --audit-log does not have the line and the approval must
+// not be sent. A line that only the report's audit log lacks goes into the log instead.
+func (p *Publisher) AuditApproving(entry snapshot.Entry) error {
+	if !p.WantsAudit() {
+		return nil
+	}
+	entry.Time = time.Now()
+	line, err := entry.Line()
+	if err != nil {
+		return fmt.Errorf("make the audit log's line: %w", err)
+	}
+	for _, audit := range p.audits {
+		err := audit.appendAndWait(line)
+		if err == nil {
+			continue
+		}
+		if audit.required {
+			return auditProblem(audit.path, err)
+		}
+		p.log.WithField("csr", entry.CSR).Warnf("%s does not have this line yet: %s", audit.path, bytes.TrimSpace(line))
+	}
+	return nil
+}
+
+func auditProblem(path string, cause error) inventory.Problem {
+	return inventory.Problem{
+		Kind: AuditUnwritable, Source: path, Cause: cause,
+		Found: fmt.Sprintf("approvals wait until the audit log %s can be written: %v", path, cause),
+	}
+}
+
+// requiredAudit returns the log of --audit-log, if there is one.
+func (p *Publisher) requiredAudit() (*auditLog, bool) {
+	return lo.Find(p.audits, func(a *auditLog) bool { return a.required })
 }
 
 // CountApproval counts an approval that came so long after its CSR.

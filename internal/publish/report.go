@@ -30,13 +30,15 @@ const (
 	previousFile = "snapshot-previous.json"
 )
 
-// refreshPace bounds what a SIGKILL can lose, and the work during a backlog.
-const refreshPace = 5 * time.Second
+// refreshInterval bounds what a SIGKILL can lose, and the work during a backlog.
+const refreshInterval = 5 * time.Second
 
 // report keeps the last snapshot, with each node's history, in a directory.
 type report struct {
 	dir    string
-	keeper *keeper
+	writer *backgroundWriter
+	// timeline goes on from the history that an earlier process left.
+	timeline *snapshot.Timeline
 	// history and clusterID belong to the goroutine that calls add.
 	history   snapshot.History
 	clusterID string
@@ -47,7 +49,7 @@ type report struct {
 
 // openReport goes on with the history that an earlier process has left.
 func openReport(dir string, log logrus.FieldLogger) *report {
-	r := &report{dir: dir}
+	r := &report{dir: dir, timeline: &snapshot.Timeline{}}
 	path := filepath.Join(dir, SnapshotFile)
 	s, err := snapshot.ReadFile(path)
 	switch {
@@ -64,22 +66,26 @@ func openReport(dir string, log logrus.FieldLogger) *report {
 	}
 	s.History = s.History.Paused()
 	r.history, r.clusterID = s.History, s.ClusterID
+	r.timeline = snapshot.ResumeTimeline(s)
 	r.latest.Store(&s)
 	return r
 }
 
-func (r *report) add(s snapshot.Snapshot) {
+func (r *report) add(s snapshot.Snapshot, history snapshot.History) {
 	if s.ClusterID != "" && r.clusterID != "" && s.ClusterID != r.clusterID {
 		r.previous.Store(r.latest.Load())
 		r.history = nil
 	}
-	r.history, r.clusterID = r.history.With(s), cmp.Or(s.ClusterID, r.clusterID)
+	if history == nil {
+		history = r.history.With(s)
+	}
+	r.history, r.clusterID = history, cmp.Or(s.ClusterID, r.clusterID)
 	s.History, s.ClusterID = r.history, r.clusterID
 	if s.Cluster != "" {
 		r.contact.Store(&s)
 	}
 	r.latest.Store(&s)
-	r.keeper.nudge()
+	r.writer.request()
 }
 
 func (r *report) write() error {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
@@ -39,11 +40,19 @@ func (p *Publisher) listen(address string, stuck func() string) error {
 	return nil
 }
 
+// problems is what /readyz shows.
 func (p *Publisher) problems() []string {
-	if state := p.latest.Load(); state != nil {
-		return state.Snapshot.Problems
+	state := p.latest.Load()
+	if state == nil {
+		return []string{"the first pass has not ended"}
 	}
-	return []string{"the first pass has not ended"}
+	lines := state.Snapshot.ProblemLines()
+	if audit, found := p.requiredAudit(); found {
+		if err := audit.lastFailure(); err != nil {
+			lines = append(lines, auditProblem(audit.path, err).Found)
+		}
+	}
+	return lo.Uniq(lines)
 }
 
 func health(stuck func() string, problems func() []string) http.HandlerFunc {

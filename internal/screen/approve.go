@@ -53,13 +53,13 @@ func Vouched(stored string, dryRun bool, s snapshot.Snapshot, decided []string) 
 		case snapshot.WouldApprove:
 			p.say("", "Would approve "+what+".")
 		default:
-			p.say("", fmt.Sprintf("Left %s pending as %s: %s", what, c.Reason, c.Found()))
+			p.say("", fmt.Sprintf("Left %s pending as %s: %s", what, c.Reason, c.FoundText()))
 			p.fix("  ", c.Fix)
 		}
 	}
 	if len(s.CSRs)+len(decided) == 0 {
 		p.say("", "It has no pending CSR. A running nodevouch will judge those that come.")
 	}
-	p.problems(s.Problems)
+	p.problems(s.ProblemLines())
 	return p.String()
 }

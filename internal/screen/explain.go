@@ -49,7 +49,7 @@ func Explanation(about snapshot.Topic, style Style) string {
 		p.blank()
 		p.nearMisses(about.Misses, "")
 	}
-	p.problems(about.Problems)
+	p.problems(about.ProblemLines())
 	return p.String()
 }
 

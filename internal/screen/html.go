@@ -45,7 +45,7 @@ func reportBody(s snapshot.Snapshot) markup {
 	for _, same := range lo.PartitionBy(missing, func(story snapshot.Story) string { return story.Cause().Lacks }) {
 		add(body, causeCard(same[0], same[1:]))
 	}
-	for _, problem := range s.Problems {
+	for _, problem := range s.ProblemLines() {
 		add(body, saying("p.faint", "Problem at the last look: "+problem))
 	}
 	if len(s.History) == 0 {

@@ -53,7 +53,7 @@ func Outcome(s snapshot.Snapshot, g snapshot.Goal, interrupted bool, style Style
 		p.batch(csr)
 	}
 	p.more("  ", len(further))
-	p.problems(s.Problems)
+	p.problems(s.ProblemLines())
 	return p.String()
 }
 

@@ -45,7 +45,7 @@ func (p *page) status(s snapshot.Snapshot) {
 		title = "The cluster cannot be read. These are the machines"
 	}
 	p.heading(title + unlessEmpty(" on network %s", list(s.Networks)))
-	p.problems(s.Problems)
+	p.problems(s.ProblemLines())
 	p.unlinking(s.Nodes)
 	if p.all {
 		lab, crowd = s, 0
@@ -165,7 +165,7 @@ func (p *page) batch(b snapshot.Batch) {
 		reason, fix = p.Good("Passes"), snapshot.FixNotRunning
 	}
 	p.say("    "+reason+": ", line)
-	p.say("      ", b.Found())
+	p.say("      ", b.FoundText())
 	p.fix("      ", fix)
 }
 

@@ -55,3 +55,16 @@ func (e Entry) Line() ([]byte, error) {
 	text, err := json.Marshal(e)
 	return append(PrintableJSON(text), '\n'), err
 }
+
+// CSREntry makes the entry for an event about a CSR. Its message is the verdict's.
+func CSREntry(event string, csr JudgedCSR, clock Clock) Entry {
+	node := csr.Request.Node()
+	return Entry{
+		Event: event, CSR: csr.Name, UID: csr.UID, Node: node, Kind: string(csr.Request.Kind()),
+		Reason: string(csr.Verdict.Reason), Message: csr.Verdict.Message(),
+		Evidence: Evidence{
+			Hosts: NewHosts(csr.Evidence.Inventory.Lookup(node, true)...), Requester: csr.Request.Requester(),
+			Filed: clock.ToLocal(csr.Created), SANs: csr.Request.SANs(), Checks: csr.checks(),
+		},
+	}
+}

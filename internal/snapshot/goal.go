@@ -60,7 +60,7 @@ func (g Goal) Tally(s Snapshot) string {
 
 // Facts are lines with no running times, so that a new one is news.
 func (g Goal) Facts(s Snapshot) []string {
-	facts := slices.Clone(s.Problems)
+	facts := s.ProblemLines()
 	if s.Cluster == "" {
 		return facts
 	}
@@ -68,4 +68,20 @@ func (g Goal) Facts(s Snapshot) []string {
 		facts = append(facts, fmt.Sprintf("%s: %s%s", m, m.Stage, m.lacking()))
 	}
 	return append(facts, g.Tally(s))
+}
+
+// Update is a line that `wait` prints once, however often it sees a line with that key.
+type Update struct{ Key, Text string }
+
+// Updates says how things stand for the goal, in lines that have no running times.
+func (g Goal) Updates(s Snapshot) []Update {
+	updates := each(s.Problems, func(p Problem) Update { return Update{Key: p.Key(), Text: p.String()} })
+	if s.Cluster == "" {
+		return updates
+	}
+	for _, m := range g.concerned(s) {
+		line := fmt.Sprintf("%s: %s%s", m, m.Stage, m.lacking())
+		updates = append(updates, Update{Key: line, Text: line})
+	}
+	return append(updates, Update{Key: g.Tally(s), Text: g.Tally(s)})
 }

@@ -1,5 +1,7 @@
 package snapshot
 
+import "github.com/nodevouch/nodevouch/metal3"
+
 // WrongLink is a Node's link to another host's Machine, and its repair.
 type WrongLink struct {
 	Why string `json:"why"`
@@ -8,13 +10,13 @@ type WrongLink struct {
 	Command string `json:"command"`
 }
 
-// WrongLinks has a line for each Node with one.
-func (s Snapshot) WrongLinks() []string {
-	var lines []string
+// WrongLinks has a problem for each Node with one.
+func (s Snapshot) WrongLinks() []Problem {
+	var problems []Problem
 	for _, n := range s.Nodes {
 		if n.WrongLink != nil {
-			lines = append(lines, n.WrongLink.Why+"; "+n.WrongLink.Fix)
+			problems = append(problems, Problem{Kind: metal3.WrongLink, Found: n.WrongLink.Why, Fix: n.WrongLink.Fix})
 		}
 	}
-	return lines
+	return problems
 }

@@ -194,10 +194,10 @@ func tally(some, all int, noun string) string { return fmt.Sprintf("%d of %s", s
 func (s Snapshot) Headline() string {
 	const named = 3
 	if s.Cluster == "" {
-		return Printable("waiting: " + strings.Join(s.Problems, "; "))
+		return Printable("waiting: " + strings.Join(s.ProblemLines(), "; "))
 	}
 	s, _ = s.WithoutCrowd()
-	parts := append([]string{s.Tally()}, s.Problems...)
+	parts := append([]string{s.Tally()}, s.ProblemLines()...)
 	if contradicted := keep(s.Nodes, Node.isContradicted); len(contradicted) > 0 {
 		parts = append(parts, Count(len(contradicted), "node")+" contradicted")
 	}

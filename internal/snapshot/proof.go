@@ -57,7 +57,7 @@ type Verified struct {
 
 // Verification has the Nodes that were checked, by name, and then the names that are no Node's.
 func (s Snapshot) Verification(unknown []string) Verification {
-	v := Verification{Version: 1, Nodes: []Verified{}, Problems: s.Problems}
+	v := Verification{Version: 1, Nodes: []Verified{}, Problems: s.ProblemLines()}
 	for _, n := range s.Checked() {
 		v.Nodes = append(v.Nodes, Verified{n.Name, n.Standing, n.Message, n.Fix, n.Warning})
 	}

@@ -37,7 +37,7 @@ type Snapshot struct {
 	Version  int       `json:"version"`
 	Hosts    []Host    `json:"hosts"`
 	CSRs     []CSR     `json:"csrs"`
-	Problems []string  `json:"problems"`
+	Problems []Problem `json:"problems"`
 	Time     time.Time `json:"time,omitzero"`
 	// Cluster is the API server's URL, or empty if its Nodes and CSRs could not be read.
 	Cluster  string     `json:"cluster"`
@@ -134,6 +134,10 @@ type CSR struct {
 	Requester string    `json:"requester"`
 	SANs      []string  `json:"sans"`
 	Checks    []Check   `json:"checks"`
+	// Found is the Message without its Fix, and Command is the command that the Fix names.
+	// JSON has neither.
+	Found   string `json:"-"`
+	Command string `json:"-"`
 	// Explain makes the Checks, which is dear. Any goroutine may call it.
 	Explain func() []Check `json:"-"`
 }
@@ -202,17 +206,8 @@ type Other struct {
 
 // New makes a snapshot in which no list is nil.
 func New(inv *inventory.Inventory, csrs []CSR, problems []string) Snapshot {
-	networks, _ := inv.Networks()
-	s := Snapshot{Version: snapshotVersion, Hosts: NewHosts(inv.Hosts()...),
-		CSRs: List(csrs), Problems: List(problems),
-		Networks: List(networks), Nodes: []Node{}, Decided: []Decision{}, Others: []Other{}}
-	for _, h := range inv.ExcludedDomains() {
-		other := Other{Domain: h.Domain, State: string(h.State), Names: List(h.ClaimedNames()), Why: h.Excluded.Why}
-		if h.Excluded.Flag != "" {
-			other.Flag = h.Excluded.Flag + " " + ShellWord(h.Excluded.Value)
-		}
-		s.Others = append(s.Others, other)
-	}
+	s := Build(Input{Inventory: inv, Records: []inventory.Records{{Kind: inventory.LeaseFile}}})
+	s.CSRs, s.Problems = List(csrs), each(problems, func(text string) Problem { return Problem{Found: text} })
 	return s
 }
 

@@ -68,7 +68,7 @@ func newIndex(s *Snapshot) index {
 			continue
 		}
 		entry := &csr{Decision: Decision{Name: c.Name, Node: c.Node, Kind: c.Kind, Verdict: Pending,
-			Reason: c.Reason, Message: c.Found(), Created: c.Created}, fix: c.Fix}
+			Reason: c.Reason, Message: c.FoundText(), Created: c.Created}, fix: c.Fix}
 		if c.Verdict == Approved {
 			entry.Verdict, entry.At = Approved, s.Time
 		}

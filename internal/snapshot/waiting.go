@@ -34,12 +34,12 @@ func (s Snapshot) Waiting() (groups [][]Batch, superseded int) {
 // Passes reports whether only the approval itself is missing.
 func (c CSR) Passes() bool { return c.Reason == string(approver.Approved) }
 
-// Found is the message without its fix.
-func (c CSR) Found() string { return strings.TrimSuffix(c.Message, "; "+c.Fix) }
+// FoundText is the message without its fix.
+func (c CSR) FoundText() string { return strings.TrimSuffix(c.Message, "; "+c.Fix) }
 
 // Superseded reports whether nothing needs it any more.
 func (c CSR) Superseded() bool { return c.Reason == string(approver.Superseded) }
 
 func (c CSR) whyPending() string {
-	return fmt.Sprintf("%s is pending (%s): %s", c.Name, c.Reason, c.Found())
+	return fmt.Sprintf("%s is pending (%s): %s", c.Name, c.Reason, c.FoundText())
 }

@@ -51,7 +51,7 @@ func TestNarrowerRoles(t *testing.T) {
 		return fmt.Sprintf("approved %t, explained %t, patched %t %t", good.Approval(s).Reason != "",
 				len(stranger.Events(s)) > 0,
 				machine.Field(s, "status", "addresses") != "null", host.Field(s, "status", "hardware") != "null"),
-			strings.Join(snapshot.Problems, "\n")
+			strings.Join(snapshot.ProblemLines(), "\n")
 	}
 	const nothing = "approved false, explained false, patched false false"
 	for _, c := range []struct {
@@ -84,7 +84,7 @@ func TestNarrowerRoles(t *testing.T) {
 	}
 	reset()
 	look := []string{"--network", s.net.Name, "--kubeconfig", observer}
-	lab.Equal(s, strings.Join(s.snapshot(0, append([]string{"status"}, look...)...).Problems, "\n"), "")
+	lab.Equal(s, strings.Join(s.snapshot(0, append([]string{"status"}, look...)...).ProblemLines(), "\n"), "")
 	explanation, _ := s.command(0, append([]string{"explain", stranger.Name}, look...)...)
 	lab.Contains(s, explanation, "UnknownHost")
 	node := shared.Node(s, s.name("metal"), metal.UUID, s.net.IP(3))

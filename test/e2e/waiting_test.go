@@ -20,7 +20,7 @@ func TestWaitsForLibvirt(t *testing.T) {
 	s.run()
 	s.logs("waiting for the hosts: libvirt at qemu:///system")
 	csr := s.refuses(lab.Client(name), "StaleEvidence", "does not answer")
-	lab.Contains(s, s.snapshot(1, "run", "--once", "--network", s.net.Name).Problems[0], "does not answer")
+	lab.Contains(s, s.snapshot(1, "run", "--once", "--network", s.net.Name).ProblemLines()[0], "does not answer")
 	shared.Libvirtd.Start(s)
 	s.approved(csr)
 }

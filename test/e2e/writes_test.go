@@ -245,7 +245,7 @@ func TestAWrongLinkIsAProblem(t *testing.T) {
 	status := func(exit int) (snapshot.Progress, string) {
 		seen := s.snapshot(exit, "status", "--network", s.net.Name)
 		at := slices.IndexFunc(seen.Hosts, func(h snapshot.Host) bool { return h.Node == name })
-		return *seen.Hosts[at].Progress, strings.Join(seen.Problems, "\n")
+		return *seen.Hosts[at].Progress, strings.Join(seen.ProblemLines(), "\n")
 	}
 	link(other)
 	progress, problems := status(1)

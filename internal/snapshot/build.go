@@ -1,0 +1,176 @@
+package snapshot
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/metal3"
+)
+
+// Build makes the snapshot of one pass. It is pure, and no list in its result is nil.
+// The hosts have no progress until the snapshot has been through [Timeline.Add].
+func Build(in Input) Snapshot {
+	networks, _ := in.Inventory.Networks()
+	s := Snapshot{
+		Version:  snapshotVersion,
+		Time:     in.Now.UTC().Truncate(time.Millisecond),
+		Networks: List(networks),
+		Problems: in.problems(),
+		Hosts:    in.hosts(),
+		Others:   each(in.Inventory.ExcludedDomains(), newOther),
+		CSRs:     in.csrs(),
+		Nodes:    []Node{},
+		Decided:  []Decision{},
+	}
+	if in.Cluster == nil {
+		return s
+	}
+	s.Cluster = in.Cluster.URL
+	s.ClusterID = fmt.Sprintf("%.8x", sha256.Sum256([]byte(in.Cluster.Identity)))
+	s.ReadsApprovals = in.Options.ReadsStoredEntries
+	s.Service = in.Options.Service
+	s.Nodes = in.nodes()
+	s.Decided = in.decided()
+	return s
+}
+
+func (in Input) problems() []Problem {
+	all := slices.Clone(in.Problems)
+	for _, kind := range []inventory.ProblemKind{inventory.Unread, inventory.NoNetwork} {
+		all = append(all, keep(in.Inventory.AllProblems(), func(p inventory.Problem) bool { return p.Kind == kind })...)
+	}
+	return lo.UniqBy(each(all, newProblem), Problem.String)
+}
+
+func (in Input) hosts() []Host {
+	objects := in.objectsByHost()
+	return each(in.Inventory.Hosts(), func(h *inventory.Host) Host {
+		host := newHost(h)
+		host.Objects = objects[h]
+		host.NoLeases = !in.hasLeasesFor(h)
+		return host
+	})
+}
+
+// hasLeasesFor reports whether any source has the leases of the host's LAN.
+func (in Input) hasLeasesFor(h *inventory.Host) bool {
+	servesHost := func(n inventory.Network) bool {
+		if !n.DHCP {
+			return false
+		}
+		return h.Domain == "" || lo.Some(h.Networks, []string{n.Name, n.Bridge})
+	}
+	return slices.ContainsFunc(in.Records, func(r inventory.Records) bool {
+		return r.Kind == inventory.LeaseFile || slices.ContainsFunc(r.Networks, servesHost)
+	})
+}
+
+func newOther(h *inventory.Host) Other {
+	other := Other{Domain: h.Domain, State: string(h.State), Names: List(h.ClaimedNames()), Why: h.Excluded.Why}
+	if h.Excluded.Flag != "" {
+		other.Flag = h.Excluded.Flag + " " + ShellWord(h.Excluded.Value)
+	}
+	return other
+}
+
+var planNames = map[metal3.Outcome]string{
+	metal3.Leave: "leave", metal3.Wait: "wait", metal3.Yield: "yield", metal3.Write: "write",
+}
+
+func (in Input) objectsByHost() map[*inventory.Host][]Object {
+	hasConsumer := map[metal3.Ref]bool{}
+	for _, b := range in.Objects.BareMetalHosts {
+		hasConsumer[b.Ref()] = b.Consumer.Name != ""
+	}
+	objects := map[*inventory.Host][]Object{}
+	for _, plan := range in.Plans {
+		objects[plan.Host] = append(objects[plan.Host], Object{
+			Kind: plan.Ref.Kind, Namespace: plan.Ref.Namespace, Name: plan.Ref.Name,
+			Links: hasConsumer[plan.Ref] || plan.Ref.Kind == metal3.KindMachine,
+			Plan:  planNames[plan.Outcome], Message: plan.Message,
+		})
+	}
+	return objects
+}
+
+func (in Input) nodes() []Node {
+	objects := in.Objects
+	objects.Inventory = in.Inventory
+	annotations := lo.SliceToMap(in.Cluster.Nodes, func(n ClusterNode) (string, string) { return n.Name, n.Machine })
+	wrongLinks := metal3.WrongLinks(objects, annotations)
+	machines := map[string]string{}
+	for _, m := range objects.Machines {
+		machines[m.Node] = m.Namespace + "/" + m.Name
+	}
+	return each(in.Cluster.Nodes, func(n ClusterNode) Node {
+		joined, _ := in.Inventory.Node(n.Name)
+		node := Node{
+			Name: n.Name, UUID: n.UUID, Addresses: each(n.Addrs, netip.Addr.String),
+			Created: in.Clock.ToLocal(n.Created), Heartbeat: in.Clock.ToLocal(n.Heartbeat), Alive: joined.Alive,
+			Ready: n.Ready, ReadyChanged: in.readyChanged(n), NotReady: n.NotReady,
+			Machine: cmp.Or(n.Machine, machines[n.Name]), Proof: n.Proof,
+		}
+		if p, isWrong := wrongLinks[n.Name]; isWrong {
+			node.WrongLink = &WrongLink{Why: p.Found, Fix: p.Fix, Command: p.Command}
+		}
+		return node
+	})
+}
+
+// readyChanged is zero where the guest's clock cannot be right.
+func (in Input) readyChanged(n ClusterNode) time.Time {
+	isInTheFuture := n.ReadyChanged.After(in.Clock.Server.Add(clockPrecision))
+	if isInTheFuture || n.ReadyChanged.Before(n.Created) {
+		return time.Time{}
+	}
+	return in.Clock.ToLocal(n.ReadyChanged)
+}
+
+// decided leaves out the CSRs that this pass judged, so that none is listed twice.
+func (in Input) decided() []Decision {
+	isJudged := lo.SliceToMap(in.CSRs, func(c JudgedCSR) (string, bool) { return c.Name, true })
+	decided := []Decision{}
+	for _, d := range in.Cluster.Decided {
+		if !isJudged[d.Name] {
+			d.Created, d.At = in.Clock.ToLocal(d.Created), in.Clock.ToLocal(d.At)
+			decided = append(decided, d)
+		}
+	}
+	return decided
+}
+
+func (in Input) csrs() []CSR {
+	csrs := each(in.CSRs, func(c JudgedCSR) CSR {
+		return CSR{
+			Name: c.Name, Node: c.Request.Node(), Kind: string(c.Request.Kind()), Created: in.Clock.ToLocal(c.Created),
+			Verdict: c.Outcome, Reason: string(c.Verdict.Reason), Message: c.Verdict.Message(),
+			Found: c.Verdict.Found, Fix: c.Verdict.Fix, Command: c.Verdict.Command,
+			Requester: c.Request.Requester(), SANs: List(c.Request.SANs()),
+			Checks: []Check{}, Explain: c.checks,
+		}
+	})
+	slices.SortFunc(csrs, func(a, b CSR) int { return cmp.Compare(a.Name, b.Name) })
+	return csrs
+}
+
+func (c JudgedCSR) checks() []Check {
+	return each(approver.Explain(c.Request, *c.Evidence, c.Policy), newCheck)
+}
+
+func newCheck(c approver.Check) Check {
+	switch failure := c.Failure; {
+	case !c.Made:
+		return Check{Name: c.Name, Outcome: NotMade, Found: c.Found}
+	case failure != nil:
+		return Check{Name: c.Name, Outcome: Failed, Found: failure.Found, Reason: string(failure.Reason), Fix: failure.Fix}
+	}
+	return Check{Name: c.Name, Outcome: Passed, Found: c.Found}
+}
