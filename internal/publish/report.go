@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"sync/atomic"
 	"time"
 
+	"github.com/google/renameio/v2"
 	"github.com/sirupsen/logrus"
 
 	"github.com/nodevouch/nodevouch/internal/screen"
@@ -126,10 +126,6 @@ func (r *report) replace(name string, s snapshot.Snapshot, format func(snapshot.
 	if err = cmp.Or(err, os.MkdirAll(r.dir, 0o755)); err != nil {
 		return err
 	}
-	draft := filepath.Join(r.dir, fmt.Sprintf(".%s.%d", name, os.Getpid()))
-	if err := os.WriteFile(draft, content, 0o644); err != nil {
-		_ = os.Remove(draft)
-		return err
-	}
-	return os.Rename(draft, filepath.Join(r.dir, name))
+	// The temporary file stays in the directory, so that the report gets its group and its SELinux label.
+	return renameio.WriteFile(filepath.Join(r.dir, name), content, 0o644, renameio.WithTempDir(r.dir))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -51,7 +52,7 @@ func redraw(frame string, width, height int, first bool) string {
 	}
 	for i, line := range lines {
 		if width > 0 && height > 0 {
-			height -= max(1, (columns(line)+width-1)/width)
+			height -= max(1, (ansi.StringWidth(line)+width-1)/width)
 			// The cursor needs a row, and so does the word that there is more.
 			if height < 1 || height < 2 && i < len(lines)-1 {
 				return out + clearLine + fmt.Sprintf("(%d more lines)\n", len(lines)-i) + clearBelow

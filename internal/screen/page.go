@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -44,7 +45,7 @@ func (p *page) blank() {
 
 // say wraps text under its own start. The prefix is ours, and may be coloured.
 func (p *page) say(prefix, text string) {
-	p.WriteString(Wrap(text, prefix, strings.Repeat(" ", columns(prefix))) + "\n")
+	p.WriteString(Wrap(text, prefix, strings.Repeat(" ", ansi.StringWidth(prefix))) + "\n")
 }
 
 func (p *page) heading(text string) {
@@ -61,7 +62,7 @@ func (p *page) fix(indent, text string) {
 	}
 	prefix := indent + p.Bold("Fix:") + " "
 	words, command, _ := strings.Cut(text, "run: ")
-	if columns(snapshot.Printable(command)) > Width {
+	if ansi.StringWidth(snapshot.Printable(command)) > Width {
 		p.say(prefix, words+"run:")
 		p.WriteString(WrapCommand(snapshot.Printable(command), indent+"     ") + "\n")
 		return
@@ -70,13 +71,13 @@ func (p *page) fix(indent, text string) {
 	if at < 0 {
 		at = strings.Index(text, " --")
 	}
-	if columns(prefix+snapshot.Printable(text)) <= Width || at <= 0 {
+	if ansi.StringWidth(prefix+snapshot.Printable(text)) <= Width || at <= 0 {
 		p.say(prefix, text)
 		return
 	}
 	p.say(prefix, text[:at+1])
 	command = strings.TrimSpace(text[at+1:])
-	p.say(strings.Repeat(" ", lo.Clamp(Width-columns(command), 0, columns(prefix))), command)
+	p.say(strings.Repeat(" ", lo.Clamp(Width-ansi.StringWidth(command), 0, ansi.StringWidth(prefix))), command)
 }
 
 func (p *page) problems(problems []string) {

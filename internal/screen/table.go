@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -63,7 +64,7 @@ func table(rows [][]string, elastic ...int) string {
 	total := -gap
 	for i := range widths {
 		for _, r := range rows {
-			widths[i] = max(widths[i], columns(r[i]))
+			widths[i] = max(widths[i], ansi.StringWidth(r[i]))
 		}
 		total += widths[i] + gap
 	}
@@ -76,7 +77,7 @@ func table(rows [][]string, elastic ...int) string {
 		line := ""
 		for i, cell := range r {
 			text := shorten(cell, widths[i])
-			line += text + strings.Repeat(" ", widths[i]+gap-columns(text))
+			line += text + strings.Repeat(" ", widths[i]+gap-ansi.StringWidth(text))
 		}
 		out.WriteString(strings.TrimRight(line, " ") + "\n")
 	}

@@ -1,11 +1,9 @@
 package screen
 
 import (
-	"regexp"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/width"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
@@ -13,67 +11,50 @@ import (
 // Width is the number of columns that every screen fits.
 const Width = 100
 
-var colours = regexp.MustCompile("\x1b\\[[0-9]+m")
-
-func runeColumns(r rune) int {
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
-}
-
-// columns is how wide text is on a terminal.
-func columns(text string) (n int) {
-	if strings.Contains(text, "\x1b") {
-		text = colours.ReplaceAllString(text, "")
-	}
-	for _, r := range text {
-		n += runeColumns(r)
-	}
-	return n
-}
-
-// cut parts plain text after at most n columns.
-func cut(text string, n int) (head, tail string) {
-	for i, r := range text {
-		n -= runeColumns(r)
-		if n < 0 {
-			return text[:i], text[i:]
-		}
-	}
-	return text, ""
-}
-
-// Wrap makes text printable and breaks it into lines that fit Width. The first
-// starts with first and the others with rest, which may be coloured. There is no
-// final newline.
+// Wrap makes text printable and breaks it into lines that fit Width. The first line starts
+// with first and the others with rest, which may be coloured. There is no final newline.
+//
+// It breaks at spaces. [ansi.Wrap] also breaks at every hyphen, which would split the flags
+// and host names that the reader has to paste.
 func Wrap(text, first, rest string) string {
-	const leastRoom = 20
-	var out strings.Builder
+	const minRoom = 20
+	var lines []string
 	text = snapshot.Printable(text)
-	for prefix := first; ; prefix = "\n" + rest {
-		line, tail := cut(text, max(Width-columns(strings.TrimPrefix(prefix, "\n")), leastRoom))
-		if space := strings.LastIndex(line, " "); tail != "" && tail[0] != ' ' && space > 0 {
-			line, tail = text[:space], text[space:]
-		}
-		out.WriteString(prefix + strings.TrimRight(line, " "))
-		text = strings.TrimLeft(tail, " ")
+	for prefix := first; ; prefix = rest {
+		line := firstLine(text, max(Width-ansi.StringWidth(prefix), minRoom))
+		lines = append(lines, prefix+strings.TrimRight(line, " "))
+		text = strings.TrimLeft(text[len(line):], " ")
 		if text == "" {
-			return out.String()
+			return strings.Join(lines, "\n")
 		}
 	}
 }
 
-// shorten drops the middle, since a lab's names differ at either end.
-func shorten(text string, room int) string {
-	if columns(text) <= room {
+// firstLine returns the whole words at the start of text that fit the room, or as much
+// as fits of a word that is longer than that.
+func firstLine(text string, room int) string {
+	line := ansi.Truncate(text, room, "")
+	if line == "" || line == text {
 		return text
 	}
-	head, tail := cut(text, (room-1)/2)
-	_, tail = cut(tail, columns(tail)-room)
-	for columns(head+tail) >= room {
-		_, size := utf8.DecodeRuneInString(tail)
-		tail = tail[size:]
+	if space := strings.LastIndex(text[:len(line)+1], " "); space > 0 {
+		return text[:space]
 	}
-	return head + "…" + tail
+	return line
+}
+
+// shorten drops the middle of a text that does not fit, since a lab's names differ at either end.
+func shorten(text string, room int) string {
+	width := ansi.StringWidth(text)
+	if width <= room {
+		return text
+	}
+	head := ansi.Truncate(text, (room-1)/2, "") + "…"
+	tailRoom := room - ansi.StringWidth(head)
+	tail := ansi.TruncateLeft(text, width-tailRoom, "")
+	if ansi.StringWidth(tail) > tailRoom {
+		// The cut fell within a wide character, which was kept.
+		tail = ansi.TruncateLeft(text, width-tailRoom+1, "")
+	}
+	return head + tail
 }
