@@ -15,7 +15,7 @@ type SourceKind int
 
 // The kinds of source.
 const (
-	// Hypervisor knows which machines exist, and whether they run.
+	// Hypervisor knows which domains exist, and whether they run.
 	Hypervisor SourceKind = iota
 	// LeaseFile is what a DHCP server wrote.
 	LeaseFile
@@ -27,7 +27,7 @@ const (
 	Probed
 )
 
-// Records is what one source said in one look.
+// Records is what one source said in one read.
 type Records struct {
 	Kind SourceKind
 	// Source names the source in messages. It holds no credentials.
@@ -53,7 +53,7 @@ type Records struct {
 	Partial error
 	// Warnings are about the lines of a file that were skipped.
 	Warnings []string
-	// Probes is all that a source of the kind Asked has.
+	// Probes is all that a source of the kind Probed has.
 	Probes *Probes
 }
 
@@ -71,6 +71,13 @@ type Domain struct {
 	Emulated bool
 	// Started is when it was powered on, or zero. Only a local libvirt shows that.
 	Started time.Time
+	// Unread is why its XML cannot be read just now, as while it is busy with a snapshot. Its name,
+	// UUID and state are current. The rest is as it was last read: it keeps other hosts from
+	// what is this domain's, but backs no approval and no write for it.
+	Unread error
+	// NeverRead is set along with Unread if its XML has never been read. NICs is then
+	// empty, and any MAC may be this domain's.
+	NeverRead bool
 }
 
 // NIC is a domain's network card.
@@ -117,7 +124,7 @@ type DNSRange struct {
 // guest that sends its name.
 type Reservation struct {
 	MAC string
-	// OtherMACs are further cards of the same machine.
+	// OtherMACs are further NICs of the same machine.
 	OtherMACs []string
 	DUID      string
 	Name      string
@@ -147,6 +154,7 @@ type Lease struct {
 	// Renewed is when it was last granted or renewed, or zero if that is not known.
 	Renewed time.Time
 	// Vanished marks a lease that has only just gone from its file, which may be
-	// half written. It still stands in others' way, and its own host waits.
+	// half written. No other host can have its address or its name,
+	// and its own host waits.
 	Vanished bool
 }

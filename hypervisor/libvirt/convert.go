@@ -22,6 +22,7 @@ func parseDomain(domainXML string) (inventory.Domain, error) {
 	// turned into a bridge or macvtap one, so this struct is our own.
 	var domain struct {
 		Type       string `xml:"type,attr"`
+		HWUUID     string `xml:"hwuuid"`
 		Interfaces []struct {
 			MAC struct {
 				Address string `xml:"address,attr"`
@@ -34,6 +35,9 @@ func parseDomain(domainXML string) (inventory.Domain, error) {
 			Target struct {
 				Dev string `xml:"dev,attr"`
 			} `xml:"target"`
+			Link struct {
+				State string `xml:"state,attr"`
+			} `xml:"link"`
 		} `xml:"devices>interface"`
 	}
 	if err := xml.Unmarshal([]byte(domainXML), &domain); err != nil {
@@ -42,25 +46,27 @@ func parseDomain(domainXML string) (inventory.Domain, error) {
 	var nics []inventory.NIC
 	for _, iface := range domain.Interfaces {
 		nics = append(nics, inventory.NIC{
-			MAC:     inventory.CanonicalMAC(iface.MAC.Address),
-			Network: iface.Source.Network,
-			Device:  cmp.Or(iface.Source.Bridge, iface.Source.Dev),
-			Port:    iface.Target.Dev,
+			MAC:      inventory.CanonicalMAC(iface.MAC.Address),
+			Network:  iface.Source.Network,
+			Device:   cmp.Or(iface.Source.Bridge, iface.Source.Dev),
+			Port:     iface.Target.Dev,
+			LinkDown: iface.Link.State == "down",
 		})
 	}
-	return inventory.Domain{NICs: nics, Emulated: domain.Type == "qemu"}, nil
+	// libvirt prints every UUID in its canonical form.
+	return inventory.Domain{HWUUID: domain.HWUUID, NICs: nics, Emulated: domain.Type == "qemu"}, nil
 }
 
 // network is what a network's XML says.
 type network struct {
 	inventory.Network
-	text   string
-	leases leaseCache
+	text string
 	// warnings are about its options for dnsmasq.
 	warnings []string
-	// These are the lengths of leases, where it states them. rangeTerms is by whether the family is IPv4.
-	rangeTerms map[bool]time.Duration
-	hostTerms  map[netip.Addr]time.Duration
+	// These are the lease times that the XML states, for a range and for one reserved address.
+	// The key of rangeLeaseTimes is true for IPv4.
+	rangeLeaseTimes map[bool]time.Duration
+	hostLeaseTimes  map[netip.Addr]time.Duration
 }
 
 func parseNetwork(networkXML string) (*network, error) {
@@ -68,7 +74,11 @@ func parseNetwork(networkXML string) (*network, error) {
 	if err := doc.Unmarshal(networkXML); err != nil {
 		return nil, err
 	}
-	n := &network{text: networkXML, rangeTerms: map[bool]time.Duration{}, hostTerms: map[netip.Addr]time.Duration{}}
+	n := &network{
+		text:            networkXML,
+		rangeLeaseTimes: map[bool]time.Duration{},
+		hostLeaseTimes:  map[netip.Addr]time.Duration{},
+	}
 	n.Name, n.Bridge, n.DNSDomain = doc.Name, lo.FromPtr(doc.Bridge).Name, lo.FromPtr(doc.Domain).Name
 	for _, ip := range doc.IPs {
 		if gateway := gatewayOf(ip); gateway.IsValid() {
@@ -78,15 +88,15 @@ func parseNetwork(networkXML string) (*network, error) {
 			n.WithoutDHCP = append(n.WithoutDHCP, gatewayOf(ip))
 		}
 		for _, r := range lo.FromPtr(ip.DHCP).Ranges {
-			n.rangeTerms[parseAddr(r.Start).Is4()] = termOf(lo.FromPtr(r.Lease))
+			n.rangeLeaseTimes[parseAddr(r.Start).Is4()] = leaseTime(lo.FromPtr(r.Lease))
 		}
 		for _, h := range lo.FromPtr(ip.DHCP).Hosts {
 			entry := inventory.Reservation{MAC: h.MAC, DUID: h.ID, Name: h.Name, Addr: parseAddr(h.IP)}
 			n.Reservations = append(n.Reservations, entry)
-			n.hostTerms[entry.Addr] = termOf(lo.FromPtr(h.Lease))
+			n.hostLeaseTimes[entry.Addr] = leaseTime(lo.FromPtr(h.Lease))
 		}
 	}
-	n.DHCP = len(n.rangeTerms)+len(n.Reservations) > 0
+	n.DHCP = len(n.rangeLeaseTimes)+len(n.Reservations) > 0
 	for _, h := range lo.FromPtr(doc.DNS).Host {
 		for _, name := range h.Hostnames {
 			n.DNS = append(n.DNS, inventory.DNSEntry{Name: strings.TrimSpace(name.Hostname), Addr: parseAddr(h.IP)})
@@ -112,7 +122,7 @@ func (n *network) addOptions(options []libvirtxml.NetworkDnsmasqOption) {
 	n.DNSRanges, n.warnings = more.DNSRanges, parsed.Warnings
 }
 
-func termOf(lease libvirtxml.NetworkDHCPLease) time.Duration {
+func leaseTime(lease libvirtxml.NetworkDHCPLease) time.Duration {
 	unit := map[string]time.Duration{"seconds": time.Second, "hours": time.Hour}[lease.Unit]
 	return time.Duration(lease.Expiry) * cmp.Or(unit, time.Minute)
 }
@@ -157,7 +167,7 @@ func (n *network) renewal(l inventory.Lease, now time.Time) time.Time {
 	if l.Addr.Is6() && l.Expiry.Sub(now) > usual {
 		usual = 24 * time.Hour
 	}
-	renewed := l.Expiry.Add(-cmp.Or(n.hostTerms[l.Addr], n.rangeTerms[l.Addr.Is4()], usual))
+	renewed := l.Expiry.Add(-cmp.Or(n.hostLeaseTimes[l.Addr], n.rangeLeaseTimes[l.Addr.Is4()], usual))
 	if l.Expiry.IsZero() || renewed.After(now.Add(time.Minute)) {
 		return time.Time{}
 	}

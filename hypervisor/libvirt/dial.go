@@ -26,6 +26,8 @@ type endpoint struct {
 	dial    func(context.Context) (net.Conn, error)
 }
 
+func (e endpoint) isLocal() bool { return e.sockets != nil }
+
 func parseEndpoint(uri string) (endpoint, error) {
 	u, err := url.Parse(uri)
 	if err != nil || u.Scheme == "" || u.Path == "" {

@@ -4,32 +4,13 @@ package libvirt
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"net"
-	"os"
-	"path/filepath"
-	"reflect"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/digitalocean/go-libvirt"
-	"github.com/digitalocean/go-libvirt/socket/dialers"
-	"github.com/google/uuid"
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-)
-
-const (
-	// NICs change unannounced, so cached domain XML is read again at these ages.
-	runningXMLAge = 30 * time.Second
-	stoppedXMLAge = 5 * time.Minute
-	// libvirtd serves five calls of one client at a time by default.
-	parallelCalls = 5
-	// With zero, libvirt's list calls return nothing and no error.
-	needResults = 1
 )
 
 // Libvirt reads one libvirt daemon, and never writes to it. It connects when
@@ -41,25 +22,15 @@ type Libvirt struct {
 	Optional bool
 
 	endpoint endpoint
-	conn     net.Conn
-	client   *libvirt.Libvirt
-	cache    map[libvirt.UUID]*cachedDomain
-	parsed   networkCache
-	// hadNetworks is set once this connection has listed the networks.
-	hadNetworks bool
-	last        inventory.Records
-	// strays are the leases that the last look could not place.
-	strays []inventory.Lease
-}
-
-type cachedDomain struct {
-	// id changes whenever the domain starts or stops.
-	id   int32
-	read time.Time
-	// taps are the paths of those of its ports that this machine had then.
-	taps []string
-	// Domain has what the XML says.
-	inventory.Domain
+	// conn takes new calls. It is nil while there is no connection.
+	conn *connection
+	// retired are the connections that stay open only for a call that waits for a busy domain.
+	retired []*connection
+	domains domainCache
+	// networks has what each network's XML said at the last read, by name.
+	networks map[string]*network
+	// unowned are the leases that belonged to no running domain at the last read.
+	unowned []leaseKey
 }
 
 // New checks a URI. It does not connect yet.
@@ -74,233 +45,92 @@ func New(uri string) (*Libvirt, error) {
 // String names the source, without credentials.
 func (l *Libvirt) String() string { return "libvirt at " + l.endpoint.display }
 
-// Close drops the connection, if there is one.
-func (l *Libvirt) Close() {
-	if l.conn != nil {
-		// The client's Disconnect is a call to the daemon, and may hang.
-		_ = l.conn.Close()
+// Watched returns a pattern for the files that change with the leases, if they are on this machine.
+func Watched(l *Libvirt) []string {
+	if !l.endpoint.isLocal() {
+		return nil
 	}
-	l.conn, l.client = nil, nil
+	return []string{"/var/lib/libvirt/dnsmasq/*.status"}
 }
 
-// Read asks for the domains, networks and leases. It returns when ctx ends,
-// even if the daemon hangs. While the answer stays the same it returns the very
-// same slices, which must not be changed.
-func (l *Libvirt) Read(ctx context.Context) inventory.Records {
-	local := l.endpoint.sockets != nil
-	l.Optional = l.Optional && local && !slices.ContainsFunc(l.endpoint.sockets, exists)
+// Close drops every connection. A later read connects again.
+func (l *Libvirt) Close() {
+	for _, conn := range lo.Compact(append(l.retired, l.conn)) {
+		conn.close()
+	}
+	l.conn, l.retired = nil, nil
+	// The next connection may reach a new daemon, which can hand out the same domain IDs.
+	l.domains.expire()
+}
+
+// Read asks for the domains, networks and leases. It returns when ctx ends, even if the daemon hangs.
+// A running domain's NICs may be up to 30 s old. The slices that it returns must not be changed.
+func (l *Libvirt) Read(ctx context.Context) inventory.Records { return l.read(ctx, time.Time{}) }
+
+// ReadAfresh is Read, but it asks for the NICs of every running domain again. Nothing announces
+// that a link was set down or that a NIC was moved, so an approval that depends on NICs needs this.
+func (l *Libvirt) ReadAfresh(ctx context.Context) inventory.Records { return l.read(ctx, time.Now()) }
+
+// read takes no running domain's XML from the cache if it was asked for before notBefore.
+func (l *Libvirt) read(ctx context.Context, notBefore time.Time) inventory.Records {
+	if !l.endpoint.isLocal() || slices.ContainsFunc(l.endpoint.sockets, exists) {
+		l.Optional = false
+	}
 	if l.Optional && !isInstalled() {
 		return inventory.Records{Kind: inventory.Absent, Source: l.String()}
 	}
-	reused := l.conn != nil
-	records, err := l.try(ctx)
-	if err != nil && reused && ctx.Err() == nil {
-		// The daemon may have been restarted since the last look.
-		records, err = l.try(ctx)
-	}
-	records.Source = l.String()
-	records.Local = local
-	records.Dormant = l.Optional && err != nil
-	switch {
-	case records.Dormant:
-		records.Err = l.endpoint.explainDormant(err)
-	case err != nil:
-		records.Err = l.endpoint.explain(err)
-	}
-	return records
-}
-
-func (l *Libvirt) try(ctx context.Context) (inventory.Records, error) {
-	if l.conn == nil {
-		conn, err := l.endpoint.dial(ctx)
-		if err != nil {
-			return inventory.Records{}, err
-		}
-		l.conn = conn
-	}
-	// Calls take no deadline, and the connection's own makes go-libvirt spin.
-	conn := l.conn
-	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	records, err := l.read()
-	if !stop() {
-		err = errTimedOut
+	wasConnected := l.conn != nil
+	records, err := l.readOnce(ctx, notBefore)
+	if err != nil && wasConnected && ctx.Err() == nil {
+		// The daemon may have been restarted since the last read.
+		l.Close()
+		records, err = l.readOnce(ctx, notBefore)
 	}
 	if err != nil {
 		l.Close()
-		return inventory.Records{}, err
-	}
-	return records, nil
-}
-
-// open begins the talk on a new connection.
-func (l *Libvirt) open() error {
-	// A used client races with its own clean-up, so each connection gets a new one.
-	l.client = libvirt.NewWithDialer(dialers.NewAlreadyConnected(l.conn))
-	// A new daemon may have handed out the same domain ids.
-	l.cache, l.strays, l.parsed = nil, nil, nil
-	l.last = inventory.Records{}
-	l.hadNetworks = false
-	return l.client.ConnectToURI(l.endpoint.remote)
-}
-
-func (l *Libvirt) read() (inventory.Records, error) {
-	if l.client == nil {
-		if err := l.open(); err != nil {
-			return inventory.Records{}, fmt.Errorf("open the connection: %w", err)
+		records = inventory.Records{Err: l.endpoint.explain(err)}
+		if l.Optional {
+			records = inventory.Records{Err: l.endpoint.explainDormant(err), Dormant: true}
 		}
+	}
+	records.Source = l.String()
+	records.Local = l.endpoint.isLocal()
+	return records
+}
+
+func (l *Libvirt) readOnce(ctx context.Context, notBefore time.Time) (inventory.Records, error) {
+	if err := l.connect(ctx); err != nil {
+		return inventory.Records{}, err
 	}
 	started := time.Now()
 	var records inventory.Records
-	var calls errgroup.Group
-	calls.Go(func() (err error) {
-		records.Networks, err = l.networks()
-		// A daemon that has lost virtnetworkd finds it again only for a new connection.
-		if isRefusal(err) && !l.hadNetworks {
-			records.NetworksErr = l.endpoint.explainNetworks(err)
-			return nil
-		}
-		l.hadNetworks = true
-		return err
+	var listed listing
+	err := l.conn.call(ctx, func() error {
+		var networks errgroup.Group
+		networks.Go(func() error { return l.readNetworks(&records) })
+		var err error
+		listed, err = l.conn.listDomains()
+		return cmp.Or(networks.Wait(), err)
 	})
-	domains, err := l.domains(time.Time{})
-	if err := cmp.Or(calls.Wait(), err); err != nil {
+	if err != nil {
 		return inventory.Records{}, err
 	}
-	records.Networks = unlessSame(records.Networks, l.last.Networks)
-	records.Domains = unlessSame(domains, l.last.Domains)
-	for _, n := range records.Networks {
-		records.Warnings = append(records.Warnings, l.parsed[n.Name].warnings...)
+	records.Domains, err = l.readDomains(ctx, listed, notBefore)
+	if err != nil {
+		return inventory.Records{}, err
 	}
-	if reflect.DeepEqual(records, l.last) {
-		return l.last, nil
+	if !lo.Every(l.unowned, unownedLeases(records)) {
+		// A new lease that no running domain has may be that of a NIC which has just been attached.
+		records.Domains, err = l.readDomains(ctx, listed, started)
 	}
-	if !lo.Every(l.strays, strayLeases(records.Networks, domains)) {
-		// A NIC may have been plugged in.
-		domains, err = l.domains(started)
-		records.Domains = unlessSame(domains, records.Domains)
-	}
-	l.strays = strayLeases(records.Networks, domains)
-	l.last = records
+	l.unowned = unownedLeases(records)
 	return records, err
 }
 
-// unlessSame returns last if it is equal to now. That is quick where they share their long slices.
-func unlessSame[T any](now, last T) T { return lo.Ternary(reflect.DeepEqual(now, last), last, now) }
-
-// strayLeases returns the MAC and address of each lease that no running domain has.
-func strayLeases(networks []inventory.Network, domains []inventory.Domain) (strays []inventory.Lease) {
-	known := map[string]bool{}
-	for _, d := range domains {
-		for _, card := range d.NICs {
-			known[card.MAC] = known[card.MAC] || d.Running
-		}
+// connect opens a connection, unless there is one.
+func (l *Libvirt) connect(ctx context.Context) (err error) {
+	if l.conn == nil {
+		l.conn, err = l.endpoint.connect(ctx)
 	}
-	for _, n := range networks {
-		for _, lease := range n.Leases {
-			if !known[lease.MAC] {
-				strays = append(strays, inventory.Lease{MAC: lease.MAC, Addr: lease.Addr})
-			}
-		}
-	}
-	return strays
-}
-
-// domains lists the domains. It reads again the XML of running ones that was
-// cached before notBefore.
-func (l *Libvirt) domains(notBefore time.Time) ([]inventory.Domain, error) {
-	all, _, err := l.client.ConnectListAllDomains(needResults, 0)
-	if err != nil {
-		return nil, fmt.Errorf("list domains: %w", err)
-	}
-	// A paused domain keeps its id, so the id does not show the state.
-	running, _, err := l.client.ConnectListAllDomains(needResults, libvirt.ConnectListDomainsRunning)
-	if err != nil {
-		return nil, fmt.Errorf("list running domains: %w", err)
-	}
-	runs := lo.Keyify(running)
-
-	entries := make([]*cachedDomain, len(all))
-	var calls errgroup.Group
-	calls.SetLimit(parallelCalls)
-	for i, d := range all {
-		entries[i] = l.cache[d.UUID]
-		if !entries[i].holdsFor(d, notBefore) {
-			calls.Go(func() (err error) {
-				entries[i], err = l.readDomain(d)
-				return err
-			})
-		}
-	}
-	if err := calls.Wait(); err != nil {
-		return nil, err
-	}
-
-	var domains []inventory.Domain
-	l.cache = make(map[libvirt.UUID]*cachedDomain, len(all))
-	for i, d := range all {
-		if entries[i] != nil {
-			l.cache[d.UUID] = entries[i]
-			domain := entries[i].Domain
-			domain.Name = d.Name
-			domain.Running = lo.HasKey(runs, d)
-			domain.Paused = d.ID >= 0 && !domain.Running
-			domains = append(domains, domain)
-		}
-	}
-	return domains, nil
-}
-
-func (c *cachedDomain) holdsFor(d libvirt.Domain, notBefore time.Time) bool {
-	if c == nil || c.id != d.ID {
-		return false
-	}
-	if d.ID < 0 {
-		return time.Since(c.read) < stoppedXMLAge
-	}
-	// A NIC that is plugged in again has a new tap, and its answers would seem to be a stranger's.
-	return time.Since(c.read) < runningXMLAge && !c.read.Before(notBefore) && lo.EveryBy(c.taps, exists)
-}
-
-// readDomain returns nil for a domain that has just been deleted.
-func (l *Libvirt) readDomain(d libvirt.Domain) (*cachedDomain, error) {
-	entry := &cachedDomain{id: d.ID, read: time.Now()}
-	text, err := l.client.DomainGetXMLDesc(d, 0)
-	if libvirt.IsNotFound(err) {
-		return nil, nil
-	}
-	if err == nil {
-		entry.Domain, err = parseDomain(text)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read domain %s: %w", d.Name, err)
-	}
-	entry.UUID = uuid.UUID(d.UUID).String()
-	if d.ID >= 0 {
-		entry.Started, entry.taps = l.startOf(d.Name), tapsOf(entry.Domain, "/sys/class/net")
-	}
-	return entry, nil
-}
-
-// tapsOf returns the paths of the domain's ports that a directory of interfaces has.
-func tapsOf(d inventory.Domain, dir string) []string {
-	return lo.FilterMap(d.NICs, func(card inventory.NIC, _ int) (string, bool) {
-		path := filepath.Join(dir, card.Port)
-		return path, card.Port != "" && exists(path)
-	})
-}
-
-// startOf reads the date of QEMU's pid file, since no call gives a domain's age.
-func (l *Libvirt) startOf(domain string) time.Time {
-	if l.endpoint.sockets == nil {
-		return time.Time{}
-	}
-	// libvirt escapes the name as for XML.
-	escaper := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&apos;")
-	dir, name := filepath.Dir(l.endpoint.sockets[0]), escaper.Replace(domain)+".pid"
-	for _, folder := range []string{"qemu", "qemu/run"} {
-		if info, err := os.Stat(filepath.Join(dir, folder, name)); err == nil {
-			return info.ModTime()
-		}
-	}
-	return time.Time{}
+	return err
 }

@@ -39,7 +39,7 @@ func TestEndpoints(t *testing.T) {
 	}
 }
 
-func TestLookAtADaemonThatHangs(t *testing.T) {
+func TestReadADaemonThatHangs(t *testing.T) {
 	socket := filepath.Join(t.TempDir(), "sock")
 	listener, err := net.Listen("unix", socket)
 	if err != nil {
@@ -64,31 +64,34 @@ func TestADomainIsReadAgainWhenItsTapHasGone(t *testing.T) {
 		t.Fatal(err)
 	}
 	domain := inventory.Domain{NICs: []inventory.NIC{{Port: "vnet0"}, {Port: "never-seen"}, {}}}
-	cached, listed := &cachedDomain{id: 1, read: time.Now(), taps: tapsOf(domain, dir)}, libvirt.Domain{ID: 1}
-	before := cached.holdsFor(listed, time.Time{})
+	cached, listed := &cachedDomain{id: 1, asked: time.Now(), taps: tapsOf(domain, dir)}, libvirt.Domain{ID: 1}
+	before := cached.isCurrent(listed, time.Time{})
 	if err := os.Remove(tap); err != nil {
 		t.Fatal(err)
 	}
-	if after := cached.holdsFor(listed, time.Time{}); !before || after {
+	if after := cached.isCurrent(listed, time.Time{}); !before || after {
 		t.Errorf("it holds with its tap: %t, and without: %t", before, after)
 	}
 }
 
 func TestParseDomain(t *testing.T) {
-	got, err := parseDomain(`<domain type='qemu'><devices>
+	got, err := parseDomain(`<domain type='qemu'>
+		<hwuuid>0c7e3a52-1d0b-4f6e-9a41-7b2c5d8e9f10</hwuuid><devices>
 		<interface type='network'><mac address='52:54:00:AB:00:01'/><source network='n' bridge='br0'/></interface>
-		<interface type='bridge'><mac address='52:54:00:ab:00:02'/><source bridge='br1'/></interface>
+		<interface type='bridge'><mac address='52:54:00:ab:00:02'/><source bridge='br1'/>
+			<link state='down'/></interface>
 		<interface type='direct'><mac address='52:54:00:ab:00:03'/><source network='mv' dev='eth0' mode='bridge'/></interface>
-		<interface type='user'><mac address='52:54:00:ab:00:04'/></interface>
+		<interface type='user'><mac address='52:54:00:ab:00:04'/><link state='up'/></interface>
 		<disk type='of-the-future'><source bus='x'/></disk>
 	</devices></domain>`)
 	want := []inventory.NIC{
 		{MAC: "52:54:00:ab:00:01", Network: "n", Device: "br0"},
-		{MAC: "52:54:00:ab:00:02", Network: "", Device: "br1"},
+		{MAC: "52:54:00:ab:00:02", Network: "", Device: "br1", LinkDown: true},
 		{MAC: "52:54:00:ab:00:03", Network: "mv", Device: "eth0"},
 		{MAC: "52:54:00:ab:00:04"},
 	}
-	if diff := cmp.Diff(inventory.Domain{NICs: want, Emulated: true}, got); err != nil || diff != "" {
+	const hwUUID = "0c7e3a52-1d0b-4f6e-9a41-7b2c5d8e9f10"
+	if diff := cmp.Diff(inventory.Domain{HWUUID: hwUUID, NICs: want, Emulated: true}, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 }

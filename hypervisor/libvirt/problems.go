@@ -27,12 +27,16 @@ const (
 	badCredentials inventory.ProblemKind = "libvirt's host takes no credential"
 	refusesCall    inventory.ProblemKind = "libvirt refuses a call"
 	noNetworks     inventory.ProblemKind = "libvirt does not list its networks"
+	domainUnread   inventory.ProblemKind = "a domain cannot be read"
 	unusable       inventory.ProblemKind = "libvirt cannot be used"
 )
 
 const startDaemon = "sudo systemctl start libvirtd"
 
-var errTimedOut = errors.New("the call timed out")
+var (
+	errTimedOut = errors.New("the call timed out")
+	errBusy     = errors.New("the call waits for the domain's job")
+)
 
 // as marks an error whose kind only its maker knows.
 func as(kind inventory.ProblemKind, err error) inventory.Problem {
@@ -92,6 +96,23 @@ func (e endpoint) explainNetworks(err error) inventory.Problem {
 	return p
 }
 
+// explainDomain is for one domain whose XML cannot be had, while the daemon answers.
+func (e endpoint) explainDomain(name string, err error) inventory.Problem {
+	p := as(domainUnread, err)
+	virsh := "virsh -r -c " + inventory.ShellWord(e.display)
+	domain := "--domain " + inventory.ShellWord(name)
+	if errors.Is(err, errBusy) || hasCode(err, libvirt.ErrOperationTimeout) {
+		p.Found = "the domain " + name + " is busy with a job, such as a snapshot, so its NICs cannot be read"
+		p.Fix = "wait for the job to end. This shows whether QEMU still answers:"
+		p.Command = virsh + " domcontrol " + domain
+		return p
+	}
+	p.Found = fmt.Sprintf("the XML of the domain %s cannot be read: %v", name, err)
+	p.Fix = "this must work for the same user:"
+	p.Command = virsh + " dumpxml " + domain
+	return p
+}
+
 func kindOf(err error) inventory.ProblemKind {
 	var (
 		marked  inventory.Problem
@@ -126,6 +147,12 @@ func kindOf(err error) inventory.ProblemKind {
 // isRefusal reports whether err is the daemon's own answer, so that the connection still stands.
 func isRefusal(err error) bool {
 	return errors.As(err, &libvirt.Error{}) || errors.Is(err, libvirt.ErrUnsupported)
+}
+
+// hasCode reports whether err is a refusal with one of libvirt's error codes.
+func hasCode(err error, code libvirt.ErrorNumber) bool {
+	refusal, ok := errors.AsType[libvirt.Error](err)
+	return ok && refusal.Code == uint32(code)
 }
 
 func isAny(err error, targets ...error) bool {

@@ -62,7 +62,7 @@ func TestAnOptionalLibvirt(t *testing.T) {
 			t.Fatal(err)
 		}
 		source.Optional = true
-		look := func(change error) (inventory.Records, inventory.Problem) {
+		read := func(change error) (inventory.Records, inventory.Problem) {
 			t.Helper()
 			if change != nil {
 				t.Fatal(change)
@@ -72,21 +72,21 @@ func TestAnOptionalLibvirt(t *testing.T) {
 			return records, p
 		}
 
-		if r, _ := look(os.WriteFile(filepath.Join(dir, "virsh"), nil, 0o700)); r.Kind != inventory.Absent || r.Err != nil {
+		if r, _ := read(os.WriteFile(filepath.Join(dir, "virsh"), nil, 0o700)); r.Kind != inventory.Absent || r.Err != nil {
 			t.Errorf("with a client alone: %+v", r)
 		}
-		r, p := look(os.WriteFile(program, nil, 0o700))
+		r, p := read(os.WriteFile(program, nil, 0o700))
 		if r.Kind != inventory.Hypervisor || !r.Dormant || p.Kind != down ||
 			!strings.Contains(p.Fix, "--libvirt none") || p.Command != startDaemon {
 			t.Errorf("with %s and no socket: %+v, %#v", daemon, r, p)
 		}
-		if r, _ := look(os.Remove(program)); r.Kind != inventory.Absent {
+		if r, _ := read(os.Remove(program)); r.Kind != inventory.Absent {
 			t.Errorf("once it is uninstalled: %+v", r)
 		}
-		if r, p := look(os.WriteFile(socket, nil, 0o600)); r.Kind != inventory.Hypervisor || r.Dormant || p.Kind != down {
+		if r, p := read(os.WriteFile(socket, nil, 0o600)); r.Kind != inventory.Hypervisor || r.Dormant || p.Kind != down {
 			t.Errorf("with a dead socket: %+v", r)
 		}
-		if r, p := look(os.Remove(socket)); r.Kind != inventory.Hypervisor || r.Dormant || p.Kind != down {
+		if r, p := read(os.Remove(socket)); r.Kind != inventory.Hypervisor || r.Dormant || p.Kind != down {
 			t.Errorf("once there has been a socket: %+v", r)
 		}
 	}
