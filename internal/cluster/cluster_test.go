@@ -94,7 +94,7 @@ func TestKubeconfigsThatCannotBeUsed(t *testing.T) {
 	} {
 		_, err := loadAccess(c.path, c.context)
 		awaited := c.kind == NoKubeconfig || c.kind == HalfKubeconfig
-		if kindOf(err) != c.kind || errors.As(err, &Fault{}) == awaited ||
+		if kindOf(err) != c.kind || errors.As(err, &PermanentError{}) == awaited ||
 			!strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got %#v, want %q", c.path, err, c.want)
 		}
@@ -135,8 +135,8 @@ func TestAStartingServerIsNoRefusedCredential(t *testing.T) {
 		_, _ = fmt.Fprint(w, `{"gitVersion": "v1.34.0"}`)
 	}))
 	defer server.Close()
-	link := NewLink(Options{Kubeconfig: writeKubeconfig(t, kubeconfig(server.URL, "token"))})
-	e, s := link.Examine(t.Context(), func(Endpoint) bool { return true })
+	link := NewConnector(Options{Kubeconfig: writeKubeconfig(t, kubeconfig(server.URL, "token"))})
+	e, s := link.Check(t.Context(), func(Endpoint) bool { return true })
 	if s == nil || e.CredentialErr != nil || e.Version != "v1.34.0" {
 		t.Errorf("got %+v", e)
 	}
@@ -159,7 +159,7 @@ func TestAPluginThatHangsIsAFault(t *testing.T) {
 			return err
 		}
 		for range 3 {
-			if err := call(); !errors.As(err, &Fault{}) {
+			if err := call(); !errors.As(err, &PermanentError{}) {
 				t.Errorf("got %v", err)
 			}
 		}
@@ -173,7 +173,7 @@ func TestAPluginThatHangsIsAFault(t *testing.T) {
 
 func TestABadServerURLGivesAwayNoPassword(t *testing.T) {
 	path := writeKubeconfig(t, kubeconfig(`https://me:a "secret@127.0.0.1:x`, "token"))
-	err := NewLink(Options{Kubeconfig: path}).serve(t.Context())
+	err := NewConnector(Options{Kubeconfig: path}).serve(t.Context())
 	if err == nil || strings.Contains(err.Error(), "secret") || !strings.Contains(err.Error(), "127.0.0.1:x") {
 		t.Errorf("got %v", err)
 	}
@@ -202,7 +202,7 @@ func TestOlderClusterIsToldTheMinimum(t *testing.T) {
 	}))
 	defer server.Close()
 	_, err := openSession(context.Background(), access{config: &rest.Config{Host: server.URL}}, Options{})
-	if !errors.As(err, &Fault{}) || !strings.Contains(err.Error(), "1.18.3, and nodevouch needs 1.19") {
+	if !errors.As(err, &PermanentError{}) || !strings.Contains(err.Error(), "1.18.3, and nodevouch needs 1.19") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -38,7 +38,7 @@ type filing struct {
 	decided Decided
 }
 
-func (s *Session) csrSource() source[filing] {
+func (s *Connection) csrSource() source[filing] {
 	return source[filing]{
 		name:      "CSRs",
 		api:       cache.NewListWatchFromClient(s.certificates, csrResource, "", fields.Everything()),
@@ -75,12 +75,12 @@ func convertFiling(obj runtime.Object) (filing, bool) {
 }
 
 // CSRs returns the pending kubelet CSRs, from the cache.
-func (s *Session) CSRs() ([]*CSR, error) {
+func (s *Connection) CSRs() ([]*CSR, error) {
 	return pick(s.csrs, func(f filing) (*CSR, bool) { return f.pending, f.pending != nil })
 }
 
 // Approve approves the very version of the CSR that was judged.
-func (s *Session) Approve(ctx context.Context, csr *CSR, message string) error {
+func (s *Connection) Approve(ctx context.Context, csr *CSR, message string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	approved := csr.object.DeepCopy()
@@ -97,7 +97,7 @@ func (s *Session) Approve(ctx context.Context, csr *CSR, message string) error {
 }
 
 // ExplainPending records on the CSR why it waits.
-func (s *Session) ExplainPending(ctx context.Context, csr *CSR, v approver.Verdict) error {
+func (s *Connection) ExplainPending(ctx context.Context, csr *CSR, v approver.Verdict) error {
 	return s.warn(ctx, corev1.ObjectReference{
 		APIVersion: certificatesv1.SchemeGroupVersion.String(),
 		Kind:       "CertificateSigningRequest",

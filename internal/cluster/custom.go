@@ -51,7 +51,7 @@ func values[T any](f *feed[object[T]]) ([]T, error) {
 // startCustom starts a feed of what convert makes of the fields in O. It returns
 // nil if no job reads the resource.
 func startCustom[O, T any](
-	ctx context.Context, s *Session, c custom, convert func(O, metav1.Object) T,
+	ctx context.Context, s *Connection, c custom, convert func(O, metav1.Object) T,
 ) *feed[object[T]] {
 	permission := s.jobs.ToRead(c.group, c.resource)
 	if permission.Resource == "" {
@@ -75,7 +75,7 @@ func startCustom[O, T any](
 }
 
 // find returns nil if the cluster lacks the resource.
-func (s *Session) find(ctx context.Context, c custom) (*cache.ListWatch, error) {
+func (s *Connection) find(ctx context.Context, c custom) (*cache.ListWatch, error) {
 	version, err := s.servedVersion(ctx, c)
 	if version == "" {
 		return nil, err
@@ -96,7 +96,7 @@ type groupCache struct {
 
 // servedVersion is empty if the cluster lacks the resource. It asks discovery,
 // since a list of a resource that is absent may be refused as forbidden.
-func (s *Session) servedVersion(ctx context.Context, c custom) (string, error) {
+func (s *Connection) servedVersion(ctx context.Context, c custom) (string, error) {
 	if has, err := s.hasGroup(ctx, c.group); !has {
 		return "", err
 	}
@@ -112,7 +112,7 @@ func (s *Session) servedVersion(ctx context.Context, c custom) (string, error) {
 	return "", nil
 }
 
-func (s *Session) hasGroup(ctx context.Context, name string) (bool, error) {
+func (s *Connection) hasGroup(ctx context.Context, name string) (bool, error) {
 	c := &s.groups
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -17,12 +17,12 @@ import (
 	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
-// Fate is what became of a CSR that was decided.
-type Fate int
+// Outcome is what became of a CSR that was decided.
+type Outcome int
 
 // The fates of a CSR.
 const (
-	Unsigned Fate = iota
+	Unsigned Outcome = iota
 	Signed
 	// SignerFailed is approved, but refused by the signer.
 	SignerFailed
@@ -41,7 +41,7 @@ type Decided struct {
 	Joining bool
 	// Node is empty if the request has no valid name.
 	Node        string
-	Fate        Fate
+	Fate        Outcome
 	Created, At time.Time
 	// By is the field manager that wrote the condition. That chose Reason and Message.
 	By, Reason, Message string
@@ -50,12 +50,12 @@ type Decided struct {
 }
 
 // Decisions returns the decided CSRs that the cluster still has, from the cache.
-func (s *Session) Decisions() []Decided {
+func (s *Connection) Decisions() []Decided {
 	decided, _ := pick(s.csrs, func(f filing) (Decided, bool) { return f.decided, f.pending == nil })
 	return decided
 }
 
-var fates = map[certificatesv1.RequestConditionType]Fate{
+var fates = map[certificatesv1.RequestConditionType]Outcome{
 	certificatesv1.CertificateApproved: Unsigned,
 	certificatesv1.CertificateFailed:   SignerFailed,
 	certificatesv1.CertificateDenied:   Denied,

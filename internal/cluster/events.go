@@ -10,14 +10,14 @@ import (
 )
 
 // WarnOfNode records an Event on a Node. As in a kubelet's Events, the name stands for the UID.
-func (s *Session) WarnOfNode(ctx context.Context, name, reason, message string) error {
+func (s *Connection) WarnOfNode(ctx context.Context, name, reason, message string) error {
 	node := corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: name, UID: types.UID(name)}
 	return s.warn(ctx, node, reason, message)
 }
 
 // warn writes an Event at once. client-go's recorder would drop some under load
 // and lose the last ones at exit.
-func (s *Session) warn(ctx context.Context, about corev1.ObjectReference, reason, message string) error {
+func (s *Connection) warn(ctx context.Context, about corev1.ObjectReference, reason, message string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	now := metav1.NewTime(s.witness.now())

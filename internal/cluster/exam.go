@@ -19,12 +19,12 @@ import (
 	"github.com/nodevouch/nodevouch/internal/rbac"
 )
 
-// SigningMoment is how long a signer that works may take.
-const SigningMoment = 5 * time.Second
+// SigningTime is how long a signer that works may take.
+const SigningTime = 5 * time.Second
 
-// Exam is what one examination of a cluster found. What follows the first
+// Checks is what one examination of a cluster found. What follows the first
 // failure is zero.
-type Exam struct {
+type Checks struct {
 	Jobs rbac.Jobs
 	// Kubeconfig is the file or files. It is empty for a pod's service account.
 	Kubeconfig string
@@ -58,11 +58,11 @@ type Endpoint struct {
 	TLS           *tls.Config
 }
 
-// Examine opens a session, if reach finds the way open, and notes how each step
+// Check opens a session, if reach finds the way open, and notes how each step
 // went. It writes nothing, and returns when ctx ends at the latest. The session,
 // which may be nil, lasts until then.
-func (l *Link) Examine(ctx context.Context, reach func(Endpoint) bool) (Exam, *Session) {
-	e := Exam{Jobs: l.opts.Jobs, Context: l.opts.Context}
+func (l *Connector) Check(ctx context.Context, reach func(Endpoint) bool) (Checks, *Connection) {
+	e := Checks{Jobs: l.opts.Jobs, Context: l.opts.Context}
 	a, endpoint, err := e.readKubeconfig(ctx, l.opts)
 	e.KubeconfigErr = err
 	if err != nil || !reach(endpoint) {
@@ -85,7 +85,7 @@ func (l *Link) Examine(ctx context.Context, reach func(Endpoint) bool) (Exam, *S
 		// A feed that is slower than this reports that as its error.
 		await(ctx, 2*callTimeout, s.allSettled)
 		// A fresh approval shows whether the signer works only once that has had its moment.
-		await(ctx, SigningMoment+retryInterval, s.signerHasHadItsMoment)
+		await(ctx, SigningTime+retryInterval, s.signerHasHadItsMoment)
 		e.Decided = s.Decisions()
 		_, e.DecidedErr = s.CSRs()
 		e.AdmitsNoNodes = e.Jobs.Nodes && s.admitsNoNodes(ctx)
@@ -101,7 +101,7 @@ func (l *Link) Examine(ctx context.Context, reach func(Endpoint) bool) (Exam, *S
 	return e, nil
 }
 
-func (e *Exam) readKubeconfig(ctx context.Context, opts Options) (access, Endpoint, error) {
+func (e *Checks) readKubeconfig(ctx context.Context, opts Options) (access, Endpoint, error) {
 	fromEnvironment := os.Getenv(clientcmd.RecommendedConfigPathEnvVar)
 	e.Kubeconfig = cmp.Or(opts.Kubeconfig, fromEnvironment, clientcmd.RecommendedHomeFile)
 	ctx, cancel := context.WithTimeout(ctx, checkInterval)
@@ -141,8 +141,8 @@ func endpointOf(config *rest.Config) (e Endpoint, err error) {
 	return e, err
 }
 
-func (s *Session) signerHasHadItsMoment() bool {
-	inHand := func(d Decided) bool { return d.Fate == Unsigned && s.witness.now().Sub(d.At) <= SigningMoment }
+func (s *Connection) signerHasHadItsMoment() bool {
+	inHand := func(d Decided) bool { return d.Fate == Unsigned && s.witness.now().Sub(d.At) <= SigningTime }
 	return !slices.ContainsFunc(s.Decisions(), inHand)
 }
 

@@ -42,7 +42,7 @@ type source[T any] struct {
 type feed[T any] struct {
 	source[T]
 	feedState
-	session *Session
+	session *Connection
 	store   store[T]
 }
 
@@ -63,7 +63,7 @@ type feedState struct{ last atomic.Pointer[outcome] }
 func (f *feedState) outcome() outcome { return *f.last.Load() }
 func (f *feedState) settled() bool    { return f.outcome().known }
 
-func startFeed[T any](ctx context.Context, s *Session, src source[T]) *feed[T] {
+func startFeed[T any](ctx context.Context, s *Connection, src source[T]) *feed[T] {
 	f := &feed[T]{source: src, session: s}
 	f.last.Store(&outcome{err: cannotRead(src.name, problem(Silent, "the API server has yet to list them"))})
 	s.feeds = append(s.feeds, &f.feedState)
@@ -115,7 +115,7 @@ func (f *feed[T]) attempt(ctx context.Context) time.Duration {
 
 func (f *feed[T]) lack(refusal error) *inventory.Problem {
 	return &inventory.Problem{
-		Kind:  Lacking,
+		Kind:  OptionalForbidden,
 		Found: fmt.Sprintf("nodevouch may not read %s, which it needs only to %s", f.name, f.permission.Purpose),
 		Fix:   fixLack,
 		Cause: refusal,

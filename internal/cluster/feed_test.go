@@ -75,8 +75,8 @@ func TestARefusalOfMachines(t *testing.T) {
 			defer s.close()
 			await(t.Context(), callTimeout, s.allSettled)
 			_, err = s.machines.list()
-			if (err == nil) != c.lacks || (len(s.Lacks()) == 1) != c.lacks || c.lacks && len(s.troubled) > 0 {
-				t.Errorf("got %v, the lacks %v and %d probes", err, s.Lacks(), len(s.troubled))
+			if (err == nil) != c.lacks || (len(s.MissingPermissions()) == 1) != c.lacks || c.lacks && len(s.troubled) > 0 {
+				t.Errorf("got %v, the lacks %v and %d probes", err, s.MissingPermissions(), len(s.troubled))
 			}
 		})
 	}

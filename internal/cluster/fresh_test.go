@@ -104,7 +104,7 @@ func (s *nodeServer) watch(ctx context.Context, opts metav1.ListOptions) (watch.
 func withNodes(t *testing.T, count int, test func(*nodeServer, *feed[NodeState])) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		server, s := &nodeServer{nodes: map[string]corev1.Node{}}, &Session{changed: func() {}}
+		server, s := &nodeServer{nodes: map[string]corev1.Node{}}, &Connection{changed: func() {}}
 		for i := range count {
 			server.write(fmt.Sprint("node-", i), "old")
 		}

@@ -79,7 +79,7 @@ func loadAccess(path, context string) (access, error) {
 		if raw.CurrentContext == "" {
 			lack = "sets no current-context"
 		}
-		return access{}, cmp.Or[error](spoiled, Fault{problem(BadContext, "%s %s", name, lack)})
+		return access{}, cmp.Or[error](spoiled, PermanentError{problem(BadContext, "%s %s", name, lack)})
 	}
 	a, err := accessFrom(raw)
 	a.source = name
@@ -111,7 +111,7 @@ func unusable(kubeconfig string, err error) error {
 		p.Kind = BadProxy
 		p.Fix = "write it as http://HOST:PORT, https://HOST:PORT or socks5://HOST:PORT"
 	}
-	return Fault{p}
+	return PermanentError{p}
 }
 
 func accessFrom(raw *api.Config) (access, error) {

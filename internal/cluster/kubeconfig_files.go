@@ -36,15 +36,15 @@ func readKubeconfig(paths []string) (raw *api.Config, spoiled, err error) {
 		case errors.Is(err, fs.ErrNotExist):
 			continue
 		case errors.Is(err, fs.ErrPermission):
-			return nil, nil, Fault{withFix(problem(BadKubeconfig, "the kubeconfig %s cannot be read: %w", path, err),
+			return nil, nil, PermanentError{withFix(problem(BadKubeconfig, "the kubeconfig %s cannot be read: %w", path, err),
 				"run nodevouch as the file's owner, or give it a copy that this user can read")}
 		case errors.Is(err, syscall.EISDIR):
-			return nil, nil, Fault{problem(BadKubeconfig, "the kubeconfig %s is a directory", path)}
+			return nil, nil, PermanentError{problem(BadKubeconfig, "the kubeconfig %s is a directory", path)}
 		case err != nil:
-			return nil, nil, Fault{problem(BadKubeconfig, "the kubeconfig %s cannot be read: %w", path, err)}
+			return nil, nil, PermanentError{problem(BadKubeconfig, "the kubeconfig %s cannot be read: %w", path, err)}
 		}
 		if err := userfile.CheckPasted(data); err != nil && spoiled == nil {
-			spoiled = Fault{withFix(problem(BadKubeconfig, "in the kubeconfig %s, %w", path, err),
+			spoiled = PermanentError{withFix(problem(BadKubeconfig, "in the kubeconfig %s, %w", path, err),
 				"mend that line, or copy the file itself from where it came")}
 		}
 		rules.Precedence = append(rules.Precedence, readable)

@@ -34,23 +34,25 @@ type Options struct {
 	Changed func()
 }
 
-// Link keeps a Session open with whichever cluster the kubeconfig names.
-type Link struct {
+// Connector keeps a Session open with whichever cluster the kubeconfig names.
+type Connector struct {
 	opts Options
 
 	mu      sync.Mutex
-	session *Session
+	session *Connection
 	err     error
 	server  string
 	// turned is when Run last came round.
 	turned time.Time
 }
 
-// NewLink returns a link that does nothing until it is run.
-func NewLink(opts Options) *Link { return &Link{opts: opts, err: ErrConnecting, turned: time.Now()} }
+// NewConnector returns a link that does nothing until it is run.
+func NewConnector(opts Options) *Connector {
+	return &Connector{opts: opts, err: ErrConnecting, turned: time.Now()}
+}
 
-// Session returns the present session, or why there is none.
-func (l *Link) Session() (*Session, error) {
+// Connection returns the present session, or why there is none.
+func (l *Connector) Connection() (*Connection, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.session != nil && !l.session.settled() {
@@ -61,21 +63,21 @@ func (l *Link) Session() (*Session, error) {
 
 // Server returns the API server's host name or address as the kubeconfig last
 // gave it, even while the server is away.
-func (l *Link) Server() string {
+func (l *Connector) Server() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.server
 }
 
 // Stalled says for how long Run has not come round. An outage does not stall it.
-func (l *Link) Stalled() time.Duration {
+func (l *Connector) Stalled() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return time.Since(l.turned)
 }
 
 // load starts each turn of Run.
-func (l *Link) load(ctx context.Context) (access, error) {
+func (l *Connector) load(ctx context.Context) (access, error) {
 	a, err := awaitAccess(ctx, l.opts)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -90,7 +92,7 @@ func (l *Link) load(ctx context.Context) (access, error) {
 	return a, nil
 }
 
-func (l *Link) set(s *Session, err error) {
+func (l *Connector) set(s *Connection, err error) {
 	l.mu.Lock()
 	changed := s != l.session || errors.Is(l.err, ErrConnecting)
 	l.session, l.err = s, err
@@ -101,7 +103,7 @@ func (l *Link) set(s *Session, err error) {
 }
 
 // Run returns when ctx ends.
-func (l *Link) Run(ctx context.Context) {
+func (l *Connector) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		err := l.serve(ctx)
 		if ctx.Err() != nil {
@@ -115,7 +117,7 @@ func (l *Link) Run(ctx context.Context) {
 }
 
 // serve runs one session until its API server fails or its kubeconfig changes.
-func (l *Link) serve(ctx context.Context) (err error) {
+func (l *Connector) serve(ctx context.Context) (err error) {
 	a, err := l.load(ctx)
 	if err != nil {
 		return err

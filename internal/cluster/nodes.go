@@ -79,7 +79,7 @@ func askOnce(client *rest.RESTClient, namespace, resource string) cache.ListWith
 	}
 }
 
-func (s *Session) nodeSource() source[NodeState] {
+func (s *Connection) nodeSource() source[NodeState] {
 	return source[NodeState]{
 		name:      "Nodes",
 		api:       cache.NewListWatchFromClient(s.core, "nodes", "", fields.Everything()),
@@ -90,7 +90,7 @@ func (s *Session) nodeSource() source[NodeState] {
 	}
 }
 
-func (s *Session) leaseSource() source[heartbeat] {
+func (s *Connection) leaseSource() source[heartbeat] {
 	leasesBy := func(client *rest.RESTClient) *cache.ListWatch {
 		return cache.NewListWatchFromClient(client, "leases", corev1.NamespaceNodeLease, fields.Everything())
 	}
@@ -172,7 +172,7 @@ func convertLease(obj runtime.Object) (heartbeat, bool) {
 	return beat, true
 }
 
-func (s *Session) newNodes(states []NodeState, beats []heartbeat) Nodes {
+func (s *Connection) newNodes(states []NodeState, beats []heartbeat) Nodes {
 	n := Nodes{
 		At:       time.Now(),
 		States:   states,
@@ -202,7 +202,7 @@ func (s *Session) newNodes(states []NodeState, beats []heartbeat) Nodes {
 
 // CachedNodes is good enough to leave a CSR pending, but not to approve one: a
 // stalled watch looks like silence.
-func (s *Session) CachedNodes() Nodes {
+func (s *Connection) CachedNodes() Nodes {
 	states, statesErr := s.nodes.list()
 	beats, beatsErr := s.leases.list()
 	n := s.newNodes(states, beats)
@@ -210,9 +210,8 @@ func (s *Session) CachedNodes() Nodes {
 	return n
 }
 
-// ReadNodes asks the API server for the Nodes and their Leases: for the named ones
-// at least, and for all if there are more names than MaxNamed.
-func (s *Session) ReadNodes(ctx context.Context, names []string) Nodes {
+// ReadNodes asks the API server for the Nodes and their Leases.
+func (s *Connection) ReadNodes(ctx context.Context) Nodes {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var leases fresh[heartbeat]
@@ -220,8 +219,8 @@ func (s *Session) ReadNodes(ctx context.Context, names []string) Nodes {
 	var running sync.WaitGroup
 	asked := time.Now()
 	running.Go(func() { statements = s.readStatements(ctx) })
-	running.Go(func() { leases = s.leases.read(ctx, names) })
-	nodes := s.nodes.read(ctx, names)
+	running.Go(func() { leases = s.leases.read(ctx, make([]string, MaxNamed+1)) })
+	nodes := s.nodes.read(ctx, make([]string, MaxNamed+1))
 	running.Wait()
 
 	n := s.newNodes(nodes.values, leases.values)

@@ -74,7 +74,7 @@ type sortedObjects struct {
 
 // Objects returns those in the cache, which must not be changed. The name and the
 // identity are those of the Nodes' cluster.
-func (s *Session) Objects(clusterName, identity string) Objects {
+func (s *Connection) Objects(clusterName, identity string) Objects {
 	apart := identity != s.identity
 	from := [4]stamp{s.machines.stamp(), s.bareMetalHosts.stamp(), s.clusterMachines.stamp(), s.hardwareData.stamp()}
 	last := s.objects.Load()
@@ -85,7 +85,7 @@ func (s *Session) Objects(clusterName, identity string) Objects {
 	return last.Objects
 }
 
-func (s *Session) sortObjects(clusterName string, apart bool) Objects {
+func (s *Connection) sortObjects(clusterName string, apart bool) Objects {
 	machines, machinesErr := s.machines.list()
 	hosts, hostsErr := s.bareMetalHosts.list()
 	clusterMachines, clusterMachinesErr := values(s.clusterMachines)
@@ -115,7 +115,7 @@ func (s *Session) sortObjects(clusterName string, apart bool) Objects {
 }
 
 // Warn records an Event on a Machine or BareMetalHost.
-func (s *Session) Warn(ctx context.Context, ref metal3.Ref, meta Meta, reason, message string) error {
+func (s *Connection) Warn(ctx context.Context, ref metal3.Ref, meta Meta, reason, message string) error {
 	return s.warn(ctx, corev1.ObjectReference{
 		APIVersion: resources[ref.Kind].GroupVersion().String(),
 		Kind:       ref.Kind,

@@ -38,14 +38,14 @@ func readMark(meta metav1.Object) []metal3.MachineAddress {
 //
 // The mark and the status cannot be written at once. So the mark grows before the status changes,
 // and shrinks after it. Wherever this is cut off, it has each entry of ours that the object has.
-func (s *Session) Patch(ctx context.Context, plan metal3.Plan, meta Meta) error {
+func (s *Connection) Patch(ctx context.Context, plan metal3.Plan, meta Meta) error {
 	both := lo.Union(plan.WasWritten, plan.Written)
 	version, marked := meta.Version, plan.WasWritten
 	if len(lo.Without(plan.Written, plan.WasWritten...)) > 0 {
 		next, err := s.mark(ctx, plan.Ref, version, both)
 		// Without the permission, or behind a webhook that is down, the node still needs its addresses.
 		switch {
-		case errors.Is(err, ErrOvertaken):
+		case errors.Is(err, ErrConflict):
 			return err
 		case err == nil:
 			version, marked = next, both
@@ -61,7 +61,7 @@ func (s *Session) Patch(ctx context.Context, plan metal3.Plan, meta Meta) error 
 }
 
 // mark returns the object's new version.
-func (s *Session) mark(
+func (s *Connection) mark(
 	ctx context.Context, ref metal3.Ref, version string, entries []metal3.MachineAddress,
 ) (string, error) {
 	annotations := jsonObject{markKey: nil}
@@ -69,7 +69,7 @@ func (s *Session) mark(
 		annotations[markKey] = string(encode(mark{markVersion, entries}))
 	}
 	version, err := s.patch(ctx, ref, version, jsonObject{"annotations": annotations}, nil)
-	if !errors.Is(err, ErrOvertaken) {
+	if !errors.Is(err, ErrConflict) {
 		s.unmarked.Store(whyUnmarked(err))
 	}
 	return version, err
@@ -83,14 +83,14 @@ func whyUnmarked(err error) *inventory.Problem {
 		return nil
 	case p.Kind == Forbidden:
 		const format = "nodevouch may not patch machines and baremetalhosts, which it needs only to mark its entries: %s"
-		return new(withFix(problem(Lacking, format, effect), fixLack))
+		return new(withFix(problem(OptionalForbidden, format, effect), fixLack))
 	}
 	return new(withFix(problem(Failing, "nodevouch cannot mark its entries with an annotation: %s", effect),
 		"see to the cause: "+err.Error()))
 }
 
 // patch writes the status if there is one, and else the metadata. It returns the object's new version.
-func (s *Session) patch(
+func (s *Connection) patch(
 	ctx context.Context, ref metal3.Ref, version string, metadata, status jsonObject,
 ) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)

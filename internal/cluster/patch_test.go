@@ -30,7 +30,7 @@ func TestTheMarkCoversOurEntriesWhereverAPatchEnds(t *testing.T) {
 		"a lost race":       {old, 1, conflict, "0:old+new failed"},
 		"a later one":       {old, 2, conflict, "0:old+new 1:status failed"},
 		"one at the end":    {old, 3, conflict, "0:old+new 1:status 2:new"},
-		"no permission":     {nil, 1, forbidden, "0:new 0:status " + string(Lacking)},
+		"no permission":     {nil, 1, forbidden, "0:new 0:status " + string(OptionalForbidden)},
 		"a webhook refuses": {nil, 1, http.StatusBadRequest, "0:new 0:status " + string(Failing)},
 	} {
 		var got []string
@@ -51,12 +51,12 @@ func TestTheMarkCoversOurEntriesWhereverAPatchEnds(t *testing.T) {
 			_, _ = fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Machine", "metadata": {"resourceVersion": "%d"}}`, len(got))
 		}))
 		t.Cleanup(server.Close)
-		s := &Session{dynamic: dynamic.NewForConfigOrDie(&rest.Config{Host: server.URL})}
+		s := &Connection{dynamic: dynamic.NewForConfigOrDie(&rest.Config{Host: server.URL})}
 		plan := metal3.Plan{Ref: metal3.Ref{Kind: metal3.KindMachine, Name: "m"}, WasWritten: c.was, Written: next}
 		if err := s.Patch(t.Context(), plan, Meta{Identity: Identity{Version: "0"}}); err != nil {
 			got = append(got, "failed")
 		}
-		for _, lack := range s.Lacks() {
+		for _, lack := range s.MissingPermissions() {
 			got = append(got, string(lack.Kind))
 		}
 		if strings.Join(got, " ") != c.want {

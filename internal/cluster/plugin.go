@@ -21,7 +21,7 @@ func boundPlugin(plugin *api.ExecConfig, next http.RoundTripper) http.RoundTripp
 	const moment = 200 * time.Millisecond
 	counter, _ := hungCalls.LoadOrStore(fmt.Sprint(plugin.Command, plugin.Args), &atomic.Int32{})
 	hung, _ := counter.(*atomic.Int32)
-	hangs := Fault{withFix(problem(PluginHangs, "getting credentials from the plugin %s: it hangs", plugin.Command),
+	hangs := PermanentError{withFix(problem(PluginHangs, "getting credentials from the plugin %s: it hangs", plugin.Command),
 		"run the command under exec in the kubeconfig by hand; it must need no input")}
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
 		if hung.Load() > 0 {

@@ -37,29 +37,29 @@ const (
 	// Failing is for every other error that a request meets.
 	Failing inventory.ProblemKind = "the API server fails"
 
-	PluginFails  inventory.ProblemKind = "the credential plugin fails"
-	PluginHangs  inventory.ProblemKind = "the credential plugin hangs"
-	Unauthorized inventory.ProblemKind = "the credential is refused"
-	Forbidden    inventory.ProblemKind = "a permission is missing"
-	Lacking      inventory.ProblemKind = "an optional permission is missing"
-	Overtaken    inventory.ProblemKind = "the object has changed"
+	PluginFails       inventory.ProblemKind = "the credential plugin fails"
+	PluginHangs       inventory.ProblemKind = "the credential plugin hangs"
+	Unauthorized      inventory.ProblemKind = "the credential is refused"
+	Forbidden         inventory.ProblemKind = "a permission is missing"
+	OptionalForbidden inventory.ProblemKind = "an optional permission is missing"
+	Conflict          inventory.ProblemKind = "the object has changed"
 )
 
 var (
 	// ErrConnecting means that the first attempt has not come to an end.
 	ErrConnecting error = problem(Connecting, "the cluster is being read")
-	// ErrOvertaken means that the object changed or went after it was judged. With
+	// ErrConflict means that the object changed or went after it was judged. With
 	// another approver or controller about, that is normal.
-	ErrOvertaken error = problem(Overtaken, "the object has changed since it was read")
+	ErrConflict error = problem(Conflict, "the object has changed since it was read")
 )
 
 // fixLack is the fix for an optional permission that is missing.
 const fixLack = "apply what `nodevouch rbac` prints for these settings; `nodevouch doctor` gives the command"
 
-// Fault is an error that waiting will not mend, such as a refused credential.
-type Fault struct{ error }
+// PermanentError is an error that waiting will not mend, such as a refused credential.
+type PermanentError struct{ error }
 
-func (f Fault) Unwrap() error { return f.error }
+func (f PermanentError) Unwrap() error { return f.error }
 
 // problem takes its sentence and its cause as fmt.Errorf does.
 func problem(kind inventory.ProblemKind, format string, args ...any) inventory.Problem {
@@ -82,11 +82,11 @@ func classify(err error) error {
 	case err == nil, errors.As(err, &inventory.Problem{}):
 		return err
 	case apierrors.IsUnauthorized(err):
-		return Fault{problem(Unauthorized, "it refuses the kubeconfig's credential: %w", err)}
+		return PermanentError{problem(Unauthorized, "it refuses the kubeconfig's credential: %w", err)}
 	case apierrors.IsForbidden(err):
-		return Fault{problem(Forbidden, "%w; `nodevouch rbac` prints the permissions that are needed", err)}
+		return PermanentError{problem(Forbidden, "%w; `nodevouch rbac` prints the permissions that are needed", err)}
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return Fault{problem(Untrusted, "%w; the kubeconfig may be an earlier cluster's", err)}
+		return PermanentError{problem(Untrusted, "%w; the kubeconfig may be an earlier cluster's", err)}
 	// client-go gives a plugin's failure no type.
 	case strings.HasPrefix(err.Error(), "getting credentials"):
 		return withFix(problem(PluginFails, "%w", err),
@@ -119,7 +119,7 @@ func cannotRead(what string, err error) error {
 
 func writeError(err error) error {
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return ErrOvertaken
+		return ErrConflict
 	}
 	return classify(err)
 }

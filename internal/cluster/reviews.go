@@ -22,7 +22,7 @@ type Review struct {
 	Unserved bool
 }
 
-func (s *Session) reviewAll(ctx context.Context) ([]Review, error) {
+func (s *Connection) reviewAll(ctx context.Context) ([]Review, error) {
 	var reviews []Review
 	for _, p := range s.jobs.Permissions() {
 		for _, single := range p.Singles() {
@@ -40,7 +40,7 @@ func (s *Session) reviewAll(ctx context.Context) ([]Review, error) {
 	return reviews, nil
 }
 
-func (s *Session) review(ctx context.Context, r *Review) (err error) {
+func (s *Connection) review(ctx context.Context, r *Review) (err error) {
 	r.Allowed, err = s.allows(ctx, r.Permission, strings.Join(r.Names, ""))
 	if err != nil || r.Allowed {
 		return err
@@ -64,7 +64,7 @@ func (s *Session) review(ctx context.Context, r *Review) (err error) {
 }
 
 // allows makes an access review, which the server answers and does not store.
-func (s *Session) allows(ctx context.Context, p rbac.Permission, name string) (bool, error) {
+func (s *Connection) allows(ctx context.Context, p rbac.Permission, name string) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	resource, subresource, _ := strings.Cut(p.Resource, "/")

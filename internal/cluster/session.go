@@ -54,9 +54,10 @@ func init() {
 		coordinationv1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme)))
 }
 
-// Session is an unbroken stretch of contact with one API server. Nothing that
+// Connection is an unbroken stretch of contact with one API server. Nothing that
 // it has read outlives it.
-type Session struct {
+type Connection struct {
+	old         Session
 	jobs        rbac.Jobs
 	server      *url.URL
 	addrs       []netip.Addr
@@ -99,8 +100,8 @@ type Session struct {
 	running  sync.WaitGroup
 }
 
-func openSession(ctx context.Context, a access, opts Options) (*Session, error) {
-	s := &Session{
+func openSession(ctx context.Context, a access, opts Options) (*Connection, error) {
+	s := &Connection{
 		jobs:     opts.Jobs,
 		name:     a.name,
 		identity: fmt.Sprintf("%s %x", a.config.Host, sha256.Sum256(a.config.CAData)),
@@ -109,6 +110,7 @@ func openSession(ctx context.Context, a access, opts Options) (*Session, error) 
 		troubled: make(chan struct{}, 1),
 		changed:  opts.Changed,
 	}
+	s.old = Session{s}
 	if err := s.makeClients(a.config); err != nil {
 		return nil, unusable(a.source, err)
 	}
@@ -135,7 +137,7 @@ func openSession(ctx context.Context, a access, opts Options) (*Session, error) 
 	return s, nil
 }
 
-func (s *Session) makeClients(config *rest.Config) (err error) {
+func (s *Connection) makeClients(config *rest.Config) (err error) {
 	config.UserAgent, config.QPS, config.WarningHandler = component, -1, rest.NoWarnings{}
 	s.dialer = connrotation.NewDialer((&net.Dialer{Timeout: callTimeout}).DialContext)
 	config.Dial = s.dialer.DialContext
@@ -195,36 +197,36 @@ func typedClient(config *rest.Config, group schema.GroupVersion, client *http.Cl
 	return rest.RESTClientForConfigAndClient(typed, client)
 }
 
-func (s *Session) close() {
+func (s *Connection) close() {
 	s.cancel()
 	s.dialer.CloseAll()
 	s.running.Wait()
 }
 
 // String names the API server, without credentials.
-func (s *Session) String() string { return "the API server at " + s.server.Redacted() }
+func (s *Connection) String() string { return "the API server at " + s.server.Redacted() }
 
 // URL is the API server's, without credentials.
-func (s *Session) URL() string { return s.server.Redacted() }
+func (s *Connection) URL() string { return s.server.Redacted() }
 
 // Identity changes with the server's address or its CA, and not with a credential.
-func (s *Session) Identity() string { return s.identity }
+func (s *Connection) Identity() string { return s.identity }
 
 // ClusterName is the name that the kubeconfig gives the cluster.
-func (s *Session) ClusterName() string { return s.name }
+func (s *Connection) ClusterName() string { return s.name }
 
 // settled waits a little for every feed, so that no verdict is stale for a
 // moment only. After that, one that is slow holds up only what needs it.
-func (s *Session) settled() bool {
+func (s *Connection) settled() bool {
 	return s.allSettled() || time.Since(s.opened) > checkInterval && (s.csrs == nil || s.csrs.settled())
 }
 
-func (s *Session) allSettled() bool {
+func (s *Connection) allSettled() bool {
 	return !slices.ContainsFunc(s.feeds, func(f *feedState) bool { return !f.settled() })
 }
 
-// Lacks returns the optional permissions that the cluster refuses just now.
-func (s *Session) Lacks() []inventory.Problem {
+// MissingPermissions returns the optional permissions that the cluster refuses just now.
+func (s *Connection) MissingPermissions() []inventory.Problem {
 	var lacks []inventory.Problem
 	for _, f := range s.feeds {
 		if lack := f.outcome().lack; lack != nil {
@@ -239,7 +241,7 @@ func (s *Session) Lacks() []inventory.Problem {
 
 // probe checks that the API server still answers. It asks for something that is
 // in etcd, since without etcd no heartbeat can be written either.
-func (s *Session) probe(ctx context.Context) error {
+func (s *Connection) probe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	err := s.coordination.Get().Namespace(corev1.NamespaceNodeLease).Resource("leases").
@@ -252,7 +254,7 @@ func (s *Session) probe(ctx context.Context) error {
 }
 
 // signIn shows that the API server answers, takes our credential and is new enough.
-func (s *Session) signIn(ctx context.Context) error {
+func (s *Connection) signIn(ctx context.Context) error {
 	body, err := s.get(ctx, "/version")
 	if err == nil || apierrors.IsForbidden(err) {
 		readiness := s.awaitReady(ctx)
@@ -273,14 +275,14 @@ func (s *Session) signIn(ctx context.Context) error {
 			problem(Failing, "its answer is not that of a Kubernetes API server"))
 	case err == nil && v.Major() > 0 && v.LessThan(minimumVersion):
 		const format = "%s runs Kubernetes %s, and nodevouch needs %s (OpenShift 4.6) or later"
-		return Fault{withFix(problem(TooOld, format, s, v, minimumVersion), "upgrade the cluster")}
+		return PermanentError{withFix(problem(TooOld, format, s, v, minimumVersion), "upgrade the cluster")}
 	}
 	return nil
 }
 
 // awaitReady lets a server that is starting load its CRDs and its RBAC. Until
 // then a resource can look absent. One that is never ready is used all the same.
-func (s *Session) awaitReady(ctx context.Context) error {
+func (s *Connection) awaitReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	for {
@@ -291,7 +293,7 @@ func (s *Session) awaitReady(ctx context.Context) error {
 	}
 }
 
-func (s *Session) readiness(ctx context.Context) error {
+func (s *Connection) readiness(ctx context.Context) error {
 	_, err := s.get(ctx, "/readyz")
 	return err
 }
@@ -302,7 +304,7 @@ func isStarting(readiness error) bool {
 	return apierrors.IsInternalError(readiness) || apierrors.IsForbidden(readiness)
 }
 
-func getJSON[T any](ctx context.Context, s *Session, path string) (value T, err error) {
+func getJSON[T any](ctx context.Context, s *Connection, path string) (value T, err error) {
 	body, err := s.get(ctx, path)
 	if err == nil {
 		err = json.Unmarshal(body, &value)
@@ -310,7 +312,7 @@ func getJSON[T any](ctx context.Context, s *Session, path string) (value T, err 
 	return value, err
 }
 
-func (s *Session) get(ctx context.Context, path string) ([]byte, error) {
+func (s *Connection) get(ctx context.Context, path string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	result := s.core.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0).Do(ctx)

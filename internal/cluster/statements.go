@@ -34,14 +34,14 @@ type statement struct {
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 }
 
-func (s *Session) statementSource() source[[]inventory.StoredEntry] {
-	selector := fields.OneTermEqualSelector("metadata.name", rbac.Statements)
+func (s *Connection) statementSource() source[[]inventory.StoredEntry] {
+	selector := fields.OneTermEqualSelector("metadata.name", rbac.ManualEntries)
 	return source[[]inventory.StoredEntry]{
-		name:       "the ConfigMap " + metav1.NamespaceSystem + "/" + rbac.Statements,
-		permission: rbac.ReadStatements,
+		name:       "the ConfigMap " + metav1.NamespaceSystem + "/" + rbac.ManualEntries,
+		permission: rbac.ReadManualEntries,
 		api:        cache.NewListWatchFromClient(s.core, "configmaps", metav1.NamespaceSystem, selector),
 		ask: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-			return askOnce(s.core, metav1.NamespaceSystem, "configmaps")(ctx, named(rbac.Statements))
+			return askOnce(s.core, metav1.NamespaceSystem, "configmaps")(ctx, named(rbac.ManualEntries))
 		},
 		convert: convertStatements,
 		matters: func(before, after *[]inventory.StoredEntry) bool { return !reflect.DeepEqual(before, after) },
@@ -67,7 +67,7 @@ func convertStatements(obj runtime.Object) (all []inventory.StoredEntry, ok bool
 
 // readStatements asks the API server, since a stalled watch would keep in force one that was taken
 // back. It returns nil where only the feed can say whether they may be read.
-func (s *Session) readStatements(ctx context.Context) *fresh[[]inventory.StoredEntry] {
+func (s *Connection) readStatements(ctx context.Context) *fresh[[]inventory.StoredEntry] {
 	if !s.statements.outcome().serving {
 		return nil
 	}
@@ -81,9 +81,9 @@ func (s *Session) readStatements(ctx context.Context) *fresh[[]inventory.StoredE
 	return &read
 }
 
-// AddStatements returns the options with what `nodevouch approve` has stored, if that may be read.
+// AddManualEntries returns the options with what `nodevouch approve` has stored, if that may be read.
 // It is as fresh as the Nodes. One that the options have for a node takes the place of the cluster's.
-func (s *Session) AddStatements(opts inventory.Options, nodes Nodes) (inventory.Options, error) {
+func (s *Connection) AddManualEntries(opts inventory.Options, nodes Nodes) (inventory.Options, error) {
 	stored, err := s.statements.list()
 	if nodes.statements != nil {
 		stored, err = nodes.statements.values, nodes.statements.err
@@ -94,10 +94,10 @@ func (s *Session) AddStatements(opts inventory.Options, nodes Nodes) (inventory.
 	return opts, err
 }
 
-// Store adds a statement, in place of any for the same node.
-func (s *Session) Store(ctx context.Context, st inventory.StoredEntry) error {
+// StoreManualEntry adds a statement, in place of any for the same node.
+func (s *Connection) StoreManualEntry(ctx context.Context, st inventory.StoredEntry) error {
 	// Unlike a plain create, an apply can be allowed for one name alone.
-	const empty = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "` + rbac.Statements + `"}}`
+	const empty = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "` + rbac.ManualEntries + `"}}`
 	err := s.writeStatements(ctx, s.core.Patch(types.ApplyPatchType).Body([]byte(empty)), component+"-setup")
 	if err != nil {
 		return err
@@ -106,22 +106,22 @@ func (s *Session) Store(ctx context.Context, st inventory.StoredEntry) error {
 	return s.setStatement(ctx, st.Node, new(string(text)))
 }
 
-// Forget removes a node's statement.
-func (s *Session) Forget(ctx context.Context, node string) error {
+// RemoveManualEntry removes a node's statement.
+func (s *Connection) RemoveManualEntry(ctx context.Context, node string) error {
 	return s.setStatement(ctx, node, nil)
 }
 
-func (s *Session) setStatement(ctx context.Context, node string, text *string) error {
+func (s *Connection) setStatement(ctx context.Context, node string, text *string) error {
 	patch, _ := json.Marshal(map[string]map[string]*string{"data": {node: text}})
 	return s.writeStatements(ctx, s.core.Patch(types.MergePatchType).Body(patch), component)
 }
 
-func (s *Session) writeStatements(ctx context.Context, patch *rest.Request, manager string) error {
+func (s *Connection) writeStatements(ctx context.Context, patch *rest.Request, manager string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	err := patch.Namespace(metav1.NamespaceSystem).Resource("configmaps").Name(rbac.Statements).
+	err := patch.Namespace(metav1.NamespaceSystem).Resource("configmaps").Name(rbac.ManualEntries).
 		Param("fieldManager", manager).Do(ctx).Error()
-	const cannot = "cannot write the ConfigMap " + metav1.NamespaceSystem + "/" + rbac.Statements
+	const cannot = "cannot write the ConfigMap " + metav1.NamespaceSystem + "/" + rbac.ManualEntries
 	switch {
 	case err == nil:
 		return nil

@@ -14,7 +14,7 @@ import (
 // KubeletCAs returns the CAs that sign kubelets' serving certificates. OpenShift has
 // some for that alone. Elsewhere they are the cluster's own. Without leave to look for
 // OpenShift's, there is no telling which.
-func (s *Session) KubeletCAs(ctx context.Context) (*x509.CertPool, error) {
+func (s *Connection) KubeletCAs(ctx context.Context) (*x509.CertPool, error) {
 	bundle, err := s.configMap(ctx, "openshift-config-managed", rbac.OpenShiftKubeletCA, "ca-bundle.crt")
 	if apierrors.IsNotFound(err) {
 		bundle, err = s.configMap(ctx, metav1.NamespaceSystem, rbac.ClusterCA, "ca.crt")
@@ -23,7 +23,7 @@ func (s *Session) KubeletCAs(ctx context.Context) (*x509.CertPool, error) {
 	roots := x509.NewCertPool()
 	switch {
 	case apierrors.IsForbidden(err):
-		return nil, withFix(problem(Lacking, "nodevouch may not read the CA of kubelets' serving certificates: %w", err),
+		return nil, withFix(problem(OptionalForbidden, "nodevouch may not read the CA of kubelets' serving certificates: %w", err),
 			"for the command that grants it, run: nodevouch doctor")
 	case err != nil && !apierrors.IsNotFound(err):
 		return nil, cannotRead("the CA of kubelets' serving certificates", err)
@@ -34,7 +34,7 @@ func (s *Session) KubeletCAs(ctx context.Context) (*x509.CertPool, error) {
 	return roots, nil
 }
 
-func (s *Session) configMap(ctx context.Context, namespace, name, key string) (string, error) {
+func (s *Connection) configMap(ctx context.Context, namespace, name, key string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var found corev1.ConfigMap

@@ -36,7 +36,7 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	f := doctor.Facts{Options: cfg.Hosts, Resolver: cfg.Probe.Resolver, Probe: cfg.Probe.Probe}
-	var nodes, machines *cluster.Session
+	var nodes, machines *cluster.Connection
 	var running sync.WaitGroup
 	nodesLink, machinesLink := newLinks(cfg, func() {})
 	running.Go(func() { f.Cluster, nodes = doctor.Examine(ctx, nodesLink) })
@@ -55,7 +55,7 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 	known := clusterFacts(&f, nodes, machines)
 	if nodes != nil {
 		var err error
-		f.Options, err = nodes.AddStatements(f.Options, cluster.Nodes{})
+		f.Options, err = nodes.AddManualEntries(f.Options, cluster.Nodes{})
 		f.NodesErr = cmp.Or(f.NodesErr, err)
 	}
 	f.Now = time.Now()
@@ -66,7 +66,7 @@ func Inspect(ctx context.Context, cfg config.Config) doctor.Facts {
 }
 
 // clusterFacts returns what Join needs, and notes what could not be read.
-func clusterFacts(f *doctor.Facts, nodes, machines *cluster.Session) inventory.Cluster {
+func clusterFacts(f *doctor.Facts, nodes, machines *cluster.Connection) inventory.Cluster {
 	var o observation
 	known := &o.nodes.Cluster
 	if route := f.Cluster.Route; nodes != nil {

@@ -21,7 +21,7 @@ const signingTime = time.Minute
 // deniedByHand is the reason that kubectl and oc give.
 const deniedByHand = "KubectlDeny"
 
-func withFate(csrs []cluster.Decided, fate cluster.Fate) []cluster.Decided {
+func withFate(csrs []cluster.Decided, fate cluster.Outcome) []cluster.Decided {
 	found := slices.DeleteFunc(slices.Clone(csrs), func(d cluster.Decided) bool { return d.Fate != fate })
 	slices.SortStableFunc(found, func(a, b cluster.Decided) int { return a.At.Compare(b.At) })
 	return found
@@ -64,7 +64,7 @@ func quote(d cluster.Decided) string {
 func checkSigner(e Exam, now time.Time) []Check {
 	var found []Check
 	// A busy signer always has one in hand.
-	inHand := func(d cluster.Decided) bool { return now.Sub(d.At) < cluster.SigningMoment-time.Second }
+	inHand := func(d cluster.Decided) bool { return now.Sub(d.At) < cluster.SigningTime-time.Second }
 	if late := slices.DeleteFunc(withFate(e.Decided, cluster.Unsigned), inHand); len(late) > 0 {
 		waited := now.Sub(late[0].At)
 		c := warning("%s approved, but not signed after %s", describeCSRs(late)+isOrAre(len(late)), span(waited))

@@ -48,7 +48,7 @@ func healthy() *setUp {
 	s.Records.Source = "libvirt at qemu:///system"
 	s.worker = s.VM("lab_worker_0", fixture.Home).Lease("worker-0", "192.0.2.10")
 	const user = rbac.ServiceAccountPrefix + rbac.DefaultAccount
-	s.exam.Exam = cluster.Exam{
+	s.exam.Checks = cluster.Checks{
 		Jobs:       rbac.Jobs{Nodes: true, Hardware: true, Patching: true, Approve: true},
 		Kubeconfig: "auth/kubeconfig", Cluster: "lab", User: user, Version: "v1.34.1",
 		Credentials: []cluster.Credential{{Kind: cluster.Token, User: user, Until: fixture.Now.Add(30 * day)}},
@@ -66,7 +66,7 @@ func healthy() *setUp {
 	return s
 }
 
-func (s *setUp) csr(name, node string, fate cluster.Fate, ago time.Duration) *cluster.Decided {
+func (s *setUp) csr(name, node string, fate cluster.Outcome, ago time.Duration) *cluster.Decided {
 	at := fixture.Now.Add(-ago)
 	s.exam.Decided = append(s.exam.Decided,
 		cluster.Decided{Name: name, Node: node, Fate: fate, Created: at, At: at, Reason: "Policy",

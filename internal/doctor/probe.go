@@ -22,14 +22,14 @@ const stepTimeout = 5 * time.Second
 
 // Exam is what the probes found of one cluster.
 type Exam struct {
-	cluster.Exam
+	cluster.Checks
 	Route Route
 }
 
 // Examine traces the way to the link's cluster, and examines that if it is reached.
 // The session, which may be nil, lasts until ctx ends.
-func Examine(ctx context.Context, link *cluster.Link) (e Exam, s *cluster.Session) {
-	e.Exam, s = link.Examine(ctx, func(to cluster.Endpoint) bool {
+func Examine(ctx context.Context, link *cluster.Connector) (e Exam, s *cluster.Connection) {
+	e.Checks, s = link.Check(ctx, func(to cluster.Endpoint) bool {
 		e.Route = traceRoute(ctx, to)
 		return e.Route.connected() && e.Route.TunnelErr == nil && e.Route.TLSErr == nil
 	})

@@ -38,13 +38,13 @@ var KubeletSigners = []string{
 	certificatesv1.KubeletServingSignerName,
 }
 
-// Statements is the ConfigMap in kube-system that `nodevouch approve` writes.
-const Statements = "nodevouch-hosts"
+// ManualEntries is the ConfigMap in kube-system that `nodevouch approve` writes.
+const ManualEntries = "nodevouch-hosts"
 
-// ReadStatements lets a running nodevouch take those up.
-var ReadStatements = Permission{
+// ReadManualEntries lets a running nodevouch take those up.
+var ReadManualEntries = Permission{
 	Purpose: "know the nodes that were approved by hand", Optional: true,
-	Resource: "configmaps", Namespace: "kube-system", Names: []string{Statements}, Verbs: []string{"list", "watch"},
+	Resource: "configmaps", Namespace: "kube-system", Names: []string{ManualEntries}, Verbs: []string{"list", "watch"},
 }
 
 // The ConfigMap of OpenShift's own approver.
@@ -104,8 +104,8 @@ func (j Jobs) Permissions() []Permission {
 	add(j.Hardware && !j.Patching, optional, "know which Node a host's Machine is linked to", machines...)
 	add(j.Patching, needed, "find where addresses are missing", append(machines, read(metal3, "hardwaredata"))...)
 	add(approves, needed, "approve CSRs", allow(certificates, csrs+"/approval", "update"), signers)
-	add(j.Nodes, optional, ReadStatements.Purpose, ReadStatements)
-	writeStatements := ReadStatements
+	add(j.Nodes, optional, ReadManualEntries.Purpose, ReadManualEntries)
+	writeStatements := ReadManualEntries
 	writeStatements.Verbs = []string{"create", "patch"}
 	add(approves, optional, "store what `nodevouch approve` is told", writeStatements)
 	// A Role cannot be applied where its namespace is absent.
