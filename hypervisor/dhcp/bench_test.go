@@ -87,7 +87,7 @@ func BenchmarkRead(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
 					file, err := read(hostFS{}, path)
-					if got := len(file.Leases) + len(file.Reservations) + len(file.Names); err != nil || got != n {
+					if got := len(file.Leases) + len(file.Reservations) + len(file.DNS); err != nil || got != n {
 						b.Fatalf("%d records, error %v", got, err)
 					}
 				}

@@ -1,77 +1,30 @@
-// Package dhcp reads the lease and reservation files of DHCP servers. It says
-// what a file holds, not what may be trusted.
+// Package dhcp parses the lease and reservation files of DHCP servers, hosts
+// files and zone files into the record types of package inventory. It says what
+// a file holds, and leaves it to inventory to decide what may be trusted.
 package dhcp
 
-import (
-	"net/netip"
-	"time"
-)
+import "github.com/nodevouch/nodevouch/hypervisor/inventory"
 
 // File is what one file holds, with the files that it includes or was rotated into.
 type File struct {
+	// Network has the records, in the order of the file, and is named after the path.
+	//
+	// MACs and DUIDs are lower-case hex bytes with colons. A client id that holds
+	// neither a MAC nor a DUID starts with "ff:ff:". Names are as the file has them,
+	// unescaped but not validated. A lease may have expired. DNSDomain is set only
+	// if the configuration names exactly one domain for its networks.
+	inventory.Network
 	// Format names the format in words. It is empty for a file with no content.
-	Format       string
-	Leases       []Lease
-	Reservations []Reservation
-	// Names are the entries of a hosts or zone file, and DNS entries in a configuration.
-	Names []Name
-	// DNSDomain is set if the configuration names exactly one for its networks.
-	DNSDomain string
-	// Domains are the others. An address has the first whose range holds it.
-	Domains []Domain
+	Format string
 	// Warnings are about lines that were skipped. Each starts with "PATH:LINE: ".
 	Warnings []string
-	// Torn is set if the file ends in the middle of something, so that records
+	// Truncated is set if the file ends in the middle of something, so that records
 	// may be missing. A journal's unfinished last record does not count.
-	Torn bool
-	// Unreadable is the error of an included file that this user may not open. Its
-	// server may, so records may be missing.
-	Unreadable error
-	// Paths are the files and directories on which the result depends, those
-	// that are absent too. While none of them changes, neither does the result.
+	Truncated bool
+	// Partial is the error of the first part that could not be read: an include
+	// that this user may not open, or a file of a directory. Records may be missing.
+	Partial error
+	// Paths are the files and directories on which the result depends, including
+	// those that are absent. While none of them changes, neither does the result.
 	Paths []string
-}
-
-// Lease is an address that a server has handed out and not taken back. It may
-// have expired.
-type Lease struct {
-	// MAC is the one that the server saw, in lower case with colons, or empty.
-	MAC string
-	// DUID is the client's id, as lower-case hex bytes with colons, or empty.
-	// An IPv4 lease has one only if it has no MAC. Ids that hold neither a MAC
-	// nor a DUID start with "ff:ff:".
-	DUID string
-	Addr netip.Addr
-	// Name is as the file has it, unescaped but not validated.
-	Name string
-	// Expiry is zero for a lease that never ends.
-	Expiry    time.Time
-	Temporary bool
-}
-
-// Reservation is a fixed entry. With neither MACs nor DUID, it goes to any
-// client that sends its name.
-type Reservation struct {
-	// MACs are those of one machine.
-	MACs []string
-	DUID string
-	// Name is as the file has it, or empty.
-	Name  string
-	Addrs []netip.Addr
-	// AddrNames are DNS names that the server looks up for further addresses.
-	AddrNames []string
-	// DNSDomain is the one in scope for it, unless that is the file's.
-	DNSDomain string
-}
-
-// Name gives a name an address.
-type Name struct {
-	Name string
-	Addr netip.Addr
-}
-
-// Domain is the DNS domain of the addresses from First to Last.
-type Domain struct {
-	Name        string
-	First, Last netip.Addr
 }

@@ -13,7 +13,7 @@ const minBlockBits = 124
 
 // dnsmasqHost is one dhcp-host entry.
 type dnsmasqHost struct {
-	Reservation
+	hostEntry
 	clientID string
 	// suffixes are IPv6 addresses that still lack their first 64 bits.
 	suffixes  []netip.Addr
@@ -31,25 +31,23 @@ func (r *reader) dnsmasqHost(at position, fields []string) error {
 		return err
 	case h.unusable != "":
 		return errors.New(h.unusable)
-	case !h.keyed() && h.Name == "":
+	case !h.identified() && h.Name == "":
 		return errors.New("the entry has no MAC, client id or name")
-	case !h.keyed() && !h.addressed():
+	case !h.identified() && !h.addressed():
 		return errors.New("the entry has a name, but no MAC, client id or address")
 	}
-	r.countReservation(Reservation{MACs: h.MACs, Addrs: slices.Concat(h.Addrs, h.suffixes)})
+	r.countEntry(hostEntry{Reservation: h.Reservation, addrs: slices.Concat(h.addrs, h.suffixes)})
 	if len(h.suffixes) > 0 {
-		r.dnsmasq.pending = append(r.dnsmasq.pending, pendingSuffixes{at, len(r.file.Reservations), h.suffixes})
+		r.dnsmasq.pending = append(r.dnsmasq.pending, pendingSuffixes{at, len(r.entries), h.suffixes})
 	}
-	r.addReservation(h.Reservation, r.dnsmasq.scopeOf(fields))
+	r.addEntry(h.hostEntry, r.dnsmasq.scopeOf(fields))
 	if h.wideBlock {
 		return fmt.Errorf("an IPv6 block wider than /%d is left out", minBlockBits)
 	}
 	return nil
 }
 
-func (h *dnsmasqHost) keyed() bool { return len(h.MACs) > 0 || h.DUID != "" }
-
-func (h *dnsmasqHost) addressed() bool { return len(h.Addrs)+len(h.suffixes) > 0 || h.wideBlock }
+func (h *dnsmasqHost) addressed() bool { return len(h.addrs)+len(h.suffixes) > 0 || h.wideBlock }
 
 // judgeDnsmasqHost asks for more than a name, since any word is one.
 func judgeDnsmasqHost(line string) (good, resembles bool) {
@@ -61,7 +59,7 @@ func judgeDnsmasqHost(line string) (good, resembles bool) {
 			return isAddr || resemblesMAC(field)
 		})
 	}
-	good = h.keyed() || slices.ContainsFunc(fields, resemblesMAC) || h.Name != "" && h.addressed()
+	good = h.identified() || slices.ContainsFunc(fields, resemblesMAC) || h.Name != "" && h.addressed()
 	return good, len(fields) > 1 && (h.ignore || h.leaseTime)
 }
 
@@ -84,7 +82,7 @@ func parseDnsmasqHost(fields []string) (dnsmasqHost, error) {
 		return h, errors.New("the client id has colons but is not hex")
 	}
 	// One syntax serves both families, so only the bytes and the addresses tell a DUID.
-	onlyIPv4 := len(h.Addrs) > 0 && len(h.suffixes) == 0 && !slices.ContainsFunc(h.Addrs, netip.Addr.Is6)
+	onlyIPv4 := len(h.addrs) > 0 && len(h.suffixes) == 0 && !slices.ContainsFunc(h.addrs, netip.Addr.Is6)
 	if !onlyIPv4 && len(id) > 2 && id[0] == 0 && id[1] >= 1 && id[1] <= 4 {
 		h.DUID = formatHex(id)
 	} else {
@@ -95,14 +93,14 @@ func parseDnsmasqHost(fields []string) (dnsmasqHost, error) {
 
 func (h *dnsmasqHost) addField(field string) error {
 	if mac, ok := parseDnsmasqMAC(field); ok {
-		h.MACs = append(h.MACs, mac)
+		h.addMAC(mac)
 		return nil
 	}
 	if addr, ok := parseAddr(field); ok && addr.Is4() {
-		if slices.ContainsFunc(h.Addrs, netip.Addr.Is4) {
+		if slices.ContainsFunc(h.addrs, netip.Addr.Is4) {
 			return errors.New("is a second IPv4 address")
 		}
-		h.Addrs = append(h.Addrs, addr)
+		h.addrs = append(h.addrs, addr)
 		return nil
 	}
 	kind, value, hasKind := strings.Cut(strings.ToLower(field), ":")
@@ -162,7 +160,7 @@ func (h *dnsmasqHost) addIPv6(field string) error {
 		if isSuffix(addr) {
 			h.suffixes = append(h.suffixes, addr)
 		} else {
-			h.Addrs = append(h.Addrs, addr)
+			h.addrs = append(h.addrs, addr)
 		}
 	}
 	return nil

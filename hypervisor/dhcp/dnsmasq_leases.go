@@ -15,7 +15,7 @@ func (r *reader) dnsmasqLeases(src source) {
 			continue
 		}
 		l := parseDnsmasqLease(line)
-		if l.fault == "" && !warnedOfClock && !l.Expiry.IsZero() && l.Expiry.Unix() < earliestExpiry {
+		if l.problem == "" && !warnedOfClock && !l.Expiry.IsZero() && l.Expiry.Unix() < earliestExpiry {
 			warnedOfClock = true
 			r.warn(at, "the expiry looks like a lease's length, which dnsmasq writes on hardware "+
 				"without a clock; such leases count as expired")
@@ -28,7 +28,7 @@ func (r *reader) dnsmasqLeases(src source) {
 func (r *reader) dropCutLine(src source) source {
 	whole, rest := src.wholeLines()
 	if rest != "" {
-		r.tear(src.lastLine(), "the last line has no newline, so it may be cut off")
+		r.truncated(src.lastLine(), "the last line has no newline, so it may be cut off")
 	}
 	return whole
 }
@@ -37,14 +37,14 @@ func (r *reader) dropCutLine(src source) source {
 var dnsmasqExtra = anyOf(`(duid|vendorclass|agent-info) [[:xdigit:]:. ]+`)
 
 func judgeDnsmasqLease(line string) (good, resembles bool) {
-	good = parseDnsmasqLease(line).fault == "" || dnsmasqExtra.MatchString(line)
+	good = parseDnsmasqLease(line).problem == "" || dnsmasqExtra.MatchString(line)
 	return good, allOf(strings.Fields(line)[0], decimalDigits)
 }
 
 func parseDnsmasqLease(line string) (l leaseFields) {
 	fields := strings.Fields(line[:min(len(line), maxLineLen)])
 	if len(fields) != 5 {
-		return leaseFields{fault: fmt.Sprintf("want 5 fields, found %d", len(fields))}
+		return leaseFields{problem: fmt.Sprintf("want 5 fields, found %d", len(fields))}
 	}
 	expiry, hardware, addr, name, clientID := fields[0], fields[1], fields[2], fields[3], fields[4]
 	l.setExpiry("expiry", expiry)

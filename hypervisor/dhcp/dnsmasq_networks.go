@@ -23,9 +23,9 @@ type dnsmasqState struct {
 }
 
 type pendingSuffixes struct {
-	at          position
-	reservation int
-	suffixes    []netip.Addr
+	at       position
+	entry    int
+	suffixes []netip.Addr
 }
 
 func (s *dnsmasqState) addRange(fields []string) {
@@ -58,11 +58,11 @@ func (r *reader) completeSuffixes() {
 			r.warn(p.at, "a bare IPv6 suffix is left out: it takes exactly one /64 dhcp-range network to complete it")
 			continue
 		}
-		res := &r.file.Reservations[p.reservation]
+		entry := &r.entries[p.entry]
 		for _, suffix := range p.suffixes {
 			addr, low := s.network.Addr().As16(), suffix.As16()
 			copy(addr[8:], low[8:])
-			res.Addrs = append(res.Addrs, netip.AddrFrom16(addr))
+			entry.addrs = append(entry.addrs, netip.AddrFrom16(addr))
 		}
 	}
 }

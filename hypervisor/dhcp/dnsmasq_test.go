@@ -45,7 +45,7 @@ func TestDnsmasqLeases(t *testing.T) {
 		},
 		{
 			name: "cut in the client id", text: good + "\n0 " + mac2 + " 192.0.2.2 b 01:52", want: []string{want},
-			torn: true, warnings: []string{"f:2: the last line"},
+			truncated: true, warnings: []string{"f:2: the last line"},
 		},
 		{
 			name: "bad lines",

@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // maxDomainRanges bounds the search that each address needs.
@@ -36,8 +38,6 @@ type domains struct {
 	// named are those that are set for more than one host or pool.
 	named  []string
 	ranges []scopedRange
-	// hosts has the scopes of reservations, by their index.
-	hosts map[int]*domainScope
 }
 
 type scopedRange struct {
@@ -92,14 +92,8 @@ func withMask(addr, mask string) netip.Prefix {
 	return netip.PrefixFrom(network, bits)
 }
 
-func (r *reader) addReservation(res Reservation, scope *domainScope) {
-	if scope != nil {
-		r.domains.hosts[len(r.file.Reservations)] = scope
-	}
-	r.file.Reservations = append(r.file.Reservations, res)
-}
-
-func (r *reader) settleDomains() {
+// applyDomains gives the file and its ranges their DNS domains, and turns the entries into reservations.
+func (r *reader) applyDomains() {
 	fallback := r.dnsmasq.defaultDomain(&r.domains)
 	if len(r.domains.named) == 1 {
 		r.file.DNSDomain = r.domains.named[0]
@@ -109,21 +103,23 @@ func (r *reader) settleDomains() {
 		if domain == "" || domain == r.file.DNSDomain {
 			continue
 		}
-		if len(r.file.Domains) == maxDomainRanges {
+		if len(r.file.DNSRanges) == maxDomainRanges {
 			r.warn(s.at, fmt.Sprintf("only the last %d subnets have a DNS domain of their own", maxDomainRanges))
 			break
 		}
-		r.file.Domains = append(r.file.Domains, Domain{domain, s.first, s.last})
+		r.file.DNSRanges = append(r.file.DNSRanges, inventory.DNSRange{Name: domain, First: s.first, Last: s.last})
 	}
 	if fallback != "" && fallback != r.file.DNSDomain {
-		r.file.Domains = append(r.file.Domains, Domain{fallback, netip.IPv4Unspecified(), lastAddress})
+		everywhere := inventory.DNSRange{Name: fallback, First: netip.IPv4Unspecified(), Last: lastAddress}
+		r.file.DNSRanges = append(r.file.DNSRanges, everywhere)
 	}
-	for i := range r.file.Reservations {
-		res, scope := &r.file.Reservations[i], r.domains.hosts[i]
-		domain := cmp.Or(scope.nearest(true), r.domainAt(res.Addrs), scope.nearest(false), fallback)
-		if domain != r.file.DNSDomain {
-			res.DNSDomain = domain
+	for _, e := range r.entries {
+		domain := cmp.Or(e.domains.nearest(true), r.domainAt(e.addrs), e.domains.nearest(false), fallback)
+		if domain == r.file.DNSDomain {
+			// inventory completes short names with the network's domain.
+			domain = ""
 		}
+		r.file.Reservations = append(r.file.Reservations, e.reservations(domain)...)
 	}
 }
 
@@ -131,7 +127,7 @@ func (r *reader) settleDomains() {
 var lastAddress = netip.MustParseAddr("ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff")
 
 func (r *reader) domainAt(addrs []netip.Addr) string {
-	for _, d := range r.file.Domains {
+	for _, d := range r.file.DNSRanges {
 		for _, addr := range addrs {
 			if !addr.Less(d.First) && !d.Last.Less(addr) {
 				return d.Name

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -47,7 +48,8 @@ func TestEachHostHasTheDomainInScope(t *testing.T) {
 				t.Errorf("got %+v, want hosts and the domain %q", file, c.fileDomain)
 			}
 			for i, res := range file.Reservations {
-				if got := cmp.Or(res.DNSDomain, file.DNSDomain); got != res.Name+".test" {
+				name, domain, _ := strings.Cut(res.Name, ".")
+				if got := cmp.Or(domain, file.DNSDomain); got != name+".test" {
 					t.Errorf("host %d, %s, has the domain %q", i, res.Name, got)
 				}
 			}
@@ -60,7 +62,7 @@ func TestDomainsOfRanges(t *testing.T) {
 		subnet 192.0.2.0 netmask 255.255.255.0 { pool { range 192.0.2.5 192.0.2.9; option domain-name "p.test"; } }
 		subnet6 2001:db8::/112 { option domain-name "six.test"; }`)
 	var got []string
-	for _, d := range file.Domains {
+	for _, d := range file.DNSRanges {
 		got = append(got, fmt.Sprintln(d.Name, d.First, d.Last))
 	}
 	want := []string{

@@ -148,7 +148,7 @@ func includePath(from position, name string) string {
 func (r *reader) miss(from position, err error) {
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		r.file.Unreadable = cmp.Or(r.file.Unreadable, err)
+		r.file.Partial = cmp.Or(r.file.Partial, err)
 		r.warn(from, err.Error())
 	case err != nil:
 		r.fail(fmt.Errorf("%s: %w", from, err))

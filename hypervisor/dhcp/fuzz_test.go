@@ -25,7 +25,7 @@ func checkInvariants(t *testing.T, file File, err error) {
 	plain := func(a netip.Addr) bool { return a.IsValid() && !a.Is4In6() && a.Zone() == "" }
 	require(len(file.Paths) > 0, "no paths")
 	require(err == nil || len(records(file)) == 0, "records with an error")
-	require(!file.Torn || len(file.Warnings) > 0, "torn without a warning")
+	require(!file.Truncated || len(file.Warnings) > 0, "truncated without a warning")
 	require(len(file.Warnings) <= maxWarnings+1, "too many warnings")
 	for _, w := range file.Warnings {
 		require(warningShape.MatchString(w), "malformed warning")
@@ -36,16 +36,15 @@ func checkInvariants(t *testing.T, file File, err error) {
 		require(canonicalDUID.MatchString(l.DUID), "bad DUID")
 	}
 	for _, r := range file.Reservations {
-		require(len(r.MACs) > 0 || r.DUID != "" || r.Name != "", "reservation for nobody")
+		require(r.MAC != "" || r.DUID != "" || r.Name != "", "reservation for nobody")
 		require(canonicalDUID.MatchString(r.DUID), "bad DUID")
-		for _, mac := range r.MACs {
+		require(r.MAC == "" || canonicalMAC.MatchString(r.MAC), "bad MAC")
+		for _, mac := range r.OtherMACs {
 			require(canonicalMAC.MatchString(mac), "bad MAC")
 		}
-		for _, addr := range r.Addrs {
-			require(plain(addr), "bad address")
-		}
+		require(!r.Addr.IsValid() || plain(r.Addr), "bad address")
 	}
-	for _, n := range file.Names {
+	for _, n := range file.DNS {
 		require(plain(n.Addr) && validName(n.Name), "bad name")
 	}
 }
@@ -71,7 +70,7 @@ func fuzzParser(f *testing.F, as format, parse func(*reader, source), seeds ...s
 			r.within(src, func(src source) { parse(r, src) })
 		}
 		r.completeSuffixes()
-		r.settleDomains()
+		r.applyDomains()
 		file, err := r.result()
 		checkInvariants(t, file, err)
 		if len(r.open) > 0 {

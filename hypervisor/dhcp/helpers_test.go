@@ -7,12 +7,15 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 const (
@@ -44,6 +47,10 @@ func (m memFS) Open(name string) (fs.File, error)     { return m.files.Open(memP
 func (m memFS) Resolve(name string) (string, error)   { return memPath(name), nil }
 
 type readFunc func(fileSystem, string) (File, error)
+
+func readReservations(fsys fileSystem, path string) (File, error) {
+	return newReader(fsys, path).readReservations()
+}
 
 func writeFiles(t testing.TB, contents files) (dir string) {
 	t.Helper()
@@ -100,11 +107,23 @@ func records(file File) []string {
 		}
 		add("lease", l.Addr.String(), l.MAC, labelled("id", l.DUID), labelled("name", l.Name), end)
 	}
+	// The reservations of one entry differ only in their addresses, and share a line.
+	var last inventory.Reservation
 	for _, r := range file.Reservations {
-		add("host", strings.Join(r.MACs, " "), labelled("id", r.DUID), labelled("name", r.Name),
-			strings.Trim(fmt.Sprint(r.Addrs), "[]"), labelled("at", strings.Join(r.AddrNames, ",")))
+		addr := ""
+		if r.Addr.IsValid() {
+			addr = r.Addr.String()
+		}
+		follows := last.Addr.IsValid() && r.Addr.IsValid() && last.Addr != r.Addr
+		last.Addr = r.Addr
+		if follows && reflect.DeepEqual(last, r) {
+			lines[len(lines)-1] += " " + addr
+			continue
+		}
+		last = r
+		add("host", r.MAC, strings.Join(r.OtherMACs, " "), labelled("id", r.DUID), labelled("name", r.Name), addr)
 	}
-	for _, n := range file.Names {
+	for _, n := range file.DNS {
 		add("name", n.Name, n.Addr.String())
 	}
 	return lines
@@ -117,9 +136,9 @@ type readCase struct {
 	others files
 	want   []string
 	// warnings holds the start of each warning.
-	warnings []string
-	domain   string
-	torn     bool
+	warnings  []string
+	domain    string
+	truncated bool
 }
 
 func runCases(t *testing.T, read readFunc, f format, cases []readCase) {
@@ -135,9 +154,9 @@ func runCases(t *testing.T, read readFunc, f format, cases []readCase) {
 			if diff := cmp.Diff(c.want, records(got)); diff != "" {
 				t.Errorf("records (-want +got):\n%s", diff)
 			}
-			if got.Format != f || got.Torn != c.torn || got.DNSDomain != c.domain {
-				t.Errorf("format, torn, domain = %q, %t, %q; want %q, %t, %q", got.Format, got.Torn, got.DNSDomain, f,
-					c.torn, c.domain)
+			if got.Format != f || got.Truncated != c.truncated || got.DNSDomain != c.domain {
+				t.Errorf("format, truncated, domain = %q, %t, %q; want %q, %t, %q", got.Format, got.Truncated, got.DNSDomain, f,
+					c.truncated, c.domain)
 			}
 			ok := len(got.Warnings) == len(c.warnings)
 			for i := 0; ok && i < len(c.warnings); i++ {

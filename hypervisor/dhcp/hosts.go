@@ -40,16 +40,17 @@ func (r *reader) ethersLine(line string) error {
 	if !ok {
 		return errors.New("the first field is not a MAC")
 	}
-	res := Reservation{MACs: []string{mac}}
+	var entry hostEntry
+	entry.MAC = mac
 	if addr, ok := parseAddr(fields[1]); ok {
-		res.Addrs = []netip.Addr{addr}
+		entry.addrs = []netip.Addr{addr}
 	} else if validName(fields[1]) {
-		res.Name = strings.Clone(fields[1])
+		entry.Name = strings.Clone(fields[1])
 	} else {
 		return errors.New("the second field is neither a host name nor an IP address")
 	}
 	r.count(1)
-	r.file.Reservations = append(r.file.Reservations, res)
+	r.addEntry(entry, nil)
 	return nil
 }
 

@@ -22,8 +22,8 @@ func (r *reader) iscConfig(src source) {
 	c := iscHosts{r: r}
 	c.file(src, iscPlace{scope: &iscScope{}}, 0)
 	for _, h := range c.hosts {
-		if res, ok := h.reservation(r); ok {
-			r.addReservation(res, &h.scope.dns)
+		if entry, ok := h.entry(r); ok {
+			r.addEntry(entry, &h.scope.dns)
 		}
 	}
 }
@@ -32,7 +32,7 @@ func (c *iscHosts) file(src source, in iscPlace, depth int) {
 	p := c.r.newISCParser(src, depth)
 	p.file(func(st iscStatement) { c.statement(p, in, st) })
 	if p.cut {
-		c.r.tear(src.lastLine(), "the file ends before a block, statement or string is closed")
+		c.r.truncated(src.lastLine(), "the file ends before a block, statement or string is closed")
 	}
 }
 
@@ -95,10 +95,10 @@ func (c *iscHosts) host(p *iscParser, in iscPlace, head iscStatement) {
 	h := newISCHost(head, in.scope)
 	inner := iscPlace{scope: h.scope, host: h}
 	if p.block(true, func(st iscStatement) { c.statement(p, inner, st) }) {
-		c.r.countReservation(h.Reservation)
+		c.r.countEntry(h.hostEntry)
 		c.hosts = append(c.hosts, h)
 	} else if p.again {
-		c.r.tear(h.at, "the host lacks its closing brace")
+		c.r.truncated(h.at, "the host lacks its closing brace")
 	}
 }
 

@@ -67,8 +67,7 @@ func (s *iscScope) effective() (p iscParameters) {
 
 // iscHost is a host block, of dhcpd.conf or of the lease file.
 type iscHost struct {
-	Reservation
-	label string
+	hostEntry
 	at    position
 	scope *iscScope
 	// dropped is set for a deleted host, and for one whose mistake has been reported.
@@ -76,7 +75,9 @@ type iscHost struct {
 }
 
 func newISCHost(head iscStatement, parent *iscScope) *iscHost {
-	return &iscHost{label: head.words[1].value(), at: head.at, scope: parent.child(true)}
+	h := &iscHost{at: head.at, scope: parent.child(true)}
+	h.Label = head.words[1].value()
+	return h
 }
 
 func (h *iscHost) drop(r *reader, at position, why string) {
@@ -98,18 +99,20 @@ func (h *iscHost) read(r *reader, st iscStatement) {
 			return
 		}
 		// dhcpd keeps one hardware address for a host.
-		h.MACs = []string{mac}
+		h.MAC = mac
 	case keyword == "fixed-address", keyword == "fixed-address6":
 		for _, word := range st.words[1:] {
 			if addr, ok := parseAddr(word.text); ok {
-				h.Addrs = append(h.Addrs, addr)
+				h.addrs = append(h.addrs, addr)
 			} else if validName(word.text) {
-				h.AddrNames = append(h.AddrNames, word.value())
+				h.addrNames = append(h.addrNames, word.value())
 			} else if word.text != "," {
 				r.warn(st.at, "a "+keyword+" that is neither an IP address nor a name is left out")
 			}
 		}
-		r.check(len(h.Addrs)+len(h.AddrNames), maxWords, "addresses for one host")
+		if st.tooLong || len(h.addrs)+len(h.addrNames) > maxHostAddresses {
+			r.fail(r.limitError(maxHostAddresses, "addresses for one host"))
+		}
 	case keyword == "uid":
 		h.identify(r, st, "dhcp-client-identifier", 1)
 	case keyword == "option" && st.word(1) == "dhcp-client-identifier":
@@ -138,20 +141,20 @@ func (h *iscHost) identify(r *reader, st iscStatement, option string, valueAt in
 	h.DUID = identifierAsDUID(option, id)
 }
 
-// reservation must wait until the scopes around the host have been read.
-func (h *iscHost) reservation(r *reader) (Reservation, bool) {
+// entry must wait until the scopes around the host have been read.
+func (h *iscHost) entry(r *reader) (hostEntry, bool) {
 	p := h.scope.effective()
 	if h.dropped || p.booting == "deny" || p.booting == "ignore" {
-		return Reservation{}, false
+		return hostEntry{}, false
 	}
 	// Unlike dnsmasq, dhcpd never matches a host by the name that a client sends.
-	if len(h.MACs) == 0 && h.DUID == "" {
+	if !h.identified() {
 		r.warn(h.at, "the host has no hardware address or identifier")
-		return Reservation{}, false
+		return hostEntry{}, false
 	}
 	h.Name = p.hostName
 	if h.Name == "" && (p.labelIsName == "on" || p.labelIsName == "true") {
-		h.Name = h.label
+		h.Name = h.Label
 	}
-	return h.Reservation, true
+	return h.hostEntry, true
 }

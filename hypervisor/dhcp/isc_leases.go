@@ -8,7 +8,7 @@ import (
 type iscJournal struct {
 	*iscParser
 	leases leaseJournal
-	hosts  journal[string, Reservation]
+	hosts  journal[string, hostEntry]
 }
 
 func (r *reader) iscJournal(src source) {
@@ -30,7 +30,9 @@ func (r *reader) iscJournal(src source) {
 		}
 	})
 	r.file.Leases = j.leases.live()
-	r.file.Reservations = j.hosts.live()
+	for _, entry := range j.hosts.live() {
+		r.file.Reservations = append(r.file.Reservations, entry.reservations("")...)
+	}
 }
 
 // iscBinding is the content of a lease or iaaddr block.
@@ -40,7 +42,7 @@ type iscBinding struct {
 	hasEnds  bool
 	// state is empty if the record says nothing of one, as OpenBSD's do.
 	state string
-	// at is the line of the fault, if there is one.
+	// at is the line of the problem, if there is one.
 	at position
 }
 
@@ -48,7 +50,7 @@ func (j *iscJournal) binding(head iscStatement) (b iscBinding, closed bool) {
 	b.at = head.at
 	b.setAddr("address", head.words[1].text)
 	closed = j.block(true, func(st iscStatement) {
-		if b.fault == "" {
+		if b.problem == "" {
 			b.at = st.at
 			b.read(st)
 		}
@@ -61,7 +63,7 @@ func (b *iscBinding) read(st iscStatement) {
 	ok := true
 	switch keyword, n := st.word(0), len(st.words); {
 	case st.ending == iscBroken:
-		b.fault = iscBrokenWhy
+		b.problem = iscBrokenWhy
 	case st.ending == iscOpen:
 	case keyword == "binding":
 		b.state = st.word(2)
@@ -82,13 +84,13 @@ func (b *iscBinding) read(st iscStatement) {
 		b.Name = st.words[1].value()
 	}
 	if !ok {
-		b.fault = "bad " + st.word(0) + " statement"
+		b.problem = "bad " + st.word(0) + " statement"
 	}
 }
 
 func (j *iscJournal) put(b iscBinding) {
-	if b.fault != "" {
-		j.r.warn(b.at, b.fault)
+	if b.problem != "" {
+		j.r.warn(b.at, b.problem)
 		return
 	}
 	b.setID(b.clientID)
@@ -151,8 +153,8 @@ func (j *iscJournal) omapiHost(head iscStatement) {
 		j.skip(st)
 	})
 	if j.finished(head.at, closed) {
-		res, ok := h.reservation(j.r)
-		j.r.count(max(0, len(res.Addrs)+len(res.AddrNames)-1))
-		j.hosts.put(j.r, strings.ToLower(h.label), res, ok)
+		entry, ok := h.entry(j.r)
+		j.r.count(max(0, len(entry.addrs)+len(entry.addrNames)-1))
+		j.hosts.put(j.r, strings.ToLower(h.Label), entry, ok)
 	}
 }

@@ -6,8 +6,9 @@ import (
 	"strings"
 )
 
-// maxWords bounds what is kept of a statement. None that is read comes near it.
-const maxWords = 1024
+// maxWords bounds what is kept of a statement. The longest one that is read is a list of
+// addresses and commas, and this leaves room to see that such a list is past its limit.
+const maxWords = 2 * (maxHostAddresses + 1)
 
 type iscWord struct {
 	// text is a quoted string's content, still escaped.
@@ -33,6 +34,8 @@ type iscStatement struct {
 	at     position
 	// lines counts the lines that hold its words.
 	lines int
+	// tooLong is set if it has more words than were kept.
+	tooLong bool
 }
 
 // word returns a keyword or an unquoted value, in lower case.
@@ -112,6 +115,8 @@ func (s *iscScanner) scan() iscEnding {
 		}
 		if len(s.last.words) < maxWords {
 			s.last.words = append(s.last.words, word)
+		} else {
+			s.last.tooLong = true
 		}
 	}
 }

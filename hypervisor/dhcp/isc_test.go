@@ -117,7 +117,8 @@ func TestISCConfig(t *testing.T) {
 		},
 		{
 			name: "address list", text: host("a", "fixed-address 192.0.2.1,a.lab, 192.0.2.2, 192.0.2.300;"),
-			want: []string{bare + " 192.0.2.1 192.0.2.2 at=a.lab"}, warnings: []string{"f:1: a fixed-address that"},
+			want:     []string{bare + " name=a.lab", bare + " 192.0.2.1 192.0.2.2"},
+			warnings: []string{"f:1: a fixed-address that"},
 		},
 		{
 			name: "identifiers",
@@ -153,16 +154,31 @@ func TestISCConfig(t *testing.T) {
 			want: []string{bare + " name=b"}, warnings: []string{"f:1: the statement lacks"},
 		},
 		{
-			name: "lost brace", text: "host a {\n" + host("b", ""), want: []string{bare}, torn: true,
+			name: "lost brace", text: "host a {\n" + host("b", ""), want: []string{bare}, truncated: true,
 			warnings: []string{"f:1: the host lacks"},
 		},
 		{
 			name: "cut", text: host("a", "") + "host b { hardware ethernet " + mac2 + ";", want: []string{bare},
-			torn: true, warnings: []string{"f:2: the file ends"},
+			truncated: true, warnings: []string{"f:2: the file ends"},
 		},
 		{
 			name: "cut include", text: `include "a";`, others: files{"a": "group {" + host("a", "")},
-			want: []string{bare}, torn: true, warnings: []string{"a:1: the file ends"},
+			want: []string{bare}, truncated: true, warnings: []string{"a:1: the file ends"},
 		},
 	})
+}
+
+func TestAnISCHostKeepsItsLabel(t *testing.T) {
+	const body = " { dynamic; hardware ethernet " + mac1 + "; fixed-address 192.0.2.1, 192.0.2.2; }"
+	fromLeases := mustRead(t, readLeases, "host kiwi"+body)
+	fromConfig := mustRead(t, readReservations, `host "kiwi" { hardware ethernet `+mac1+"; }")
+	all := append(fromLeases.Reservations, fromConfig.Reservations...)
+	if len(all) != 3 {
+		t.Fatalf("reservations = %v", all)
+	}
+	for _, res := range all {
+		if res.Label != "kiwi" || res.Name != "" {
+			t.Errorf("got %+v, want the label kiwi and no name", res)
+		}
+	}
 }

@@ -39,7 +39,7 @@ func (r *reader) readJSON(src source, bracket string, document func(*jsonDecoder
 	}
 	switch {
 	case c.cut, errors.Is(d.err, io.EOF), errors.Is(d.err, io.ErrUnexpectedEOF):
-		r.tear(src.lastLine(), "the file ends before a bracket, string or comment is closed")
+		r.truncated(src.lastLine(), "the file ends before a bracket, string or comment is closed")
 	case d.err != nil:
 		r.fail(fmt.Errorf("%s: not valid JSON: a bracket, colon or quote is missing or astray", d.at()))
 	case d.dec.More():

@@ -114,7 +114,7 @@ func (p *plainJSON) addIncluded(src source) {
 	c := src.start()
 	p.addAll(c)
 	if c.cut {
-		p.r.tear(src.lastLine(), "the file ends before a string or comment is closed")
+		p.r.truncated(src.lastLine(), "the file ends before a string or comment is closed")
 	}
 }
 
@@ -122,7 +122,7 @@ func (p *plainJSON) add(token string, at position) {
 	p.tokens++
 	p.r.check(p.tokens, maxJSONTokens, "words and brackets")
 	if token == "{" && p.inEntry() && !bytes.HasSuffix(p.text, []byte(":")) {
-		p.r.tear(at, "want } before the next entry")
+		p.r.truncated(at, "want } before the next entry")
 		p.dropEntry()
 	}
 	if n := len(p.text); n > 0 && !strings.Contains("{[:", string(p.text[n-1])) && !strings.Contains("}]:", token) {

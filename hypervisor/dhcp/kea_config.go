@@ -56,7 +56,7 @@ type keaServer struct {
 }
 
 type keaEntry struct {
-	Reservation
+	hostEntry
 	at    position
 	scope *keaScope
 	// domain is from its own options.
@@ -170,16 +170,17 @@ func (s *keaServer) reservation(scope *keaScope) {
 		s.r.warn(at, err.Error())
 		return
 	}
-	s.r.countReservation(res)
+	s.r.countEntry(res)
 	s.entries = append(s.entries, keaEntry{res, at, scope, entry.Options.domain()})
 }
 
-func (e *keaReservation) parse() (Reservation, error) {
-	res := Reservation{Name: strings.TrimSpace(cmp.Or(e.Hostname, e.Options.text("host-name", "12")))}
+func (e *keaReservation) parse() (hostEntry, error) {
+	var res hostEntry
+	res.Name = strings.TrimSpace(cmp.Or(e.Hostname, e.Options.text("host-name", "12")))
 	for _, text := range append(e.Addresses, e.Address) {
 		addr, ok := parseAddr(strings.TrimSpace(text))
 		if ok && !addr.IsUnspecified() {
-			res.Addrs = append(res.Addrs, addr)
+			res.addrs = append(res.addrs, addr)
 		} else if !ok && text != "" {
 			return res, errors.New("not an IP address")
 		}
@@ -201,7 +202,7 @@ func (e *keaReservation) parse() (Reservation, error) {
 		case len(id) != macLen:
 			return res, errors.New("hw-address is not an Ethernet MAC of six bytes")
 		default:
-			res.MACs = []string{formatHex(id)}
+			res.MAC = formatHex(id)
 		}
 	}
 	return res, nil
@@ -216,7 +217,7 @@ func (s *keaServer) finish() {
 		case !global && !e.scope.usesSubnetReservations():
 			r.warn(e.at, "Kea does not use this reservation, since reservations-in-subnet is false")
 		default:
-			r.addReservation(e.Reservation, &domainScope{parent: &e.scope.dns, domain: e.domain})
+			r.addEntry(e.hostEntry, &domainScope{parent: &e.scope.dns, domain: e.domain})
 		}
 	}
 }

@@ -95,8 +95,8 @@ func (r *reader) keaRows(src source, leases *leaseJournal) {
 			r.warn(at, fmt.Sprintf("want %d columns, found %d", len(row.header), width))
 		default:
 			row.fields = slices.AppendSeq(row.fields[:0], strings.SplitSeq(line, ","))
-			if l, live := row.lease(); l.fault != "" {
-				r.warn(at, l.fault)
+			if l, live := row.lease(); l.problem != "" {
+				r.warn(at, l.problem)
 			} else {
 				leases.put(r, l.Addr, l.Lease, live)
 			}

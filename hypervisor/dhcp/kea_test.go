@@ -121,8 +121,8 @@ func TestKeaCleanupDuringRead(t *testing.T) {
 		}
 	}}, "f")
 	wantRecords(t, got, err, keaWant4("1", "a"))
-	if !got.Torn || reads != maxKeaReads {
-		t.Errorf("endless rotation: torn %t after %d reads", got.Torn, reads)
+	if !got.Truncated || reads != maxKeaReads {
+		t.Errorf("endless rotation: truncated %t after %d reads", got.Truncated, reads)
 	}
 }
 
@@ -192,7 +192,7 @@ func TestKeaConfig(t *testing.T) {
 			},
 		},
 		{
-			name: "lost quote", text: subnet(`{"duid": "01, "hostname": "a"}`, entry), want: one, torn: true,
+			name: "lost quote", text: subnet(`{"duid": "01, "hostname": "a"}`, entry), want: one, truncated: true,
 			warnings: []string{"f:1: ", "f:2: want }"},
 		},
 		{
@@ -206,11 +206,11 @@ func TestKeaConfig(t *testing.T) {
 		{name: "odd word that is not read", text: `{"Dhcp4": {"valid-lifetime": 0400}}`},
 		{name: "all in an include", text: `<?include "a"?>`, others: files{"a": subnet(entry)}, want: one},
 		{
-			name: "open comment", text: subnet(entry) + "/* ", want: one, torn: true,
+			name: "open comment", text: subnet(entry) + "/* ", want: one, truncated: true,
 			warnings: []string{"f:1: the file ends"},
 		},
 		{
-			name: "cut", text: strings.TrimSuffix(subnet(entry, entry), "}]}]}}"), want: one, torn: true,
+			name: "cut", text: strings.TrimSuffix(subnet(entry, entry), "}]}]}}"), want: one, truncated: true,
 			warnings: []string{"f:2: the file ends"},
 		},
 	})

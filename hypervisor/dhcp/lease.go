@@ -6,19 +6,21 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // leaseFields builds a lease from text, and keeps the first mistake. Each label
 // is what the format calls the field.
 type leaseFields struct {
-	Lease
-	fault string
+	inventory.Lease
+	problem string
 }
 
 func (l *leaseFields) check(ok bool, label, text string) {
-	if !ok && l.fault == "" {
+	if !ok && l.problem == "" {
 		// The text may be a guest's, so it is made short and safe for a terminal.
-		l.fault = fmt.Sprintf("bad %s %.64q", label, text)
+		l.problem = fmt.Sprintf("bad %s %.64q", label, text)
 	}
 }
 
@@ -71,8 +73,8 @@ func (l *leaseFields) setID(id []byte) {
 }
 
 func (r *reader) addLease(at position, l leaseFields) {
-	if l.fault != "" {
-		r.warn(at, l.fault)
+	if l.problem != "" {
+		r.warn(at, l.problem)
 		return
 	}
 	r.count(1)
@@ -80,13 +82,13 @@ func (r *reader) addLease(at position, l leaseFields) {
 }
 
 // journal keeps the last record for each key, in the order of first appearance.
-type journal[K comparable, V Lease | Reservation] struct {
+type journal[K comparable, V inventory.Lease | hostEntry] struct {
 	order []K
 	// records has nil for one that has ended.
 	records map[K]*V
 }
 
-type leaseJournal = journal[netip.Addr, Lease]
+type leaseJournal = journal[netip.Addr, inventory.Lease]
 
 func (j *journal[K, V]) put(r *reader, key K, record V, live bool) {
 	if j.records == nil {

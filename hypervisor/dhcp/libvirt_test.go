@@ -28,7 +28,7 @@ func TestLibvirtStatus(t *testing.T) {
 		},
 		{
 			name: "cut before the expiry", text: "[" + entry + "},\n" + entry, want: []string{want + " never"},
-			torn: true, warnings: []string{"f:2: the file ends"},
+			truncated: true, warnings: []string{"f:2: the file ends"},
 		},
 		{
 			name: "no includes", text: "[" + entry + `}, <?include "a"?>]`, others: files{"a": entry + "}"},

@@ -16,6 +16,8 @@ const (
 	// maxJSONTokens bounds what decoding takes, since a value in memory is far larger than "{}".
 	maxJSONTokens = 5_000_000
 	maxDepth      = 32
+	// maxHostAddresses is for one host of ISC dhcpd.
+	maxHostAddresses = 1024
 
 	// Kea and ISC dhcpd parse a file each time it is included, so a few small
 	// files can stand for billions. Each repeat is charged against a budget.
@@ -33,8 +35,12 @@ func tooLargeError(path string, room int) error {
 // check stops the reading once there are more of something than the limit.
 func (r *reader) check(n, limit int, what string) {
 	if n > limit {
-		r.fail(fmt.Errorf("%s has more %s than %w of %d", r.top, what, ErrLimit, limit))
+		r.fail(r.limitError(limit, what))
 	}
+}
+
+func (r *reader) limitError(limit int, what string) error {
+	return fmt.Errorf("%s has more %s than %w of %d", r.top, what, ErrLimit, limit)
 }
 
 // count charges for records, or for what costs as much to keep.
@@ -43,9 +49,9 @@ func (r *reader) count(records int) {
 	r.check(r.records, maxRecords, "leases, reservations, names and subnets")
 }
 
-// countReservation charges for each pair of a card and an address.
-func (r *reader) countReservation(res Reservation) {
-	r.count(max(1, len(res.MACs)) * max(1, len(res.Addrs)+len(res.AddrNames)))
+// countEntry charges for each pair of a card and an address.
+func (r *reader) countEntry(e hostEntry) {
+	r.count((1 + len(e.OtherMACs)) * max(1, len(e.addrs)+len(e.addrNames)))
 }
 
 // countRepeat charges for a file or directory from its second time on.

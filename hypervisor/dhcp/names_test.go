@@ -123,15 +123,15 @@ func TestAClosedIncludeLeavesTheRest(t *testing.T) {
 	} {
 		got, err := readReservations(closedFS{newMemFS(files{"f": text, "key": "", "dirkey/a": ""})}, "f")
 		wantRecords(t, got, err, want)
-		if !errors.Is(got.Unreadable, fs.ErrPermission) || len(got.Warnings) != 1 {
-			t.Errorf("%q: unreadable %v, warnings %q", text, got.Unreadable, got.Warnings)
+		if !errors.Is(got.Partial, fs.ErrPermission) || len(got.Warnings) != 1 {
+			t.Errorf("%q: unreadable %v, warnings %q", text, got.Partial, got.Warnings)
 		}
 	}
 
 	fsys := closedFS{newMemFS(files{"d/a": mac1, "d/key": "", "only/key": ""})}
 	got, err := readReservations(fsys, "d")
 	wantRecords(t, got, err, host)
-	wantError(t, got.Unreadable, "d/key")
+	wantError(t, got.Partial, "d/key")
 	for _, path := range []string{"d/key", "only"} {
 		_, err = readReservations(fsys, path)
 		wantError(t, err, "key: permission denied")

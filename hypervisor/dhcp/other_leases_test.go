@@ -21,7 +21,7 @@ func TestOdhcpdLeases(t *testing.T) {
 		{name: "delegated", text: lines("# lan0 00030001525400aa0001 1 - -1 4 62 2001:db8:0:4::/62")},
 		{name: "ended", text: lines("# lan0 525400aa0001 ipv4 fig 0 1 32 192.0.2.1/32")},
 		{name: "bad line", text: lines(v4, "# lan0"), want: []string{want}, warnings: []string{"f:2: not a lease"}},
-		{name: "cut", text: v4 + "\n" + v4[:20], want: []string{want}, torn: true, warnings: []string{"f:2: the last"}},
+		{name: "cut", text: v4 + "\n" + v4[:20], want: []string{want}, truncated: true, warnings: []string{"f:2: the last"}},
 	})
 	// The names in its hosts lines are the guests' own.
 	fsys := newMemFS(files{"f": withHosts, "conf": "addn-hosts=f"})

@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 const maxWarnings = 20
@@ -23,9 +25,11 @@ func ReadLeases(path string) (File, error) {
 // ReadReservations reads a configuration of dnsmasq, ISC dhcpd or Kea with all
 // that it includes, a dhcp-hostsfile, an ethers, hosts or zone file, or a
 // directory of such files. It refuses lease files, whose names the guests choose.
-// With an error, only Paths is set.
-func ReadReservations(path string) (File, error) {
-	return readReservations(hostFS{}, path)
+// dnsDomains may name a zone whose file does not. With an error, only Paths is set.
+func ReadReservations(path string, dnsDomains ...string) (File, error) {
+	r := newReader(hostFS{}, path)
+	r.dnsDomains = dnsDomains
+	return r.readReservations()
 }
 
 // ParseDnsmasq reads options of dnsmasq that are in no file, one on each line. It opens
@@ -45,18 +49,17 @@ func readLeases(fsys fileSystem, path string) (File, error) {
 			return r.result()
 		}
 		if attempt == maxKeaReads {
-			r.tear(position{path, 1}, "Kea's files were rotated during each of several reads")
+			r.truncated(position{path, 1}, "Kea's files were rotated during each of several reads")
 			return r.result()
 		}
 	}
 }
 
-func readReservations(fsys fileSystem, path string) (File, error) {
-	r := newReader(fsys, path)
-	if r.isDir(path) {
-		r.reservationDir(path)
+func (r *reader) readReservations() (File, error) {
+	if r.isDir(r.top) {
+		r.reservationDir(r.top)
 	} else {
-		src, err := r.load(path)
+		src, err := r.load(r.top)
 		r.fail(err)
 		r.reservationFile(src, recognise(src))
 	}
@@ -66,7 +69,7 @@ func readReservations(fsys fileSystem, path string) (File, error) {
 // reservations settles what had to wait for the last line.
 func (r *reader) reservations() (File, error) {
 	r.completeSuffixes()
-	r.settleDomains()
+	r.applyDomains()
 	return r.result()
 }
 
@@ -76,12 +79,15 @@ type reader struct {
 	// fsys is nil if no file may be opened.
 	fsys fileSystem
 	// top is the path that was given.
-	top  string
-	file File
-	err  error
+	top string
+	// dnsDomains are the values of --dns-domain.
+	dnsDomains []string
+	file       File
+	err        error
 
 	// formats are those of the files that were given, rather than included.
 	formats []format
+	entries []hostEntry
 	domains domains
 	dnsmasq dnsmasqState
 
@@ -100,12 +106,11 @@ type reader struct {
 
 func newReader(fsys fileSystem, top string) *reader {
 	return &reader{
-		fsys:    fsys,
-		top:     top,
-		paths:   map[string]bool{},
-		domains: domains{hosts: map[int]*domainScope{}},
-		texts:   map[string]string{},
-		parsed:  map[parsedFile]bool{},
+		fsys:   fsys,
+		top:    top,
+		paths:  map[string]bool{},
+		texts:  map[string]string{},
+		parsed: map[parsedFile]bool{},
 	}
 }
 
@@ -183,7 +188,7 @@ func (r *reader) reservationDir(dir string) {
 		stray = unknownFormatError(src, reservationFormats)
 	}
 	if len(r.formats) == 0 {
-		r.fail(cmp.Or(r.file.Unreadable, stray))
+		r.fail(cmp.Or(r.file.Partial, stray))
 	}
 }
 
@@ -201,6 +206,7 @@ func (r *reader) result() (File, error) {
 		more := fmt.Sprintf("%s: and %d more from here on", r.firstUnshown, r.unshown)
 		r.file.Warnings = append(r.file.Warnings, more)
 	}
+	r.file.Name, r.file.Active = r.top, true
 	r.file.Format = strings.Join(r.formats, ", ")
 	return r.file, nil
 }
@@ -224,8 +230,8 @@ func (r *reader) warn(at position, why string) {
 	r.unshown++
 }
 
-func (r *reader) tear(at position, why string) {
-	r.file.Torn = true
+func (r *reader) truncated(at position, why string) {
+	r.file.Truncated = true
 	r.warn(at, why)
 }
 
@@ -233,7 +239,7 @@ func (r *reader) addName(name string, addr netip.Addr) {
 	// Lists of blocked names give them all the unspecified address.
 	if addr.IsValid() && !addr.IsUnspecified() {
 		r.count(1)
-		r.file.Names = append(r.file.Names, Name{Name: strings.Clone(name), Addr: addr})
+		r.file.DNS = append(r.file.DNS, inventory.DNSEntry{Name: strings.Clone(name), Addr: addr})
 	}
 }
 

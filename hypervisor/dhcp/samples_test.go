@@ -71,10 +71,10 @@ func hostsOf(file File) []sampleHost {
 	}
 	for _, r := range file.Reservations {
 		var addrs []string
-		for _, addr := range r.Addrs {
-			addrs = append(addrs, addr.String())
+		if r.Addr.IsValid() {
+			addrs = []string{r.Addr.String()}
 		}
-		add(strings.Join(r.MACs, " "), r.DUID, r.Name, addrs...)
+		add(strings.Join(append([]string{r.MAC}, r.OtherMACs...), " "), r.DUID, r.Name, addrs...)
 	}
 	return hosts
 }
@@ -89,11 +89,11 @@ func TestSamples(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			want, _ := loadSample(t, name)
 			path := filepath.Join("testdata", name, want.File)
-			read, other, flag := ReadLeases, ReadReservations, "--leases"
+			read, other, flag := readLeases, readReservations, "--leases"
 			if slices.Contains(reservationFormats, f) {
-				read, other, flag = ReadReservations, ReadLeases, "--reservations"
+				read, other, flag = readReservations, readLeases, "--reservations"
 			}
-			got, err := read(path)
+			got, err := read(hostFS{}, path)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -105,11 +105,11 @@ func TestSamples(t *testing.T) {
 					t.Errorf("%v has one of the absent addresses %v", h, want.Absent)
 				}
 			}
-			if got.Format != f || got.Torn || len(got.Warnings) > 0 || got.Paths[0] != path {
-				t.Errorf("format %q, torn %t, warnings %q, paths %q", got.Format, got.Torn, got.Warnings, got.Paths)
+			if got.Format != f || got.Truncated || len(got.Warnings) > 0 || got.Paths[0] != path {
+				t.Errorf("format %q, truncated %t, warnings %q, paths %q", got.Format, got.Truncated, got.Warnings, got.Paths)
 			}
 			if f != noContent {
-				_, err = other(path)
+				_, err = other(hostFS{}, path)
 				wantError(t, err, path, f, flag)
 			}
 		})
@@ -139,10 +139,10 @@ func TestEveryPrefixOfALeaseFile(t *testing.T) {
 						t.Fatalf("%d bytes give %q, which the file never held", n, record)
 					}
 				}
-				torn := n > 0 &&
+				truncated := n > 0 &&
 					(f == dnsmasqLeases && text[n-1] != '\n' || f == libvirtStatus && strings.TrimSpace(text[n:]) != "")
-				if got.Torn != torn || (len(got.Warnings) == 1) != torn || len(got.Warnings) > 1 {
-					t.Fatalf("%d bytes: torn %t with warnings %q, want torn %t", n, got.Torn, got.Warnings, torn)
+				if got.Truncated != truncated || (len(got.Warnings) == 1) != truncated || len(got.Warnings) > 1 {
+					t.Fatalf("%d bytes: truncated %t with warnings %q, want truncated %t", n, got.Truncated, got.Warnings, truncated)
 				}
 				if file, _ := readReservations(newMemFS(files{"f": prefix}), "f"); len(records(file)) > 0 {
 					t.Fatalf("%d bytes pass for the reservations %q", n, records(file))
@@ -163,8 +163,8 @@ func TestEveryPrefixOfAConfiguration(t *testing.T) {
 					t.Fatalf("%d bytes of %s give %q", n, name, record)
 				}
 			}
-			if strings.Count(text[:n], "{") > strings.Count(text[:n], "}") && !got.Torn {
-				t.Fatalf("%d bytes of %s are not torn", n, name)
+			if strings.Count(text[:n], "{") > strings.Count(text[:n], "}") && !got.Truncated {
+				t.Fatalf("%d bytes of %s are not truncated", n, name)
 			}
 		}
 	}

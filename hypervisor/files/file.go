@@ -1,13 +1,13 @@
 // Package files reads a lease or reservation file that may be rewritten at any time.
+//
+// dnsmasq and editors rewrite a file in place, so a reader can find it empty or cut
+// off. Package dhcp parses the text. This package decides when to believe it.
 package files
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"reflect"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,96 +15,85 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// dnsmasq and editors rewrite a file in place, so a reader can find it empty or
-// cut off.
 const (
 	// quiet is how long a file must be unchanged to count as written.
 	quiet = 300 * time.Millisecond
 	// grace is how long a record, or the file, must be gone to count as gone.
 	grace = 10 * time.Second
-	// A look waits this long for a new doubt to pass.
-	doubtPatience = 500 * time.Millisecond
-	rereadPace    = 25 * time.Millisecond
+	// settleTimeout is how long Read waits for a file that has just become unsettled.
+	settleTimeout = 500 * time.Millisecond
+	// retryInterval is how often Read tries again meanwhile.
+	retryInterval = 25 * time.Millisecond
 )
 
 // File reads one lease or reservation file, and the files that belong to it.
 // Its methods must not be called at the same time.
 type File struct {
-	path string
-	kind inventory.SourceKind
-	read func(string) (dhcp.File, error)
+	path  string
+	kind  inventory.SourceKind
+	parse func(path string) (dhcp.File, error)
 
-	latest  *reading
+	latest  *version
 	watched atomic.Pointer[[]string]
-	// underWay delivers a read that the last look gave up on.
-	underWay chan *reading
+	// underWay delivers the result of a load that an earlier Read gave up on.
+	underWay chan *version
 	memory   memory
-	// doubted is since when each look has been unsettled, and failed since when
-	// each read has failed. They are zero otherwise.
-	doubted, failed time.Time
-}
-
-// content is what a file holds. Readings share one for as long as that stays the same.
-type content struct {
-	// networks has the one entry.
-	networks   []inventory.Network
-	warnings   []string
-	torn       bool
-	unreadable error
-	err        error
-}
-
-type reading struct {
-	*content
-	paths  []string
-	stamps []Stamp
-	// changed is when its files last did, at the latest, and at when they were read.
-	changed, at time.Time
+	// Each of these is zero unless the last read was unsettled, or failed.
+	unsettledSince, failingSince time.Time
 }
 
 // NewLeases returns a source for what a DHCP server wrote.
 func NewLeases(path string) *File {
-	return &File{path: path, kind: inventory.LeaseFile, read: dhcp.ReadLeases}
+	return &File{path: path, kind: inventory.LeaseFile, parse: dhcp.ReadLeases}
 }
 
-// NewReservations returns a source for a DHCP server's configuration, or for a hosts file.
+// NewReservations returns a source for a DHCP server's configuration, a hosts file, a
+// zone file, or a directory of these.
 func NewReservations(path string) *File {
-	return &File{path: path, kind: inventory.ReservationFile, read: dhcp.ReadReservations}
+	f := &File{path: path, kind: inventory.ReservationFile}
+	return f.WithDNSDomains(nil)
+}
+
+// WithDNSDomains gives a reservation file the values of --dns-domain, which can name a
+// zone whose file does not. It must be called before the first Read, and returns f.
+func (f *File) WithDNSDomains(domains []string) *File {
+	f.parse = func(path string) (dhcp.File, error) { return dhcp.ReadReservations(path, domains...) }
+	return f
 }
 
 // Close does nothing, since no file stays open.
 func (*File) Close() {}
 
-// Read returns the file's records, and those that it has only just lost. While they stay
-// the same it returns the very same slices, which must not be changed.
+// Read returns the file's records, and those that it has only just lost. Later
+// results may share their slices, so the caller must not change them.
 func (f *File) Read(ctx context.Context) inventory.Records {
 	for {
-		r := f.await(ctx)
-		if r == nil {
+		v := f.currentVersion(ctx)
+		if v == nil {
 			err := fmt.Errorf("%s: %w", f.path, os.ErrDeadlineExceeded)
 			return inventory.Records{Kind: f.kind, Source: f.path, Err: f.explain(err)}
 		}
-		records := f.weigh(r)
-		f.doubted = since(f.doubted, records.Unsettled != nil)
-		if f.doubted.IsZero() || time.Since(f.doubted) >= doubtPatience {
+		records := f.records(v)
+		f.unsettledSince = since(f.unsettledSince, records.Unsettled != nil)
+		if records.Unsettled == nil || time.Since(f.unsettledSince) >= settleTimeout {
 			return records
 		}
 		select {
 		case <-ctx.Done():
 			return records
-		case <-time.After(rereadPace):
+		case <-time.After(retryInterval):
 		}
 	}
 }
 
-// await reads the file, or returns nil if ctx ends first. Nothing can end a read
-// on a dead mount, so no second one is started while it lasts.
-func (f *File) await(ctx context.Context) *reading {
+// currentVersion loads the file, or returns nil if ctx ends first. Nothing can end a
+// read on a dead mount, so no second load is started while the first one lasts.
+func (f *File) currentVersion(ctx context.Context) *version {
 	for {
-		fresh := f.underWay == nil
-		if fresh {
-			f.underWay = make(chan *reading, 1)
-			go func(result chan<- *reading, last *reading) { result <- f.refresh(last) }(f.underWay, f.latest)
+		startedNow := f.underWay == nil
+		if startedNow {
+			f.underWay = make(chan *version, 1)
+			go func(result chan<- *version, last *version) { result <- f.load(last) }(f.underWay, f.latest)
 		}
 		select {
 		case <-ctx.Done():
@@ -112,7 +101,7 @@ func (f *File) await(ctx context.Context) *reading {
 		case f.latest = <-f.underWay:
 		}
 		f.underWay = nil
-		if fresh {
+		if startedNow {
 			return f.latest
 		}
 	}
@@ -129,86 +118,55 @@ func since(began time.Time, holds bool) time.Time {
 	return began
 }
 
-func (f *File) weigh(r *reading) inventory.Records {
-	f.failed = since(f.failed, r.err != nil)
-	out := inventory.Records{Kind: f.kind, Source: f.path, Warnings: r.warnings}
-	if r.unreadable != nil {
-		out.Partial = f.explain(r.unreadable)
-	}
-	known := f.memory.from != nil
-	var doubt string
-	switch {
-	case r.err != nil && (!known || time.Since(f.failed) >= grace):
-		out.Err = f.explain(r.err)
+// records gives the last records that could be believed, and says so if v cannot be.
+func (f *File) records(v *version) inventory.Records {
+	out := inventory.Records{Kind: f.kind, Source: f.path, Warnings: v.Warnings}
+	f.failingSince = since(f.failingSince, v.err != nil)
+	mayComeBack := !f.memory.isEmpty() && time.Since(f.failingSince) < grace
+	if v.err != nil && !mayComeBack {
+		out.Err = f.explain(v.err)
 		return out
-	case r.err != nil:
-		doubt = "could be read a moment ago, but not now"
-	case r.torn && (f.kind == inventory.LeaseFile || time.Since(r.changed) < grace):
-		// A typed file that stays so has a typing error, and the rest is used.
-		doubt = "is cut off"
-	case !r.isQuiet() && f.kind == inventory.ReservationFile:
-		// Half of a line is a line too, with another address.
-		doubt = "is being written"
-	case !r.isQuiet() && !known && (f.doubted.IsZero() || time.Since(f.doubted) < quiet):
-		// There is nothing to compare with yet. A busy server is never quiet.
-		doubt = "is being written"
-	default:
-		f.memory.update(r.content)
-		if f.memory.missesAdministrators {
-			doubt = "has just lost a reservation or name"
+	}
+	if v.Partial != nil {
+		out.Partial = f.explain(v.Partial)
+	}
+	why := f.whyUnsettled(v)
+	if why == "" {
+		f.memory.update(v)
+		if f.memory.keepsReservationOrName {
+			why = "has just lost a reservation or name"
 		}
 	}
-	out.Networks = r.networks
-	if f.memory.from != nil {
-		out.Networks = f.memory.networks
+	if why != "" {
+		out.Unsettled = f.explainUnsettled(why)
 	}
-	if doubt != "" {
-		out.Unsettled = f.explainDoubt(doubt)
+	network := f.memory.network
+	if f.memory.isEmpty() {
+		network = v.Network
 	}
+	out.Networks = []inventory.Network{network}
 	return out
 }
 
-func (r *reading) isQuiet() bool { return r.at.Sub(r.changed) >= quiet }
-
-// lasts reports whether only a change of its files can change a reading. Most failures may pass by themselves.
-func (r *reading) lasts() bool {
-	return (r.err == nil || errors.Is(r.err, dhcp.ErrLimit)) && (r.unreadable == nil || time.Since(r.at) < grace)
-}
-
-// refresh reads the file again unless it is surely unchanged. A write in the
-// same clock tick as the last read would have left the stamps as they were.
-func (f *File) refresh(last *reading) *reading {
-	if last == nil {
-		last = &reading{paths: []string{f.path}}
-	}
-	before := stampsOf(last.paths)
-	if last.content != nil && last.isQuiet() && last.lasts() && slices.Equal(last.stamps, before) {
-		return last
-	}
-
-	r := &reading{at: time.Now()}
-	file, err := f.read(f.path)
-	r.content = &content{[]inventory.Network{Convert(f.path, file)}, file.Warnings, file.Torn, file.Unreadable, err}
-	if reflect.DeepEqual(r.content, last.content) {
-		r.content = last.content
-	}
-	r.paths = append(file.Paths, f.path)
-	r.stamps = stampsOf(r.paths)
-	f.watched.Store(new(spellingsOf(r.paths)))
-	for _, s := range r.stamps {
-		if s.modified.After(r.changed) {
-			r.changed = s.modified
-		}
-	}
-	// As an age on the monotonic clock, it holds when the wall clock jumps. A file
-	// server's clock may be ahead.
-	r.changed = r.at.Add(-max(0, min(r.at.Sub(r.changed), time.Hour)))
+// whyUnsettled returns "" for a version that can be believed.
+func (f *File) whyUnsettled(v *version) string {
+	// A typed file that stays cut off has a typing error, and the rest of it is used.
+	hasTypingError := f.kind == inventory.ReservationFile && time.Since(v.changed) >= grace
+	// A busy server's file is never quiet, so the first read waits only for so long.
+	hasWaited := !f.unsettledSince.IsZero() && time.Since(f.unsettledSince) >= quiet
 	switch {
-	case !slices.Equal(before, stampsOf(last.paths)):
-		// It was replaced during the read, perhaps by a file with an old date.
-		r.changed = r.at
-	case slices.Equal(r.stamps, last.stamps):
-		r.changed = last.changed
+	case v.err != nil:
+		return "could be read a moment ago, but not now"
+	case v.Truncated && !hasTypingError:
+		return "is cut off"
+	case v.isQuiet():
+		return ""
+	case f.kind == inventory.ReservationFile:
+		// Half of a line is a valid line too, with another address.
+		return "is being written"
+	case f.memory.isEmpty() && !hasWaited:
+		// There is no earlier version yet that would show which leases are missing.
+		return "is being written"
 	}
-	return r
+	return ""
 }

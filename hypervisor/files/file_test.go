@@ -23,18 +23,18 @@ const (
 	absent  = "(absent)"
 )
 
-// A step writes the file, lets time pass and looks. A look may take time too.
+// A step writes the file, lets time pass and reads it. The read may take time too.
 type step struct {
 	content string
 	pause   time.Duration
 	want    string
 }
 
-func TestAReadThatHangsEndsTheLookAndIsNotUsedLater(t *testing.T) {
+func TestAReadThatHangsTimesOutAndIsNotUsedLater(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		mountIsBack, reads := make(chan struct{}), 0
 		f := NewLeases(filepath.Join(t.TempDir(), "leases"))
-		f.read = func(string) (dhcp.File, error) {
+		f.parse = func(string) (dhcp.File, error) {
 			<-mountIsBack
 			reads++
 			return dhcp.File{}, fmt.Errorf("read %d", reads)
@@ -100,11 +100,11 @@ func TestFileOverTime(t *testing.T) {
 						write(t, path, s.content)
 					}
 					time.Sleep(s.pause)
-					wantNames, wantDoubt, _ := strings.Cut(s.want, ": ")
+					wantNames, wantUnsettled, _ := strings.Cut(s.want, ": ")
 					r := file.Read(t.Context())
 					got := namesIn(r)
-					if got != wantNames || (r.Unsettled == nil) != (wantDoubt == "") ||
-						!strings.Contains(fmt.Sprint(r.Unsettled), wantDoubt) {
+					if got != wantNames || (r.Unsettled == nil) != (wantUnsettled == "") ||
+						!strings.Contains(fmt.Sprint(r.Unsettled), wantUnsettled) {
 						t.Fatalf("step %d: got %q, %v, %v; want %q", i, got, r.Unsettled, r.Err, s.want)
 					}
 				}
@@ -113,7 +113,7 @@ func TestFileOverTime(t *testing.T) {
 	}
 }
 
-func TestLookWaitsForALineThatIsBeingWritten(t *testing.T) {
+func TestReadWaitsForALineThatIsBeingWritten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "file")
 		write(t, path, "52:54:00:00:00:0a,worker-1")
@@ -136,7 +136,7 @@ func TestFileWithAnUnhelpfulDate(t *testing.T) {
 			}
 			put("before")
 			file, replace := NewReservations(path), sync.OnceFunc(func() { put("after") })
-			file.read = func(path string) (dhcp.File, error) {
+			file.parse = func(path string) (dhcp.File, error) {
 				defer replace()
 				return dhcp.ReadReservations(path)
 			}
@@ -172,41 +172,33 @@ func namesIn(r inventory.Records) string {
 	return strings.Join(names, " ")
 }
 
-func TestTheSameRecordsAreTheSameSlices(t *testing.T) {
+func TestAnUnchangedFileIsNotParsedAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "file")
 		file, reads := NewLeases(path), 0
-		file.read = func(path string) (dhcp.File, error) {
+		file.parse = func(path string) (dhcp.File, error) {
 			reads++
 			return dhcp.ReadLeases(path)
 		}
-		var last *inventory.Network
-		want := func(what string, same bool) {
+		want := func(names string, wantReads int) {
 			t.Helper()
 			time.Sleep(time.Second)
-			now := &file.Read(t.Context()).Networks[0]
-			if (now == last) != same {
-				t.Errorf("%s: the same slice is %t", what, !same)
+			if got := namesIn(file.Read(t.Context())); got != names || reads != wantReads {
+				t.Errorf("got %q after %d parses, want %q after %d", got, reads, names, wantReads)
 			}
-			last = now
 		}
 		write(t, path, leaseA+leaseB)
-		want("first", false)
-		want("untouched", true)
-		if reads != 1 {
-			t.Errorf("it was read %d times", reads)
-		}
-		write(t, path, leaseA+leaseB)
-		want("written again", true)
+		want("a b", 1)
+		want("a b", 1)
 		write(t, path, leaseA)
-		want("one has vanished", false)
-		want("it is still kept", true)
+		want("a (b)", 2)
+		want("a (b)", 2)
 		time.Sleep(grace)
-		want("it is let go", false)
+		want("a", 2)
 	})
 }
 
-func BenchmarkLookAtAnUnchangedFile(b *testing.B) {
+func BenchmarkReadOfAnUnchangedFile(b *testing.B) {
 	var text strings.Builder
 	for i := range 10_000 {
 		fmt.Fprintf(&text, "0 52:54:00:00:%02x:%02x 10.0.%[1]d.%[2]d n *\n", i>>8, i&0xff)

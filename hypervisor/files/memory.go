@@ -12,16 +12,16 @@ import (
 
 // memory keeps each record of a file for a while after it has gone.
 type memory struct {
-	// networks has the records of the last reading, and those that are kept.
-	networks []inventory.Network
-	from     *content
-	// missing says since when each kept record has been gone.
-	missing map[recordKey]time.Time
-	// until is when the first of them is let go.
-	until time.Time
-	// missesAdministrators is set while a reservation or a name is kept.
-	missesAdministrators bool
+	// network has the records of the version from, and those that are kept.
+	network inventory.Network
+	from    *version
+	// missingSince says since when each kept record has been gone.
+	missingSince map[recordKey]time.Time
+	// keepsReservationOrName is set while a record that the administrator wrote is kept.
+	keepsReservationOrName bool
 }
+
+func (m *memory) isEmpty() bool { return m.from == nil }
 
 type recordKey struct {
 	client, name string
@@ -38,34 +38,29 @@ func reservationKey(r inventory.Reservation) recordKey {
 
 func entryKey(e inventory.DNSEntry) recordKey { return recordKey{name: e.Name, addr: e.Addr} }
 
-// update takes in a reading, and keeps the records that it has only just lost.
-func (m *memory) update(c *content) {
-	now := time.Now()
-	if m.from == c && (len(m.missing) == 0 || now.Before(m.until)) {
+// update takes in a version, and keeps the records that the file has only just lost.
+func (m *memory) update(v *version) {
+	if m.from == v && len(m.missingSince) == 0 {
 		return
 	}
-	old, wasMissing := lo.FirstOrEmpty(m.networks), m.missing
-	*m = memory{networks: c.networks, from: c, missing: map[recordKey]time.Time{}, until: now.Add(grace)}
+	old := *m
+	*m = memory{network: v.Network, from: v, missingSince: map[recordKey]time.Time{}}
 	keep := func(key recordKey) bool {
-		began := since(wasMissing[key], true)
-		if now.Sub(began) >= grace {
+		began := since(old.missingSince[key], true)
+		if time.Since(began) >= grace {
 			return false
 		}
-		m.missing[key] = began
-		m.until = lo.Earliest(m.until, began.Add(grace))
+		m.missingSince[key] = began
 		return true
 	}
-	all := c.networks[0]
-	all.Reservations = withKept(all.Reservations, old.Reservations, reservationKey, keep)
-	all.DNS = withKept(all.DNS, old.DNS, entryKey, keep)
-	m.missesAdministrators = len(m.missing) > 0
-	all.Leases = withVanished(all.Leases, old.Leases, keep)
-	if len(m.missing) > 0 {
-		m.networks = []inventory.Network{all}
-	}
+	m.network.Reservations = withKept(v.Reservations, old.network.Reservations, reservationKey, keep)
+	m.network.DNS = withKept(v.DNS, old.network.DNS, entryKey, keep)
+	m.keepsReservationOrName = len(m.missingSince) > 0
+	m.network.Leases = withVanished(v.Leases, old.network.Leases, keep)
 }
 
-// withVanished misses no lease that has expired, moved or passed to another client.
+// withVanished adds the old leases that are gone for no reason that the file shows. A
+// lease that has expired, moved or passed to another client is not one of those.
 func withVanished(present, old []inventory.Lease, keep func(recordKey) bool) []inventory.Lease {
 	type holder struct {
 		mac, duid string
@@ -78,7 +73,8 @@ func withVanished(present, old []inventory.Lease, keep func(recordKey) bool) []i
 	}
 	all, now := slices.Clip(present), time.Now()
 	for _, l := range old {
-		if l.HoldsAt(now) && !holders[holder{l.MAC, l.DUID, l.Addr.Is4()}] && !addrs[l.Addr] && keep(leaseKey(l)) {
+		isAccountedFor := !l.HoldsAt(now) || holders[holder{l.MAC, l.DUID, l.Addr.Is4()}] || addrs[l.Addr]
+		if !isAccountedFor && keep(leaseKey(l)) {
 			l.Vanished = true
 			all = append(all, l)
 		}
@@ -86,6 +82,7 @@ func withVanished(present, old []inventory.Lease, keep func(recordKey) bool) []i
 	return all
 }
 
+// withKept adds the old records that are gone, and that keep accepts.
 func withKept[R any](present, old []R, keyOf func(R) recordKey, keep func(recordKey) bool) []R {
 	has := lo.KeyBy(present, keyOf)
 	all := slices.Clip(present)

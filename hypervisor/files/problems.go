@@ -53,10 +53,10 @@ func (f *File) explain(err error) inventory.Problem {
 	return p
 }
 
-func (f *File) explainDoubt(doubt string) inventory.Problem {
+func (f *File) explainUnsettled(why string) inventory.Problem {
 	return inventory.Problem{
 		Kind:  unsettled,
-		Found: f.path + " " + doubt,
+		Found: f.path + " " + why,
 		Fix:   "if that lasts, see that its writer is running and its disk is not full",
 	}
 }

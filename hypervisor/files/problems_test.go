@@ -27,7 +27,7 @@ func TestEachCauseHasItsKindAndFix(t *testing.T) {
 		{NewLeases, errors.New("it is no lease file"), unusable, "give --leases what a DHCP server wrote"},
 	} {
 		f := c.newFile(t.TempDir() + "/f")
-		f.read = func(string) (dhcp.File, error) { return dhcp.File{}, c.err }
+		f.parse = func(string) (dhcp.File, error) { return dhcp.File{}, c.err }
 		p, _ := errors.AsType[inventory.Problem](f.Read(t.Context()).Err)
 		if p.Kind != c.kind || p.Found != c.err.Error() || !strings.Contains(p.Fix+" "+p.Command, c.fix) ||
 			!errors.Is(p, c.err) {

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 )
 
-// Watched returns the absolute paths on which the last reading rests, with their links
-// followed and not. "DIR/*" stands for a directory's files. It may be called during a look.
+// Watched returns the absolute paths that the last read depended on, each with and without
+// its links resolved. "DIR/*" stands for a directory's files. It may be called during a Read.
 func Watched(f *File) []string {
 	if paths := f.watched.Load(); paths != nil {
 		return *paths

@@ -13,7 +13,6 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
-	"github.com/nodevouch/nodevouch/hypervisor/files"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
@@ -115,7 +114,7 @@ func (n *network) addOptions(options []libvirtxml.NetworkDnsmasqOption) {
 		n.warnings = []string{err.Error()}
 		return
 	}
-	more := files.Convert(n.Name, parsed)
+	more := parsed.Network
 	n.Reservations = append(n.Reservations, more.Reservations...)
 	n.DNS = append(n.DNS, more.DNS...)
 	n.DNSDomain = cmp.Or(n.DNSDomain, more.DNSDomain)
