@@ -23,7 +23,7 @@ linters:
             - $gostd
         pure:
           list-mode: strict
-          files: ["**/approver/*.go", "**/metal3/*.go", "**/internal/proof/*.go", "!$test"]
+          files: ["**/approver/*.go", "**/metal3/*.go", "**/internal/proof/{plan,decide,certificate}.go", "!$test"]
           allow:
             - $gostd
             - github.com/nodevouch/nodevouch/hypervisor/inventory
@@ -37,7 +37,7 @@ linters:
             - github.com/nodevouch/nodevouch/hypervisor/inventory
             - github.com/nodevouch/nodevouch/hypervisor/dhcp
             - github.com/nodevouch/nodevouch/hypervisor/files
-            - github.com/nodevouch/nodevouch/hypervisor/internal/
+            - github.com/nodevouch/nodevouch/internal/queue
         hypervisor:
           list-mode: lax
           files: ["**/hypervisor/*.go", "!$test"]
@@ -54,6 +54,14 @@ linters:
             - github.com/nodevouch/nodevouch/metal3
             - github.com/nodevouch/nodevouch/internal/rbac
             - github.com/nodevouch/nodevouch/internal/userfile
+        proof:
+          list-mode: lax
+          files: ["**/internal/proof/*.go", "!$test"]
+          deny: *module
+          allow:
+            - github.com/nodevouch/nodevouch/hypervisor/inventory
+            - github.com/nodevouch/nodevouch/hypervisor/probe
+            - github.com/nodevouch/nodevouch/internal/queue
         snapshot:
           list-mode: lax
           files: ["**/internal/snapshot/*.go", "!$test"]

@@ -2,13 +2,15 @@ package inventory
 
 import (
 	"cmp"
+	"crypto/x509"
 	"net/netip"
+	"time"
 )
 
 // QueryKind says who is asked, and for what.
 type QueryKind int
 
-// The kinds of question.
+// The kinds of query.
 const (
 	// AddressesOf asks the resolver for a node's name. A wildcard's answer is none.
 	AddressesOf QueryKind = iota + 1
@@ -16,7 +18,7 @@ const (
 	NamesOf
 	// ClusterAddresses asks the resolver for an api or apps name.
 	ClusterAddresses
-	// WhoAnswers asks the wire for an address.
+	// WhoAnswers asks the wire who accepts or refuses a TCP connection to an address.
 	WhoAnswers
 )
 
@@ -27,15 +29,16 @@ type Query struct {
 	Addr netip.Addr
 }
 
-// Compare puts questions in a fixed order.
+// Compare puts queries in a fixed order.
 func (q Query) Compare(o Query) int {
 	return cmp.Or(cmp.Compare(q.Kind, o.Kind), cmp.Compare(q.Name, o.Name), q.Addr.Compare(o.Addr))
 }
 
-// Result is what the resolver or the wire said.
+// Result is what the resolver or the wire said. Its time is in its QueryStatus, so that
+// two results that say the same are equal.
 type Result struct {
 	Query
-	// Names and Addrs are the resolver's.
+	// Names and Addrs are the resolver's. The names are in its order.
 	Names []string
 	Addrs []netip.Addr
 	// MAC answered on Bridge, which has learnt that MAC on Ports.
@@ -43,8 +46,10 @@ type Result struct {
 	Ports       []string
 }
 
-// QueryStatus is how a question stands that has been asked.
+// QueryStatus says how a query last ended.
 type QueryStatus struct {
+	// At is when it ended, by this machine's clock.
+	At time.Time
 	// Fresh is set if its answer is new enough to back an approval.
 	Fresh bool
 	// None says why there is no answer, if there is none.
@@ -55,6 +60,38 @@ type QueryStatus struct {
 
 // QueryStatuses has each query that has ended at least once.
 type QueryStatuses = map[Query]QueryStatus
+
+// Outcome says how far a handshake got.
+type Outcome int
+
+// The outcomes of a handshake.
+const (
+	// NoRoute means that nothing can be reached at the address.
+	NoRoute Outcome = iota + 1
+	// Refused means that the port is closed, or that the host's firewall rejects the connection.
+	Refused
+	// TimedOut means that the connection or the handshake got no answer.
+	TimedOut
+	// InternalError is the TLS alert of that name. A kubelet sends it while it has no certificate.
+	InternalError
+	// Broken means that the handshake failed in any other way.
+	Broken
+	// Completed means that the other end has the key of the first certificate that it showed.
+	Completed
+)
+
+// Handshake is what a TLS handshake with one port showed.
+type Handshake struct {
+	Target  netip.AddrPort
+	Outcome Outcome
+	// Err is a clause that says why the handshake was not completed. It is nil if it was.
+	Err error
+	// Chain is not verified. Anyone can show any certificate, so it counts only if Err is nil.
+	Chain []*x509.Certificate
+	// Wire has the MAC, bridge and ports that answered, unless WireErr says why those are not known.
+	Wire    Result
+	WireErr error
+}
 
 // Kernel is what this machine's own kernel says of its links.
 type Kernel struct {
@@ -76,11 +113,11 @@ type Bridge struct {
 	Addrs []netip.Prefix
 }
 
-// Probes is what was found out by asking. It only grants, and its failure
-// makes no other source doubtful.
+// Probes is what was found out by asking. A failed query is not a failed source: it holds up
+// only what needs its result.
 type Probes struct {
 	Kernel Kernel
-	// AsksDNS is set if one may be asked, and Probe if guests may.
+	// AsksDNS is set if a resolver may be asked, and AsksGuests if guests may.
 	AsksDNS, AsksGuests bool
 	// NoResolver is set if the resolver has failed, and has never answered. It then counts as none.
 	NoResolver bool

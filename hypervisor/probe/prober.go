@@ -1,4 +1,5 @@
-// Package probe makes every query to DNS and to guests.
+// Package probe makes every query to DNS and to guests. It decides what to ask, asks in the
+// background within limits, and keeps the results. It needs no privilege.
 package probe
 
 import (
@@ -10,17 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor/internal/dns"
-	"github.com/nodevouch/nodevouch/hypervisor/internal/errand"
-	"github.com/nodevouch/nodevouch/hypervisor/internal/wire"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// kernelRest is the least time between two readings of the bridges. Each look asks for one.
-const kernelRest = 2 * time.Second
-
-// Flood is a number of questions that would keep one more waiting.
-const Flood = 20
+// kernelInterval is the least time between two reads of this machine's links and routes.
+const kernelInterval = 2 * time.Second
 
 // Settings say who may be asked.
 type Settings struct {
@@ -33,90 +28,144 @@ type Settings struct {
 	Listing bool
 }
 
-// Want is a question, and whether an approval needs a fresh answer to it.
-type Want = errand.Want
-
 // Prober asks the resolver and the wire in the background. No method waits for either.
 type Prober struct {
-	settings       Settings
-	resolver, wire *errand.Runner
-	// hears is set while the kernel's neighbours are read too.
-	hears  atomic.Bool
+	settings        Settings
+	resolver        *resolver
+	lookups, probes *scheduler
+
 	kernel atomic.Pointer[inventory.Kernel]
-	looked chan struct{}
+	// readingKernel keeps an older read from replacing a newer one.
+	readingKernel sync.Mutex
+	// isFlooded has the kernel's neighbours read too. They help to find the real nodes among many CSRs.
+	isFlooded atomic.Bool
+	// wasRead tells Run that the kernel's tables are in use, and so worth reading again.
+	wasRead chan struct{}
+
+	// mu guards the last list of each of the two requesters.
+	mu                  sync.Mutex
+	forPass, forPatches []request
 }
 
 // New reads this machine's bridges. It asks nobody until it is run.
 func New(settings Settings) *Prober {
-	i := &Prober{
+	resolver := newResolver(settings.DNSServers)
+	p := &Prober{
 		settings: settings,
-		resolver: errand.New(dns.New(settings.DNSServers).Ask),
-		wire:     errand.New(wire.Ask),
-		looked:   make(chan struct{}),
+		resolver: resolver,
+		lookups:  newScheduler(resolver.ask, lookupLimits),
+		probes:   newScheduler(whoAnswers, probeLimits),
+		wasRead:  make(chan struct{}, 1),
 	}
-	i.readKernel()
-	return i
+	p.updateKernel()
+	return p
 }
 
-// readKernel reports whether anything has changed.
-func (i *Prober) readKernel() bool {
-	now := wire.ReadKernel(i.settings.Listing || i.hears.Load())
-	return !reflect.DeepEqual(i.kernel.Swap(&now), &now)
-}
-
-// Run returns when ctx ends. It calls changed whenever a look would tell something new.
-func (i *Prober) Run(ctx context.Context, changed func()) {
+// Run returns when ctx ends. It calls changed, which must not block, whenever Read would return
+// something new. It may be run again, and then still has its results.
+func (p *Prober) Run(ctx context.Context, changed func()) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	running.Go(func() { i.resolver.Run(ctx, changed) })
-	running.Go(func() { i.wire.Run(ctx, changed) })
-	for read := time.Now(); ; {
+	running.Go(func() { p.lookups.run(ctx, changed) })
+	running.Go(func() { p.probes.run(ctx, changed) })
+	lastUpdate := time.Now()
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-i.looked:
+		case <-p.wasRead:
 		}
-		if time.Since(read) < kernelRest {
+		if time.Since(lastUpdate) < kernelInterval {
 			continue
 		}
-		read = time.Now()
-		if i.readKernel() {
+		lastUpdate = time.Now()
+		if p.updateKernel() {
 			changed()
 		}
 	}
 }
 
-// Want replaces the questions. Those that come first are put first.
-func (i *Prober) Want(wants []Want) {
-	var lookups, probes []Want
-	for _, w := range wants {
+func (p *Prober) updateKernel() (hasChanged bool) {
+	p.readingKernel.Lock()
+	defer p.readingKernel.Unlock()
+	now := readKernel(p.settings.Listing || p.isFlooded.Load())
+	return !reflect.DeepEqual(p.kernel.Swap(&now), &now)
+}
+
+// Ask replaces the queries of the last pass with those of this one. It reports whether any of
+// them had no result yet when the pass read its statuses.
+func (p *Prober) Ask(needs Needs) (waiting bool) {
+	requests := needs.requests()
+	p.isFlooded.Store(needs.isFlood())
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.forPass = requests
+	p.schedule()
+	return slices.ContainsFunc(requests, func(r request) bool {
+		_, hasEnded := needs.Statuses[r.Query]
+		return !hasEnded && p.allows(r.Query)
+	})
+}
+
+// AskForPatches replaces the queries that patches rest on, and keeps their results fresh.
+func (p *Prober) AskForPatches(queries []inventory.Query) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(queries) == 0 && len(p.forPatches) == 0 {
+		return
+	}
+	p.forPatches = withPriority(urgent, queries)
+	p.schedule()
+}
+
+func (p *Prober) allows(q inventory.Query) bool {
+	if q.Kind == inventory.WhoAnswers {
+		return p.settings.Probe
+	}
+	return p.settings.Resolver
+}
+
+func (p *Prober) schedule() {
+	var lookups, probes []request
+	for _, r := range slices.Concat(p.forPass, p.forPatches) {
 		switch {
-		case w.Kind == inventory.WhoAnswers && i.settings.Probe:
-			probes = append(probes, w)
-		case w.Kind != inventory.WhoAnswers && i.settings.Resolver:
-			lookups = append(lookups, w)
+		case !p.allows(r.Query):
+		case r.Kind == inventory.WhoAnswers:
+			probes = append(probes, r)
+		default:
+			lookups = append(lookups, r)
 		}
 	}
-	i.hears.Store(len(lookups) > Flood)
-	i.resolver.Want(lookups)
-	i.wire.Want(probes)
+	p.lookups.replace(lookups)
+	p.probes.replace(probes)
 }
 
-// Read returns the answers so far, and how each question stands.
-func (i *Prober) Read() (inventory.Records, map[inventory.Query]inventory.QueryStatus) {
+// Read returns the results so far, and how each query last ended.
+func (p *Prober) Read() (inventory.Records, inventory.QueryStatuses) {
+	notify(p.wasRead)
+	statuses := inventory.QueryStatuses{}
+	results := append(p.lookups.read(statuses), p.probes.read(statuses)...)
+	slices.SortFunc(results, func(a, b inventory.Result) int { return a.Compare(b.Query) })
+	found := inventory.Probes{
+		Kernel:     *p.kernel.Load(),
+		AsksDNS:    p.settings.Resolver,
+		AsksGuests: p.settings.Probe,
+		NoResolver: p.resolver.isAbsent(),
+		Results:    results,
+	}
+	return inventory.Records{Kind: inventory.Probed, Source: "the resolver and the wire", Probes: &found}, statuses
+}
+
+// ReadAfresh is Read with this machine's links and routes as they are now. The approval of a client
+// CSR needs that, since it rests on the guest's tap being on its bridge.
+func (p *Prober) ReadAfresh() (inventory.Records, inventory.QueryStatuses) {
+	p.updateKernel()
+	return p.Read()
+}
+
+func notify(c chan<- struct{}) {
 	select {
-	case i.looked <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
-	replies := map[inventory.Query]inventory.QueryStatus{}
-	answers := append(i.resolver.Look(replies), i.wire.Look(replies)...)
-	slices.SortFunc(answers, func(a, b inventory.Result) int { return a.Compare(b.Query) })
-	found := inventory.Probes{
-		Kernel: *i.kernel.Load(), AsksDNS: i.settings.Resolver, AsksGuests: i.settings.Probe, Results: answers,
-	}
-	return inventory.Records{Kind: inventory.Probed, Source: "the resolver and the wire", Probes: &found}, replies
 }
-
-// Oversee calls talk, and returns the MAC and the bridge port that all frames for addr
-// were sent to meanwhile. It fails if there is no one such place. It sends nothing itself.
-func Oversee(addr netip.Addr, talk func()) (inventory.Result, error) { return wire.Oversee(addr, talk) }

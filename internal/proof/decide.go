@@ -2,41 +2,27 @@ package proof
 
 import (
 	"cmp"
-	"crypto/x509"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// Standing is what is known of a node's claim to be its host.
-type Standing string
+// Status is what is known of a node's claim to be its host.
+type Status string
 
-// The standings.
+// The statuses.
 const (
-	Proven       Standing = "proven"
-	Unproven     Standing = "unproven"
-	Contradicted Standing = "contradicted"
+	Proven       Status = "proven"
+	Unproven     Status = "unproven"
+	Contradicted Status = "contradicted"
 )
 
-// Result is a standing, and the evidence for it.
+// Result is a status, and the evidence for it.
 type Result struct {
-	Standing     Standing
+	Standing     Status
 	Message, Fix string
-}
-
-// Sighting is what one target showed.
-type Sighting struct {
-	Target netip.AddrPort
-	// Chain is what it showed. It has the first one's key only if Err is nil.
-	Chain []*x509.Certificate
-	// Err is a clause that says why the handshake did not finish.
-	Err error
-	// Wire is where the handshake's frames went, unless WireErr says why that is not known.
-	Wire    inventory.Result
-	WireErr error
 }
 
 // weight orders findings. The heaviest is the result.
@@ -56,9 +42,9 @@ type finding struct {
 }
 
 // Decide weighs what the plan's targets showed.
-func (p Plan) Decide(trust Trust, sightings []Sighting) Result {
+func (p Plan) Decide(trust Trust, handshakes []inventory.Handshake) Result {
 	best := finding{message: p.Obstacle}
-	for _, s := range sightings {
+	for _, s := range handshakes {
 		if f := p.weigh(trust, s); f.weight > best.weight || best.message == "" {
 			best = f
 		}
@@ -77,7 +63,7 @@ func (p Plan) Decide(trust Trust, sightings []Sighting) Result {
 	return Result{Standing: Unproven, Message: best.message}
 }
 
-func (p Plan) weigh(trust Trust, s Sighting) finding {
+func (p Plan) weigh(trust Trust, s inventory.Handshake) finding {
 	place := fmt.Sprintf("%s (the address of %s)", s.Target, p.holders[s.Target.Addr()])
 	if len(s.Chain) == 0 {
 		return finding{nothingShown, fmt.Sprintf("at %s, %v", place, s.Err)}
@@ -104,7 +90,7 @@ func (p Plan) weigh(trust Trust, s Sighting) finding {
 	return p.weighOwnKey(s, shown)
 }
 
-func (p Plan) whyNoWire(s Sighting) string {
+func (p Plan) whyNoWire(s inventory.Handshake) string {
 	addr := s.Target.Addr()
 	why := p.inv.WhyNoWire(p.holders[addr], addr)
 	if why == "" && s.WireErr != nil {
@@ -113,7 +99,7 @@ func (p Plan) whyNoWire(s Sighting) string {
 	return why
 }
 
-func (p Plan) weighAnothersKey(s Sighting, shown string) finding {
+func (p Plan) weighAnothersKey(s inventory.Handshake, shown string) finding {
 	answerer, _ := p.inv.Answerer(s.Wire)
 	if answerer == p.home && p.firm {
 		return finding{contradicts, shown + ", from that domain's own " + portOf(s.Wire)}
@@ -121,7 +107,7 @@ func (p Plan) weighAnothersKey(s Sighting, shown string) finding {
 	return finding{keyShown, shown + ", from " + portOf(s.Wire)}
 }
 
-func (p Plan) weighOwnKey(s Sighting, shown string) finding {
+func (p Plan) weighOwnKey(s inventory.Handshake, shown string) finding {
 	answerer, otherwise := p.inv.Answerer(s.Wire)
 	// Any MAC on a domain's own port is that domain's doing, as with a bond or a bridge inside it.
 	mayBeFrom := func(h *inventory.Host) bool {

@@ -1,5 +1,8 @@
 // Package proof decides whether a node is the guest that it claims to be: whether the
-// key of its serving certificate answers from that guest's own bridge port. It is pure.
+// key of its serving certificate answers from that guest's own bridge port.
+//
+// The decision is pure, and is in plan.go, decide.go and certificate.go. The other files make the
+// checks in the background. No verdict on a CSR rests on what they find.
 package proof
 
 import (
@@ -109,20 +112,6 @@ func (p *Plan) doubtOfClaim() string {
 		return fmt.Sprintf("the name may be another host's: DNS has that name for %s", addr)
 	}
 	return ""
-}
-
-// Lookups returns what the resolver must have replied to before a node is checked. A
-// Node gives its name to the guest that it reports, even where DNS has it for another.
-func Lookups(inv *inventory.Inventory, node string) []inventory.Query {
-	h, located := inv.HostOf(node)
-	if !located || len(inv.Ports(h)) == 0 {
-		return nil
-	}
-	name, _ := h.Name(node)
-	if name.Origin != inventory.FromNode && name.Origin != inventory.FromResolver || !inv.InScope(h) {
-		return nil
-	}
-	return inv.Lookups(node)
 }
 
 // Held returns the plan without its targets, for while a reply to Lookups is due.

@@ -1,4 +1,4 @@
-package wire
+package probe
 
 import (
 	"errors"
@@ -14,55 +14,41 @@ import (
 // errMoved means that the frames did not surely all go to one place.
 var errMoved = errors.New("the address or its MAC moved on the bridge meanwhile")
 
-// Oversee calls talk, and returns the MAC and the port that all frames for addr were
-// sent to meanwhile. A reply that depends on those frames confirms the neighbour
-// better than ARP does, so an entry of any age will do.
-func Oversee(addr netip.Addr, talk func()) (inventory.Result, error) {
-	// A spoofer could take the address or the MAC and give it back between two
-	// readings, so every change is listened for.
-	changes, err := subscribe()
+// trace calls send, and returns the MAC and the ports that all frames for addr went to meanwhile.
+// Those must be known beforehand, since a bridge sends a frame for an unknown MAC to every port.
+// An answer that depends on the frames then shows who has the address. ARP alone does not: anyone
+// can say that an address is at any MAC.
+func trace(b bridge, addr netip.Addr, send func()) (inventory.Result, error) {
+	// A spoofer could take the address or the MAC and give it back between two reads, so every
+	// change is listened for.
+	socket, err := subscribe()
 	if err != nil {
-		talk()
-		return inventory.Result{}, explain(err)
+		send()
+		return inventory.Result{}, netlinkError(err)
 	}
-	defer func() { _ = syscall.Close(changes) }()
-	bridge, answer, err := destination(addr)
-	talk()
+	defer func() { _ = syscall.Close(socket) }()
+	destination, err := b.locate(addr)
+	send()
 	if err != nil {
 		return inventory.Result{}, err
 	}
-	moves := func(n *netlink.Neigh) bool {
-		sameMAC := n.HardwareAddr.String() == answer.MAC
-		if n.Family == syscall.AF_BRIDGE {
-			return n.MasterIndex == bridge.Index && sameMAC
+
+	isMove := func(change *netlink.Neigh) bool {
+		sameMAC := change.HardwareAddr.String() == destination.MAC
+		if change.Family == syscall.AF_BRIDGE {
+			return change.MasterIndex == b.Index && sameMAC
 		}
-		return n.LinkIndex == bridge.Index && addrOf(n.IP) == addr && !sameMAC
+		return change.LinkIndex == b.Index && addrOf(change.IP) == addr && !sameMAC
 	}
-	heard, lost := drain(changes)
-	_, redirected := bridgeTo(addr)
-	if lost != nil || redirected != nil || slices.ContainsFunc(heard, moves) {
+	changes, err := drain(socket)
+	if err != nil || slices.ContainsFunc(changes, isMove) {
 		return inventory.Result{}, errMoved
 	}
-	return answer, nil
-}
-
-// destination says where a frame for addr would go now.
-func destination(addr netip.Addr) (*netlink.LinkAttrs, inventory.Result, error) {
-	answer := inventory.Result{Query: inventory.Query{Kind: inventory.WhoAnswers, Addr: addr}}
-	bridge, err := bridgeTo(addr)
-	if err != nil {
-		return nil, answer, err
+	// An ICMP redirect changes the route without a notice.
+	if link, err := directLink(addr); err != nil || link != b.Index {
+		return inventory.Result{}, errMoved
 	}
-	neighbour, err := neighbourAt(bridge, addr)
-	if err != nil {
-		return nil, answer, err
-	}
-	answer.MAC, answer.Bridge = neighbour.HardwareAddr.String(), bridge.Name
-	answer.Ports, err = portsOf(bridge, neighbour.HardwareAddr)
-	if err == nil && len(answer.Ports) == 0 {
-		err = errors.New(bridge.Name + " has not learnt on which port the address is")
-	}
-	return bridge, answer, err
+	return destination, nil
 }
 
 // subscribe returns a socket on which the kernel queues each change of a neighbour or

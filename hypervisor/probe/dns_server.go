@@ -1,0 +1,158 @@
+package probe
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+)
+
+const (
+	lookupTimeout = 3 * time.Second
+	// otherFamilyTimeout is how much longer the addresses of one family are waited for, once those
+	// of the other have come. Some servers never answer for a type of record that they lack.
+	otherFamilyTimeout = 500 * time.Millisecond
+)
+
+// dnsServer is one server that the user named, or all those of this machine.
+type dnsServer struct {
+	name                   string
+	client                 *net.Resolver
+	hasAnswered, hasFailed atomic.Bool
+}
+
+// lookup is one query to one server.
+type lookup struct {
+	*dnsServer
+	// timeout is for each of the exchanges that the query needs.
+	timeout time.Duration
+}
+
+func (l lookup) ask(ctx context.Context, q inventory.Query) (inventory.Result, error) {
+	if q.Kind == inventory.NamesOf {
+		names, err := l.namesOf(ctx, q.Addr)
+		return inventory.Result{Names: names}, err
+	}
+	addrs, err := l.addressesOf(ctx, q.Name)
+	if err == nil && q.Kind == inventory.AddressesOf {
+		addrs, err = l.withoutWildcard(ctx, q.Name, addrs)
+	}
+	return inventory.Result{Addrs: addrs}, err
+}
+
+func (l lookup) namesOf(ctx context.Context, addr netip.Addr) ([]string, error) {
+	limited, cancel := context.WithTimeout(ctx, l.timeout)
+	defer cancel()
+	names, err := l.client.LookupAddr(limited, addr.String())
+	if err := l.recordOutcome(ctx, err); err != nil {
+		return nil, err
+	}
+	if names = fullNames(names); len(names) == 0 {
+		return nil, noResult(fmt.Sprintf("%s has no name for %s", l.name, addr))
+	}
+	return names, nil
+}
+
+// addressesOf asks for both families. Addresses of one need no answer for the other.
+func (l lookup) addressesOf(ctx context.Context, name string) ([]netip.Addr, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// The timer cuts nothing short until one family has given addresses.
+	giveUp := time.AfterFunc(l.timeout+otherFamilyTimeout, cancel)
+	defer giveUp.Stop()
+	lookUp := func(family string) ([]netip.Addr, error) {
+		addrs, err := l.familyAddresses(ctx, family, name)
+		if len(addrs) > 0 {
+			giveUp.Reset(otherFamilyTimeout)
+		}
+		return addrs, err
+	}
+
+	var v6 []netip.Addr
+	var v6Err error
+	var running sync.WaitGroup
+	running.Go(func() { v6, v6Err = lookUp("ip6") })
+	v4, v4Err := lookUp("ip4")
+	running.Wait()
+	if len(v4)+len(v6) > 0 {
+		return append(v4, v6...), nil
+	}
+	return nil, cmp.Or(v4Err, v6Err, error(noResult(l.name+" does not know "+name)))
+}
+
+// withoutWildcard drops each family of addresses in which a made-up name gets one of the same.
+func (l lookup) withoutWildcard(ctx context.Context, name string, addrs []netip.Addr) ([]netip.Addr, error) {
+	madeUp := strings.ToLower(rand.Text()) + "." + domainOf(name)
+	var own []netip.Addr
+	for _, family := range []string{"ip4", "ip6"} {
+		inFamily := slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool { return familyOf(addr) != family })
+		if len(inFamily) == 0 {
+			continue
+		}
+		wildcard, err := l.familyAddresses(ctx, family, madeUp)
+		if err != nil {
+			const format = "%s knows %s, but fails on unknown names there, so a wildcard cannot be ruled out; " +
+				"make it the authority, as with local=/%s/ in dnsmasq"
+			return nil, fmt.Errorf(format, l.name, name, domainOf(name))
+		}
+		if !slices.ContainsFunc(inFamily, func(addr netip.Addr) bool { return slices.Contains(wildcard, addr) }) {
+			own = append(own, inFamily...)
+		}
+	}
+	if len(own) == 0 {
+		return nil, noResult(l.name + " has only a wildcard for " + name)
+	}
+	return own, nil
+}
+
+// familyAddresses returns the addresses of one family, or none if the server says that there are none.
+func (l lookup) familyAddresses(ctx context.Context, family, name string) ([]netip.Addr, error) {
+	limited, cancel := context.WithTimeout(ctx, l.timeout)
+	defer cancel()
+	addrs, err := l.client.LookupNetIP(limited, family, absolute(name))
+	return canonicalAddrs(addrs), l.recordOutcome(ctx, err)
+}
+
+// recordOutcome notes whether the server answered, and returns nil if it did. It has also answered
+// if it has nothing, or refuses the query, as dnsmasq does when it has no upstream. The text of
+// the error is the same each time, so that a verdict that quotes it does not change.
+func (s *dnsServer) recordOutcome(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		// A lookup that was cut short says nothing of the server.
+		return ctx.Err()
+	}
+	cause, isDNS := errors.AsType[*net.DNSError](err)
+	switch {
+	case err == nil:
+	case !isDNS || cause.IsTimeout:
+		s.hasFailed.Store(true)
+		return fmt.Errorf("%s does not answer within %s", s.name, lookupTimeout)
+	case cause.IsTemporary:
+		s.hasFailed.Store(true)
+		return fmt.Errorf("%s cannot be reached, or reports a failure", s.name)
+	}
+	s.hasAnswered.Store(true)
+	return nil
+}
+
+func familyOf(addr netip.Addr) string {
+	if addr.Is4() {
+		return "ip4"
+	}
+	return "ip6"
+}
+
+func domainOf(name string) string {
+	_, domain, _ := strings.Cut(name, ".")
+	return domain
+}

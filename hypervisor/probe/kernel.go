@@ -1,0 +1,118 @@
+package probe
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"syscall"
+
+	"github.com/vishvananda/netlink"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+)
+
+// readKernel returns this machine's bridges, addresses and gateways. It sends nothing to any guest.
+func readKernel(withNeighbours bool) inventory.Kernel {
+	links, linksErr := dump(netlink.LinkList)
+	addrs, addrsErr := dump(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, netlink.FAMILY_ALL) })
+	routes, routesErr := dump(func() ([]netlink.Route, error) { return netlink.RouteList(nil, netlink.FAMILY_ALL) })
+	if err := cmp.Or(linksErr, addrsErr, routesErr); err != nil {
+		return inventory.Kernel{Err: netlinkError(err)}
+	}
+	var k inventory.Kernel
+	subnets := map[int][]netip.Prefix{}
+	for _, a := range addrs {
+		bits, _ := a.Mask.Size()
+		if addr := addrOf(a.IP); addr.IsGlobalUnicast() {
+			k.Own = append(k.Own, addr)
+			subnets[a.LinkIndex] = append(subnets[a.LinkIndex], netip.PrefixFrom(addr, bits))
+		}
+	}
+	for _, link := range links {
+		switch attrs := link.Attrs(); {
+		case link.Type() == "bridge":
+			k.Bridges = append(k.Bridges, inventory.Bridge{Name: attrs.Name, Addrs: subnets[attrs.Index]})
+		case link.Type() == "tuntap" && attrs.MasterIndex == 0:
+			k.Unplugged = append(k.Unplugged, attrs.Name)
+		}
+	}
+	k.DefaultGateways = defaultGateways(routes)
+	if withNeighbours {
+		k.Heard = neighboursByMAC()
+	}
+	return k
+}
+
+// defaultGateways leaves out the next hops of all other routes, since such a hop may well be a node.
+func defaultGateways(routes []netlink.Route) (gateways []netip.Addr) {
+	for _, route := range routes {
+		if !isDefault(route) {
+			continue
+		}
+		gateways = append(gateways, nextHop(route.Gw, route.Via))
+		for _, hop := range route.MultiPath {
+			gateways = append(gateways, nextHop(hop.Gw, hop.Via))
+		}
+	}
+	slices.SortFunc(gateways, netip.Addr.Compare)
+	return slices.DeleteFunc(slices.Compact(gateways), func(addr netip.Addr) bool { return !addr.IsValid() })
+}
+
+func isDefault(route netlink.Route) bool {
+	if route.Dst == nil {
+		return true
+	}
+	bits, _ := route.Dst.Mask.Size()
+	return bits == 0
+}
+
+// nextHop is in via if it is of another family than its route.
+func nextHop(gateway net.IP, via netlink.Destination) netip.Addr {
+	if other, isSet := via.(*netlink.Via); isSet {
+		return addrOf(other.Addr)
+	}
+	return addrOf(gateway)
+}
+
+// neighboursByMAC is only a hint, so a failure leaves it empty.
+func neighboursByMAC() map[string][]netip.Addr {
+	byMAC := map[string][]netip.Addr{}
+	neighbours, _ := netlink.NeighList(0, netlink.FAMILY_ALL)
+	for _, n := range neighbours {
+		if addr := addrOf(n.IP); addr.IsGlobalUnicast() && len(n.HardwareAddr) > 0 {
+			byMAC[n.HardwareAddr.String()] = append(byMAC[n.HardwareAddr.String()], addr)
+		}
+	}
+	return byMAC
+}
+
+// dump reads a whole table, and again if it changed meanwhile.
+func dump[T any](list func() ([]T, error)) (table []T, err error) {
+	for range 5 {
+		table, err = list()
+		if !errors.Is(err, netlink.ErrDumpInterrupted) {
+			break
+		}
+	}
+	return table, err
+}
+
+func addrOf(ip net.IP) netip.Addr {
+	addr, _ := netip.AddrFromSlice(ip)
+	return addr.Unmap()
+}
+
+func netlinkError(err error) error {
+	if !errors.Is(err, syscall.EAFNOSUPPORT) {
+		return fmt.Errorf("the kernel's network tables cannot be read (%w)", err)
+	}
+	return inventory.Problem{
+		Found: "nodevouch may not use netlink",
+		Fix: "run nodevouch service install again with the same flags, " +
+			"or add AF_NETLINK to the unit's RestrictAddressFamilies",
+		Cause: err,
+	}
+}
