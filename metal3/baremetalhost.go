@@ -2,7 +2,6 @@ package metal3
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -19,8 +18,10 @@ type BareMetalHost struct {
 	Name      string
 	Deleting  bool
 	// State is status.provisioning.state.
-	State      string
-	PoweredOn  bool
+	State     string
+	PoweredOn bool
+	// Offline is set if spec.online is false.
+	Offline    bool
 	BootMAC    string
 	BMCAddress string
 	// Consumer is spec.consumerRef.
@@ -64,37 +65,6 @@ func (n NIC) sharesCard(other NIC) bool {
 
 // Ref names the BareMetalHost.
 func (b BareMetalHost) Ref() Ref { return Ref{KindBareMetalHost, b.Namespace, b.Name} }
-
-// Facts returns what b says of its machine, less what nodevouch wrote into it.
-func (b BareMetalHost) Facts() inventory.BareMetalHost {
-	h := inventory.BareMetalHost{MACs: []string{b.BootMAC}, UUID: b.systemID(), State: b.power()}
-	for _, n := range b.NICs {
-		if n.Name != "" {
-			h.MACs = append(h.MACs, n.MAC)
-		}
-	}
-	return h
-}
-
-// power is unknown unless the operator has read it, and is still reading it.
-// Otherwise poweredOn is only the field's default, or an old reading.
-func (b BareMetalHost) power() inventory.State {
-	unread := slices.Contains([]string{"", "registering", "unmanaged"}, b.State)
-	unreachable := strings.HasSuffix(b.ErrorType, "registration error")
-	switch {
-	case unread || unreachable || b.Detached || b.Paused:
-		return inventory.Unknown
-	case b.PoweredOn:
-		return inventory.Running
-	}
-	return inventory.Off
-}
-
-// systemID ends a Redfish address. A virtual BMC uses the domain's UUID.
-func (b BareMetalHost) systemID() string {
-	address, _, _ := strings.Cut(b.BMCAddress, "?")
-	return path.Base(address)
-}
 
 func (b BareMetalHost) macs() []string {
 	macs := []string{inventory.CanonicalMAC(b.BootMAC)}

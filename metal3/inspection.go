@@ -14,6 +14,23 @@ type Inspection struct {
 	Rest string
 }
 
+// without returns the entries that inspection did not find. What it found counts as its own,
+// even if nodevouch wrote the same before.
+func (data Inspection) without(entries []MachineAddress) []MachineAddress {
+	found := canonical(BareMetalHost{Hostname: data.Hostname, NICs: data.NICs}.entries())
+	return slices.DeleteFunc(slices.Clone(entries), func(e MachineAddress) bool { return slices.Contains(found, e) })
+}
+
+// asInspected returns b with its HardwareData in the place of a status that has nothing from an
+// inspection. Any other status outranks the HardwareData, since it may have been corrected.
+func (b BareMetalHost) asInspected(data Inspection) BareMetalHost {
+	b.Written = data.without(b.Written)
+	if b.NoHardware || b.Stub {
+		b.Hostname, b.NICs, b.Stub = data.Hostname, data.NICs, false
+	}
+	return b
+}
+
 // withInspection returns b as its operator would have it, had nodevouch made no stub: the
 // operator copies a HardwareData only into an absent status.hardware. To remove the stub instead
 // would leave the Machine without addresses until the operator's next pass, or for good.
@@ -24,10 +41,7 @@ func (x *index) withInspection(b BareMetalHost) (_ BareMetalHost, rest string) {
 		return b, ""
 	}
 	inspected := BareMetalHost{Hostname: data.Hostname, NICs: slices.Clone(data.NICs)}
-	// What inspection found is its word, even if nodevouch wrote the same before.
-	b.Written = slices.DeleteFunc(slices.Clone(b.Written), func(entry MachineAddress) bool {
-		return slices.Contains(canonical(inspected.entries()), entry)
-	})
+	b.Written = data.without(b.Written)
 	if !b.Stub || b.NoInspection {
 		return b, ""
 	}

@@ -32,6 +32,12 @@ func (m Machine) Ref() Ref { return Ref{KindMachine, m.Namespace, m.Name} }
 
 func (m Machine) isLibvirt() bool { return strings.HasPrefix(m.ProviderKind, "Libvirt") }
 
+// isBareMetal reports whether the bare-metal provider manages it, even if it has no host yet.
+func (m Machine) isBareMetal() bool {
+	hasID := strings.HasPrefix(m.ProviderID, "baremetalhost:")
+	return hasID || m.BareMetalHost != "" || strings.HasPrefix(m.ProviderKind, "BareMetal")
+}
+
 // whyLeft guards against a trap: a Machine with an address counts as
 // provisioned, and fails for good if its actuator then finds no instance.
 func (m Machine) whyLeft(x *index) string {
@@ -41,8 +47,7 @@ func (m Machine) whyLeft(x *index) string {
 		return "it is being deleted"
 	case m.Phase == "Failed":
 		return "it has failed"
-	case backed, m.BareMetalHost != "",
-		strings.HasPrefix(m.ProviderID, "baremetalhost:"), strings.HasPrefix(m.ProviderKind, "BareMetal"):
+	case backed, m.isBareMetal():
 		return "its addresses come from a BareMetalHost"
 	case m.ProviderKind != "" && !m.isLibvirt() && m.ProviderID == "" && len(m.Addresses) == 0:
 		return "its provider has not reported an instance"

@@ -22,7 +22,10 @@ type Ref struct {
 	Name      string
 }
 
-func (r Ref) String() string { return r.Kind + " " + r.Namespace + "/" + r.Name }
+func (r Ref) String() string { return r.Kind + " " + r.key() }
+
+// key is NAMESPACE/NAME, the form in which annotations name an object.
+func (r Ref) key() string { return r.Namespace + "/" + r.Name }
 
 // Input is what the plans are made from.
 type Input struct {
@@ -38,6 +41,8 @@ type Input struct {
 	Inspections map[Ref]Inspection
 	// Vouched are the node names of the CSRs that pass every check.
 	Vouched []string
+	// QueryStatuses says how fresh the answers of DNS and of the guests are.
+	QueryStatuses inventory.QueryStatuses
 }
 
 // Outcome says what a plan comes to.
@@ -63,6 +68,9 @@ type Plan struct {
 	Host *inventory.Host
 	// Message says what is written, or why nothing is.
 	Message string
+	// Queries are those whose results a wanted write rests on. The outcome is Wait until all
+	// of them are fresh. There are none unless a write is wanted.
+	Queries []inventory.Query
 	// Before and After show the fields that a write changes.
 	Before, After string
 	// Addresses is the whole new status.addresses of a Machine.
@@ -87,7 +95,7 @@ func Plans(in Input) []Plan {
 	plans := make([]Plan, 0, len(in.BareMetalHosts)+len(in.Machines))
 	add := func(ref Ref, written []MachineAddress, plan Plan) {
 		plan.Ref, plan.Host, plan.WasWritten = ref, x.hostOf(ref), written
-		plans = append(plans, plan)
+		plans = append(plans, x.awaitQueries(plan))
 	}
 	for _, b := range in.BareMetalHosts {
 		add(b.Ref(), b.Written, b.plan(x))
@@ -96,6 +104,15 @@ func Plans(in Input) []Plan {
 		add(m.Ref(), m.Written, m.plan(x))
 	}
 	return plans
+}
+
+// awaitQueries turns a write into a wait while it rests on an old answer.
+func (x *index) awaitQueries(plan Plan) Plan {
+	why := x.Inventory.WhyAwaited(plan.Queries, x.QueryStatuses)
+	if why == "" || x.QueryStatuses == nil {
+		return plan
+	}
+	return Plan{Ref: plan.Ref, Host: plan.Host, Outcome: Wait, Message: why, Queries: plan.Queries}
 }
 
 // obstacle says why nothing can be known of an object's host, or "". A wrong

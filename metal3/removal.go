@@ -65,6 +65,7 @@ func (t *target) whyAddressGoes(a inventory.Address, sharesCard bool) string {
 	ours := t.isOurs(ipEntry(a.Addr))
 	other := t.newHolder(a.Addr, ours)
 	if other != nil {
+		t.queries = append(t.queries, t.Inventory.QueriesBehind(other, nil, []netip.Addr{a.Addr})...)
 		return "it now belongs to " + other.String()
 	}
 	successor := slices.IndexFunc(t.addrs, func(o inventory.Address) bool {

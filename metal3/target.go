@@ -27,6 +27,8 @@ type target struct {
 	addrs []inventory.Address
 	// removals say what goes, and why.
 	removals []string
+	// queries are those that the removals rest on.
+	queries []inventory.Query
 }
 
 // targetFor takes the entries that the object has now, and the Node that it is linked to.
@@ -233,8 +235,26 @@ func (t *target) conclude(before, after []MachineAddress, differs bool, hold str
 	}
 	return Plan{
 		Outcome: Write, Message: strings.Join(append(t.removals, message), "; "),
-		Written: slices.DeleteFunc(canonical(after), isAnothers),
+		Written: slices.DeleteFunc(canonical(after), isAnothers), Queries: t.queriesFor(before, after),
 	}
+}
+
+// queriesFor returns the queries that the removals and the new entries rest on.
+func (t *target) queriesFor(before, after []MachineAddress) []inventory.Query {
+	var names []string
+	var addrs []netip.Addr
+	for _, entry := range canonical(after) {
+		switch {
+		case slices.Contains(canonical(before), entry):
+		case isName(entry):
+			names = append(names, entry.Address)
+		case isIP(entry):
+			addrs = append(addrs, parseIP(entry.Address))
+		}
+	}
+	queries := slices.Concat(t.queries, t.Inventory.QueriesBehind(t.host, names, addrs))
+	slices.SortFunc(queries, inventory.Query.Compare)
+	return slices.Compact(queries)
 }
 
 func (t *target) describe(entries []MachineAddress) string {

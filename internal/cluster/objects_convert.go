@@ -51,6 +51,7 @@ func (o machine) convert(meta metav1.Object) metal3.Machine {
 type bareMetalHost struct {
 	Spec struct {
 		BootMACAddress, InspectionMode string
+		Online                         *bool
 		BMC                            struct{ Address string }
 		ConsumerRef                    metal3.Ref
 	}
@@ -73,6 +74,7 @@ func (o bareMetalHost) convert(meta metav1.Object) metal3.BareMetalHost {
 		Cluster:      meta.GetLabels()["cluster.x-k8s.io/cluster-name"],
 		State:        o.Status.Provisioning.State,
 		PoweredOn:    o.Status.PoweredOn,
+		Offline:      o.Spec.Online != nil && !*o.Spec.Online,
 		BootMAC:      o.Spec.BootMACAddress,
 		BMCAddress:   o.Spec.BMC.Address,
 		Consumer:     o.Spec.ConsumerRef,
