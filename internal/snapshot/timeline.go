@@ -32,3 +32,6 @@ func (t *Timeline) History() History { return t.history }
 
 // Networks returns the cluster's networks as they were when it could last be read.
 func (t *Timeline) Networks() []string { return t.networks }
+
+// HistoryOf is temporary.
+func HistoryOf(s Snapshot) History { return History{}.With(s) }
