@@ -82,7 +82,7 @@ func (p *Publisher) collect(out chan<- prometheus.Metric) {
 			reasons[csr.Reason]++
 		}
 	}
-	stages := lo.CountValuesBy(state.Snapshot.Members(), func(m snapshot.Member) snapshot.Stage { return m.Stage })
+	stages := lo.CountValuesBy(state.Snapshot.Statuses(), func(m snapshot.HostStatus) snapshot.Stage { return m.Stage })
 	// With the cluster away, a zero would read as "nothing waits".
 	if state.Snapshot.Cluster != "" {
 		for _, reason := range approver.Reasons() {
@@ -93,9 +93,9 @@ func (p *Publisher) collect(out chan<- prometheus.Metric) {
 		gauge(hostsGauge, float64(stages[stage]), string(stage))
 	}
 	if checked := state.Snapshot.Checked(); len(checked) > 0 {
-		standings := lo.CountValuesBy(checked, func(n snapshot.Node) string { return n.Standing })
-		for _, standing := range snapshot.Standings {
-			gauge(proofGauge, float64(standings[standing]), standing)
+		states := lo.CountValuesBy(checked, func(n snapshot.Node) string { return n.Standing })
+		for _, standing := range snapshot.ProofStates {
+			gauge(proofGauge, float64(states[standing]), standing)
 		}
 	}
 	upGauge := func(desc *prometheus.Desc, up map[string]bool) {

@@ -63,7 +63,6 @@ func (p *Publisher) Open(to Outputs, stuck func() string, log logrus.FieldLogger
 			return fmt.Errorf("cannot make the report directory: %w", err)
 		}
 		p.report = openReport(to.ReportDir, log)
-		p.report.writer = newBackgroundWriter("the report", refreshInterval, p.report.write)
 		p.runWriter(p.report.writer)
 		auditPaths = append(auditPaths, filepath.Join(to.ReportDir, AuditFile))
 	}

@@ -30,8 +30,12 @@ const (
 	previousFile = "snapshot-previous.json"
 )
 
-// refreshInterval bounds what a SIGKILL can lose, and the work during a backlog.
-const refreshInterval = 5 * time.Second
+const (
+	// refreshInterval bounds what a SIGKILL can lose, and the work during a backlog.
+	refreshInterval = 5 * time.Second
+	// idleInterval is how often the report is written while only its times change.
+	idleInterval = time.Minute
+)
 
 // report keeps the last snapshot, with each node's history, in a directory.
 type report struct {
@@ -39,17 +43,17 @@ type report struct {
 	writer *backgroundWriter
 	// timeline goes on from the history that an earlier process left.
 	timeline *snapshot.Timeline
-	// history and clusterID belong to the goroutine that calls add.
-	history   snapshot.History
-	clusterID string
-	// latest is to be written. contact is the last that has the cluster, and
-	// previous the last of a cluster that was replaced.
+	// requested is the last snapshot for which a write was requested. Only add uses it.
+	requested snapshot.Snapshot
+	// latest is to be written. contact is the last one that has the cluster, and
+	// previous is the last one of a cluster that was replaced.
 	latest, contact, previous atomic.Pointer[snapshot.Snapshot]
 }
 
 // openReport goes on with the history that an earlier process has left.
 func openReport(dir string, log logrus.FieldLogger) *report {
 	r := &report{dir: dir, timeline: &snapshot.Timeline{}}
+	r.writer = newBackgroundWriter("the report", refreshInterval, r.write)
 	path := filepath.Join(dir, SnapshotFile)
 	s, err := snapshot.ReadFile(path)
 	switch {
@@ -60,32 +64,37 @@ func openReport(dir string, log logrus.FieldLogger) *report {
 		_ = os.Rename(path, path+".unread")
 		return r
 	case s.History == nil:
-		// The first release kept no history, but its last sight of the cluster.
+		// The first release kept no history, but it kept the last snapshot that had the cluster.
 		contact, _ := snapshot.ReadFile(filepath.Join(dir, contactFile))
-		s.History = s.History.With(contact).Paused().With(s)
+		s.History = snapshot.HistoryOf(contact, s)
 	}
-	s.History = s.History.Paused()
-	r.history, r.clusterID = s.History, s.ClusterID
 	r.timeline = snapshot.ResumeTimeline(s)
+	s.History = r.timeline.History()
 	r.latest.Store(&s)
 	return r
 }
 
 func (r *report) add(s snapshot.Snapshot, history snapshot.History) {
-	if s.ClusterID != "" && r.clusterID != "" && s.ClusterID != r.clusterID {
-		r.previous.Store(r.latest.Load())
-		r.history = nil
-	}
 	if history == nil {
-		history = r.history.With(s)
+		r.timeline.Add(s)
+		history = r.timeline.History()
 	}
-	r.history, r.clusterID = history, cmp.Or(s.ClusterID, r.clusterID)
-	s.History, s.ClusterID = r.history, r.clusterID
+	s.History = history
+	if latest := r.latest.Load(); latest != nil {
+		if lastContact := cmp.Or(r.contact.Load(), latest); snapshot.IsNewCluster(*lastContact, s) {
+			r.previous.Store(latest)
+		}
+		// The file must say whose history it has, also while the cluster is away.
+		s.ClusterID = cmp.Or(s.ClusterID, latest.ClusterID)
+	}
 	if s.Cluster != "" {
 		r.contact.Store(&s)
 	}
 	r.latest.Store(&s)
-	r.writer.request()
+	if s.Time.Sub(r.requested.Time).Abs() >= idleInterval || !s.SaysTheSameAs(r.requested) {
+		r.requested = s
+		r.writer.request()
+	}
 }
 
 func (r *report) write() error {

@@ -17,7 +17,7 @@ func Candidates(c snapshot.Candidates) string {
 	} else {
 		p.heading("These hosts are running and have no node:")
 	}
-	shown, rest := fitting(&p, c.Hosts, mostRows)
+	shown, rest := fitting(&p, c.Hosts, maxRows)
 	for _, h := range shown {
 		// A command is not wrapped, so that it can be pasted.
 		p.WriteString("  " + snapshot.Printable(h.Label()+": "+h.Fix) + "\n")
@@ -53,7 +53,7 @@ func Vouched(stored string, dryRun bool, s snapshot.Snapshot, decided []string) 
 		case snapshot.WouldApprove:
 			p.say("", "Would approve "+what+".")
 		default:
-			p.say("", fmt.Sprintf("Left %s pending as %s: %s", what, c.Reason, c.FoundText()))
+			p.say("", fmt.Sprintf("Left %s pending as %s: %s", what, c.Reason, c.Found))
 			p.fix("  ", c.Fix)
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// mostDecisions keeps a node with a long history to one screen.
-const mostDecisions = 4
+// maxDecisions keeps a node with a long history to one screen.
+const maxDecisions = 4
 
 // moment is how long a holdup must last for its evidence to be worth the room.
 const moment = 3 * time.Second
@@ -25,8 +25,8 @@ func Explanation(about snapshot.Topic, style Style) string {
 	if !about.Found {
 		p.heading("No CSR, node or domain is named " + about.Name)
 	}
-	for _, story := range about.History {
-		p.past(story)
+	for _, history := range about.History {
+		p.past(history)
 	}
 	if len(about.History) > 0 && len(about.Hosts)+len(about.Nodes)+len(about.CSRs)+len(about.Decided) > 0 {
 		p.heading("== At the last look, " + stamp(about.Time) + " UTC")
@@ -59,7 +59,7 @@ func (p *page) field(label, text string) {
 	}
 }
 
-func (p *page) progress(m snapshot.Member) {
+func (p *page) progress(m snapshot.HostStatus) {
 	if m.Progress != nil {
 		p.field("Stage", m.Sentence(p.now))
 		p.fix("             ", m.Fix)
@@ -87,14 +87,14 @@ func (p *page) host(h snapshot.Host) {
 	p.field("MACs", list(h.MACs)+unlessEmpty(" on %s", list(h.Networks)))
 	p.field("Names", bySource(h.Names, h.NamesFrom))
 	p.field("Addresses", bySource(h.Addresses, h.AddressesFrom))
-	for _, aside := range h.SetAside {
-		p.field("Ignored", fmt.Sprintf("%q (from %s): %s", aside.Value, snapshot.Phrase(aside.From), aside.Why))
+	for _, rejected := range h.Rejected {
+		p.field("Ignored", fmt.Sprintf("%q (from %s): %s", rejected.Value, snapshot.Phrase(rejected.From), rejected.Why))
 	}
 	p.field("Outdated", h.Unread)
 	for _, o := range h.Objects {
 		p.field("In cluster", o.String())
 	}
-	p.progress(h.Member())
+	p.progress(h.Status())
 }
 
 func (p *page) node(n snapshot.Node) {
@@ -111,7 +111,7 @@ func (p *page) node(n snapshot.Node) {
 	if n.Progress != nil {
 		p.field("Host", "unknown: no domain or physical machine matches this Node")
 	}
-	p.progress(n.Member())
+	p.progress(n.Status())
 }
 
 func (p *page) csrs(s snapshot.Snapshot, asked bool) {
@@ -137,7 +137,7 @@ func (p *page) decisions(all []snapshot.Decision) {
 	if len(decided) > 0 {
 		p.heading("CSRs that are no longer pending")
 	}
-	for _, d := range decided[max(0, len(decided)-mostDecisions):] {
+	for _, d := range decided[max(0, len(decided)-maxDecisions):] {
 		verdict := d.Verdict + p.ago(d.At)
 		if d.Verdict == snapshot.Approved && !d.Signed {
 			verdict += ", but no certificate has been issued"
@@ -196,17 +196,17 @@ func (p *page) nearMisses(misses []snapshot.NearMiss, indent string) {
 
 // past has a report's account of a node, and the evidence for each reason that
 // held it up, the last one first.
-func (p *page) past(story snapshot.Story) {
+func (p *page) past(history snapshot.HostHistory) {
 	p.blank()
-	p.verdict(story)
-	p.pastProof(story)
-	p.heading("Timeline of " + story.String())
-	p.timeline(story)
+	p.verdict(history)
+	p.pastProof(history)
+	p.heading("Timeline of " + history.String())
+	p.timeline(history)
 	last, shown := p.now, &snapshot.Host{}
-	for _, h := range slices.Backward(story.Holdups) {
+	for _, h := range slices.Backward(history.Holdups) {
 		p.heading("== From " + stamp(h.From) + " UTC, " + stuck(h))
 		p.say("  Why: ", h.Why)
-		isCause := story.Joined.IsZero() && h.Is(story.Cause())
+		isCause := history.Joined.IsZero() && h.Is(history.MainHoldup())
 		if h.Length() < moment && !h.Open && !isCause {
 			continue
 		}

@@ -38,11 +38,11 @@ func reportBody(s snapshot.Snapshot) markup {
 	}
 	body := tag("body", title,
 		saying("p.faint", "nodevouch report of "+stamp(s.Time)+" UTC"+unlessEmpty(", for %s", s.Cluster)))
-	for _, story := range suspects(s.History) {
-		heading := tag("h3", words(nameOf(story)+" "), saying("span.bad", suspicion(story)))
-		add(body, tag("section.card", heading, defineProof(tag("dl"), story)))
+	for _, history := range suspects(s.History) {
+		heading := tag("h3", words(nameOf(history)+" "), saying("span.bad", suspicion(history)))
+		add(body, tag("section.card", heading, defineProof(tag("dl"), history)))
 	}
-	for _, same := range lo.PartitionBy(missing, func(story snapshot.Story) string { return story.Cause().Lacks }) {
+	for _, same := range lo.PartitionBy(missing, func(history snapshot.HostHistory) string { return history.MainHoldup().Lacks }) {
 		add(body, causeCard(same[0], same[1:]))
 	}
 	for _, problem := range s.ProblemLines() {
@@ -51,8 +51,8 @@ func reportBody(s snapshot.Snapshot) markup {
 	if len(s.History) == 0 {
 		return body
 	}
-	joined := lo.Reject(s.History, func(story snapshot.Story, _ int) bool { return story.Joined.IsZero() })
-	slices.SortStableFunc(joined, func(a, b snapshot.Story) int { return cmp.Compare(timeToJoin(b), timeToJoin(a)) })
+	joined := lo.Reject(s.History, func(history snapshot.HostHistory, _ int) bool { return history.Joined.IsZero() })
+	slices.SortStableFunc(joined, func(a, b snapshot.HostHistory) int { return cmp.Compare(timeToJoin(b), timeToJoin(a)) })
 	return add(body,
 		tag("h2", words("Timeline "), saying("small", "UTC. Click a node for its steps.")),
 		colourKey(),
@@ -62,40 +62,40 @@ func reportBody(s snapshot.Snapshot) markup {
 			saying("code", "nodevouch explain NAME --from THIS_DIRECTORY")))
 }
 
-func nameOf(story snapshot.Story) string { return cmp.Or(story.Name, story.Domain) }
+func nameOf(history snapshot.HostHistory) string { return cmp.Or(history.Name, history.Domain) }
 
-func defineProof(list markup, story snapshot.Story) markup {
-	if story.Standing == "" {
+func defineProof(list markup, history snapshot.HostHistory) markup {
+	if history.Standing == "" {
 		return list
 	}
-	define(list, "Proof", saying("b", story.Standing), words(" at "+stamp(story.Checked)+": "+story.Message))
-	define(list, "Warning", saying("span", story.Warning))
-	return define(list, "Fix", saying("code", story.Fix))
+	define(list, "Proof", saying("b", history.Standing), words(" at "+stamp(history.Checked)+": "+history.Message))
+	define(list, "Warning", saying("span", history.Warning))
+	return define(list, "Fix", saying("code", history.Fix))
 }
 
-func defineCause(list markup, story snapshot.Story) markup {
-	define(list, "Why", words(story.Cause().Why))
-	return define(list, "Fix", saying("code", story.Cause().Fix))
+func defineCause(list markup, history snapshot.HostHistory) markup {
+	define(list, "Why", words(history.MainHoldup().Why))
+	return define(list, "Fix", saying("code", history.MainHoldup().Fix))
 }
 
 // causeCard tells of one node in full, and lists the others with its reason.
-func causeCard(first snapshot.Story, others []snapshot.Story) markup {
+func causeCard(first snapshot.HostHistory, others []snapshot.HostHistory) markup {
 	const mostNamed = 8
 	where := unlessEmpty(" domain %s", first.Domain) + unlessEmpty(" at %s", first.Address)
-	heading := tag("h3", words(nameOf(first)+" "), saying("span.bad", stuck(first.Cause())), saying("small", where))
+	heading := tag("h3", words(nameOf(first)+" "), saying("span.bad", stuck(first.MainHoldup())), saying("small", where))
 	card := tag("section.card", heading, defineCause(tag("dl"), first))
 	if len(others) == 0 {
 		return card
 	}
-	names := lo.Map(others, func(story snapshot.Story, _ int) string { return nameOf(story) })
+	names := lo.Map(others, func(history snapshot.HostHistory, _ int) string { return nameOf(history) })
 	if len(names) > mostNamed {
 		names = append(names[:mostNamed], "…")
 	}
 	count := words(fmt.Sprintf("%d more with this reason: ", len(others)))
 	details := tag("details", tag("summary", count, saying("b", list(names))))
-	for _, story := range others {
-		node := define(tag("dl"), "Node", saying("b", nameOf(story)), words(", "+stuck(story.Cause())))
-		add(details, defineCause(node, story))
+	for _, history := range others {
+		node := define(tag("dl"), "Node", saying("b", nameOf(history)), words(", "+stuck(history.MainHoldup())))
+		add(details, defineCause(node, history))
 	}
 	return add(card, details)
 }
@@ -112,14 +112,14 @@ func colourKey() markup {
 
 func percent(share float64) string { return fmt.Sprintf("%.2f%%", share) }
 
-func chart(scale axis, stories []snapshot.Story) markup {
+func chart(scale axis, histories []snapshot.HostHistory) markup {
 	ticks, labels := scale.ticks(), with(tag("svg"), "aria-hidden", "true")
 	for _, t := range ticks {
 		add(labels, with(saying("text.tick", t.Label), "x", percent(t.X), "y", "17"))
 	}
 	lanes := tag("div.chart", tag("div.lane.axis", tag("span"), labels))
-	for _, story := range stories {
-		add(lanes, tag("details", laneRow(scale.lane(story), ticks), steps(story)))
+	for _, history := range histories {
+		add(lanes, tag("details", laneRow(scale.lane(history), ticks), steps(history)))
 	}
 	return lanes
 }
@@ -136,17 +136,17 @@ func laneRow(l lane, ticks []tick) markup {
 			add(picture, with(saying("text", b.Label), "x", percent(b.X), "dx", "6", "y", "16"))
 		}
 	}
-	name := with(tag("span", words(nameOf(l.Story))), "title", l.String())
+	name := with(tag("span", words(nameOf(l.HostHistory))), "title", l.String())
 	return tag("summary.lane", name, picture, saying(lo.Ternary(l.Joined.IsZero(), "span.bad", "span.good"), l.Outcome))
 }
 
-func steps(story snapshot.Story) markup {
+func steps(history snapshot.HostHistory) markup {
 	list := tag("dl")
-	for _, step := range story.Timeline {
+	for _, step := range history.Timeline {
 		define(list, stamp(step.At), words(step.What+lo.Ternary(step.OrEarlier, " (then or earlier)", "")))
 	}
-	for _, h := range story.Holdups {
+	for _, h := range history.Holdups {
 		define(list, "From "+stamp(h.From), saying("b", stuck(h)), words(": "+h.Why))
 	}
-	return defineProof(list, story)
+	return defineProof(list, history)
 }

@@ -123,7 +123,7 @@ func TestTimelineOfASlowInstall(t *testing.T) {
 		after(time.Minute, snapshot.StageRunning, func() { vm.Domain().Running, vm.Domain().Started = true, time.Now() })
 		after(3*time.Minute, snapshot.StageLeased, func() { in.Lease(vm, "", "192.0.2.30", 0) })
 		after(30*time.Minute, snapshot.StageLeased, func() { in.Network(fixture.Home).Leases[0].Renewed = time.Now() })
-		if got := s.Members()[0].Sentence(s.Time); got != "running with a DHCP lease for 30 min, "+
+		if got := s.Statuses()[0].Sentence(s.Time); got != "running with a DHCP lease for 30 min, "+
 			"but nodevouch knows no host name for it, so no CSR can match it" {
 			t.Errorf("after a renewal: %s", got)
 		}

@@ -37,25 +37,25 @@ type junitFailure struct {
 func JUnit(s snapshot.Snapshot) ([]byte, error) {
 	suite := junitSuite{Name: "nodevouch", Tests: len(s.History), Failures: len(s.History.NeverJoined()),
 		Timestamp: s.Time.UTC().Format("2006-01-02T15:04:05")}
-	for _, story := range s.History {
+	for _, history := range s.History {
 		timeline := &page{now: s.Time}
-		timeline.timeline(story)
-		timeline.pastProof(story)
+		timeline.timeline(history)
+		timeline.pastProof(history)
 		c := junitCase{
-			Name:    snapshot.Printable("node " + cmp.Or(story.Name, story.Domain) + " joins the cluster"),
+			Name:    snapshot.Printable("node " + cmp.Or(history.Name, history.Domain) + " joins the cluster"),
 			Class:   suite.Name,
-			Seconds: int(timeToJoin(story).Seconds()),
+			Seconds: int(timeToJoin(history).Seconds()),
 			Output:  timeline.String(),
 		}
-		if story.Joined.IsZero() {
-			cause, verdict := story.Cause(), &page{}
-			verdict.verdict(story)
+		if history.Joined.IsZero() {
+			cause, verdict := history.MainHoldup(), &page{}
+			verdict.verdict(history)
 			message := snapshot.Printable(stuck(cause) + ": " + cause.Why)
 			c.Failure = &junitFailure{snapshot.Printable(cause.Lacks), message, verdict.String()}
 		}
 		suite.Cases = append(suite.Cases, c)
-		if story.Standing == snapshot.Contradicted {
-			suite.Cases = append(suite.Cases, contradiction(story))
+		if history.Standing == snapshot.Contradicted {
+			suite.Cases = append(suite.Cases, contradiction(history))
 			suite.Tests++
 			suite.Failures++
 		}
@@ -64,20 +64,20 @@ func JUnit(s snapshot.Snapshot) ([]byte, error) {
 	return slices.Concat([]byte(xml.Header), text, []byte("\n")), err
 }
 
-func contradiction(story snapshot.Story) junitCase {
+func contradiction(history snapshot.HostHistory) junitCase {
 	evidence := &page{}
-	evidence.pastProof(story)
+	evidence.pastProof(history)
 	return junitCase{
-		Name:    snapshot.Printable("node " + story.Name + " is the machine that it claims to be"),
+		Name:    snapshot.Printable("node " + history.Name + " is the machine that it claims to be"),
 		Class:   "nodevouch",
-		Failure: &junitFailure{story.Standing, snapshot.Printable(story.Message), evidence.String()},
+		Failure: &junitFailure{history.Standing, snapshot.Printable(history.Message), evidence.String()},
 	}
 }
 
 // timeToJoin is how long it was seen to be held up while it ran and had not joined.
-func timeToJoin(story snapshot.Story) (total time.Duration) {
-	for _, h := range story.Holdups {
-		if h.Stage != snapshot.StageOff && (story.Joined.IsZero() || !h.Until.After(story.Joined)) {
+func timeToJoin(history snapshot.HostHistory) (total time.Duration) {
+	for _, h := range history.Holdups {
+		if h.Stage != snapshot.StageOff && (history.Joined.IsZero() || !h.Until.After(history.Joined)) {
 			total += h.Length()
 		}
 	}

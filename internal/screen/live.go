@@ -19,9 +19,9 @@ func Live(out io.Writer, asJSON, all bool) func(snapshot.Snapshot) error {
 	shown := ""
 	return func(s snapshot.Snapshot) error {
 		timeless := &page{all: all || asJSON}
-		timeless.status(s)
+		timeless.status(s.WithoutErrorDetails())
 		before := shown
-		shown = snapshot.Gist(timeless.String())
+		shown = timeless.String()
 
 		frame := "nodevouch status at " + s.Time.Local().Format(time.TimeOnly) + "\n\n"
 		frame += Status(s, all, StyleFor(out))

@@ -26,14 +26,14 @@ func Outcome(s snapshot.Snapshot, g snapshot.Goal, interrupted bool, style Style
 	if s.Joined() >= g.Nodes {
 		g.Nodes = 0
 	}
-	members := s.Members()
-	missing, rest := fitting(p, byUrgency(g.Missing(s)), mostRows)
+	members := s.Statuses()
+	missing, rest := fitting(p, byUrgency(g.Missing(s)), maxRows)
 	for _, m := range missing {
 		p.missing(m)
 	}
 	p.more("  ", len(rest))
 	for _, name := range g.Names {
-		at := slices.IndexFunc(members, func(m snapshot.Member) bool { return m.AnswersTo(name) })
+		at := slices.IndexFunc(members, func(m snapshot.HostStatus) bool { return m.AnswersTo(name) })
 		switch {
 		case at < 0:
 			p.say("  ", name+": no machine or Node has that name")
@@ -47,7 +47,7 @@ func Outcome(s snapshot.Snapshot, g snapshot.Goal, interrupted bool, style Style
 			lacking, cmp.Or(list(s.Networks), "(none)")))
 	}
 	// A CSR that is no member's may be the missing node's, under another name.
-	strays, further := fitting(p, s.Strays(), mostDetails)
+	strays, further := fitting(p, s.UnmatchedCSRs(), maxDetails)
 	for _, csr := range strays {
 		p.say("  ", cmp.Or(csr.Node, noName)+" has asked for a certificate, but no machine has that name")
 		p.batch(csr)
@@ -57,7 +57,7 @@ func Outcome(s snapshot.Snapshot, g snapshot.Goal, interrupted bool, style Style
 	return p.String()
 }
 
-func (p *page) missing(m snapshot.Member) {
+func (p *page) missing(m snapshot.HostStatus) {
 	p.WriteString(Wrap(m.String()+": "+m.Sentence(p.now), "  ", "    ") + "\n")
 	p.fix("    ", m.Fix)
 }

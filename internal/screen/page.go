@@ -84,7 +84,7 @@ func (p *page) problems(problems []string) {
 	if len(problems) > 0 {
 		p.blank()
 	}
-	shown, rest := fitting(p, problems, mostDetails)
+	shown, rest := fitting(p, problems, maxDetails)
 	for _, problem := range shown {
 		p.say(p.Bad("Problem:")+" ", problem)
 	}
@@ -93,7 +93,7 @@ func (p *page) problems(problems []string) {
 
 // ago reads like " 5 min ago", or is empty if that is not known.
 func (p *page) ago(at time.Time) string {
-	return unlessEmpty(" %s ago", snapshot.Moment{At: at}.Age(p.now))
+	return unlessEmpty(" %s ago", snapshot.EventTime{At: at}.Age(p.now))
 }
 
 // unlessEmpty leaves out the words around a text that is missing.

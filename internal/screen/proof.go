@@ -32,7 +32,7 @@ func proofTally(nodes []snapshot.Verified) string {
 
 func worstFirst(nodes []snapshot.Verified) []snapshot.Verified {
 	rank := func(n snapshot.Verified) int {
-		return 2*slices.Index(snapshot.Standings, n.Proof) + lo.Ternary(n.Warning != "", 1, 0)
+		return 2*slices.Index(snapshot.ProofStates, n.Proof) + lo.Ternary(n.Warning != "", 1, 0)
 	}
 	return slices.SortedStableFunc(slices.Values(nodes), func(a, b snapshot.Verified) int { return rank(b) - rank(a) })
 }
@@ -63,7 +63,7 @@ func (p *page) proofs(s snapshot.Snapshot) {
 	alarming, calm := lo.FilterReject(worstFirst(nodes), func(n snapshot.Verified, _ int) bool {
 		return n.Proof == snapshot.Contradicted || n.Warning != ""
 	})
-	shown, rest := fitting(p, alarming, mostDetails)
+	shown, rest := fitting(p, alarming, maxDetails)
 	for _, n := range shown {
 		p.verified(n)
 	}
@@ -79,22 +79,22 @@ func (p *page) proofOf(proof snapshot.Proof) {
 	p.fix("             ", proof.Fix)
 }
 
-func (p *page) pastProof(story snapshot.Story) {
-	if story.Standing != "" {
-		story.Standing += " at " + stamp(story.Checked)
-		p.proofOf(story.Proof)
+func (p *page) pastProof(history snapshot.HostHistory) {
+	if history.Standing != "" {
+		history.Standing += " at " + stamp(history.Checked)
+		p.proofOf(history.Proof)
 	}
 }
 
 // suspects are the nodes that were contradicted, or beside which their host may have asked in vain.
-func suspects(h snapshot.History) []snapshot.Story {
-	return lo.Filter(h, func(s snapshot.Story, _ int) bool {
+func suspects(h snapshot.History) []snapshot.HostHistory {
+	return lo.Filter(h, func(s snapshot.HostHistory, _ int) bool {
 		return s.Standing == snapshot.Contradicted || s.Warning != ""
 	})
 }
 
-func suspicion(story snapshot.Story) string {
-	if story.Standing == snapshot.Contradicted {
+func suspicion(history snapshot.HostHistory) string {
+	if history.Standing == snapshot.Contradicted {
 		return "is not the machine that it claims to be"
 	}
 	return "may not be the machine that it claims to be"

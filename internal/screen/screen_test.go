@@ -17,7 +17,8 @@ func TestTables(t *testing.T) {
 	l.DNS("etcd-0.home.test", "192.0.2.10")
 	l.VM("rude_", fixture.Home).Off().Lease("a\tb\x1b[2J", "192.0.2.11")
 	csr := snapshot.CSR{Name: "csr\n\x1b\u202e", Kind: "client", Verdict: snapshot.Pending, Reason: "Malformed"}
-	s := snapshot.New(l.Join(), []snapshot.CSR{csr}, nil)
+	s := snapshot.Build(snapshot.Input{Inventory: l.Join()})
+	s.CSRs = []snapshot.CSR{csr}
 	want := `DOMAIN        STATE    NETWORK  MAC                ADDRESSES               NAME              FROM
 lab_worker_0  running  home     52:54:00:ab:00:01  2001:db8::a,192.0.2.10  worker-0          reservation
                                                                            etcd-0.home.test  dns

@@ -15,9 +15,9 @@ const noName = "(no valid node name)"
 
 // These bound a screen. What is past them is counted.
 const (
-	mostRows    = 30
-	mostDetails = 10
-	mostPerNode = 4
+	maxRows    = 30
+	maxDetails = 10
+	maxPerNode = 4
 )
 
 // Status has the problems, a row for each node with those first that need attention,
@@ -25,8 +25,8 @@ const (
 func Status(s snapshot.Snapshot, all bool, style Style) string {
 	p := &page{Style: style, now: s.Time, all: all}
 	p.status(s)
-	lab, _ := s.WithoutCrowd()
-	first, isHeld := lo.Find(byUrgency(lab.Members()), snapshot.Member.HeldUp)
+	lab, _ := s.WithoutOtherMachines()
+	first, isHeld := lo.Find(byUrgency(lab.Statuses()), snapshot.HostStatus.HeldUp)
 	if isHeld && s.Cluster != "" {
 		p.blank()
 		name := snapshot.ShellWord(cmp.Or(first.Name, first.Domain))
@@ -36,7 +36,7 @@ func Status(s snapshot.Snapshot, all bool, style Style) string {
 }
 
 func (p *page) status(s snapshot.Snapshot) {
-	lab, crowd := s.WithoutCrowd()
+	lab, crowd := s.WithoutOtherMachines()
 	title := lab.Tally()
 	switch {
 	case s.Cluster == "" && len(s.Hosts) == 0:
@@ -50,7 +50,7 @@ func (p *page) status(s snapshot.Snapshot) {
 	if p.all {
 		lab, crowd = s, 0
 	}
-	hidden := p.members(lab.Members())
+	hidden := p.members(lab.Statuses())
 	if crowd > 0 {
 		hidden = append(hidden, snapshot.Count(crowd, "machine")+" known only from a lease file")
 	}
@@ -71,12 +71,12 @@ func (p *page) pending(groups [][]snapshot.Batch) (hidden []string) {
 	}
 	// Each reason gets its turn before any has a second.
 	byReason := lo.PartitionBy(groups, func(group []snapshot.Batch) string { return group[0].Reason })
-	shown, rest := fitting(p, lo.Interleave(byReason...), mostDetails)
+	shown, rest := fitting(p, lo.Interleave(byReason...), maxDetails)
 	slices.SortFunc(shown, func(a, b []snapshot.Batch) int { return cmp.Compare(a[0].Node, b[0].Node) })
 	unshown := slices.Concat(rest...)
 	for _, group := range shown {
 		p.say("  ", cmp.Or(group[0].Node, noName))
-		batches, more := fitting(p, group, mostPerNode)
+		batches, more := fitting(p, group, maxPerNode)
 		for _, batch := range batches {
 			p.batch(batch)
 		}
@@ -97,8 +97,8 @@ func (p *page) superseded(count int) {
 }
 
 // byUrgency puts first those that are held up, and of them those that have asked to join.
-func byUrgency(members []snapshot.Member) []snapshot.Member {
-	ranks := lo.GroupBy(members, func(m snapshot.Member) int {
+func byUrgency(members []snapshot.HostStatus) []snapshot.HostStatus {
+	ranks := lo.GroupBy(members, func(m snapshot.HostStatus) int {
 		switch {
 		case m.Joined && m.HeldUp():
 			return 2
@@ -111,28 +111,28 @@ func byUrgency(members []snapshot.Member) []snapshot.Member {
 }
 
 // members returns what it has left out.
-func (p *page) members(all []snapshot.Member) (hidden []string) {
-	room := mostRows
-	if len(all) > mostRows {
-		room = min(room, lo.CountBy(all, snapshot.Member.HeldUp))
+func (p *page) members(all []snapshot.HostStatus) (hidden []string) {
+	room := maxRows
+	if len(all) > maxRows {
+		room = min(room, lo.CountBy(all, snapshot.HostStatus.HeldUp))
 	}
 	shown, rest := fitting(p, byUrgency(all), room)
 	if len(shown) > 0 {
 		p.blank()
 		p.memberTable(shown)
 	}
-	state := func(m snapshot.Member) string { return string(m.Stage) + unlessEmpty(", %s", m.Lacks) }
+	state := func(m snapshot.HostStatus) string { return string(m.Stage) + unlessEmpty(", %s", m.Lacks) }
 	for _, same := range lo.PartitionBy(rest, state) {
 		hidden = append(hidden, fmt.Sprintf("%s (%s)", snapshot.Count(len(same), "node"), state(same[0])))
 	}
 	return hidden
 }
 
-func (p *page) memberTable(members []snapshot.Member) {
+func (p *page) memberTable(members []snapshot.HostStatus) {
 	const nameColumn, domainColumn, stageColumn = 0, 1, 3
 	rows := [][]string{row("NAME", "DOMAIN", "ADDRESS", "STAGE", "FOR", "HELD UP BY")}
 	// Full names are shown only if the short ones would not tell the rows apart.
-	uses := lo.CountValuesBy(members, func(m snapshot.Member) string { return snapshot.ShortName(m.Name) })
+	uses := lo.CountValuesBy(members, func(m snapshot.HostStatus) string { return snapshot.ShortName(m.Name) })
 	for _, m := range members {
 		if short := snapshot.ShortName(m.Name); uses[short] == 1 && m.Name != m.Address {
 			m.Name = cmp.Or(short, m.Name)
@@ -145,7 +145,7 @@ func (p *page) memberTable(members []snapshot.Member) {
 	p.WriteString(p.Dim(head) + "\n" + body)
 }
 
-func (p *page) stageColour(m snapshot.Member) func(string) string {
+func (p *page) stageColour(m snapshot.HostStatus) func(string) string {
 	switch {
 	case m.Joined:
 		return p.Good
@@ -165,7 +165,7 @@ func (p *page) batch(b snapshot.Batch) {
 		reason, fix = p.Good("Passes"), snapshot.FixNotRunning
 	}
 	p.say("    "+reason+": ", line)
-	p.say("      ", b.FoundText())
+	p.say("      ", b.Found)
 	p.fix("      ", fix)
 }
 

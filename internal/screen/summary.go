@@ -15,22 +15,22 @@ func Summary(s snapshot.Snapshot) string {
 	p := &page{now: s.Time}
 	p.say("", "nodevouch at "+stamp(s.Time)+" UTC. All times are UTC.")
 	p.heading(reportTitle(s))
-	for _, story := range suspects(s.History) {
+	for _, history := range suspects(s.History) {
 		p.blank()
-		p.say("", story.String()+" "+suspicion(story))
-		p.pastProof(story)
+		p.say("", history.String()+" "+suspicion(history))
+		p.pastProof(history)
 	}
-	for _, story := range neverJoined(s.History) {
+	for _, history := range neverJoined(s.History) {
 		p.blank()
-		p.verdict(story)
+		p.verdict(history)
 	}
 	p.heading("== At the last look")
 	p.status(s)
-	for _, story := range s.History {
-		p.heading("Timeline of " + story.String())
-		p.timeline(story)
-		p.pastProof(story)
-		for _, h := range story.Holdups {
+	for _, history := range s.History {
+		p.heading("Timeline of " + history.String())
+		p.timeline(history)
+		p.pastProof(history)
+		for _, h := range history.Holdups {
 			p.say("  From "+h.From.UTC().Format(time.TimeOnly)+", ", stuck(h)+": "+h.Why)
 		}
 	}
@@ -47,11 +47,11 @@ func reportTitle(s snapshot.Snapshot) string {
 }
 
 // neverJoined puts first those that came furthest.
-func neverJoined(h snapshot.History) []snapshot.Story {
-	stories := h.NeverJoined()
-	furthest := func(s snapshot.Story) int { return -slices.Index(snapshot.Stages, s.Cause().Stage) }
-	slices.SortStableFunc(stories, func(a, b snapshot.Story) int { return furthest(a) - furthest(b) })
-	return stories
+func neverJoined(h snapshot.History) []snapshot.HostHistory {
+	histories := h.NeverJoined()
+	furthest := func(s snapshot.HostHistory) int { return -slices.Index(snapshot.Stages, s.MainHoldup().Stage) }
+	slices.SortStableFunc(histories, func(a, b snapshot.HostHistory) int { return furthest(a) - furthest(b) })
+	return histories
 }
 
 // stuck reads like "held up for 14 min (no CSR)".
@@ -62,25 +62,25 @@ func stuck(h snapshot.Holdup) string {
 	return fmt.Sprintf("held up for %s (%s)", snapshot.Span(h.Length()), h.Lacks)
 }
 
-func (p *page) verdict(story snapshot.Story) {
-	if !story.Joined.IsZero() {
-		p.say("", story.String()+" joined at "+stamp(story.Joined))
+func (p *page) verdict(history snapshot.HostHistory) {
+	if !history.Joined.IsZero() {
+		p.say("", history.String()+" joined at "+stamp(history.Joined))
 		return
 	}
-	cause := story.Cause()
-	p.say("", story.String()+" has not joined: "+stuck(cause))
+	cause := history.MainHoldup()
+	p.say("", history.String()+" has not joined: "+stuck(cause))
 	p.say("  Why: ", cause.Why)
 	p.fix("  ", cause.Fix)
 }
 
 // timeline gives each step the time since the one before, and marks the longest.
-func (p *page) timeline(story snapshot.Story) {
-	steps := slices.Clone(story.Timeline)
-	switch last := lo.LastOrEmpty(story.Holdups); {
-	case story.LastSeen.Before(p.now):
-		steps = append(steps, snapshot.Step{What: "last seen", Moment: snapshot.Moment{At: story.LastSeen}})
-	case story.Joined.IsZero() && last.Open && last.Stage != snapshot.StageOff:
-		steps = append(steps, snapshot.Step{What: "still not joined", Moment: snapshot.Moment{At: p.now}})
+func (p *page) timeline(history snapshot.HostHistory) {
+	steps := slices.Clone(history.Timeline)
+	switch last := lo.LastOrEmpty(history.Holdups); {
+	case history.LastSeen.Before(p.now):
+		steps = append(steps, snapshot.Step{What: "last seen", EventTime: snapshot.EventTime{At: history.LastSeen}})
+	case history.Joined.IsZero() && last.Open && last.Stage != snapshot.StageOff:
+		steps = append(steps, snapshot.Step{What: "still not joined", EventTime: snapshot.EventTime{At: p.now}})
 	}
 	// A step that was only found to have happened says nothing of how long it took.
 	gaps := make([]time.Duration, len(steps))
@@ -93,7 +93,7 @@ func (p *page) timeline(story snapshot.Story) {
 	longest := 0
 	for i, step := range steps {
 		// What came after it had joined was no wait, and what never ended has its holdup.
-		if len(steps) > 2 && !step.At.After(story.Joined) && gaps[i] > max(gaps[longest], time.Second) {
+		if len(steps) > 2 && !step.At.After(history.Joined) && gaps[i] > max(gaps[longest], time.Second) {
 			longest = i
 		}
 	}

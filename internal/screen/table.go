@@ -12,7 +12,7 @@ import (
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// Hosts has a row for each host, and then what was set aside.
+// Hosts has a row for each host, and then what was set rejected.
 func Hosts(s snapshot.Snapshot) string {
 	rows := [][]string{row("DOMAIN", "STATE", "NETWORK", "MAC", "ADDRESSES", "NAME", "FROM")}
 	notes, answered := "", ""
@@ -30,7 +30,7 @@ func Hosts(s snapshot.Snapshot) string {
 				answered += snapshot.Printable(fmt.Sprintf("  %s: %s (%s)", h.Domain, addr, from)) + "\n"
 			}
 		}
-		for _, a := range h.SetAside {
+		for _, a := range h.Rejected {
 			note := fmt.Sprintf("  %s: %q (%s): %s", cmp.Or(h.Domain, macs, addresses), a.Value, a.From, a.Why)
 			notes += snapshot.Printable(note) + "\n"
 		}

@@ -10,7 +10,7 @@ import (
 
 // lane is a node's row in the timeline.
 type lane struct {
-	snapshot.Story
+	snapshot.HostHistory
 	Bars    []bar
 	Outcome string
 }
@@ -32,9 +32,9 @@ type axis struct{ from, until time.Time }
 // newAxis leaves out the long times in which the nodes were off, or had all joined.
 func newAxis(h snapshot.History) axis {
 	var busy, seen []time.Time
-	for _, story := range h {
-		seen = append(seen, story.LastSeen)
-		for _, holdup := range story.Holdups {
+	for _, history := range h {
+		seen = append(seen, history.LastSeen)
+		for _, holdup := range history.Holdups {
 			if holdup.Stage != snapshot.StageOff && holdup.Stage.Before(snapshot.StageReady) {
 				busy = append(busy, holdup.From, holdup.Until)
 			}
@@ -71,36 +71,36 @@ func (a axis) ticks() (ticks []tick) {
 	return ticks
 }
 
-func (a axis) lane(story snapshot.Story) lane {
+func (a axis) lane(history snapshot.HostHistory) lane {
 	// A label needs about this much of the width for each of its letters.
 	const letter = 1.0
-	l := lane{Story: story, Outcome: "not joined"}
+	l := lane{HostHistory: history, Outcome: "not joined"}
 	draw := func(from, until time.Time, kind, hint string, labels ...string) {
 		b := bar{X: a.place(from), Width: a.place(until) - a.place(from), Kind: kind, Hint: hint}
 		b.Label, _ = lo.Find(labels, func(label string) bool { return b.Width > letter*float64(len(label)+1) })
 		l.Bars = append(l.Bars, b)
 	}
-	if !story.Joined.IsZero() {
+	if !history.Joined.IsZero() {
 		l.Outcome = "joined"
-		if took := timeToJoin(story); took > 0 {
+		if took := timeToJoin(history); took > 0 {
 			l.Outcome += " in " + snapshot.Span(took)
 		}
-		if story.Standing == snapshot.Proven {
+		if history.Standing == snapshot.Proven {
 			l.Outcome += ", proven"
 		}
-		if last := lo.LastOrEmpty(story.Holdups); last.Open {
+		if last := lo.LastOrEmpty(history.Holdups); last.Open {
 			l.Outcome = "joined; " + last.Lacks
 		}
-		draw(story.Joined, story.LastSeen, "joined", "joined at "+stamp(story.Joined))
+		draw(history.Joined, history.LastSeen, "joined", "joined at "+stamp(history.Joined))
 	}
-	cause := story.Cause()
-	for _, h := range story.Holdups {
+	cause := history.MainHoldup()
+	for _, h := range history.Holdups {
 		kind, length := "waiting", snapshot.Span(h.Length())
 		labels := []string{h.Lacks + ", " + length, h.Lacks}
 		switch {
 		case h.Stage == snapshot.StageOff:
 			kind = "off"
-		case story.Joined.IsZero() && h.Is(cause):
+		case history.Joined.IsZero() && h.Is(cause):
 			kind = "stuck"
 		case h.Stage.Before(snapshot.StageClientCSR):
 			kind, labels = "booting", []string{length}

@@ -34,16 +34,17 @@ func (s Snapshot) About(name string) Topic {
 	misses := s.NearMisses(node)
 	s.Hosts = keep(s.Hosts, func(h Host) bool {
 		_, contested := h.NodeNames()
-		return h.Member().AnswersTo(node) || len(csrs) > 0 && slices.Contains(contested, inventory.ShortName(node))
+		claimsTheCSRsName := len(csrs) > 0 && slices.Contains(contested, inventory.ShortName(node))
+		return claimsTheCSRsName || h.Status().AnswersTo(node)
 	})
 	names := []string{node}
 	for _, h := range s.Hosts {
 		own, _ := h.NodeNames()
 		names = append(names, own...)
 	}
-	named := func(name string) bool { return Member{Names: names}.AnswersTo(name) }
+	named := func(name string) bool { return HostStatus{Names: names}.AnswersTo(name) }
 	s.Nodes = keep(s.Nodes, func(n Node) bool {
-		return named(n.Name) || n.Progress != nil && n.Member().AnswersTo(node)
+		return named(n.Name) || n.Progress != nil && n.Status().AnswersTo(node)
 	})
 	for _, n := range s.Nodes {
 		names = append(names, n.Name)
@@ -54,16 +55,12 @@ func (s Snapshot) About(name string) Topic {
 	}
 	s.CSRs, s.Decided = csrs, decided
 	s.Others = keep(s.Others, func(o Other) bool { return o.resembles(node) })
-	s.History = keep(s.History, func(story Story) bool {
-		return slices.ContainsFunc(story.Names, named) || story.waitedFor(name)
+	s.History = keep(s.History, func(history HostHistory) bool {
+		return slices.ContainsFunc(history.Names, named) || history.waitedFor(name)
 	})
 	found := len(s.Hosts)+len(s.Nodes)+len(csrs)+len(decided)+len(s.History) > 0 ||
 		slices.ContainsFunc(s.Others, func(o Other) bool { return o.Domain == name })
 	return Topic{Snapshot: s, Name: name, Node: node, Found: found, Misses: misses}
-}
-
-func keep[T any](items []T, wanted func(T) bool) []T {
-	return lo.Filter(items, func(item T, _ int) bool { return wanted(item) })
 }
 
 func sameLabel(a, b string) bool {
@@ -89,9 +86,9 @@ type NearMiss struct{ Text, Fix string }
 // NearMisses finds what could be taken for name, and is not.
 func (s Snapshot) NearMisses(name string) []NearMiss {
 	var misses []NearMiss
-	owners, rest := lo.FilterReject(s.Hosts, func(h Host, _ int) bool { return h.Member().AnswersTo(name) })
+	owners, rest := lo.FilterReject(s.Hosts, func(h Host, _ int) bool { return h.Status().AnswersTo(name) })
 	for _, h := range rest {
-		misses = append(misses, h.nearMiss(name, s.vouching()))
+		misses = append(misses, h.nearMiss(name, s.entryAdvice()))
 	}
 	for _, o := range keep(s.Others, func(o Other) bool { return o.resembles(name) }) {
 		miss := NearMiss{Text: fmt.Sprintf("domain %s (%s) is left out: %s", o.Domain, o.State, o.Why)}
@@ -117,7 +114,7 @@ func (h Host) Label() string {
 	if h.Domain != "" {
 		return "domain " + h.Domain
 	}
-	return "host " + h.Member().Name
+	return "host " + h.Status().Name
 }
 
 func (h Host) nearMiss(name string, v inventory.EntryAdvice) NearMiss {
@@ -133,9 +130,9 @@ func (h Host) nearMiss(name string, v inventory.EntryAdvice) NearMiss {
 	}
 	fix := ""
 	if canonical != "" {
-		fix = "if it is that node, " + h.howToVouch(v, canonical)
+		fix = "if it is that node, " + h.howToAddEntry(v, canonical)
 	}
-	for _, a := range h.SetAside {
+	for _, a := range h.Rejected {
 		if sameLabel(a.Value, name) {
 			return NearMiss{fmt.Sprintf("%s has the name %q from %s, but %s", who, a.Value, Phrase(a.From), a.Why), fix}
 		}
@@ -143,7 +140,8 @@ func (h Host) nearMiss(name string, v inventory.EntryAdvice) NearMiss {
 	// As in ostest_worker_0 and worker-0.
 	domain := strings.ToLower(strings.ReplaceAll(h.Domain, "_", "-"))
 	short := inventory.ShortName(canonical)
-	if short != "" && len(h.Nodes) == 0 && strings.HasSuffix("-"+domain, "-"+short) {
+	isSimilar := short != "" && strings.HasSuffix("-"+domain, "-"+short)
+	if isSimilar && len(h.Nodes) == 0 {
 		return NearMiss{who + " has a similar name, and no Node yet", fix}
 	}
 	return NearMiss{}

@@ -18,7 +18,7 @@ func (h Host) BestAddress() string {
 func (s Snapshot) AddressOf(name string) (string, error) {
 	hosts := keep(s.Hosts, func(h Host) bool { return h.Domain == name })
 	if len(hosts) == 0 {
-		hosts = keep(s.Hosts, func(h Host) bool { return h.Member().AnswersTo(name) })
+		hosts = keep(s.Hosts, func(h Host) bool { return h.Status().AnswersTo(name) })
 	}
 	switch {
 	case len(hosts) == 0:

@@ -9,57 +9,65 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// mostBystanders is how many machines of a lease file are still taken for a lab's nodes.
-const mostBystanders = 30
+// maxLeaseOnlyHosts is how many machines of a lease file are still taken for a lab's nodes.
+const maxLeaseOnlyHosts = 30
 
-// isBystander is true of a machine that is only in a lease file, as a LAN's printers are.
-func (h Host) isBystander() bool {
-	if h.Domain != "" || len(h.Objects)+len(h.Nodes) > 0 || inventory.Origin(h.NamesFrom[h.Name]).IsGiven() {
+// isOnlyInLeaseFile is true of a machine that is only in a lease file, as a LAN's printers are.
+func (h Host) isOnlyInLeaseFile() bool {
+	isKnownToCluster := len(h.Objects)+len(h.Nodes) > 0
+	hasGivenName := inventory.Origin(h.NamesFrom[h.Name]).IsGiven()
+	if h.Domain != "" || isKnownToCluster || hasGivenName {
 		return false
 	}
 	return h.Progress != nil && h.Progress.Stage.Before(StageClientCSR)
 }
 
-// WithoutCrowd leaves out, and counts, the machines that are only in a lease file,
+// WithoutOtherMachines leaves out, and counts, the hosts that are only in a lease file,
 // if they are too many to be the lab's nodes.
-func (s Snapshot) WithoutCrowd() (rest Snapshot, crowd int) {
-	crowd = lo.CountBy(s.Hosts, Host.isBystander)
-	if crowd <= mostBystanders {
+func (s Snapshot) WithoutOtherMachines() (rest Snapshot, leftOut int) {
+	leftOut = lo.CountBy(s.Hosts, Host.isOnlyInLeaseFile)
+	if leftOut <= maxLeaseOnlyHosts {
 		return s, 0
 	}
-	s.Hosts = keep(s.Hosts, func(h Host) bool { return !h.isBystander() })
-	return s, crowd
+	s.Hosts = keep(s.Hosts, func(h Host) bool { return !h.isOnlyInLeaseFile() })
+	return s, leftOut
 }
 
 // isBootstrap is true of OpenShift's bootstrap machine, which never becomes a node.
-func (m Member) isBootstrap() bool {
+func (m HostStatus) isBootstrap() bool {
 	return m.Stage.Before(StageClientCSR) && strings.Contains(m.Domain+" "+ShortName(m.Name), "bootstrap")
 }
 
 // HeldUp reports whether something keeps it from being a linked node. A machine
 // that is off and has no Node is a spare.
-func (m Member) HeldUp() bool {
+func (m HostStatus) HeldUp() bool {
 	if m.Stage == StageOff {
 		return m.Node != ""
 	}
-	return (!m.Joined || m.Lacks != "") && !m.isBootstrap()
+	if m.isBootstrap() {
+		return false
+	}
+	return !m.Joined || m.Lacks != ""
 }
 
 // InOrder reports whether no node or CSR is held up, and there is no problem.
 func (s Snapshot) InOrder() bool {
-	s, _ = s.WithoutCrowd()
+	s, _ = s.WithoutOtherMachines()
 	groups, _ := s.Waiting()
-	return len(s.Problems)+len(groups) == 0 && !slices.ContainsFunc(s.Members(), Member.HeldUp) && !s.IsContradicted()
+	if len(s.Problems) > 0 || len(groups) > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(s.Statuses(), HostStatus.HeldUp) && !s.IsContradicted()
 }
 
-// Strays returns the newest pending CSR of each node name that is no member's.
-func (s Snapshot) Strays() []Batch {
+// UnmatchedCSRs returns the newest pending CSR of each node name that is neither a host's nor a Node's.
+func (s Snapshot) UnmatchedCSRs() []Batch {
 	groups, _ := s.Waiting()
 	if len(groups) == 0 {
 		return nil
 	}
 	names, holding := map[string]bool{}, map[string]bool{}
-	for _, m := range s.Members() {
+	for _, m := range s.Statuses() {
 		for _, name := range m.Names {
 			names[strings.ToLower(name)] = name != ""
 		}

@@ -152,7 +152,7 @@ func (in Input) csrs() []CSR {
 		return CSR{
 			Name: c.Name, Node: c.Request.Node(), Kind: string(c.Request.Kind()), Created: in.Clock.ToLocal(c.Created),
 			Verdict: c.Outcome, Reason: string(c.Verdict.Reason), Message: c.Verdict.Message(),
-			Found: c.Verdict.Found, Fix: c.Verdict.Fix, Command: c.Verdict.Command,
+			Found: c.Verdict.Found, Fix: c.Verdict.Fix,
 			Requester: c.Request.Requester(), SANs: List(c.Request.SANs()),
 			Checks: []Check{}, Explain: c.checks,
 		}

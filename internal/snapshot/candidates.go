@@ -4,33 +4,33 @@ import "github.com/nodevouch/nodevouch/hypervisor/inventory"
 
 // Candidates is what approve lists.
 type Candidates struct {
-	Version  int         `json:"version"`
-	Hosts    []Candidate `json:"hosts"`
-	Approved []Statement `json:"approved"`
+	Version  int           `json:"version"`
+	Hosts    []Candidate   `json:"hosts"`
+	Approved []ManualEntry `json:"approved"`
 }
 
-// Candidate is a running host that has no node, and the way to vouch for it.
+// Candidate is a running host that has no node, and the way to add a manual entry for it.
 type Candidate struct {
 	Host
 	Fix string `json:"fix"`
 }
 
-// Statement is what was said of a node by hand.
-type Statement struct {
+// ManualEntry is what `nodevouch approve` stored about a node.
+type ManualEntry struct {
 	Node    string `json:"node"`
 	Message string `json:"message"`
 }
 
-// NewCandidates lists the hosts that could be the node, and the statements in the options.
+// NewCandidates lists the hosts that could be the node, and the manual entries in the options.
 func NewCandidates(inv *inventory.Inventory, opts inventory.Options, node string) Candidates {
 	c := Candidates{Version: 1, Hosts: []Candidate{}}
-	vouching := inventory.EntryAdvice{ReadsStoredEntries: true, Service: opts.Service}
+	advice := inventory.EntryAdvice{ReadsStoredEntries: true, Service: opts.Service}
 	for _, h := range inv.Hosts() {
 		if h.State != inventory.Off && h.Node == nil {
 			host := newHost(h)
-			c.Hosts = append(c.Hosts, Candidate{host, host.howToVouch(vouching, node)})
+			c.Hosts = append(c.Hosts, Candidate{host, host.howToAddEntry(advice, node)})
 		}
 	}
-	c.Approved = each(opts.StoredEntries, func(s inventory.StoredEntry) Statement { return Statement{s.Node, s.String()} })
+	c.Approved = each(opts.StoredEntries, func(s inventory.StoredEntry) ManualEntry { return ManualEntry{s.Node, s.String()} })
 	return c
 }

@@ -19,11 +19,12 @@ type Goal struct {
 // Has reports whether the node with that name has joined. It has not while a host
 // of that name is missing: the Node is then another machine.
 func (g Goal) Has(s Snapshot, name string) bool {
-	named := keep(s.Members(), func(m Member) bool { return m.AnswersTo(name) })
-	missing := func(m Member) bool { return m.isHost && !m.Joined }
-	return !slices.ContainsFunc(named, missing) && slices.ContainsFunc(named, func(m Member) bool {
+	named := keep(s.Statuses(), func(m HostStatus) bool { return m.AnswersTo(name) })
+	missing := func(m HostStatus) bool { return m.isHost && !m.Joined }
+	return !slices.ContainsFunc(named, missing) && slices.ContainsFunc(named, func(m HostStatus) bool {
 		// A host name must be the Node's own, and not another that its host has.
-		return m.Joined && (sameLabel(m.Node, name) || m.Domain == name || m.Address == name)
+		isItsOwn := sameLabel(m.Node, name) || name == m.Domain || name == m.Address
+		return m.Joined && isItsOwn
 	})
 }
 
@@ -32,17 +33,17 @@ func (g Goal) Met(s Snapshot) bool {
 	return s.Joined() >= g.Nodes && !slices.ContainsFunc(g.Names, func(name string) bool { return !g.Has(s, name) })
 }
 
-// concerned returns the members whose progress bears on the goal.
-func (g Goal) concerned(s Snapshot) []Member {
+// concerned returns the hosts and Nodes whose progress bears on the goal.
+func (g Goal) concerned(s Snapshot) []HostStatus {
 	if g.Nodes > 0 && len(g.Names) == 0 {
-		s, _ = s.WithoutCrowd()
+		s, _ = s.WithoutOtherMachines()
 	}
-	return keep(s.Members(), func(m Member) bool { return g.Nodes > 0 || slices.ContainsFunc(g.Names, m.AnswersTo) })
+	return keep(s.Statuses(), func(m HostStatus) bool { return g.Nodes > 0 || slices.ContainsFunc(g.Names, m.AnswersTo) })
 }
 
-// Missing returns the members that the goal waits for.
-func (g Goal) Missing(s Snapshot) []Member {
-	return keep(g.concerned(s), func(m Member) bool { return !m.Joined })
+// Missing returns the hosts and Nodes that the goal waits for.
+func (g Goal) Missing(s Snapshot) []HostStatus {
+	return keep(g.concerned(s), func(m HostStatus) bool { return !m.Joined })
 }
 
 // Tally says how much of the goal is met.
@@ -56,18 +57,6 @@ func (g Goal) Tally(s Snapshot) string {
 		parts = append(parts, tally(len(joined), len(g.Names), "named node"))
 	}
 	return strings.Join(parts, " and ") + lo.Ternary(g.Proven, " joined and proven", " joined")
-}
-
-// Facts are lines with no running times, so that a new one is news.
-func (g Goal) Facts(s Snapshot) []string {
-	facts := s.ProblemLines()
-	if s.Cluster == "" {
-		return facts
-	}
-	for _, m := range g.concerned(s) {
-		facts = append(facts, fmt.Sprintf("%s: %s%s", m, m.Stage, m.lacking()))
-	}
-	return append(facts, g.Tally(s))
 }
 
 // Update is a line that `wait` prints once, however often it sees a line with that key.

@@ -35,8 +35,8 @@ func TestReadSnapshot(t *testing.T) {
 func TestReadRefusesWhatIsPastItsLimits(t *testing.T) {
 	list := func(entry string, count int) string { return "[" + strings.Repeat(entry+",", count-1) + entry + "]" }
 	for want, text := range map[string]string{
-		"larger than the limit of 64 MiB": strings.Repeat(" ", mostBytes+1),
-		"100000 entries in a list":        `{"hosts":` + list("{}", longestList+1) + "}",
+		"larger than the limit of 64 MiB": strings.Repeat(" ", maxBytes+1),
+		"100000 entries in a list":        `{"hosts":` + list("{}", maxListLength+1) + "}",
 		"1000000 in all":                  `{"hosts":` + list(`{"setAside":`+list("0", 1000)+"}", 1000) + "}",
 		"100 levels":                      strings.Repeat("[", 1000),
 	} {
@@ -44,7 +44,7 @@ func TestReadRefusesWhatIsPastItsLimits(t *testing.T) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
-	name := `\"}\\` + strings.Repeat("[,", longestList)
+	name := `\"}\\` + strings.Repeat("[,", maxListLength)
 	if s, err := Read(strings.NewReader(`{"hosts":[{"name":"` + name + `"}]}`)); err != nil || len(s.Hosts) != 1 {
 		t.Errorf("brackets in a string count: %v", err)
 	}
@@ -54,8 +54,7 @@ func TestReadRefusesWhatIsPastItsLimits(t *testing.T) {
 func BenchmarkRead(b *testing.B) {
 	l := fixture.New()
 	l.VM("lab_worker_0", fixture.Home).Reserve("worker-0", "192.0.2.10").Lease("", "192.0.2.10")
-	s := New(l.Join(), nil, nil)
-	new(Tracker).Annotate(&s)
+	s := new(Timeline).Add(Build(Input{Inventory: l.Join()}))
 	texts := map[string]string{"empty entries": `{"hosts":[` + strings.Repeat("{},", 5<<20) + "{}]}"}
 	for _, hosts := range []int{1500, 15_000} {
 		var text strings.Builder

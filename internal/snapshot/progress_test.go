@@ -42,7 +42,7 @@ func TestWhatCountsAsJoined(t *testing.T) {
 			c.change(in, vm)
 			s := in.Snapshot()
 			if (snapshot.Goal{Nodes: 1}).Met(s) != c.joined || (snapshot.Goal{Names: []string{"A."}}).Met(s) != c.joined {
-				t.Errorf("%s: want joined to be %t, got %+v", name, c.joined, *s.Members()[0].Progress)
+				t.Errorf("%s: want joined to be %t, got %+v", name, c.joined, *s.Statuses()[0].Progress)
 			}
 		})
 	}

@@ -7,15 +7,15 @@ import (
 	"github.com/samber/lo"
 )
 
-// How a node's claim to be its host stands.
+// The states of a node's proof that it is its host.
 const (
 	Proven       = "proven"
 	Unproven     = "unproven"
 	Contradicted = "contradicted"
 )
 
-// Standings lists them all.
-var Standings = []string{Proven, Unproven, Contradicted}
+// ProofStates lists them from the best to the worst.
+var ProofStates = []string{Proven, Unproven, Contradicted}
 
 // Proof says whether a node's key answers from its own guest. It is zero if that was not checked.
 type Proof struct {
@@ -26,18 +26,7 @@ type Proof struct {
 	Warning string `json:"proofWarning,omitempty"`
 }
 
-func (p Proof) isSettled() bool { return p.Standing == Proven || p.Standing == Contradicted }
-
-// noteProof keeps a finding when the node is later only unproven, as at a teardown.
-func (s *Story) noteProof(proofs []Proof) {
-	now := lo.MaxBy(proofs, func(a, b Proof) bool {
-		return slices.Index(Standings, a.Standing) > slices.Index(Standings, b.Standing)
-	})
-	isNews := now.Warning != "" && s.Standing != Contradicted
-	if now.isSettled() || isNews || now.Standing != "" && !s.isSettled() {
-		s.Proof, s.Checked = now, s.LastSeen
-	}
-}
+func (p Proof) isConclusive() bool { return p.Standing == Proven || p.Standing == Contradicted }
 
 // Verification is what verify prints.
 type Verification struct {
@@ -68,7 +57,7 @@ func (s Snapshot) Verification(unknown []string) Verification {
 	return v
 }
 
-// Checked returns the Nodes that have a proof of any standing, by name.
+// Checked returns the Nodes that have a proof in any state, by name.
 func (s Snapshot) Checked() []Node {
 	checked := keep(s.Nodes, func(n Node) bool { return n.Standing != "" })
 	slices.SortFunc(checked, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
@@ -84,12 +73,15 @@ func (n Node) isContradicted() bool { return n.Standing == Contradicted }
 func (s Snapshot) OnlyProven() Snapshot {
 	nodes := lo.KeyBy(s.Nodes, func(n Node) string { return n.Name })
 	strict := func(p *Progress) *Progress {
-		if p == nil || !p.Joined || nodes[p.Node].Standing == Proven {
+		if p == nil || !p.Joined {
+			return p
+		}
+		if nodes[p.Node].Standing == Proven {
 			return p
 		}
 		held := *p
 		held.Joined = false
-		held.holdFor(nodes[p.Node].Proof)
+		held.holdUpForProof(nodes[p.Node].Proof)
 		return &held
 	}
 	s.Hosts, s.Nodes = slices.Clone(s.Hosts), slices.Clone(s.Nodes)
@@ -102,7 +94,7 @@ func (s Snapshot) OnlyProven() Snapshot {
 	return s
 }
 
-func (p *Progress) holdFor(proof Proof) {
+func (p *Progress) holdUpForProof(proof Proof) {
 	p.Lacks, p.Why, p.Fix = proof.Standing, "it is "+proof.Standing+": "+proof.Message, proof.Fix
 	if proof.Warning != "" {
 		p.Why += ". Also, " + proof.Warning

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/samber/lo"
 	encoding "golang.org/x/text/encoding/unicode"
@@ -17,13 +18,13 @@ import (
 // The limits on a snapshot that is read. An entry takes up to 400 bytes of memory,
 // however short its text.
 const (
-	mostBytes      = 64 << 20
-	longestList    = 100_000
-	mostEntries    = 1_000_000
-	deepestNesting = 100
+	maxBytes      = 64 << 20
+	maxListLength = 100_000
+	maxEntries    = 1_000_000
+	maxNesting    = 100
 )
 
-var errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", mostBytes>>20)
+var errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", maxBytes>>20)
 
 // ReadFile is Read for a file. It does not begin to read one that is too large.
 func ReadFile(path string) (Snapshot, error) {
@@ -32,7 +33,7 @@ func ReadFile(path string) (Snapshot, error) {
 		return Snapshot{}, errors.Unwrap(err)
 	}
 	defer func() { _ = file.Close() }()
-	if info, err := file.Stat(); err == nil && info.Size() > mostBytes {
+	if info, err := file.Stat(); err == nil && info.Size() > maxBytes {
 		return Snapshot{}, errTooLarge
 	}
 	return Read(file)
@@ -41,11 +42,11 @@ func ReadFile(path string) (Snapshot, error) {
 // Read reads what WriteJSON wrote. Of a stream, it takes the last
 // whole snapshot. A byte order mark, as PowerShell leaves, is honoured.
 func Read(r io.Reader) (Snapshot, error) {
-	text, err := io.ReadAll(io.LimitReader(r, mostBytes+1))
+	text, err := io.ReadAll(io.LimitReader(r, maxBytes+1))
 	switch {
 	case err != nil:
 		return Snapshot{}, err
-	case len(text) > mostBytes:
+	case len(text) > maxBytes:
 		return Snapshot{}, errTooLarge
 	case !bytes.HasPrefix(text, []byte("{")):
 		text, _, _ = transform.Bytes(encoding.BOMOverride(transform.Nop), text)
@@ -96,9 +97,9 @@ func lastValue(text []byte) ([]byte, error) {
 		case c == '}' || c == ']':
 			commas = commas[:top]
 		}
-		if entries > mostEntries || lo.LastOrEmpty(commas) >= longestList || len(commas) > deepestNesting {
+		if entries > maxEntries || lo.LastOrEmpty(commas) >= maxListLength || len(commas) > maxNesting {
 			return nil, fmt.Errorf("it is past the limits of %d entries in a list, %d in all, and %d levels",
-				longestList, mostEntries, deepestNesting)
+				maxListLength, maxEntries, maxNesting)
 		}
 	}
 	switch {
@@ -110,4 +111,17 @@ func lastValue(text []byte) ([]byte, error) {
 		return nil, errors.New("it is cut off")
 	}
 	return text, nil
+}
+
+// UnmarshalJSON fills in Found, which version 1 stores only as the start of the message.
+func (c *CSR) UnmarshalJSON(text []byte) error {
+	type plain CSR
+	err := json.Unmarshal(text, (*plain)(c))
+	*c = c.withFound()
+	return err
+}
+
+func (c CSR) withFound() CSR {
+	c.Found = strings.TrimSuffix(c.Message, "; "+c.Fix)
+	return c
 }

@@ -1,5 +1,9 @@
-// Package snapshot has what a pass saw and decided, how far each host has come,
-// the audit entry, and their JSON.
+// Package snapshot describes what a pass read and decided, for people and for JSON. It does no
+// input or output, apart from opening a stored snapshot, and no verdict rests on it.
+//
+// [Build] makes a [Snapshot] from the values of one pass. [Timeline.Add] then gives each host its
+// [Progress]: facts.go gathers what the snapshot has on the host, stage.go decides its stage and
+// what holds it up, steps.go adds the times, and holdup.go records the [History] for a report.
 package snapshot
 
 import (
@@ -66,7 +70,7 @@ type Host struct {
 	Networks      []string          `json:"networks"`
 	MACs          []string          `json:"macs"`
 	Addresses     []string          `json:"addresses"`
-	SetAside      []SetAside        `json:"setAside"`
+	Rejected      []Rejection       `json:"setAside"`
 	AddressesFrom map[string]string `json:"addressesFrom"`
 	Source        string            `json:"source"`
 	Leased        bool              `json:"leased"`
@@ -80,21 +84,21 @@ type Host struct {
 	Paused bool `json:"paused,omitempty"`
 	// The rest need a cluster. Node is the Node that is this host, and Nodes are
 	// all that have one of its names or its UUID.
-	Node     string    `json:"node,omitempty"`
-	MayBe    []Doubt   `json:"mayBe,omitempty"`
-	Nodes    []string  `json:"nodes,omitempty"`
-	Objects  []Object  `json:"objects,omitempty"`
-	Progress *Progress `json:"progress,omitempty"`
+	Node     string         `json:"node,omitempty"`
+	MayBe    []PossibleNode `json:"mayBe,omitempty"`
+	Nodes    []string       `json:"nodes,omitempty"`
+	Objects  []Object       `json:"objects,omitempty"`
+	Progress *Progress      `json:"progress,omitempty"`
 }
 
-// Doubt is a Node that may be a host, though nothing shows that it is.
-type Doubt struct {
+// PossibleNode is a Node that may be a host, though nothing shows that it is.
+type PossibleNode struct {
 	Node string `json:"node"`
 	Why  string `json:"why"`
 }
 
-// SetAside is a name or an address that does not count for its host.
-type SetAside struct {
+// Rejection is a name or an address that does not count for its host.
+type Rejection struct {
 	Value string `json:"value"`
 	From  string `json:"from"`
 	Why   string `json:"why"`
@@ -134,22 +138,20 @@ type CSR struct {
 	Requester string    `json:"requester"`
 	SANs      []string  `json:"sans"`
 	Checks    []Check   `json:"checks"`
-	// Found is the Message without its Fix, and Command is the command that the Fix names.
-	// JSON has neither.
-	Found   string `json:"-"`
-	Command string `json:"-"`
-	// Explain makes the Checks, which is dear. Any goroutine may call it.
+	// Found is the Message without its Fix. JSON does not have it.
+	Found string `json:"-"`
+	// Explain makes the Checks, which costs as much as judging the CSR again. Any goroutine may call it.
 	Explain func() []Check `json:"-"`
 }
 
 // WithChecks returns a copy of the CSRs in which each has its checks.
-func WithChecks(csrs []CSR) []CSR {
-	return each(csrs, func(c CSR) CSR {
-		if c.Explain != nil {
-			c.Checks, c.Explain = c.Explain(), nil
-		}
-		return c
-	})
+func WithChecks(csrs []CSR) []CSR { return each(csrs, CSR.withChecks) }
+
+func (c CSR) withChecks() CSR {
+	if c.Explain != nil {
+		c.Checks, c.Explain = c.Explain(), nil
+	}
+	return c
 }
 
 // Check is one step of a verdict.
@@ -204,17 +206,7 @@ type Other struct {
 	Flag string `json:"flag,omitempty"`
 }
 
-// New makes a snapshot in which no list is nil.
-func New(inv *inventory.Inventory, csrs []CSR, problems []string) Snapshot {
-	s := Build(Input{Inventory: inv, Records: []inventory.Records{{Kind: inventory.LeaseFile}}})
-	s.CSRs, s.Problems = List(csrs), each(problems, func(text string) Problem { return Problem{Found: text} })
-	return s
-}
-
-// List copies a list, so that an empty one is [] in JSON.
-func List[T any](items []T) []T { return append([]T{}, items...) }
-
-// NewHosts converts those that are not nil.
+// NewHosts converts the inventory's hosts, and skips any that is nil.
 func NewHosts(hosts ...*inventory.Host) []Host { return each(lo.Compact(hosts), newHost) }
 
 // newHost has all that is known of a host without a cluster, and its Nodes.
@@ -222,7 +214,7 @@ func newHost(h *inventory.Host) Host {
 	host := Host{
 		Domain: h.Domain, UUID: h.UUID, State: string(h.State), Source: h.Source, Unread: h.Unread,
 		Paused: h.Paused, Leased: h.Leased, Started: h.Started.UTC(), Renewed: h.Renewed.UTC(),
-		Networks: List(h.Networks), MACs: List(h.MACs), SetAside: []SetAside{},
+		Networks: List(h.Networks), MACs: List(h.MACs), Rejected: []Rejection{},
 		Names: []string{}, NamesFrom: map[string]string{},
 		Addresses: []string{}, AddressesFrom: map[string]string{},
 	}
@@ -236,7 +228,7 @@ func newHost(h *inventory.Host) Host {
 		host.AddressesFrom[a.Addr.String()] = string(a.Origin)
 	}
 	for _, s := range h.Rejected {
-		host.SetAside = append(host.SetAside, SetAside{s.Value, string(s.Origin), s.Why})
+		host.Rejected = append(host.Rejected, Rejection{s.Value, string(s.Origin), s.Why})
 	}
 	for _, n := range h.Nodes {
 		_, named := h.Name(n.Name)
@@ -244,7 +236,7 @@ func newHost(h *inventory.Host) Host {
 			host.Nodes = append(host.Nodes, n.Name)
 		}
 		if h.Relation(n.Name) == inventory.MayBe {
-			host.MayBe = append(host.MayBe, Doubt{n.Name, h.WhyMayBe(n.Name)})
+			host.MayBe = append(host.MayBe, PossibleNode{n.Name, h.WhyMayBe(n.Name)})
 		}
 	}
 	if h.Node != nil {
@@ -253,12 +245,12 @@ func newHost(h *inventory.Host) Host {
 	return host
 }
 
-func (s Snapshot) vouching() inventory.EntryAdvice {
+func (s Snapshot) entryAdvice() inventory.EntryAdvice {
 	return inventory.EntryAdvice{ReadsStoredEntries: s.ReadsApprovals, Service: s.Service}
 }
 
-// howToVouch gives the command or the flag that gives the host a name, and addresses.
-func (h Host) howToVouch(v inventory.EntryAdvice, name string, addrs ...netip.Addr) string {
+// howToAddEntry gives the command or the flag that gives the host a name, and addresses.
+func (h Host) howToAddEntry(v inventory.EntryAdvice, name string, addrs ...netip.Addr) string {
 	host := inventory.Host{Domain: h.Domain, MACs: h.MACs}
 	return v.How(host.ID(), h.Domain == "", name, addrs...)
 }
@@ -267,8 +259,8 @@ func (h Host) howToVouch(v inventory.EntryAdvice, name string, addrs ...netip.Ad
 // claims in vain, which show why a CSR waits.
 func (h Host) NodeNames() (own, contested []string) {
 	own = slices.Compact(slices.Sorted(slices.Values(slices.Concat(h.Names, h.Nodes))))
-	for _, aside := range h.SetAside {
-		if name := inventory.CanonicalName(aside.Value); name != "" && !slices.Contains(own, name) {
+	for _, rejected := range h.Rejected {
+		if name := inventory.CanonicalName(rejected.Value); name != "" && !slices.Contains(own, name) {
 			contested = append(contested, name)
 		}
 	}

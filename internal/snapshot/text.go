@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -42,8 +41,3 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
-
-var portNumber = regexp.MustCompile(`:\d{4,5}\b`)
-
-// Gist drops what differs between two attempts that fail in the same way.
-func Gist(text string) string { return portNumber.ReplaceAllString(text, "") }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 
@@ -34,12 +33,9 @@ func (s Snapshot) Waiting() (groups [][]Batch, superseded int) {
 // Passes reports whether only the approval itself is missing.
 func (c CSR) Passes() bool { return c.Reason == string(approver.Approved) }
 
-// FoundText is the message without its fix.
-func (c CSR) FoundText() string { return strings.TrimSuffix(c.Message, "; "+c.Fix) }
-
 // Superseded reports whether nothing needs it any more.
 func (c CSR) Superseded() bool { return c.Reason == string(approver.Superseded) }
 
 func (c CSR) whyPending() string {
-	return fmt.Sprintf("%s is pending (%s): %s", c.Name, c.Reason, c.FoundText())
+	return fmt.Sprintf("%s is pending (%s): %s", c.Name, c.Reason, c.Found)
 }
