@@ -144,7 +144,7 @@ func TestTimelineOfASlowInstall(t *testing.T) {
 			in.Decide("csr-b", "worker-0", approver.Serving, time.Second)
 		})
 		after(4*time.Minute, snapshot.StageReady, func() { in.Nodes[0].Ready, in.Nodes[0].ReadyChanged = true, time.Now() })
-		after(20*time.Second, snapshot.StageLinked, func() { in.Nodes[0].Machine = "api/lab-worker-0" })
+		after(20*time.Second, snapshot.StageLinked, func() { in.Link(&in.Nodes[0], "lab-worker-0") })
 		after(2*time.Hour, snapshot.StageLinked, func() { in.Decisions = nil })
 		snapshottest.Golden(t, "timeline", screen.Summary(s))
 	})

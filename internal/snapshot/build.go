@@ -106,17 +106,14 @@ func (in Input) nodes() []Node {
 	objects.Inventory = in.Inventory
 	annotations := lo.SliceToMap(in.Cluster.Nodes, func(n ClusterNode) (string, string) { return n.Name, n.Machine })
 	wrongLinks := metal3.WrongLinks(objects, annotations)
-	machines := map[string]string{}
-	for _, m := range objects.Machines {
-		machines[m.Node] = m.Namespace + "/" + m.Name
-	}
+	machines := metal3.LinkedMachines(objects, annotations)
 	return each(in.Cluster.Nodes, func(n ClusterNode) Node {
 		joined, _ := in.Inventory.Node(n.Name)
 		node := Node{
 			Name: n.Name, UUID: n.UUID, Addresses: each(n.Addrs, netip.Addr.String),
 			Created: in.Clock.ToLocal(n.Created), Heartbeat: in.Clock.ToLocal(n.Heartbeat), Alive: joined.Alive,
 			Ready: n.Ready, ReadyChanged: in.readyChanged(n), NotReady: n.NotReady,
-			Machine: cmp.Or(n.Machine, machines[n.Name]), Proof: n.Proof,
+			Machine: machines[n.Name], Proof: n.Proof,
 		}
 		if p, isWrong := wrongLinks[n.Name]; isWrong {
 			node.WrongLink = &WrongLink{Why: p.Found, Fix: p.Fix, Command: p.Command}

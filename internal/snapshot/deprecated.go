@@ -28,3 +28,16 @@ var portNumber = regexp.MustCompile(`:\d{4,5}\b`)
 
 // Gist drops what differs between two attempts that fail in the same way.
 func Gist(text string) string { return portNumber.ReplaceAllString(text, "") }
+
+// Members is Statuses.
+func (s Snapshot) Members() []HostStatus { return s.Statuses() }
+
+// With adds a snapshot that has its progress.
+func (h History) With(s Snapshot) History {
+	t := &Timeline{}
+	for _, history := range h {
+		t.entries = append(t.entries, &entry{HostHistory: history.clone(), inHistory: true})
+	}
+	t.Add(s)
+	return t.History()
+}

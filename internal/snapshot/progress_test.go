@@ -155,3 +155,17 @@ func TestAHostsFixApplies(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAnnotationAloneIsNoLink(t *testing.T) {
+	snapshottest.Run(t, func(t *testing.T, in *snapshottest.Install) {
+		node := in.Register("a", in.Boot("lab_a", "a", "192.0.2.30", 2*time.Hour).UUID, "192.0.2.30", time.Hour)
+		in.Link(node, "a")
+		if stage := in.Snapshot().Hosts[0].Progress.Stage; stage != snapshot.StageLinked {
+			t.Errorf("with its Machine it is %s", stage)
+		}
+		in.Objects.Machines = nil
+		if stage := in.Snapshot().Hosts[0].Progress.Stage; stage != snapshot.StageReady {
+			t.Errorf("without its Machine it is %s", stage)
+		}
+	})
+}

@@ -19,7 +19,9 @@ func withProblem(s Snapshot) Snapshot {
 	return s
 }
 
-func offDomain(name, uuid string) Host { return Host{Domain: name, UUID: uuid, State: string(inventory.Off)} }
+func offDomain(name, uuid string) Host {
+	return Host{Domain: name, UUID: uuid, State: string(inventory.Off)}
+}
 
 func TestATimelineDoesNotGrowWhileAProblemLasts(t *testing.T) {
 	for name, c := range map[string]struct {

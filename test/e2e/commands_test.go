@@ -33,17 +33,17 @@ func TestHosts(t *testing.T) {
 	want := []snapshot.Host{
 		{Domain: booting.Name, UUID: booting.UUID, State: "off", Networks: networks, MACs: []string{booting.MAC},
 			Addresses: []string{leases[0].IP, leases[1].IP}, Names: []string{}, NamesFrom: map[string]string{},
-			SetAside: []snapshot.SetAside{}, Paused: true},
+			Rejected: []snapshot.Rejection{}, Paused: true},
 		{Domain: reserved.Name, UUID: reserved.UUID, State: "running", Networks: networks, MACs: []string{reserved.MAC},
 			Addresses: []string{s.net.IP(2), s.net.IP6(2)}, Name: name,
 			NamesFrom: map[string]string{
 				name: "reservation", s.full(name): "reservation", s.full(s.name("etcd")): "dns", s.name("etcd"): "dns",
 			},
 			Names:    []string{name, s.full(name), s.full(s.name("etcd")), s.name("etcd")},
-			SetAside: []snapshot.SetAside{{Value: s.full("api"), From: "dns", Why: "that name is not for one host to have"}}},
+			Rejected: []snapshot.Rejection{{Value: s.full("api"), From: "dns", Why: "that name is not for one host to have"}}},
 		{Domain: rude.Name, UUID: rude.UUID, State: "running", Networks: networks, MACs: []string{rude.MAC},
 			Addresses: []string{s.net.IP(6)}, Names: []string{}, NamesFrom: map[string]string{},
-			SetAside: []snapshot.SetAside{{Value: "\x1b[2Jodd name", From: "lease", Why: "it is not a valid host name"}}},
+			Rejected: []snapshot.Rejection{{Value: "\x1b[2Jodd name", From: "lease", Why: "it is not a valid host name"}}},
 	}
 	for _, flags := range [][]string{
 		{"--network", s.net.Name},

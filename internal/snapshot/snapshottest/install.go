@@ -87,6 +87,12 @@ func (in *Install) Register(name, uuid, ip string, ago time.Duration) *snapshot.
 	return &in.Nodes[len(in.Nodes)-1]
 }
 
+// Link ties a Node and a Machine in the namespace api to each other, as OpenShift does.
+func (in *Install) Link(n *snapshot.ClusterNode, machine string) {
+	n.Machine = "api/" + machine
+	in.Objects.Machines = append(in.Objects.Machines, metal3.Machine{Namespace: "api", Name: machine, Node: n.Name})
+}
+
 // SendHeartbeats makes every node that ever sent a heartbeat send one now.
 func (in *Install) SendHeartbeats() {
 	for name := range in.Heartbeats {

@@ -16,8 +16,8 @@ import (
 // EveryStage adds a host that is stuck in each way.
 func (in *Install) EveryStage() {
 	const m = time.Minute
-	in.Register("master-0.home.test", in.Boot("lab_master_0", "master-0", "192.0.2.20", 200*m).UUID, "192.0.2.20", 190*m).
-		Machine = "api/lab-master-0"
+	master := in.Boot("lab_master_0", "master-0", "192.0.2.20", 200*m)
+	in.Link(in.Register("master-0.home.test", master.UUID, "192.0.2.20", 190*m), "lab-master-0")
 	in.File("csr-old1", "master-0.home.test", 50*m)
 	in.File("csr-old2", "master-0.home.test", 35*m)
 
