@@ -28,10 +28,12 @@ test:
 	@$(MAKE) --no-print-directory unit
 	@$(MAKE) --no-print-directory e2e
 
-# Adds the slow tests, and the end-to-end tests again on an old Kubernetes.
+# Adds the slow tests, and the end-to-end tests again on an old Kubernetes and on a new libvirt.
 test-all: test slow
 	@NODEVOUCH_TEST_KUBERNETES=1.20.3 CGO_ENABLED=0 go run ./test/setup -tests
 	@NODEVOUCH_TEST_KUBERNETES=1.20.3 $(MAKE) --no-print-directory e2e
+	@NODEVOUCH_TEST_LIBVIRT=11.3 CGO_ENABLED=0 go run ./test/setup -tests
+	@NODEVOUCH_TEST_LIBVIRT=11.3 $(MAKE) --no-print-directory e2e
 
 # Needs neither root nor the lab.
 # The pure packages start no goroutine, and their properties take ten times as long with the race detector.

@@ -32,6 +32,8 @@ type Records struct {
 	Kind SourceKind
 	// Source names the source in messages. It holds no credentials.
 	Source string
+	// URI is a hypervisor's URI. It holds no credentials either.
+	URI string
 	// Local is set for a hypervisor on this machine.
 	Local bool
 	// Err is why the source did not answer. If it is set, the rest is ignored.

@@ -44,7 +44,16 @@ func (c *connection) call(ctx context.Context, calls func() error) error {
 	if !stop() {
 		return errTimedOut
 	}
-	return err
+	return c.explain(err)
+}
+
+// explain adds what ssh knows to the error of a connection that has ended.
+func (c *connection) explain(err error) error {
+	ssh, overSSH := c.stream.(*sshProcess)
+	if !overSSH || err == nil || isRefusal(err) {
+		return err
+	}
+	return ssh.explain(err)
 }
 
 // close does not use the client's Disconnect, which is itself a call to the daemon and may hang.

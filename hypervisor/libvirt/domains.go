@@ -193,7 +193,7 @@ func (l *Libvirt) askForXML(ctx context.Context, domains []libvirt.Domain, limit
 	}
 	for _, call := range lo.Filter(calls, func(call *xmlCall, _ int) bool { return call.isDone() }) {
 		if call.err != nil && !isRefusal(call.err) {
-			return fmt.Errorf("read domain %s: %w", call.domain.Name, call.err)
+			return fmt.Errorf("read domain %s: %w", call.domain.Name, l.conn.explain(call.err))
 		}
 		l.takeAnswer(l.domains[call.domain.UUID])
 	}

@@ -94,6 +94,7 @@ func (l *Libvirt) read(ctx context.Context, notBefore time.Time) inventory.Recor
 		}
 	}
 	records.Source = l.String()
+	records.URI = l.endpoint.display
 	records.Local = l.endpoint.isLocal()
 	return records
 }

@@ -26,7 +26,7 @@ func TestEndpoints(t *testing.T) {
 		"qemu+tcp://hv.test/system":        "qemu:///system  <nil>",
 		"qemu://hv.test/system":            "qemu:///system  <nil>",
 		"qemu+tcp:///system":               "the others need one",
-		"qemu+ssh://hv.test/session":       "?socket=PATH",
+		"qemu+ssh://hv.test/session":       "qemu:///session  <nil>",
 		"qemu+ext://me:secret@hv/system":   "qemu+ext://me:xxxxx@hv/system: the transport ext is not supported",
 		"qemu+tcp://me:secret@hv:x/system": "want a libvirt URI",
 		"system":                           "want a libvirt URI",

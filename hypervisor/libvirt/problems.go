@@ -25,13 +25,20 @@ const (
 	wantsPassword  inventory.ProblemKind = "libvirt wants a password"
 	untrusted      inventory.ProblemKind = "libvirt's host is not trusted"
 	badCredentials inventory.ProblemKind = "libvirt's host takes no credential"
+	noSSH          inventory.ProblemKind = "ssh is not installed"
+	noPasswdEntry  inventory.ProblemKind = "this user has no passwd entry"
+	polkitRefuses  inventory.ProblemKind = "polkit refuses this user"
 	refusesCall    inventory.ProblemKind = "libvirt refuses a call"
 	noNetworks     inventory.ProblemKind = "libvirt does not list its networks"
 	domainUnread   inventory.ProblemKind = "a domain cannot be read"
 	unusable       inventory.ProblemKind = "libvirt cannot be used"
 )
 
-const startDaemon = "sudo systemctl start libvirtd"
+const (
+	startDaemon = "sudo systemctl start libvirtd"
+	// monitorPermission is what polkit must grant for a read-only connection.
+	monitorPermission = "org.libvirt.unix.monitor"
+)
 
 var (
 	errTimedOut = errors.New("the call timed out")
@@ -43,7 +50,7 @@ func as(kind inventory.ProblemKind, err error) inventory.Problem {
 	return inventory.Problem{Kind: kind, Found: err.Error(), Cause: err}
 }
 
-// explain gives the error of a look its kind and its fix.
+// explain gives the error of a read its kind and its fix.
 func (e endpoint) explain(err error) inventory.Problem {
 	p, uri := as(kindOf(err), err), inventory.ShellWord(e.display)
 	var local *socketsError
@@ -62,6 +69,29 @@ func (e endpoint) explain(err error) inventory.Problem {
 	case p.Kind == wantsPassword:
 		p.Fix = "nodevouch cannot answer a password prompt. " +
 			"Let this user in without one, or use a qemu+ssh or qemu+tls URI"
+	case p.Kind == noSSH:
+		p.Fix = "install OpenSSH's client (openssh-client, or openssh-clients on Fedora and RHEL), " +
+			"or use a qemu+tls URI. The container image has ssh only if it is built with --target with-ssh"
+	case p.Kind == noPasswdEntry:
+		p.Found = "this user's uid has no passwd entry, which libvirt and ssh both require: " + p.Found
+		p.Fix = "run nodevouch as a user that the hypervisor knows. For a rootless container, add --userns keep-id. " +
+			"For the template unit, make the user that the packages make:"
+		p.Command = "sudo useradd --system --user-group --home-dir /etc/nodevouch --shell /usr/sbin/nologin nodevouch"
+	case p.Kind == polkitRefuses:
+		p.Found = "polkit does not give this user the permission " + monitorPermission + ": " + p.Found
+		p.Fix = "allow that action for this user with a rule in /etc/polkit-1/rules.d on the hypervisor. " +
+			"A read-write socket needs org.libvirt.unix.manage in its place. This must then work without a prompt:"
+		p.Command = "virsh -r -c " + uri + " list"
+	case e.overSSH && p.Kind == untrusted:
+		p.Fix = "have this user's ssh accept the host's key, or give ?known_hosts=FILE. This asks about a new key:"
+		p.Command = "virsh -r -c " + uri + " list"
+	case e.overSSH && p.Kind == badCredentials:
+		p.Fix = "nodevouch answers no prompt, so ssh needs a key that is in ssh-agent or has no passphrase. " +
+			"Name it with ?keyfile=FILE, or with IdentityFile in ssh_config"
+	case e.overSSH && p.Kind == down:
+		p.Fix = fmt.Sprintf("see that sshd and libvirt run on %s, and that it has virt-ssh-helper or, "+
+			"for ?socket=PATH, an nc that knows -U. This must work for the same user:", e.host)
+		p.Command = "virsh -r -c " + uri + " list"
 	case p.Kind == down && isLocal && e.session:
 		p.Fix = "a session's daemon starts on demand, and ends when it is idle. Start it as the same user:"
 		p.Command = "virsh -c " + uri + " list"
@@ -70,7 +100,7 @@ func (e endpoint) explain(err error) inventory.Problem {
 			"or start libvirt here (with modular daemons, virtqemud and virtnetworkd):"
 		p.Command = startDaemon
 	case errors.Is(err, syscall.ECONNREFUSED):
-		p.Fix = fmt.Sprintf("start the listener on %s (libvirtd-tcp.socket, libvirtd-tls.socket or sshd), "+
+		p.Fix = fmt.Sprintf("start the listener on %s (libvirtd-tcp.socket or libvirtd-tls.socket), "+
 			"or correct the URI", e.host)
 	case p.Kind == unreachable:
 		p.Fix = fmt.Sprintf("see that %s is up, and that no firewall drops the port", e.host)
@@ -129,6 +159,12 @@ func kindOf(err error) inventory.ProblemKind {
 		return untrusted
 	case errors.Is(err, errTimedOut):
 		return hangs
+	case errors.As(err, &refusal) && strings.Contains(refusal.Message, "user record for uid"):
+		return noPasswdEntry
+	// polkit is the only kind of authentication that go-libvirt tries.
+	case hasCode(err, libvirt.ErrAuthFailed), hasCode(err, libvirt.ErrAuthUnavailable),
+		hasCode(err, libvirt.ErrAuthCancelled):
+		return polkitRefuses
 	// "authentication required" comes with the code of any failed call.
 	case errors.As(err, &refusal) && strings.Contains(refusal.Message, "authentication"):
 		return wantsPassword

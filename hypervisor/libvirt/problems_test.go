@@ -17,7 +17,8 @@ import (
 )
 
 func TestEachCauseHasItsKindAndFix(t *testing.T) {
-	const system, remote = "qemu:///system", "qemu+tcp://me:secret@hv.test/system?a=1&b=2"
+	const system, remote = "qemu:///system", "qemu+tcp://me:secret@hv.test/system?mode=auto&password=secret&no_tty=1"
+	const ssh = "qemu+ssh://hv.test/system"
 	for _, c := range []struct {
 		uri  string
 		err  error
@@ -32,11 +33,17 @@ func TestEachCauseHasItsKindAndFix(t *testing.T) {
 		{system, fmt.Errorf("list domains: %w", libvirt.ErrInterrupted), down, "virsh -r -c qemu:///system list"},
 		{system, errTimedOut, hangs, "try-restart"},
 		{remote, libvirt.Error{Message: "authentication required"}, wantsPassword, "password prompt"},
-		{remote, libvirt.Error{Message: "no connection driver"}, refusesCall, "'qemu+tcp://me:xxxxx@hv.test/system?a=1&b=2'"},
+		{remote, libvirt.Error{Message: "no connection driver"}, refusesCall,
+			"'qemu+tcp://me:xxxxx@hv.test/system?mode=auto&no_tty=1'"},
 		{remote, &net.OpError{Err: syscall.ECONNREFUSED}, down, "start the listener on hv.test "},
 		{remote, &net.OpError{Err: syscall.EHOSTUNREACH}, unreachable, "see that hv.test is up"},
 		{remote, context.DeadlineExceeded, unreachable, "see that hv.test is up"},
 		{remote, as(untrusted, errors.New("its key")), untrusted, "correct --libvirt"},
+		{ssh, as(untrusted, errors.New("its key")), untrusted, "?known_hosts=FILE"},
+		{ssh, as(badCredentials, errors.New("denied")), badCredentials, "?keyfile=FILE"},
+		{ssh, as(down, errors.New("nc: not found")), down, "virt-ssh-helper"},
+		{system, libvirt.Error{Message: "Failed to find user record for uid '7'"}, noPasswdEntry, "--userns keep-id"},
+		{system, libvirt.Error{Code: uint32(libvirt.ErrAuthFailed)}, polkitRefuses, "/etc/polkit-1/rules.d"},
 		{remote, errors.New("bad XML"), unusable, "correct --libvirt"},
 	} {
 		e, err := parseEndpoint(c.uri)
@@ -44,7 +51,7 @@ func TestEachCauseHasItsKindAndFix(t *testing.T) {
 			t.Fatal(err)
 		}
 		p := e.explain(c.err)
-		if p.Kind != c.kind || p.Found != c.err.Error() || !strings.Contains(p.Fix+" "+p.Command, c.fix) {
+		if p.Kind != c.kind || !strings.HasSuffix(p.Found, c.err.Error()) || !strings.Contains(p.Fix+" "+p.Command, c.fix) {
 			t.Errorf("%#v: got %#v, want %q and %q", c.err, p, c.kind, c.fix)
 		}
 	}

@@ -1,150 +1,136 @@
 package libvirt
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
-	"os/user"
-	"path/filepath"
-	"slices"
+	"path"
+	"regexp"
 	"strings"
-
-	"github.com/samber/lo"
-	hostkeys "github.com/skeema/knownhosts"
-	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/agent"
-	"golang.org/x/crypto/ssh/knownhosts"
+	"unicode"
 )
 
-// tunnel is a forwarded socket that takes its SSH connection with it.
-type tunnel struct {
-	net.Conn
-	carrier net.Conn
+// remoteScript joins ssh's input and output to the daemon on the hypervisor. Like virsh, it prefers
+// virt-ssh-helper to nc. Its arguments are the URI for the helper, which is empty if only nc will do,
+// and the sockets to try. It has no quote, backslash or newline that a login shell could misread.
+const remoteScript = `uri=$1; shift; socket=; ` +
+	`for s in "$@"; do if test -w "$s"; then socket=$s; break; fi; done; ` +
+	`case $socket in *-sock) mode= ;; *) mode=-r ;; esac; ` +
+	`if test -n "$uri" && command -v virt-ssh-helper >/dev/null; then exec virt-ssh-helper $mode "$uri"; fi; ` +
+	`if test $# = 0; then echo "virt-ssh-helper is not installed, so give ?socket=PATH" >&2; exit 1; fi; ` +
+	`if test -z "$socket"; then echo "this user can open none of $*" >&2; exit 1; fi; ` +
+	// Without -q0, Debian's nc would stay when its input ends. Others do not have that option.
+	`if nc -q </dev/null 2>&1 | grep "requires an argument" >/dev/null; then exec nc -q0 -U "$socket"; fi; ` +
+	`exec nc -U "$socket"`
+
+// ssh can put the host and the user into a ProxyCommand, which a shell runs.
+var (
+	plainHost = regexp.MustCompile(`^[\w:][\w.:%-]*$`)
+	plainUser = regexp.MustCompile(`^\w[\w.@+-]*$`)
+)
+
+// sshCommand is how to run the user's own ssh for a URI.
+type sshCommand struct {
+	args []string
+	// password is the one in the URI, if any.
+	password string
 }
 
-// Close does not ask the other side, which may hang.
-func (t tunnel) Close() error { return t.carrier.Close() }
-
-// dialSSH reads ssh_config anew for each connection.
-func dialSSH(ctx context.Context, u *url.URL, sockets []string) (net.Conn, error) {
-	l := loginFor(u, sshFile("config"), "/etc/ssh/ssh_config")
-	conn, err := l.dial(ctx, u, sockets)
-	if err != nil && len(l.unheeded) > 0 {
-		err = fmt.Errorf("%w (%s)", err, strings.Join(l.unheeded, "; "))
+// newSSHCommand refuses a URI of which a part could be read as an option of ssh or as shell code.
+func newSSHCommand(driver string, u *url.URL) (sshCommand, error) {
+	if !plainHost.MatchString(u.Hostname()) {
+		return sshCommand{}, errors.New("the host must be a name, an address or an alias from ssh_config")
 	}
-	return conn, err
-}
-
-// dial forwards the first of the remote sockets that opens. go-libvirt's
-// dialer tries only one, ignores ctx, and leaks the SSH connection.
-func (l login) dial(ctx context.Context, u *url.URL, sockets []string) (net.Conn, error) {
-	config := &ssh.ClientConfig{User: l.user}
-	if err := checkHostKeys(config, l.address, u.Query()); err != nil {
-		return nil, as(untrusted, err)
+	args := []string{
+		"-T", "-e", "none",
+		// This is below the time that a read may take, so that ssh gets to say what it waited for.
+		"-o", "ConnectTimeout=8",
+		// A master could outlive nodevouch. One that is already there is still used.
+		"-o", "ControlMaster=no",
+		"-o", "ClearAllForwardings=yes",
+		"-o", "LogLevel=ERROR",
 	}
-	signers, err := keyFiles(u.Query().Get("keyfile"), l.keys)
+	password, _ := u.User.Password()
+	if password == "" {
+		args = append(args, "-o", "BatchMode=yes")
+	} else {
+		args = append(args, "-o", "BatchMode=no", "-o", "NumberOfPasswordPrompts=1")
+	}
+	if u.Port() != "" {
+		args = append(args, "-p", u.Port())
+	}
+	if user := u.User.Username(); user != "" {
+		if !plainUser.MatchString(user) {
+			return sshCommand{}, errors.New("the user may have only letters, digits and ._@+-; give another in ssh_config")
+		}
+		args = append(args, "-l", user)
+	}
+	if key := u.Query().Get("keyfile"); key != "" {
+		args = append(args, "-i", key)
+	}
+	hostKeys, err := hostKeyOptions(u.Query())
 	if err != nil {
-		return nil, as(badCredentials, err)
+		return sshCommand{}, err
 	}
-	if socket := os.Getenv("SSH_AUTH_SOCK"); socket != "" {
-		if conn, err := (&net.Dialer{}).DialContext(ctx, "unix", socket); err == nil {
-			defer func() { _ = conn.Close() }()
-			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-			more, _ := agent.NewClient(conn).Signers()
-			signers = append(signers, more...)
-		}
-	}
-	config.Auth = []ssh.AuthMethod{ssh.PublicKeys(signers...)}
-	if password, ok := u.User.Password(); ok {
-		config.Auth = append(config.Auth, ssh.Password(password))
-	}
-
-	carrier, err := (&net.Dialer{}).DialContext(ctx, "tcp", l.address)
+	remote, err := remoteCommand(driver, u)
 	if err != nil {
-		return nil, err
+		return sshCommand{}, err
 	}
-	defer context.AfterFunc(ctx, func() { _ = carrier.Close() })()
-	conn, err := forward(carrier, l.address, config, sockets)
-	if err != nil {
-		_ = carrier.Close()
-		return nil, cmp.Or(ctx.Err(), err)
-	}
-	return tunnel{conn, carrier}, nil
+	args = append(args, hostKeys...)
+	return sshCommand{args: append(args, "--", u.Hostname(), remote), password: password}, nil
 }
 
-func forward(carrier net.Conn, address string, config *ssh.ClientConfig, sockets []string) (net.Conn, error) {
-	conn, channels, requests, err := ssh.NewClientConn(carrier, address, config)
-	var keyErr *knownhosts.KeyError
-	switch {
-	case errors.As(err, &keyErr) && len(keyErr.Want) == 0:
-		return nil, as(untrusted,
-			errors.New("its SSH host key is not known; connect once with ssh, or give ?known_hosts=FILE"))
-	case errors.As(err, &keyErr):
-		known := keyErr.Want[0]
-		return nil, as(untrusted, fmt.Errorf("its SSH host key is not the one in %s:%d", known.Filename, known.Line))
-	case err != nil:
-		return nil, as(badCredentials, fmt.Errorf("log in as %s (?keyfile=FILE names a key): %w", config.User, err))
+// hostKeyOptions is empty unless the URI overrules the user's own ssh_config.
+func hostKeyOptions(query url.Values) ([]string, error) {
+	only := func(file string) []string {
+		return []string{"-o", `UserKnownHostsFile="` + file + `"`, "-o", "GlobalKnownHostsFile=" + os.DevNull}
 	}
-	client := ssh.NewClient(conn, channels, requests)
-	for _, socket := range sockets {
-		if forwarded, err := client.Dial("unix", socket); err == nil {
-			return forwarded, nil
-		}
-	}
-	return nil, as(down, fmt.Errorf("%s can open none of %s there; libvirt must run, and sshd must allow forwarding",
-		config.User, strings.Join(sockets, ", ")))
-}
-
-func localUser() string {
-	if current, err := user.Current(); err == nil {
-		return current.Username
-	}
-	return os.Getenv("USER")
-}
-
-func sshFile(name string) string { return filepath.Join(os.Getenv("HOME"), ".ssh", name) }
-
-// keyFiles reads the given key, or those of the configured and the usual ones that need no passphrase.
-func keyFiles(given string, configured []string) ([]ssh.Signer, error) {
-	paths := lo.Union(configured, []string{sshFile("id_ed25519"), sshFile("id_ecdsa"), sshFile("id_rsa")})
-	if given != "" {
-		paths = []string{given}
-	}
-	var signers []ssh.Signer
-	for _, path := range paths {
-		var signer ssh.Signer
-		pem, err := os.ReadFile(path)
-		if err == nil {
-			signer, err = ssh.ParsePrivateKey(pem)
-		}
-		if err == nil {
-			signers = append(signers, signer)
-		} else if given != "" {
-			return nil, fmt.Errorf("read the SSH key %s: %w", path, err)
-		}
-	}
-	return signers, nil
-}
-
-func checkHostKeys(config *ssh.ClientConfig, address string, query url.Values) error {
 	if isOn(query, "no_verify") || query.Get("known_hosts_verify") == "ignore" {
-		config.HostKeyCallback = ssh.InsecureIgnoreHostKey()
-		return nil
+		return append(only(os.DevNull), "-o", "StrictHostKeyChecking=no"), nil
 	}
-	files := []string{query.Get("known_hosts")}
-	if files[0] == "" {
-		usual := []string{sshFile("known_hosts"), "/etc/ssh/ssh_known_hosts"}
-		files = slices.DeleteFunc(usual, func(path string) bool { return !exists(path) })
+	file := query.Get("known_hosts")
+	if file == "" {
+		return nil, nil
 	}
-	known, err := hostkeys.NewDB(files...)
-	if err != nil {
-		return fmt.Errorf("read the known SSH hosts: %w", err)
+	if !canQuote(file, `"\$`) {
+		return nil, errors.New(`the path in known_hosts may have no control character, and none of " \ $`)
 	}
-	// A server has keys of several types, and the file may have only one.
-	config.HostKeyCallback, config.HostKeyAlgorithms = known.HostKeyCallback(), known.HostKeyAlgorithms(address)
-	return nil
+	return only(strings.ReplaceAll(file, "%", "%%")), nil
+}
+
+// remoteCommand returns the line that the login shell on the hypervisor runs.
+func remoteCommand(driver string, u *url.URL) (string, error) {
+	helperURI, sockets := driver+"://"+u.Path, socketsOf(driver, u)
+	switch {
+	case u.Query().Get("socket") != "":
+		// Some versions of virt-ssh-helper ignore that option, and would reach another daemon.
+		helperURI = ""
+	case u.Path == "/session":
+		// Only the hypervisor knows where a session's sockets are.
+		sockets = nil
+	case u.Query().Get("proxy") == "netcat":
+		helperURI = ""
+	}
+	words := []string{remoteScript, "sh", helperURI}
+	for _, socket := range sockets {
+		if !path.IsAbs(socket) {
+			// nc must not take it for an option.
+			socket = "./" + socket
+		}
+		words = append(words, socket)
+	}
+	command := "sh -c"
+	for _, word := range words {
+		// Between single quotes, the rest means the same to sh, csh and fish.
+		if !canQuote(word, `'\!`) {
+			return "", fmt.Errorf(`the path %q may have no control character, and none of ' \ !`, word)
+		}
+		command += " '" + word + "'"
+	}
+	return command, nil
+}
+
+func canQuote(word, special string) bool {
+	return !strings.ContainsAny(word, special) && !strings.ContainsFunc(word, unicode.IsControl)
 }

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 )
 
@@ -107,8 +110,13 @@ func (d *Domain) Stop(t T) {
 	run(t, virsh(d.On.local, "destroy", d.UUID)...)
 }
 
-// Crash kills the domain's QEMU, which needs no libvirtd.
-func (d *Domain) Crash(t T) {
+// Virsh runs a virsh command on the domain's hypervisor, with the domain as its first argument.
+func (d *Domain) Virsh(t T, command string, args ...string) string {
+	t.Helper()
+	return run(t, virsh(d.On.local, append([]string{command, d.UUID}, args...)...)...)
+}
+
+func (d *Domain) qemuPID(t T) int {
 	t.Helper()
 	state := "/run/libvirt"
 	if d.On.Dir != "" {
@@ -116,6 +124,55 @@ func (d *Domain) Crash(t T) {
 	}
 	pid, err := strconv.Atoi(strings.TrimSpace(readFile(t, filepath.Join(state, "qemu", d.Name+".pid"))))
 	check(t, err)
+	return pid
+}
+
+// StartJob gives the domain a job that lasts until end is called, or the test ends.
+// The job waits for an answer from a QEMU that has been stopped.
+func (d *Domain) StartJob(t T) (end func()) {
+	t.Helper()
+	qemu, err := os.FindProcess(d.qemuPID(t))
+	check(t, err)
+	check(t, freeze(qemu))
+	args := virsh(d.On.local, "qemu-monitor-command", d.UUID, "--hmp", "info status")
+	job := exec.Command(args[0], args[1:]...)
+	check(t, job.Start())
+	end = sync.OnceFunc(func() {
+		_ = qemu.Signal(syscall.SIGCONT)
+		_ = job.Wait()
+	})
+	t.Cleanup(end)
+	Eventually(t, d.Name+" to be busy", func() bool { return strings.Contains(d.Virsh(t, "domcontrol"), "occupied") })
+	return end
+}
+
+// LibvirtMajor returns the major version of the lab's libvirt.
+func LibvirtMajor(t T) int {
+	t.Helper()
+	text, _, _ := strings.Cut(run(t, "virsh", "--version"), ".")
+	major, err := strconv.Atoi(text)
+	check(t, err)
+	return major
+}
+
+// useLibvirt lays an unpacked libvirt over the machine's own, in the lab's mount namespace.
+// With no tree, it does nothing.
+func useLibvirt(tree string) error {
+	if tree == "" {
+		return nil
+	}
+	// The machine's own libvirt may have further drivers, which another version's daemon cannot load.
+	const drivers = "/usr/lib/x86_64-linux-gnu/libvirt/connection-driver"
+	if err := syscall.Mount("overlay", "/usr", "overlay", 0, "lowerdir="+tree+"/usr:/usr"); err != nil {
+		return fmt.Errorf("lay %s over /usr: %w", tree, err)
+	}
+	return syscall.Mount(tree+drivers, drivers, "", syscall.MS_BIND, "")
+}
+
+// Crash kills the domain's QEMU, which needs no libvirtd.
+func (d *Domain) Crash(t T) {
+	t.Helper()
+	pid := d.qemuPID(t)
 	check(t, syscall.Kill(pid, syscall.SIGKILL))
 	Eventually(t, "the QEMU of "+d.Name+" to end", func() bool { return syscall.Kill(pid, 0) != nil })
 }

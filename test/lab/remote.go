@@ -2,9 +2,8 @@ package lab
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
+	"syscall"
 )
 
 // Hypervisor is a further libvirtd, with domains of its own on the lab's bridges.
@@ -16,6 +15,9 @@ type Hypervisor struct {
 	Dir   string
 	local string
 }
+
+// URI reaches it through its socket.
+func (h Hypervisor) URI() string { return h.local }
 
 func (l *Lab) newPort() int { return 20000 + int(l.serial.Add(1)) }
 
@@ -36,39 +38,19 @@ func (l *Lab) Hypervisor(t T) Hypervisor {
 	return h
 }
 
-// SSH is an sshd that lets one unprivileged user in.
-type SSH struct {
-	// URL is the start of a libvirt URI for it, up to the query.
-	URL string
-	// Key is a key that it accepts. KnownHosts has one of its two host keys,
-	// and not the one that clients prefer.
-	Key, KnownHosts string
-}
-
-// SSH starts an sshd that lasts until the test ends.
-func (l *Lab) SSH(t T) SSH {
+// PolkitHypervisor starts a libvirtd that asks a real polkit about each client of its read-only
+// socket. The rules are polkit's JavaScript. It returns the URI.
+func (l *Lab) PolkitHypervisor(t T, rules string) string {
 	t.Helper()
-	port := l.newPort()
-	home := filepath.Join(dir, fmt.Sprint("sshd", port))
-	check(t, os.Mkdir(home, 0o755))
-	for name, kind := range map[string]string{"user": "ed25519", "host1": "ecdsa", "host2": "ed25519"} {
-		run(t, "ssh-keygen", "-q", "-N", "", "-t", kind, "-f", filepath.Join(home, name))
-	}
-	// Without root, sshd needs no account of its own. The one that it lets in
-	// exists only in its mount namespace.
-	WriteFile(t, home+"/passwd", "lab:*:65534:65534::/:/bin/sh\n")
-	sshd, err := exec.LookPath("sshd")
-	check(t, err)
-	run(t, "install", sshd, home)
-	run(t, "chown", "-R", "65534", home)
-	serve(t, logs("Server listening"), "unshare", "--mount", "sh", "-ec", `mount --bind "$0" /etc/passwd; exec "$@"`,
-		home+"/passwd",
-		"setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups", home+"/sshd", "-D", "-e", "-f", "/dev/null",
-		"-h", home+"/host1", "-h", home+"/host2", "-o", fmt.Sprint("ListenAddress=127.0.0.1:", port),
-		"-o", "AuthorizedKeysFile="+home+"/user.pub", "-o", "StrictModes=no", "-o", "PidFile=none")
-	return SSH{
-		URL:        fmt.Sprintf("qemu+ssh://lab@127.0.0.1:%d/system?", port),
-		Key:        home + "/user",
-		KnownHosts: WriteFile(t, home+"/known_hosts", fmt.Sprintf("[127.0.0.1]:%d %s", port, readFile(t, home+"/host2.pub"))),
-	}
+	state := filepath.Join(dir, fmt.Sprint("polkit", l.serial.Add(1)))
+	WriteFile(t, state+"/rules/10-lab.rules", rules)
+	WriteFile(t, state+"/etc/qemu.conf", render(t, "qemu.conf", l))
+	WriteFile(t, state+"/etc/libvirtd.conf",
+		fmt.Sprintf("auth_unix_ro = %q\nauth_unix_rw = %q\nunix_sock_dir = %q\n", "polkit", "none", state))
+	uri := "qemu:///system?socket=" + state + "/libvirt-sock"
+	server := serve(t, func(*Server) bool { return succeeds(virsh(uri, "list")...) },
+		"setsid", "unshare", "--mount", "sh", "-ec", render(t, "polkit-libvirtd.sh", l), "sh", state)
+	// The bus and polkitd are in libvirtd's process group.
+	t.Cleanup(func() { _ = syscall.Kill(-server.cmd.Process.Pid, syscall.SIGKILL) })
+	return uri
 }

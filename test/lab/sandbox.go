@@ -24,6 +24,7 @@ const (
 	moduleVar  = "NODEVOUCH_TEST_MODULE"
 	kernelVar  = "NODEVOUCH_TEST_KERNEL"
 	modulesVar = "NODEVOUCH_TEST_KERNEL_MODULES"
+	libvirtVar = "NODEVOUCH_TEST_LIBVIRT_TREE"
 	// crdsVar is the user's to set: a folder of CRDs to use in place of ours.
 	crdsVar = "NODEVOUCH_TEST_CRDS"
 
@@ -143,7 +144,7 @@ func prepare(binary string, forTests bool, extra extraBuild) ([]string, error) {
 	return []string{
 		stageVar + "=init", "PATH=" + set.Path, "HOME=" + dir, "TMPDIR=" + dir, "LC_ALL=C",
 		binaryVar + "=" + binary, moduleVar + "=" + module, crdsVar + "=" + crds,
-		kernelVar + "=" + set.Kernel, modulesVar + "=" + set.Modules,
+		kernelVar + "=" + set.Kernel, modulesVar + "=" + set.Modules, libvirtVar + "=" + set.Libvirt,
 	}, nil
 }
 
@@ -198,7 +199,7 @@ func isolate() error {
 	if out, err := exec.Command("ip", "link", "set", "lo", "up").CombinedOutput(); err != nil {
 		return fmt.Errorf("bring up lo: %w: %s", err, out)
 	}
-	return cmp.Or(os.Mkdir(dir, 0o755), hideResolver())
+	return cmp.Or(os.Mkdir(dir, 0o755), hideResolver(), useLibvirt(os.Getenv(libvirtVar)))
 }
 
 func hasRaceDetector() bool {

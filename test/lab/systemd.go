@@ -19,8 +19,10 @@ const shellPort = "2323"
 
 // systemdTree is what a guest takes from this machine, besides libraries.
 var (
-	systemdPrograms = []string{"bash", "busybox", "sudo", "setpriv", "getent", "timeout", "systemctl", "journalctl"}
-	systemdTree     = []string{
+	systemdPrograms = []string{
+		"bash", "busybox", "sudo", "setpriv", "getent", "timeout", "systemctl", "journalctl", "ssh",
+	}
+	systemdTree = []string{
 		"/lib/systemd/systemd", "/lib/systemd/systemd-executor", "/lib/systemd/systemd-journald",
 		"/lib/systemd/systemd-shutdown",
 		"/lib/systemd/system/*.target", "/lib/systemd/system/systemd-reboot.service",

@@ -21,6 +21,8 @@ type Set struct {
 	// Kernel is the guests' kernel image, and Modules its modules' directory.
 	Kernel  string
 	Modules string
+	// Libvirt is an unpacked libvirt to use in place of the machine's own, if one was asked for.
+	Libvirt string
 }
 
 // Installer finds and installs programs.
@@ -31,6 +33,8 @@ type Installer struct {
 	Release string
 	// Kubernetes, if set, is the version to use whatever PATH has.
 	Kubernetes string
+	// Libvirt, if set, is a version from Debian's backports to use in place of the machine's own.
+	Libvirt string
 	// Tests also asks for what the tests need and the demo does not.
 	Tests bool
 	Out   io.Writer
@@ -43,7 +47,7 @@ func New(out io.Writer) (*Installer, error) {
 	}
 	cache, err := os.UserCacheDir()
 	return &Installer{Cache: filepath.Join(cache, "nodevouch-lab"), Release: "https://dl.k8s.io/release",
-		Kubernetes: os.Getenv("NODEVOUCH_TEST_KUBERNETES"), Out: out}, err
+		Kubernetes: os.Getenv("NODEVOUCH_TEST_KUBERNETES"), Libvirt: os.Getenv("NODEVOUCH_TEST_LIBVIRT"), Out: out}, err
 }
 
 // Find installs nothing. Its error names all that is missing.
@@ -57,10 +61,13 @@ func (in *Installer) Find() (Set, error) {
 	if kernel == "" {
 		missing = append(missing, "a kernel for the guests")
 	}
+	if in.lacksLibvirt() {
+		missing = append(missing, "libvirt "+in.Libvirt)
+	}
 	if len(missing) > 0 {
 		return Set{}, fmt.Errorf("the lab lacks %s; 'make test' or 'make demo' installs that", strings.Join(missing, ", "))
 	}
-	return Set{Path: strings.Join(in.searchPath(), ":"), Kernel: kernel, Modules: modules}, nil
+	return Set{Path: strings.Join(in.searchPath(), ":"), Kernel: kernel, Modules: modules, Libvirt: in.libvirtTree()}, nil
 }
 
 const progress = "Installing, which may take a few minutes..."
@@ -68,7 +75,7 @@ const progress = "Installing, which may take a few minutes..."
 // Install says what it will install, and then does.
 func (in *Installer) Install() error {
 	system, kubernetes := in.planSystem(), in.missingKubernetes()
-	if system.isEmpty() && len(kubernetes) == 0 {
+	if system.isEmpty() && len(kubernetes) == 0 && !in.lacksLibvirt() {
 		return nil
 	}
 	if !system.isEmpty() && in.lookPath("apt-get") == "" {
@@ -82,6 +89,10 @@ func (in *Installer) Install() error {
 		in.say("- Kubernetes %s (%s), from %s, goes into %s.", in.version(), strings.Join(kubernetes, ", "),
 			in.kubernetesOrigin(), in.Cache)
 	}
+	if in.lacksLibvirt() {
+		in.say("- apt downloads libvirt %s from Debian's backports, to be unpacked into %s and not installed.",
+			in.Libvirt, in.Cache)
+	}
 	if err := os.MkdirAll(in.Cache, 0o755); err != nil {
 		return err
 	}
@@ -91,6 +102,11 @@ func (in *Installer) Install() error {
 	}
 	if len(kubernetes) > 0 {
 		if err := in.installKubernetes(); err != nil {
+			return err
+		}
+	}
+	if in.lacksLibvirt() {
+		if err := in.installLibvirt(); err != nil {
 			return err
 		}
 	}

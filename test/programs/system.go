@@ -45,6 +45,9 @@ var packages = []systemPackage{
 	{name: "isc-dhcp-server", program: "dhcpd", unpack: true, testsOnly: true},
 	{name: "isc-dhcp-client", program: "dhclient", unpack: true, testsOnly: true},
 	{name: "openssh-server", program: "sshd", with: []string{"openssh-client", "libwrap0"}, unpack: true, testsOnly: true},
+	{name: "netcat-openbsd", program: "nc.openbsd", with: []string{"libbsd0"}, unpack: true, testsOnly: true},
+	{name: "polkitd", program: "pkaction", testsOnly: true},
+	{name: "dbus-daemon", program: "dbus-daemon", testsOnly: true},
 	{name: "etcd-server", program: "etcd", unpack: true},
 	{name: "containerd", program: "containerd", unpack: true},
 	{name: "busybox-static", program: "busybox", unpack: true},
@@ -166,15 +169,15 @@ func kernelParts(pkg string) []string {
 func (in *Installer) unpacked(name string) string { return filepath.Join(in.Cache, "apt", name) }
 
 // unpack moves the tree into place last, so that an interrupted run leaves
-// nothing that looks whole.
-func (in *Installer) unpack(name string, pkgs ...string) error {
+// nothing that looks whole. The arguments are packages, and any options of apt-get.
+func (in *Installer) unpack(name string, args ...string) error {
 	work, err := os.MkdirTemp(in.Cache, "unpack")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(work) }()
 	if err := in.run(work,
-		append([]string{"apt-get", "download", "-qq", "-o", "APT::Sandbox::User=root"}, pkgs...)...); err != nil {
+		append([]string{"apt-get", "download", "-qq", "-o", "APT::Sandbox::User=root"}, args...)...); err != nil {
 		return err
 	}
 	debs, _ := filepath.Glob(filepath.Join(work, "*.deb"))

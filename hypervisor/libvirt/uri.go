@@ -17,10 +17,13 @@ import (
 // tries only the read-write socket of the monolithic daemon, and it hides the
 // connection, which has to be closed to end a call that hangs.
 type endpoint struct {
+	// display is the URI without its secrets.
 	display string
 	host    string
 	session bool
-	remote  libvirt.ConnectURI
+	overSSH bool
+	// remote is the URI that the daemon is asked to open.
+	remote libvirt.ConnectURI
 	// sockets is set for a daemon on this machine.
 	sockets []string
 	dial    func(context.Context) (net.Conn, error)
@@ -30,11 +33,17 @@ func (e endpoint) isLocal() bool { return e.sockets != nil }
 
 func parseEndpoint(uri string) (endpoint, error) {
 	u, err := url.Parse(uri)
-	if err != nil || u.Scheme == "" || u.Path == "" {
+	// A path has an @ if a password with a / in it was not escaped.
+	if err != nil || u.Scheme == "" || u.Path == "" || strings.Contains(u.Path, "@") {
 		// The parser's error would repeat the URI, and with it any password.
 		return endpoint{}, errors.New("want a libvirt URI such as qemu:///system or qemu+tcp://HOST/system")
 	}
-	e := endpoint{display: u.Redacted(), host: u.Hostname(), session: u.Path == "/session", remote: libvirt.RemoteURI(u)}
+	e := endpoint{
+		display: withoutSecrets(u),
+		host:    u.Hostname(),
+		session: u.Path == "/session",
+		remote:  libvirt.RemoteURI(u),
+	}
 	driver, transport, _ := strings.Cut(u.Scheme, "+")
 	if transport == "" {
 		transport = "unix"
@@ -57,10 +66,11 @@ func parseEndpoint(uri string) (endpoint, error) {
 	case "tls":
 		e.dial = func(ctx context.Context) (net.Conn, error) { return dialTLS(ctx, address("16514"), u.Query()) }
 	case "ssh", "libssh", "libssh2":
-		if e.session && !u.Query().Has("socket") {
-			return endpoint{}, fmt.Errorf("%s: give the remote session's socket with ?socket=PATH", e.display)
+		command, err := newSSHCommand(driver, u)
+		if err != nil {
+			return endpoint{}, fmt.Errorf("%s: %w", e.display, err)
 		}
-		e.dial = func(ctx context.Context) (net.Conn, error) { return dialSSH(ctx, u, socketsOf(driver, u)) }
+		e.overSSH, e.dial = true, command.start
 	default:
 		return endpoint{}, fmt.Errorf("%s: the transport %s is not supported; use unix, tcp, tls or ssh",
 			e.display, transport)
