@@ -49,7 +49,9 @@ type Node struct {
 	// Addrs has the internal addresses first.
 	Addrs        []netip.Addr
 	ControlPlane bool
-	Created      time.Time
+	// ProviderID is spec.providerID, which cannot be changed once it is set.
+	ProviderID string
+	Created    time.Time
 	// Alive is set while its last heartbeat holds.
 	Alive bool
 }

@@ -116,6 +116,7 @@ func convertNode(obj runtime.Object) (NodeState, bool) {
 	n := inventory.Node{
 		Name:         node.Name,
 		UUID:         node.Status.NodeInfo.SystemUUID,
+		ProviderID:   node.Spec.ProviderID,
 		ControlPlane: controlPlane || master,
 		Created:      node.CreationTimestamp.Time,
 	}
