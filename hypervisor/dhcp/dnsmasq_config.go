@@ -87,7 +87,7 @@ var dnsmasqMark = anyOf(strings.Fields(`dhcp-.* tftp-.* pxe-.* addn-hosts addres
 	mx-host no-daemon no-dhcp-interface no-hosts no-negcache no-ping no-poll no-resolv port
 	ptr-record ra-param read-ethers resolv-file server srv-host strict-order trust-anchor txt-record`)...)
 
-func judgeDnsmasqOption(line string) (good, resembles bool) {
+func checkDnsmasqOption(line string) (good, resembles bool) {
 	name, _, ok := cutDnsmasqOption(line)
 	// A bare "address" or "server" is as likely a word in a list.
 	return ok && dnsmasqMark.MatchString(name) && strings.ContainsAny(line, "=-"), ok
@@ -148,7 +148,7 @@ func (r *reader) includeAll(at position, option, name string, as format, filters
 	paths := []string{includePath(at, name)}
 	if r.isDir(paths[0]) {
 		members, err := r.list(paths[0])
-		r.miss(at, err)
+		r.includeFailed(at, err)
 		paths = slices.DeleteFunc(members, func(path string) bool { return !passes(path, filters) })
 	}
 	for _, path := range paths {

@@ -49,8 +49,8 @@ func (r *reader) dnsmasqHost(at position, fields []string) error {
 
 func (h *dnsmasqHost) addressed() bool { return len(h.addrs)+len(h.suffixes) > 0 || h.wideBlock }
 
-// judgeDnsmasqHost asks for more than a name, since any word is one.
-func judgeDnsmasqHost(line string) (good, resembles bool) {
+// checkDnsmasqHost asks for more than a name, since any word is one.
+func checkDnsmasqHost(line string) (good, resembles bool) {
 	fields := splitDnsmasq(line)
 	h, err := parseDnsmasqHost(fields)
 	if err != nil {

@@ -36,7 +36,7 @@ func (r *reader) dropCutLine(src source) source {
 // dnsmasqExtra matches the lines of a lease file that are not leases.
 var dnsmasqExtra = anyOf(`(duid|vendorclass|agent-info) [[:xdigit:]:. ]+`)
 
-func judgeDnsmasqLease(line string) (good, resembles bool) {
+func checkDnsmasqLease(line string) (good, resembles bool) {
 	good = parseDnsmasqLease(line).problem == "" || dnsmasqExtra.MatchString(line)
 	return good, allOf(strings.Fields(line)[0], decimalDigits)
 }
@@ -50,7 +50,7 @@ func parseDnsmasqLease(line string) (l leaseFields) {
 	l.setExpiry("expiry", expiry)
 	l.setAddr("address", addr)
 	if l.Addr.Is6() {
-		l.check(allOf(strings.TrimPrefix(hardware, "T"), decimalDigits), "IAID", hardware)
+		l.check(allOf(strings.TrimPrefix(hardware, "T"), decimalDigits), "IAID")
 		l.Temporary = hardware[0] == 'T'
 	} else {
 		l.setDnsmasqMAC("MAC", hardware)

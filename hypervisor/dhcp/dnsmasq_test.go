@@ -52,7 +52,7 @@ func TestDnsmasqLeases(t *testing.T) {
 			text: lines("junk", good, "0 "+mac2+" \x1b[2J b *", "0 "+mac2+" 192.0.2.2 b c *",
 				"0 52:54 192.0.2.2 b *"), want: []string{want},
 			warnings: []string{
-				"f:1: want 5 fields", `f:3: bad address "\x1b[2J"`, "f:4: want 5 fields", "f:5: bad MAC",
+				"f:1: want 5 fields", "f:3: bad address", "f:4: want 5 fields", "f:5: bad MAC",
 			},
 		},
 	})

@@ -26,10 +26,10 @@ func TestEachHostHasTheDomainInScope(t *testing.T) {
 			host("a", `supersede domain-name "A.test.";`), host("b", `option dhcp.domain-name "b.test c.test";`),
 			subnet+`pool { default domain-name "pool.test";`+host("pool", "")+"} }")},
 		"Kea": {text: `{"Dhcp4": {"reservations-global": true, "reservations": [` +
-			kea("top", "") + kea("net", `, "ip-address": "192.0.2.9"`) + `],
+			kea("top", "") + "," + kea("net", `, "ip-address": "192.0.2.9"`) + `],
 			"subnet4": [{"subnet": "192.0.2.0/24", "option-data": [{"code": 15, "data": "net.test"}],
-			"reservations": [` + kea("net", "") +
-			kea("a", `, "option-data": [{"code": 15, "csv-format": false, "data": "612E74657374"}]`) +
+			"reservations": [` + kea("net", "") + "," +
+			kea("a", `, "option-data": [{"code": 15, "csv-format": false, "data": "612E74657374"}]`) + "," +
 			kea("net", `, "option-data": [{"code": 15, "space": "vendor", "data": "b.test"}]`) + `]}],
 			"ddns-qualifying-suffix": "top.test"}}`},
 		"dnsmasq ranges": {text: lines("domain=net.test,192.0.2.0/25,local", "domain=top.test",

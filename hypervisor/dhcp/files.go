@@ -43,7 +43,7 @@ func (hostFS) Open(path string) (fs.File, error) {
 
 // readText refuses a file of more than room bytes.
 func readText(fsys fileSystem, path string, room int) (string, error) {
-	// Opening a device can have effects of its own, so look first.
+	// Opening a device can have effects of its own, so its type is checked first.
 	info, err := fsys.Stat(path)
 	switch {
 	case err != nil:
@@ -143,9 +143,9 @@ func includePath(from position, name string) string {
 	return filepath.Join(filepath.Dir(from.path), name)
 }
 
-// miss takes the error of a file that the line at from leads to. Only one that
-// is closed to this user, as a file of keys is, leaves the rest in use.
-func (r *reader) miss(from position, err error) {
+// includeFailed takes the error, if any, of a file that the line at from names. Only a
+// file that this user may not open, such as one of keys, leaves the rest in use.
+func (r *reader) includeFailed(from position, err error) {
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		r.file.Partial = cmp.Or(r.file.Partial, err)
@@ -163,7 +163,7 @@ func (r *reader) include(from position, path string, parse func(source)) {
 	src, err := r.load(path)
 	switch {
 	case err != nil:
-		r.miss(from, err)
+		r.includeFailed(from, err)
 	case slices.Contains(r.open, src.id):
 		r.fail(fmt.Errorf("%s: include cycle: %s includes itself", from, src.path))
 	case len(r.open) > maxDepth:
@@ -188,7 +188,9 @@ type parsedFile struct {
 // firstTime reports whether the file is new in that format.
 func (r *reader) firstTime(id string, as format) bool {
 	key := parsedFile{id, as}
-	first := !r.parsed[key]
+	if r.parsed[key] {
+		return false
+	}
 	r.parsed[key] = true
-	return first
+	return true
 }

@@ -69,9 +69,7 @@ func fuzzParser(f *testing.F, as format, parse func(*reader, source), seeds ...s
 		if src, err := r.load("f"); err == nil {
 			r.within(src, func(src source) { parse(r, src) })
 		}
-		r.completeSuffixes()
-		r.applyDomains()
-		file, err := r.result()
+		file, err := r.reservations()
 		checkInvariants(t, file, err)
 		if len(r.open) > 0 {
 			t.Fatalf("files left open: %q", r.open)
@@ -116,7 +114,7 @@ func FuzzKeaConfig(f *testing.F) {
 }
 
 func FuzzZoneFile(f *testing.F) {
-	fuzzParser(f, zoneFile, (*reader).zone, lines("$ORIGIN a.", "$INCLUDE d/inc b", "$GENERATE 1-2 c$ A 192.0.2.$"))
+	fuzzParser(f, zoneFile, (*reader).zoneFile, lines("$ORIGIN a.", "$INCLUDE d/inc b", "$GENERATE 1-2 c$ A 192.0.2.$"))
 }
 
 func FuzzOdhcpdLeases(f *testing.F) {

@@ -24,7 +24,7 @@ func (r *reader) hostsLine(line string) error {
 	return r.addNames(fields[1:], addr)
 }
 
-func judgeHostsLine(line string) (good, resembles bool) {
+func checkHostsLine(line string) (good, resembles bool) {
 	fields := fieldsBeforeComment(line)
 	_, isAddr := parseAddr(fields[0])
 	good = isAddr && slices.ContainsFunc(fields[1:], validName)
@@ -54,6 +54,6 @@ func (r *reader) ethersLine(line string) error {
 	return nil
 }
 
-func judgeEthersLine(line string) (good, resembles bool) {
+func checkEthersLine(line string) (good, resembles bool) {
 	return new(reader).ethersLine(line) == nil, resemblesMAC(strings.Fields(line)[0])
 }

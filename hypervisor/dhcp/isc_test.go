@@ -49,7 +49,7 @@ func TestISCLeases(t *testing.T) {
 			name: "bad records",
 			text: lease("ends 1 0001/01/01 00:00:00;") + "lease 192.0.2.2 {\n" + "lease x { }\n" +
 				lease("ends never;"), want: want("never"),
-			warnings: []string{"f:1: bad ends", "f:2: the record lacks", `f:3: bad address "x"`},
+			warnings: []string{"f:1: bad ends", "f:2: the record lacks", "f:3: bad address"},
 		},
 		{
 			name: "IPv6",

@@ -2,6 +2,7 @@ package dhcp
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,7 +12,7 @@ import (
 )
 
 func isKeaConfig(src source) bool {
-	c, _ := jsonStart(src, "{")
+	c, _ := keaStart(src)
 	if c == nil {
 		// Of the known formats, only Kea's has a comment that can be left open.
 		return strings.HasPrefix(strings.TrimSpace(src.text), "/*") && !strings.Contains(src.text, "*/")
@@ -48,9 +49,9 @@ func (s *keaScope) usesSubnetReservations() bool {
 	return true
 }
 
-// keaServer holds reservations back, since the switches that enable them may follow.
+// keaServer holds the reservations of Dhcp4 or Dhcp6 back, since any subnet may enable the global ones.
 type keaServer struct {
-	*jsonDecoder
+	*keaText
 	entries    []keaEntry
 	usesGlobal bool
 }
@@ -63,64 +64,84 @@ type keaEntry struct {
 	domain string
 }
 
+// keaSection has the keys that are read of a server, a shared network or a subnet. The
+// items of its lists are decoded one by one, so that a bad one does not cost the others.
+type keaSection struct {
+	keaObject
+	Subnet         string            `json:"subnet"`
+	SharedNetworks []json.RawMessage `json:"shared-networks"`
+	Subnet4        []json.RawMessage `json:"subnet4"`
+	Subnet6        []json.RawMessage `json:"subnet6"`
+	Reservations   []json.RawMessage `json:"reservations"`
+	Global         scalar            `json:"reservations-global"`
+	InSubnet       scalar            `json:"reservations-in-subnet"`
+	// Mode stood for the two settings above before Kea 1.9.1.
+	Mode      string          `json:"reservation-mode"`
+	Suffix    string          `json:"ddns-qualifying-suffix"`
+	Options   keaOptions      `json:"option-data"`
+	Database  json.RawMessage `json:"hosts-database"`
+	Databases json.RawMessage `json:"hosts-databases"`
+}
+
 func (r *reader) keaConfig(src source) {
 	if !r.firstTime(src.id, keaConfig) {
 		return
 	}
-	r.readJSON(src, "{", func(d *jsonDecoder) {
-		d.object(func(key string) {
-			if key != "Dhcp4" && key != "Dhcp6" {
-				d.skip()
-				return
-			}
-			s := keaServer{jsonDecoder: d}
-			s.scope(nil)
+	text := r.keaPlainText(src)
+	if r.err != nil || len(text.json) == 0 {
+		return
+	}
+	var servers struct{ Dhcp4, Dhcp6 json.RawMessage }
+	if err := json.Unmarshal(text.json, &servers); err != nil {
+		r.fail(fmt.Errorf("%s: %s", text.position(0), describeJSONError(err)))
+	}
+	for _, server := range []json.RawMessage{servers.Dhcp4, servers.Dhcp6} {
+		if server != nil {
+			s := keaServer{keaText: text}
+			s.section(server, nil)
 			s.finish()
-		})
-	})
+		}
+	}
 }
 
-func (s *keaServer) scope(parent *keaScope) {
-	scope := &keaScope{parent: parent}
+func (s *keaServer) section(text json.RawMessage, parent *keaScope) {
+	var section keaSection
+	err := json.Unmarshal(text, &section)
+	at := s.position(section.Offset)
+	if err != nil {
+		// The other keys have been decoded.
+		s.r.warn(at, describeJSONError(err))
+	}
+	if section.Database != nil || section.Databases != nil {
+		s.r.warn(at, "reservations in a database are not read")
+	}
+	scope := &keaScope{parent: parent, inSubnet: string(section.InSubnet)}
 	if parent != nil {
 		scope.dns.parent = &parent.dns
 	}
-	var suffix string
-	s.object(func(key string) {
-		switch key {
-		case "subnet":
-			at := s.at()
-			subnet, _ := netip.ParsePrefix(strings.TrimSpace(s.scalar()))
-			s.r.addSubnet(at, subnet, &scope.dns)
-		case "shared-networks", "subnet4", "subnet6":
-			s.items('[', func() { s.scope(scope) })
-		case "reservations":
-			s.items('[', func() { s.reservation(scope) })
-		case "reservations-global":
-			s.usesGlobal = s.scalar() == "true" || s.usesGlobal
-		case "reservations-in-subnet":
-			scope.inSubnet = s.scalar()
-		case "reservation-mode":
-			// Before Kea 1.9.1, this one setting stood for the two above.
-			mode := s.scalar()
-			s.usesGlobal = s.usesGlobal || mode == "global"
-			scope.inSubnet = fmt.Sprint(mode == "all" || mode == "out-of-pool")
-		case "ddns-qualifying-suffix":
-			suffix = tidyDomain(s.scalar())
-		case "option-data":
-			if options := decode[keaOptions](s.jsonDecoder); options != nil {
-				scope.dns.domain = options.domain()
-			}
-		case "hosts-database", "hosts-databases":
-			s.r.warn(s.at(), "reservations in a database are not read")
-			s.skip()
-		default:
-			s.skip()
-		}
-	})
+	if section.Mode != "" {
+		scope.inSubnet = fmt.Sprint(section.Mode == "all" || section.Mode == "out-of-pool")
+	}
+	if section.Global == "true" || section.Mode == "global" {
+		s.usesGlobal = true
+	}
+	suffix, offered := tidyDomain(section.Suffix), section.Options.domain()
 	s.r.domains.name(suffix)
-	s.r.domains.name(scope.dns.domain)
-	scope.dns.domain = cmp.Or(scope.dns.domain, suffix)
+	s.r.domains.name(offered)
+	scope.dns.domain = cmp.Or(offered, suffix)
+	if subnet, err := netip.ParsePrefix(strings.TrimSpace(section.Subnet)); err == nil {
+		s.r.addSubnet(at, subnet, &scope.dns)
+	}
+	for _, entry := range section.Reservations {
+		if s.r.err == nil {
+			s.reservation(entry, scope)
+		}
+	}
+	for _, inner := range slices.Concat(section.Subnet4, section.Subnet6, section.SharedNetworks) {
+		if s.r.err == nil {
+			s.section(inner, scope)
+		}
+	}
 }
 
 type keaOptions []struct {
@@ -146,6 +167,7 @@ func (options keaOptions) text(name, code scalar) string {
 func (options keaOptions) domain() string { return tidyDomain(options.text("domain-name", "15")) }
 
 type keaReservation struct {
+	keaObject
 	HWAddress scalar     `json:"hw-address"`
 	DUID      scalar     `json:"duid"`
 	ClientID  scalar     `json:"client-id"`
@@ -158,11 +180,16 @@ type keaReservation struct {
 	Options   keaOptions `json:"option-data"`
 }
 
-func (s *keaServer) reservation(scope *keaScope) {
-	at := s.at()
-	entry := decode[keaReservation](s.jsonDecoder)
+func (s *keaServer) reservation(text json.RawMessage, scope *keaScope) {
+	var entry keaReservation
+	err := json.Unmarshal(text, &entry)
+	at := s.position(entry.Offset)
+	if err != nil {
+		s.r.warn(at, describeJSONError(err))
+		return
+	}
 	// Kea never answers a client in this class.
-	if entry == nil || slices.Contains(entry.Classes, "DROP") {
+	if slices.Contains(entry.Classes, "DROP") {
 		return
 	}
 	res, err := entry.parse()

@@ -107,7 +107,7 @@ func (r *reader) keaRows(src source, leases *leaseJournal) {
 func (row keaRow) lease() (l leaseFields, live bool) {
 	l.setAddr("address", row.get("address"))
 	lifetime, err := strconv.ParseUint(row.get("valid_lifetime"), 10, 32)
-	l.check(err == nil, "valid_lifetime", row.get("valid_lifetime"))
+	l.check(err == nil, "valid_lifetime")
 	l.Temporary = row.get("lease_type") == "1"
 	assigned := row.get("state") == "0" || !slices.Contains(row.header, "state")
 	isAddress := !l.Addr.Is6() || l.Temporary || row.get("lease_type") == "0"
@@ -116,7 +116,7 @@ func (row keaRow) lease() (l leaseFields, live bool) {
 	}
 	if lifetime != keaInfinite {
 		expiry, ok := parseUnixTime(row.get("expire"))
-		l.check(ok, "expire", row.get("expire"))
+		l.check(ok, "expire")
 		l.Expiry = expiry
 	}
 	if row.sawEthernet() {

@@ -186,14 +186,10 @@ func TestKeaConfig(t *testing.T) {
 		{
 			name: "bad entries",
 			text: subnet(`{"hostname": "a"}`, `{"hw-address": "1:2"}`, `{"duid": "01", "ip-address": "x"}`,
-				`{"duid": 01x}`, entry), want: one,
+				`{"duid": []}`, entry), want: one,
 			warnings: []string{
 				"f:1: a reservation needs", "f:2: hw-address is not", "f:3: not an IP address", "f:4: want a string",
 			},
-		},
-		{
-			name: "lost quote", text: subnet(`{"duid": "01, "hostname": "a"}`, entry), want: one, truncated: true,
-			warnings: []string{"f:1: ", "f:2: want }"},
 		},
 		{
 			name:   "includes",
@@ -201,23 +197,27 @@ func TestKeaConfig(t *testing.T) {
 			others: files{"d/s": `{"reservations": <?include "r"?>}`, "d/r": "[" + entry + "]"},
 			want:   append(one, one...),
 		},
-		{name: "lost comma", text: subnet(entry + entry), want: append(one, one...)},
-		{name: "lost colon", text: subnet(`{"duid" "01"}`, entry), want: one, warnings: []string{"f:1: the entry is"}},
-		{name: "odd word that is not read", text: `{"Dhcp4": {"valid-lifetime": 0400}}`},
+		{name: "spare commas", text: subnet("", entry, "", `{,"hw-address": "`+mac1+`",,}`, ""), want: append(one, one...)},
+		{name: "leading zeros", text: `{"Dhcp4": {"valid-lifetime": 0400}}`},
 		{name: "all in an include", text: `<?include "a"?>`, others: files{"a": subnet(entry)}, want: one},
 		{
-			name: "open comment", text: subnet(entry) + "/* ", want: one, truncated: true,
-			warnings: []string{"f:1: the file ends"},
-		},
-		{
-			name: "cut", text: strings.TrimSuffix(subnet(entry, entry), "}]}]}}"), want: one, truncated: true,
-			warnings: []string{"f:2: the file ends"},
+			name: "a bad entry in an include", text: subnet(entry, `<?include "a"?>`, `{"hostname": 7}`),
+			others: files{"a": "// One more\n\n{}"}, want: one,
+			warnings: []string{"a:3: a reservation needs", "f:3: want another kind of value for hostname"},
 		},
 	})
-}
 
-func TestKeaConfigWithBrokenStructure(t *testing.T) {
-	text := lines(`{"Dhcp4": {`, `"valid-lifetime" 60,`, `"subnet4": [{"id": 1}]}}`)
-	_, err := readReservations(newMemFS(files{"f": text}), "f")
-	wantError(t, err, "f:2: not valid JSON")
+	// Kea refuses these too.
+	for text, want := range map[string]string{
+		subnet(entry, `{"duid": "01, "hostname": "a"}`):          "f:2: a string, a comment or an include is never closed",
+		subnet(entry, entry+entry):                               "f:2: not valid JSON",
+		subnet(entry, `{"duid" "01"}`, entry):                    "f:2: not valid JSON",
+		subnet(entry, `{"duid": 01x}`):                           "f:2: not valid JSON",
+		subnet(entry) + "/* ":                                    "f:1: a string, a comment or an include is never closed",
+		strings.TrimSuffix(subnet(entry, entry), "}]}]}}"):       "f:2: not valid JSON: the file ends before a bracket",
+		lines(`{"Dhcp4": {`, `"valid-lifetime" 60,`, `"a": 1}}`): "f:2: not valid JSON",
+	} {
+		_, err := readReservations(newMemFS(files{"f": text}), "f")
+		wantError(t, err, want)
+	}
 }

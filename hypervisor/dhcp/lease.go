@@ -1,7 +1,6 @@
 package dhcp
 
 import (
-	"fmt"
 	"net/netip"
 	"time"
 
@@ -17,23 +16,23 @@ type leaseFields struct {
 	problem string
 }
 
-func (l *leaseFields) check(ok bool, label, text string) {
+// check does not quote the field, since a file that was given by mistake may hold a secret.
+func (l *leaseFields) check(ok bool, label string) {
 	if !ok && l.problem == "" {
-		// The text may be a guest's, so it is made short and safe for a terminal.
-		l.problem = fmt.Sprintf("bad %s %.64q", label, text)
+		l.problem = "bad " + label
 	}
 }
 
 func (l *leaseFields) setAddr(label, text string) {
 	addr, ok := parseAddr(text)
-	l.check(ok, label, text)
+	l.check(ok, label)
 	l.Addr = addr
 }
 
 // setExpiry reads a Unix time in which 0 stands for never.
 func (l *leaseFields) setExpiry(label, text string) {
 	expiry, ok := parseUnixTime(text)
-	l.check(ok, label, text)
+	l.check(ok, label)
 	if expiry.Unix() == 0 {
 		expiry = time.Time{}
 	}
@@ -42,14 +41,14 @@ func (l *leaseFields) setExpiry(label, text string) {
 
 func (l *leaseFields) setDnsmasqMAC(label, text string) {
 	mac, ok := parseDnsmasqMAC(text)
-	l.check(ok || otherHardware.MatchString(text), label, text)
+	l.check(ok || otherHardware.MatchString(text), label)
 	l.MAC = mac
 }
 
 // setHardware takes an address of any length, since the guest sets that.
 func (l *leaseFields) setHardware(label, text string) {
 	hardware, ok := parseHex(text)
-	l.check(ok || text == "", label, text)
+	l.check(ok || text == "", label)
 	if len(hardware) == macLen {
 		l.MAC = formatHex(hardware)
 	}
@@ -57,7 +56,7 @@ func (l *leaseFields) setHardware(label, text string) {
 
 func (l *leaseFields) setHexID(label, text string) {
 	id, ok := parseHex(text)
-	l.check(ok || text == "", label, text)
+	l.check(ok || text == "", label)
 	l.setID(id)
 }
 

@@ -2,6 +2,10 @@ package dhcp
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"slices"
 	"strings"
 )
@@ -9,14 +13,14 @@ import (
 var libvirtKeys = strings.Fields(`"ip-address" "mac-address" "expiry-time" "hostname" "client-id" "iaid" "server-duid"`)
 
 func isLibvirtStatus(src source) bool {
-	c, stray := jsonStart(src, "[")
-	if c == nil {
+	c := src.start()
+	previous, _ := c.nextJSON()
+	if previous != "[" {
 		return false
 	}
 	// Kea's lists of reservations share the other keys, so those count only in
 	// a file that is empty, or cut off before its first MAC.
-	onlyOurs := stray.line == 0
-	previous, _ := c.nextJSON()
+	onlyOurs := true
 	for i := range sampleSize {
 		token, _ := c.nextJSON()
 		switch {
@@ -42,15 +46,36 @@ type libvirtEntry struct {
 	Expiry   scalar `json:"expiry-time"`
 }
 
+// libvirtStatus decodes the entries one by one, so that each has its line.
 func (r *reader) libvirtStatus(src source) {
-	r.readJSON(src, "[", func(d *jsonDecoder) {
-		d.items('[', func() {
-			at := d.at()
-			if e := decode[libvirtEntry](d); e != nil {
-				r.addLease(at, e.lease())
-			}
-		})
-	})
+	decoder := json.NewDecoder(strings.NewReader(src.text))
+	c := src.start()
+	_, err := decoder.Token()
+	for err == nil && r.err == nil && decoder.More() {
+		var text json.RawMessage
+		if err = decoder.Decode(&text); err != nil {
+			break
+		}
+		start, passed := int(decoder.InputOffset())-len(text), len(src.text)-len(c.rest)
+		c.take(start - passed)
+		var entry libvirtEntry
+		if err := json.Unmarshal(text, &entry); err != nil {
+			r.warn(c.at, describeJSONError(err))
+		} else {
+			r.addLease(c.at, entry.lease())
+		}
+	}
+	if err == nil && r.err == nil {
+		_, err = decoder.Token()
+	}
+	switch {
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		r.truncated(src.lastLine(), "the file ends before a bracket or a string is closed")
+	case err != nil:
+		r.fail(fmt.Errorf("%s: not valid JSON, in or after the entry that starts here", c.at))
+	case decoder.More():
+		r.warn(src.lastLine(), "text after the end of the document")
+	}
 }
 
 func (e *libvirtEntry) lease() (l leaseFields) {

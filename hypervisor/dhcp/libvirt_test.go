@@ -24,15 +24,14 @@ func TestLibvirtStatus(t *testing.T) {
 			text: lines(`[{"ip-address": "\n", "mac-address": ""},`, entry+`, "expiry-time": "soon"},`,
 				entry+`, "expiry-time": []},`, "7,", entry+"}]"),
 			want:     []string{want + " never"},
-			warnings: []string{`f:1: bad ip-address "\n"`, "f:2: bad expiry-time", "f:3: want a string", "f:4: want {"},
+			warnings: []string{"f:1: bad ip-address", "f:2: bad expiry-time", "f:3: want a string", "f:4: want {"},
 		},
 		{
 			name: "cut before the expiry", text: "[" + entry + "},\n" + entry, want: []string{want + " never"},
 			truncated: true, warnings: []string{"f:2: the file ends"},
 		},
-		{
-			name: "no includes", text: "[" + entry + `}, <?include "a"?>]`, others: files{"a": entry + "}"},
-			want: []string{want + " never"}, warnings: []string{"f:1: want {"},
-		},
 	})
+	// A guest's text must open no file.
+	_, err := readLeases(newMemFS(files{"f": "[" + entry + `}, <?include "a"?>]`, "a": entry + "}"}), "f")
+	wantError(t, err, "f:1: not valid JSON")
 }

@@ -69,3 +69,8 @@ func (r *reader) checkDepth(at position, depth int) {
 		r.fail(fmt.Errorf("%s: nested deeper than %w of %d levels", at, ErrLimit, maxDepth))
 	}
 }
+
+// isPastSharedLimit reports whether the files together hold too much, so that no further one can be read.
+func (r *reader) isPastSharedLimit() bool {
+	return r.records > maxRecords || r.repeated > maxRepeated || len(r.paths) > maxFiles
+}

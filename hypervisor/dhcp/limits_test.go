@@ -31,7 +31,7 @@ func TestEachFormatCountsItsRecords(t *testing.T) {
 
 func TestSmallFilesThatStandForTooMuch(t *testing.T) {
 	for text, want := range map[string]string{
-		"$ORIGIN a.\n" + strings.Repeat("$GENERATE 1-60000 w$ NS b\n", 1000):              "records than the limit of 100000",
+		"$ORIGIN a.\n" + strings.Repeat("$GENERATE 1-60000 w$ A 192.0.2.1\n", 1000):       "records than the limit of 100000",
 		strings.Repeat(mac1+",", 500) + strings.Repeat("[2001:db8::/124],", 20):           "than the limit of 100000",
 		"host a {" + strings.Repeat("fixed-address 192.0.2.1;", maxHostAddresses+1) + "}": "addresses for one host",
 	} {

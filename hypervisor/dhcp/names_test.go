@@ -7,57 +7,6 @@ import (
 	"testing"
 )
 
-func TestZoneFile(t *testing.T) {
-	const soa = " IN SOA ns admin ( 7 ; serial\n 1H 1H 1W 5M )"
-	const origin, fig = "$ORIGIN lab.example.", "fig A 192.0.2.1"
-	wantFig := []string{"name fig.lab.example 192.0.2.1"}
-	reverse := lines("$ORIGIN 2.0.192.in-addr.arpa.", "@"+soa, "1 PTR fig.lab.example.", "b._dns-sd PTR x.")
-	runCases(t, readReservations, zoneFile, []readCase{
-		{
-			name: "relative, repeated and absolute names",
-			text: lines("; Ours", "$TTL 1D", origin, "@"+soa, "\tNS ns", "fig.k8s 60 IN A 192.0.2.1",
-				"\tAAAA 2001:db8::1", "*.apps A 192.0.2.9", "www CNAME fig.k8s", "$ORIGIN b", "yam in a 192.0.2.2",
-				"far.example. A 192.0.2.3"),
-			want: []string{
-				"name fig.k8s.lab.example 192.0.2.1", "name fig.k8s.lab.example 2001:db8::1",
-				"name yam.b.lab.example 192.0.2.2", "name far.example 192.0.2.3",
-			},
-		},
-		{name: "the SOA names the zone", text: lines("lab.example."+soa, fig), want: wantFig},
-		{name: "only full names", text: "@" + soa + "\nfig.lab.example. A 192.0.2.1", want: wantFig},
-		{name: "reverse", text: reverse, want: wantFig},
-		{
-			name: "reverse IPv6", want: []string{"name fig.lab.example 2001:db8::a"},
-			text: lines("$ORIGIN 8.b.d.0.1.0.0.2.ip6.arpa.", "A"+strings.Repeat(".0", 23)+" PTR fig.lab.example."),
-		},
-		{
-			name: "includes", text: lines(origin, `$INCLUDE "d/a" k8s ; nodes`, fig),
-			others: files{"d/a": lines("$INCLUDE b"), "d/b": "yam A 192.0.2.2"},
-			want:   append([]string{"name yam.k8s.lab.example 192.0.2.2"}, wantFig...),
-		},
-		{
-			name: "generated", text: lines(origin, "$GENERATE 1-2 w$ A 192.0.2.$"),
-			want: []string{"name w1.lab.example 192.0.2.1", "name w2.lab.example 192.0.2.2"},
-		},
-		{
-			name: "names that a DHCP server added", want: wantFig,
-			text: lines(origin, fig, "a A 192.0.2.2", ` TXT "31`+strings.Repeat("0f", 16)+`"`,
-				"B DHCID AAEB", "b A 192.0.2.3"),
-		},
-		{name: "reverse with updates", text: reverse, others: files{"f.jnl": ""}, warnings: []string{"f:1: the zone"}},
-	})
-	for text, why := range map[string]string{
-		lines("@"+soa, fig):                     `"$ORIGIN ZONE."`,
-		lines("@"+soa, "1 PTR fig.example."):    `"$ORIGIN ZONE."`,
-		lines(origin, fig, "yam A 192.0.2.300"): "line: 3",
-		lines(origin, "$INCLUDE gone"):          fs.ErrNotExist.Error(),
-		lines(origin, "$INCLUDE f"):             "too deeply nested",
-	} {
-		_, err := readReservations(newMemFS(files{"f": text}), "f")
-		wantError(t, err, why)
-	}
-}
-
 func TestDnsmasqNames(t *testing.T) {
 	runCases(t, readReservations, dnsmasqConfig, []readCase{
 		{

@@ -43,7 +43,7 @@ func (r *reader) odhcpdLease(at position, fields []string) {
 	}
 	var l leaseFields
 	id, ok := parseID(client)
-	l.check(ok, "client id", client)
+	l.check(ok, "client id")
 	if iaid == "ipv4" {
 		l.setHardware("MAC", formatHex(id))
 	}
@@ -55,7 +55,7 @@ func (r *reader) odhcpdLease(at position, fields []string) {
 	}
 	for text := range strings.FieldsSeq(prefixes) {
 		prefix, err := netip.ParsePrefix(text)
-		l.check(err == nil, "address", text)
+		l.check(err == nil, "address")
 		l.Addr = prefix.Addr().Unmap()
 		l.setID(id)
 		// Anything wider is a delegated prefix.

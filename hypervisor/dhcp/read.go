@@ -1,7 +1,6 @@
 package dhcp
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -66,8 +65,9 @@ func (r *reader) readReservations() (File, error) {
 	return r.reservations()
 }
 
-// reservations settles what had to wait for the last line.
+// reservations completes what had to wait for the last line of the last file.
 func (r *reader) reservations() (File, error) {
+	r.addReverseZones()
 	r.completeSuffixes()
 	r.applyDomains()
 	return r.result()
@@ -90,6 +90,8 @@ type reader struct {
 	entries []hostEntry
 	domains domains
 	dnsmasq dnsmasqState
+	// reverseZones are those that do not state their names.
+	reverseZones []*zone
 
 	paths map[string]bool
 	// These know a file by its id. open has those being parsed, outermost first.
@@ -100,6 +102,7 @@ type reader struct {
 	size, repeated int
 	records        int
 
+	// These are about the warnings past maxWarnings.
 	unshown      int
 	firstUnshown position
 }
@@ -162,33 +165,11 @@ func (r *reader) reservationFile(src source, f format) {
 	case keaConfig:
 		r.within(src, r.keaConfig)
 	case zoneFile:
-		r.zone(src)
+		r.within(src, r.zoneFile)
 	case unknownFormat:
 		r.fail(unknownFormatError(src, reservationFormats))
 	default:
 		r.fail(leaseFileError(src.path, f))
-	}
-}
-
-func (r *reader) reservationDir(dir string) {
-	var stray error
-	paths, err := r.list(dir)
-	r.fail(err)
-	for _, path := range paths {
-		if r.err != nil {
-			return
-		}
-		src, err := r.load(path)
-		r.miss(position{path, 1}, err)
-		if f := recognise(src); f != unknownFormat {
-			r.reservationFile(src, f)
-			continue
-		}
-		r.warn(position{path, 1}, "the file is in no known format")
-		stray = unknownFormatError(src, reservationFormats)
-	}
-	if len(r.formats) == 0 {
-		r.fail(cmp.Or(r.file.Partial, stray))
 	}
 }
 
@@ -236,9 +217,15 @@ func (r *reader) truncated(at position, why string) {
 }
 
 func (r *reader) addName(name string, addr netip.Addr) {
+	before := len(r.file.DNS)
+	r.addCountedName(name, addr)
+	r.count(len(r.file.DNS) - before)
+}
+
+// addCountedName is for a record that has been counted against the limit already.
+func (r *reader) addCountedName(name string, addr netip.Addr) {
 	// Lists of blocked names give them all the unspecified address.
 	if addr.IsValid() && !addr.IsUnspecified() {
-		r.count(1)
 		r.file.DNS = append(r.file.DNS, inventory.DNSEntry{Name: strings.Clone(name), Addr: addr})
 	}
 }

@@ -55,6 +55,7 @@ var includers = map[format]struct {
 }{
 	dnsmasqConfig: {includeEach("conf-file=%s\n"), "dhcp-host=" + mac1},
 	iscConfig:     {includeEach("include %q;\n"), "host a { hardware ethernet " + mac1 + "; }"},
+	zoneFile:      {includeEach("$INCLUDE %s\n"), "a.lab.test. A 192.0.2.1"},
 	keaConfig: {includeEach("<?include %q?>\n"),
 		`{"Dhcp4": {"subnet4": [{"reservations": [{"hw-address": "` + mac1 + `"}]}]}}`},
 }
@@ -95,9 +96,13 @@ func TestMissingFiles(t *testing.T) {
 func TestIncludeLimits(t *testing.T) {
 	for f, c := range includers {
 		t.Run(f, func(t *testing.T) {
+			want := "host " + mac1
+			if f == zoneFile {
+				want = "name a.lab.test 192.0.2.1"
+			}
 			once := func(next string) string { return c.include(next) }
 			got, err := readReservations(chain(maxDepth, once, c.leaf), "f0")
-			wantRecords(t, got, err, "host "+mac1)
+			wantRecords(t, got, err, want)
 			_, err = readReservations(chain(maxDepth+1, once, c.leaf), "f0")
 			wantError(t, err, "f33", "limit of 32")
 
@@ -115,7 +120,7 @@ func TestIncludeLimits(t *testing.T) {
 				return
 			}
 			got, err = readReservations(chain(30, twice, c.leaf), "f0")
-			wantRecords(t, got, err, "host "+mac1)
+			wantRecords(t, got, err, want)
 		})
 	}
 	inGroups := func(next string) string { return strings.Repeat(fmt.Sprintf("group { include %q; }", next), 2) }
@@ -125,23 +130,26 @@ func TestIncludeLimits(t *testing.T) {
 
 func TestNestingLimit(t *testing.T) {
 	for _, c := range []struct {
-		read                readFunc
-		start, open, closer string
-		used                int
+		read                     readFunc
+		start, open, closer, end string
+		used                     int
 	}{
-		{readReservations, "authoritative;", "group {", "}", 0},
-		{readReservations, "authoritative;", "if x {", "}", 0},
-		{readReservations, `{"Dhcp4": {"a":`, "[", "]", 2},
-		{readLeases, "lease 192.0.2.1 {", "on x {", "}", 1},
-		{readLeases, `[{"mac-address":`, "[", "]", 2},
+		{readReservations, "authoritative;", "group {", "}", "", 0},
+		{readReservations, "authoritative;", "if x {", "}", "", 0},
+		{readReservations, `{"Dhcp4": {"a":`, "[", "]", "}}", 2},
+		{readLeases, "lease 192.0.2.1 {", "on x {", "}", "", 1},
 	} {
-		nest := func(n int) string { return c.start + strings.Repeat(c.open, n) + strings.Repeat(c.closer, n) }
+		nest := func(n int) string {
+			return c.start + strings.Repeat(c.open, n) + strings.Repeat(c.closer, n) + c.end
+		}
 		mustRead(t, c.read, nest(maxDepth-c.used))
 		for _, n := range []int{maxDepth - c.used + 1, 100_000} {
 			_, err := c.read(newMemFS(files{"f": nest(n)}), "f")
 			wantError(t, err, "f:1: ", "limit of 32")
 		}
 	}
+	_, err := readLeases(newMemFS(files{"f": `[{"mac-address":` + strings.Repeat("[", 100_000)}), "f")
+	wantError(t, err, "f:1: not valid JSON")
 }
 
 // unopenedFS shows that a file is refused on its Stat alone.
@@ -186,6 +194,44 @@ func TestDirectory(t *testing.T) {
 	wantError(t, err, "d/a is in no known format")
 }
 
+func TestABadFileInADirectoryLeavesTheOthers(t *testing.T) {
+	const other = "host o { hardware ethernet " + mac2 + "; }\n"
+	for name, text := range map[string]string{
+		"a zone with a mistake": lines("$ORIGIN lab.test.", "a A 192.0.2.1", "b A 192.0.2.300"),
+		"a zone with no name":   lines("@ SOA dns root 1 2 3 4 5", "a A 192.0.2.1"),
+		"a zone past the limit": "$ORIGIN a.\n$GENERATE 1-999999 w$ A 192.0.2.1",
+		"broken JSON":           `{"Dhcp4": {"subnet4" []}}`,
+		"a missing include":     other + `option domain-name "lost.test"; include "gone";`,
+		"an include cycle":      lines("dhcp-host="+mac2+",[::1]", "host-record=a,192.0.2.1", "conf-file=b"),
+		"nested too deeply":     other + strings.Repeat("group {", 40),
+		"leases":                sample(t, "dnsmasq/dnsmasq.leases"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, err := readReservations(newMemFS(files{"d/a": mac1 + ",a", "d/b": text, "d/c": "192.0.2.3 c"}), "d")
+			wantRecords(t, got, err, "host "+mac1+" name=a", "name c 192.0.2.3")
+			if got.Partial == nil || got.DNSDomain != "" || len(got.Warnings) != 1 {
+				t.Fatalf("partial %v, domain %q, warnings %q", got.Partial, got.DNSDomain, got.Warnings)
+			}
+			if want := "d/b:1: the file is left out: " + got.Partial.Error(); got.Warnings[0] != want {
+				t.Errorf("warning %q, want %q", got.Warnings[0], want)
+			}
+			if _, err := readReservations(newMemFS(files{"d/b": text}), "d"); err == nil {
+				t.Error("a directory of only that file is read as empty")
+			}
+		})
+	}
+
+	dir := writeFiles(t, files{"a": mac1 + ",a", "huge": ""})
+	if err := errors.Join(os.Truncate(dir+"/huge", maxSize+1), os.Symlink("gone", dir+"/link")); err != nil {
+		t.Fatal(err)
+	}
+	got, err := ReadReservations(dir)
+	wantRecords(t, got, err, "host "+mac1+" name=a")
+	if !errors.Is(got.Partial, ErrLimit) || len(got.Warnings) != 2 {
+		t.Errorf("partial %v, warnings %q", got.Partial, got.Warnings)
+	}
+}
+
 func TestLeasesNeverBecomeReservations(t *testing.T) {
 	for name, f := range sampleFormats {
 		if !slices.Contains(leaseFormats, f) {
@@ -213,12 +259,32 @@ func TestSecretsStayOutOfWarnings(t *testing.T) {
 	for _, text := range []string{
 		"authoritative;\nkey k { secret hunter2 }\nkey l { secret \"hunter2; }\nsecret hunter2\n" +
 			"host a { hardware ethernet hunter2; }",
-		`{"Dhcp4": {"lease-database": {"password": hunter2, "hunter2", "password": "hunter2` + "\n}}}",
+		`{"Dhcp4": {"subnet4": ["hunter2"], "reservations": [{"hunter2": 1, "ip-addresses": "hunter2"}]}}`,
 		"bind-dynamic\nhunter2!\ndhcp-host=hunter2!\nhost-record=hunter2!",
 	} {
 		got := mustRead(t, readReservations, text)
 		if len(got.Warnings) == 0 || strings.Contains(strings.Join(got.Warnings, " "), "hunter2") {
 			t.Errorf("warnings = %q, want some, without the secret", got.Warnings)
+		}
+	}
+}
+
+func TestAFileOfSecretsIsNeverQuoted(t *testing.T) {
+	const lease = "0 " + mac1 + " 192.0.2.1 a *\n"
+	for _, text := range []string{
+		"hunter2", "sha256~hunter2\n", "abcdef.hunter2\n", "hunter2,admin,1\n", `{"auths": {"hunter2": "hunter2"}}`,
+		`["hunter2"]`, `[{"mac-address": "hunter2", "ip-address": "hunter2"}, hunter2]`, "<?hunter2?>",
+		lease + "1 hunter2 hunter2 hunter2 hunter2\n", "lease hunter2 { ends hunter2; }\n",
+		`{"Dhcp4": {"password": hunter2}}`, `{"Dhcp4": {"password": "hunter2` + "\n}}",
+		"$TTL 1\nhunter2", "$TTL 1\n$hunter2", "$TTL 1\nhunter2 A hunter2", "$TTL 1\n$INCLUDE key",
+		"$GENERATE hunter2 hunter2 A hunter2", `<?include "key"?>`, `include "key";`, "conf-file=key", "addn-hosts=key",
+	} {
+		for _, read := range bothReads {
+			got, err := read(newMemFS(files{"f": text, "key": "hunter2 hunter2\n"}), "f")
+			said := fmt.Sprint(err, got.Warnings)
+			if strings.Contains(said, "hunter") || err == nil && len(got.Warnings) == 0 {
+				t.Errorf("%q gives %s, want a message without the secret", text, said)
+			}
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package dhcp
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,11 +60,14 @@ func recognise(src source) format {
 	if byLines == dnsmasqLeases {
 		return byLines
 	}
-	f := cmp.Or(recogniseISC(src), byLines)
-	if f == unknownFormat && isZone(src) {
+	if f := recogniseISC(src); f != "" {
+		return f
+	}
+	// A line such as "11.2.0.192 IN PTR kiwi." would pass for one of a hosts file.
+	if src.hasLine(zoneMark) || byLines == unknownFormat && src.hasLine(zoneLine) {
 		return zoneFile
 	}
-	return f
+	return byLines
 }
 
 func onlyComments(src source) bool {
@@ -78,26 +80,26 @@ func onlyComments(src source) bool {
 // never speaks against it.
 func convincing(good, bad int) bool { return good > 0 && bad <= good }
 
-// lineJudges say whether a line is a good entry of a format. One that only
+// lineChecks say whether a line is a good entry of a format. One that only
 // resembles an entry counts neither way.
-var lineJudges = []struct {
+var lineChecks = []struct {
 	format format
-	judge  func(line string) (good, resembles bool)
+	check  func(line string) (good, resembles bool)
 }{
-	{dnsmasqLeases, judgeDnsmasqLease},
-	{dnsmasqConfig, judgeDnsmasqOption},
-	{dnsmasqHostsfile, judgeDnsmasqHost},
-	{ethersFile, judgeEthersLine},
-	{hostsFile, judgeHostsLine},
+	{dnsmasqLeases, checkDnsmasqLease},
+	{dnsmasqConfig, checkDnsmasqOption},
+	{dnsmasqHostsfile, checkDnsmasqHost},
+	{ethersFile, checkEthersLine},
+	{hostsFile, checkHostsLine},
 }
 
 func recogniseLines(src source) format {
 	sample := src.firstLines(sampleSize)
 	best, most := unknownFormat, 0
-	for _, candidate := range lineJudges {
+	for _, candidate := range lineChecks {
 		good, bad := 0, 0
 		for _, line := range sample {
-			if isGood, resembles := candidate.judge(line); isGood {
+			if isGood, resembles := candidate.check(line); isGood {
 				good++
 			} else if !resembles {
 				bad++

@@ -157,7 +157,12 @@ func TestEveryPrefixOfAConfiguration(t *testing.T) {
 		_, text := loadSample(t, name)
 		whole := records(mustRead(t, readReservations, text))
 		for n := strings.Index(text, mac1); n < strings.LastIndex(text, "}"); n++ {
-			got := mustRead(t, readReservations, text[:n])
+			got, err := readReservations(newMemFS(files{"f": text[:n]}), "f")
+			if refused := err != nil; refused != (sampleFormats[name] == keaConfig) {
+				t.Fatalf("%d bytes of %s give the error %v", n, name, err)
+			} else if refused {
+				continue
+			}
 			for _, record := range records(got) {
 				if !slices.Contains(whole, record) {
 					t.Fatalf("%d bytes of %s give %q", n, name, record)
