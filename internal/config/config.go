@@ -58,8 +58,8 @@ type Config struct {
 	resolverWord string
 	// isBlank is set if no config file has any key.
 	isBlank bool
-	// beaten tells of each key of the file that loses to a flag or a variable, but for the lists.
-	beaten []string
+	// overridden has a sentence for each key of the file, other than a list, that a flag or a variable overrides.
+	overridden []string
 	// texts has each setting's values, in one spelling.
 	texts map[string][]string
 }
@@ -114,27 +114,27 @@ func (in Input) Load() (cfg Config, err error) {
 				return Config{}, err
 			}
 			if len(layer) > 0 {
-				cfg.Warnings = append(cfg.Warnings, s.replacing(winner, layer)...)
+				cfg.Warnings = append(cfg.Warnings, s.warnOfLostValues(winner, layer)...)
 				winner = layer
 			}
 		}
 		given[s.name] = winner != nil
 		own := in.items(s, file[s.name])
-		if own != nil && !s.shape.isList() && !slices.Equal(s.spell(own), s.spell(winner)) {
-			cfg.beaten = append(cfg.beaten, own[0].where+" has no effect, since "+winner[0].where+" beats it")
+		if own != nil && !s.shape.isList() && !slices.Equal(s.canonical(own), s.canonical(winner)) {
+			cfg.overridden = append(cfg.overridden, own[0].where+" has no effect, since "+winner[0].where+" beats it")
 		}
-		if text := cmp.Or(in.Env[s.foreignEnv], s.preset); winner == nil && text != "" {
-			winner = []value{{text, s.foreignEnv}}
+		if text := cmp.Or(in.Env[s.otherVariable], s.preset); winner == nil && text != "" {
+			winner = []value{{text, s.otherVariable}}
 		}
 		if err := s.applyAll(&cfg, winner); err != nil {
 			return Config{}, err
 		}
-		cfg.texts[s.name] = s.spell(winner)
+		cfg.texts[s.name] = s.canonical(winner)
 	}
-	return cfg, cfg.settleSources(given["libvirt"])
+	return cfg, cfg.checkSources(given["libvirt"])
 }
 
-// items parts and trims values.
+// items splits values at their commas, where the setting allows that, and trims them.
 func (in Input) items(s setting, values []value) (items []value) {
 	for _, v := range values {
 		texts := []string{v.text}
@@ -152,9 +152,9 @@ func (in Input) items(s setting, values []value) (items []value) {
 	return items
 }
 
-// replacing warns of a list that loses values to another. It quotes none, since one may hold a password.
-func (s setting) replacing(before, after []value) []string {
-	lost := lo.Without(s.spell(before), s.spell(after)...)
+// warnOfLostValues warns of a list that loses values to another. It quotes none, since one may hold a password.
+func (s setting) warnOfLostValues(before, after []value) []string {
+	lost := lo.Without(s.canonical(before), s.canonical(after)...)
 	if !s.shape.isList() || len(lost) == 0 {
 		return nil
 	}
@@ -162,8 +162,8 @@ func (s setting) replacing(before, after []value) []string {
 		"to keep them, add to that list instead", after[0].where, before[0].where, len(lost), len(before))}
 }
 
-// spell gives values that mean the same the same text.
-func (s setting) spell(values []value) (texts []string) {
+// canonical gives values that mean the same the same text.
+func (s setting) canonical(values []value) (texts []string) {
 	for _, v := range values {
 		switch {
 		case s.isPath:
@@ -181,7 +181,7 @@ func (s setting) spell(values []value) (texts []string) {
 // Texts returns the values of all settings. Paths are absolute.
 func (c Config) Texts() []string { return lo.Flatten(lo.Values(c.texts)) }
 
-// Differences names the settings that are otherwise in other.
+// Differences names the settings that have other values in other.
 func (c Config) Differences(other Config) (names []string) {
 	for _, s := range settings {
 		if !slices.Equal(c.texts[s.name], other.texts[s.name]) {
@@ -191,9 +191,9 @@ func (c Config) Differences(other Config) (names []string) {
 	return names
 }
 
-// settleSources lets a physical lab do without the default libvirt. A --network
+// checkSources lets a physical lab do without the default libvirt. A --network
 // shows that libvirt is expected, so there it is waited for.
-func (c *Config) settleSources(libvirtGiven bool) error {
+func (c *Config) checkSources(libvirtGiven bool) error {
 	physical := len(c.Sources.Leases)+len(c.Sources.Reservations) > 0 ||
 		slices.ContainsFunc(c.Hosts.ManualEntries, inventory.ManualEntry.ByMAC)
 	switch {
@@ -222,10 +222,19 @@ func (s setting) applyAll(cfg *Config, values []value) error {
 			return fmt.Errorf("%s: the value is empty", v.where)
 		}
 		if err := s.apply(cfg, v.text); err != nil {
-			return fmt.Errorf("%s: %w", v.where, err)
+			return fmt.Errorf("%s: %w", v.where, s.withoutURI(err, v.text))
 		}
 	}
 	return nil
+}
+
+// withoutURI replaces an error that may quote a URI which was given to the wrong setting,
+// since that can hold a password. Package libvirt leaves it out of its own errors.
+func (s setting) withoutURI(err error, text string) error {
+	if s.name != "libvirt" && strings.Contains(text, "://") {
+		return errors.New("this setting takes no URI")
+	}
+	return err
 }
 
 // unknownVariables are no error, since Kubernetes gives a pod variables that

@@ -89,10 +89,12 @@ func TestBadConfigNamesItsKey(t *testing.T) {
 		{file: "only: a\nnetwork:\u00a0a", want: `line 2 starts with "network:\u00a0", which has a no-break`},
 		{file: "network:\n\u00a0\u00a0- a", want: `line 2 starts with "\u00a0\u00a0- "`},
 		{file: "network:\n  -\u00a0a", want: `line 2 starts with "  -\u00a0"`},
-		{file: "network:\n\t- a", want: `"\t- a"`},
-		{file: "libvirt: [qemu+ssh://me:hunter2@hv/system", want: `"libvirt: [qemu+ssh://...@hv/system"`},
+		{file: "network:\n\t- a", want: "line 2 is indented with a tab"},
+		{file: "only: *_ci", want: "put that value in quotes"},
 		{args: "--config /dev/zero", want: "config file /dev/zero: it is larger than the limit of 2 MiB"},
-		{file: "context: &a " + strings.Repeat("a", 1<<20) + "\nonly: [*a, *a, *a]", want: "its aliases make it larger"},
+		{file: "context: &a " + strings.Repeat("a", 1<<20) + "\nonly: [*a, *a, *a]", want: "its aliases make the file"},
+		{file: "network: &a [" + strings.Repeat("a", 1<<20) + "]\nonly: *a", want: `key "only": its aliases make the file`},
+		{file: "only: &a [*a, *a]", want: "want a list of plain values"},
 		{file: "- a", want: "key: value"},
 		{file: "network: [a", want: "dir/c.yaml: yaml: line 1"},
 		{args: "--log-level info", file: "log-level: loud", want: `key "log-level"`},
@@ -116,6 +118,21 @@ func TestBadConfigNamesItsKey(t *testing.T) {
 				t.Errorf("got %v", err)
 			}
 		})
+	}
+}
+
+func TestASecretIsNeverQuoted(t *testing.T) {
+	const uri = "qemu+ssh://me:hunter2@hv/system?password=hunter2"
+	for _, file := range []string{
+		"hunter2", "sha256~hunter2\n", "*hunter2", "@hunter2", "~~~hunter2", "- hunter2", "hunter2: x", "\thunter2",
+		`{"hunter2": 1}`, `"hunter2`, "version: hunter2", "-----BEGIN KEY-----\nhunter2\n-----END KEY-----",
+		"libvirt: [" + uri, "libvirt: " + uri + ": x", "libvirt:\n" + uri + ":", uri, "libvirt: [" + uri + ", none]",
+		"libvirt: xen+odd://hv/system?password=hunter2", "libvirt: qemu+ssh://hv:port/system?password=hunter2",
+		"dns-server: " + uri, "listen: " + uri,
+	} {
+		if _, err := load(t, "", "", file); err == nil || strings.Contains(err.Error(), "hunter") {
+			t.Errorf("%q gives %v, want an error without the secret", file, err)
+		}
 	}
 }
 

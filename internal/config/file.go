@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nodevouch/nodevouch/internal/userfile"
@@ -29,13 +30,17 @@ func readFile(path string) (map[string][]value, error) {
 		return nil, fmt.Errorf("config file %s: %w", path, err)
 	}
 	values := map[string][]value{}
+	reader := keyReader{path: path}
 	for pair := range slices.Chunk(root.Content, 2) {
 		key, node := pair[0], pair[1]
-		where := fmt.Sprintf("%s:%d: key %q", path, key.Line, key.Value)
+		where := fmt.Sprintf("%s:%d", path, key.Line)
+		if isSafeToQuote(key.Value, root) {
+			where += fmt.Sprintf(": key %q", key.Value)
+		}
 		if _, seen := values[key.Value]; seen {
 			return nil, fmt.Errorf("%s is given twice", where)
 		}
-		values[key.Value], err = readKey(key.Value, node, path)
+		values[key.Value], err = reader.read(key.Value, node)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", where, err)
 		}
@@ -43,6 +48,20 @@ func readFile(path string) (map[string][]value, error) {
 	return values, nil
 }
 
+var plainWord = regexp.MustCompile(`^[\w-]{1,30}$`)
+
+// isSafeToQuote is true of a plain word in a file that resembles a config file. Any
+// other file may have been given by mistake, and hold a token or a password.
+func isSafeToQuote(key string, root *yaml.Node) bool {
+	for pair := range slices.Chunk(root.Content, 2) {
+		if pair[0].Value == "version" || similarSetting(pair[0].Value) != "" {
+			return plainWord.MatchString(key)
+		}
+	}
+	return false
+}
+
+// parseFile quotes nothing of the file in its errors, since it may hold a secret.
 func parseFile(path string) (*yaml.Node, error) {
 	data, err := userfile.Read(path, maxFileSize)
 	if err != nil {
@@ -60,45 +79,47 @@ func parseFile(path string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, withLine(err, data)
+			return nil, explainSyntax(err, data)
 		case doc.Content[0].Tag == "!!null":
 		case root.Kind != 0:
 			return nil, fmt.Errorf("line %d: a second YAML document would be ignored", doc.Line)
 		case doc.Content[0].Kind != yaml.MappingNode:
-			return nil, fmt.Errorf("line %d is %s; want lines of the form key: value",
-				doc.Content[0].Line, quoteLine(data, doc.Content[0].Line))
+			return nil, fmt.Errorf("line %d: want lines of the form key: value", doc.Content[0].Line)
 		default:
 			root = doc.Content[0]
 		}
 	}
 }
 
-// withLine quotes the line that the parser's error is about, which it names only in words.
-func withLine(err error, data []byte) error {
-	number := 1
-	// It gives no number for the first line.
-	_, _ = fmt.Sscanf(err.Error(), "yaml: line %d:", &number)
-	return fmt.Errorf("%w; see at or after %s", err, quoteLine(data, number))
-}
+var (
+	// anchorName is the only text of the file that the YAML parser puts into an error.
+	anchorName = regexp.MustCompile(`anchor '.*'`)
+	tabIndent  = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
+)
 
-// password is a part of a libvirt URI.
-var password = regexp.MustCompile(`://.*@`)
-
-func quoteLine(data []byte, number int) string {
-	var line []byte
-	for line = range bytes.Lines(data) {
-		number--
-		if number <= 0 {
-			break
-		}
+// explainSyntax adds the usual causes to an error of the YAML parser.
+func explainSyntax(err error, data []byte) error {
+	if anchorName.MatchString(err.Error()) {
+		return errors.New("a value starts with *, which YAML takes for an unknown alias; put that value in quotes")
 	}
-	return fmt.Sprintf("%+.100q", password.ReplaceAll(bytes.TrimRight(line, "\r\n"), []byte("://...@")))
+	if tab := tabIndent.FindIndex(data); tab != nil {
+		line := 1 + bytes.Count(data[:tab[0]], []byte("\n"))
+		return fmt.Errorf("%w; line %d is indented with a tab, and YAML wants spaces", err, line)
+	}
+	return err
 }
 
-func readKey(key string, node *yaml.Node, path string) ([]value, error) {
+// keyReader reads the keys of one file.
+type keyReader struct {
+	path string
+	// size is that of all values so far, with their aliases written out.
+	size int
+}
+
+func (r *keyReader) read(key string, node *yaml.Node) ([]value, error) {
 	if key == "version" {
 		if node.Value != fileVersion {
-			return nil, fmt.Errorf("this nodevouch reads version %s, not %q", fileVersion, node.Value)
+			return nil, fmt.Errorf("this nodevouch reads version %s only", fileVersion)
 		}
 		return nil, nil
 	}
@@ -114,13 +135,13 @@ func readKey(key string, node *yaml.Node, path string) ([]value, error) {
 		return nil, nil
 	}
 	var values []value
-	size := 0
 	for _, item := range items {
 		item = resolveAlias(item)
-		size += len(item.Value)
+		// In a file with no aliases, each value is followed by at least one byte.
+		r.size += len(item.Value) + 1
 		switch {
-		case size > maxFileSize:
-			return nil, fmt.Errorf("its aliases make it larger than the limit of %d MiB", maxFileSize/userfile.MiB)
+		case r.size > maxFileSize:
+			return nil, fmt.Errorf("its aliases make the file larger than the limit of %d MiB", maxFileSize/userfile.MiB)
 		case item.Kind != yaml.ScalarNode && s.shape.isList():
 			return nil, errors.New("want a list of plain values, each written as for the flag")
 		case item.Kind != yaml.ScalarNode || item.Tag == "!!null":
@@ -128,9 +149,9 @@ func readKey(key string, node *yaml.Node, path string) ([]value, error) {
 		}
 		text := item.Value
 		if s.isPath && text != "" && !filepath.IsAbs(text) && !strings.HasPrefix(text, "~/") {
-			text = filepath.Join(filepath.Dir(path), text)
+			text = filepath.Join(filepath.Dir(r.path), text)
 		}
-		values = append(values, value{text, fmt.Sprintf("%s:%d: key %q", path, item.Line, key)})
+		values = append(values, value{text, fmt.Sprintf("%s:%d: key %q", r.path, item.Line, key)})
 	}
 	return values, nil
 }
@@ -142,16 +163,24 @@ func resolveAlias(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-func unknownKey(key string) error {
-	loose := func(s string) string {
-		return strings.TrimRight(strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(s)), "es")
-	}
-	var names []string
+// similarSetting returns the setting that key is but for case, hyphens or a plural, or "".
+func similarSetting(key string) string {
+	loose := func(s string) string { return strings.TrimRight(withoutHyphens.Replace(strings.ToLower(s)), "es") }
+	key = loose(key)
 	for _, s := range settings {
-		if loose(s.name) == loose(key) {
-			return fmt.Errorf("no such key; did you mean %q?", s.name)
+		if loose(s.name) == key {
+			return s.name
 		}
-		names = append(names, s.name)
 	}
+	return ""
+}
+
+var withoutHyphens = strings.NewReplacer("-", "", "_", "")
+
+func unknownKey(key string) error {
+	if name := similarSetting(key); name != "" {
+		return fmt.Errorf("no such key; did you mean %q?", name)
+	}
+	names := lo.Map(settings, func(s setting, _ int) string { return s.name })
 	return fmt.Errorf("no such key; the keys are version, %s", strings.Join(names, ", "))
 }

@@ -3,7 +3,6 @@ package config
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -11,13 +10,16 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/sirupsen/logrus"
-	"golang.org/x/sys/unix"
 
 	"github.com/nodevouch/nodevouch/internal/userfile"
 )
 
-// followPace is how often the config file is looked at. An edit counts once it has lain for that long.
-const followPace = time.Second
+const (
+	// pollInterval is how often the config file is checked for an edit.
+	pollInterval = 500 * time.Millisecond
+	// settleTime is how long it must be unchanged before it is read.
+	settleTime = time.Second
+)
 
 // needRestart are the settings of what a process opens once.
 var needRestart = []string{"listen", "audit-log", "report-dir", "log-format", "once", "output"}
@@ -35,105 +37,125 @@ func stampOf(path string) stamp {
 	return stamp{info.Ino, info.Size, info.Ctim}
 }
 
-// hasWriter reports whether a process has the file open for writing, since the kernel then
-// gives no lease on it. It tells that only to the file's owner.
-func hasWriter(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = file.Close() }()
-	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
-	return errors.Is(err, syscall.EAGAIN)
-}
-
 // Follow calls apply with the new settings after each edit of the config file, and
 // each time that it is asked, until ctx ends. first is what the process started with.
+// Either way, the file is read only once it has been closed and has stopped changing.
 func (in Input) Follow(
 	ctx context.Context, first Config, asked <-chan struct{}, log logrus.FieldLogger, apply func(Config),
 ) {
-	f := follower{in, first, first, log, apply}
+	f := follower{in: in, first: first, current: first, log: log, apply: apply}
 	var ticks <-chan time.Time
-	var showsWriters bool
-	if in.File() != "" && !userfile.IsPipe(in.File()) {
-		ticks = time.Tick(followPace)
-		// On NFS, a file may seem to have a writer for ever.
-		showsWriters = !hasWriter(in.File())
+	if f.whyNoReload() == nil {
+		f.writes = watchWrites(in.File())
+		defer f.writes.close()
+		ticks = time.Tick(pollInterval)
+		f.seen, f.seenSince = stampOf(in.File()), time.Now()
+		// The file may have been edited during the start.
+		f.due = true
 	}
-	// The first look reads the file again, since it may have been edited during the start.
-	var seen, unfinished stamp
-	var read *stamp
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-asked:
-			read = new(stampOf(in.File()))
-			f.reload(*read, true)
+			f.due, f.asked = true, true
 		case <-ticks:
-			now := stampOf(in.File())
-			switch {
-			case now != seen || read != nil && now == *read:
-			case !showsWriters || !hasWriter(in.File()):
-				read = &now
-				f.reload(now, false)
-			case now != unfinished:
-				// Its first half may be valid, and lack the lines that narrow the scope.
-				unfinished = now
-				log.Warnf("the config file %s is still being written; it is taken up once that has ended", in.File())
-			}
-			seen = now
 		}
+		if f.writes == nil {
+			f.keepSettings(f.whyNoReload())
+			continue
+		}
+		f.reloadIfWritten()
 	}
 }
 
+// follower keeps the settings in step with the config file.
 type follower struct {
-	in         Input
-	first, now Config
-	log        logrus.FieldLogger
-	apply      func(Config)
+	in             Input
+	first, current Config
+	log            logrus.FieldLogger
+	apply          func(Config)
+
+	// writes is nil if there is no file that can be read again.
+	writes *writeWatch
+	// seen is the file's stamp, which it has had since seenSince.
+	seen      stamp
+	seenSince time.Time
+	// due is set while a reload waits, and asked if a signal wants it too.
+	due, asked bool
+	// warned is set once the log has said that this reload waits for a writer.
+	warned bool
 }
 
-func (f *follower) reload(expected stamp, asked bool) {
-	next, err := f.load(expected)
-	if err != nil {
-		f.log.Errorf("the settings stay as they were: %v", err)
+func (f *follower) whyNoReload() error {
+	switch path := f.in.File(); {
+	case path == "":
+		return errors.New("there is no config file to read again; start nodevouch with --config FILE")
+	case userfile.IsPipe(path):
+		return errors.New("the config file " + path + " is a pipe, which can be read only once")
+	}
+	return nil
+}
+
+func (f *follower) keepSettings(why error) { f.log.Errorf("the settings stay as they were: %v", why) }
+
+// reloadIfWritten is the only way to a reload.
+func (f *follower) reloadIfWritten() {
+	path := f.in.File()
+	if now := stampOf(path); now != f.seen {
+		f.seen, f.seenSince, f.due = now, time.Now(), true
+	}
+	hasWriter := f.writes.isBeingWritten()
+	// A script may close the file between its lines, so it must also have stood still.
+	if !f.due || time.Since(f.seenSince) < settleTime {
 		return
 	}
-	changed := next.Differences(f.now)
+	if hasWriter {
+		if !f.warned || f.asked {
+			f.log.Warnf("the config file %s is still being written; it is taken up once that has ended", path)
+		}
+		f.warned, f.asked = true, false
+		return
+	}
+	next, err := f.load()
+	if stampOf(path) != f.seen {
+		// It changed during the read, and the next poll sees that.
+		return
+	}
+	if err != nil {
+		f.keepSettings(err)
+	} else {
+		f.takeUp(next)
+	}
+	f.due, f.asked, f.warned = false, false, false
+}
+
+// takeUp applies the settings that can change in a running process, and logs what became of the edit.
+func (f *follower) takeUp(next Config) {
+	changed := next.Differences(f.current)
 	live := lo.Without(changed, needRestart...)
 	if len(live) > 0 {
 		f.apply(next)
 		f.log.Infof("reloaded %s; these settings have changed: %s", f.in.File(), strings.Join(live, ", "))
-	} else if asked {
+	} else if f.asked {
 		f.log.Infof("reloaded %s, with nothing to change", f.in.File())
 	}
 	waiting := lo.Intersect(needRestart, next.Differences(f.first))
-	if len(waiting) > 0 && (len(changed) > 0 || asked) {
+	if len(waiting) > 0 && (len(changed) > 0 || f.asked) {
 		f.log.Warnf("the change of %s needs a restart of nodevouch", strings.Join(waiting, ", "))
 	}
-	told := slices.Concat(f.now.Warnings, f.now.beaten)
-	for _, warning := range lo.Without(slices.Concat(next.Warnings, next.beaten), told...) {
+	logged := slices.Concat(f.current.Warnings, f.current.overridden)
+	for _, warning := range lo.Without(slices.Concat(next.Warnings, next.overridden), logged...) {
 		f.log.Warn(warning)
 	}
-	f.now = next
+	f.current = next
 }
 
-func (f *follower) load(expected stamp) (Config, error) {
-	path := f.in.File()
-	switch {
-	case path == "":
-		return Config{}, errors.New("there is no config file to read again; start nodevouch with --config FILE")
-	case userfile.IsPipe(path):
-		return Config{}, errors.New("the config file " + path + " is a pipe, which can be read only once")
-	}
+func (f *follower) load() (Config, error) {
 	next, err := f.in.Load()
-	switch {
-	case stampOf(path) != expected:
-		return Config{}, errors.New("the config file " + path + " is still being written")
-	case err == nil && next.isBlank && !f.now.isBlank:
+	if err == nil && next.isBlank && !f.current.isBlank {
 		// A shell's > empties it first, and the defaults may approve more, or in another cluster.
-		return Config{}, errors.New("the config file " + path + " is empty; for the defaults, write `version: 1`")
+		return Config{}, errors.New("the config file " + f.in.File() + " is empty; for the defaults, write `version: 1`")
 	}
 	next.Once = false
 	return next, err

@@ -32,7 +32,7 @@ func TestFollow(t *testing.T) {
 		log, hook := test.NewNullLogger()
 		asked := make(chan struct{})
 		go in.Follow(t.Context(), first, asked, log, func(cfg Config) { applied.Store(&cfg) })
-		time.Sleep(followPace / 2)
+		time.Sleep(pollInterval / 2)
 		after := func(d time.Duration, want, line string) {
 			t.Helper()
 			time.Sleep(d)
@@ -51,26 +51,37 @@ func TestFollow(t *testing.T) {
 
 		after(time.Minute, "[a] [flag] true", "")
 		write("network: b")
-		after(followPace, "[a] [flag] true", "")
+		after(settleTime, "[a] [flag] true", "")
 		write("network: bb\ndry-run: true")
-		after(2*followPace, "[bb] [flag] true", "have changed: network")
+		after(2*settleTime, "[bb] [flag] true", "have changed: network")
 		write("network: [c")
-		after(2*followPace, "[bb] [flag] true", "the settings stay as they were: config file")
+		after(2*settleTime, "[bb] [flag] true", "the settings stay as they were: config file")
 		after(time.Minute, "[bb] [flag] true", "")
 		write("")
-		after(2*followPace, "[bb] [flag] true", "is empty")
+		after(2*settleTime, "[bb] [flag] true", "is empty")
 		_ = os.Remove(path)
-		after(2*followPace, "[bb] [flag] true", "no such file")
+		after(2*settleTime, "[bb] [flag] true", "no such file")
 		write("network: d\nlisten: :9440")
 		asked <- struct{}{}
-		after(0, "[d] [flag] false", "the change of listen needs a restart")
+		after(2*settleTime, "[d] [flag] false", "the change of listen needs a restart")
 		after(time.Minute, "[d] [flag] false", "")
+		asked <- struct{}{}
+		after(0, "[d] [flag] false", "with nothing to change")
+
+		// A script writes it line by line, and the signal comes in between.
+		write("network: ee\n")
+		asked <- struct{}{}
+		after(settleTime/2, "[d] [flag] false", "")
+		write("network: ee\ndry-run: true")
+		after(2*settleTime, "[ee] [flag] true", "have changed: network, dry-run")
 	})
 }
 
 // follow starts on a file with this text. The function that it returns lets an edit
 // settle, and gives the settings in force and what was logged.
-func follow(t *testing.T, text string, flags map[string][]string) (path string, settle func() (Config, string)) {
+func follow(
+	t *testing.T, text string, flags map[string][]string, asked <-chan struct{},
+) (path string, settle func() (Config, string)) {
 	path = t.TempDir() + "/c.yaml"
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
@@ -84,9 +95,9 @@ func follow(t *testing.T, text string, flags map[string][]string) (path string, 
 	var applied atomic.Pointer[Config]
 	applied.Store(&first)
 	log, hook := test.NewNullLogger()
-	go in.Follow(t.Context(), first, nil, log, func(cfg Config) { applied.Store(&cfg) })
+	go in.Follow(t.Context(), first, asked, log, func(cfg Config) { applied.Store(&cfg) })
 	return path, func() (_ Config, logged string) {
-		time.Sleep(time.Minute + followPace/2)
+		time.Sleep(time.Minute + pollInterval/2)
 		synctest.Wait()
 		for _, entry := range hook.AllEntries() {
 			logged += entry.Message + "\n"
@@ -97,24 +108,51 @@ func follow(t *testing.T, text string, flags map[string][]string) (path string, 
 }
 
 func TestAFileThatIsStillOpenIsNotTakenUp(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		path, settle := follow(t, "network: a\nonly: lab_*\n", map[string][]string{})
-		settle()
+	asOwner := askAsOwner
+	t.Cleanup(func() { askAsOwner = asOwner })
+	for user, ask := range map[string]func(string) (bool, bool){
+		"its owner":    asOwner,
+		"another user": func(string) (hasWriter, known bool) { return false, false },
+	} {
+		askAsOwner = ask
+		t.Run(user+", in place", func(t *testing.T) { synctest.Test(t, writeSlowly(false)) })
+		t.Run(user+", as a new file", func(t *testing.T) { synctest.Test(t, writeSlowly(true)) })
+	}
+}
+
+func writeSlowly(asNewFile bool) func(*testing.T) {
+	return func(t *testing.T) {
+		hangup := make(chan struct{})
+		path, settle := follow(t, "network: a\nonly: lab_*\n", map[string][]string{}, hangup)
+		want := func(only, logged string) {
+			t.Helper()
+			if cfg, log := settle(); fmt.Sprint(cfg.Hosts.Only) != only || !strings.Contains(log, logged) {
+				t.Fatalf("only = %q with the log %q, want %s and %q", cfg.Hosts.Only, log, only, logged)
+			}
+		}
+		want("[lab_*]", "")
+		if asNewFile {
+			_ = os.Remove(path)
+		}
 		file, err := os.Create(path)
 		if err != nil {
 			t.Fatal(err)
 		}
 		_, _ = file.WriteString("network: a\nonly:\n")
-		if cfg, logged := settle(); len(cfg.Hosts.Only) == 0 || !strings.Contains(logged, "still being written") {
-			t.Errorf("half of the file gave only = %q, and the log %q", cfg.Hosts.Only, logged)
-		}
+		hangup <- struct{}{}
+		want("[lab_*]", "still being written")
+		hangup <- struct{}{}
+		want("[lab_*]", "still being written")
 		_, _ = file.WriteString("- ci_*\n")
-		settle()
+		want("[lab_*]", "")
 		_ = file.Close()
-		if cfg, _ := settle(); fmt.Sprint(cfg.Hosts.Only) != "[ci_*]" {
-			t.Errorf("the whole file gave only = %q", cfg.Hosts.Only)
+		want("[ci_*]", "have changed: only")
+
+		if os.WriteFile(path+".new", []byte("only: renamed"), 0o600) != nil || os.Rename(path+".new", path) != nil {
+			t.Fatal("cannot replace the file")
 		}
-	})
+		want("[renamed]", "have changed")
+	}
 }
 
 func TestAnEditThatAFlagBeatsIsTold(t *testing.T) {
@@ -124,7 +162,7 @@ func TestAnEditThatAFlagBeatsIsTold(t *testing.T) {
 		"approve: yes":   "",
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			path, settle := follow(t, "version: 1", map[string][]string{"host": {"a=a"}, "approve": {"true"}})
+			path, settle := follow(t, "version: 1", map[string][]string{"host": {"a=a"}, "approve": {"true"}}, nil)
 			settle()
 			if err := os.WriteFile(path, []byte(edit), 0o600); err != nil {
 				t.Fatal(err)

@@ -36,7 +36,7 @@ func NewInput(flags *pflag.FlagSet, environ []string) Input {
 	return in
 }
 
-// ownSettings say how a command speaks, and so are never taken from a service.
+// ownSettings say how a command prints and logs, and so are never taken from a service.
 var ownSettings = []string{"output", "log-level", "log-format"}
 
 // Over returns a service's input with these flags laid over it. The caller's

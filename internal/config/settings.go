@@ -22,7 +22,7 @@ const (
 	single shape = iota
 	boolean
 	list
-	// commaList is a list whose items cannot hold a comma, so one may part them.
+	// commaList is a list whose items cannot hold a comma, so one may separate them.
 	commaList
 )
 
@@ -34,9 +34,9 @@ type setting struct {
 	short string
 	shape shape
 	usage string
-	// preset is the default, unless the variable foreignEnv is set.
-	preset     string
-	foreignEnv string
+	// preset is the default, unless the variable otherVariable is set.
+	preset        string
+	otherVariable string
 	// cluster marks a setting that means nothing without a cluster.
 	cluster bool
 	// isPath makes a relative value in a file start from that file's directory.
@@ -57,7 +57,7 @@ var settings = []setting{
 	{name: "machines-context", cluster: true,
 		usage: "the `NAME` of the management cluster's context",
 		apply: func(c *Config, text string) error { c.MachinesContext = text; return nil }},
-	{name: "libvirt", shape: list, preset: "qemu:///system", foreignEnv: "LIBVIRT_DEFAULT_URI",
+	{name: "libvirt", shape: list, preset: "qemu:///system", otherVariable: "LIBVIRT_DEFAULT_URI",
 		usage: "read libvirt at this `URI`, or none (repeatable; default: LIBVIRT_DEFAULT_URI, else qemu:///system)",
 		apply: addLibvirt},
 	{name: "network", shape: commaList,
@@ -211,11 +211,11 @@ func addOnly(c *Config, glob string) error {
 }
 
 func addHost(c *Config, text string) error {
-	statement, err := inventory.ParseManualEntry(text)
+	entry, err := inventory.ParseManualEntry(text)
 	if err != nil {
 		return fmt.Errorf("in %q: %w", text, err)
 	}
-	c.Hosts.ManualEntries = append(c.Hosts.ManualEntries, statement)
+	c.Hosts.ManualEntries = append(c.Hosts.ManualEntries, entry)
 	return nil
 }
 

@@ -54,17 +54,17 @@ func Await[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	}
 }
 
-// oddSpace matches the characters that look like a space, or like nothing.
-const oddSpace = `[\x{a0}\x{2000}-\x{200b}\x{202f}\x{2060}\x{3000}]`
+// unusualSpace matches the characters that look like a space, or like nothing.
+const unusualSpace = `[\x{a0}\x{2000}-\x{200b}\x{202f}\x{2060}\x{3000}]`
 
 var (
-	fence = regexp.MustCompile("^(?:\\x{feff})?(?:```|~~~)[\\w ]{0,20}")
+	fence = regexp.MustCompile("^(?:\\x{feff})?(?:```|~~~)(?:ya?ml|json)?")
 	// Each match ends before the line's value, which may be a credential.
-	oddIndent = regexp.MustCompile(`^[ \t]*(?:-|(?:- )?[\w-]{1,40}:)?` + oddSpace + `(?:[ -]|` + oddSpace + `)*` +
+	unusualIndent = regexp.MustCompile(`^[ \t]*(?:-|(?:- )?[\w-]{1,40}:)?` + unusualSpace + `(?:[ -]|` + unusualSpace + `)*` +
 		`(?:[\w-]{1,40}:)?`)
 )
 
-// CheckPasted finds the first line that copying from a page has spoiled.
+// CheckPasted finds the first line that copying from a page has damaged.
 func CheckPasted(data []byte) error {
 	number := 0
 	for line := range bytes.Lines(data) {
@@ -73,7 +73,7 @@ func CheckPasted(data []byte) error {
 			return fmt.Errorf("line %d is %q, a Markdown fence; remove that line and the one that closes it",
 				number, start)
 		}
-		if start := oddIndent.Find(line); start != nil {
+		if start := unusualIndent.Find(line); start != nil {
 			return fmt.Errorf("line %d starts with %+.80q, which has a no-break or invisible space; "+
 				"type plain spaces there", number, start)
 		}
