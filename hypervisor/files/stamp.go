@@ -7,26 +7,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Stamp changes when a file or its permissions do. It is zero for one that is absent.
-type Stamp struct {
+// stamp changes when a file or its permissions do. It is zero for one that is absent.
+type stamp struct {
 	inode    uint64
 	size     int64
 	modified time.Time
 	touched  unix.Timespec
 }
 
-// StampOf follows links.
-func StampOf(path string) Stamp {
+// stampOf follows links.
+func stampOf(path string) stamp {
 	var stat unix.Stat_t
 	if err := unix.Stat(path, &stat); err != nil {
-		return Stamp{}
+		return stamp{}
 	}
-	return Stamp{stat.Ino, stat.Size, time.Unix(stat.Mtim.Unix()), stat.Ctim}
+	return stamp{stat.Ino, stat.Size, time.Unix(stat.Mtim.Unix()), stat.Ctim}
 }
 
-// IsSettled reports whether the file is there, and is too old for a further write to leave the same stamp.
-func (s Stamp) IsSettled() bool { return s != Stamp{} && time.Since(s.modified) >= quiet }
-
-func stampsOf(paths []string) []Stamp {
-	return lo.Map(paths, func(path string, _ int) Stamp { return StampOf(path) })
+func stampsOf(paths []string) []stamp {
+	return lo.Map(paths, func(path string, _ int) stamp { return stampOf(path) })
 }

@@ -13,7 +13,7 @@ type version struct {
 	dhcp.File
 	err error
 	// stamps are those of Paths, just after the parse.
-	stamps []Stamp
+	stamps []stamp
 	parsed time.Time
 	// changed is when its files last changed, at the latest.
 	changed time.Time
@@ -22,7 +22,7 @@ type version struct {
 func (v *version) isQuiet() bool { return v.parsed.Sub(v.changed) >= quiet }
 
 // isCurrent reports whether parsing files with these stamps would surely give v again.
-func (v *version) isCurrent(stamps []Stamp) bool {
+func (v *version) isCurrent(stamps []stamp) bool {
 	switch {
 	case !v.isQuiet():
 		// A write in the same clock tick as the parse would have left the stamps as they were.
@@ -66,7 +66,7 @@ func (f *File) load(last *version) *version {
 
 // lastModified returns a time on the monotonic clock, so that it holds when the wall
 // clock jumps. It is never after now, though a file server's clock may be ahead.
-func lastModified(stamps []Stamp, now time.Time) time.Time {
+func lastModified(stamps []stamp, now time.Time) time.Time {
 	age := time.Hour
 	for _, s := range stamps {
 		age = min(age, now.Sub(s.modified))

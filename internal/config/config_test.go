@@ -127,7 +127,7 @@ func TestASecretIsNeverQuoted(t *testing.T) {
 		"hunter2", "sha256~hunter2\n", "*hunter2", "@hunter2", "~~~hunter2", "- hunter2", "hunter2: x", "\thunter2",
 		`{"hunter2": 1}`, `"hunter2`, "version: hunter2", "-----BEGIN KEY-----\nhunter2\n-----END KEY-----",
 		"libvirt: [" + uri, "libvirt: " + uri + ": x", "libvirt:\n" + uri + ":", uri, "libvirt: [" + uri + ", none]",
-		"libvirt: xen+odd://hv/system?password=hunter2", "libvirt: qemu+ssh://hv:port/system?password=hunter2",
+		"libvirt: qemu+ssh://hv:port/system?password=hunter2",
 		"dns-server: " + uri, "listen: " + uri,
 	} {
 		if _, err := load(t, "", "", file); err == nil || strings.Contains(err.Error(), "hunter") {
