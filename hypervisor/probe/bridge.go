@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
@@ -77,7 +79,7 @@ func (b bridge) locate(addr netip.Addr) (inventory.Result, error) {
 // macOf returns the MAC in the neighbour table, or nil if there is none.
 func (b bridge) macOf(addr netip.Addr) (net.HardwareAddr, error) {
 	family := nl.GetIPFamily(addr.AsSlice())
-	header := netlink.Ndmsg{Family: uint8(family), Index: uint32(b.Index)}
+	header := unix.NdMsg{Family: uint8(family), Ifindex: int32(b.Index)}
 	entries, err := getNeighbour(header, nl.NewRtAttr(netlink.NDA_DST, addr.AsSlice()))
 	if errors.Is(err, syscall.EOPNOTSUPP) {
 		entries, err = dump(func() ([]netlink.Neigh, error) { return netlink.NeighList(b.Index, family) })
@@ -118,7 +120,7 @@ func (b bridge) portsOf(mac net.HardwareAddr) ([]string, error) {
 // has one for each VLAN, so its whole table is read.
 func (b bridge) forwardingEntries(mac net.HardwareAddr) ([]netlink.Neigh, error) {
 	if filtersVLANs := b.VlanFiltering != nil && *b.VlanFiltering; !filtersVLANs {
-		entries, err := getNeighbour(netlink.Ndmsg{Family: syscall.AF_BRIDGE},
+		entries, err := getNeighbour(unix.NdMsg{Family: syscall.AF_BRIDGE},
 			nl.NewRtAttr(netlink.NDA_MASTER, nl.Uint32Attr(uint32(b.Index))), nl.NewRtAttr(netlink.NDA_LLADDR, mac))
 		if !errors.Is(err, syscall.EOPNOTSUPP) {
 			return entries, err
@@ -128,11 +130,16 @@ func (b bridge) forwardingEntries(mac net.HardwareAddr) ([]netlink.Neigh, error)
 }
 
 // getNeighbour returns the one entry with that key, or none. Before Linux 5.0 it fails with EOPNOTSUPP.
-func getNeighbour(header netlink.Ndmsg, key ...*nl.RtAttr) ([]netlink.Neigh, error) {
+func getNeighbour(header unix.NdMsg, key ...*nl.RtAttr) ([]netlink.Neigh, error) {
+	// netlink's own type for the header leaves its padding unset, and the kernel refuses that here.
+	encoded, err := binary.Append(nil, binary.NativeEndian, header)
+	if err != nil {
+		return nil, err
+	}
 	request := nl.NewNetlinkRequest(syscall.RTM_GETNEIGH, 0)
-	request.AddData(&header)
+	request.AddRawData(encoded)
 	for _, attribute := range key {
-		request.AddData(attribute)
+		request.AddRawData(attribute.Serialize())
 	}
 	messages, err := request.Execute(syscall.NETLINK_ROUTE, syscall.RTM_NEWNEIGH)
 	if errors.Is(err, syscall.ENOENT) {

@@ -49,8 +49,8 @@ func newResolver(servers []netip.AddrPort) *resolver {
 
 // isAbsent reports whether a query has failed, and no server has ever answered one.
 func (r *resolver) isAbsent() bool {
-	hasFailed := slices.ContainsFunc(r.servers, func(s *dnsServer) bool { return s.hasFailed.Load() })
-	hasAnswered := slices.ContainsFunc(r.servers, func(s *dnsServer) bool { return s.hasAnswered.Load() })
+	hasFailed := slices.ContainsFunc(r.servers, func(s *dnsServer) bool { return s.all.hasFailed.Load() })
+	hasAnswered := slices.ContainsFunc(r.servers, func(s *dnsServer) bool { return s.all.hasAnswered.Load() })
 	return hasFailed && !hasAnswered
 }
 

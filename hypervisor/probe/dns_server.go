@@ -19,17 +19,32 @@ import (
 
 const (
 	lookupTimeout = 3 * time.Second
-	// otherFamilyTimeout is how much longer the addresses of one family are waited for, once those
-	// of the other have come. Some servers never answer for a type of record that they lack.
+	// otherFamilyTimeout is how much longer one family of addresses is waited for, once the answer
+	// for the other is enough. Some servers never answer for a type of record that they lack.
 	otherFamilyTimeout = 500 * time.Millisecond
 )
 
 // dnsServer is one server that the user named, or all those of this machine.
 type dnsServer struct {
-	name                   string
-	client                 *net.Resolver
-	hasAnswered, hasFailed atomic.Bool
+	name   string
+	client *net.Resolver
+	// all is for queries of any type, and the others for those of one family of addresses.
+	all, v4, v6 history
 }
+
+// history says how queries have ended since this process started.
+type history struct{ hasAnswered, hasFailed atomic.Bool }
+
+func (h *history) add(isAnswer bool) {
+	if isAnswer {
+		h.hasAnswered.Store(true)
+	} else {
+		h.hasFailed.Store(true)
+	}
+}
+
+// isAbsent reports whether a query has failed, and none has ever been answered.
+func (h *history) isAbsent() bool { return h.hasFailed.Load() && !h.hasAnswered.Load() }
 
 // lookup is one query to one server.
 type lookup struct {
@@ -63,16 +78,20 @@ func (l lookup) namesOf(ctx context.Context, addr netip.Addr) ([]string, error) 
 	return names, nil
 }
 
-// addressesOf asks for both families. Addresses of one need no answer for the other.
+// addressesOf asks for both families. Addresses of one need no answer for the other. To say that
+// there are none needs both answers, unless the server has never answered for one of the families.
 func (l lookup) addressesOf(ctx context.Context, name string) ([]netip.Addr, error) {
-	ctx, cancel := context.WithCancel(ctx)
+	limited, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// The timer cuts nothing short until one family has given addresses.
+	// The timer cuts nothing short until one family's answer is enough.
 	giveUp := time.AfterFunc(l.timeout+otherFamilyTimeout, cancel)
 	defer giveUp.Stop()
-	lookUp := func(family string) ([]netip.Addr, error) {
-		addrs, err := l.familyAddresses(ctx, family, name)
-		if len(addrs) > 0 {
+	ask := func(family string, own, other *history) ([]netip.Addr, error) {
+		addrs, err := l.familyAddresses(limited, family, name)
+		if limited.Err() == nil {
+			own.add(err == nil)
+		}
+		if len(addrs) > 0 || err == nil && other.isAbsent() {
 			giveUp.Reset(otherFamilyTimeout)
 		}
 		return addrs, err
@@ -81,13 +100,18 @@ func (l lookup) addressesOf(ctx context.Context, name string) ([]netip.Addr, err
 	var v6 []netip.Addr
 	var v6Err error
 	var running sync.WaitGroup
-	running.Go(func() { v6, v6Err = lookUp("ip6") })
-	v4, v4Err := lookUp("ip4")
+	running.Go(func() { v6, v6Err = ask("ip6", &l.v6, &l.v4) })
+	v4, v4Err := ask("ip4", &l.v4, &l.v6)
 	running.Wait()
-	if len(v4)+len(v6) > 0 {
+
+	unknown := noResult(l.name + " does not know " + name)
+	switch {
+	case len(v4)+len(v6) > 0:
 		return append(v4, v6...), nil
+	case v4Err == nil && l.v6.isAbsent(), v6Err == nil && l.v4.isAbsent():
+		return nil, unknown
 	}
-	return nil, cmp.Or(v4Err, v6Err, error(noResult(l.name+" does not know "+name)))
+	return nil, cmp.Or(v4Err, v6Err, error(unknown))
 }
 
 // withoutWildcard drops each family of addresses in which a made-up name gets one of the same.
@@ -135,13 +159,13 @@ func (s *dnsServer) recordOutcome(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
 	case !isDNS || cause.IsTimeout:
-		s.hasFailed.Store(true)
+		s.all.add(false)
 		return fmt.Errorf("%s does not answer within %s", s.name, lookupTimeout)
 	case cause.IsTemporary:
-		s.hasFailed.Store(true)
+		s.all.add(false)
 		return fmt.Errorf("%s cannot be reached, or reports a failure", s.name)
 	}
-	s.hasAnswered.Store(true)
+	s.all.add(true)
 	return nil
 }
 

@@ -54,7 +54,7 @@ func New(settings Settings) *Prober {
 		settings: settings,
 		resolver: resolver,
 		lookups:  newScheduler(resolver.ask, lookupLimits),
-		probes:   newScheduler(whoAnswers, probeLimits),
+		probes:   newScheduler(askWire, probeLimits),
 		wasRead:  make(chan struct{}, 1),
 	}
 	p.updateKernel()

@@ -20,19 +20,23 @@ const (
 	wireAttempts = 3
 )
 
-// whoAnswers finds out who accepts or refuses a TCP connection to an address. Either answer must
+func askWire(ctx context.Context, q inventory.Query) (inventory.Result, error) {
+	return WhoAnswers(ctx, q.Addr)
+}
+
+// WhoAnswers finds out who accepts or refuses a TCP connection to an address. Either answer must
 // quote a random number from our first packet, so only one who got that packet can give it.
-func whoAnswers(ctx context.Context, q inventory.Query) (inventory.Result, error) {
-	b, err := bridgeTo(q.Addr)
+func WhoAnswers(ctx context.Context, addr netip.Addr) (inventory.Result, error) {
+	b, err := bridgeTo(addr)
 	if err != nil {
 		return inventory.Result{}, err
 	}
 	var result inventory.Result
 	for range wireAttempts {
 		var isAnswered bool
-		result, err = trace(b, q.Addr, func() { isAnswered = roundTrip(ctx, q.Addr) })
+		result, err = trace(b, addr, func() { isAnswered = roundTrip(ctx, addr) })
 		if !isAnswered {
-			return inventory.Result{}, whyUnanswered(b, q.Addr)
+			return inventory.Result{}, whyUnanswered(b, addr)
 		}
 		if err == nil {
 			break
