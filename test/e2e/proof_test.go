@@ -87,7 +87,7 @@ func TestWhatProvesANode(t *testing.T) {
 	g = add("self-signed", "[unproven]", "no fault", "serverTLSBootstrap")
 	serve(g, showing(fixture.SelfSigned(g.name)))
 	add("hangs", "[unproven]", "the handshake hangs").Listen(s, lab.KubeletPort)
-	serve(add("unsigned", "[unproven]", "until its serving CSR is signed"), &tls.Config{})
+	serve(add("unsigned", "[unproven]", "until its serving CSR is signed"), &tls.Config{GetCertificate: noCertificateYet})
 
 	// In mid-handshake, its MAC is on another port for a moment.
 	decoyPort := s.net.Stranger(s, shared.NewMAC()).Add(s, s.net.IP(3))

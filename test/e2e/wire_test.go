@@ -47,7 +47,7 @@ func TestImpostorsOnTheWire(t *testing.T) {
 	lab.IP(s, "neighbour", "replace", ip(21), "lladdr", guest.MAC, "dev", s.net.Bridge, "nud", "stale")
 	claims(ip(21), "nothing on "+s.net.Bridge+" answers")
 	lab.IP(s, "neighbour", "replace", ip(22), "lladdr", guest.MAC, "dev", s.net.Bridge, "nud", "permanent")
-	claims(ip(22), "fixed neighbour entry")
+	claims(ip(22), "said to be at "+guest.MAC, "neither accepted nor refused")
 	neighbour.Static(s, ip(23))
 	claims(ip(23), neighbour.Name)
 	s.net.Stranger(s, shared.NewMAC()).Add(s, ip(24))
@@ -58,8 +58,9 @@ func TestImpostorsOnTheWire(t *testing.T) {
 
 	s.net.Join(s, ip(26))
 	answers(ip(26), "this hypervisor's own")
-	lab.IP(s, "route", "add", "2001:db8:fffe::/64", "via", ip(27))
-	answers(ip(27), "router")
+	// No packet has this type of service, so the other tests still have no default route.
+	lab.IP(s, "route", "add", "default", "tos", "0x04", "via", s.net.IP(13))
+	answers(s.net.IP(13), "router")
 	answers(ip(20), "reserved for domain "+victim.Name)
 	s.net.Plant(s, lab.Lease{IP: s.net.IP(12), MAC: shared.NewMAC()}, time.Hour)
 	answers(s.net.IP(12), "leased to")

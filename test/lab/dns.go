@@ -2,10 +2,13 @@ package lab
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/miekg/dns"
 )
 
 // resolverAddress is the only name server in the lab's resolv.conf.
@@ -68,6 +71,24 @@ func (d *DNS) Add(t T, name string, ips ...string) {
 	draft, path := WriteFile(t, filepath.Join(dir, NewUUID()), lines.String()), filepath.Join(d.hosts, NewUUID())
 	check(t, os.Rename(draft, path))
 	Eventually(t, "dnsmasq to read "+name, func() bool { return logs("read " + path)(d.Server) })
+}
+
+// WithoutAAAA returns the address of a relay to the server that drops each query for IPv6 addresses.
+func (d *DNS) WithoutAAAA(t T) string {
+	t.Helper()
+	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
+	check(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	relay := func(client dns.ResponseWriter, query *dns.Msg) {
+		if query.Question[0].Qtype == dns.TypeAAAA {
+			return
+		}
+		if answer, err := dns.Exchange(query, d.Address); err == nil {
+			_ = client.WriteMsg(answer)
+		}
+	}
+	go func() { _ = dns.ActivateAndServe(nil, conn, dns.HandlerFunc(relay)) }()
+	return conn.LocalAddr().String()
 }
 
 // Queries counts those for IPv4 addresses whose name holds text.

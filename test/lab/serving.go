@@ -7,11 +7,8 @@ import (
 	"io"
 	"net"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"sync/atomic"
-
-	"github.com/vishvananda/netns"
 )
 
 // KubeletPort is the usual one.
@@ -44,18 +41,11 @@ func (p *Port) Listen(t T, port int) net.Listener {
 	t.Helper()
 	// Go finds out once, on the loopback interface at hand, whether there is IPv6.
 	IP(t, "-n", p.namespace, "link", "set", "lo", "up")
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	home, err := netns.Get()
-	check(t, err)
-	defer func() { _ = home.Close() }()
-	behind, err := netns.GetFromName(p.namespace)
-	check(t, err)
-	defer func() { _ = behind.Close() }()
-	check(t, netns.Set(behind))
-	listener, err := net.Listen("tcp", ":"+strconv.Itoa(port))
-	check(t, netns.Set(home))
-	check(t, err)
+	var listener net.Listener
+	p.inside(t, func() (err error) {
+		listener, err = net.Listen("tcp", ":"+strconv.Itoa(port))
+		return err
+	})
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener
 }

@@ -3,7 +3,10 @@ package lab
 import (
 	"fmt"
 	"net/netip"
+	"runtime"
 	"strings"
+
+	"github.com/vishvananda/netns"
 )
 
 // Port is a network namespace whose eth0 is on a bridge. It answers for its addresses
@@ -15,16 +18,24 @@ type Port struct {
 	net       *Network
 }
 
-// Tap returns the name of a running domain's tap on a network.
+// Tap returns the name of a running domain's first tap on a network.
 func (d *Domain) Tap(t T, n *Network) string {
+	t.Helper()
+	return d.Taps(t, n)[0]
+}
+
+// Taps returns the names of a running domain's taps on a network. It must have one.
+func (d *Domain) Taps(t T, n *Network) (taps []string) {
 	t.Helper()
 	for line := range strings.Lines(Virsh(t, "domiflist", d.UUID)) {
 		if f := strings.Fields(line); len(f) > 2 && (f[2] == n.Name || f[2] == n.Bridge) {
-			return f[0]
+			taps = append(taps, f[0])
 		}
 	}
-	t.Fatalf("%s has no tap on %s", d.Name, n.Name)
-	return ""
+	if len(taps) == 0 {
+		t.Fatalf("%s has no tap on %s", d.Name, n.Name)
+	}
+	return taps
 }
 
 // Static makes a running domain answer for addresses, from its own port and with its own MAC.
@@ -71,6 +82,29 @@ func (p *Port) Remove(t T, ip string) {
 // Command returns the words that run a program behind the port.
 func (p *Port) Command(args ...string) []string {
 	return append([]string{"ip", "netns", "exec", p.namespace}, args...)
+}
+
+// Shell runs a script behind the port.
+func (p *Port) Shell(t T, script string, args ...string) {
+	t.Helper()
+	run(t, p.Command(append([]string{"sh", "-ec", script, "sh"}, args...)...)...)
+}
+
+// inside calls open in the port's namespace. The sockets that it opens stay there.
+func (p *Port) inside(t T, open func() error) {
+	t.Helper()
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	home, err := netns.Get()
+	check(t, err)
+	defer func() { _ = home.Close() }()
+	behind, err := netns.GetFromName(p.namespace)
+	check(t, err)
+	defer func() { _ = behind.Close() }()
+	check(t, netns.Set(behind))
+	err = open()
+	check(t, netns.Set(home))
+	check(t, err)
 }
 
 func (n *Network) inSubnet(ip string) string {
