@@ -12,8 +12,8 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// lookAt reads files of these texts. The first is a lease file.
-func lookAt(t *testing.T, texts ...string) []inventory.Records {
+// readFiles reads files of these texts. The first is a lease file.
+func readFiles(t *testing.T, texts ...string) []inventory.Records {
 	t.Helper()
 	dir, old := t.TempDir(), time.Now().Add(-time.Hour)
 	var paths []string
@@ -80,14 +80,14 @@ func TestOrdinaryFilesGiveTheirHost(t *testing.T) {
 			[]string{leased, "domain=a.example\ndomain=b.example,198.51.100.0/24\n"}, fig + " fig.a.example",
 		},
 	} {
-		if got := hostsOf(lookAt(t, c.texts...)); !slices.Equal(got, []string{c.want}) {
+		if got := hostsOf(readFiles(t, c.texts...)); !slices.Equal(got, []string{c.want}) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }
 
 func TestOnlyTheAdministratorsWordCountsBesideAnUnreadPart(t *testing.T) {
-	records := lookAt(t, "0 52:54:00:00:07:02 192.0.2.8 yam *\n", mac+",192.0.2.7,fig\n")
+	records := readFiles(t, "0 52:54:00:00:07:02 192.0.2.8 yam *\n", mac+",192.0.2.7,fig\n")
 	records[1].Partial = inventory.Problem{Found: "key is closed", Cause: fs.ErrPermission}
 	if got, want := hostsOf(records), []string{fig, "192.0.2.8 52:54:00:00:07:02"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

@@ -6,6 +6,7 @@ package hypervisor
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -15,14 +16,15 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/libvirt"
 )
 
-// ReadTimeout is how long one source may take over one look.
+// ReadTimeout is how long one source may take over one read.
 const ReadTimeout = 10 * time.Second
 
 const (
-	// patience is how long a source that failed last time may hold up a look.
-	patience = 250 * time.Millisecond
-	// stale is the age at which answers that waited for a failure are asked for again.
-	stale = 2 * time.Second
+	// failedSourceWait is how long a read waits for a source that failed the last time.
+	failedSourceWait = 250 * time.Millisecond
+	// maxAnswerAge is how old the other answers may grow while a source times out. After that
+	// they are asked for again.
+	maxAnswerAge = 2 * time.Second
 )
 
 // Settings name the sources.
@@ -33,165 +35,121 @@ type Settings struct {
 	LibvirtOptional bool
 	// Leases and Reservations have paths.
 	Leases, Reservations []string
+	// DNSDomains are the lab's, for the names in those files.
+	DNSDomains []string
 }
 
-// Sources looks at several sources at once. Its methods must not be called at the same time.
+// Sources reads several sources in parallel. Only Watch may run beside another of its methods.
 type Sources struct {
-	all []*tracked
-	// looked tells Watch that a look has ended.
-	looked chan struct{}
-}
-
-// source is a hypervisor or a file. Look returns soon after ctx ends.
-type source interface {
-	Read(ctx context.Context) inventory.Records
-	Close()
+	// mu lets Watch read the list while Configure replaces it.
+	mu  sync.Mutex
+	all []*reader
+	// readEnded tells Watch that a read has ended.
+	readEnded chan struct{}
 }
 
 // Open returns the sources, and reads none of them yet. A URI that [libvirt.New]
 // refuses is a source that never answers.
 func Open(settings Settings) *Sources {
-	s := &Sources{looked: make(chan struct{}, 1)}
+	return &Sources{all: newReaders(settings), readEnded: make(chan struct{}, 1)}
+}
+
+func newReaders(settings Settings) (all []*reader) {
+	add := func(setting string, src source) { all = append(all, &reader{source: src, setting: setting}) }
 	opened := map[string]bool{}
 	for _, uri := range settings.Libvirt {
 		daemon, err := libvirt.New(uri)
 		switch {
 		case err != nil:
-			s.add(uri, badURI{err})
+			add(uri, badURI{err})
 		case !opened[daemon.String()]:
 			opened[daemon.String()] = true
 			daemon.Optional = settings.LibvirtOptional
-			s.add(fmt.Sprint("libvirt ", uri, " ", daemon.Optional), daemon)
+			add(fmt.Sprint("libvirt ", uri, " ", daemon.Optional), daemon)
 		}
 	}
 	for _, path := range settings.Leases {
-		s.add("leases "+path, files.NewLeases(path))
+		add("leases "+path, files.NewLeases(path))
 	}
 	for _, path := range settings.Reservations {
-		s.add("reservations "+path, files.NewReservations(path))
+		setting := fmt.Sprint("reservations ", path, " ", settings.DNSDomains)
+		add(setting, files.NewReservations(path).WithDNSDomains(settings.DNSDomains))
 	}
-	return s
+	return all
 }
 
-// Reopen is [Open] after [Sources.Close]. A source that stays keeps what it
-// remembers, such as the leases that its file has only just lost.
-func (s *Sources) Reopen(settings Settings) *Sources {
-	next := Open(settings)
-	before := lo.KeyBy(s.all, func(t *tracked) string { return t.setting })
-	for _, t := range next.all {
-		if old, stays := before[t.setting]; stays {
-			t.source = old.source
-			delete(before, t.setting)
+// Configure changes the set of sources. A source that stays keeps its connection and what
+// it remembers, such as the leases that its file has only just lost.
+func (s *Sources) Configure(settings Settings) {
+	next := newReaders(settings)
+	before := lo.KeyBy(s.all, func(r *reader) string { return r.setting })
+	for i, r := range next {
+		if old, stays := before[r.setting]; stays {
+			next[i] = old
+			delete(before, r.setting)
 		}
 	}
-	return next
-}
-
-func (s *Sources) add(setting string, src source) {
-	s.all = append(s.all, &tracked{source: src, setting: setting})
+	for _, dropped := range lo.Without(s.all, next...) {
+		dropped.close()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.all = next
 }
 
 // Read returns what each source says, and when they were asked. A source that
-// hangs holds up only the first look that finds it so.
+// hangs holds up only the first read that finds it so.
 func (s *Sources) Read(ctx context.Context) (records []inventory.Records, asked time.Time) {
+	return s.read(ctx, source.Read)
+}
+
+// ReadAfresh is Read, but libvirt is also asked again for the XML of each running domain.
+func (s *Sources) ReadAfresh(ctx context.Context) (records []inventory.Records, asked time.Time) {
+	return s.read(ctx, func(src source, ctx context.Context) inventory.Records {
+		if daemon, isLibvirt := src.(*libvirt.Libvirt); isLibvirt {
+			return daemon.ReadAfresh(ctx)
+		}
+		return src.Read(ctx)
+	})
+}
+
+func (s *Sources) read(ctx context.Context, read readFunc) (records []inventory.Records, asked time.Time) {
 	asked = time.Now()
-	records, newFailure := s.ask(ctx)
-	if newFailure && len(s.all) > 1 && time.Since(asked) > stale {
+	records, newFailure := s.readAll(ctx, read)
+	othersAreOld := len(s.all) > 1 && time.Since(asked) > maxAnswerAge
+	if newFailure && othersAreOld {
 		asked = time.Now()
-		records, _ = s.ask(ctx)
+		records, _ = s.readAll(ctx, read)
 	}
-	nudge(s.looked)
+	notify(s.readEnded)
 	return records, asked
 }
 
-func (s *Sources) ask(ctx context.Context) (records []inventory.Records, newFailure bool) {
+// readAll also reports whether a source failed that had not failed the last time.
+func (s *Sources) readAll(ctx context.Context, read readFunc) (records []inventory.Records, newFailure bool) {
 	started := make([]bool, len(s.all))
-	for i, src := range s.all {
-		started[i] = src.start(ctx)
+	for i, r := range s.all {
+		started[i] = r.start(ctx, read)
 	}
-	impatient, cancel := context.WithTimeout(ctx, patience)
+	shortWait, cancel := context.WithTimeout(ctx, failedSourceWait)
 	defer cancel()
-	for i, src := range s.all {
+	for i, r := range s.all {
 		switch {
 		case !started[i]:
-			records = append(records, *src.failure)
-		case src.failure != nil:
-			records = append(records, src.await(impatient.Done()))
+			records = append(records, *r.failure)
+		case r.failure != nil:
+			records = append(records, r.await(shortWait.Done()))
 		default:
-			records = append(records, src.await(nil))
-			newFailure = newFailure || src.failure != nil
+			records = append(records, r.await(nil))
+			newFailure = newFailure || r.failure != nil
 		}
 	}
 	return records, newFailure
 }
 
-// Close ends the looks that are under way, and drops the connections.
+// Close ends the reads that are under way, and drops the connections.
 func (s *Sources) Close() {
-	for _, src := range s.all {
-		if src.answer != nil {
-			src.cancel()
-			src.await(nil)
-		}
-		src.Close()
+	for _, r := range s.all {
+		r.close()
 	}
 }
-
-// tracked is a source with at most one look under way.
-type tracked struct {
-	source
-	// setting is what it was opened for.
-	setting string
-	// answer delivers that look, and is nil if there is none.
-	answer chan inventory.Records
-	// asker is the context that it was asked for in, and cancel ends it.
-	asker  context.Context
-	cancel context.CancelFunc
-	// failure is the last look, if it failed.
-	failure *inventory.Records
-}
-
-// start begins a look, unless an earlier one is still under way.
-func (t *tracked) start(ctx context.Context) bool {
-	if t.answer != nil {
-		if len(t.answer) == 0 && t.asker.Err() == nil {
-			return false
-		}
-		// It is too old to be evidence, but tells whether the source is back.
-		t.await(nil)
-	}
-	answer := make(chan inventory.Records, 1)
-	limited, cancel := context.WithTimeout(ctx, ReadTimeout)
-	t.answer, t.asker, t.cancel = answer, ctx, cancel
-	go func() {
-		defer cancel()
-		answer <- t.Read(limited)
-	}()
-	return true
-}
-
-// await returns the look under way, or the last failure if giveUp comes first.
-func (t *tracked) await(giveUp <-chan struct{}) inventory.Records {
-	select {
-	case <-giveUp:
-		return *t.failure
-	case records := <-t.answer:
-		t.answer = nil
-		switch {
-		case records.Err == nil:
-			t.failure = nil
-		case t.asker.Err() == nil:
-			// A look that its asker cut short says nothing about the source.
-			t.failure = &records
-		}
-		return records
-	}
-}
-
-// badURI stands for a libvirt that cannot be asked.
-type badURI struct{ err error }
-
-func (b badURI) Read(context.Context) inventory.Records {
-	return inventory.Records{Source: "libvirt", Err: b.err}
-}
-
-func (badURI) Close() {}

@@ -15,17 +15,17 @@ import (
 
 type fakeSource struct {
 	delay           atomic.Int64
-	inFlight, looks atomic.Int32
+	inFlight, reads atomic.Int32
 }
 
 func (*fakeSource) Close() {}
 
 func (f *fakeSource) Read(ctx context.Context) inventory.Records {
 	if f.inFlight.Add(1) > 1 {
-		panic("two looks in flight")
+		panic("two reads in flight")
 	}
 	defer f.inFlight.Add(-1)
-	f.looks.Add(1)
+	f.reads.Add(1)
 	select {
 	case <-time.After(time.Duration(f.delay.Load())):
 		return inventory.Records{}
@@ -34,17 +34,15 @@ func (f *fakeSource) Read(ctx context.Context) inventory.Records {
 	}
 }
 
-func TestASourceThatHangsHoldsUpOneLookOnly(t *testing.T) {
+func TestASourceThatHangsHoldsUpOneReadOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hung, sound := &fakeSource{}, &fakeSource{}
 		hung.delay.Store(int64(time.Hour))
-		s := &Sources{}
-		s.add("", hung)
-		s.add("", sound)
+		s := &Sources{all: []*reader{{source: hung}, {source: sound}}}
 		defer s.Close()
 		for range 3 {
 			records, asked := s.Read(t.Context())
-			if records[0].Err == nil || records[1].Err != nil || time.Since(asked) > patience {
+			if records[0].Err == nil || records[1].Err != nil || time.Since(asked) > failedSourceWait {
 				t.Fatalf("got %+v, asked %s ago", records, time.Since(asked))
 			}
 		}
@@ -56,21 +54,20 @@ func TestASourceThatHangsHoldsUpOneLookOnly(t *testing.T) {
 			t.Error("an answer that has not come was used")
 		}
 		time.Sleep(time.Minute)
-		before := hung.looks.Load()
-		if records, _ := s.Read(t.Context()); records[0].Err != nil || hung.looks.Load() != before+1 {
+		before := hung.reads.Load()
+		if records, _ := s.Read(t.Context()); records[0].Err != nil || hung.reads.Load() != before+1 {
 			t.Errorf("want a fresh answer, got %+v", records[0])
 		}
 	})
 }
 
-func TestALookThatWasCutShortIsNoFailure(t *testing.T) {
+func TestAReadThatWasCutShortIsNoFailure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		slow := &fakeSource{}
-		slow.delay.Store(int64(2 * patience))
-		s := &Sources{}
-		s.add("", slow)
+		slow.delay.Store(int64(2 * failedSourceWait))
+		s := &Sources{all: []*reader{{source: slow}}}
 		defer s.Close()
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		ctx, cancel := context.WithTimeout(t.Context(), failedSourceWait)
 		defer cancel()
 		if records, _ := s.Read(ctx); records[0].Err == nil {
 			t.Error("an answer that has not come was used")
@@ -81,18 +78,17 @@ func TestALookThatWasCutShortIsNoFailure(t *testing.T) {
 	})
 }
 
-func TestCloseEndsALookThatHangs(t *testing.T) {
+func TestCloseEndsAReadThatHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hung := &fakeSource{}
 		hung.delay.Store(int64(time.Hour))
-		s := &Sources{}
-		s.add("", hung)
+		s := &Sources{all: []*reader{{source: hung}}}
 		s.Read(t.Context())
 		s.Read(t.Context())
 		began := time.Now()
 		s.Close()
 		if took := time.Since(began); took > 0 || hung.inFlight.Load() > 0 {
-			t.Errorf("it took %s, and left %d looks", took, hung.inFlight.Load())
+			t.Errorf("it took %s, and left %d reads", took, hung.inFlight.Load())
 		}
 	})
 }
@@ -115,18 +111,18 @@ func TestOpen(t *testing.T) {
 	}
 }
 
-func TestAFileRemembersItsLeasesThroughReopen(t *testing.T) {
+func TestAFileRemembersItsLeasesThroughConfigure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const stays, goes = "0 52:54:00:00:00:01 192.0.2.1 a *\n", "0 52:54:00:00:00:02 192.0.2.2 b *\n"
 		path := filepath.Join(t.TempDir(), "leases")
 		s := &Sources{}
+		defer s.Close()
 		for _, text := range []string{stays + goes, stays} {
 			if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
 				t.Fatal(err)
 			}
-			s = s.Reopen(Settings{Leases: []string{path}})
+			s.Configure(Settings{Leases: []string{path}})
 			records, _ := s.Read(t.Context())
-			s.Close()
 			if len(records[0].Networks) != 1 || len(records[0].Networks[0].Leases) != 2 {
 				t.Fatalf("want both leases, got %+v", records)
 			}

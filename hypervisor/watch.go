@@ -12,7 +12,7 @@ import (
 )
 
 // Watch calls changed soon after a lease or reservation file changes, or the leases of
-// a local libvirt do. That is only a hint to look: a call may come for nothing, and none
+// a local libvirt do. That is only a hint to read them: a call may come for nothing, and none
 // comes for a file that cannot be watched. Watch returns when ctx ends. Unlike the other
 // methods it may run beside them, though only once at a time.
 func (s *Sources) Watch(ctx context.Context, changed func()) {
@@ -35,32 +35,35 @@ func (s *Sources) watch(ctx context.Context, hints chan<- struct{}) {
 		return
 	}
 	defer func() { _ = watcher.Close() }()
-	paths := s.follow(watcher)
+	paths := s.setWatches(watcher)
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.looked:
-			// The look may have found new includes, or a directory may have been made.
-			paths = s.follow(watcher)
+		case <-s.readEnded:
+			// The read may have found new includes, or a directory may have been made.
+			paths = s.setWatches(watcher)
 		case <-watcher.Errors:
 			// Events were lost.
-			nudge(hints)
+			notify(hints)
 		case event := <-watcher.Events:
-			all := filepath.Join(filepath.Dir(event.Name), "*")
-			if paths[event.Name] || paths[all] || paths[all+filepath.Ext(event.Name)] {
-				nudge(hints)
+			anyName := filepath.Join(filepath.Dir(event.Name), "*")
+			if paths[event.Name] || paths[anyName] || paths[anyName+filepath.Ext(event.Name)] {
+				notify(hints)
 			}
 		}
 	}
 }
 
-// follow watches directories, since a file's own watch ends when it is replaced. It returns
+// setWatches watches directories, since a file's own watch ends when it is replaced. It returns
 // the paths that matter in them, where "*" stands for any name and "*.EXT" for any with that ending.
-func (s *Sources) follow(watcher *fsnotify.Watcher) map[string]bool {
+func (s *Sources) setWatches(watcher *fsnotify.Watcher) map[string]bool {
+	s.mu.Lock()
+	all := s.all
+	s.mu.Unlock()
 	var paths []string
-	for _, src := range s.all {
-		switch src := src.source.(type) {
+	for _, r := range all {
+		switch src := r.source.(type) {
 		case *files.File:
 			paths = append(paths, files.Watched(src)...)
 		case *libvirt.Libvirt:
@@ -78,8 +81,8 @@ func (s *Sources) follow(watcher *fsnotify.Watcher) map[string]bool {
 	return lo.SliceToMap(paths, func(path string) (string, bool) { return path, true })
 }
 
-// nudge leaves one signal waiting, however often it is called.
-func nudge(signals chan<- struct{}) {
+// notify leaves one signal waiting, however often it is called.
+func notify(signals chan<- struct{}) {
 	select {
 	case signals <- struct{}{}:
 	default:

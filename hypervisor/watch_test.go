@@ -48,15 +48,15 @@ func TestWatchHintsAtEachKindOfChange(t *testing.T) {
 			defer cancel()
 			hints, ended := make(chan struct{}, 1), make(chan struct{})
 			go func() {
-				s.Watch(ctx, func() { nudge(hints) })
+				s.Watch(ctx, func() { notify(hints) })
 				close(ended)
 			}()
 
-			// The watches are set anew after each look, and before the next is taken from the channel.
+			// The watches are set anew after each read, and before the next is taken from the channel.
 			settle := func() {
 				s.Read(ctx)
-				s.looked <- struct{}{}
-				s.looked <- struct{}{}
+				s.readEnded <- struct{}{}
+				s.readEnded <- struct{}{}
 			}
 			settle()
 			must(t, os.Mkdir("late", 0o700))

@@ -13,7 +13,6 @@ import (
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/daemon"
 	"github.com/nodevouch/nodevouch/internal/screen"
 	"github.com/nodevouch/nodevouch/internal/service"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -48,7 +47,7 @@ Without a host, it lists the running ones that have no node.`,
 	cmd.Flags().StringVar(&a.mac, "mac", "", "a `MAC` of the node's machine")
 	cmd.Flags().StringSliceVar(&a.addresses, "address", nil, "a static `IP` address of the node (repeatable)")
 	cmd.Flags().BoolVar(&a.forget, "forget", false, "take back what was said of the node; its certificates stay valid")
-	looking(cmd, func(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
+	withRunFlags(cmd, func(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
 		err := a.run(cmd, cfg, log)
 		if errors.Is(err, errLogged) || errors.As(err, &usageError{}) {
 			return err
@@ -73,24 +72,24 @@ func (a *approval) run(cmd *cobra.Command, cfg config.Config, log *logrus.Logger
 	case node == "" && (hasHost || a.forget):
 		return usageError{errors.New("approve needs the node's name, as in: nodevouch approve worker-3 --domain DOMAIN")}
 	case a.forget:
-		return forget(cmd, cfg, node)
+		return forget(cmd, cfg, log, node)
 	case node == "":
-		return listCandidates(cmd, cfg, "NODE")
+		return listCandidates(cmd, cfg, log, "NODE")
 	}
-	asked, err := a.statement(node)
+	asked, err := a.manualEntry(node)
 	if err != nil {
 		return usageError{err}
 	}
 	if hasHost {
-		return vouch(cmd, cfg, log, asked)
+		return storeAndApprove(cmd, cfg, log, asked)
 	}
-	if err := listCandidates(cmd, cfg, node); err != nil {
+	if err := listCandidates(cmd, cfg, log, node); err != nil {
 		return err
 	}
 	return usageError{errors.New("nothing was approved: say which host " + node + " is with --domain or --mac")}
 }
 
-func (a *approval) statement(node string) (inventory.StoredEntry, error) {
+func (a *approval) manualEntry(node string) (inventory.StoredEntry, error) {
 	s := inventory.StoredEntry{Node: node, Domain: a.domain, MAC: inventory.CanonicalMAC(a.mac)}
 	if a.mac != "" && s.MAC == "" {
 		return s, fmt.Errorf("--mac: %q is not a MAC, such as 52:54:00:12:34:56", a.mac)
@@ -105,16 +104,20 @@ func (a *approval) statement(node string) (inventory.StoredEntry, error) {
 	return s, s.Check()
 }
 
-func listCandidates(cmd *cobra.Command, cfg config.Config, node string) error {
-	found, err := daemon.Candidates(cmd.Context(), cfg, node)
+func listCandidates(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, node string) error {
+	d := openDaemon(cfg, log)
+	defer d.close()
+	found, err := d.Candidates(cmd.Context(), node)
 	if err != nil {
 		return err
 	}
 	return show(cmd, cfg.JSON, found, screen.Candidates(found), true)
 }
 
-func forget(cmd *cobra.Command, cfg config.Config, node string) error {
-	err := daemon.Forget(cmd.Context(), cfg, node)
+func forget(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, node string) error {
+	d := openDaemon(cfg, log)
+	defer d.close()
+	err := d.ForgetEntry(cmd.Context(), node)
 	switch {
 	case err != nil:
 		return err
@@ -128,8 +131,10 @@ func forget(cmd *cobra.Command, cfg config.Config, node string) error {
 	return nil
 }
 
-func vouch(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, asked inventory.StoredEntry) error {
-	stored, before, err := daemon.Vouch(cmd.Context(), cfg, asked)
+func storeAndApprove(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, asked inventory.StoredEntry) error {
+	storing := openDaemon(cfg, log)
+	stored, before, err := storing.StoreEntry(cmd.Context(), asked)
+	storing.close()
 	if err != nil {
 		return err
 	}
@@ -137,18 +142,17 @@ func vouch(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, asked inve
 		cfg.Hosts.StoredEntries = []inventory.StoredEntry{stored}
 	}
 	// The port and the report are the service's, and so is the writing of addresses.
-	cfg.Approve, cfg.Once, cfg.PatchAddresses, cfg.Listen = true, true, false, ""
-	cfg = onlyAuditing(cmd, cfg)
+	cfg.Approve, cfg.PatchAddresses = true, false
 	// The result tells what the log would.
 	if cfg.LogLevel == logrus.InfoLevel {
 		log.SetLevel(logrus.ErrorLevel)
 	}
-	d := daemon.New(cfg, log)
-	d.OnlyNode = asked.Node
-	if err := d.OpenOutputs(); err != nil {
+	d := openDaemon(cfg, log)
+	defer d.close()
+	if err := d.openOutputs(auditLogsOf(cmd, cfg)); err != nil {
 		log.Error("this approval is not audited: " + err.Error())
 	}
-	s, err := d.Once(cmd.Context())
+	s, err := d.OnceForNode(cmd.Context(), asked.Node)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/daemon"
 	"github.com/nodevouch/nodevouch/internal/doctor"
 )
 
@@ -29,8 +28,10 @@ It changes nothing and ends within 45 s. It exits 1 on any fault, but not on a w
 	return cmd
 }
 
-func runDoctor(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) error {
-	facts := daemon.Inspect(cmd.Context(), cfg)
+func runDoctor(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
+	d := openDaemon(cfg, log)
+	defer d.close()
+	facts := d.Inspect(cmd.Context())
 	if cmd.Context().Err() != nil {
 		return errors.New("the checks were interrupted")
 	}

@@ -40,16 +40,16 @@ even if the lab is gone.`,
 	}
 	cmd.Flags().String("from", "",
 		"work offline on this `SNAPSHOT`: the output of status -o json, a report directory, or - for standard input")
-	return looking(cmd, explain)
+	return withRunFlags(cmd, explain)
 }
 
-func explain(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) (err error) {
+func explain(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) (err error) {
 	var s snapshot.Snapshot
 	from := cmd.Flags().Lookup("from")
 	if from.Changed {
 		s, err = awaitSnapshot(cmd, from.Value.String())
 	} else {
-		s, err = takeSnapshot(cmd, cfg, daemon.ViewWithProofs)
+		s, err = takeSnapshot(cmd, cfg, log, (*daemon.Daemon).ViewWithProofs)
 	}
 	if err != nil {
 		return err

@@ -5,7 +5,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/daemon"
 	"github.com/nodevouch/nodevouch/internal/screen"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
@@ -26,9 +25,11 @@ DHCP leases and reservations. This needs no cluster and no guest agent.`,
 }
 
 func listHosts(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
-	s, oddities := daemon.Hosts(cmd.Context(), cfg)
-	for _, oddity := range oddities {
-		log.Warn(oddity)
+	d := openDaemon(cfg, log)
+	defer d.close()
+	s, warnings := d.Hosts(cmd.Context())
+	for _, warning := range warnings {
+		log.Warn(warning)
 	}
 	for _, problem := range s.Problems {
 		log.Error(problem)

@@ -12,7 +12,7 @@ import (
 )
 
 func ipCommand() *cobra.Command {
-	cmd := looking(&cobra.Command{
+	cmd := withRunFlags(&cobra.Command{
 		Use:   "ip NAME",
 		Short: "Print a machine's address",
 		Long: `Print the address of the machine with that host name, domain name, MAC or UUID,
@@ -35,10 +35,12 @@ name that libvirt and the lease files leave open.`,
 
 func printAddress(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
 	name := cmd.Flags().Arg(0)
-	s, _ := daemon.Hosts(cmd.Context(), cfg)
+	d := openDaemon(cfg, log)
+	s, _ := d.Hosts(cmd.Context())
+	d.close()
 	address, err := s.AddressOf(name)
 	if err != nil && (cfg.Kubeconfig != "" || os.Getenv("KUBECONFIG") != "") {
-		withCluster, interrupted := takeSnapshot(cmd, cfg, daemon.View)
+		withCluster, interrupted := takeSnapshot(cmd, cfg, log, (*daemon.Daemon).View)
 		if interrupted != nil {
 			return interrupted
 		}

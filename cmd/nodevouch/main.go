@@ -139,9 +139,9 @@ func configured(cmd *cobra.Command, withCluster bool, work workFunc) *cobra.Comm
 	return cmd
 }
 
-// looking is configured for a command that only looks. It takes run's flags, so
+// withRunFlags is configured for the other commands that read a cluster. It takes run's flags, so
 // that one line serves both, but hides those about what run writes.
-func looking(cmd *cobra.Command, work workFunc) *cobra.Command {
+func withRunFlags(cmd *cobra.Command, work workFunc) *cobra.Command {
 	configured(cmd, true, work)
 	hide(cmd, "approve", "once", "dry-run", "listen", "audit-log", "report-dir")
 	return cmd

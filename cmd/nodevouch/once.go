@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"os"
-	"path/filepath"
 	"syscall"
 
 	"github.com/sirupsen/logrus"
@@ -12,42 +10,58 @@ import (
 
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/publish"
+	"github.com/nodevouch/nodevouch/internal/screen"
 	"github.com/nodevouch/nodevouch/internal/service"
 )
 
-// besideADaemon keeps a single pass off the port and the report of a daemon with the same settings.
-func besideADaemon(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) config.Config {
-	if !cmd.Flags().Changed("listen") {
-		cfg.Listen = ""
+func runOnce(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
+	d := openDaemon(cfg, log)
+	defer d.close()
+	if err := d.openOutputs(outputsBesideADaemon(cmd, cfg, log)); err != nil {
+		return err
 	}
-	hasService := cmd.Flags().Changed(serviceFlag)
-	isTheServices := hasService && !cmd.Flags().Changed("report-dir")
-	if dir := cfg.ReportDir; dir != "" && (isTheServices || isReportHeld(dir) || service.KeepsReport(dir)) {
-		log.Infof("the report in %s is another nodevouch's, and is left alone", dir)
-		return onlyAuditing(cmd, cfg)
+	logDryRun(cfg, log)
+	s, err := d.Once(cmd.Context())
+	if err != nil {
+		return err
 	}
-	if hasService {
-		cfg.AuditLog = sharedAuditLog(cmd, cfg)
-	}
-	return cfg
+	return show(cmd, cfg.JSON, s, screen.CSRs(s), len(s.Problems) == 0)
 }
 
-// onlyAuditing leaves a daemon its report.
-func onlyAuditing(cmd *cobra.Command, cfg config.Config) config.Config {
-	if cfg.ReportDir != "" {
-		cfg.AuditLog = cmp.Or(cfg.AuditLog, filepath.Join(cfg.ReportDir, publish.AuditFile))
+// outputsBesideADaemon keeps a single pass off the port and the report of a daemon with the same settings.
+func outputsBesideADaemon(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) publish.Outputs {
+	outputs := outputsOf(cfg)
+	if isAnothersReport(cmd, cfg.ReportDir) {
+		log.Infof("the report in %s is another nodevouch's, and is left alone", cfg.ReportDir)
+		outputs = auditLogsOf(cmd, cfg)
+	} else if cmd.Flags().Changed(serviceFlag) {
+		outputs.AuditLog = auditLogsOf(cmd, cfg).AuditLog
 	}
-	cfg.ReportDir, cfg.AuditLog = "", sharedAuditLog(cmd, cfg)
-	return cfg
+	outputs.Listen = ""
+	if cmd.Flags().Changed("listen") {
+		outputs.Listen = cfg.Listen
+	}
+	return outputs
 }
 
-// sharedAuditLog keeps only a dry run out of a daemon's log. That takes lines from any
-// number of writers, and must lack no approval.
-func sharedAuditLog(cmd *cobra.Command, cfg config.Config) string {
-	if cfg.DryRun && !cmd.Flags().Changed("audit-log") {
-		return ""
+func isAnothersReport(cmd *cobra.Command, dir string) bool {
+	if dir == "" {
+		return false
 	}
-	return cfg.AuditLog
+	isFromService := cmd.Flags().Changed(serviceFlag) && !cmd.Flags().Changed("report-dir")
+	return isFromService || isReportHeld(dir) || service.KeepsReport(dir)
+}
+
+// auditLogsOf returns the outputs of a daemon that another process may share. An audit log takes
+// lines from any number of writers and must lack no approval, so only a dry run is kept out of it.
+func auditLogsOf(cmd *cobra.Command, cfg config.Config) publish.Outputs {
+	switch {
+	case cfg.DryRun && !cmd.Flags().Changed("audit-log"):
+		return publish.Outputs{}
+	case cfg.AuditLog != "":
+		return publish.Outputs{AuditLog: cfg.AuditLog}
+	}
+	return publish.Outputs{OtherReportDir: cfg.ReportDir}
 }
 
 // holdReport marks a report directory as in use. Where that cannot be done, it goes unmarked.

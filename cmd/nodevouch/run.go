@@ -5,19 +5,18 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
-	"github.com/nodevouch/nodevouch/internal/screen"
 	"github.com/nodevouch/nodevouch/internal/sidecar"
 	"github.com/nodevouch/nodevouch/internal/userfile"
 	"github.com/nodevouch/nodevouch/systemd"
@@ -26,8 +25,9 @@ import (
 const (
 	// besideFlag marks the daemon's own process under `run -- COMMAND`.
 	besideFlag = "beside-command"
-	// stopTimeout ends a daemon that is blocked in the kernel, as on a dead mount.
-	stopTimeout = 1900 * time.Millisecond
+	// stopTimeout ends a shutdown that hangs, as on a dead mount. With lastLineTimeout it is under 2 s.
+	stopTimeout     = 1900 * time.Millisecond
+	lastLineTimeout = 50 * time.Millisecond
 )
 
 func runCommand() *cobra.Command {
@@ -81,7 +81,6 @@ func commandArguments(cmd *cobra.Command, args []string) error {
 }
 
 func run(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
-	ctx := cmd.Context()
 	beside := cmd.Flags().Changed(besideFlag)
 	switch {
 	case beside && cfg.Once:
@@ -91,24 +90,18 @@ func run(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
 	case cmd.Flags().Changed(serviceFlag) && !cfg.Once:
 		return usageError{errors.New("run takes --service only along with --once, since the service itself runs on")}
 	case cfg.Once:
-		cfg = besideADaemon(cmd, cfg, log)
+		return runOnce(cmd, cfg, log)
 	}
-	d := daemon.New(cfg, log)
-	if err := d.OpenOutputs(); err != nil {
+
+	d := openDaemon(cfg, log)
+	if err := d.openOutputs(outputsOf(cfg)); err != nil {
+		d.close()
 		return err
 	}
-	if cfg.DryRun {
-		log.Info("dry run: nothing is written to the cluster")
-	}
-	if cfg.Once {
-		s, err := d.Once(ctx)
-		if err != nil {
-			return err
-		}
-		return show(cmd, cfg.JSON, s, screen.CSRs(s), len(s.Problems) == 0)
-	}
 	defer holdReport(cfg.ReportDir)()
-	ctx, stop := context.WithCancel(ctx)
+	logDryRun(cfg, log)
+
+	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
 	hangups := notifyHangups(ctx, stop)
 	go inputOf(cmd).Follow(ctx, cfg, hangups, log, func(next config.Config) {
@@ -118,8 +111,16 @@ func run(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
 	if beside {
 		ctx = sidecar.Attach(ctx)
 	}
-	serve(ctx, d)
-	return nil
+	return runUntilStopped(ctx, log, func() {
+		defer d.close()
+		serve(ctx, d.Daemon)
+	})
+}
+
+func logDryRun(cfg config.Config, log *logrus.Logger) {
+	if cfg.DryRun {
+		log.Info("dry run: nothing is written to the cluster")
+	}
 }
 
 func kubeconfigsOf(cfg config.Config) []string {
@@ -151,19 +152,35 @@ func hasTerminal() bool {
 	return err == nil && terminal.Close() == nil
 }
 
+// serve runs the daemon, and keeps systemd informed if that has started it.
 func serve(ctx context.Context, d *daemon.Daemon) {
-	if os.Getenv("GOGC") == "" {
-		// A large lab's heap is mostly its inventory, and little is gained by room for as much again.
-		debug.SetGCPercent(75)
-	}
 	var running sync.WaitGroup
+	defer running.Wait()
 	if notifier := systemd.NewNotifier(); notifier != nil {
 		d.OnHeadline = notifier.SetStatus
 		notifier.SetStatus("taking the first look")
 		running.Go(func() { notifier.Run(ctx, d.Stuck) })
 	}
-	running.Go(func() { d.Run(ctx) })
+	d.Run(ctx)
+}
+
+// runUntilStopped waits for work, but only until stopTimeout after ctx has ended. The program then fails.
+func runUntilStopped(ctx context.Context, log *logrus.Logger, work func()) error {
+	ended := lo.Async0(work)
 	<-ctx.Done()
-	defer time.AfterFunc(stopTimeout, func() { os.Exit(0) }).Stop()
-	running.Wait()
+	select {
+	case <-ended:
+		return nil
+	case <-time.After(stopTimeout):
+	}
+	// The log may be the very thing that hangs.
+	logged := lo.Async0(func() {
+		log.Errorf("the shutdown has not ended after %s, so nodevouch exits without it; "+
+			"the report and the audit log may lack their last lines", stopTimeout)
+	})
+	select {
+	case <-logged:
+	case <-time.After(lastLineTimeout):
+	}
+	return errLogged
 }

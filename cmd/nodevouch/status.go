@@ -33,14 +33,14 @@ has, and it comes to the same verdicts.`,
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep the view up to date until Ctrl-C")
 	cmd.Flags().BoolVar(&all, "all", false, "list every machine and CSR, however many there are")
 	cmd.Flags().BoolVar(&check, "check", false, "exit 1 while a node or CSR is held up, or there is a problem")
-	return looking(cmd, func(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) error {
+	return withRunFlags(cmd, func(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
 		switch {
 		case watch && check:
 			return usageError{errors.New("--check looks once, so it cannot go with --watch; try nodevouch wait")}
 		case watch:
-			return watchStatus(cmd, cfg, all)
+			return watchStatus(cmd, cfg, log, all)
 		}
-		s, err := takeSnapshot(cmd, cfg, daemon.ViewWithProofs)
+		s, err := takeSnapshot(cmd, cfg, log, (*daemon.Daemon).ViewWithProofs)
 		if err != nil {
 			return err
 		}
@@ -49,10 +49,13 @@ has, and it comes to the same verdicts.`,
 	})
 }
 
-type viewFunc func(context.Context, config.Config, func(snapshot.Snapshot) bool) error
+type viewFunc func(*daemon.Daemon, context.Context, func(snapshot.Snapshot) bool) error
 
-func takeSnapshot(cmd *cobra.Command, cfg config.Config, view viewFunc) (taken snapshot.Snapshot, err error) {
-	err = view(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
+func takeSnapshot(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, view viewFunc) (snapshot.Snapshot, error) {
+	d := openDaemon(cfg, log)
+	defer d.close()
+	var taken snapshot.Snapshot
+	err := view(d.Daemon, cmd.Context(), func(s snapshot.Snapshot) bool {
 		taken = s
 		return false
 	})
@@ -62,10 +65,12 @@ func takeSnapshot(cmd *cobra.Command, cfg config.Config, view viewFunc) (taken s
 	return taken, nil
 }
 
-func watchStatus(cmd *cobra.Command, cfg config.Config, all bool) (err error) {
+func watchStatus(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, all bool) (err error) {
+	d := openDaemon(cfg, log)
+	defer d.close()
 	update := screen.Live(cmd.OutOrStdout(), cfg.JSON, all)
 	// Ctrl-C is how a live view ends, so it is no failure.
-	_ = daemon.ViewWithProofs(cmd.Context(), cfg, func(s snapshot.Snapshot) bool {
+	_ = d.ViewWithProofs(cmd.Context(), func(s snapshot.Snapshot) bool {
 		err = update(s)
 		return err == nil
 	})

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/daemon"
 	"github.com/nodevouch/nodevouch/internal/screen"
 )
 
@@ -32,12 +31,15 @@ exits 1 if a node is contradicted or not found, or if something cannot be read.`
 			return nil
 		},
 	}
-	return looking(cmd, func(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) error {
-		s, unknown, err := daemon.Verify(cmd.Context(), cfg, cmd.Flags().Args())
+	return withRunFlags(cmd, func(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
+		d := openDaemon(cfg, log)
+		defer d.close()
+		s, unknown, err := d.Verify(cmd.Context(), cmd.Flags().Args())
 		if err != nil {
 			return err
 		}
-		v, ok := s.Verification(unknown), !s.IsContradicted() && len(unknown)+len(s.Problems) == 0
+		v := s.Verification(unknown)
+		ok := !s.IsContradicted() && len(unknown)+len(s.Problems) == 0
 		return show(cmd, cfg.JSON, v, screen.Verification(v, styleOf(cmd)), ok)
 	})
 }

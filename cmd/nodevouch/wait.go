@@ -13,15 +13,14 @@ import (
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/daemon"
 	"github.com/nodevouch/nodevouch/internal/screen"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 const (
 	never = 100 * 365 * 24 * time.Hour
-	// lastLook is how long a look that is under way may outlast the timeout.
-	lastLook = 1200 * time.Millisecond
+	// lastPassGrace is how long a pass that is under way may outlast the timeout.
+	lastPassGrace = 1200 * time.Millisecond
 )
 
 func waitCommand() *cobra.Command {
@@ -54,43 +53,44 @@ stuck, and exit 1. It approves nothing itself: that is for run.`,
 	cmd.Flags().BoolVar(&goal.Proven, "proven", false, "count a node only once it is proven, as by verify")
 	cmd.Flags().DurationVar(&timeout, "timeout", 0,
 		"give up after this `DURATION`, such as 90m; 0 looks once (default: never)")
-	return looking(cmd, func(cmd *cobra.Command, cfg config.Config, _ *logrus.Logger) error {
+	return withRunFlags(cmd, func(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
 		if !cmd.Flags().Changed("timeout") {
 			timeout = never
 		}
 		if goal.Proven && !cfg.Probe.Probe {
 			return usageError{errors.New("--proven needs a handshake with each kubelet, which --probe=false forbids")}
 		}
-		return wait(cmd, cfg, goal, timeout)
+		return wait(cmd, cfg, log, goal, timeout)
 	})
 }
 
-func wait(cmd *cobra.Command, cfg config.Config, goal snapshot.Goal, timeout time.Duration) error {
+func wait(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, goal snapshot.Goal, timeout time.Duration) error {
 	var last, counted snapshot.Snapshot
-	var told map[string]bool
+	var printed map[string]bool
 	started := time.Now()
 	ctx := cmd.Context()
 	if timeout > 0 && timeout < never {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout+lastLook)
+		ctx, cancel = context.WithTimeout(ctx, timeout+lastPassGrace)
 		defer cancel()
 	}
-	view := lo.Ternary(goal.Proven, daemon.ViewWithProofs, daemon.View)
-	_ = view(ctx, cfg, func(s snapshot.Snapshot) bool {
+	d := openDaemon(cfg, log)
+	defer d.close()
+	view := lo.Ternary(goal.Proven, d.ViewWithProofs, d.View)
+	_ = view(ctx, func(s snapshot.Snapshot) bool {
 		last, counted = s, s
 		if goal.Proven {
 			counted = s.OnlyProven()
 		}
-		facts := map[string]bool{}
-		for _, fact := range goal.Facts(counted) {
-			gist := snapshot.Gist(fact)
-			facts[gist] = true
-			if !told[gist] {
+		keys := map[string]bool{}
+		for _, update := range goal.Updates(counted) {
+			keys[update.Key] = true
+			if !printed[update.Key] {
 				stamp := fmt.Sprintf("%8s  ", time.Since(started).Truncate(time.Second))
-				cmd.PrintErrln(screen.Wrap(fact, stamp, "            "))
+				cmd.PrintErrln(screen.Wrap(update.Text, stamp, "            "))
 			}
 		}
-		told = facts
+		printed = keys
 		return !goal.Met(counted) && time.Since(started) < timeout
 	})
 	interrupted := cmd.Context().Err() != nil
@@ -98,11 +98,22 @@ func wait(cmd *cobra.Command, cfg config.Config, goal snapshot.Goal, timeout tim
 	case last.Time.IsZero() && interrupted:
 		return errInterrupted
 	case last.Time.IsZero():
-		nothing := inventory.Join(nil, inventory.Options{}, inventory.Cluster{}, time.Now())
-		last = snapshot.New(nothing, nil, []string{"the API server or libvirt gave no answer within " +
-			timeout.String() + "; `nodevouch doctor` with the same settings says which"})
+		last = unanswered(timeout)
 		counted = last
 	}
 	// What else cannot be read does not matter once the nodes have joined.
 	return show(cmd, cfg.JSON, last, screen.Outcome(counted, goal, interrupted, styleOf(cmd)), goal.Met(counted))
+}
+
+// unanswered is the snapshot of a wait in which no pass has ended.
+func unanswered(timeout time.Duration) snapshot.Snapshot {
+	now := time.Now()
+	return snapshot.Build(snapshot.Input{
+		Now:       now,
+		Inventory: inventory.Join(nil, inventory.Options{EveryNetwork: true}, inventory.Cluster{}, now),
+		Problems: []inventory.Problem{{
+			Found: "the API server or libvirt gave no answer within " + timeout.String(),
+			Fix:   "`nodevouch doctor` with the same settings says which",
+		}},
+	})
 }

@@ -1,182 +1,169 @@
-// Package daemon runs the loops: one observes, decides and approves, and one follows it up.
+// Package daemon makes the passes that every command is built on.
+//
+// A pass has three steps, and each returns its own value: read returns facts, decide returns
+// a decision, and act returns an outcome. Start with pass.go. A second loop, in followup.go,
+// makes the writes that no node waits for.
 package daemon
 
 import (
 	"context"
-	"slices"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/sirupsen/logrus"
+	"golang.org/x/time/rate"
+
 	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/hypervisor/probe"
-
-	"github.com/sirupsen/logrus"
-
 	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/proof"
 	"github.com/nodevouch/nodevouch/internal/publish"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// sources looks at the hypervisors and the files.
-type sources interface {
+// Sources are libvirt and the files. [hypervisor.Sources] describes the methods.
+type Sources interface {
 	Read(ctx context.Context) (records []inventory.Records, asked time.Time)
+	ReadAfresh(ctx context.Context) (records []inventory.Records, asked time.Time)
 	Watch(ctx context.Context, changed func())
-	Close()
+	Configure(settings hypervisor.Settings)
 }
 
-// Daemon serves one cluster. It keeps no state, so it may be killed at any time.
+// prober queries DNS and the guests in the background. [probe.Prober] describes the methods.
+type prober interface {
+	Run(ctx context.Context, changed func())
+	Ask(needs probe.Needs) (waiting bool)
+	AskForPatches(queries []inventory.Query)
+	Read() (inventory.Records, inventory.QueryStatuses)
+	ReadAfresh() (inventory.Records, inventory.QueryStatuses)
+}
+
+// Options are what a Daemon takes from its caller, who also opens and closes them.
+type Options struct {
+	Sources Sources
+	Log     logrus.FieldLogger
+	// Publisher gets the audit log's lines, the metrics and the report. Its zero value drops them.
+	Publisher *publish.Publisher
+}
+
+// Daemon serves one cluster. It stores nothing, so it may be killed at any time.
+// Of its methods that take a context, only one may be called, and only once.
 type Daemon struct {
 	// OnHeadline, if set, is told after each pass how things stand.
 	OnHeadline func(string)
-	// OnlyNode, if set, leaves every other node's CSRs alone.
-	OnlyNode string
 
-	cfg      config.Config
-	log      logrus.FieldLogger
-	sources  sources
-	inquirer inquirer
-	clusters clusters
-	prover   *prover
-	wake     chan struct{}
-	// passes owes the end of a pass, and starved the start of an approval that is due.
-	passes, starved pulse
-	// hintRest is how long a changed file is not heeded after another.
-	hintRest atomic.Int64
-	reloads  reloads
+	sources   Sources
+	log       logrus.FieldLogger
+	publisher *publish.Publisher
 
-	// forScreen is set if it only shows, and does not act.
-	forScreen bool
+	// These reach outside the process. Tests replace them.
+	newProber     func(probe.Settings) prober
+	newConnectors func(cfg config.Config, changed func()) connectors
+	handshake     func(context.Context, netip.AddrPort) inventory.Handshake
+
+	// wake starts a pass at once, and fileChanged after a short rest.
+	wake, fileChanged chan struct{}
+	reloaded          atomic.Pointer[config.Config]
+	connectors        atomic.Pointer[connectors]
+	health            health
 
 	// These belong to the loop that makes the passes.
-	judge     judge
-	narrator  *narrator
-	approvals *approvals
+	cfg        config.Config
+	prober     prober
+	disconnect func()
+	decider    decider
+	approvals  *approvals
+	statusLog  *statusLog
+	// onlyNode, if set, leaves every other node's CSRs alone.
+	onlyNode string
+	// forScreen makes the passes also ask for what only a screen shows.
+	forScreen bool
 
-	// These belong to the loop that follows them up.
-	followUps followUps
-	planner   planner
-	patches   *patches
-	events    *events
-	viewer    viewer
-	shown     shown
-
-	publisher *publish.Publisher
+	// These belong to the loop that follows the passes up.
+	patches  *patches
+	events   *events
+	proofs   *proof.Prover
+	timeline *snapshot.Timeline
 }
 
-// New returns a daemon on which either Run or Once may be called, once.
-func New(cfg config.Config, log logrus.FieldLogger) *Daemon {
-	publisher, events := &publish.Publisher{}, newEvents(log)
-	d := &Daemon{
-		cfg:       cfg,
-		log:       log,
-		sources:   hypervisor.Open(cfg.Sources),
-		inquirer:  probe.New(cfg.Probe),
-		wake:      make(chan struct{}, 1),
-		narrator:  newNarrator(log, cfg.Once),
-		approvals: &approvals{log: log, publisher: publisher},
-		patches:   &patches{log: log, publisher: publisher, events: events.limit},
-		events:    events,
-		followUps: followUps{waiting: make(chan observation, 1)},
-		publisher: publisher,
+// New returns a daemon that has not yet read or connected to anything.
+func New(cfg config.Config, opts Options) *Daemon {
+	eventLimit := rate.NewLimiter(eventRate, eventBurst)
+	return &Daemon{
+		sources:       opts.Sources,
+		log:           opts.Log,
+		publisher:     opts.Publisher,
+		newProber:     func(settings probe.Settings) prober { return probe.New(settings) },
+		newConnectors: realConnectors,
+		handshake:     probe.Handshake,
+		wake:          make(chan struct{}, 1),
+		fileChanged:   make(chan struct{}, 1),
+		cfg:           cfg,
+		approvals:     newApprovals(opts.Log, opts.Publisher),
+		statusLog:     newStatusLog(opts.Log),
+		patches:       newPatches(opts.Log, opts.Publisher, eventLimit),
+		events:        newEvents(opts.Log, eventLimit),
 	}
-	d.prover = newProver(log, d.rouse, events.limit)
-	d.passes.begin()
-	nodes, machines := newLinks(cfg, d.rouse)
-	d.clusters = clusters{realLink{nodes}, realLink{machines}}
-	return d
-}
-
-// rouse starts a pass at once, or as soon as the present one has ended.
-func (d *Daemon) rouse() { signal(d.wake) }
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
-// OpenOutputs takes the port, the audit log and the report directory that are
-// asked for. Only here can they fail the daemon.
-func (d *Daemon) OpenOutputs() error {
-	to := publish.Outputs{AuditLog: d.cfg.AuditLog, ReportDir: d.cfg.ReportDir, Listen: d.cfg.Listen}
-	return d.publisher.Open(to, d.Stuck, d.log)
 }
 
 // Run makes passes until ctx ends. It waits for whatever is away.
 func (d *Daemon) Run(ctx context.Context) {
-	d.reloads.disconnect = d.connectAndWatch(ctx)
-	defer func() { d.reloads.disconnect() }()
-	defer d.publisher.Start()()
+	d.connect(ctx)
+	defer func() { d.disconnect() }()
+
+	d.proofs = d.newProver()
+	latest := make(chan pass, 1)
 	var running sync.WaitGroup
-	running.Go(func() { d.followUpUntil(ctx) })
-	running.Go(func() { d.prover.run(ctx) })
-	d.loop(ctx, func(s sessions) (time.Duration, bool) {
-		o := d.pass(ctx, s)
-		d.followUps.hand(o)
-		return d.pace(o), true
+	running.Go(func() { d.sources.Watch(ctx, func() { notify(d.fileChanged) }) })
+	running.Go(func() { d.followUpUntilDone(ctx, latest) })
+	running.Go(func() { d.events.run(ctx) })
+	running.Go(func() { d.proofs.Run(ctx) })
+
+	d.loop(ctx, func(p pass) (time.Duration, bool) {
+		d.statusLog.logOutages(p.facts, p.decision.inventory)
+		d.statusLog.logChanges(p.facts, p.decision.inventory)
+		handOver(latest, p)
+		return p.interval(), true
 	})
 	running.Wait()
+
 	if d.publisher.HasReport() {
-		d.lookLast(context.WithoutCancel(ctx))
+		d.publishLastPass(context.WithoutCancel(ctx))
 	}
 }
 
-// connect keeps the clusters linked until the function that it returns is called.
-// That may be after ctx has ended, so that the last writes and the last look end well.
-func (d *Daemon) connect(ctx context.Context) (disconnect func()) {
+// connect starts the prober and the connectors, and sets d.disconnect. They outlast ctx,
+// so that the last writes and the last report can end well.
+func (d *Daemon) connect(ctx context.Context) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var running sync.WaitGroup
-	running.Go(func() { d.inquirer.Run(ctx, d.rouse) })
-	for _, l := range slices.Compact([]link{d.clusters.nodes, d.clusters.machines}) {
-		running.Go(func() { l.Run(ctx) })
+	if d.prober == nil {
+		d.prober = d.newProber(d.cfg.Probe)
 	}
-	return func() {
+	prober := d.prober
+	connectors := d.newConnectors(d.cfg, d.wakeUp)
+	d.connectors.Store(&connectors)
+
+	var running sync.WaitGroup
+	running.Go(func() { prober.Run(ctx, d.wakeUp) })
+	for _, c := range connectors.all() {
+		running.Go(func() { c.Run(ctx) })
+	}
+	d.disconnect = func() {
 		cancel()
 		running.Wait()
-		d.sources.Close()
 	}
 }
 
-// loop calls step at the pace that it asks for, or sooner if something changes.
-func (d *Daemon) loop(ctx context.Context, step func(sessions) (pace time.Duration, again bool)) {
-	for ctx.Err() == nil {
-		d.takeUpSettings(ctx)
-		started, pace := time.Now(), patientPace
-		if s, known := d.clusters.sessions(); known {
-			asked, again := step(s)
-			if !again {
-				return
-			}
-			pace = asked
-		}
-		d.passes.beat()
-		d.hintRest.Store(int64(hintRest(time.Since(started), pace)))
-		select {
-		case <-ctx.Done():
-		case <-d.wake:
-		case <-time.After(pace - time.Since(started)):
-		}
-	}
-}
+// wakeUp starts a pass at once, or as soon as the present one has ended.
+func (d *Daemon) wakeUp() { notify(d.wake) }
 
-func (d *Daemon) pass(ctx context.Context, s sessions) observation {
-	o := d.observe(ctx, s)
-	if ctx.Err() != nil {
-		return o
+// notify leaves one signal waiting, however often it is called.
+func notify(signals chan<- struct{}) {
+	select {
+	case signals <- struct{}{}:
+	default:
 	}
-	s.nodes = o.session
-	d.narrator.tell(s, o)
-	if d.cfg.Approve {
-		o.add(d.approvals.approve(ctx, o))
-		// A server that takes no approval may take no heartbeat either.
-		d.judge.watch.restart(o.unheard)
-	}
-	if o.unfinished && o.started == 0 {
-		d.starved.begin()
-	} else {
-		d.starved.end()
-	}
-	return o
 }

@@ -1,89 +1,188 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
-	"sync/atomic"
+	"maps"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/time/rate"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/internal/cluster"
 )
 
-// After a burst, Events come at this rate a second. The newest CSRs go first.
-const eventBurst, eventRate = 200, 5
+const (
+	// After a burst, Events of all kinds together come at this rate a second.
+	eventBurst, eventRate = 200, 5
+	// longestEventDelay ends the doubling of the delay after a lost Event.
+	longestEventDelay = 10 * time.Minute
+	// eventLossesToLog is how often an Event is lost before the log says so. An outage has its own line.
+	eventLossesToLog = 3
+)
 
-// events records on the CSRs why they wait.
+// eventWriter records on a CSR why it waits.
+type eventWriter interface {
+	ExplainPending(ctx context.Context, csr *cluster.CSR, v approver.Verdict) error
+}
+
+// events records an Event on a CSR each time that its reason changes.
 type events struct {
 	log   logrus.FieldLogger
 	limit *rate.Limiter
-	// notes has the pending CSRs, by UID.
-	notes map[string]*eventNote
+	// reported has what has been queued for each pending CSR, by UID. Only update uses it.
+	reported map[string]reported
+	// queue holds the keys of unsent. It is made when it is first needed, since it starts a goroutine.
+	queue func() workqueue.TypedRateLimitingInterface[string]
+
+	mu     sync.Mutex
+	writer eventWriter
+	unsent map[string]event
 	// failing keeps a missing permission from being logged for every Event.
-	failing atomic.Bool
+	failing bool
 }
 
-type eventNote struct {
-	recorded told
-	// lost counts the failures in a row, and no Event is sent before next.
-	lost int
-	next time.Time
+type event struct {
+	csr     *cluster.CSR
+	verdict approver.Verdict
 }
 
-func newEvents(log logrus.FieldLogger) *events {
-	return &events{log: log, limit: rate.NewLimiter(eventRate, eventBurst)}
+func newEvents(log logrus.FieldLogger, limit *rate.Limiter) *events {
+	return &events{log: log, limit: limit, queue: sync.OnceValue(newEventQueue), unsent: map[string]event{}}
 }
 
-// explain records an Event for each cause that has changed a reason. It stops in
-// time for the next pass.
-func (e *events) explain(ctx context.Context, o observation) work {
-	if !o.approving || o.csrsErr != nil {
-		return work{}
-	}
-	notes := make(map[string]*eventNote, len(o.csrs))
-	var changed []*judged
-	for _, j := range o.csrs {
-		note := cmp.Or(e.notes[j.UID], &eventNote{})
-		notes[j.UID] = note
-		switch {
-		case j.Approves() || j.tried || j.provisional:
-		case note.recorded.Reason == j.Reason:
-			note.recorded.set(j.Verdict)
-		case !time.Now().Before(note.next):
-			changed = append(changed, j)
-		}
-	}
-	e.notes = notes
-	all := byCause(changed, func(j *judged) told { return notes[j.UID].recorded })
-	due := all[:min(len(all), max(0, int(e.limit.Tokens())))]
-	done := inParallel(ctx, due, time.Now().Add(eagerPace), func(ctx context.Context, n news) work {
-		e.limit.Reserve()
-		verdict := n.csrs[0].Verdict
-		verdict.Found, verdict.Fix = n.message, ""
-		err := o.session.ExplainPending(ctx, n.csrs[0].CSR, verdict)
-		for _, j := range n.csrs {
-			e.note(j, err)
-		}
-		return work{postponed: err != nil}
-	})
-	done.postponed = done.postponed || len(due) < len(all)
-	return done
+// newEventQueue returns a queue that hands out the newest key first. So a flood of
+// CSRs does not keep the next one's Event waiting.
+func newEventQueue() workqueue.TypedRateLimitingInterface[string] {
+	keys := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[string]{Queue: &stack{}})
+	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[string]{Queue: keys})
+	delays := workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetryDelay, longestEventDelay)
+	return workqueue.NewTypedRateLimitingQueueWithConfig(delays,
+		workqueue.TypedRateLimitingQueueConfig[string]{DelayingQueue: delaying})
 }
 
-// note has a lost Event tried again less and less often. A failure is worth a line
-// only if it lasts: an outage has its own.
-func (e *events) note(j *judged, err error) {
-	const lasting, mostDoublings = 3, 8
-	note := e.notes[j.UID]
-	if err == nil {
-		note.recorded.set(j.Verdict)
-		note.lost = 0
-		e.failing.Store(false)
+// stack implements [workqueue.Queue].
+type stack []string
+
+func (s *stack) Touch(string)    {}
+func (s *stack) Push(key string) { *s = append(*s, key) }
+func (s *stack) Len() int        { return len(*s) }
+
+func (s *stack) Pop() string {
+	last := len(*s) - 1
+	key := (*s)[last]
+	*s = (*s)[:last]
+	return key
+}
+
+// update queues an Event for each reason that has changed, and drops those that are no longer true.
+func (e *events) update(p pass) {
+	if !p.writesApprovals() || p.facts.workload == nil || p.facts.csrsErr != nil {
 		return
 	}
-	note.next = time.Now().Add(patientPace << min(note.lost, mostDoublings))
-	note.lost++
-	if (isFault(err) || note.lost == lasting) && !e.failing.Swap(true) {
+	waiting := make(map[string]reported, len(p.decision.csrs))
+	var changed []judgedCSR
+	for _, csr := range p.decision.csrs {
+		if _, wasSent := p.outcome.results[csr.UID]; wasSent || csr.verdict.Approves() {
+			continue
+		}
+		last := e.reported[csr.UID]
+		switch {
+		case csr.provisional:
+		case last.verdict.Reason == csr.verdict.Reason:
+			last.set(csr.verdict)
+		default:
+			changed = append(changed, csr)
+		}
+		waiting[csr.UID] = last
+	}
+	e.reported = waiting
+	notices := groupByCause(changed, func(csr judgedCSR) reported { return waiting[csr.UID] })
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.writer = p.facts.workload.events
+	maps.DeleteFunc(e.unsent, func(uid string, _ event) bool {
+		_, waits := waiting[uid]
+		return !waits
+	})
+	for _, notice := range slices.Backward(notices) {
+		e.add(notice)
+	}
+}
+
+// add queues one Event, in place of any that its first CSR is still owed.
+func (e *events) add(n notice) {
+	for _, csr := range n.csrs {
+		last := e.reported[csr.UID]
+		last.set(csr.verdict)
+		e.reported[csr.UID] = last
+	}
+	first := n.csrs[0]
+	e.unsent[first.UID] = event{first.CSR, approver.Verdict{Reason: first.verdict.Reason, Found: n.message}}
+	e.queue().Add(first.UID)
+}
+
+// run sends the Events until ctx ends.
+func (e *events) run(ctx context.Context) {
+	queue := e.queue()
+	context.AfterFunc(ctx, queue.ShutDown)
+	for {
+		uid, isShutDown := queue.Get()
+		if isShutDown || ctx.Err() != nil {
+			return
+		}
+		e.send(ctx, uid)
+	}
+}
+
+// flush is for a command that is about to exit. It tries once to send as many Events as the limit allows now.
+func (e *events) flush(ctx context.Context) {
+	queue := e.queue()
+	queue.ShutDown()
+	var uids []string
+	for range min(queue.Len(), int(e.limit.Tokens())) {
+		uid, _ := queue.Get()
+		uids = append(uids, uid)
+	}
+	writeInParallel(ctx, uids, func(ctx context.Context, uid string) struct{} {
+		e.send(ctx, uid)
+		return struct{}{}
+	})
+}
+
+// send writes the Event for a key that was taken from the queue, and queues it again if that fails.
+func (e *events) send(ctx context.Context, uid string) {
+	queue := e.queue()
+	defer queue.Done(uid)
+	e.mu.Lock()
+	event, isOwed := e.unsent[uid]
+	writer := e.writer
+	e.mu.Unlock()
+	if !isOwed || e.limit.Wait(ctx) != nil {
+		queue.Forget(uid)
+		return
+	}
+
+	err := writer.ExplainPending(ctx, event.csr, event.verdict)
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if err == nil {
+		e.failing = false
+		queue.Forget(uid)
+		if e.unsent[uid] == event {
+			delete(e.unsent, uid)
+		}
+		return
+	}
+	queue.AddRateLimited(uid)
+	lasts := isPermanent(err) || queue.NumRequeues(uid) == eventLossesToLog
+	if lasts && !e.failing {
+		e.failing = true
 		e.log.Warn("cannot record Events: " + err.Error())
 	}
 }

@@ -1,74 +1,43 @@
 package daemon
 
 import (
-	"cmp"
-	"context"
-	"sync"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
 )
 
-// An approval rests on two readings, a look at the hosts and a read of the Nodes,
-// and each backs approvals for 2 s from when it was asked for. So that a slow link
-// starves nothing, the later one lasts for at least 1 s after it came in, and the
-// earlier one may wait for it as long as it took itself. A reading that outlasted
-// its own deadline was made by a process that had been stopped, and backs none.
+// An approval rests on two reads, one of the sources and one of the Nodes.
 const (
+	// maxEvidenceAge is how long each read backs approvals, from when it was asked for.
 	maxEvidenceAge = 2 * time.Second
-	minTimeToAct   = time.Second
-	maxReading     = hypervisor.ReadTimeout + time.Second
+	// minTimeToAct is how long a slow read still backs them after it has ended. Without
+	// that, nothing could be approved over a slow network.
+	minTimeToAct = time.Second
+	// maxReadTime is above the time limit of either read. A read that took longer was made
+	// by a process that had been stopped, and backs no approval.
+	maxReadTime = hypervisor.ReadTimeout + time.Second
 )
 
-// reading is when a look at the hosts, or a read of the Nodes, began and ended.
-type reading struct{ asked, done time.Time }
+// span is when a read began and ended.
+type span struct{ asked, done time.Time }
 
-func (r reading) took() time.Duration { return r.done.Sub(r.asked) }
+func (s span) length() time.Duration { return s.done.Sub(s.asked) }
 
-// expiry is when the reading no longer backs an approval, if it may wait for slack.
-func (r reading) expiry(slack time.Duration) time.Time {
-	if r.took() > maxReading {
-		return r.asked
+// freshUntil is when two reads no longer back an approval. The one that ended first
+// may wait for the other for as long as it took itself.
+func freshUntil(first, last span) time.Time {
+	if last.done.Before(first.done) {
+		first, last = last, first
 	}
-	return r.asked.Add(max(maxEvidenceAge, r.took()+slack))
+	return lo.Earliest(first.expiry(max(minTimeToAct, first.length())), last.expiry(minTimeToAct))
 }
 
-// expiry is when two readings no longer back an approval.
-func expiry(earlier, later reading) time.Time {
-	if later.done.Before(earlier.done) {
-		earlier, later = later, earlier
+// expiry is when one read no longer backs an approval, if it lasts for at least slack after its end.
+func (s span) expiry(slack time.Duration) time.Time {
+	if s.length() > maxReadTime {
+		return s.asked
 	}
-	first, second := earlier.expiry(max(minTimeToAct, earlier.took())), later.expiry(minTimeToAct)
-	if first.Before(second) {
-		return first
-	}
-	return second
-}
-
-// readAfresh looks at the hosts and reads the Nodes at the same time. If one has
-// grown old while the other was waited for, it is made again.
-func (d *Daemon) readAfresh(ctx context.Context, o *observation) {
-	var looked, read reading
-	look := func() {
-		o.records, looked.asked = d.sources.Read(ctx)
-		looked.done = time.Now()
-	}
-	readNodes := func() {
-		read.asked = time.Now()
-		o.nodes = o.session.ReadNodes(ctx, o.named)
-		read.asked = cmp.Or(o.nodes.CachedAt, read.asked)
-		read.done = time.Now()
-	}
-	var running sync.WaitGroup
-	running.Go(readNodes)
-	look()
-	running.Wait()
-	switch {
-	case time.Until(expiry(looked, read)) > minTimeToAct/2:
-	case looked.done.Before(read.done):
-		look()
-	default:
-		readNodes()
-	}
-	o.expires = expiry(looked, read)
+	return s.asked.Add(max(maxEvidenceAge, s.length()+slack))
 }

@@ -7,37 +7,54 @@ import (
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// maxStall is above what the deadlines of one turn of a loop add up to in any outage.
+// maxStall is above what the time limits of one turn of a loop add up to in any outage.
 const maxStall = 90 * time.Second
 
-// pulse says for how long a loop has owed a result.
-type pulse struct{ since atomic.Pointer[time.Time] }
-
-func (p *pulse) begin() { p.since.CompareAndSwap(nil, new(time.Now())) }
-func (p *pulse) end()   { p.since.Store(nil) }
-
-// beat ends one debt, and begins the next.
-func (p *pulse) beat() { p.since.Store(new(time.Now())) }
-
-func (p *pulse) stalled() bool {
-	since := p.since.Load()
-	return since != nil && time.Since(*since) > maxStall
+// health times the work that must go on through any outage.
+type health struct {
+	// pass runs from the start of one pass to that of the next.
+	pass stopwatch
+	// approval runs while CSRs pass, but their evidence is too old by the time that it has been read.
+	approval stopwatch
+	// followUp runs while the second loop works on a pass.
+	followUp stopwatch
 }
 
-// Stuck says which loop gets nothing done, or nothing. No outage stops one.
+// stopwatch may be read while another goroutine uses it.
+type stopwatch struct{ started atomic.Pointer[time.Time] }
+
+// start leaves a stopwatch alone that is running already.
+func (s *stopwatch) start()   { s.started.CompareAndSwap(nil, new(time.Now())) }
+func (s *stopwatch) restart() { s.started.Store(new(time.Now())) }
+func (s *stopwatch) stop()    { s.started.Store(nil) }
+
+func (s *stopwatch) elapsed() time.Duration {
+	if started := s.started.Load(); started != nil {
+		return time.Since(*started)
+	}
+	return 0
+}
+
+// Stuck says which loop gets nothing done, or returns "". Any goroutine may call it.
 func (d *Daemon) Stuck() string {
-	d.reloads.relinking.Lock()
-	defer d.reloads.relinking.Unlock()
-	long := " for over " + snapshot.Span(maxStall)
+	tooLong := " for over " + snapshot.Span(maxStall)
 	switch {
-	case d.passes.stalled():
-		return "stuck: a pass has not ended" + long
-	case d.starved.stalled():
-		return "stuck: CSRs pass, but their evidence has been too old to act on" + long
-	case d.followUps.pulse.stalled():
-		return "stuck: the patches, the Events and the report have not been attended to" + long
-	case max(d.clusters.nodes.Stalled(), d.clusters.machines.Stalled()) > maxStall:
-		return "stuck: the kubeconfig and its cluster have not been checked" + long
+	case d.health.pass.elapsed() > maxStall:
+		return "stuck: a pass has not ended" + tooLong
+	case d.health.approval.elapsed() > maxStall:
+		return "stuck: CSRs pass, but their evidence has been too old to act on" + tooLong
+	case d.health.followUp.elapsed() > maxStall:
+		return "stuck: the patches, the Events and the report have not been attended to" + tooLong
+	case d.connectorsStalled() > maxStall:
+		return "stuck: the kubeconfig and its cluster have not been checked" + tooLong
 	}
 	return ""
+}
+
+func (d *Daemon) connectorsStalled() time.Duration {
+	c := d.connectors.Load()
+	if c == nil {
+		return 0
+	}
+	return max(c.workload.Stalled(), c.management.Stalled())
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
+	"github.com/nodevouch/nodevouch/metal3"
 	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
@@ -32,7 +33,7 @@ func TestANewNodeIsNotHeldUp(t *testing.T) {
 		w.file("late")
 		w.waits("late", time.Minute, approver.UnknownHost)
 		w.quietly(func() { vm.Lease("late", ip) })
-		w.passesWithin("late", eagerPace)
+		w.passesWithin("late", waitingInterval)
 	})
 }
 
@@ -99,8 +100,8 @@ func TestARefusedWriteRestartsOnlyTheWatchThatItRestedOn(t *testing.T) {
 		}
 		w.passesWithin("a", 21*second)
 		w.change(func() { clear(w.refuses) })
-		w.passesWithin("c", 0)
-		w.waits("b", 37*second, approver.NodeAlive)
+		w.passesWithin("c", longestRetryDelay/2)
+		w.waits("b", 37*second-longestRetryDelay/2, approver.NodeAlive)
 		w.passesWithin("b", 4*second)
 	})
 }
@@ -192,7 +193,7 @@ func TestAFailingSourceKeepsItsLastAnswerAgainstACSR(t *testing.T) {
 		w.file("b")
 		w.passesWithin("b", 0)
 		w.quietly(func() { w.More[0].Err, w.More[0].Domains = nil, nil })
-		w.passesWithin("a", patientPace)
+		w.passesWithin("a", waitingInterval)
 	})
 }
 
@@ -210,7 +211,6 @@ func TestOnceWatchesASilentNode(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.silent("a", ip)
 		w.pending = append(w.pending, newCSR("a", "a", time.Now().Add(-time.Minute)))
-		w.daemon.cfg.Once = true
 		s, err := w.daemon.Once(w.t.Context())
 		if err != nil || len(s.CSRs) != 1 || s.CSRs[0].Verdict != snapshot.Approved || time.Since(fixture.Now) != headStart {
 			t.Errorf("after %s: %+v, %v", time.Since(fixture.Now), s.CSRs, err)
@@ -218,7 +218,7 @@ func TestOnceWatchesASilentNode(t *testing.T) {
 	})
 }
 
-func TestAnOutageOfTheClusterIsToldOnce(t *testing.T) {
+func TestAnOutageOfTheClusterIsLoggedOnce(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.start()
 		w.log.Reset()
@@ -232,8 +232,158 @@ func TestAnOutageOfTheClusterIsToldOnce(t *testing.T) {
 			"10m0s still waiting for the cluster after 10 min: reset 600",
 			"15m0s the cluster is back after 15 min: connected to the API server",
 		}
-		if got := w.story(); got != strings.Join(want, "\n") {
+		if got := w.logText(); got != strings.Join(want, "\n") {
 			t.Errorf("the log is:\n%s", got)
 		}
 	})
+}
+
+// The nodes that matter have other names than the CSRs, and are new to the last pass.
+func TestTheNodesThatMustBeSilentAreReadAfresh(t *testing.T) {
+	for reason, sans := range map[approver.Reason][]string{approver.ForeignAddress: {ip}, approver.Superseded: nil} {
+		inWorld(t, func(w *world) {
+			vm := w.VM("thief", fixture.Home)
+			w.Node("metal", "", ip)
+			w.beats["metal"] = time.Now().Add(-time.Hour)
+			w.cachedBeats = maps.Clone(w.beats)
+			w.start()
+			time.Sleep(time.Minute)
+			w.change(func() {
+				vm.Lease("", ip)
+				w.beats["metal"] = time.Now()
+				w.pending = append(w.pending, newCSR("thief", "thief", time.Now().Add(-time.Minute), sans...))
+			})
+			w.waits("thief", 0, reason)
+		})
+	}
+}
+
+func TestAChangedFileWakesTheLoop(t *testing.T) {
+	inWorld(t, func(w *world) {
+		vm := w.VM("a", fixture.Home)
+		w.start()
+		w.file("late")
+		w.waits("late", waitingInterval/5, approver.UnknownHost)
+		w.quietly(func() { vm.Lease("late", ip) })
+		w.hints <- struct{}{}
+		w.passesWithin("late", 0)
+	})
+}
+
+func TestEvidenceThatIsAlwaysTooOldIsUnhealthy(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.VM("a", fixture.Home)
+		w.readDelay = maxReadTime + second
+		w.start()
+		w.file("a")
+		w.waits("a", 2*maxStall, "")
+		if stuck := w.daemon.Stuck(); !strings.Contains(stuck, "too old") {
+			t.Errorf("the health is %q", stuck)
+		}
+		w.quietly(func() { w.readDelay = 0 })
+		w.passesWithin("a", 3*maxReadTime)
+		if stuck := w.daemon.Stuck(); stuck != "" {
+			t.Errorf("the health is %q", stuck)
+		}
+	})
+}
+
+func TestTheJoinIsKeptUntilItsInputChanges(t *testing.T) {
+	inWorld(t, func(w *world) {
+		vm := w.VM("a", fixture.Home)
+		w.strangers(1)
+		w.daemon.connect(w.t.Context())
+		defer w.daemon.disconnect()
+		decide := func() decision {
+			_, dec := w.daemon.readAndDecide(w.t.Context(), w.daemon.connectors.Load().connections())
+			return dec
+		}
+		first := decide()
+		time.Sleep(second)
+		if decide().inventory != first.inventory {
+			t.Error("it was joined again, though nothing had changed")
+		}
+		vm.Lease("stranger-0", ip)
+		if verdict := decide().csrs[0].verdict; !verdict.Approves() {
+			t.Errorf("after its lease: %+v", verdict)
+		}
+	})
+}
+
+func TestSupersededIsKeptThoughAnotherReasonCameFirst(t *testing.T) {
+	inWorld(t, func(w *world) {
+		vm := w.silent("a", ip).Off()
+		w.start()
+		w.file("a")
+		time.Sleep(second)
+		w.change(func() { w.beats["a"] = time.Now() })
+		w.waits("a", second, approver.HostOff)
+		w.change(func() { w.Cluster.Nodes, w.beats = nil, nil })
+		w.change(func() { vm.Domain().Running = true })
+		w.waits("a", time.Hour, approver.Superseded)
+	})
+}
+
+func TestServicesThatCannotBeReadKeepTheirLastAnswer(t *testing.T) {
+	services := []inventory.Service{{Name: "ingress"}}
+	last := joinInput{cluster: inventory.Cluster{Services: services}}
+	failing := joinInput{cluster: inventory.Cluster{ServicesErr: errors.New("etcd")}}
+	for pass := range 2 {
+		var replaced bool
+		last, replaced = failing.withLastAnswers(last)
+		if !replaced || len(last.cluster.Services) != 1 || last.cluster.ServicesErr != nil {
+			t.Errorf("pass %d has %+v", pass, last.cluster)
+		}
+	}
+	failing.identity = "another cluster"
+	if next, replaced := failing.withLastAnswers(last); replaced {
+		t.Errorf("a new cluster has the old one's %+v", next.cluster.Services)
+	}
+}
+
+func TestAReadIsAsDeepAsItsApprovalsNeed(t *testing.T) {
+	inWorld(t, func(w *world) {
+		vm := w.VM("a", fixture.Home).Lease("", ip)
+		reads := func(nodes, nics int) {
+			t.Helper()
+			w.quietly(func() {
+				if w.freshNodeReads != nodes || w.freshNICReads != nics {
+					t.Fatalf("%d fresh reads of Nodes and %d of NICs, want %d and %d", w.freshNodeReads, w.freshNICReads, nodes, nics)
+				}
+			})
+		}
+		w.start()
+		reads(0, 0)
+		w.file("a", ip)
+		reads(1, 0)
+		w.file("late")
+		w.waits("late", time.Minute, approver.UnknownHost)
+		reads(2, 1)
+		w.change(func() { vm.Domain().Name = "late" })
+		w.passesWithin("late", 0)
+		reads(3, 2)
+	})
+}
+
+func TestTheLoopPollsQuicklyOnlyWhileSomethingWaits(t *testing.T) {
+	withCSR := func(reason approver.Reason) pass {
+		return pass{decision: decision{csrs: []judgedCSR{{verdict: approver.Verdict{Reason: reason}}}}}
+	}
+	away := pass{facts: facts{connections: connections{workloadErr: errors.New("away")}}}
+	for name, c := range map[string]struct {
+		pass pass
+		want time.Duration
+	}{
+		"nothing to do":         {pass{}, idleInterval},
+		"a hopeless CSR":        {withCSR(approver.Superseded), idleInterval},
+		"a CSR that could pass": {withCSR(approver.UnknownHost), waitingInterval},
+		"a waiting Machine":     {pass{plans: []metal3.Plan{{Outcome: metal3.Wait}}}, waitingInterval},
+		"something is away":     {away, waitingInterval},
+		"approvals were left":   {pass{outcome: outcome{ranOutOfTime: true}}, 0},
+	} {
+		c.pass.cfg.Approve, c.pass.decision.inventory = true, fixture.New().Join()
+		if got := c.pass.interval(); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
 }

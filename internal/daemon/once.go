@@ -7,49 +7,84 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodevouch/nodevouch/hypervisor/probe"
+	"github.com/nodevouch/nodevouch/internal/proof"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 const (
-	// maxOnce ends a single pass whose watch keeps being interrupted, and
-	// maxLostRaces one whose objects keep changing.
-	maxOnce      = time.Minute
-	maxLostRaces = 3
+	// maxOnceWait ends a wait for a node's silence that keeps being interrupted.
+	maxOnceWait = time.Minute
+	// maxOnceConflicts ends the retries for objects that keep changing.
+	maxOnceConflicts = 3
 )
 
-// Once makes one pass. It looks again only if the backlog outlasts the evidence,
-// a write lost a race, a reply is due, or a silent node has to be watched. What is
-// away becomes a problem in the snapshot.
+// Once is `run --once`. It makes a further pass only if the backlog outlasts the evidence, a write met a
+// conflict, a result is due, or a silent node has to be watched. What is away becomes a problem in the snapshot.
 func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
-	defer d.connect(ctx)()
-	defer d.publisher.Start()()
-	var o observation
-	var lostRaces int
+	d.cfg.Once = true
+	d.connect(ctx)
+	defer d.disconnect()
+
+	var last pass
+	var patched patchOutcome
+	var conflicts int
+	// A CSR that one pass approves is not pending in the next, but belongs in the result.
+	csrs := map[string]snapshot.JudgedCSR{}
 	started := time.Now()
-	csrs := map[string]snapshot.CSR{}
-	d.loop(ctx, func(s sessions) (time.Duration, bool) {
-		o = d.followUp(ctx, d.pass(ctx, s))
-		if s.nodes != nil {
-			// No later pass would tell what the writes found lacking.
-			d.narrator.tellLacks(s)
-		}
-		if d.cfg.Approve && ctx.Err() == nil {
-			for _, csr := range snapshot.WithChecks(o.verdicts()) {
+	d.loop(ctx, func(p pass) (time.Duration, bool) {
+		last = p
+		d.statusLog.logChanges(p.facts, p.decision.inventory)
+		d.events.update(p)
+		patched = d.patches.apply(ctx, p)
+		if p.cfg.Approve {
+			for _, csr := range p.csrsForSnapshot() {
 				csrs[csr.Name] = csr
 			}
 		}
-		if o.overtaken {
-			lostRaces++
+		hadConflict := p.outcome.hadConflict || patched.hadConflict
+		if hadConflict {
+			conflicts++
 		}
-		watching := d.cfg.Approve && slices.ContainsFunc(o.csrs, func(j *judged) bool { return j.Watching })
-		asking := o.asking && time.Since(started) < maxAsking ||
-			slices.ContainsFunc(o.csrs, func(j *judged) bool { return j.provisional })
-		waiting := (asking || watching) && time.Since(started) < maxOnce
-		again := o.unfinished || waiting || o.overtaken && lostRaces <= maxLostRaces
-		return min(d.pace(o), followUpPace(o)), again
+		switch {
+		case p.outcome.ranOutOfTime || patched.ranOutOfTime:
+			return 0, len(p.outcome.failures)+len(patched.failures) == 0
+		case hadConflict && conflicts <= maxOnceConflicts:
+			return waitingInterval, true
+		}
+		return waitingInterval, p.isWorthWaitingFor(time.Since(started))
 	})
+	d.events.flush(ctx)
 	if ctx.Err() != nil {
 		return snapshot.Snapshot{}, errors.New("the pass was interrupted")
 	}
-	return d.publish(o, slices.Collect(maps.Values(csrs)), o.problems()), nil
+
+	// No later pass would log what these writes found to be missing.
+	d.statusLog.logMissingPermissions(last.facts.connections)
+	for _, problem := range last.readProblems() {
+		d.log.Error(problem.WithFix())
+	}
+	s := d.snapshot(last, slices.Collect(maps.Values(csrs)), proof.Report{}, patched.failures)
+	s.CSRs = snapshot.WithChecks(s.CSRs)
+	d.publish(last.facts, s)
+	return s, nil
+}
+
+// OnceForNode is Once, but leaves every other node's CSRs alone.
+func (d *Daemon) OnceForNode(ctx context.Context, node string) (snapshot.Snapshot, error) {
+	d.onlyNode = node
+	return d.Once(ctx)
+}
+
+// isWorthWaitingFor reports whether a pass that comes a little later would have a better answer.
+func (p pass) isWorthWaitingFor(waited time.Duration) bool {
+	switch {
+	case waited >= maxOnceWait:
+		return false
+	case p.awaitsResults && waited < probe.MaxWait:
+		return true
+	}
+	return slices.ContainsFunc(p.decision.csrs, func(csr judgedCSR) bool {
+		return csr.provisional || p.cfg.Approve && csr.verdict.Watching
+	})
 }

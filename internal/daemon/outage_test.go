@@ -9,7 +9,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/sirupsen/logrus/hooks/test"
 
+	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/hypervisor/probe"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/test/fixture"
 )
@@ -17,7 +19,7 @@ import (
 func TestAnOutageLogsItsStartARareReminderAndItsEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, hook := test.NewNullLogger()
-		n, l := newNarrator(log, false), fixture.New()
+		n, l := newStatusLog(log), fixture.New()
 		causes := []string{
 			"dial tcp 192.0.2.1:16509: connect: connection refused",
 			"read tcp 192.0.2.2:%d->192.0.2.1:16509: connection reset by peer",
@@ -27,12 +29,12 @@ func TestAnOutageLogsItsStartARareReminderAndItsEnd(t *testing.T) {
 			if i%2 == 1 {
 				l.Records.Err = inventory.Problem{Kind: "gone", Found: fmt.Sprintf(causes[1], 40000+i)}
 			}
-			n.tellOutages(sessions{}, observation{inventory: l.Join()})
-			time.Sleep(patientPace)
+			n.logOutages(facts{}, l.Join())
+			time.Sleep(2 * time.Second)
 		}
 		l.Records.Err = nil
 		for range 2 {
-			n.tellOutages(sessions{}, observation{inventory: l.Join()})
+			n.logOutages(facts{}, l.Join())
 		}
 		var got []string
 		for _, entry := range hook.AllEntries() {
@@ -53,14 +55,17 @@ func TestAnOutageLogsItsStartARareReminderAndItsEnd(t *testing.T) {
 func TestOnlyALoopThatStandsStillIsStuck(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, _ := test.NewNullLogger()
-		d := New(config.Config{Kubeconfig: t.TempDir() + "/late"}, log)
-		defer d.connect(t.Context())()
+		options := Options{Sources: hypervisor.Open(hypervisor.Settings{}), Log: log}
+		d := New(config.Config{Kubeconfig: t.TempDir() + "/late"}, options)
+		d.newProber = func(probe.Settings) prober { return &fakeProber{} }
+		d.connect(t.Context())
+		defer d.disconnect()
 		started := time.Now()
-		d.loop(t.Context(), func(s sessions) (time.Duration, bool) {
-			if s.nodes != nil || d.Stuck() != "" {
+		d.loop(t.Context(), func(p pass) (time.Duration, bool) {
+			if p.facts.workload != nil || d.Stuck() != "" {
 				t.Errorf("with the cluster away: %q", d.Stuck())
 			}
-			return idlePace, time.Since(started) < time.Hour
+			return idleInterval, time.Since(started) < time.Hour
 		})
 		if time.Sleep(maxStall + time.Second); d.Stuck() == "" {
 			t.Error("no pass is made, and nothing says so")
@@ -68,15 +73,15 @@ func TestOnlyALoopThatStandsStillIsStuck(t *testing.T) {
 	})
 }
 
-func TestExpiry(t *testing.T) {
+func TestFreshUntil(t *testing.T) {
 	start := time.Now()
-	at := func(asked, done float64) reading {
-		return reading{
+	at := func(asked, done float64) span {
+		return span{
 			start.Add(time.Duration(asked * float64(time.Second))), start.Add(time.Duration(done * float64(time.Second))),
 		}
 	}
 	for name, c := range map[string]struct {
-		a, b reading
+		a, b span
 		want time.Duration
 	}{
 		"both are quick": {at(0, 0.1), at(0, 0.2), 2 * time.Second},
@@ -86,7 +91,7 @@ func TestExpiry(t *testing.T) {
 		"a slow one waits for one made again":     {at(5, 7), at(0, 5), 8 * time.Second},
 		"the process was stopped in both":         {at(0, 60), at(0, 60), 0},
 	} {
-		if got := expiry(c.a, c.b).Sub(start); got != c.want || !expiry(c.b, c.a).Equal(expiry(c.a, c.b)) {
+		if got := freshUntil(c.a, c.b).Sub(start); got != c.want || !freshUntil(c.b, c.a).Equal(freshUntil(c.a, c.b)) {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}

@@ -1,79 +1,149 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"time"
 
+	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/proof"
 	"github.com/nodevouch/nodevouch/internal/publish"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
-	"github.com/nodevouch/nodevouch/metal3"
 )
 
-// lastLookTimeout leaves the time to write the report within 2 s of a SIGTERM.
-const lastLookTimeout = 600 * time.Millisecond
+// lastPassTimeout leaves the time to write the report within 2 s of a SIGTERM.
+const lastPassTimeout = 600 * time.Millisecond
 
-func (d *Daemon) publish(o observation, csrs []snapshot.CSR, problems []string) snapshot.Snapshot {
-	s := d.viewer.snapshot(o, csrs, problems)
-	d.publisher.SetState(o.state(s))
-	if d.OnHeadline != nil {
-		d.OnHeadline(s.Headline())
-	}
-	return s
-}
-
-// lookLast brings the report up to date, unless a source is too slow for that.
-func (d *Daemon) lookLast(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, lastLookTimeout)
-	defer cancel()
-	d.cfg.Approve = false
-	s, known := d.clusters.sessions()
-	o := d.planner.complete(d.observe(ctx, s))
-	o.proofs = d.prover.follow(o)
-	switch problems := o.problems(); {
-	case known && ctx.Err() == nil:
-		d.publish(o, o.verdicts(), problems)
-	case !d.viewer.used:
-		d.publish(o, o.verdicts(), append(problems, "nodevouch ended before its first pass did"))
-	}
-}
-
-func (o observation) state(s snapshot.Snapshot) publish.State {
+// publish hands a snapshot to the report, the metrics and /readyz.
+func (d *Daemon) publish(f facts, s snapshot.Snapshot) {
 	state := publish.State{
 		Snapshot: s,
+		History:  d.timeline.History(),
 		Sources:  map[string]bool{},
-		Clusters: map[string]bool{"nodes": o.hasCluster(), "machines": o.session != nil && o.objects.Err == nil},
+		Clusters: map[string]bool{"nodes": f.hasCluster(), "machines": f.workload != nil && f.objects.Err == nil},
 	}
-	for _, source := range o.records {
+	for _, source := range f.records {
 		if source.Kind != inventory.Absent {
 			state.Sources[source.Source] = source.Err == nil
 		}
 	}
-	return state
-}
-
-// audit tells of an event about a CSR. The message replaces the verdict's, unless it is empty.
-func (a *approvals) audit(event string, o observation, j *judged, message string) {
-	if !a.publisher.WantsAudit() {
-		return
+	d.publisher.SetState(state)
+	if d.OnHeadline != nil {
+		d.OnHeadline(s.Headline())
 	}
-	hosts := o.inventory.Lookup(j.Request.Node(), true)
-	a.publisher.Audit(snapshot.Entry{
-		Event: event, CSR: j.Name, UID: j.UID, Node: j.Request.Node(), Kind: string(j.Request.Kind()),
-		Reason: string(j.Reason), Message: cmp.Or(message, j.Message()),
-		Evidence: snapshot.Evidence{
-			Hosts: snapshot.NewHosts(hosts...), Requester: j.Request.Requester(),
-			Filed: o.local(j.Created), SANs: j.Request.SANs(), Checks: o.checks(j),
-		},
-	})
 }
 
-func (p *patches) audit(event string, plan metal3.Plan, meta cluster.Meta, message string) {
-	p.publisher.Audit(snapshot.Entry{
-		Event: event, Object: objectName(plan.Ref), UID: meta.UID, Message: message,
-		Before: plan.Before, After: plan.After,
-		Evidence: snapshot.Evidence{Hosts: snapshot.NewHosts(plan.Host)},
-	})
+// publishLastPass brings the report up to date at the end, unless a source is too slow for that.
+func (d *Daemon) publishLastPass(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lastPassTimeout)
+	defer cancel()
+	d.cfg.Approve = false
+	conns := d.connectors.Load().connections()
+	p := d.makePass(ctx, conns)
+
+	var failures []error
+	if conns.connecting() || ctx.Err() != nil {
+		if hasPublished := d.timeline != nil; hasPublished {
+			return
+		}
+		failures = append(failures, errors.New("nodevouch ended before its first pass did"))
+	}
+	d.publish(p.facts, d.snapshot(p, p.csrsForSnapshot(), d.proofs.Update(p.proofInput()), failures))
+}
+
+// snapshot describes a pass, and adds it to the timeline. The failures are those that came after the pass.
+func (d *Daemon) snapshot(p pass, csrs []snapshot.JudgedCSR, proofs proof.Report, failures []error) snapshot.Snapshot {
+	if d.timeline == nil {
+		d.timeline = d.publisher.Timeline()
+	}
+	f := p.facts
+	in := snapshot.Input{
+		Now:       time.Now(),
+		Inventory: p.decision.inventory,
+		Records:   f.records,
+		Options:   f.options,
+		Problems:  problemsOf(slices.Concat(f.clusterErrors(), p.outcome.failures, failures)),
+		Clock:     f.clock(),
+		CSRs:      csrs,
+		Objects:   f.objects.Input,
+		Plans:     p.plans,
+	}
+	if f.workload == nil {
+		in.Inventory = snapshot.ListHosts(f.allRecords(), f.options, f.server, d.timeline.Networks(), in.Now)
+	}
+	if f.hasCluster() {
+		in.Cluster = &snapshot.Cluster{
+			URL:      f.workload.url,
+			Identity: f.workload.identity,
+			Nodes:    p.nodesForSnapshot(proofs),
+			Decided:  decidedForSnapshot(f.workload.reader.Decisions()),
+		}
+	}
+	return d.timeline.Add(snapshot.Build(in))
+}
+
+func (f facts) clock() snapshot.Clock {
+	return snapshot.Clock{Local: f.nodes.At, Server: f.nodes.Evidence.Now}
+}
+
+// csrsForSnapshot says what became of each CSR. It leaves out those that somebody else has decided.
+func (p pass) csrsForSnapshot() (csrs []snapshot.JudgedCSR) {
+	for _, csr := range p.decision.csrs {
+		shown := csr.forSnapshot(&p.decision.evidence, p.cfg.Policy)
+		result, wasSent := p.outcome.results[csr.UID]
+		switch {
+		case result == accepted && csr.verdict.Approves():
+			shown.Outcome = snapshot.Approved
+		case wasSent:
+			continue
+		case csr.verdict.Approves() && !p.writesApprovals():
+			shown.Outcome = snapshot.WouldApprove
+		}
+		csrs = append(csrs, shown)
+	}
+	return csrs
+}
+
+func (c judgedCSR) forSnapshot(e *approver.Evidence, policy approver.Policy) snapshot.JudgedCSR {
+	return snapshot.JudgedCSR{
+		Name: c.Name, UID: c.UID, Created: c.Created, Request: c.request, Verdict: c.verdict,
+		Outcome: snapshot.Pending, Evidence: e, Policy: policy,
+	}
+}
+
+func (p pass) nodesForSnapshot(proofs proof.Report) (nodes []snapshot.ClusterNode) {
+	for _, n := range p.facts.nodes.States {
+		found := proofs.Nodes[n.Name]
+		nodes = append(nodes, snapshot.ClusterNode{
+			Node: n.Node, Heartbeat: p.decision.heartbeats[n.Name], Machine: n.Machine,
+			Ready: n.Ready, ReadyChanged: n.ReadyChanged, NotReady: n.NotReady,
+			Proof: snapshot.Proof{
+				Standing: string(found.Status), Message: found.Message, Fix: found.Fix, Warning: found.Warning,
+			},
+		})
+	}
+	return nodes
+}
+
+var outcomeNames = map[cluster.Outcome]string{
+	cluster.Unsigned:     snapshot.Approved,
+	cluster.Signed:       snapshot.Approved,
+	cluster.SignerFailed: snapshot.Failed,
+	cluster.Denied:       snapshot.Denied,
+}
+
+func decidedForSnapshot(all []cluster.Decided) (decided []snapshot.Decision) {
+	for _, csr := range all {
+		if csr.Joining {
+			decided = append(decided, snapshot.Decision{
+				Name: csr.Name, Node: csr.Node, Kind: string(csr.Kind), Created: csr.Created, At: csr.At,
+				Verdict: outcomeNames[csr.Fate], Signed: csr.Fate == cluster.Signed,
+				Reason: csr.Reason, Message: csr.Message,
+			})
+		}
+	}
+	return decided
 }

@@ -12,15 +12,15 @@ import (
 	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
-// reload gives the daemon these --host statements.
+// reload gives the daemon these --host entries.
 func (w *world) reload(hosts ...string) {
 	cfg := config.Config{Approve: true, PatchAddresses: true}
 	for _, text := range hosts {
-		statement, err := inventory.ParseManualEntry(text)
+		entry, err := inventory.ParseManualEntry(text)
 		if err != nil {
 			w.t.Fatal(err)
 		}
-		cfg.Hosts.ManualEntries = append(cfg.Hosts.ManualEntries, statement)
+		cfg.Hosts.ManualEntries = append(cfg.Hosts.ManualEntries, entry)
 	}
 	w.daemon.Reload(cfg)
 	synctest.Wait()
@@ -60,7 +60,7 @@ func TestALastAnswerOutlastsAReload(t *testing.T) {
 		w.start()
 		w.change(func() { w.Records.Err = errors.New("gone") })
 		w.reload("a=b")
-		if last := w.daemon.judge.last.records; len(last) == 0 || len(last[0].Domains) != 1 {
+		if last := w.daemon.decider.joiner.last.records; len(last) == 0 || len(last[0].Domains) != 1 {
 			t.Errorf("libvirt's last answer is %+v", last)
 		}
 	})

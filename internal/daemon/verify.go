@@ -8,48 +8,54 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/proof"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// Verify ends within 15 s. Until verifyPatience it waits for results, and until verifyTimeout for a look.
-const verifyPatience, verifyTimeout = 12 * time.Second, 14 * time.Second
+// Verify ends within 15 s. It waits for proofs until verifyWait, and for a pass until verifyTimeout.
+const verifyWait, verifyTimeout = 12 * time.Second, 14 * time.Second
 
 // Verify checks the Nodes with those names or on those domains, or all if none is named.
 // It writes nothing. Only the Nodes that it has checked have a proof in the snapshot.
-// The names that match no Node are absent.
-func Verify(ctx context.Context, cfg config.Config, names []string) (last snapshot.Snapshot, absent []string, _ error) {
+// It also returns the names that match no Node.
+func (d *Daemon) Verify(ctx context.Context, names []string) (last snapshot.Snapshot, unknown []string, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
-	d := newScreen(cfg)
-	found := map[string]bool{}
-	d.prover.only = func(inv *inventory.Inventory, node string) (picked bool) {
-		for _, name := range names {
-			if isCalled(inv, node, name) {
-				found[name], picked = true, true
+
+	unknown = slices.Clone(names)
+	namedNodes := func(p pass) proof.Input {
+		var picked []cluster.NodeState
+		for _, node := range p.facts.nodes.States {
+			isThisNode := func(name string) bool { return isCalled(p.decision.inventory, node.Name, name) }
+			if len(names) == 0 || slices.ContainsFunc(names, isThisNode) {
+				picked = append(picked, node)
+				unknown = slices.DeleteFunc(unknown, isThisNode)
 			}
 		}
-		return picked || len(names) == 0
+		return p.proofInputFor(picked)
 	}
-	err := d.view(ctx, verifyPatience, func(s snapshot.Snapshot) bool {
+	err := d.view(ctx, namedNodes, verifyWait, func(s snapshot.Snapshot) bool {
 		last = s
 		return false
 	})
 	switch {
 	case !last.Time.IsZero():
-		return last, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return found[name] }), nil
+		return last, unknown, nil
 	case errors.Is(err, context.DeadlineExceeded):
 		return last, nil, errors.New("the cluster or a hypervisor did not answer in time; `nodevouch doctor` says which")
 	}
 	return last, nil, errors.New("interrupted")
 }
 
+// isCalled reports whether a name that the user typed is the node's, its first labels, or its domain's.
 func isCalled(inv *inventory.Inventory, node, name string) bool {
-	hosts := inv.Lookup(node, true)
-	if h, known := inv.HostOf(node); known {
-		hosts = append(hosts, h)
-	}
 	canonical := inventory.CanonicalName(name)
-	return node == canonical || strings.HasPrefix(node, canonical+".") ||
-		slices.ContainsFunc(hosts, func(h *inventory.Host) bool { return h.Domain == name })
+	if node == canonical || strings.HasPrefix(node, canonical+".") {
+		return true
+	}
+	if h, isKnown := inv.HostOf(node); isKnown && h.Domain == name {
+		return true
+	}
+	return slices.ContainsFunc(inv.Lookup(node, true), func(h *inventory.Host) bool { return h.Domain == name })
 }

@@ -2,81 +2,75 @@ package daemon
 
 import (
 	"context"
-	"slices"
+	"io"
 	"sync"
 	"time"
 
-	"github.com/nodevouch/nodevouch/hypervisor"
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/sirupsen/logrus"
+
+	"github.com/nodevouch/nodevouch/hypervisor/probe"
+	"github.com/nodevouch/nodevouch/internal/proof"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 const (
-	// viewPace is how often a live view is drawn.
-	viewPace = time.Second
-	// glance is how long a screen waits for a kubelet's handshake, which takes a fraction of that.
-	glance = 1500 * time.Millisecond
+	// viewInterval is how often a live view is drawn.
+	viewInterval = time.Second
+	// handshakeWait is how long a view waits for a kubelet's handshake, which takes a fraction of that.
+	handshakeWait = 1500 * time.Millisecond
 )
-
-// Hosts takes one look at the hosts, with no cluster. It also returns the
-// inventory's oddities.
-func Hosts(ctx context.Context, cfg config.Config) (snapshot.Snapshot, []string) {
-	src := hypervisor.Open(cfg.Sources)
-	defer src.Close()
-	records, _ := src.Read(ctx)
-	cfg.Hosts.EveryNetwork = true
-	cfg.Probe.Listing = true
-	inv, _ := joinOnce(ctx, cfg.Probe, func(found inventory.Records) *inventory.Inventory {
-		return inventory.Join(append(slices.Clip(records), found), cfg.Hosts, inventory.Cluster{}, time.Now())
-	})
-	return snapshot.New(inv, nil, inv.Problems()), inv.Warnings()
-}
 
 // View shows what Run would see, but for the proofs, for as long as show returns true.
 // It writes and logs nothing, and fails only if ctx ends first.
-func View(ctx context.Context, cfg config.Config, show func(snapshot.Snapshot) bool) error {
-	return newScreen(cfg).view(ctx, 0, show)
+func (d *Daemon) View(ctx context.Context, show func(snapshot.Snapshot) bool) error {
+	noProofs := func(pass) proof.Input { return proof.Input{} }
+	return d.view(ctx, noProofs, 0, show)
 }
 
 // ViewWithProofs is View with a handshake with each kubelet.
-func ViewWithProofs(ctx context.Context, cfg config.Config, show func(snapshot.Snapshot) bool) error {
-	return newScreen(cfg).view(ctx, glance, show)
+func (d *Daemon) ViewWithProofs(ctx context.Context, show func(snapshot.Snapshot) bool) error {
+	return d.view(ctx, pass.proofInput, handshakeWait, show)
 }
 
-func newScreen(cfg config.Config) *Daemon {
-	cfg.Approve, cfg.Once, cfg.DryRun = false, true, true
-	d := New(cfg, nil)
-	d.forScreen, d.prover.effort = true, onScreen
-	return d
-}
+// view makes passes that do not act. toProve picks the Nodes to check. The first snapshot is held back
+// for results that are due, and for up to proofWait for each proof, but not past ctx's deadline.
+func (d *Daemon) view(
+	ctx context.Context, toProve func(pass) proof.Input, proofWait time.Duration, show func(snapshot.Snapshot) bool,
+) error {
+	d.cfg.Approve, d.cfg.DryRun = false, true
+	d.forScreen = true
+	d.log = &logrus.Logger{Out: io.Discard}
+	d.proofs = d.newProver()
+	d.connect(ctx)
+	defer d.disconnect()
 
-// view holds the first snapshot back for replies that are due, and for as long as its
-// patience with a kubelet lasts, but not past ctx's deadline. With no patience, none is checked.
-func (d *Daemon) view(ctx context.Context, patience time.Duration, show func(snapshot.Snapshot) bool) error {
-	defer d.connect(ctx)()
-	checking, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
-	defer stop()
-	running.Go(func() { d.prover.run(checking) })
-	started := time.Now()
-	d.loop(ctx, func(s sessions) (time.Duration, bool) {
-		o := d.planner.complete(d.observe(ctx, s))
-		if patience > 0 {
-			o.proofs = d.prover.follow(o)
+	proving, stopProving := context.WithCancel(ctx)
+	defer stopProving()
+	running.Go(func() { d.proofs.Run(proving) })
+
+	started, hasShown := time.Now(), false
+	d.loop(ctx, func(p pass) (time.Duration, bool) {
+		proofs := d.proofs.Update(toProve(p))
+		awaitsResults := p.awaitsResults && time.Since(started) < probe.MaxWait
+		awaitsProofs := time.Since(proofs.Awaited) < proofWait && time.Since(started) < verifyWait
+		isIncomplete := awaitsResults || awaitsProofs
+		if !hasShown && isIncomplete && hasTimeToWait(ctx) {
+			return viewInterval, true
 		}
-		asking := o.asking && time.Since(started) < maxAsking
-		proving := time.Since(o.proofs.awaited) < patience && time.Since(started) < verifyPatience
-		deadline, bounded := ctx.Deadline()
-		hasTime := !bounded || time.Until(deadline) > 2*viewPace
-		if !d.viewer.used && hasTime && (asking || proving) {
-			return viewPace, true
-		}
-		seen := d.viewer.snapshot(o, snapshot.WithChecks(o.verdicts()), o.problems())
-		// These are the cluster's, so they fail no run and no /readyz.
-		seen.Problems = append(seen.Problems, seen.WrongLinks()...)
-		return viewPace, ctx.Err() == nil && show(seen)
+
+		hasShown = true
+		s := d.snapshot(p, p.csrsForSnapshot(), proofs, nil)
+		s.CSRs = snapshot.WithChecks(s.CSRs)
+		// A wrong link is the cluster's problem, so it fails a view but no run and no /readyz.
+		s.Problems = append(s.Problems, s.WrongLinks()...)
+		return viewInterval, show(s)
 	})
 	return ctx.Err()
+}
+
+func hasTimeToWait(ctx context.Context) bool {
+	deadline, hasDeadline := ctx.Deadline()
+	return !hasDeadline || time.Until(deadline) > 2*viewInterval
 }

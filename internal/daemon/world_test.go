@@ -20,9 +20,12 @@ import (
 	"github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/hypervisor/probe"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/publish"
 	"github.com/nodevouch/nodevouch/metal3"
 	"github.com/nodevouch/nodevouch/test/fixture"
 )
@@ -37,7 +40,7 @@ type world struct {
 	// hints tells of a changed file.
 	hints chan struct{}
 
-	wire    fakeInquirer
+	prober  fakeProber
 	mu      sync.Mutex
 	pending []*cluster.CSR
 	decided []cluster.Decided
@@ -48,11 +51,17 @@ type world struct {
 	casErr  error
 	// cachedBeats, if set, is what a stalled watch of the Leases shows.
 	cachedBeats map[string]time.Time
-	// large is set if only the nodes that are named are read afresh.
-	large bool
-	// awayErr is why the API server is away, and refuses has the CSRs whose approval it refuses.
+	// clockAhead is how far the API server's clock is ahead of ours.
+	clockAhead time.Duration
+	// awayErr is why the API server is away.
 	awayErr error
-	refuses map[string]bool
+	// These make writes fail. refuses has the CSRs whose approval a webhook refuses.
+	refuses                        map[string]bool
+	approveErr, patchErr, eventErr error
+	// objectVersion is that of every Machine.
+	objectVersion int
+	// These count requests, whether they succeed or not.
+	approvals, eventWrites, freshNodeReads, freshNICReads int
 	// These are how long the API server takes.
 	readDelay, writeDelay, patchDelay time.Duration
 	approved                          map[string]time.Time
@@ -67,12 +76,15 @@ func inWorld(t *testing.T, run func(w *world)) {
 		time.Sleep(time.Until(fixture.Now))
 		log, hook := test.NewNullLogger()
 		w := &world{
-			Lab: fixture.New(), t: t, log: hook, daemon: New(config.Config{Approve: true, PatchAddresses: true}, log),
+			Lab: fixture.New(), t: t, log: hook,
 			beats: map[string]time.Time{}, lives: map[string]time.Duration{}, refuses: map[string]bool{},
 			approved: map[string]time.Time{}, reasons: map[string]approver.Reason{},
 		}
 		w.hints = make(chan struct{}, 1)
-		w.daemon.sources, w.daemon.clusters, w.daemon.inquirer = w, clusters{w, w}, &w.wire
+		options := Options{Sources: w, Log: log, Publisher: &publish.Publisher{}}
+		w.daemon = New(config.Config{Approve: true, PatchAddresses: true}, options)
+		w.daemon.newProber = func(probe.Settings) prober { return &w.prober }
+		w.daemon.newConnectors = func(config.Config, func()) connectors { return connectors{w, w} }
 		run(w)
 	})
 }
@@ -88,7 +100,7 @@ func (w *world) start() {
 // change is for what the cluster announces, and quietly for what has to be polled.
 func (w *world) change(do func()) {
 	w.quietly(do)
-	w.daemon.rouse()
+	w.daemon.wakeUp()
 	synctest.Wait()
 }
 
@@ -147,7 +159,7 @@ func (w *world) waits(csr string, d time.Duration, reason approver.Reason) {
 	synctest.Wait()
 	w.quietly(func() {
 		if at, approved := w.approved[csr]; approved || w.reasons[csr] != reason {
-			w.t.Fatalf("%s has the reason %q and was approved at %v, want %s\n%s", csr, w.reasons[csr], at, reason, w.story())
+			w.t.Fatalf("%s has the reason %q and was approved at %v, want %s\n%s", csr, w.reasons[csr], at, reason, w.logText())
 		}
 	})
 }
@@ -158,12 +170,12 @@ func (w *world) passesWithin(csr string, d time.Duration) {
 	synctest.Wait()
 	w.quietly(func() {
 		if _, approved := w.approved[csr]; !approved {
-			w.t.Fatalf("%s is still pending\n%s", csr, w.story())
+			w.t.Fatalf("%s is still pending\n%s", csr, w.logText())
 		}
 	})
 }
 
-func (w *world) story() string {
+func (w *world) logText() string {
 	var lines []string
 	for _, entry := range w.log.AllEntries() {
 		lines = append(lines, fmt.Sprintf("%v %s", entry.Time.Sub(fixture.Now), entry.Message))
@@ -198,45 +210,52 @@ func (w *world) Read(context.Context) (records []inventory.Records, asked time.T
 	return records, time.Now()
 }
 
-func (w *world) Session() (s session, err error) {
+func (w *world) ReadAfresh(ctx context.Context) ([]inventory.Records, time.Time) {
+	w.quietly(func() { w.freshNICReads++ })
+	return w.Read(ctx)
+}
+
+func (w *world) Connection() (_ *connection, err error) {
 	w.quietly(func() { err = w.awayErr })
 	if err != nil {
 		return nil, err
 	}
-	return w, nil
+	return &connection{
+		description: "the API server", url: "https://k8s.home.test:6443", name: "home", identity: "home",
+		reader: w, objects: w, permissions: w, approver: w, events: w, patcher: w, proofs: w,
+	}, nil
 }
 
-func (*world) Close()                     {}
-func (*world) Run(ctx context.Context)    { <-ctx.Done() }
-func (*world) Server() string             { return "k8s.home.test" }
-func (*world) Stalled() time.Duration     { return 0 }
-func (*world) String() string             { return "the API server" }
-func (*world) URL() string                { return "https://k8s.home.test:6443" }
-func (*world) Identity() string           { return "home" }
-func (*world) ClusterName() string        { return "home" }
-func (*world) Lacks() []inventory.Problem { return nil }
+func (*world) Configure(hypervisor.Settings)           {}
+func (*world) Run(ctx context.Context)                 { <-ctx.Done() }
+func (*world) Server() string                          { return "k8s.home.test" }
+func (*world) Stalled() time.Duration                  { return 0 }
+func (*world) MissingPermissions() []inventory.Problem { return nil }
 
-func (w *world) Decisions() []cluster.Decided { return w.decided }
+func (w *world) Decisions() (decided []cluster.Decided) {
+	w.quietly(func() { decided = w.decided })
+	return decided
+}
 
 func (w *world) CSRs() (csrs []*cluster.CSR, _ error) {
 	w.quietly(func() { csrs = slices.Clone(w.pending) })
 	return csrs, nil
 }
 
-func (w *world) CachedNodes() cluster.Nodes { return w.nodes(func(string) bool { return false }) }
+func (w *world) CachedNodes() cluster.Nodes { return w.nodes(false) }
 
-func (w *world) ReadNodes(_ context.Context, names []string) cluster.Nodes {
-	nodes := w.nodes(func(name string) bool { return !w.large || slices.Contains(names, name) })
-	if w.large {
-		nodes.CachedAt = time.Now().Add(-second)
-	}
+func (w *world) ReadNodes(context.Context) cluster.Nodes {
+	nodes := w.nodes(true)
 	var delay time.Duration
-	w.quietly(func() { delay = w.readDelay })
+	w.quietly(func() {
+		delay = w.readDelay
+		w.freshNodeReads++
+	})
 	time.Sleep(delay)
 	return nodes
 }
 
-func (w *world) nodes(isRead func(node string) bool) (n cluster.Nodes) {
+func (w *world) nodes(isFresh bool) (n cluster.Nodes) {
 	w.quietly(func() {
 		n = cluster.Nodes{Cluster: w.Cluster, At: time.Now()}
 		n.Cluster.Nodes = slices.Clone(w.Cluster.Nodes)
@@ -244,13 +263,11 @@ func (w *world) nodes(isRead func(node string) bool) (n cluster.Nodes) {
 			n.States = append(n.States, cluster.NodeState{Node: node})
 		}
 		beats := maps.Clone(w.beats)
-		for name, at := range w.cachedBeats {
-			if !isRead(name) {
-				beats[name] = at
-			}
+		if !isFresh {
+			maps.Copy(beats, w.cachedBeats)
 		}
 		n.Evidence = approver.Evidence{
-			Now: time.Now(), Heartbeats: beats, Durations: maps.Clone(w.lives), Revisions: map[string]uint64{},
+			Now: time.Now().Add(w.clockAhead), Heartbeats: beats, Durations: maps.Clone(w.lives), Revisions: map[string]uint64{},
 		}
 		for name, at := range beats {
 			n.Evidence.Revisions[name] = uint64(at.Unix())
@@ -260,17 +277,23 @@ func (w *world) nodes(isRead func(node string) bool) (n cluster.Nodes) {
 }
 
 func (w *world) Objects(name, _ string) (objects cluster.Objects) {
-	w.quietly(func() { objects = cluster.NewObjects(w.objects, name) })
-	for _, m := range objects.Input.Machines {
-		objects.Meta[m.Ref()] = cluster.Meta{Identity: cluster.Identity{UID: m.Name, Version: "1"}}
-	}
+	w.quietly(func() {
+		objects = cluster.NewObjects(w.objects, name)
+		for _, m := range objects.Input.Machines {
+			objects.Meta[m.Ref()] = cluster.Meta{Identity: cluster.Identity{UID: m.Name, Version: fmt.Sprint(w.objectVersion)}}
+		}
+	})
 	return objects
 }
 
 func (w *world) Approve(_ context.Context, csr *cluster.CSR, _ string) (err error) {
 	w.quietly(func() {
+		w.approvals++
+		err = w.approveErr
 		if w.refuses[csr.Name] {
 			err = errors.New("a webhook refuses it")
+		}
+		if err != nil {
 			return
 		}
 		w.approved[csr.Name] = time.Now()
@@ -280,18 +303,26 @@ func (w *world) Approve(_ context.Context, csr *cluster.CSR, _ string) (err erro
 	return err
 }
 
-func (w *world) ExplainPending(_ context.Context, csr *cluster.CSR, v approver.Verdict) error {
-	w.quietly(func() { w.reasons[csr.Name], w.events = v.Reason, append(w.events, v.Message()) })
-	return nil
+func (w *world) ExplainPending(_ context.Context, csr *cluster.CSR, v approver.Verdict) (err error) {
+	w.quietly(func() {
+		w.eventWrites++
+		if err = w.eventErr; err == nil {
+			w.reasons[csr.Name], w.events = v.Reason, append(w.events, v.Message())
+		}
+	})
+	return err
 }
 
-func (w *world) Patch(ctx context.Context, _ metal3.Plan, _ cluster.Meta) error {
-	w.quietly(func() { w.patches++ })
+func (w *world) Patch(ctx context.Context, _ metal3.Plan, _ cluster.Meta) (err error) {
+	w.quietly(func() {
+		w.patches++
+		err = w.patchErr
+	})
 	select {
 	case <-ctx.Done():
 	case <-time.After(w.patchDelay):
 	}
-	return nil
+	return err
 }
 
 func (w *world) KubeletCAs(context.Context) (roots *x509.CertPool, err error) {
@@ -304,11 +335,11 @@ func (w *world) WarnOfNode(_ context.Context, name, reason, _ string) error {
 	return nil
 }
 
-func (*world) Warn(context.Context, metal3.Ref, cluster.Meta, string, string) error { return nil }
-
-func (*world) AddStatements(opts inventory.Options, _ cluster.Nodes) (inventory.Options, error) {
-	return opts, nil
+func (w *world) Warn(_ context.Context, ref metal3.Ref, _ cluster.Meta, reason, _ string) error {
+	w.quietly(func() { w.events = append(w.events, ref.Name+" "+reason) })
+	return nil
 }
 
-func (*world) Store(context.Context, inventory.StoredEntry) error { return errors.ErrUnsupported }
-func (*world) Forget(context.Context, string) error               { return errors.ErrUnsupported }
+func (*world) AddManualEntries(opts inventory.Options, _ cluster.Nodes) (inventory.Options, error) {
+	return opts, nil
+}

@@ -51,8 +51,8 @@ func Run(daemonArgs, command []string, stderr io.Writer) int {
 	if _, err := exec.LookPath(command[0]); err != nil {
 		return cannotRun(err, stderr)
 	}
-	var keeper sync.WaitGroup
-	defer keeper.Wait()
+	var restarting sync.WaitGroup
+	defer restarting.Wait()
 	ctx, stopDaemon := context.WithCancel(context.Background())
 	defer stopDaemon()
 	daemon, err := startProcess(ctx, daemonArgs, stderr)
@@ -69,7 +69,7 @@ func Run(daemonArgs, command []string, stderr io.Writer) int {
 		return killedBy(sig.(syscall.Signal))
 	case <-daemon.started:
 	}
-	keeper.Go(func() { keep(ctx, daemon, daemonArgs, stderr) })
+	restarting.Go(func() { restartUntilDone(ctx, daemon, daemonArgs, stderr) })
 
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr

@@ -32,7 +32,7 @@ func startProcess(ctx context.Context, args []string, stderr io.Writer) (*proces
 	if err != nil {
 		return nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(ends[0]), "lifeline"), os.NewFile(uintptr(ends[1]), "lifeline")
+	ours, theirs := os.NewFile(uintptr(ends[0]), "socket"), os.NewFile(uintptr(ends[1]), "socket")
 	defer func() { _ = theirs.Close() }()
 	cmd := exec.CommandContext(ctx, "/proc/self/exe", args...)
 	cmd.Args[0], cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Args[0], theirs, os.Stdout, stderr
@@ -67,8 +67,8 @@ func Attach(ctx context.Context) context.Context {
 	return ctx
 }
 
-// keep starts the daemon again whenever it ends, until ctx does.
-func keep(ctx context.Context, p *process, args []string, stderr io.Writer) {
+// restartUntilDone starts the daemon again whenever it ends, until ctx does.
+func restartUntilDone(ctx context.Context, p *process, args []string, stderr io.Writer) {
 	var err error
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		if err == nil {

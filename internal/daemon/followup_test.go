@@ -3,7 +3,6 @@ package daemon
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -59,7 +58,7 @@ func TestAnAddressIsNotWrittenWhileItsNodeIsUnwatched(t *testing.T) {
 		w.start()
 		time.Sleep(headStart - second)
 		w.wrote(0, 0)
-		time.Sleep(2 * patientPace)
+		time.Sleep(2 * waitingInterval)
 		w.wrote(0, 1)
 	})
 }
@@ -77,12 +76,12 @@ func TestAnAddressIsNotClearedWhileItsNodeIsUnwatched(t *testing.T) {
 		w.start()
 		time.Sleep(headStart - second)
 		w.wrote(0, 0)
-		time.Sleep(2 * patientPace)
+		time.Sleep(2 * waitingInterval)
 		w.wrote(0, 1)
 	})
 }
 
-func TestOneCauseIsToldOnce(t *testing.T) {
+func TestOneCauseIsLoggedOnce(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.strangers(100)
 		w.start()
@@ -94,25 +93,25 @@ func TestOneCauseIsToldOnce(t *testing.T) {
 		time.Sleep(time.Minute)
 		w.wrote(102, 0)
 		for i, count := range []string{"(and so for 99 other CSRs)", "(and 99 other CSRs have their earlier reasons again)"} {
-			if !strings.HasSuffix(w.events[100+i], count) || !strings.Contains(w.story(), "left pending: "+w.events[100+i]) {
-				t.Errorf("the Event is %q, and the log:\n%s", w.events[100+i], w.story())
+			if !strings.HasSuffix(w.events[100+i], count) || !strings.Contains(w.logText(), "left pending: "+w.events[100+i]) {
+				t.Errorf("the Event is %q, and the log:\n%s", w.events[100+i], w.logText())
 			}
 		}
-		if lines := strings.Count(w.story(), "left pending"); lines != 2 {
-			t.Errorf("%d lines:\n%s", lines, w.story())
+		if lines := strings.Count(w.logText(), "left pending"); lines != 2 {
+			t.Errorf("%d lines:\n%s", lines, w.logText())
 		}
 	})
 }
 
-func TestOneCauseIsToldOnceOfObjects(t *testing.T) {
+func TestOneCauseIsLoggedOnceOfObjects(t *testing.T) {
 	inWorld(t, func(w *world) {
 		for i := range 50 {
 			w.objects.Machines = append(w.objects.Machines, metal3.Machine{Name: fmt.Sprint(i), InstanceID: fmt.Sprint(i)})
 		}
 		w.start()
 		time.Sleep(time.Minute)
-		if story := w.story(); strings.Count(story, "no addresses") != 1 || !strings.Contains(story, "49 other objects") {
-			t.Errorf("the log is:\n%s", story)
+		if text := w.logText(); strings.Count(text, "no addresses") != 1 || !strings.Contains(text, "49 other objects") {
+			t.Errorf("the log is:\n%s", text)
 		}
 	})
 }
@@ -125,81 +124,87 @@ func TestEventsHaveARateLimit(t *testing.T) {
 		time.Sleep(10*second + time.Millisecond)
 		w.wrote(eventBurst+10*eventRate, 0)
 		w.file("newest")
-		w.waits("newest", eagerPace, approver.UnknownHost)
+		w.waits("newest", second/2, approver.UnknownHost)
 		time.Sleep(time.Minute)
 		w.wrote(eventBurst+101, 0)
 	})
 }
 
-func TestEvidenceThatIsAlwaysTooOldIsUnhealthy(t *testing.T) {
+func TestALostEventIsSentAgain(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.VM("a", fixture.Home)
-		w.readDelay = maxReading + second
-		w.start()
-		w.file("a")
-		w.waits("a", 2*maxStall, "")
-		if stuck := w.daemon.Stuck(); !strings.Contains(stuck, "too old") {
-			t.Errorf("the health is %q", stuck)
-		}
-		w.quietly(func() { w.readDelay = 0 })
-		w.passesWithin("a", 3*maxReading)
-		if stuck := w.daemon.Stuck(); stuck != "" {
-			t.Errorf("the health is %q", stuck)
-		}
-	})
-}
-
-func TestWhatHasNotChangedIsNotWorkedOutAgain(t *testing.T) {
-	inWorld(t, func(w *world) {
-		vm := w.VM("a", fixture.Home)
-		w.silent("b", ip)
 		w.strangers(1)
-		w.pending = append(w.pending, newCSR("b", "b", time.Now()))
-		observe := func() observation { return w.daemon.observe(t.Context(), sessions{nodes: w, machines: w}) }
-		first := observe()
-		for _, j := range first.csrs {
-			j.note.verdict.Found = "kept"
-		}
-		time.Sleep(second)
-		if o := observe(); o.inventory != first.inventory || o.csrs[0].Found == "kept" || o.csrs[1].Found != "kept" {
-			t.Errorf("joined again: %t; the verdicts: %v, %v", o.inventory != first.inventory, o.csrs[0], o.csrs[1])
-		}
-		vm.Lease("stranger-0", "192.0.2.11")
-		if j := observe().csrs[1]; !j.Approves() {
-			t.Errorf("after its lease: %+v", j.Verdict)
-		}
-	})
-}
-
-// The nodes that matter have other names than the CSRs, and are new to the last pass.
-func TestInALargeClusterTheNodesThatMustBeSilentAreRead(t *testing.T) {
-	for reason, sans := range map[approver.Reason][]string{approver.ForeignAddress: {ip}, approver.Superseded: nil} {
-		inWorld(t, func(w *world) {
-			w.large = true
-			vm := w.VM("thief", fixture.Home)
-			w.Node("metal", "", ip)
-			w.beats["metal"] = time.Now().Add(-time.Hour)
-			w.cachedBeats = maps.Clone(w.beats)
-			w.start()
-			time.Sleep(time.Minute)
-			w.change(func() {
-				vm.Lease("", ip)
-				w.beats["metal"] = time.Now()
-				w.pending = append(w.pending, newCSR("thief", "thief", time.Now().Add(-time.Minute), sans...))
-			})
-			w.waits("thief", 0, reason)
-		})
-	}
-}
-
-func TestAChangedFileWakesTheLoop(t *testing.T) {
-	inWorld(t, func(w *world) {
-		vm := w.VM("a", fixture.Home)
+		w.eventErr = errors.New("connection refused")
 		w.start()
-		w.file("late")
-		w.waits("late", eagerPace/5, approver.UnknownHost)
-		w.quietly(func() { vm.Lease("late", ip) })
-		w.hints <- struct{}{}
-		w.passesWithin("late", 0)
+		w.waits("stranger-0", firstRetryDelay+second, "")
+		w.quietly(func() { w.eventErr = nil })
+		w.waits("stranger-0", time.Minute, approver.UnknownHost)
+		if w.eventWrites != 3 || w.logged("Events") != 0 {
+			t.Errorf("%d Events were sent, and the log is:\n%s", w.eventWrites, w.logText())
+		}
 	})
+}
+
+func TestEventsThatAreAlwaysLostAreSentLessOftenAndLoggedOnce(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.strangers(2)
+		w.eventErr = errors.New("etcd is full")
+		w.start()
+		w.waits("stranger-0", 10*time.Minute, "")
+		w.quietly(func() {
+			if w.eventWrites != 2*9 || w.logged("cannot record Events") != 1 {
+				t.Errorf("%d Events were sent, and the log is:\n%s", w.eventWrites, w.logText())
+			}
+		})
+	})
+}
+
+func TestOnceRecordsItsEvents(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.strangers(3)
+		if _, err := w.daemon.Once(w.t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		w.wrote(3, 0)
+	})
+}
+
+func TestAnObjectIsLeftToAControllerThatUndoesItsAddresses(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.machine(w.VM("a", fixture.Home).Reserve("a", ip))
+		w.start()
+		undo := func(times int, pause time.Duration) {
+			for range times {
+				time.Sleep(pause)
+				w.change(func() { w.objectVersion++ })
+			}
+		}
+		undo(9, time.Minute)
+		w.wrote(1, 3)
+		time.Sleep(5 * time.Minute)
+		w.wrote(1, 4)
+		undo(5, undoWindow)
+		w.wrote(1, 9)
+	})
+}
+
+func TestARefusedPatchBacksOff(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.machine(w.VM("a", fixture.Home).Reserve("a", ip))
+		w.patchErr = errors.New("forbidden")
+		w.start()
+		time.Sleep(time.Minute - second)
+		w.wrote(0, 5)
+		if w.logged("cannot write addresses") != 1 {
+			t.Errorf("the log is:\n%s", w.logText())
+		}
+	})
+}
+
+func TestASkippedPassKeepsTheNamesThatItVouchedFor(t *testing.T) {
+	inv, latest := fixture.New().Join(), make(chan pass, 1)
+	handOver(latest, pass{decision: decision{inventory: inv, vouched: []string{"a"}}})
+	handOver(latest, pass{decision: decision{inventory: inv, vouched: []string{"b"}}})
+	if got := fmt.Sprint((<-latest).decision.vouched); got != "[b a]" {
+		t.Errorf("got %s", got)
+	}
 }

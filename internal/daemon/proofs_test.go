@@ -16,30 +16,31 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/hypervisor/probe"
 	"github.com/nodevouch/nodevouch/internal/cluster"
-	"github.com/nodevouch/nodevouch/internal/proof"
 	"github.com/nodevouch/nodevouch/test/fixture"
 )
+
+const handshakeTimeout = 5 * time.Second
 
 // kubelets answers the prover in a world. A port that it does not know hangs.
 type kubelets struct {
 	*world
 	ca                 fixture.CA
-	shown              map[netip.Addr]proof.Sighting
+	shown              map[netip.Addr]inventory.Handshake
 	visits, open, most int
 }
 
 func withKubelets(t *testing.T, run func(k *kubelets)) {
 	t.Helper()
 	inWorld(t, func(w *world) {
-		k := &kubelets{world: w, ca: fixture.NewCA("cluster"), shown: map[netip.Addr]proof.Sighting{}}
-		w.cas, w.daemon.cfg.Probe.Probe, w.daemon.prover.sight = k.ca.Pool(), true, k.sight
-		w.wire.found = *w.Probes()
+		k := &kubelets{world: w, ca: fixture.NewCA("cluster"), shown: map[netip.Addr]inventory.Handshake{}}
+		w.cas, w.daemon.cfg.Probe.Probe, w.daemon.handshake = k.ca.Pool(), true, k.handshake
+		w.prober.found = *w.Probes()
 		w.More = nil
 		run(k)
 	})
 }
 
-func (k *kubelets) sight(ctx context.Context, target netip.AddrPort) (s proof.Sighting) {
+func (k *kubelets) handshake(ctx context.Context, target netip.AddrPort) (s inventory.Handshake) {
 	k.quietly(func() {
 		s = k.shown[target.Addr()]
 		k.visits++
@@ -51,7 +52,7 @@ func (k *kubelets) sight(ctx context.Context, target netip.AddrPort) (s proof.Si
 		s.Err = errors.New("the port is silent")
 		select {
 		case <-ctx.Done():
-		case <-time.After(sightTimeout):
+		case <-time.After(handshakeTimeout):
 		}
 	}
 	return s
@@ -70,19 +71,19 @@ func (k *kubelets) join(name, ip, holder string) fixture.VM {
 }
 
 func (k *kubelets) shows(vm fixture.VM, ip, holder string) {
-	k.shown[netip.MustParseAddr(ip)] = proof.Sighting{
+	k.shown[netip.MustParseAddr(ip)] = inventory.Handshake{
 		Chain: []*x509.Certificate{k.ca.Issue(holder).Leaf},
 		Wire:  inventory.Result{MAC: vm.MAC, Bridge: "br0", Ports: []string{vm.Domain().NICs[0].Port}},
 	}
 }
 
-// told lets time pass, and checks how often the log then has the text.
-func (k *kubelets) told(after time.Duration, text string, times int) {
+// logs lets time pass, and checks how often the log then has the text.
+func (k *kubelets) logs(after time.Duration, text string, times int) {
 	k.t.Helper()
 	time.Sleep(after)
 	synctest.Wait()
-	if got := strings.Count(k.story(), text); got != times {
-		k.t.Fatalf("the log has %q %d times, want %d:\n%s", text, got, times, k.story())
+	if got := strings.Count(k.logText(), text); got != times {
+		k.t.Fatalf("the log has %q %d times, want %d:\n%s", text, got, times, k.logText())
 	}
 }
 
@@ -98,10 +99,10 @@ func TestSilentPortsCostLittleAndHoldNothingUp(t *testing.T) {
 		k.passesWithin("new", 0)
 		time.Sleep(time.Second)
 		k.change(func() { k.join("late", "192.0.2.10", "late") })
-		k.told(sightTimeout, " proven: ", 1)
+		k.logs(handshakeTimeout, " proven: ", 1)
 		time.Sleep(10 * time.Minute)
 		k.quietly(func() {
-			if most := nodes + repeatBurst + 610; k.visits < nodes || k.visits > most || k.most > inBackground.atOnce {
+			if most := nodes + 630; k.visits < nodes || k.visits > most || k.most > 32 {
 				t.Errorf("%d handshakes, of which %d at once", k.visits, k.most)
 			}
 		})
@@ -112,20 +113,20 @@ func TestChecksAgainForANewCertificateAndARestart(t *testing.T) {
 	withKubelets(t, func(k *kubelets) {
 		vm := k.join("worker", "192.0.2.10", "worker")
 		k.start()
-		k.told(time.Hour+time.Minute, " proven: ", 1)
+		k.logs(time.Hour+time.Minute, " proven: ", 1)
 		k.change(func() {
 			k.shows(vm, "192.0.2.10", "master")
 			k.decided = []cluster.Decided{
 				{Name: "csr-1", Node: "worker", Kind: approver.Serving, Fate: cluster.Signed, Created: time.Now()},
 			}
 		})
-		k.told(patientPace, "contradicted: ", 1)
-		k.told(time.Hour, "contradicted: ", 1)
+		k.logs(2*time.Second, "contradicted: ", 1)
+		k.logs(time.Hour, "contradicted: ", 1)
 		k.change(func() {
 			k.shows(vm, "192.0.2.10", "worker")
 			vm.Domain().Started = time.Now()
 		})
-		k.told(patientPace, " proven: ", 2)
+		k.logs(2*time.Second, " proven: ", 2)
 		if got := fmt.Sprint(k.events); got != "[worker NodeContradicted]" {
 			t.Errorf("got the Events %s", got)
 		}
@@ -136,13 +137,13 @@ func TestADomainsNewPortIsNoContradiction(t *testing.T) {
 	withKubelets(t, func(k *kubelets) {
 		vm := k.join("worker", "192.0.2.10", "worker")
 		k.start()
-		k.told(settledPause-time.Second, " proven: ", 1)
+		k.logs(14*time.Second, " proven: ", 1)
 		k.quietly(func() {
 			vm.Domain().NICs = []inventory.NIC{{MAC: vm.MAC, Network: fixture.Home, Port: "tap-new"}}
 			k.shows(vm, "192.0.2.10", "worker")
 		})
-		k.told(3*time.Second, " proven: ", 2)
-		k.told(0, "contradicted", 0)
+		k.logs(3*time.Second, " proven: ", 2)
+		k.logs(0, "contradicted", 0)
 	})
 }
 
@@ -155,8 +156,8 @@ func TestWarnsOnlyBesideANodeThatIsNotProven(t *testing.T) {
 		k.start()
 		k.file("genuine")
 		k.file("taken.home.test")
-		k.told(time.Minute, "may have taken the name", 1)
-		k.told(0, "client CSR taken.home.test waits as NodeAlive", 1)
+		k.logs(time.Minute, "may have taken the name", 1)
+		k.logs(0, "client CSR taken.home.test waits as NodeAlive", 1)
 	})
 }
 
@@ -165,7 +166,7 @@ func TestNoHandshakeWithoutProbe(t *testing.T) {
 		k.join("worker", "192.0.2.10", "worker")
 		k.daemon.cfg.Probe.Probe = false
 		k.start()
-		k.told(time.Minute, "proven", 0)
+		k.logs(time.Minute, "proven", 0)
 		if k.visits > 0 {
 			t.Errorf("%d handshakes", k.visits)
 		}
@@ -175,19 +176,20 @@ func TestNoHandshakeWithoutProbe(t *testing.T) {
 func TestANameThatOnlyTheNodeGivesIsLookedUpFirst(t *testing.T) {
 	for pointsAt, proofs := range map[string]int{"192.0.2.10": 1, "192.0.2.11": 0} {
 		withKubelets(t, func(k *kubelets) {
-			k.wire.found.AsksDNS = true
+			k.prober.found.AsksDNS = true
 			vm := k.VM("vm_", fixture.Home).Lease("", "192.0.2.10")
 			vm.Domain().NICs[0].Port = "tap0"
 			k.Node("worker", vm.UUID, "192.0.2.10")
 			k.shows(vm, "192.0.2.10", "worker")
 			k.start()
-			k.told(time.Second, " proven: ", 0)
+			k.logs(time.Second, " proven: ", 0)
 			question := lookup("worker.home.test")
-			if !slices.Contains(k.wire.wanted(), probe.Want{Query: question}) {
-				t.Errorf("asked %v", k.wire.wanted())
+			needs := k.prober.asked()
+			if !needs.ForProofs || !slices.Contains(probe.NameLookups(needs.Inventory, "worker"), question) {
+				t.Errorf("asked %+v", needs)
 			}
-			k.change(func() { k.wire.reply(question, inventory.QueryStatus{}, pointsAt) })
-			k.told(time.Minute, " proven: ", proofs)
+			k.change(func() { k.prober.answer(question, inventory.QueryStatus{}, pointsAt) })
+			k.logs(time.Minute, " proven: ", proofs)
 		})
 	}
 }
@@ -199,7 +201,7 @@ func TestContradictionsKeepToTheRateOfEvents(t *testing.T) {
 			k.join(fmt.Sprint("node-", i), fmt.Sprintf("2001:db8::1:%x", i), "master")
 		}
 		k.start()
-		k.told(3*time.Second, "contradicted: ", nodes)
+		k.logs(3*time.Second, "contradicted: ", nodes)
 		k.quietly(func() {
 			if len(k.events) > eventBurst+3*eventRate {
 				t.Errorf("%d Events in 3 s", len(k.events))
@@ -216,7 +218,7 @@ func TestVerifyEndsInTimeHoweverManyPortsHang(t *testing.T) {
 		for i := range nodes {
 			k.join(fmt.Sprint("silent-", i), fmt.Sprintf("2001:db8::1:%x", i), "")
 		}
-		s, took := k.firstView(verifyTimeout, verifyPatience)
+		s, took := k.firstView(verifyTimeout, verifyWait)
 		if checked := len(s.Checked()); took > 15*time.Second || checked != nodes {
 			t.Errorf("%d nodes have a result after %s", checked, took)
 		}

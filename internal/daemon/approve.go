@@ -1,0 +1,181 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/publish"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
+)
+
+// csrApprover approves the very version of a CSR that it is given.
+type csrApprover interface {
+	Approve(ctx context.Context, csr *cluster.CSR, message string) error
+}
+
+// outcome is what the act step did.
+type outcome struct {
+	// results says, by UID, which CSRs are no longer pending, though the cache still shows them so.
+	results map[string]result
+	// sent counts the approvals that were sent in this pass.
+	sent int
+	// ranOutOfTime is set if the evidence grew too old while approvals were left.
+	ranOutOfTime bool
+	// hadConflict is set if a CSR had changed since it was read.
+	hadConflict bool
+	// refused has the CSRs that pass, but whose approval the API server does not take.
+	refused []judgedCSR
+	// failures says why CSRs that pass are not approved.
+	failures []error
+}
+
+// batch is the input of the act step.
+type batch struct {
+	facts    facts
+	decision decision
+	policy   approver.Policy
+	dryRun   bool
+}
+
+// approvals carries out verdicts, and logs each of them once.
+type approvals struct {
+	log       logrus.FieldLogger
+	publisher *publish.Publisher
+	backoff   *backoff
+	// states has the pending CSRs, by UID.
+	states map[string]*approvalState
+}
+
+// approvalState is what has been done about one CSR.
+type approvalState struct {
+	logged reported
+	// audited is the verdict that the audit log has as about to be sent.
+	audited approver.Verdict
+	// sentVersion was accepted or met a conflict, as sentResult says. The cache shows it for a moment longer.
+	sentVersion string
+	sentResult  result
+}
+
+func newApprovals(log logrus.FieldLogger, publisher *publish.Publisher) *approvals {
+	return &approvals{log: log, publisher: publisher, backoff: newBackoff()}
+}
+
+// isDue reports whether act would send an approval for this verdict, or log that it would.
+func (a *approvals) isDue(csr *cluster.CSR, verdict approver.Verdict, dryRun bool) bool {
+	state := cmp.Or(a.states[csr.UID], &approvalState{})
+	switch {
+	case !verdict.Approves(), state.sentVersion == csr.Version:
+		return false
+	case dryRun:
+		return state.logged.verdict != verdict
+	}
+	return a.backoff.holds(csr.UID) == nil
+}
+
+// act approves the CSRs that pass, newest first, for as long as the evidence is fresh. Then it logs the others.
+func (a *approvals) act(ctx context.Context, b batch) outcome {
+	a.track(b)
+	var passing, pending []judgedCSR
+	for _, csr := range b.decision.csrs {
+		switch {
+		case a.states[csr.UID].sentVersion == csr.Version, csr.provisional:
+		case !csr.verdict.Approves():
+			pending = append(pending, csr)
+		case b.dryRun:
+			a.logWouldApprove(b, csr)
+		default:
+			passing = append(passing, csr)
+		}
+	}
+	attempts := writeInParallel(ctx, passing, func(ctx context.Context, csr judgedCSR) attempt {
+		return a.approve(ctx, b, csr)
+	})
+	a.logPending(b, pending)
+	return a.summarize(b, passing, attempts)
+}
+
+// track keeps a state for each pending CSR, and for no other.
+func (a *approvals) track(b batch) {
+	states := make(map[string]*approvalState, len(b.decision.csrs))
+	for _, csr := range b.decision.csrs {
+		states[csr.UID] = cmp.Or(a.states[csr.UID], &approvalState{})
+	}
+	a.states = states
+	a.backoff.retain(func(uid string) bool { return states[uid] != nil })
+	a.backoff.useConnection(b.facts.workload)
+}
+
+// approve sends one approval. It runs beside others, and so changes only this CSR's state.
+func (a *approvals) approve(ctx context.Context, b batch, csr judgedCSR) attempt {
+	if err := a.backoff.holds(csr.UID); err != nil {
+		return attempt{backingOff, err}
+	}
+	if !b.facts.isFresh() {
+		return attempt{result: notSent}
+	}
+	// The audit log gets its line first, so that no crash can leave an approval unrecorded.
+	state := a.states[csr.UID]
+	if state.audited != csr.verdict {
+		if err := a.publisher.AuditApproving(a.auditEntry(b, snapshot.Approving, csr)); err != nil {
+			return attempt{notAudited, err}
+		}
+		state.audited = csr.verdict
+	}
+	// The disk may have been slow.
+	if !b.facts.isFresh() {
+		return attempt{result: notSent}
+	}
+
+	err := b.facts.workload.approver.Approve(ctx, csr.CSR, csr.verdict.Message())
+	switch {
+	case err == nil:
+		state.sentVersion, state.sentResult = csr.Version, accepted
+		a.backoff.accepted(csr.UID)
+		a.logApproved(b, csr)
+		return attempt{result: accepted}
+	case errors.Is(err, cluster.ErrConflict):
+		state.sentVersion, state.sentResult = csr.Version, conflict
+		a.entry(csr).Debug("not approved: " + err.Error())
+		return attempt{result: conflict}
+	}
+	a.publisher.CountFailure("approval")
+	if isNews := a.backoff.refused(csr.UID, err); isNews {
+		a.logRefused(b, csr, err)
+	}
+	return attempt{refused, err}
+}
+
+func (a *approvals) summarize(b batch, passing []judgedCSR, attempts []attempt) outcome {
+	out := outcome{results: map[string]result{}}
+	for _, csr := range b.decision.csrs {
+		if state := a.states[csr.UID]; state.sentVersion == csr.Version {
+			out.results[csr.UID] = state.sentResult
+		}
+	}
+	for i, attempt := range attempts {
+		switch attempt.result {
+		case notSent:
+			out.ranOutOfTime = true
+		case accepted:
+			out.sent++
+		case conflict:
+			out.sent++
+			out.hadConflict = true
+		case refused:
+			out.sent++
+			fallthrough
+		case backingOff:
+			out.refused = append(out.refused, passing[i])
+			out.failures = append(out.failures, fmt.Errorf("cannot approve %s: %w", passing[i].Name, attempt.err))
+		case notAudited:
+			out.failures = append(out.failures, attempt.err)
+		}
+	}
+	return out
+}

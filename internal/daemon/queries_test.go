@@ -1,0 +1,175 @@
+package daemon
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/hypervisor/probe"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
+	"github.com/nodevouch/nodevouch/test/fixture"
+)
+
+// fakeProber has a result only when a test gives it one.
+type fakeProber struct {
+	mu         sync.Mutex
+	found      inventory.Probes
+	statuses   inventory.QueryStatuses
+	needs      probe.Needs
+	forPatches []inventory.Query
+}
+
+func (*fakeProber) Run(context.Context, func()) {}
+
+func (f *fakeProber) Ask(needs probe.Needs) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.needs = needs
+	return slices.ContainsFunc(needs.CSRs, func(csr probe.CSR) bool { return !probe.HaveEnded(csr.Queries, f.statuses) })
+}
+
+func (f *fakeProber) AskForPatches(queries []inventory.Query) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.forPatches = queries
+}
+
+func (f *fakeProber) Read() (inventory.Records, inventory.QueryStatuses) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	statuses := inventory.QueryStatuses{}
+	maps.Copy(statuses, f.statuses)
+	return inventory.Records{Kind: inventory.Probed, Probes: new(f.found)}, statuses
+}
+
+func (f *fakeProber) ReadAfresh() (inventory.Records, inventory.QueryStatuses) { return f.Read() }
+
+func (f *fakeProber) answer(q inventory.Query, status inventory.QueryStatus, ips ...string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.statuses = inventory.QueryStatuses{q: status}
+	f.found.Results = []inventory.Result{{Query: q, Addrs: fixture.Addrs(ips...)}}
+}
+
+func (f *fakeProber) asked() probe.Needs {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.needs
+}
+
+func lookup(name string) inventory.Query {
+	return inventory.Query{Kind: inventory.AddressesOf, Name: name}
+}
+
+func (w *world) logged(text string) (count int) {
+	for _, entry := range w.log.AllEntries() {
+		if strings.Contains(entry.Message, text) {
+			count++
+		}
+	}
+	return count
+}
+
+func TestAnOldAnswerIsAskedForAgainInSilence(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const name = "w.home.test"
+		w.prober.found.AsksDNS = true
+		w.VM("vm_", fixture.Home).Reserve("", "192.0.2.10")
+		w.prober.answer(lookup(name), inventory.QueryStatus{}, "192.0.2.10")
+		w.start()
+		w.change(func() { w.pending = append(w.pending, newCSR("csr", name, time.Now())) })
+		time.Sleep(5 * time.Second)
+		asked := w.prober.asked().CSRs[0]
+		urgent := asked.WouldPass && slices.Contains(asked.Queries, lookup(name))
+		w.quietly(func() {
+			if len(w.approved) > 0 || !urgent || w.logged("left pending") > 0 {
+				t.Errorf("approved %v, urgent %v, logged %d lines", w.approved, urgent, w.logged("left pending"))
+			}
+		})
+		w.change(func() { w.prober.answer(lookup(name), inventory.QueryStatus{Fresh: true}, "192.0.2.10") })
+		if len(w.approved) != 1 {
+			t.Error("a fresh answer did not do")
+		}
+	})
+}
+
+func TestAResultThatNeverComesIsLogged(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.prober.found.AsksDNS = true
+		w.pending = append(w.pending, newCSR("csr", "w", time.Now()))
+		w.start()
+		time.Sleep(probe.MaxWait + time.Second)
+		w.quietly(func() {
+			if w.reasons["csr"] != approver.UnknownHost || w.logged("the resolver is being asked") != 1 {
+				t.Errorf("the Event has %q, and the log %d lines", w.reasons["csr"], w.logged("being asked"))
+			}
+		})
+	})
+}
+
+// firstView returns how long a screen takes over its first snapshot, or zero if it has none in time.
+func (w *world) firstView(timeout, proofWait time.Duration) (s snapshot.Snapshot, took time.Duration) {
+	ctx, cancel := context.WithTimeout(w.t.Context(), timeout)
+	defer cancel()
+	started := time.Now()
+	_ = w.daemon.view(ctx, pass.proofInput, proofWait, func(shown snapshot.Snapshot) bool {
+		s, took = shown, time.Since(started)
+		return false
+	})
+	return s, took
+}
+
+func TestAScreenWaitsForAResultOnlyWithinItsTimeout(t *testing.T) {
+	for timeout, want := range map[time.Duration]time.Duration{4200 * time.Millisecond: 3 * second, time.Hour: probe.MaxWait} {
+		inWorld(t, func(w *world) {
+			w.prober.found.AsksDNS = true
+			w.pending = append(w.pending, newCSR("csr", "w", time.Now()))
+			if s, took := w.firstView(timeout, 0); took != want || len(s.CSRs) != 1 {
+				t.Errorf("with %s, it showed %d CSRs after %s", timeout, len(s.CSRs), took)
+			}
+		})
+	}
+}
+
+func TestOnlyAScreenAsksForWhatOnlyItShows(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.start()
+		if w.prober.asked().ForScreen {
+			t.Error("run asks for it")
+		}
+	})
+	inWorld(t, func(w *world) {
+		if w.firstView(time.Minute, 0); !w.prober.asked().ForScreen {
+			t.Error("a screen does not ask for it")
+		}
+	})
+}
+
+func TestAPatchWaitsForAFreshResult(t *testing.T) {
+	inWorld(t, func(w *world) {
+		vm := w.VM("a", fixture.Home)
+		w.machine(vm)
+		w.Node("a", vm.UUID, ip)
+		w.beats["a"], w.lives["a"] = time.Now(), time.Hour
+		query := vm.Answers(ip).Query
+		w.prober.found, w.More = *w.Probes(), nil
+		w.prober.statuses = inventory.QueryStatuses{query: {}}
+		w.start()
+		w.wrote(0, 0)
+		if !slices.Contains(w.prober.forPatches, query) {
+			t.Errorf("it asks for %v", w.prober.forPatches)
+		}
+		w.change(func() {
+			for _, q := range w.prober.forPatches {
+				w.prober.statuses[q] = inventory.QueryStatus{Fresh: true}
+			}
+		})
+		w.wrote(0, 1)
+	})
+}
