@@ -49,11 +49,11 @@ func (j *joiner) claimAddr(c *addrClaim) {
 }
 
 // macFor guesses the NIC of an address that no record ties to one.
-func (j *joiner) macFor(m *machine, addr netip.Addr) string {
+func (j *joiner) macFor(m *Host, addr netip.Addr) string {
 	inSubnet := func(card nic) bool {
 		return slices.ContainsFunc(card.nets, func(n *network) bool { return n.contains(addr) })
 	}
-	return cmp.Or(find(m.nics, inSubnet).MAC, find(m.nics, j.isChosen).MAC, first(m.MACs))
+	return cmp.Or(find(m.nics, inSubnet).MAC, find(m.nics, j.scope.hasNIC).MAC, first(m.MACs))
 }
 
 // contests reports whether other has a say in c's address. Subnets repeat, so a
@@ -67,19 +67,19 @@ func (j *joiner) contests(other, c *addrClaim) bool {
 		return false
 	case other.net == nil:
 		return true
-	case j.everyNetwork():
-		return j.sameLAN(other.net, c.net)
+	case j.scope.everyNetwork:
+		return j.scope.sameLab(other.net, c.net)
 	}
 	return other.net.used
 }
 
-func (j *joiner) isControlPlane(m *machine) bool {
-	isMaster := func(n Node) bool { return n.ControlPlane && j.speaksFor(&m.Host, n) }
+func (j *joiner) isControlPlane(m *Host) bool {
+	isMaster := func(n Node) bool { return n.ControlPlane && j.speaksFor(m, n) }
 	return slices.ContainsFunc(m.Nodes, isMaster) || m.hasName(j.apiName)
 }
 
 // bestRank is that of the best claim that m has to the address.
-func (j *joiner) bestRank(m *machine, addr netip.Addr) rank {
+func (j *joiner) bestRank(m *Host, addr netip.Addr) rank {
 	best := rankForgeable
 	for _, c := range j.addrs[addr] {
 		if c.m == m {
@@ -107,7 +107,7 @@ func (j *joiner) otherUse(c *addrClaim) string {
 }
 
 // settleAddresses gives a host each address to which it has the strongest claim.
-func (j *joiner) settleAddresses(m *machine) {
+func (j *joiner) settleAddresses(m *Host) {
 	slices.SortStableFunc(m.addrs, j.compareAddrs)
 	listed := map[netip.Addr]bool{}
 	for _, c := range m.addrs {
@@ -133,8 +133,8 @@ func (j *joiner) settleAddresses(m *machine) {
 		if c.lease != nil && c.lease.Renewed.After(m.Renewed) {
 			m.Renewed = c.lease.Renewed
 		}
-		if j.reservationsUnread != "" && j.bestRank(m, c.addr) > rankReserved {
-			m.Unread = j.reservationsUnread
+		if j.src.reservationsUnread != "" && j.bestRank(m, c.addr) > rankReserved {
+			m.Unread = j.src.reservationsUnread
 		}
 	}
 }
@@ -145,7 +145,7 @@ func (j *joiner) compareAddrs(a, b *addrClaim) int {
 		return slices.IndexFunc(c.m.nics, func(card nic) bool { return card.MAC == c.mac })
 	}
 	atHome := func(c *addrClaim) bool {
-		return !c.m.isDomain() || card(c) >= 0 && j.isChosen(c.m.nics[card(c)])
+		return !c.m.isDomain() || card(c) >= 0 && j.scope.hasNIC(c.m.nics[card(c)])
 	}
 	return cmp.Or(
 		trueFirst(!a.replaced, !b.replaced),

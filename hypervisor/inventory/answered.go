@@ -16,16 +16,16 @@ func (j *joiner) claimAnswered() (gained bool) {
 	if j.noGuestNames != "" {
 		return false
 	}
-	answered := map[*machine][]Address{}
-	for _, a := range j.answersOf(WhoAnswers) {
+	answered := map[*Host][]Address{}
+	for _, a := range j.src.probes.ofKind(WhoAnswers) {
 		m, _ := j.answerer(a)
-		if m != nil && j.inquiry.AsksGuests && inAny(j.subnetsOn(a.Bridge), a.Addr) {
+		if m != nil && j.src.probes.AsksGuests && inAny(j.src.probes.subnetsOn(a.Bridge), a.Addr) {
 			answered[m] = append(answered[m], Address{a.Addr, a.MAC, FromWire})
 		}
 	}
-	for _, m := range j.machines {
+	for _, m := range j.hosts.all {
 		before := len(m.addrs)
-		if m.inScope && m.State == Running {
+		if m.inScope() && m.State == Running {
 			j.grantAll(m, append(answered[m], j.slaacOf(m)...))
 		}
 		gained = gained || len(m.addrs) > before
@@ -34,7 +34,7 @@ func (j *joiner) claimAnswered() (gained bool) {
 }
 
 // slaacOf returns the IPv6 address that follows from a remote domain's MAC, in each /64 of its networks.
-func (j *joiner) slaacOf(m *machine) (addrs []Address) {
+func (j *joiner) slaacOf(m *Host) (addrs []Address) {
 	for _, card := range m.nics {
 		for _, n := range card.nets {
 			for _, subnet := range n.Gateways {
@@ -48,7 +48,7 @@ func (j *joiner) slaacOf(m *machine) (addrs []Address) {
 }
 
 // grantAll gives a host each of the addresses that nothing speaks against.
-func (j *joiner) grantAll(m *machine, addrs []Address) {
+func (j *joiner) grantAll(m *Host, addrs []Address) {
 	isReported := func(a Address) bool { return len(j.reported[a.Addr]) > 0 }
 	slices.SortStableFunc(addrs, func(a, b Address) int { return trueFirst(isReported(a), isReported(b)) })
 	strangers := j.strangersAt(addrs)
@@ -70,12 +70,12 @@ func (j *joiner) grantAll(m *machine, addrs []Address) {
 	}
 }
 
-func (j *joiner) claimGranted(m *machine, a Address) {
+func (j *joiner) claimGranted(m *Host, a Address) {
 	j.claimAddr(&addrClaim{fact: fact{m: m, origin: a.Origin}, addr: a.Addr, mac: a.MAC, use: "in use by " + m.String()})
 }
 
 // listAddress keeps the address that the host most likely uses first.
-func (j *joiner) listAddress(m *machine, a Address) {
+func (j *joiner) listAddress(m *Host, a Address) {
 	slices.SortStableFunc(m.addrs, j.compareAddrs)
 	place := func(a Address) int {
 		return slices.IndexFunc(m.addrs, func(c *addrClaim) bool { return c.addr == a.Addr })
@@ -97,9 +97,9 @@ func (j *joiner) strangersAt(addrs []Address) int {
 }
 
 // useAgainst says what else an address is, if that keeps it from a host that only answers for it.
-func (j *joiner) useAgainst(m *machine, addr netip.Addr, strangers int) string {
+func (j *joiner) useAgainst(m *Host, addr netip.Addr, strangers int) string {
 	switch {
-	case j.floatingErr != nil:
+	case j.cluster.FloatingErr != nil:
 		return "perhaps a virtual or egress IP, and those cannot be read just now"
 	case j.settledUse(addr) != "":
 		return j.settledUse(addr)
@@ -112,7 +112,7 @@ func (j *joiner) useAgainst(m *machine, addr netip.Addr, strangers int) string {
 		}
 		isMaster = isMaster || n.ControlPlane
 	}
-	if isMaster && slices.Contains(slices.Concat(j.apiAddrs(), j.cluster.APICertAddrs), addr) {
+	if isMaster && slices.Contains(slices.Concat(j.src.apiAddrs(j.cluster), j.cluster.APICertAddrs), addr) {
 		return ""
 	}
 	return j.sharedUse(addr)
@@ -124,21 +124,21 @@ func (j *joiner) sharedUse(addr netip.Addr) string {
 		return c.use
 	}
 	for _, q := range j.ClusterLookups() {
-		if slices.Contains(j.answers[q].Addrs, addr) {
+		if slices.Contains(j.src.probes.byQuery[q].Addrs, addr) {
 			return "the address of " + q.Name
 		}
 	}
 	return ""
 }
 
-func (j *joiner) isOwn(n Node, m *machine) bool {
+func (j *joiner) isOwn(n Node, m *Host) bool {
 	name, named := m.Name(n.Name)
 	return j.runsOn[n.Name] == m || named && name.Origin.IsGiven()
 }
 
 // isShownByName reports whether a Node with no UUID is the machine that answers for
 // addr, since its name leads there too.
-func (j *joiner) isShownByName(n Node, m *machine, addr netip.Addr) bool {
+func (j *joiner) isShownByName(n Node, m *Host, addr netip.Addr) bool {
 	if j.runsOn[n.Name] != nil || m.canCompare(n) || m.Node != nil {
 		return false
 	}

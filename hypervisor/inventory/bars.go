@@ -32,13 +32,13 @@ func (j *joiner) isBarred(name string, origin Origin) bool {
 func (j *joiner) whyVoid(c *nameClaim) string {
 	guests := !c.origin.IsGiven()
 	switch {
-	case !c.m.inScope:
-		return c.m.outOfScope
+	case !c.m.inScope():
+		return c.m.Excluded.Why
 	case j.isBarred(c.name, c.origin):
 		return "that name is not for one host to have"
 	case guests && j.noGuestNames != "":
 		return j.noGuestNames
-	case guests && !c.m.isDomain() && !j.passesOnly(append([]string{ShortName(c.name)}, c.m.MACs...)):
+	case guests && !c.m.isDomain() && len(j.opts.Only) > 0 && !matchesAny(j.opts.Only, append([]string{ShortName(c.name)}, c.m.MACs...)):
 		return "--only does not match that name"
 	}
 	for _, other := range j.given[ShortName(c.name)] {
@@ -79,11 +79,11 @@ func (j *joiner) bars(given, c *nameClaim) bool {
 }
 
 // inAnotherLab reports whether a fact is about another network than m's.
-func (j *joiner) inAnotherLab(f fact, m *machine) bool {
+func (j *joiner) inAnotherLab(f fact, m *Host) bool {
 	if f.m == nil {
-		return f.net != nil && j.lanOf(f.net) != nil && !m.isOn(f.net)
+		return f.net != nil && j.scope.labOf(f.net) != nil && !m.isOn(f.net)
 	}
-	return j.apart(f.m, m) || len(f.m.Networks) > 0 && !slices.ContainsFunc(f.m.nics, j.isChosen)
+	return j.scope.inTwoLabs(f.m, m) || len(f.m.Networks) > 0 && !slices.ContainsFunc(f.m.nics, j.scope.hasNIC)
 }
 
 // fullNames are those that the claim comes to where it was made.

@@ -16,10 +16,10 @@ type nameOnLAN struct {
 }
 
 func (j *joiner) claimStatements() {
-	for _, s := range j.opts.ManualEntries {
-		candidates, matched := j.machines, false
+	for _, s := range j.entries.usable {
+		candidates, matched := j.hosts.all, false
 		if s.ByMAC() {
-			candidates = j.byMAC[s.mac]
+			candidates = j.hosts.byMAC[s.mac]
 		}
 		for _, m := range candidates {
 			if name, ok := s.nameFor(m); ok {
@@ -31,8 +31,8 @@ func (j *joiner) claimStatements() {
 			j.claimUnmatched(s)
 		}
 	}
-	for _, s := range j.unseen {
-		j.claimForNobody(s.statement(), s.host(), s.host(), j.hypervisorDown)
+	for _, s := range j.entries.unseen {
+		j.claimForNobody(s.statement(), s.host(), s.host(), j.src.domainsUnread)
 	}
 }
 
@@ -45,11 +45,11 @@ func (j *joiner) claimStated(f fact, name string, addrs []netip.Addr) {
 }
 
 func (j *joiner) claimUnmatched(s ManualEntry) {
-	if j.hypervisorDown == "" {
+	if j.src.domainsUnread == "" {
 		j.note(Problem{Kind: Unmatched, Found: fmt.Sprintf("--host %q matches no domain", s.text)})
 	}
 	target := cmp.Or(s.domain, s.mac)
-	j.claimForNobody(s, target, "--host "+target, j.whyNoMachine(s.mac, "there is no such domain"))
+	j.claimForNobody(s, target, "--host "+target, j.hosts.whyNoHost(s.mac, "there is no such domain"))
 }
 
 // claimForNobody keeps a statement's name and addresses from every host.
@@ -62,7 +62,7 @@ func (j *joiner) claimForNobody(s ManualEntry, target, record, why string) {
 }
 
 func (j *joiner) claimReservations() {
-	for _, n := range j.ledgers {
+	for _, n := range j.src.networks {
 		for _, r := range n.Reservations {
 			if j.keyed(r) {
 				j.claimReservation(n, r)
@@ -72,9 +72,9 @@ func (j *joiner) claimReservations() {
 }
 
 func (j *joiner) claimReservation(n *network, r Reservation) {
-	machines, mac := j.subjects(n, r.MAC, r.key())
+	machines, mac := j.hosts.hostsOfRecord(&j.scope, n, r.MAC, r.key())
 	for _, other := range r.OtherMACs {
-		for _, m := range j.withMAC(n, other) {
+		for _, m := range j.hosts.withMAC(&j.scope, n, other) {
 			machines = appendNew(machines, m)
 			if !m.HasMAC(mac) {
 				mac = other
@@ -84,7 +84,7 @@ func (j *joiner) claimReservation(n *network, r Reservation) {
 	f := fact{net: n, origin: FromReservation}
 	if len(machines) == 0 {
 		key := cmp.Or(r.MAC, r.DUID)
-		j.claimStray(f, r.Name, "the reservation for "+key+" "+n.place(), j.whyNoMachine(r.MAC, "it is no domain's"))
+		j.claimStray(f, r.Name, "the reservation for "+key+" "+n.place(), j.hosts.whyNoHost(r.MAC, "it is no domain's"))
 		j.claimAddr(&addrClaim{fact: f, addr: r.Addr, use: "reserved for " + key})
 	}
 	for _, f.m = range machines {
@@ -97,11 +97,11 @@ func (j *joiner) claimReservation(n *network, r Reservation) {
 // and a reservation with such a one is as open as one with only a name.
 func (j *joiner) keyed(r Reservation) bool {
 	mac, uuid := readDUID(r.DUID)
-	return r.MAC != "" || mac != "" || j.byUUID[uuid] != nil || j.byKey[r.key()] != nil
+	return r.MAC != "" || mac != "" || j.hosts.byUUID[uuid] != nil || j.hosts.byKey[r.key()] != nil
 }
 
 func (j *joiner) claimDomainNames() {
-	for _, m := range j.machines {
+	for _, m := range j.hosts.all {
 		if hostName(m.Domain) != "" {
 			j.claimName(fact{m: m, origin: FromDomain}, m.Domain)
 		}
@@ -113,13 +113,13 @@ func (j *joiner) claimDomainNames() {
 func (j *joiner) claimDNSNames() {
 	var names []nameOnLAN
 	facts, addrs := map[nameOnLAN]*fact{}, map[nameOnLAN][]netip.Addr{}
-	for _, n := range j.ledgers {
+	for _, n := range j.src.networks {
 		for _, entry := range n.DNS {
 			if entry.Addr.IsLoopback() {
 				// Each machine's hosts file may give its own name such an address.
 				continue
 			}
-			key := nameOnLAN{hostName(entry.Name), j.lanOf(n)}
+			key := nameOnLAN{hostName(entry.Name), j.scope.labOf(n)}
 			addrs[key] = append(addrs[key], entry.Addr)
 			switch reserver := j.reserver(n, entry.Addr); {
 			case facts[key] == nil:
@@ -140,16 +140,16 @@ func (j *joiner) claimDNSNames() {
 		entry := j.claimStray(f, key.name, fmt.Sprintf("a DNS entry for %s %s", addrs[key][0], f.net.place()), why)
 		if entry != nil {
 			entry.pointsAt = addrs[key]
-			j.entries = append(j.entries, entry)
+			j.dnsEntries = append(j.dnsEntries, entry)
 		}
 	}
 }
 
 // reserver returns the one machine on n for which addr is reserved, or nil.
-func (j *joiner) reserver(n *network, addr netip.Addr) *machine {
-	var found []*machine
+func (j *joiner) reserver(n *network, addr netip.Addr) *Host {
+	var found []*Host
 	for _, c := range j.addrs[addr] {
-		if j.sameLAN(c.net, n) && (c.net != nil || c.m != nil && c.m.isOn(n)) {
+		if j.scope.sameLab(c.net, n) && (c.net != nil || c.m != nil && c.m.isOn(n)) {
 			found = appendNew(found, c.m)
 		}
 	}
@@ -162,7 +162,7 @@ func (j *joiner) reserver(n *network, addr netip.Addr) *machine {
 // claimAddressesOfNames gives each host what DNS entries, and reservations
 // without a MAC, hold for the names that the administrator gave it.
 func (j *joiner) claimAddressesOfNames() {
-	for _, n := range j.ledgers {
+	for _, n := range j.src.networks {
 		for _, entry := range n.DNS {
 			j.claimAddrOfName(fact{net: n, origin: FromDNS}, hostName(entry.Name), entry.Addr)
 		}
@@ -179,7 +179,7 @@ func (j *joiner) claimAddrOfName(f fact, name string, addr netip.Addr) {
 	for _, given := range j.given[ShortName(name)] {
 		// An alias leads back to a reserved address, and is no sign that it is in use.
 		has := given.whyNot() == "" && given.origin != FromDNS && slices.Contains(given.forms, name)
-		if has && given.m.hasName(name) && (given.m.isOn(f.net) || j.lanOf(f.net) == nil) {
+		if has && given.m.hasName(name) && (given.m.isOn(f.net) || j.scope.labOf(f.net) == nil) {
 			c.m = given.m
 		}
 	}
@@ -195,12 +195,12 @@ func (j *joiner) claimAddrOfName(f fact, name string, addr netip.Addr) {
 }
 
 func (j *joiner) claimInfrastructure() {
-	for _, n := range j.networks {
+	for _, n := range j.src.libvirtNetworks {
 		for _, gateway := range n.Gateways {
 			j.claimAddr(&addrClaim{fact: fact{net: n}, addr: gateway.Addr(), use: "the gateway of network " + n.Name})
 		}
 	}
-	for _, addr := range slices.Concat(j.apiAddrs(), j.cluster.APICertAddrs) {
+	for _, addr := range slices.Concat(j.src.apiAddrs(j.cluster), j.cluster.APICertAddrs) {
 		j.claimAddr(&addrClaim{addr: addr, virtual: true, use: "the API server's"})
 	}
 }

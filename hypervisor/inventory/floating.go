@@ -24,7 +24,7 @@ func (inv *Inventory) Floating(addr netip.Addr) (Floating, bool) {
 }
 
 // FloatingErr is why Floating may be incomplete, or nil.
-func (inv *Inventory) FloatingErr() error { return inv.floatingErr }
+func (inv *Inventory) FloatingErr() error { return inv.cluster.FloatingErr }
 
 // claimFloating keeps VIPs and egress IPs from guests that lease them, and out
 // of allowed ranges.

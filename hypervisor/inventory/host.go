@@ -55,7 +55,18 @@ type Host struct {
 	// Excluded is set if it is not in scope.
 	Excluded Exclusion
 
-	names []*nameClaim
+	nics []nic
+	// local is set for a domain on this machine.
+	local bool
+	// bareMetalHosts are those that stand for it. otherCluster is set if one is another cluster's.
+	bareMetalHosts []BareMetalHost
+	otherCluster   string
+	// givenLabels, or failing those leaseLabels, are the names by which --only knows a physical machine.
+	givenLabels, leaseLabels []string
+	// names and addrs are all that it claims.
+	names  []*nameClaim
+	addrs  []*addrClaim
+	leases int
 	// label tells a machine that is no domain from the others.
 	label string
 	// implied are the addresses that it may use, though nothing shows that it does.
@@ -172,3 +183,45 @@ func (h *Host) HasMAC(mac string) bool {
 func (h *Host) HasUUID(uuid string) bool {
 	return h.UUID != "" && uuidKey(h.UUID) == uuidKey(uuid)
 }
+
+func (h *Host) isDomain() bool { return h.Domain != "" }
+
+func (h *Host) inScope() bool { return h.Excluded.Why == "" }
+
+func (h *Host) hasName(name string) bool {
+	_, ok := h.Name(name)
+	return ok
+}
+
+func (h *Host) addNIC(card NIC, nets []*network) {
+	card.MAC = CanonicalMAC(card.MAC)
+	if card.MAC == "" {
+		return
+	}
+	h.nics = append(h.nics, nic{NIC: card, nets: nets})
+	h.MACs = appendNew(h.MACs, card.MAC)
+	for _, n := range nets {
+		h.Networks = appendNew(h.Networks, n.Name)
+	}
+	if link := cmp.Or(card.Network, card.Device); len(nets) == 0 && link != "" {
+		h.Networks = appendNew(h.Networks, link)
+	}
+}
+
+// networks are those that its NICs are on.
+func (h *Host) networks() (nets []*network) {
+	for _, card := range h.nics {
+		nets = append(nets, card.nets...)
+	}
+	return nets
+}
+
+// isOnBridge reports whether it is a domain on a bridge of this machine.
+func (h *Host) isOnBridge(name string) bool {
+	return h.local && slices.ContainsFunc(h.nics, func(card nic) bool { return card.bridge() == name })
+}
+
+func (h *Host) hasNICOn(n *network) bool { return slices.ContainsFunc(h.nics, n.carries) }
+
+// isOn reports whether the records of a network or a file can be about h.
+func (h *Host) isOn(n *network) bool { return n.isFile() || !h.isDomain() && n.chosen || h.hasNICOn(n) }

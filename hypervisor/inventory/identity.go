@@ -48,14 +48,14 @@ func (h *Host) WhyMayBe(node string) string {
 // HostOf returns the machine, in scope or not, that the Node with that name runs on.
 func (inv *Inventory) HostOf(node string) (*Host, bool) {
 	if m := inv.runsOn[node]; m != nil {
-		return &m.Host, true
+		return m, true
 	}
 	return nil, false
 }
 
 // Untraceable returns the Nodes that only a link could show to be h, while the links cannot be read.
 func (inv *Inventory) Untraceable(h *Host) (nodes []string, why error) {
-	if inv.linksErr == nil {
+	if inv.cluster.MachinesErr == nil {
 		return nil, nil
 	}
 	for name, n := range inv.nodes {
@@ -64,7 +64,7 @@ func (inv *Inventory) Untraceable(h *Host) (nodes []string, why error) {
 		}
 	}
 	slices.Sort(nodes)
-	return nodes, inv.linksErr
+	return nodes, inv.cluster.MachinesErr
 }
 
 // Resembles reports whether n says that it runs on this host: by the UUID or,
@@ -81,7 +81,7 @@ func (h *Host) canCompare(n Node) bool { return h.UUID != "" && dashedUUID.Match
 // are linked to it. It rests on the names and addresses that are settled so far.
 func (j *joiner) identify() {
 	clear(j.runsOn)
-	for _, m := range j.machines {
+	for _, m := range j.hosts.all {
 		m.Nodes, m.own, m.Node = nil, nil, nil
 	}
 	for _, n := range j.cluster.Nodes {
@@ -97,15 +97,15 @@ func (j *joiner) identify() {
 			linked.addNode(n)
 		}
 	}
-	for _, m := range j.machines {
+	for _, m := range j.hosts.all {
 		j.chooseOwn(m)
 	}
 }
 
 // locate returns the machine that a Node runs on, or nil. A link can be wrong for
 // good, and a guest can copy a name and an address, so the order matters.
-func (j *joiner) locate(n Node, named *machine, origin Origin) *machine {
-	if m := j.byUUID[uuidKey(n.UUID)]; m != nil {
+func (j *joiner) locate(n Node, named *Host, origin Origin) *Host {
+	if m := j.hosts.byUUID[uuidKey(n.UUID)]; m != nil {
 		return m
 	}
 	matches := named != nil && named.Resembles(n)
@@ -123,12 +123,12 @@ func (j *joiner) locate(n Node, named *machine, origin Origin) *machine {
 }
 
 // namesake returns the machine that has a Node's name, and on whose word.
-func (j *joiner) namesake(node string) (*machine, Origin) {
+func (j *joiner) namesake(node string) (*Host, Origin) {
 	claimants := j.claimants(node)
 	if addr, isAddress := asAddress(node); isAddress {
-		claimants = []*machine{j.owner(addr)}
+		claimants = []*Host{j.owner(addr)}
 	}
-	m := find(claimants, func(m *machine) bool { return m != nil && m.hasName(node) })
+	m := find(claimants, func(m *Host) bool { return m != nil && m.hasName(node) })
 	if m == nil {
 		return nil, ""
 	}
@@ -136,7 +136,7 @@ func (j *joiner) namesake(node string) (*machine, Origin) {
 	return m, name.Origin
 }
 
-func (m *machine) addNode(n Node) {
+func (m *Host) addNode(n Node) {
 	if m != nil && m.Relation(n.Name) == IsNot {
 		m.Nodes = append(m.Nodes, n)
 	}
@@ -144,7 +144,7 @@ func (m *machine) addNode(n Node) {
 
 // chooseOwn says which of a machine's Nodes are that machine. Any Node can report
 // any UUID, so of several, only one with a name of the machine's is.
-func (j *joiner) chooseOwn(m *machine) {
+func (j *joiner) chooseOwn(m *Host) {
 	own := slices.DeleteFunc(slices.Clone(m.Nodes), func(n Node) bool { return j.runsOn[n.Name] != m })
 	if len(own) > 1 {
 		own = slices.DeleteFunc(own, func(n Node) bool { return !m.hasName(n.Name) })
@@ -162,8 +162,8 @@ func (j *joiner) chooseOwn(m *machine) {
 // claimNodeNames lets a host go by the name of its Node. With cloud-init, the
 // lease often has the image's name, and a lab that has slept has no lease at all.
 // It returns the machines whose names must be settled again.
-func (j *joiner) claimNodeNames() (affected []*machine) {
-	for _, m := range j.machines {
+func (j *joiner) claimNodeNames() (affected []*Host) {
+	for _, m := range j.hosts.all {
 		for _, n := range m.Nodes {
 			if j.runsOn[n.Name] != m || m.hasName(n.Name) {
 				continue
@@ -183,8 +183,8 @@ func (j *joiner) claimNodeNames() (affected []*machine) {
 }
 
 // claimants are the machines that claim a name's first label.
-func (j *joiner) claimants(name string) []*machine {
-	var machines []*machine
+func (j *joiner) claimants(name string) []*Host {
+	var machines []*Host
 	for _, c := range j.names[ShortName(name)] {
 		if c.m != nil {
 			machines = append(machines, c.m)
@@ -205,7 +205,7 @@ func (j *joiner) addNodesAtItsAddresses() {
 			for _, c := range j.addrs[addr] {
 				c.m.addNode(n)
 			}
-			answerer, _ := j.answerer(j.answers[Query{Kind: WhoAnswers, Addr: addr}])
+			answerer, _ := j.answerer(j.src.probes.byQuery[Query{Kind: WhoAnswers, Addr: addr}])
 			answerer.addNode(n)
 		}
 	}

@@ -5,36 +5,17 @@ import (
 	"slices"
 )
 
-func (inv *Inventory) addInquiry(found *Probes) {
-	inv.inquiry = *found
-	inv.inquiry.Results = sorted(found.Results, func(a, b Result) int { return a.Compare(b.Query) })
-	inv.answers = make(map[Query]Result, len(found.Results))
-	for _, a := range found.Results {
-		inv.answers[a.Query] = a
-	}
-}
-
 // HasAnswers reports whether anything in the inventory may rest on an answer.
 func (inv *Inventory) HasAnswers() bool {
-	return slices.ContainsFunc(inv.inquiry.Results, func(a Result) bool {
+	return slices.ContainsFunc(inv.src.probes.Results, func(a Result) bool {
 		return a.Kind == AddressesOf || a.Kind == WhoAnswers
 	})
 }
 
 // HasResult reports whether a question has an answer, whatever came of that.
 func (inv *Inventory) HasResult(q Query) bool {
-	_, has := inv.answers[q]
+	_, has := inv.src.probes.byQuery[q]
 	return has && q.Kind != ClusterAddresses
-}
-
-// answersOf returns the answers of one kind.
-func (inv *Inventory) answersOf(kind QueryKind) []Result {
-	return filter(inv.inquiry.Results, func(a Result) bool { return a.Kind == kind })
-}
-
-// subnetsOn returns those that this machine has on a bridge.
-func (inv *Inventory) subnetsOn(bridge string) []netip.Prefix {
-	return find(inv.inquiry.Kernel.Bridges, func(b Bridge) bool { return b.Name == bridge }).Addrs
 }
 
 // QueriesBehind returns the queries on whose results it rests that a host has these names and addresses.

@@ -10,34 +10,21 @@ import (
 // Inventory is the result of Join. Neither it nor anything that it returns may
 // be changed, so goroutines can share it.
 type Inventory struct {
-	hosts    []*Host
-	scope    scope
+	lab
 	findings []Problem
-	// noGuestNames is why no name counts that a guest chose, or empty.
-	noGuestNames string
-
-	clusterName  clusterName
-	vouching     EntryAdvice
-	hasLeaseFile bool
-	inquiry      Probes
-	answers      map[Query]Result
 	// These four are worked out once, since every pass needs them.
 	nodeProbes, reverseLookups []Query
 	expected                   map[string]bool
 	unjoined                   []*Host
 
-	byUUID map[string]*machine
-	byMAC  map[string][]*machine
-	nodes  map[string]Node
+	nodes map[string]Node
 	// runsOn has each Node's machine, by the Node's name.
-	runsOn   map[string]*machine
+	runsOn   map[string]*Host
 	names    map[string][]*nameClaim // by short name
 	addrs    map[netip.Addr][]*addrClaim
 	reported map[netip.Addr][]Node
 
-	floating    map[netip.Addr]Floating
-	floatingErr error
-	linksErr    error
+	floating map[netip.Addr]Floating
 	// joined is when it was made, and until when its first lease ends, or zero.
 	joined, until time.Time
 }
@@ -49,10 +36,10 @@ func (inv *Inventory) HoldsAt(now time.Time) bool {
 }
 
 // Hosts returns the hosts in scope: the domains by source and name, then the rest.
-func (inv *Inventory) Hosts() []*Host { return inv.hosts }
+func (inv *Inventory) Hosts() []*Host { return inv.hosts.inScope }
 
 // InScope reports whether h is one of the hosts.
-func (inv *Inventory) InScope(h *Host) bool { return slices.Contains(inv.hosts, h) }
+func (inv *Inventory) InScope(h *Host) bool { return slices.Contains(inv.hosts.inScope, h) }
 
 // Networks returns the chosen networks and says why they were chosen.
 func (inv *Inventory) Networks() (names []string, why string) {
@@ -70,8 +57,8 @@ func (inv *Inventory) NodesAt(addr netip.Addr) []Node { return inv.reported[addr
 
 // Domain returns the domain with that UUID, in scope or not.
 func (inv *Inventory) Domain(uuid string) (*Host, bool) {
-	if m := inv.byUUID[uuidKey(uuid)]; m != nil {
-		return &m.Host, true
+	if m := inv.hosts.byUUID[uuidKey(uuid)]; m != nil {
+		return m, true
 	}
 	return nil, false
 }
@@ -86,11 +73,11 @@ func (inv *Inventory) Lookup(name string, withNodes bool) []*Host {
 		return nil
 	}
 	var hosts []*Host
-	claims, wins := inv.names[ShortName(name)], map[*machine]bool{}
+	claims, wins := inv.names[ShortName(name)], map[*Host]bool{}
 	for _, c := range strongest(claims, name) {
 		if !wins[c.m] {
 			wins[c.m] = true
-			hosts = append(hosts, &c.m.Host)
+			hosts = append(hosts, c.m)
 		}
 	}
 	hasForm := func(c *nameClaim) bool {
@@ -105,12 +92,12 @@ func (inv *Inventory) Lookup(name string, withNodes bool) []*Host {
 // Owner returns the host in scope that holds addr.
 func (inv *Inventory) Owner(addr netip.Addr) (*Host, bool) {
 	if m := inv.owner(addr); m != nil {
-		return &m.Host, true
+		return m, true
 	}
 	return nil, false
 }
 
-func (inv *Inventory) owner(addr netip.Addr) *machine {
+func (inv *Inventory) owner(addr netip.Addr) *Host {
 	for _, c := range inv.addrs[addr] {
 		if c.m != nil && c.m.Holds(addr) {
 			return c.m
@@ -126,9 +113,9 @@ func (inv *Inventory) OtherUse(addr netip.Addr, h *Host) (use string, byMachine 
 	for _, c := range inv.addrs[addr] {
 		switch {
 		// One that is known only by its DUID may be h's other half.
-		case c.m == nil || len(c.m.MACs) == 0 && &c.m.Host != h:
+		case c.m == nil || len(c.m.MACs) == 0 && c.m != h:
 			use = cmp.Or(use, c.use)
-		case &c.m.Host != h:
+		case c.m != h:
 			return c.use, true
 		}
 	}

@@ -7,57 +7,42 @@ import (
 	"time"
 )
 
-// joiner holds the work in progress of one Join.
-type joiner struct {
-	*Inventory
+// lab is what the phases of Join have found before any claim is weighed.
+type lab struct {
 	opts    Options
 	cluster Cluster
-	// apiName is the API server's canonical name, or empty.
-	apiName string
-	// dnsDomains are those in which every name stands.
-	dnsDomains []string
+	src     sources
+	scope   scope
+	entries manualEntries
+	hosts   hostSet
+	// noGuestNames is why no name counts that a guest chose, or empty.
+	noGuestNames string
+}
 
-	machines []*machine
-	// sharedMACs are those that several BareMetalHosts report.
-	sharedMACs map[string]bool
-	// byKey has the machines that are known only by an opaque DUID or a name.
-	byKey map[string]*machine
-	// linked has, by Node, the machines whose Machine is linked to it.
-	linked map[string][]*machine
-	// networks are libvirt's, and ledgers are those and the files.
-	networks, ledgers []*network
-	// leases counts theirs.
-	leases int
-	// given has the administrator's claims, by short name.
-	given map[string][]*nameClaim
-
-	// entries are the DNS entries' claims to names that are for no machine.
-	entries []*nameClaim
-	// nodesNamed has the Nodes' names, by first label.
+// joiner weighs the claims of one Join.
+type joiner struct {
+	*Inventory
+	apiName    string
+	linked     map[string][]*Host
+	given      map[string][]*nameClaim
+	dnsEntries []*nameClaim
 	nodesNamed map[string][]string
-
-	hasHypervisor bool
-	// hypervisorDown is why some domains may be unknown, or empty.
-	hypervisorDown string
-	// unseen are the stored statements whose domain may be one of those.
-	unseen []StoredEntry
-	// reservationsUnread is why a leased address may be reserved for another, or empty.
-	reservationsUnread string
 }
 
 // Join works out which hosts are in scope, and which names, addresses and Nodes
 // are theirs at the time now. The order of the records makes no difference.
 func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inventory {
-	j := newJoiner(opts, cluster)
-	j.joined = now
-	j.addSources(records)
-	j.addStored()
-	j.chooseNetworks()
-	j.addPhysicalMachines()
-	j.addLinks()
-	j.markScope()
-	j.describeScope()
+	cluster.Nodes = sorted(cluster.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+	l := lab{opts: opts, cluster: cluster}
+	l.src = readSources(records, opts.EveryNetwork, now)
+	l.entries = readManualEntries(opts, l.src)
+	l.scope = chooseScope(l.src, opts, cluster)
+	l.hosts = findHosts(l.src, l.scope, l.entries.usable, opts, cluster)
+	problems := slices.Concat(l.src.problems, l.entries.problems, l.scope.problems, l.hosts.problems)
+	l.noGuestNames = whyNoGuestNames(opts, l.src, problems)
 
+	j := newJoiner(l)
+	j.joined, j.findings = now, problems
 	// Each step rests on the ones before it: the administrator's word comes
 	// first, then what guests told DHCP, then what they told the cluster.
 	j.claimStatements()
@@ -66,15 +51,15 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 	j.claimDNSNames()
 	j.claimNamesInCluster()
 	j.claimLeases()
-	j.settleNames(j.machines)
+	j.settleNames(j.hosts.all)
 	j.claimAddressesOfNames()
 	j.claimInfrastructure()
 	j.claimFloating()
 
 	// Nodes defend addresses, and addresses show which host a Node without a UUID is.
 	j.identify()
-	for _, m := range j.machines {
-		if m.inScope {
+	for _, m := range j.hosts.all {
+		if m.inScope() {
 			j.settleAddresses(m)
 		}
 	}
@@ -83,7 +68,7 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 	j.settleNames(j.claimNodeNames())
 	j.addNodesAtItsAddresses()
 
-	for _, m := range j.machines {
+	for _, m := range j.hosts.all {
 		m.explainSetAside()
 	}
 	j.noteLinksWithoutLeases()
@@ -105,60 +90,68 @@ func (j *joiner) claimFindings() {
 	}
 }
 
-func newJoiner(opts Options, cluster Cluster) *joiner {
-	cluster.Nodes = sorted(cluster.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
-	opts.ManualEntries = sorted(opts.ManualEntries, func(a, b ManualEntry) int { return cmp.Compare(a.text, b.text) })
-	inv := &Inventory{
-		vouching:    EntryAdvice{opts.ReadsStoredEntries, opts.Service},
-		clusterName: readClusterName(hostName(cluster.APIName)),
-		byUUID:      map[string]*machine{},
-		byMAC:       map[string][]*machine{},
-		nodes:       map[string]Node{},
-		runsOn:      map[string]*machine{},
-		names:       map[string][]*nameClaim{},
-		addrs:       map[netip.Addr][]*addrClaim{},
-		reported:    map[netip.Addr][]Node{},
-		floating:    map[netip.Addr]Floating{},
-		floatingErr: cluster.FloatingErr,
-		linksErr:    cluster.MachinesErr,
+func whyNoGuestNames(opts Options, src sources, problems []Problem) string {
+	switch {
+	case opts.RequireReservation:
+		return "--require-reservation ignores names that guests chose"
+	case slices.ContainsFunc(problems, func(p Problem) bool { return p.Kind == Unread }):
+		return "no guest's name counts while a source does not answer"
+	case src.partlyUnread:
+		return src.reservationsUnread
 	}
-	nodesNamed := map[string][]string{}
-	for _, n := range cluster.Nodes {
+	return ""
+}
+
+func newJoiner(l lab) *joiner {
+	inv := &Inventory{
+		lab:      l,
+		nodes:    map[string]Node{},
+		runsOn:   map[string]*Host{},
+		names:    map[string][]*nameClaim{},
+		addrs:    map[netip.Addr][]*addrClaim{},
+		reported: map[netip.Addr][]Node{},
+		floating: map[netip.Addr]Floating{},
+	}
+	j := &joiner{
+		Inventory: inv, apiName: hostName(l.cluster.APIName), linked: linkedHosts(l),
+		given: map[string][]*nameClaim{}, nodesNamed: map[string][]string{},
+	}
+	for _, n := range l.cluster.Nodes {
 		inv.nodes[n.Name] = n
-		nodesNamed[ShortName(n.Name)] = append(nodesNamed[ShortName(n.Name)], n.Name)
+		j.nodesNamed[ShortName(n.Name)] = append(j.nodesNamed[ShortName(n.Name)], n.Name)
 		for _, addr := range n.Addrs {
 			inv.reported[addr] = append(inv.reported[addr], n)
 		}
 	}
-	return &joiner{
-		Inventory:  inv,
-		opts:       opts,
-		cluster:    cluster,
-		apiName:    hostName(cluster.APIName),
-		nodesNamed: nodesNamed,
-		sharedMACs: map[string]bool{},
-		byKey:      map[string]*machine{},
-		linked:     map[string][]*machine{},
-		given:      map[string][]*nameClaim{},
-	}
+	return j
 }
 
-// addLinks notes which Nodes the domains' Machines are linked to.
-func (j *joiner) addLinks() {
-	byName := map[string][]*machine{}
-	for _, m := range j.byUUID {
-		byName[m.Domain] = append(byName[m.Domain], m)
+// linkedHosts has, by Node, the hosts whose Machine is linked to it.
+func linkedHosts(l lab) map[string][]*Host {
+	linked, byDomain := map[string][]*Host{}, map[string][]*Host{}
+	for _, h := range l.hosts.all {
+		if h.isDomain() {
+			byDomain[h.Domain] = append(byDomain[h.Domain], h)
+		}
+		for _, b := range h.bareMetalHosts {
+			if b.Node != "" && b.OtherCluster == "" {
+				linked[b.Node] = appendNew(linked[b.Node], h)
+			}
+		}
 	}
-	for _, link := range j.cluster.Machines {
-		if link.Node == "" || link.BareMetalHost != "" {
+	for _, m := range l.cluster.Machines {
+		if m.Node == "" || m.BareMetalHost != "" {
 			continue
 		}
-		machines := slices.Clone(byName[link.Domain])
-		if m := j.byUUID[uuidKey(link.UUID)]; m != nil {
-			machines = []*machine{m}
+		hosts := byDomain[m.Domain]
+		if h := l.hosts.byUUID[uuidKey(m.UUID)]; h != nil {
+			hosts = []*Host{h}
 		}
-		for _, m := range machines {
-			j.linked[link.Node] = appendNew(j.linked[link.Node], m)
+		for _, h := range hosts {
+			linked[m.Node] = appendNew(linked[m.Node], h)
 		}
 	}
+	return linked
 }
+
+func (inv *Inventory) note(p Problem) { inv.findings = append(inv.findings, p) }

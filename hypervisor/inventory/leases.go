@@ -62,18 +62,18 @@ func (j *joiner) claimLeases() {
 			j.claimName(c.fact, name)
 		} else {
 			j.claimStray(c.fact, name, "the lease of "+c.lease.client()+" "+c.net.place(),
-				j.whyNoMachine(c.lease.MAC, "no domain has that MAC"))
+				j.hosts.whyNoHost(c.lease.MAC, "no domain has that MAC"))
 		}
 	}
 }
 
 // leaseClaims has a claim for each machine that a lease is about, the newest lease first.
 func (j *joiner) leaseClaims() []*addrClaim {
-	claims := make([]*addrClaim, 0, j.leases)
-	for _, n := range j.ledgers {
+	claims := make([]*addrClaim, 0)
+	for _, n := range j.src.networks {
 		for _, l := range n.leases {
 			f := fact{net: n, origin: FromLease, lease: l}
-			machines, mac := j.subjects(n, l.MAC, l.DUID)
+			machines, mac := j.hosts.hostsOfRecord(&j.scope, n, l.MAC, l.DUID)
 			if len(machines) == 0 {
 				claims = append(claims, &addrClaim{fact: f, addr: l.Addr, passive: true, use: "leased to " + l.client()})
 			}
@@ -93,7 +93,7 @@ func (j *joiner) leaseClaims() []*addrClaim {
 // markReplaced leaves each NIC its newest lease of each family.
 func markReplaced(newestFirst []*addrClaim) {
 	type slot struct {
-		m   *machine
+		m   *Host
 		mac string
 		is4 bool
 		// duid is set for forgeable leases, which replace only the same client's.
@@ -123,9 +123,9 @@ func markReplaced(newestFirst []*addrClaim) {
 // all guests but those that lease an address which is reserved for that name.
 func (j *joiner) claimOpenReservations() {
 	claims := map[nameOnLAN]*nameClaim{}
-	for _, n := range j.ledgers {
+	for _, n := range j.src.networks {
 		for _, r := range n.Reservations {
-			key := nameOnLAN{hostName(r.Name), j.lanOf(n)}
+			key := nameOnLAN{hostName(r.Name), j.scope.labOf(n)}
 			if key.name == "" || j.keyed(r) {
 				continue
 			}
@@ -134,7 +134,7 @@ func (j *joiner) claimOpenReservations() {
 				claims[key] = j.claimStray(f, key.name, "a reservation "+n.place(), "it names no MAC")
 			}
 			for _, holder := range j.addrs[r.Addr] {
-				if holder.lease != nil && !holder.replaced && j.sameLAN(holder.net, n) {
+				if holder.lease != nil && !holder.replaced && j.scope.sameLab(holder.net, n) {
 					claims[key].openTo = append(claims[key].openTo, holder.m)
 				}
 			}

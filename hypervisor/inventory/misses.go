@@ -25,28 +25,21 @@ func (inv *Inventory) NearMisses(name string) []NearMiss {
 		switch {
 		case c.m == nil:
 			others = append(others, NearMiss{Text: has + ", but " + c.void})
-		case !c.m.inScope:
-			others = append(others, NearMiss{Text: has + ", but " + c.void, Flag: c.m.wayIn.name, Value: c.m.wayIn.value})
+		case !c.m.inScope():
+			others = append(others, NearMiss{Text: has + ", but " + c.void, Flag: c.m.Excluded.Flag, Value: c.m.Excluded.Value})
 		case c.whyNot() != "":
 			text := fmt.Sprintf("%s from %s, but %s", has, c.origin.Phrase(), c.whyNot())
-			inScope = append(inScope, NearMiss{Host: &c.m.Host, Text: text})
+			inScope = append(inScope, NearMiss{Host: c.m, Text: text})
 		}
 	}
 	return append(inScope, others...)
 }
 
-// Exclusion says why a domain is not one of the cluster's hosts.
-type Exclusion struct {
-	Why string
-	// Flag and Value, if set, would bring it in.
-	Flag, Value string
-}
-
 // ExcludedDomains returns the domains that are not in scope, by name.
 func (inv *Inventory) ExcludedDomains() (domains []*Host) {
-	for _, m := range inv.byUUID {
-		if !m.inScope {
-			domains = append(domains, &m.Host)
+	for _, m := range inv.hosts.byUUID {
+		if !m.inScope() {
+			domains = append(domains, m)
 		}
 	}
 	return sorted(domains, func(a, b *Host) int { return cmp.Or(cmp.Compare(a.Domain, b.Domain), cmp.Compare(a.UUID, b.UUID)) })

@@ -21,7 +21,7 @@ type nameClaim struct {
 	name   string
 	forms  []string
 	// openTo are the guests from which this claim does not keep the name.
-	openTo []*machine
+	openTo []*Host
 	// pointsAt are the addresses of a DNS entry that is for no machine.
 	pointsAt []netip.Addr
 	// void says why the claim is no good by itself, and lost why it did not
@@ -113,20 +113,20 @@ func (j *joiner) formsOf(c *nameClaim) []string {
 		return []string{c.name, short}
 	}
 	forms := []string{short}
-	for _, n := range j.networks {
-		isHome := n.chosen && c.m.isOn(n) && (c.m.isDomain() || !j.everyNetwork())
+	for _, n := range j.src.libvirtNetworks {
+		isHome := n.chosen && c.m.isOn(n) && (c.m.isDomain() || !j.scope.everyNetwork)
 		if n.DNSDomain != "" && (n == c.net || isHome) {
 			forms = append(forms, short+"."+n.DNSDomain)
 		}
 	}
-	for _, domain := range j.dnsDomains {
+	for _, domain := range j.scope.commonDomains {
 		forms = append(forms, short+"."+domain)
 	}
 	for _, domain := range j.domainsOfLease(c.fact) {
 		forms = append(forms, short+"."+domain)
 	}
-	if j.clusterName.base != "" && c.origin.IsGiven() {
-		forms = append(forms, short+"."+j.clusterName.base)
+	if j.scope.clusterName.base != "" && c.origin.IsGiven() {
+		forms = append(forms, short+"."+j.scope.clusterName.base)
 	}
 	allowed := []string{c.name}
 	// An alias in a foreign DNS domain says nothing about this lab's names.
@@ -147,8 +147,8 @@ func (j *joiner) domainsOfLease(f fact) (domains []string) {
 		return nil
 	}
 	holds := func(r DNSRange) bool { return !f.lease.Addr.Less(r.First) && !r.Last.Less(f.lease.Addr) }
-	for _, n := range j.ledgers {
-		if i := slices.IndexFunc(n.DNSRanges, holds); i >= 0 && j.sameLAN(n, f.net) {
+	for _, n := range j.src.networks {
+		if i := slices.IndexFunc(n.DNSRanges, holds); i >= 0 && j.scope.sameLab(n, f.net) {
 			domains = append(domains, n.DNSRanges[i].Name)
 		}
 	}
@@ -156,7 +156,7 @@ func (j *joiner) domainsOfLease(f fact) (domains []string) {
 }
 
 // settleNames gives each form of each name to the host with the strongest claim.
-func (j *joiner) settleNames(machines []*machine) {
+func (j *joiner) settleNames(machines []*Host) {
 	// Thousands of guests may send one name, so the strongest claims are found
 	// once for all the machines that have the same rivals.
 	type contest struct{ form, networks string }
@@ -169,7 +169,7 @@ func (j *joiner) settleNames(machines []*machine) {
 		key := contest{form, strings.Join(c.m.Networks, "/")}
 		if winners[key] == nil {
 			near := slices.DeleteFunc(slices.Clone(claims), func(o *nameClaim) bool {
-				return o.void != "" || j.apart(c.m, o.m)
+				return o.void != "" || j.scope.inTwoLabs(c.m, o.m)
 			})
 			winners[key] = strongest(near, form)
 		}
@@ -180,7 +180,7 @@ func (j *joiner) settleNames(machines []*machine) {
 	}
 }
 
-func (m *machine) settleNames(rivalFor func(c *nameClaim, form string) *nameClaim) {
+func (m *Host) settleNames(rivalFor func(c *nameClaim, form string) *nameClaim) {
 	slices.SortStableFunc(m.names, func(a, b *nameClaim) int {
 		return cmp.Or(
 			slices.Index(nameOrder, a.origin)-slices.Index(nameOrder, b.origin),
@@ -215,7 +215,7 @@ func (m *machine) settleNames(rivalFor func(c *nameClaim, form string) *nameClai
 }
 
 // explainSetAside tells a host which of its names did not count.
-func (m *machine) explainSetAside() {
+func (m *Host) explainSetAside() {
 	for _, c := range m.names {
 		if c.whyNot() != "" && !m.hasName(c.name) {
 			m.Rejected = append(m.Rejected, Rejection{Value: c.name, Origin: c.origin, Why: c.whyNot()})

@@ -76,7 +76,7 @@ func ParseManualEntry(text string) (ManualEntry, error) {
 func (s ManualEntry) ByMAC() bool { return s.mac != "" }
 
 // nameFor returns the name that s gives to m, if s is about m.
-func (s ManualEntry) nameFor(m *machine) (string, bool) {
+func (s ManualEntry) nameFor(m *Host) (string, bool) {
 	if s.uuid != "" {
 		return s.name, m.HasUUID(s.uuid)
 	}

@@ -74,7 +74,7 @@ func (o Origin) Phrase() string {
 // fact is what every claim has: whom it is about, on whose word, and where that was read.
 type fact struct {
 	// m is nil if it is about no known machine.
-	m *machine
+	m *Host
 	// net is nil if it holds on every network.
 	net    *network
 	origin Origin

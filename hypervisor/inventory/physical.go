@@ -7,96 +7,133 @@ import (
 	"strings"
 )
 
-// addPhysicalMachines adds the machines that are no domains. Where libvirt is a
-// source, a lease alone makes none: it may be a deleted domain's.
-func (j *joiner) addPhysicalMachines() {
-	domains := len(j.machines)
-	j.addHardware()
-	for _, s := range j.opts.ManualEntries {
-		j.physical(s.mac).addLabels(s.name)
-	}
-	j.addReserved()
-	if !j.hasHypervisor {
-		j.addUnkeyedReservations()
-	}
-	j.addLeaseholders()
-	sortByLabel(j.machines[domains:])
+// physicalFinder adds the machines that are no domains to a set of hosts.
+type physicalFinder struct {
+	hostSet
+	src  sources
+	opts Options
+	// unread is why what is known of any physical machine may be incomplete, or empty.
+	unread string
 }
 
-// sortByLabel puts those without a MAC last. It sorts copies of the keys, which lie closer together.
-func sortByLabel(machines []*machine) {
-	type key struct {
-		label  string
-		hasMAC bool
-		m      *machine
+// withPhysicalHosts adds to the domains each machine that a BareMetalHost, a manual entry or a
+// reservation has. Where libvirt is a source, a lease alone makes none: it may be a deleted domain's.
+func withPhysicalHosts(domains hostSet, src sources, entries []ManualEntry, opts Options, cluster Cluster) hostSet {
+	// While a hypervisor is down, such a machine may be one of its domains, and be off.
+	f := physicalFinder{hostSet: domains, src: src, opts: opts, unread: src.domainsUnread}
+	if cluster.BareMetalHostsErr != nil {
+		f.unread = cluster.BareMetalHostsErr.Error()
 	}
-	keys := make([]key, len(machines))
-	for i, m := range machines {
-		keys[i] = key{m.label, len(m.MACs) > 0, m}
+	f.sharedMACs = sharedMACs(cluster.BareMetalHosts)
+	f.addBareMetalHosts(cluster.BareMetalHosts)
+	for _, entry := range entries {
+		f.hostWith(entry.mac).addLabels(entry.name)
 	}
-	slices.SortFunc(keys, func(a, b key) int {
-		return cmp.Or(trueFirst(a.hasMAC, b.hasMAC), strings.Compare(a.label, b.label))
+	f.addReserved()
+	if !src.hasHypervisor {
+		f.addReservedWithoutMAC()
+	}
+	f.addLeaseholders()
+	slices.SortFunc(f.all[len(domains.all):], func(a, b *Host) int {
+		return cmp.Or(trueFirst(len(a.MACs) > 0, len(b.MACs) > 0), strings.Compare(a.label, b.label))
 	})
-	for i, k := range keys {
-		machines[i] = k.m
-	}
+	return f.hostSet
 }
 
-// addHardware gives each BareMetalHost's machine its power, its cluster and its link.
-func (j *joiner) addHardware() {
-	// Servers of one make may all have the same MAC on their BMC's USB port.
-	reporter := map[string]int{}
-	for i, h := range j.cluster.BareMetalHosts {
-		for _, text := range h.MACs {
+// sharedMACs finds those that several BareMetalHosts report. Servers of one make
+// may all have the same MAC on their BMC's USB port.
+func sharedMACs(all []BareMetalHost) map[string]bool {
+	shared, reporter := map[string]bool{}, map[string]int{}
+	for i, b := range all {
+		for _, text := range b.MACs {
 			mac := CanonicalMAC(text)
 			if other, seen := reporter[mac]; seen && other != i && mac != "" {
-				j.sharedMACs[mac] = true
+				shared[mac] = true
 			}
 			reporter[mac] = i
 		}
 	}
-	for _, h := range sorted(j.cluster.BareMetalHosts, func(a, b BareMetalHost) int { return slices.Compare(a.MACs, b.MACs) }) {
-		for _, m := range j.machinesOf(h) {
-			if !m.isDomain() {
-				m.State = h.State
+	return shared
+}
+
+func (f *physicalFinder) addBareMetalHosts(all []BareMetalHost) {
+	for _, b := range sorted(all, func(a, b BareMetalHost) int { return slices.Compare(a.MACs, b.MACs) }) {
+		for _, h := range f.hostsOf(b) {
+			if !h.isDomain() {
+				h.State = b.State
 			}
-			m.cluster = cmp.Or(m.cluster, h.OtherCluster)
-			if h.Node != "" && h.OtherCluster == "" {
-				j.linked[h.Node] = appendNew(j.linked[h.Node], m)
-			}
+			h.bareMetalHosts = append(h.bareMetalHosts, b)
+			h.otherCluster = cmp.Or(h.otherCluster, b.OtherCluster)
 		}
 	}
 }
 
-// machinesOf returns the domains that a BareMetalHost stands for, or else a new machine.
-func (j *joiner) machinesOf(h BareMetalHost) []*machine {
-	if m := j.byUUID[uuidKey(h.UUID)]; m != nil {
-		return []*machine{m}
+// hostsOf returns the domains that a BareMetalHost stands for, or else a physical machine.
+func (f *physicalFinder) hostsOf(b BareMetalHost) []*Host {
+	if h := f.byUUID[uuidKey(b.UUID)]; h != nil {
+		return []*Host{h}
 	}
-	if m := j.physical(h.MACs...); m != nil {
-		return []*machine{m}
+	if h := f.hostWith(b.MACs...); h != nil {
+		return []*Host{h}
 	}
-	var domains []*machine
-	for _, mac := range h.MACs {
-		if mac = CanonicalMAC(mac); !j.sharedMACs[mac] {
-			domains = append(domains, j.byMAC[mac]...)
+	var domains []*Host
+	for _, text := range b.MACs {
+		if mac := CanonicalMAC(text); !f.sharedMACs[mac] {
+			domains = append(domains, f.byMAC[mac]...)
 		}
 	}
 	return domains
 }
 
-// whyNoMachine says why a record with this MAC is about no machine.
-func (j *joiner) whyNoMachine(mac, usually string) string {
-	if j.sharedMACs[mac] {
-		return "several BareMetalHosts report that MAC"
+// hostWith returns the physical machine with these MACs, and makes it if need be. It
+// returns nil if one of them is a domain's, or if none is valid.
+func (f *physicalFinder) hostWith(macs ...string) *Host {
+	var h *Host
+	var unknown []string
+	for _, text := range macs {
+		mac := CanonicalMAC(text)
+		switch known := first(f.byMAC[mac]); {
+		case known != nil && known.isDomain():
+			return nil
+		case known != nil:
+			h = cmp.Or(h, known)
+		case mac != "" && !f.sharedMACs[mac]:
+			unknown = appendNew(unknown, mac)
+		}
 	}
-	return usually
+	if h == nil && len(unknown) > 0 {
+		h = f.newHost(unknown[0])
+	}
+	for _, mac := range unknown {
+		h.addNIC(NIC{MAC: mac}, nil)
+		f.byMAC[mac] = []*Host{h}
+	}
+	return h
 }
 
-// addReserved makes a machine of each reservation in a file. Those with several
-// cards come first, to make one machine of each.
-func (j *joiner) addReserved() {
-	// Entries that differ only in their MAC are for the cards of one bond.
+func (f *physicalFinder) newHost(label string) *Host {
+	h := &Host{State: Unknown, Unread: f.unread, label: label}
+	f.all = append(f.all, h)
+	return h
+}
+
+// addLabels keeps the names that are valid. h may be nil.
+func (h *Host) addLabels(texts ...string) {
+	for _, text := range texts {
+		if name := hostName(text); h != nil && name != "" {
+			h.givenLabels = append(h.givenLabels, name)
+		}
+	}
+}
+
+// mayMakeHost reports whether a lease, or a reservation of libvirt's, can be about a physical machine.
+func (f *physicalFinder) mayMakeHost(n *network, mac string) bool {
+	return !f.src.hasHypervisor || n.chosen && f.byMAC[mac] != nil
+}
+
+// addReserved makes a machine of each reservation in a file.
+func (f *physicalFinder) addReserved() {
+	// Entries that differ only in their MAC are for the NICs of one bond.
 	type entry struct {
 		name string
 		addr netip.Addr
@@ -104,38 +141,30 @@ func (j *joiner) addReserved() {
 		mac string
 	}
 	var entries []entry
-	cards, inDNS := map[entry][]string{}, map[netip.Addr][]string{}
-	for _, n := range j.ledgers {
+	macs, namesInDNS := map[entry][]string{}, map[netip.Addr][]string{}
+	for _, n := range f.src.networks {
 		for _, dns := range n.DNS {
-			inDNS[dns.Addr] = append(inDNS[dns.Addr], dns.Name)
+			namesInDNS[dns.Addr] = append(namesInDNS[dns.Addr], dns.Name)
 		}
 		for _, r := range n.Reservations {
 			mac := macOf(r.MAC, r.DUID)
-			if n.kind != ReservationFile && j.hasHypervisor && (!n.chosen || j.byMAC[mac] == nil) {
+			if n.kind != ReservationFile && !f.mayMakeHost(n, mac) {
 				continue
 			}
 			e := entry{name: hostName(r.Name), addr: r.Addr}
-			if e.name == "" || !e.addr.IsValid() || find(j.byMAC[mac], (*machine).isDomain) != nil {
+			if e.name == "" || !e.addr.IsValid() || slices.ContainsFunc(f.byMAC[mac], (*Host).isDomain) {
 				e.mac = mac
 			}
-			if cards[e] == nil {
+			if macs[e] == nil {
 				entries = append(entries, e)
 			}
-			cards[e] = slices.Concat(cards[e], []string{mac}, r.OtherMACs)
+			macs[e] = slices.Concat(macs[e], []string{mac}, r.OtherMACs)
 		}
 	}
-	slices.SortStableFunc(entries, func(a, b entry) int { return len(cards[b]) - len(cards[a]) })
+	// Those with several MACs come first, to make one machine of each.
+	slices.SortStableFunc(entries, func(a, b entry) int { return len(macs[b]) - len(macs[a]) })
 	for _, e := range entries {
-		j.physical(cards[e]...).addLabels(append([]string{e.name}, inDNS[e.addr]...)...)
-	}
-}
-
-// addLabels keeps the names that are valid. m may be nil.
-func (m *machine) addLabels(texts ...string) {
-	for _, text := range texts {
-		if name := hostName(text); m != nil && name != "" {
-			m.labels = append(m.labels, name)
-		}
+		f.hostWith(macs[e]...).addLabels(append([]string{e.name}, namesInDNS[e.addr]...)...)
 	}
 }
 
@@ -147,122 +176,95 @@ func macOf(mac, duid string) string {
 	return mac
 }
 
-// physical returns the machine with these cards, and makes it if need be. It
-// returns nil if one of them is a domain's, or if none is valid.
-func (j *joiner) physical(macs ...string) *machine {
-	var m *machine
-	var fresh []string
-	for _, text := range macs {
-		mac := CanonicalMAC(text)
-		switch known := first(j.byMAC[mac]); {
-		case known != nil && known.isDomain():
-			return nil
-		case known != nil:
-			m = cmp.Or(m, known)
-		case mac != "" && !j.sharedMACs[mac]:
-			fresh = appendNew(fresh, mac)
-		}
-	}
-	if m == nil && len(fresh) > 0 {
-		m = j.newPhysical(fresh[0])
-	}
-	for _, mac := range fresh {
-		m.addNIC(NIC{MAC: mac}, nil)
-		j.byMAC[mac] = []*machine{m}
-	}
-	return m
-}
-
-func (j *joiner) newPhysical(label string) *machine {
-	// While a hypervisor is down, this may be one of its domains, and be off.
-	m := &machine{Host: Host{State: Unknown, Unread: j.hypervisorDown, label: label}}
-	if err := j.cluster.BareMetalHostsErr; err != nil {
-		m.Unread = err.Error()
-	}
-	j.machines = append(j.machines, m)
-	return m
-}
-
-// addLeaseholders makes a machine of each client where libvirt is no source. It
+// addLeaseholders makes a machine of each DHCP client where libvirt is no source. It
 // also notes the names that physical machines chose.
-func (j *joiner) addLeaseholders() {
-	for _, n := range j.ledgers {
+func (f *physicalFinder) addLeaseholders() {
+	for _, n := range f.src.networks {
 		for _, l := range n.leases {
-			var m *machine
-			switch mac := macOf(l.MAC, l.DUID); {
-			case j.hasHypervisor && (!n.chosen || j.byMAC[mac] == nil):
-			case mac != "":
-				m = j.physical(mac)
-			case l.DUID != "":
-				if j.byKey[l.DUID] == nil {
-					j.byKey[l.DUID] = j.newPhysical(l.DUID)
-				}
-				m = j.byKey[l.DUID]
-			}
-			if m != nil && len(j.opts.Only) > 0 {
-				m.leaseLabels = append(m.leaseLabels, hostName(ShortName(l.Name)))
+			if h := f.leaseholder(n, l); h != nil && len(f.opts.Only) > 0 {
+				h.leaseLabels = append(h.leaseLabels, hostName(ShortName(l.Name)))
 			}
 		}
 	}
+}
+
+func (f *physicalFinder) leaseholder(n *network, l *Lease) *Host {
+	switch mac := macOf(l.MAC, l.DUID); {
+	case !f.mayMakeHost(n, mac):
+		return nil
+	case mac != "":
+		return f.hostWith(mac)
+	case l.DUID != "" && f.byKey[l.DUID] == nil:
+		f.byKey[l.DUID] = f.newHost(l.DUID)
+	}
+	return f.byKey[l.DUID]
 }
 
 // key is what a reservation with no MAC is known by.
 func (r Reservation) key() string { return cmp.Or(r.DUID, hostName(r.Name)) }
 
-// addUnkeyedReservations makes a machine of each reservation that reveals no
+// addReservedWithoutMAC makes a machine of each reservation that reveals no
 // MAC, unless its name or a lease shows which machine it is for.
-func (j *joiner) addUnkeyedReservations() {
+func (f *physicalFinder) addReservedWithoutMAC() {
 	// exact has each name as it was given, and byShort each first label too.
-	exact, byShort := map[string]*machine{}, map[string]*machine{}
-	index := func(m *machine) {
-		for _, label := range m.labels {
-			exact[label], byShort[ShortName(label)] = m, m
+	exact, byShort := map[string]*Host{}, map[string]*Host{}
+	index := func(h *Host) {
+		for _, label := range h.givenLabels {
+			exact[label], byShort[ShortName(label)] = h, h
 		}
 	}
-	for _, m := range j.machines {
-		index(m)
+	for _, h := range f.all {
+		index(h)
 	}
-	unkeyed, leased := j.unkeyedReservations()
-	for _, r := range unkeyed {
+	reservations := f.reservationsWithoutMAC()
+	leased := f.leasedKeys(reservations)
+	for _, r := range reservations {
 		name := hostName(r.Name)
-		m := cmp.Or(j.byKey[r.key()], byShort[name], exact[name], exact[ShortName(name)])
-		if m == nil && leased[r.key()] {
+		h := cmp.Or(f.byKey[r.key()], byShort[name], exact[name], exact[ShortName(name)])
+		if h == nil && leased[r.key()] {
 			continue
 		}
-		if m == nil {
-			m = j.newPhysical(cmp.Or(name, r.DUID))
+		if h == nil {
+			h = f.newHost(cmp.Or(name, r.DUID))
 		}
-		j.byKey[r.key()] = m
-		m.addLabels(name)
-		index(m)
+		f.byKey[r.key()] = h
+		h.addLabels(name)
+		index(h)
 	}
 }
 
-// unkeyedReservations also returns the keys of those that a guest has leased.
-func (j *joiner) unkeyedReservations() (unkeyed []Reservation, leased map[string]bool) {
-	for _, n := range j.ledgers {
+func (f *physicalFinder) reservationsWithoutMAC() (found []Reservation) {
+	for _, n := range f.src.networks {
 		for _, r := range n.Reservations {
-			// One with only a name goes to any guest that sends it. It is listed, but
+			// One with only a name goes to any guest that sends that name. It is listed, but
 			// is no sign that a machine exists.
-			if macOf(r.MAC, r.DUID) == "" && r.key() != "" && (r.DUID != "" || j.opts.EveryNetwork) {
-				unkeyed = append(unkeyed, r)
+			showsMachine := r.DUID != "" || f.opts.EveryNetwork
+			if macOf(r.MAC, r.DUID) == "" && r.key() != "" && showsMachine {
+				found = append(found, r)
 			}
 		}
 	}
-	if len(unkeyed) == 0 {
-		return nil, nil
+	return found
+}
+
+// leasedKeys returns the keys of those reservations whose address a guest has leased.
+func (f *physicalFinder) leasedKeys(reservations []Reservation) map[string]bool {
+	if len(reservations) == 0 {
+		return nil
 	}
 	leaseMACs := map[netip.Addr]string{}
-	for _, n := range j.ledgers {
+	for _, n := range f.src.networks {
 		for _, l := range n.leases {
 			leaseMACs[l.Addr] = l.MAC
 		}
 	}
-	leased = map[string]bool{}
-	for _, r := range unkeyed {
-		if mac, ok := leaseMACs[r.Addr]; ok && (r.DUID == "" || mac != "" && !j.opts.RequireReservation) {
+	leased := map[string]bool{}
+	for _, r := range reservations {
+		mac, hasLease := leaseMACs[r.Addr]
+		leaseShowsMachine := r.DUID == "" || mac != "" && !f.opts.RequireReservation
+		if hasLease && leaseShowsMachine {
 			leased[r.key()] = true
 		}
 	}
-	return unkeyed, leased
+	return leased
 }

@@ -57,12 +57,6 @@ func (p Problem) WithFix() string {
 // Unwrap returns the cause.
 func (p Problem) Unwrap() error { return p.Cause }
 
-func (inv *Inventory) note(p Problem) {
-	if p.Kind != NoNetwork || !slices.Contains(inv.findings, p) {
-		inv.findings = append(inv.findings, p)
-	}
-}
-
 // AllProblems returns every problem that Join met.
 func (inv *Inventory) AllProblems() []Problem { return inv.findings }
 

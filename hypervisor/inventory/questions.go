@@ -19,7 +19,7 @@ const (
 
 // Lookups returns the questions whose answers could give a node's name to a host.
 func (inv *Inventory) Lookups(name string) (questions []Query) {
-	if !inv.inquiry.AsksDNS || inv.noGuestNames != "" || isShared(name) {
+	if !inv.src.probes.AsksDNS || inv.noGuestNames != "" || isShared(name) {
 		return nil
 	}
 	for _, full := range inv.fullNames(name) {
@@ -30,7 +30,7 @@ func (inv *Inventory) Lookups(name string) (questions []Query) {
 
 // CouldLookUp reports whether a name would be looked up, if its DNS domain were the lab's.
 func (inv *Inventory) CouldLookUp(name string) bool {
-	return inv.inquiry.AsksDNS && inv.noGuestNames == "" && !isShared(name) && strings.Contains(hostName(name), ".")
+	return inv.src.probes.AsksDNS && inv.noGuestNames == "" && !isShared(name) && strings.Contains(hostName(name), ".")
 }
 
 // ProbesForName returns the questions that could show which host a node's name points at.
@@ -45,7 +45,7 @@ func (inv *Inventory) ProbesForName(name string) []Query {
 // answering for it. A nil h stands for any host.
 func (inv *Inventory) WireQueries(h *Host, addrs []netip.Addr) (questions []Query) {
 	for _, addr := range addrs {
-		canAnswer := inv.inquiry.AsksGuests && inAny(inv.scope.wired, addr) && (h == nil || inv.WhyNoWire(h, addr) == "")
+		canAnswer := inv.src.probes.AsksGuests && inAny(inv.hosts.wiredSubnets, addr) && (h == nil || inv.WhyNoWire(h, addr) == "")
 		if canAnswer && inv.noGuestNames == "" && inv.settledUse(addr) == "" && len(questions) < mostAddresses {
 			questions = appendNew(questions, Query{Kind: WhoAnswers, Addr: addr})
 		}
@@ -55,7 +55,7 @@ func (inv *Inventory) WireQueries(h *Host, addrs []netip.Addr) (questions []Quer
 
 // settledUse says what an address is, if no answer on the wire could change that.
 func (inv *Inventory) settledUse(addr netip.Addr) string {
-	switch kernel := inv.inquiry.Kernel; {
+	switch kernel := inv.src.probes.Kernel; {
 	case slices.Contains(kernel.Own, addr):
 		return "this hypervisor's own"
 	case slices.Contains(kernel.DefaultGateways, addr):
@@ -73,7 +73,7 @@ func (inv *Inventory) settledUse(addr netip.Addr) string {
 
 // ClusterLookups returns the questions that keep the cluster's own addresses from its guests.
 func (inv *Inventory) ClusterLookups() (questions []Query) {
-	if domain := inv.clusterName.domain(); domain != "" && inv.inquiry.AsksDNS {
+	if domain := inv.scope.clusterName.domain(); domain != "" && inv.src.probes.AsksDNS {
 		for _, name := range []string{"api.", "api-int.", "console-openshift-console.apps."} {
 			questions = append(questions, Query{Kind: ClusterAddresses, Name: name + domain})
 		}
@@ -99,10 +99,10 @@ func (j *joiner) listNodeProbes() {
 // HeardProbes returns a question for each address that the kernel has heard of from a
 // host with none. They are for a listing, which has no CSR or Node to go by.
 func (inv *Inventory) HeardProbes() (questions []Query) {
-	for _, h := range inv.hosts {
+	for _, h := range inv.hosts.inScope {
 		for _, mac := range h.MACs {
 			if !slices.ContainsFunc(h.Addresses, func(a Address) bool { return a.MAC == mac && a.Origin == FromLease }) {
-				questions = append(questions, inv.WireQueries(h, inv.inquiry.Kernel.Heard[mac])...)
+				questions = append(questions, inv.WireQueries(h, inv.src.probes.Kernel.Heard[mac])...)
 			}
 		}
 	}
@@ -114,17 +114,17 @@ func (inv *Inventory) HeardProbes() (questions []Query) {
 func (inv *Inventory) ReverseLookups() []Query { return inv.reverseLookups }
 
 func (j *joiner) listReverseLookups() {
-	if !j.inquiry.AsksDNS || j.noGuestNames != "" || len(j.scope.dnsDomains) == 0 {
+	if !j.src.probes.AsksDNS || j.noGuestNames != "" || len(j.scope.dnsDomains) == 0 {
 		return
 	}
 	isNamed := func(n Name) bool { return n.Origin != FromDomain && n.Origin != FromResolver }
-	nameless := filter(j.hosts, func(h *Host) bool {
+	nameless := filter(j.hosts.inScope, func(h *Host) bool {
 		return h.State != Off && j.likelyAddress(h).IsValid() && !slices.ContainsFunc(h.Names, isNamed)
 	})
 	for _, h := range nameless[:min(len(nameless), mostHosts)] {
 		reverse := Query{Kind: NamesOf, Addr: j.likelyAddress(h)}
 		j.reverseLookups = append(j.reverseLookups, reverse)
-		if name := first(j.answers[reverse].Names); strings.Contains(name, ".") {
+		if name := first(j.src.probes.byQuery[reverse].Names); strings.Contains(name, ".") {
 			j.reverseLookups = append(j.reverseLookups, j.Lookups(name)...)
 		}
 	}
@@ -134,7 +134,7 @@ func (j *joiner) listReverseLookups() {
 func (j *joiner) likelyAddress(h *Host) netip.Addr {
 	addr := first(h.Addresses).Addr
 	for _, mac := range h.MACs {
-		addr = cmp.Or(addr, first(j.inquiry.Kernel.Heard[mac]))
+		addr = cmp.Or(addr, first(j.src.probes.Kernel.Heard[mac]))
 	}
 	return addr
 }

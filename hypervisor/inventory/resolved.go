@@ -12,8 +12,8 @@ import (
 // guests' names into DNS, so that is a guest's word, and it takes no name from another.
 
 // claimResolved returns the machines whose names must be settled again.
-func (j *joiner) claimResolved() (affected []*machine) {
-	for _, a := range j.answersOf(AddressesOf) {
+func (j *joiner) claimResolved() (affected []*Host) {
+	for _, a := range j.src.probes.ofKind(AddressesOf) {
 		m, _ := j.pointee(a.Addrs)
 		if m == nil || m.hasName(a.Name) || !slices.Contains(j.fullNames(a.Name), a.Name) {
 			continue
@@ -42,7 +42,7 @@ func (j *joiner) priorClaim(c *nameClaim) string {
 
 // pointee returns the host that owns each of the addresses that is on the cluster's
 // network, or why there is none.
-func (inv *Inventory) pointee(addrs []netip.Addr) (*machine, string) {
+func (inv *Inventory) pointee(addrs []netip.Addr) (*Host, string) {
 	home := filter(addrs, inv.scope.holds)
 	if len(home) == 0 {
 		return nil, fmt.Sprintf("%s, which is not on the cluster's network", first(addrs))
@@ -62,7 +62,7 @@ func (inv *Inventory) pointee(addrs []netip.Addr) (*machine, string) {
 // WhyUnclaimed says why a resolver's answer for a name gives it to no host, and
 // which of its addresses have no owner.
 func (inv *Inventory) WhyUnclaimed(name string) (why string, unowned []netip.Addr) {
-	addrs := inv.answers[Query{Kind: AddressesOf, Name: name}].Addrs
+	addrs := inv.src.probes.byQuery[Query{Kind: AddressesOf, Name: name}].Addrs
 	if _, why = inv.pointee(addrs); why == "" || len(addrs) == 0 {
 		return "", nil
 	}
@@ -84,7 +84,7 @@ func (inv *Inventory) fullNames(name string) (names []string) {
 // pointedAt returns the addresses that the resolver and the DNS entries have for a node's name.
 func (inv *Inventory) pointedAt(name string) (addrs []netip.Addr) {
 	for _, full := range inv.fullNames(name) {
-		addrs = append(addrs, inv.answers[Query{Kind: AddressesOf, Name: full}].Addrs...)
+		addrs = append(addrs, inv.src.probes.byQuery[Query{Kind: AddressesOf, Name: full}].Addrs...)
 	}
 	for _, c := range inv.names[ShortName(name)] {
 		addrs = append(addrs, c.pointsAt...)
@@ -101,12 +101,12 @@ func (inv *Inventory) PointsAway(name string, h *Host) (_ netip.Addr, found bool
 
 // openEntries lifts the bar of each DNS entry for the one machine that it points at.
 // It returns the machines whose names must be settled again.
-func (j *joiner) openEntries() (affected []*machine) {
-	for _, entry := range j.entries {
-		var claimants []*machine
+func (j *joiner) openEntries() (affected []*Host) {
+	for _, entry := range j.dnsEntries {
+		var claimants []*Host
 		for _, addr := range entry.pointsAt {
 			for _, c := range j.addrs[addr] {
-				if c.m != nil && j.sameLAN(c.net, entry.net) {
+				if c.m != nil && j.scope.sameLab(c.net, entry.net) {
 					claimants = appendNew(claimants, c.m)
 				}
 			}

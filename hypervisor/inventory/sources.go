@@ -6,228 +6,185 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 )
 
-// network is a libvirt network or a file, with its records in a fixed order.
-type network struct {
-	Network
-	leases []*Lease
-	source string
-	kind   SourceKind
-	local  bool
-	chosen bool
-	// used is set if it is chosen or a host in scope has a NIC on it.
-	used bool
-	// unread is why its records cannot be relied on, if they cannot.
-	unread *Problem
+// sources is what all the sources said, in a fixed order. It is the first phase of Join.
+type sources struct {
+	// libvirtNetworks are libvirt's, and networks are those and the files.
+	libvirtNetworks, networks []*network
+	// domains has one host for each UUID, in scope or not.
+	domains []*Host
+	probes  probeResults
+
+	hasHypervisor, hasLeaseFile bool
+	// domainsUnread is why some domains, or their MACs, may be unknown. It is empty if all are known.
+	domainsUnread string
+	// reservationsUnread is why a leased address may be reserved for another host, or empty.
+	reservationsUnread string
+	// partlyUnread is set along with that if only a part of a file cannot be read.
+	partlyUnread bool
+	problems     []Problem
 }
 
-func (n *network) isFile() bool { return n.kind != Hypervisor }
-
-// place completes "a reservation ...".
-func (n *network) place() string {
-	if n.isFile() {
-		return "in " + n.source
-	}
-	return "on network " + n.Name
-}
-
-func (n *network) contains(addr netip.Addr) bool { return inAny(n.Gateways, addr) }
-
-func (j *joiner) addSources(records []Records) {
+// readSources takes in the records. A listing decides nothing, so for one, a
+// source that cannot be relied on is only worth a warning.
+func readSources(records []Records, isListing bool, now time.Time) sources {
 	records = sorted(records, func(a, b Records) int { return cmp.Compare(a.Source, b.Source) })
+	var s sources
 	for _, r := range records {
-		j.addLedgers(r)
+		switch {
+		case r.Kind == Probed:
+			s.probes = newProbeResults(*r.Probes)
+		case r.Dormant && isListing:
+			s.problems = append(s.problems, Problem{Kind: Unreliable, Found: describeNoAnswer(r)})
+		default:
+			s.addSource(r, isListing, now)
+		}
 	}
-	j.makeRoom()
-	j.dnsDomains = append(j.dnsDomains, j.opts.DNSDomains...)
-	if domain := j.clusterName.domain(); domain != "" {
-		j.dnsDomains = append(j.dnsDomains, domain)
-	}
+	// A domain may be on a network of another source, so the domains come second.
 	for _, r := range records {
 		if r.Err == nil {
-			j.addDomains(r)
+			s.addDomains(r)
 		}
 	}
-	for _, m := range j.machines {
-		for _, mac := range m.MACs {
-			j.byMAC[mac] = append(j.byMAC[mac], m)
-		}
+	s.domains = onePerUUID(s.domains)
+	return s
+}
+
+func (s *sources) hasFiles() bool { return len(s.networks) > len(s.libvirtNetworks) }
+
+func (s *sources) addSource(r Records, isListing bool, now time.Time) {
+	s.hasHypervisor = s.hasHypervisor || r.Kind == Hypervisor
+	s.hasLeaseFile = s.hasLeaseFile || r.Kind == LeaseFile
+	if r.Err != nil {
+		s.addFailure(r)
+		return
+	}
+	if r.Partial != nil {
+		s.addPartialFailure(r)
+	}
+	for _, warning := range r.Warnings {
+		s.problems = append(s.problems, Problem{Kind: SkippedLine, Source: r.Source, Found: warning})
+	}
+	for _, n := range sorted(r.Networks, func(a, b Network) int { return cmp.Compare(a.Name, b.Name) }) {
+		s.addNetwork(n, r, isListing, now)
 	}
 }
 
-// makeRoom sizes the indexes for the leases, of which there may be many thousand.
-func (j *joiner) makeRoom() {
-	for _, n := range j.ledgers {
-		j.leases += len(n.leases)
+func (s *sources) addNetwork(records Network, from Records, isListing bool, now time.Time) {
+	n := &network{Network: canonicalRecords(records), source: from.Source, kind: from.Kind, local: from.Local}
+	n.leases = currentLeases(records.Leases, now)
+	n.chosen = n.isFile()
+	switch {
+	case n.LeasesErr != nil:
+		const format = "%s cannot list the leases of network %s: %v"
+		n.unread = new(unread(from, n.LeasesErr, format, n.source, n.Name, n.LeasesErr))
+	case from.Unsettled != nil && isListing:
+		s.problems = append(s.problems, Problem{Kind: Unreliable, Found: from.Unsettled.Error()})
+	case from.Unsettled != nil:
+		n.unread = new(unread(from, from.Unsettled, "%v", from.Unsettled))
 	}
-	j.byMAC = make(map[string][]*machine, j.leases)
-	j.names = make(map[string][]*nameClaim, j.leases)
-	j.addrs = make(map[netip.Addr][]*addrClaim, j.leases)
+	s.networks = append(s.networks, n)
+	if !n.isFile() {
+		s.libvirtNetworks = append(s.libvirtNetworks, n)
+	}
 }
 
 func unread(r Records, cause error, format string, args ...any) Problem {
 	return Problem{Kind: Unread, Source: r.Source, Found: fmt.Sprintf(format, args...), Cause: cause}
 }
 
-func (j *joiner) addLedgers(r Records) {
-	if r.Kind == Probed {
-		j.addInquiry(r.Probes)
-		return
-	}
-	if r.Dormant && j.opts.EveryNetwork {
-		// A listing decides nothing, so it shows what the files say.
-		j.note(Problem{Kind: Unreliable, Found: noAnswer(r)})
-		return
-	}
-	j.hasHypervisor = j.hasHypervisor || r.Kind == Hypervisor
-	j.hasLeaseFile = j.hasLeaseFile || r.Kind == LeaseFile
-	if r.Err != nil {
-		j.noteFailure(r)
-		return
-	}
-	if r.Partial != nil {
-		j.notePartial(r)
-	}
-	for _, warning := range r.Warnings {
-		j.note(Problem{Kind: SkippedLine, Source: r.Source, Found: warning})
-	}
-	for _, records := range sorted(r.Networks, func(a, b Network) int { return cmp.Compare(a.Name, b.Name) }) {
-		n := j.newNetwork(records, r)
-		j.ledgers = append(j.ledgers, n)
-		switch {
-		case !n.isFile():
-			j.networks = append(j.networks, n)
-		case n.DNSDomain != "":
-			j.dnsDomains = append(j.dnsDomains, n.DNSDomain)
-		}
-	}
-}
-
-// noAnswer names the way out for a libvirt that may never be meant to run.
-func noAnswer(r Records) string {
-	sentence := fmt.Sprintf("%s does not answer: %v", r.Source, r.Err)
+// describeNoAnswer names the way out for a libvirt that may never be meant to run.
+func describeNoAnswer(r Records) string {
+	found := fmt.Sprintf("%s does not answer: %v", r.Source, r.Err)
 	if r.Dormant {
-		sentence += "; libvirt is installed here, so start it or, if no host is its domain, add --libvirt none"
+		found += "; libvirt is installed here, so start it or, if no host is its domain, add --libvirt none"
 	}
-	return sentence
+	return found
 }
 
-func (j *joiner) noteFailure(r Records) {
+func (s *sources) addFailure(r Records) {
 	p := unread(r, r.Err, "a file cannot be read: %v", r.Err)
 	switch r.Kind {
 	case Hypervisor:
-		p.Found = noAnswer(r)
-		j.hypervisorDown = p.Found
+		p.Found = describeNoAnswer(r)
+		s.domainsUnread = p.Found
 	case ReservationFile:
-		j.reservationsUnread = p.Found
+		s.reservationsUnread = p.Found
 	}
-	j.note(p)
+	s.problems = append(s.problems, p)
 }
 
-func (j *joiner) notePartial(r Records) {
+func (s *sources) addPartialFailure(r Records) {
 	p, _ := errors.AsType[Problem](r.Partial)
 	p.Kind, p.Source = Unreliable, r.Source
 	p.Found = fmt.Sprintf("no guest's name or leased address counts while a part of %s cannot be read: %v",
 		r.Source, r.Partial)
-	j.reservationsUnread, j.noGuestNames = p.Found, p.Found
-	j.note(p)
+	s.reservationsUnread, s.partlyUnread = p.Found, true
+	s.problems = append(s.problems, p)
 }
 
-func (j *joiner) addDomains(r Records) {
-	own := slices.DeleteFunc(slices.Clone(j.networks), func(n *network) bool { return n.source != r.Source })
+func (s *sources) addDomains(r Records) {
+	own := filter(s.libvirtNetworks, func(n *network) bool { return n.source == r.Source })
 	// A session's domains are on the bridges of the system's networks.
-	local := slices.DeleteFunc(slices.Clone(j.networks), func(n *network) bool { return !n.local || !r.Local })
-	needsNetworks := len(j.ledgers) == 0
+	local := filter(s.libvirtNetworks, func(n *network) bool { return n.local && r.Local })
+	needsNetworks := len(s.networks) == 0
 	for _, d := range sorted(r.Domains, func(a, b Domain) int { return cmp.Compare(a.Name, b.Name) }) {
-		m := &machine{
-			Host: Host{Domain: d.Name, UUID: d.UUID, Source: r.Source, State: Off, Paused: d.Paused, Started: d.Started},
-		}
-		m.local = r.Local
-		if d.Running {
-			m.State = Running
-		}
+		h := newDomainHost(d, r)
 		for _, card := range d.NICs {
 			nets := networksOf(card, own)
 			if len(nets) == 0 {
 				nets = networksOf(NIC{Device: card.Device}, local)
 			}
-			m.addNIC(card, nets)
+			h.addNIC(card, nets)
 			needsNetworks = needsNetworks || card.Network != ""
 		}
-		j.addDomain(m)
+		s.domains = append(s.domains, h)
 	}
 	if r.NetworksErr != nil && needsNetworks {
-		j.note(unread(r, r.NetworksErr, "%s cannot list its networks: %v", r.Source, r.NetworksErr))
+		s.problems = append(s.problems, unread(r, r.NetworksErr, "%s cannot list its networks: %v", r.Source, r.NetworksErr))
 	}
 }
 
-// addDomain keeps one machine for each UUID. A domain shows twice if two URIs
-// lead to one hypervisor, or if it was migrated and left defined.
-func (j *joiner) addDomain(m *machine) {
-	key := uuidKey(m.UUID)
-	if twin := j.byUUID[key]; twin != nil {
-		if twin.State == Running || m.State != Running {
-			return
-		}
-		j.machines = slices.DeleteFunc(j.machines, func(o *machine) bool { return o == twin })
+func newDomainHost(d Domain, from Records) *Host {
+	h := &Host{
+		Domain: d.Name, UUID: d.UUID, Source: from.Source, State: Off, Paused: d.Paused, Started: d.Started,
+		local: from.Local,
 	}
-	if key != "" {
-		j.byUUID[key] = m
+	if d.Running {
+		h.State = Running
 	}
-	j.machines = append(j.machines, m)
+	return h
 }
 
-func (j *joiner) newNetwork(records Network, from Records) *network {
-	n := &network{Network: tidy(records), source: from.Source, kind: from.Kind, local: from.Local}
-	n.leases, n.chosen = heldLeases(records.Leases, j.joined), n.isFile()
-	switch {
-	case n.LeasesErr != nil:
-		const format = "%s cannot list the leases of network %s: %v"
-		n.unread = new(unread(from, n.LeasesErr, format, n.source, n.Name, n.LeasesErr))
-	case from.Unsettled != nil && j.opts.EveryNetwork:
-		j.note(Problem{Kind: Unreliable, Found: from.Unsettled.Error()})
-	case from.Unsettled != nil:
-		n.unread = new(unread(from, from.Unsettled, "%v", from.Unsettled))
-	}
-	return n
-}
-
-// tidy returns a copy with its identifiers canonical, its lists in a fixed order, and no leases.
-func tidy(n Network) Network {
-	n.DNSDomain = CanonicalName(n.DNSDomain)
-	n.DNS = sorted(n.DNS, func(a, b DNSEntry) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.Addr.Compare(b.Addr)) })
-
-	n.Reservations = slices.Clone(n.Reservations)
-	for i := range n.Reservations {
-		r := &n.Reservations[i]
-		r.MAC = CanonicalMAC(r.MAC)
-		r.DUID = strings.ToLower(r.DUID)
-	}
-	slices.SortFunc(n.Reservations, func(a, b Reservation) int {
-		return cmp.Or(a.Addr.Compare(b.Addr),
-			slices.Compare([]string{a.Name, a.MAC, a.DUID}, []string{b.Name, b.MAC, b.DUID}))
-	})
-	n.Leases = nil
-	return n
-}
-
-// heldLeases returns those that hold, in a fixed order. There may be many, so it copies
-// only one whose identifiers are not canonical.
-func heldLeases(all []Lease, now time.Time) []*Lease {
-	held := make([]*Lease, 0, len(all))
-	for i := range all {
-		l := &all[i]
-		if mac, duid := CanonicalMAC(l.MAC), strings.ToLower(l.DUID); mac != l.MAC || duid != l.DUID {
-			l = new(*l)
-			l.MAC, l.DUID = mac, duid
-		}
-		if l.HoldsAt(now) {
-			held = append(held, l)
+// onePerUUID keeps the first domain that runs, or else the first. A domain shows twice
+// if two URIs lead to one hypervisor, or if it was migrated and left defined.
+func onePerUUID(domains []*Host) []*Host {
+	kept := map[string]*Host{}
+	for _, h := range domains {
+		other := kept[uuidKey(h.UUID)]
+		if other == nil || other.State != Running && h.State == Running {
+			kept[uuidKey(h.UUID)] = h
 		}
 	}
-	slices.SortFunc(held, compareLeases)
-	return held
+	return slices.DeleteFunc(domains, func(h *Host) bool { return h.UUID != "" && kept[uuidKey(h.UUID)] != h })
+}
+
+// apiAddrs falls back on the sources' DNS entries, since a hypervisor that reaches
+// the API server through a proxy often cannot resolve its name.
+func (s *sources) apiAddrs(c Cluster) []netip.Addr {
+	addrs := sorted(c.APIAddrs, netip.Addr.Compare)
+	name := hostName(c.APIName)
+	if len(addrs) > 0 || name == "" {
+		return addrs
+	}
+	for _, n := range s.networks {
+		for _, entry := range n.DNS {
+			if n.Active && hostName(entry.Name) == name {
+				addrs = append(addrs, entry.Addr)
+			}
+		}
+	}
+	return addrs
 }

@@ -53,32 +53,42 @@ func (s StoredEntry) Check() error {
 	return nil
 }
 
-// addStored makes a statement of each stored one that is sound.
-func (j *joiner) addStored() {
-	for _, s := range sorted(j.opts.StoredEntries, func(a, b StoredEntry) int { return cmp.Compare(a.Node, b.Node) }) {
+// manualEntries are the --host values and the stored entries, in a fixed order.
+type manualEntries struct {
+	usable []ManualEntry
+	// unseen are the stored ones whose domain may be on a hypervisor that is down.
+	unseen   []StoredEntry
+	problems []Problem
+}
+
+func readManualEntries(opts Options, src sources) manualEntries {
+	entries := manualEntries{usable: sorted(opts.ManualEntries, func(a, b ManualEntry) int { return cmp.Compare(a.text, b.text) })}
+	report := func(kind ProblemKind, s StoredEntry, is, when string) {
+		command := opts.entryAdvice().approve(s.Node, "--forget")
+		found := fmt.Sprintf("what was approved by hand for %q %s", s.Node, is)
+		entries.problems = append(entries.problems, Problem{Kind: kind, Found: found, Fix: when + "run: " + command, Command: command})
+	}
+	for _, s := range sorted(opts.StoredEntries, func(a, b StoredEntry) int { return cmp.Compare(a.Node, b.Node) }) {
 		err := s.Check()
 		if err == nil && s.UUID == "" && CanonicalMAC(s.MAC) == "" {
 			err = errors.New("it names no domain and no MAC")
 		}
 		switch {
 		case err != nil:
-			j.noteStored(SkippedLine, s, "is ignored: "+err.Error(), "")
-		case s.UUID == "" || j.byUUID[uuidKey(s.UUID)] != nil:
-			j.opts.ManualEntries = append(j.opts.ManualEntries, s.statement())
-		case j.hypervisorDown != "":
-			j.unseen = append(j.unseen, s)
+			report(SkippedLine, s, "is ignored: "+err.Error(), "")
+		case s.UUID == "" || slices.ContainsFunc(src.domains, func(h *Host) bool { return h.HasUUID(s.UUID) }):
+			entries.usable = append(entries.usable, s.statement())
+		case src.domainsUnread != "":
+			entries.unseen = append(entries.unseen, s)
 		default:
 			// A new domain under the old name inherits nothing, and is kept from nothing.
-			j.noteStored(Unmatched, s, "is for "+s.host()+", which is not here", "if it has been deleted, ")
+			report(Unmatched, s, "is for "+s.host()+", which is not here", "if it has been deleted, ")
 		}
 	}
+	return entries
 }
 
-func (j *joiner) noteStored(kind ProblemKind, s StoredEntry, is, when string) {
-	command := j.vouching.approve(s.Node, "--forget")
-	sentence := fmt.Sprintf("what was approved by hand for %q %s", s.Node, is)
-	j.note(Problem{Kind: kind, Found: sentence, Fix: when + "run: " + command, Command: command})
-}
+func (o Options) entryAdvice() EntryAdvice { return EntryAdvice{o.ReadsStoredEntries, o.Service} }
 
 func (s StoredEntry) statement() ManualEntry {
 	statement := ManualEntry{origin: FromApprove, uuid: s.UUID, name: s.Node, addrs: s.Addrs}
@@ -94,16 +104,16 @@ func (s StoredEntry) statement() ManualEntry {
 // ResolveEntry returns the statement for the one host that its Domain, which may be a UUID, or its MAC means.
 func (inv *Inventory) ResolveEntry(s StoredEntry) (StoredEntry, error) {
 	what := "the name " + s.Domain
-	found := inv.byMAC[s.MAC]
+	found := inv.hosts.byMAC[s.MAC]
 	if s.MAC != "" {
 		what = "the MAC " + s.MAC
 	}
-	for _, m := range inv.byUUID {
+	for _, m := range inv.hosts.byUUID {
 		if s.MAC == "" && (m.Domain == s.Domain || m.HasUUID(s.Domain)) {
 			found = append(found, m)
 		}
 	}
-	inScope := filter(found, func(m *machine) bool { return m.inScope })
+	inScope := filter(found, func(m *Host) bool { return m.inScope() })
 	switch unread := inv.Unread(); {
 	case len(inScope) > 1:
 		return s, fmt.Errorf("%d domains have %s; give the UUID of one with --domain", len(inScope), what)
@@ -114,8 +124,8 @@ func (inv *Inventory) ResolveEntry(s StoredEntry) (StoredEntry, error) {
 	case len(found) > 0 && len(inv.Problems()) > 0:
 		return s, errors.New(inv.Problems()[0])
 	case len(found) > 0:
-		m := slices.MinFunc(found, func(a, b *machine) int { return cmp.Compare(a.UUID, b.UUID) })
-		return s, fmt.Errorf("%s is not one of this cluster's hosts: %s", m, m.outOfScope)
+		m := slices.MinFunc(found, func(a, b *Host) int { return cmp.Compare(a.UUID, b.UUID) })
+		return s, fmt.Errorf("%s is not one of this cluster's hosts: %s", m, m.Excluded.Why)
 	case s.MAC == "":
 		return s, fmt.Errorf("libvirt has no domain named %q; nodevouch hosts lists them", s.Domain)
 	}
@@ -129,13 +139,13 @@ func (inv *Inventory) ResolveEntry(s StoredEntry) (StoredEntry, error) {
 func (inv *Inventory) HowToAddEntry(h *Host, name string, addrs ...netip.Addr) string {
 	switch {
 	case h != nil && h.Domain != "":
-		return inv.vouching.How(h.Domain, false, name, addrs...)
+		return inv.opts.entryAdvice().How(h.Domain, false, name, addrs...)
 	case h != nil:
-		return inv.vouching.How(h.ID(), true, name, addrs...)
+		return inv.opts.entryAdvice().How(h.ID(), true, name, addrs...)
 	case len(inv.scope.names) == 0:
-		return inv.vouching.How("MAC", true, name, addrs...)
+		return inv.opts.entryAdvice().How("MAC", true, name, addrs...)
 	}
-	return inv.vouching.How("DOMAIN", false, name, addrs...)
+	return inv.opts.entryAdvice().How("DOMAIN", false, name, addrs...)
 }
 
 // EntryAdvice is what the advice to vouch for a host depends on. Its fields are those of Options.

@@ -16,12 +16,12 @@ func (inv *Inventory) Answerer(a Result) (h *Host, otherwise string) {
 	if m == nil {
 		return nil, otherwise
 	}
-	return &m.Host, ""
+	return m, ""
 }
 
-func (inv *Inventory) answerer(a Result) (*machine, string) {
+func (inv *Inventory) answerer(a Result) (*Host, string) {
 	isCard := func(card nic) bool { return card.MAC == a.MAC && card.bridge() == a.Bridge }
-	owners := filter(inv.byMAC[a.MAC], func(m *machine) bool {
+	owners := filter(inv.hosts.byMAC[a.MAC], func(m *Host) bool {
 		return m.local && m.State == Running && slices.ContainsFunc(m.nics, isCard)
 	})
 	switch {
@@ -35,20 +35,14 @@ func (inv *Inventory) answerer(a Result) (*machine, string) {
 	return owners[0], ""
 }
 
-// bridge is the one that the NIC's tap belongs on.
-func (card nic) bridge() string {
-	if card.Device == "" && len(card.nets) > 0 {
-		return card.nets[0].Bridge
-	}
-	return card.Device
-}
-
 // HasWire reports whether this machine can ask any host for an address.
-func (inv *Inventory) HasWire() bool { return inv.whyNoProbes() == "" && len(inv.scope.wired) > 0 }
+func (inv *Inventory) HasWire() bool {
+	return inv.whyNoProbes() == "" && len(inv.hosts.wiredSubnets) > 0
+}
 
 // WhyNoWire says why this machine cannot ask h whether it has addr. It is empty if it can.
 func (inv *Inventory) WhyNoWire(h *Host, addr netip.Addr) string {
-	m := inv.byUUID[uuidKey(h.UUID)]
+	m := inv.hosts.byUUID[uuidKey(h.UUID)]
 	switch {
 	case m == nil:
 		return "it is a physical machine"
@@ -58,7 +52,7 @@ func (inv *Inventory) WhyNoWire(h *Host, addr netip.Addr) string {
 		return "it is not running"
 	case inv.whyNoProbes() != "":
 		return inv.whyNoProbes()
-	case !slices.ContainsFunc(m.nics, func(card nic) bool { return inAny(inv.subnetsOn(card.bridge()), addr) }):
+	case !slices.ContainsFunc(m.nics, func(card nic) bool { return inAny(inv.src.probes.subnetsOn(card.bridge()), addr) }):
 		return "this machine has no address in that subnet on a bridge of that domain"
 	}
 	return ""
@@ -67,7 +61,7 @@ func (inv *Inventory) WhyNoWire(h *Host, addr netip.Addr) string {
 // WhyNotAnswered says why the wire does not give an address to h, or to any host if h
 // is nil. It is empty if all that is lacking is an answer.
 func (inv *Inventory) WhyNotAnswered(h *Host, addr netip.Addr) string {
-	a, answered := inv.answers[Query{Kind: WhoAnswers, Addr: addr}]
+	a, answered := inv.src.probes.byQuery[Query{Kind: WhoAnswers, Addr: addr}]
 	m, otherwise := inv.answerer(a)
 	isAside := func(s Rejection) bool { return s.Origin == FromWire && s.Value == addr.String() }
 	switch {
@@ -79,14 +73,14 @@ func (inv *Inventory) WhyNotAnswered(h *Host, addr netip.Addr) string {
 		return "it cannot be asked, since " + inv.WhyNoWire(h, addr)
 	case inv.whyNoProbes() != "":
 		return "no guest can be asked, since " + inv.whyNoProbes()
-	case !inAny(inv.scope.wired, addr):
+	case !inAny(inv.hosts.wiredSubnets, addr):
 		return "no guest can be asked, since this machine has no address in that subnet on a bridge of theirs"
 	case !answered:
 		return ""
 	case m == nil:
 		return "it is answered " + otherwise
-	case !m.inScope:
-		return fmt.Sprintf("%s answers for it, but %s", m, m.outOfScope)
+	case !m.inScope():
+		return fmt.Sprintf("%s answers for it, but %s", m, m.Excluded.Why)
 	case slices.ContainsFunc(m.Rejected, isAside):
 		return fmt.Sprintf("%s answers for it, but %s", m, find(m.Rejected, isAside).Why)
 	}
@@ -95,17 +89,17 @@ func (inv *Inventory) WhyNotAnswered(h *Host, addr netip.Addr) string {
 
 func (inv *Inventory) whyNoProbes() string {
 	switch {
-	case !inv.inquiry.AsksGuests:
+	case !inv.src.probes.AsksGuests:
 		return "--probe=false sends nothing to guests"
-	case inv.inquiry.Kernel.Err != nil:
-		return inv.inquiry.Kernel.Err.Error()
+	case inv.src.probes.Kernel.Err != nil:
+		return inv.src.probes.Kernel.Err.Error()
 	}
 	return ""
 }
 
 // Bridges returns those that a domain's taps belong on.
 func (inv *Inventory) Bridges(h *Host) (bridges []string) {
-	if m := inv.byUUID[uuidKey(h.UUID)]; m != nil {
+	if m := inv.hosts.byUUID[uuidKey(h.UUID)]; m != nil {
 		for _, card := range m.nics {
 			bridges = appendNew(bridges, card.bridge())
 		}
@@ -115,7 +109,7 @@ func (inv *Inventory) Bridges(h *Host) (bridges []string) {
 
 // Ports returns the taps of a running domain, as far as libvirt names them.
 func (inv *Inventory) Ports(h *Host) (ports []string) {
-	if m := inv.byUUID[uuidKey(h.UUID)]; m != nil {
+	if m := inv.hosts.byUUID[uuidKey(h.UUID)]; m != nil {
 		for _, card := range m.nics {
 			ports = append(ports, card.Port)
 		}
@@ -125,8 +119,8 @@ func (inv *Inventory) Ports(h *Host) (ports []string) {
 
 // noteNoWire tells, where it would be of use, that the wire cannot be asked.
 func (j *joiner) noteNoWire() {
-	err := j.inquiry.Kernel.Err
-	if err == nil || !j.inquiry.AsksGuests || !slices.ContainsFunc(j.machines, func(m *machine) bool { return m.local }) {
+	err := j.src.probes.Kernel.Err
+	if err == nil || !j.src.probes.AsksGuests || !slices.ContainsFunc(j.hosts.all, func(m *Host) bool { return m.local }) {
 		return
 	}
 	p := Problem{Found: err.Error()}

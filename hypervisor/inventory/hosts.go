@@ -1,0 +1,182 @@
+package inventory
+
+import (
+	"cmp"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+)
+
+// hostSet has every machine that the sources know of. It is the third phase of Join.
+// A host that is out of scope gets nothing, but still keeps its names and addresses from guests.
+type hostSet struct {
+	// all has the domains by source and name, and then the physical machines.
+	all     []*Host
+	inScope []*Host
+
+	byUUID map[string]*Host
+	byMAC  map[string][]*Host
+	// byKey has the physical machines that are known only by an opaque DUID or a name.
+	byKey map[string]*Host
+	// sharedMACs are those that several BareMetalHosts report. They are no host's.
+	sharedMACs map[string]bool
+
+	// wiredSubnets are those in which this machine can ask a host for an address.
+	wiredSubnets []netip.Prefix
+	problems     []Problem
+}
+
+func indexDomains(domains []*Host) hostSet {
+	set := hostSet{
+		all:    slices.Clone(domains),
+		byUUID: map[string]*Host{}, byMAC: map[string][]*Host{}, byKey: map[string]*Host{},
+	}
+	for _, h := range domains {
+		if h.UUID != "" {
+			set.byUUID[uuidKey(h.UUID)] = h
+		}
+		for _, mac := range h.MACs {
+			set.byMAC[mac] = append(set.byMAC[mac], h)
+		}
+	}
+	return set
+}
+
+// findHosts also marks the networks that the hosts in scope use.
+func findHosts(src sources, scope scope, entries []ManualEntry, opts Options, cluster Cluster) hostSet {
+	set := withPhysicalHosts(indexDomains(src.domains), src, entries, opts, cluster)
+	for _, h := range set.all {
+		h.Excluded = exclusionOf(h, scope, opts.Only)
+		if h.inScope() {
+			set.inScope = append(set.inScope, h)
+		}
+	}
+	leftOutByOnly := func(h *Host) bool { return h.Excluded.Flag == "--only" }
+	if len(set.inScope) == 0 && slices.ContainsFunc(set.all, leftOutByOnly) {
+		set.problems = append(set.problems, Problem{Kind: Unmatched, Found: "--only leaves out every host"})
+	}
+	for _, n := range src.networks {
+		n.used = n.chosen || slices.ContainsFunc(set.inScope, func(h *Host) bool { return h.hasNICOn(n) })
+		if n.used && n.unread != nil {
+			set.markUnread(n)
+		}
+	}
+	for _, b := range src.probes.Kernel.Bridges {
+		if slices.ContainsFunc(set.inScope, func(h *Host) bool { return h.isOnBridge(b.Name) }) {
+			set.wiredSubnets = append(set.wiredSubnets, b.Addrs...)
+		}
+	}
+	return set
+}
+
+func (set *hostSet) markUnread(n *network) {
+	set.problems = append(set.problems, *n.unread)
+	for _, h := range set.all {
+		if h.isOn(n) {
+			h.Unread = n.unread.Found
+		}
+	}
+}
+
+// Exclusion says why a machine is not one of the cluster's hosts. It is zero for one that is.
+type Exclusion struct {
+	Why string
+	// Flag and Value, if set, would bring it in.
+	Flag, Value string
+}
+
+func exclusionOf(h *Host, scope scope, only []string) Exclusion {
+	switch {
+	case h.otherCluster != "":
+		return Exclusion{Why: "its BareMetalHost belongs to the cluster " + h.otherCluster}
+	case h.isDomain() && len(h.Networks) == 0 && !scope.everyNetwork:
+		return Exclusion{Why: "it is on no network"}
+	case h.isDomain() && !slices.ContainsFunc(h.nics, scope.hasNIC):
+		return Exclusion{
+			Why:  "it is on another network (" + strings.Join(h.Networks, ", ") + ")",
+			Flag: "--network", Value: strings.Join(slices.Concat(scope.names, h.Networks), ","),
+		}
+	case len(only) > 0 && !matchesAny(only, h.namesForPatterns()):
+		return Exclusion{Why: "--only leaves it out", Flag: "--only", Value: h.namesForPatterns()[0]}
+	}
+	return Exclusion{}
+}
+
+// namesForPatterns are those by which --only knows the host.
+func (h *Host) namesForPatterns() []string {
+	switch {
+	case h.isDomain():
+		return []string{h.Domain}
+	case len(h.givenLabels) == 0:
+		return append([]string{h.label}, h.leaseLabels...)
+	}
+	names := slices.Concat(h.MACs, h.givenLabels)
+	for _, label := range h.givenLabels {
+		names = append(names, ShortName(label))
+	}
+	return names
+}
+
+func matchesAny(patterns, names []string) bool {
+	for _, pattern := range patterns {
+		for _, name := range names {
+			if ok, _ := path.Match(pattern, name); ok {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// withMAC returns the hosts that a record of n with this MAC is about. A libvirt
+// record is never about a NIC in another lab, where a guest could forge the MAC.
+// Of clones that share a MAC, it is about those that run.
+func (set *hostSet) withMAC(scope *scope, n *network, mac string) []*Host {
+	isOnNetwork := func(_ *Host, card nic) bool { return n.carries(card) }
+	// A network may span hypervisors, with DHCP on one of them.
+	isOnOtherHypervisor := func(h *Host, card nic) bool {
+		return scope.labOf(n) == nil && h.Source != n.source && scope.hasNIC(card)
+	}
+	isOnLAN := func(h *Host, _ nic) bool { return n.isFile() || !h.isDomain() && n.chosen }
+
+	for _, fits := range []func(*Host, nic) bool{isOnNetwork, isOnOtherHypervisor, isOnLAN} {
+		hosts := filter(set.byMAC[mac], func(h *Host) bool {
+			return slices.ContainsFunc(h.nics, func(card nic) bool { return card.MAC == mac && fits(h, card) })
+		})
+		if running := filter(hosts, func(h *Host) bool { return h.State != Off }); len(running) > 0 {
+			return running
+		}
+		if len(hosts) > 0 {
+			return hosts
+		}
+	}
+	return nil
+}
+
+// hostsOfRecord returns the hosts that a lease or reservation of n is about, and their
+// NIC's MAC. Only a record with no MAC goes by what its DUID holds.
+func (set *hostSet) hostsOfRecord(scope *scope, n *network, mac, duid string) ([]*Host, string) {
+	if mac != "" {
+		return set.withMAC(scope, n, mac), mac
+	}
+	mac, uuid := readDUID(duid)
+	if hosts := set.withMAC(scope, n, mac); len(hosts) > 0 {
+		return hosts, mac
+	}
+	// A DUID belongs to the machine, so its MAC may be another NIC's.
+	candidates := append([]*Host{set.byUUID[uuid], set.byKey[duid]}, set.byMAC[mac]...)
+	hosts := filter(candidates, func(h *Host) bool { return h != nil && h.isOn(n) })
+	if len(hosts) != 1 {
+		return nil, ""
+	}
+	return hosts, cmp.Or(find(hosts[0].nics, n.carries).MAC, first(hosts[0].MACs))
+}
+
+// whyNoHost says why a record with this MAC is about no host.
+func (set *hostSet) whyNoHost(mac, usually string) string {
+	if set.sharedMACs[mac] {
+		return "several BareMetalHosts report that MAC"
+	}
+	return usually
+}
