@@ -17,7 +17,7 @@ func Candidates(c snapshot.Candidates) string {
 	} else {
 		p.heading("These hosts are running and have no node:")
 	}
-	shown, rest := fitting(&p, c.Hosts, maxRows)
+	shown, rest := splitAtLimit(&p, c.Hosts, maxRows)
 	for _, h := range shown {
 		// A command is not wrapped, so that it can be pasted.
 		p.WriteString("  " + snapshot.Printable(h.Label()+": "+h.Fix) + "\n")
@@ -32,7 +32,7 @@ func Candidates(c snapshot.Candidates) string {
 	return p.String()
 }
 
-// Vouched tells what approve did. decided are the CSRs that somebody else was quicker with.
+// Vouched tells what `nodevouch approve` did. decided are the CSRs that somebody else decided first.
 func Vouched(stored string, dryRun bool, s snapshot.Snapshot, decided []string) string {
 	var p page
 	verb := "Stored in the cluster: "
@@ -42,8 +42,8 @@ func Vouched(stored string, dryRun bool, s snapshot.Snapshot, decided []string) 
 	p.say("", verb+stored+".")
 	for _, name := range decided {
 		decision, _ := lo.Find(s.Decided, func(d snapshot.Decision) bool { return d.Name == name })
-		fate := cmp.Or(decision.Verdict, "decided")
-		p.say("", name+" was "+fate+" meanwhile, most likely by the nodevouch that is running.")
+		outcome := cmp.Or(decision.Verdict, "decided")
+		p.say("", name+" was "+outcome+" meanwhile, most likely by the nodevouch that is running.")
 	}
 	for _, c := range s.CSRs {
 		what := fmt.Sprintf("the %s CSR %s", c.Kind, c.Name)

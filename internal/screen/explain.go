@@ -16,8 +16,8 @@ import (
 // maxDecisions keeps a node with a long history to one screen.
 const maxDecisions = 4
 
-// moment is how long a holdup must last for its evidence to be worth the room.
-const moment = 3 * time.Second
+// briefHoldup is how long a holdup must last for its evidence to be worth the room.
+const briefHoldup = 3 * time.Second
 
 // Explanation has the evidence about a name, each check, and the fix.
 func Explanation(about snapshot.Topic, style Style) string {
@@ -26,7 +26,7 @@ func Explanation(about snapshot.Topic, style Style) string {
 		p.heading("No CSR, node or domain is named " + about.Name)
 	}
 	for _, history := range about.History {
-		p.past(history)
+		p.hostHistory(history)
 	}
 	if len(about.History) > 0 && len(about.Hosts)+len(about.Nodes)+len(about.CSRs)+len(about.Decided) > 0 {
 		p.heading("== At the last look, " + stamp(about.Time) + " UTC")
@@ -194,20 +194,21 @@ func (p *page) nearMisses(misses []snapshot.NearMiss, indent string) {
 	}
 }
 
-// past has a report's account of a node, and the evidence for each reason that
+// hostHistory has a report's account of a node, and the evidence for each reason that
 // held it up, the last one first.
-func (p *page) past(history snapshot.HostHistory) {
+func (p *page) hostHistory(history snapshot.HostHistory) {
 	p.blank()
 	p.verdict(history)
-	p.pastProof(history)
+	p.recordedProof(history)
 	p.heading("Timeline of " + history.String())
 	p.timeline(history)
 	last, shown := p.now, &snapshot.Host{}
 	for _, h := range slices.Backward(history.Holdups) {
 		p.heading("== From " + stamp(h.From) + " UTC, " + stuck(h))
 		p.say("  Why: ", h.Why)
-		isCause := history.Joined.IsZero() && h.Is(history.MainHoldup())
-		if h.Length() < moment && !h.Open && !isCause {
+		isMain := !history.HasJoined() && h.Is(history.MainHoldup())
+		wasBrief := h.Length() < briefHoldup && !h.Open
+		if wasBrief && !isMain {
 			continue
 		}
 		p.fix("  ", h.Fix)

@@ -40,14 +40,14 @@ func JUnit(s snapshot.Snapshot) ([]byte, error) {
 	for _, history := range s.History {
 		timeline := &page{now: s.Time}
 		timeline.timeline(history)
-		timeline.pastProof(history)
+		timeline.recordedProof(history)
 		c := junitCase{
 			Name:    snapshot.Printable("node " + cmp.Or(history.Name, history.Domain) + " joins the cluster"),
 			Class:   suite.Name,
 			Seconds: int(timeToJoin(history).Seconds()),
 			Output:  timeline.String(),
 		}
-		if history.Joined.IsZero() {
+		if !history.HasJoined() {
 			cause, verdict := history.MainHoldup(), &page{}
 			verdict.verdict(history)
 			message := snapshot.Printable(stuck(cause) + ": " + cause.Why)
@@ -66,7 +66,7 @@ func JUnit(s snapshot.Snapshot) ([]byte, error) {
 
 func contradiction(history snapshot.HostHistory) junitCase {
 	evidence := &page{}
-	evidence.pastProof(history)
+	evidence.recordedProof(history)
 	return junitCase{
 		Name:    snapshot.Printable("node " + history.Name + " is the machine that it claims to be"),
 		Class:   "nodevouch",
@@ -77,7 +77,8 @@ func contradiction(history snapshot.HostHistory) junitCase {
 // timeToJoin is how long it was seen to be held up while it ran and had not joined.
 func timeToJoin(history snapshot.HostHistory) (total time.Duration) {
 	for _, h := range history.Holdups {
-		if h.Stage != snapshot.StageOff && (history.Joined.IsZero() || !h.Until.After(history.Joined)) {
+		isAfterJoining := history.HasJoined() && h.Until.After(history.Joined)
+		if h.Stage != snapshot.StageOff && !isAfterJoining {
 			total += h.Length()
 		}
 	}

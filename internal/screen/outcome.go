@@ -26,29 +26,29 @@ func Outcome(s snapshot.Snapshot, g snapshot.Goal, interrupted bool, style Style
 	if s.Joined() >= g.Nodes {
 		g.Nodes = 0
 	}
-	members := s.Statuses()
-	missing, rest := fitting(p, byUrgency(g.Missing(s)), maxRows)
+	hosts := s.Statuses()
+	missing, rest := splitAtLimit(p, byUrgency(g.Missing(s)), maxRows)
 	for _, m := range missing {
 		p.missing(m)
 	}
 	p.more("  ", len(rest))
 	for _, name := range g.Names {
-		at := slices.IndexFunc(members, func(m snapshot.HostStatus) bool { return m.AnswersTo(name) })
+		at := slices.IndexFunc(hosts, func(m snapshot.HostStatus) bool { return m.AnswersTo(name) })
 		switch {
 		case at < 0:
 			p.say("  ", name+": no machine or Node has that name")
 			p.nearMisses(s.NearMisses(name), "    ")
-		case members[at].Joined && !g.Has(s, name):
-			p.say("  ", fmt.Sprintf("%s: a machine of that name has joined, but as %s", name, members[at]))
+		case hosts[at].Joined && !g.Has(s, name):
+			p.say("  ", fmt.Sprintf("%s: a machine of that name has joined, but as %s", name, hosts[at]))
 		}
 	}
-	if lacking := g.Nodes - len(members); lacking > 0 && s.Cluster != "" {
+	if lacking := g.Nodes - len(hosts); lacking > 0 && s.Cluster != "" {
 		p.say("  ", fmt.Sprintf("%d more: not found, neither as a machine on network %s nor as a Node",
 			lacking, cmp.Or(list(s.Networks), "(none)")))
 	}
-	// A CSR that is no member's may be the missing node's, under another name.
-	strays, further := fitting(p, s.UnmatchedCSRs(), maxDetails)
-	for _, csr := range strays {
+	// A CSR that is no host's may be the missing node's, under another name.
+	unmatched, further := splitAtLimit(p, s.UnmatchedCSRs(), maxDetails)
+	for _, csr := range unmatched {
 		p.say("  ", cmp.Or(csr.Node, noName)+" has asked for a certificate, but no machine has that name")
 		p.batch(csr)
 	}

@@ -1,4 +1,4 @@
-// Package screen makes text of a snapshot.
+// Package screen shows a snapshot as text, HTML or JUnit.
 package screen
 
 import (
@@ -22,8 +22,8 @@ type page struct {
 	all bool
 }
 
-// fitting parts a list into what is shown and what is only counted.
-func fitting[T any](p *page, items []T, room int) (shown, rest []T) {
+// splitAtLimit splits a list into what is shown and what is only counted.
+func splitAtLimit[T any](p *page, items []T, room int) (shown, rest []T) {
 	if p.all || len(items) <= room {
 		return items, nil
 	}
@@ -55,7 +55,8 @@ func (p *page) heading(text string) {
 	}
 }
 
-// fix keeps a command, or else a flag, on one line where it can, so that it can be pasted.
+// fix keeps a command, or else a flag, on one line where it can, so that it can be pasted. A stored
+// snapshot has a fix as one sentence, so the place for the line break is chosen by its punctuation.
 func (p *page) fix(indent, text string) {
 	if text == "" {
 		return
@@ -84,7 +85,7 @@ func (p *page) problems(problems []string) {
 	if len(problems) > 0 {
 		p.blank()
 	}
-	shown, rest := fitting(p, problems, maxDetails)
+	shown, rest := splitAtLimit(p, problems, maxDetails)
 	for _, problem := range shown {
 		p.say(p.Bad("Problem:")+" ", problem)
 	}

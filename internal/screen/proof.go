@@ -60,15 +60,15 @@ func (p *page) proofs(s snapshot.Snapshot) {
 		return
 	}
 	p.heading("Identity: " + proofTally(nodes))
-	alarming, calm := lo.FilterReject(worstFirst(nodes), func(n snapshot.Verified, _ int) bool {
+	suspect, others := lo.FilterReject(worstFirst(nodes), func(n snapshot.Verified, _ int) bool {
 		return n.Proof == snapshot.Contradicted || n.Warning != ""
 	})
-	shown, rest := fitting(p, alarming, maxDetails)
+	shown, rest := splitAtLimit(p, suspect, maxDetails)
 	for _, n := range shown {
 		p.verified(n)
 	}
 	p.more("  ", len(rest))
-	if len(rest) > 0 || slices.ContainsFunc(calm, func(n snapshot.Verified) bool { return n.Proof != snapshot.Proven }) {
+	if len(rest) > 0 || slices.ContainsFunc(others, func(n snapshot.Verified) bool { return n.Proof != snapshot.Proven }) {
 		p.say("  ", "For what each unproven node lacks, run: nodevouch verify")
 	}
 }
@@ -79,7 +79,7 @@ func (p *page) proofOf(proof snapshot.Proof) {
 	p.fix("             ", proof.Fix)
 }
 
-func (p *page) pastProof(history snapshot.HostHistory) {
+func (p *page) recordedProof(history snapshot.HostHistory) {
 	if history.Standing != "" {
 		history.Standing += " at " + stamp(history.Checked)
 		p.proofOf(history.Proof)

@@ -4,7 +4,9 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -101,5 +103,42 @@ func TestALongFixIsStillOneCommand(t *testing.T) {
 	pasted = strings.TrimSpace(strings.ReplaceAll(pasted, "\\\n", ""))
 	if strings.Contains(pasted, "\n") || strings.Join(strings.Fields(pasted), " ") != command {
 		t.Errorf("got:\n%s", p)
+	}
+}
+
+func TestWrappingSplitsNoFlagOrName(t *testing.T) {
+	for padding := 60; padding < Width; padding++ {
+		got := Wrap(strings.Repeat("x", padding)+" add --dns-domain for worker-0", "", "")
+		if !strings.Contains(got, "--dns-domain") || !strings.Contains(got, "worker-0") {
+			t.Errorf("got:\n%s", got)
+		}
+	}
+}
+
+func TestShorteningFitsWideCharacters(t *testing.T) {
+	for room := 7; room < 12; room++ {
+		got := shorten("a"+strings.Repeat("名", 20)+"z", room)
+		if ansi.StringWidth(got) > room || !strings.HasPrefix(got, "a") || !strings.HasSuffix(got, "z") {
+			t.Errorf("in %d columns: %q", room, got)
+		}
+	}
+}
+
+// Every field is hostile here, as it may be in a snapshot.json that somebody has edited.
+func TestNoTextOnThePageIsRaw(t *testing.T) {
+	const rude = "<script>\x1b\u202e"
+	holdup := snapshot.Holdup{Stage: rude, Lacks: rude, Why: rude, Fix: rude, From: fixture.Now, Open: true}
+	holdup.Until = fixture.Now.Add(time.Hour)
+	host := snapshot.HostHistory{
+		Name: rude, Domain: rude, Address: rude, Timeline: []snapshot.Step{{What: rude}}, Holdups: []snapshot.Holdup{holdup},
+		Proof: snapshot.Proof{Standing: rude, Message: rude, Fix: rude, Warning: rude},
+	}
+	joined := host
+	joined.Joined = fixture.Now
+	page, err := HTML(snapshot.Snapshot{
+		Cluster: rude, Problems: []snapshot.Problem{{Found: rude}}, History: snapshot.History{host, host, joined},
+	})
+	if err != nil || strings.Contains(string(page), "<script") || strings.ContainsAny(string(page), "\x1b\u202e") {
+		t.Errorf("got %v and:\n%s", err, page)
 	}
 }

@@ -36,7 +36,7 @@ func Status(s snapshot.Snapshot, all bool, style Style) string {
 }
 
 func (p *page) status(s snapshot.Snapshot) {
-	lab, crowd := s.WithoutOtherMachines()
+	lab, otherMachines := s.WithoutOtherMachines()
 	title := lab.Tally()
 	switch {
 	case s.Cluster == "" && len(s.Hosts) == 0:
@@ -48,11 +48,11 @@ func (p *page) status(s snapshot.Snapshot) {
 	p.problems(s.ProblemLines())
 	p.unlinking(s.Nodes)
 	if p.all {
-		lab, crowd = s, 0
+		lab, otherMachines = s, 0
 	}
-	hidden := p.members(lab.Statuses())
-	if crowd > 0 {
-		hidden = append(hidden, snapshot.Count(crowd, "machine")+" known only from a lease file")
+	hidden := p.hosts(lab.Statuses())
+	if otherMachines > 0 {
+		hidden = append(hidden, snapshot.Count(otherMachines, "machine")+" known only from a lease file")
 	}
 	p.proofs(s)
 	groups, superseded := s.Waiting()
@@ -64,19 +64,19 @@ func (p *page) status(s snapshot.Snapshot) {
 	p.superseded(superseded)
 }
 
-// pending returns what it has left out.
+// pending writes the pending CSRs, and returns a description of those that did not fit.
 func (p *page) pending(groups [][]snapshot.Batch) (hidden []string) {
 	if len(groups) > 0 {
 		p.heading("Pending certificate requests (CSRs)")
 	}
 	// Each reason gets its turn before any has a second.
 	byReason := lo.PartitionBy(groups, func(group []snapshot.Batch) string { return group[0].Reason })
-	shown, rest := fitting(p, lo.Interleave(byReason...), maxDetails)
+	shown, rest := splitAtLimit(p, lo.Interleave(byReason...), maxDetails)
 	slices.SortFunc(shown, func(a, b []snapshot.Batch) int { return cmp.Compare(a[0].Node, b[0].Node) })
 	unshown := slices.Concat(rest...)
 	for _, group := range shown {
 		p.say("  ", cmp.Or(group[0].Node, noName))
-		batches, more := fitting(p, group, maxPerNode)
+		batches, more := splitAtLimit(p, group, maxPerNode)
 		for _, batch := range batches {
 			p.batch(batch)
 		}
@@ -97,29 +97,38 @@ func (p *page) superseded(count int) {
 }
 
 // byUrgency puts first those that are held up, and of them those that have asked to join.
-func byUrgency(members []snapshot.HostStatus) []snapshot.HostStatus {
-	ranks := lo.GroupBy(members, func(m snapshot.HostStatus) int {
+func byUrgency(hosts []snapshot.HostStatus) []snapshot.HostStatus {
+	const (
+		stuckAfterAsking = iota
+		stuckBeforeAsking
+		joinedButHeldUp
+		spare
+		done
+	)
+	rank := func(h snapshot.HostStatus) int {
 		switch {
-		case m.Joined && m.HeldUp():
-			return 2
-		case !m.HeldUp():
-			return lo.Ternary(m.Joined, 4, 3)
+		case !h.HeldUp():
+			return lo.Ternary(h.Joined, done, spare)
+		case h.Joined:
+			return joinedButHeldUp
+		case h.Stage.Before(snapshot.StageClientCSR):
+			return stuckBeforeAsking
 		}
-		return lo.Ternary(m.Stage.Before(snapshot.StageClientCSR), 1, 0)
-	})
-	return slices.Concat(ranks[0], ranks[1], ranks[2], ranks[3], ranks[4])
+		return stuckAfterAsking
+	}
+	return slices.SortedStableFunc(slices.Values(hosts), func(a, b snapshot.HostStatus) int { return rank(a) - rank(b) })
 }
 
-// members returns what it has left out.
-func (p *page) members(all []snapshot.HostStatus) (hidden []string) {
+// hosts writes the table, and returns a description of the rows that did not fit.
+func (p *page) hosts(all []snapshot.HostStatus) (hidden []string) {
 	room := maxRows
 	if len(all) > maxRows {
 		room = min(room, lo.CountBy(all, snapshot.HostStatus.HeldUp))
 	}
-	shown, rest := fitting(p, byUrgency(all), room)
+	shown, rest := splitAtLimit(p, byUrgency(all), room)
 	if len(shown) > 0 {
 		p.blank()
-		p.memberTable(shown)
+		p.hostTable(shown)
 	}
 	state := func(m snapshot.HostStatus) string { return string(m.Stage) + unlessEmpty(", %s", m.Lacks) }
 	for _, same := range lo.PartitionBy(rest, state) {
@@ -128,12 +137,12 @@ func (p *page) members(all []snapshot.HostStatus) (hidden []string) {
 	return hidden
 }
 
-func (p *page) memberTable(members []snapshot.HostStatus) {
+func (p *page) hostTable(hosts []snapshot.HostStatus) {
 	const nameColumn, domainColumn, stageColumn = 0, 1, 3
 	rows := [][]string{row("NAME", "DOMAIN", "ADDRESS", "STAGE", "FOR", "HELD UP BY")}
 	// Full names are shown only if the short ones would not tell the rows apart.
-	uses := lo.CountValuesBy(members, func(m snapshot.HostStatus) string { return snapshot.ShortName(m.Name) })
-	for _, m := range members {
+	uses := lo.CountValuesBy(hosts, func(m snapshot.HostStatus) string { return snapshot.ShortName(m.Name) })
+	for _, m := range hosts {
 		if short := snapshot.ShortName(m.Name); uses[short] == 1 && m.Name != m.Address {
 			m.Name = cmp.Or(short, m.Name)
 		}

@@ -18,7 +18,7 @@ func Summary(s snapshot.Snapshot) string {
 	for _, history := range suspects(s.History) {
 		p.blank()
 		p.say("", history.String()+" "+suspicion(history))
-		p.pastProof(history)
+		p.recordedProof(history)
 	}
 	for _, history := range neverJoined(s.History) {
 		p.blank()
@@ -29,7 +29,7 @@ func Summary(s snapshot.Snapshot) string {
 	for _, history := range s.History {
 		p.heading("Timeline of " + history.String())
 		p.timeline(history)
-		p.pastProof(history)
+		p.recordedProof(history)
 		for _, h := range history.Holdups {
 			p.say("  From "+h.From.UTC().Format(time.TimeOnly)+", ", stuck(h)+": "+h.Why)
 		}
@@ -63,7 +63,7 @@ func stuck(h snapshot.Holdup) string {
 }
 
 func (p *page) verdict(history snapshot.HostHistory) {
-	if !history.Joined.IsZero() {
+	if history.HasJoined() {
 		p.say("", history.String()+" joined at "+stamp(history.Joined))
 		return
 	}
@@ -76,24 +76,27 @@ func (p *page) verdict(history snapshot.HostHistory) {
 // timeline gives each step the time since the one before, and marks the longest.
 func (p *page) timeline(history snapshot.HostHistory) {
 	steps := slices.Clone(history.Timeline)
-	switch last := lo.LastOrEmpty(history.Holdups); {
+	last := lo.LastOrEmpty(history.Holdups)
+	isStillWaiting := last.Open && last.Stage != snapshot.StageOff
+	switch {
 	case history.LastSeen.Before(p.now):
 		steps = append(steps, snapshot.Step{What: "last seen", EventTime: snapshot.EventTime{At: history.LastSeen}})
-	case history.Joined.IsZero() && last.Open && last.Stage != snapshot.StageOff:
+	case !history.HasJoined() && isStillWaiting:
 		steps = append(steps, snapshot.Step{What: "still not joined", EventTime: snapshot.EventTime{At: p.now}})
 	}
 	// A step that was only found to have happened says nothing of how long it took.
 	gaps := make([]time.Duration, len(steps))
-	for i, last := 1, 0; i < len(steps); i++ {
+	for i, previous := 1, 0; i < len(steps); i++ {
 		if !steps[i].OrEarlier {
-			gaps[i] = steps[i].At.Sub(steps[last].At)
-			last = i
+			gaps[i] = steps[i].At.Sub(steps[previous].At)
+			previous = i
 		}
 	}
 	longest := 0
 	for i, step := range steps {
 		// What came after it had joined was no wait, and what never ended has its holdup.
-		if len(steps) > 2 && !step.At.After(history.Joined) && gaps[i] > max(gaps[longest], time.Second) {
+		isWait := len(steps) > 2 && !step.At.After(history.Joined)
+		if isWait && gaps[i] > max(gaps[longest], time.Second) {
 			longest = i
 		}
 	}

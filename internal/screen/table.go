@@ -12,7 +12,7 @@ import (
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// Hosts has a row for each host, and then what was set rejected.
+// Hosts has a row for each host, and then the names and addresses that were rejected.
 func Hosts(s snapshot.Snapshot) string {
 	rows := [][]string{row("DOMAIN", "STATE", "NETWORK", "MAC", "ADDRESSES", "NAME", "FROM")}
 	notes, answered := "", ""

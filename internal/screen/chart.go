@@ -8,14 +8,16 @@ import (
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// lane is a node's row in the timeline.
+// This file lays out the chart in summary.html.
+
+// lane is a node's row in the chart.
 type lane struct {
 	snapshot.HostHistory
 	Bars    []bar
 	Outcome string
 }
 
-// bar and tick are placed in percent of the timeline's width.
+// bar and tick are placed in percent of the chart's width.
 type bar struct {
 	X, Width          float64
 	Kind, Label, Hint string
@@ -26,7 +28,7 @@ type tick struct {
 	Label string
 }
 
-// axis is the time that the timeline shows.
+// axis is the span of time that the chart shows.
 type axis struct{ from, until time.Time }
 
 // newAxis leaves out the long times in which the nodes were off, or had all joined.
@@ -53,11 +55,11 @@ func (a axis) place(t time.Time) float64 {
 }
 
 func (a axis) ticks() (ticks []tick) {
-	const most, day = 8, 24 * time.Hour
+	const maxTicks, day = 8, 24 * time.Hour
 	length := a.until.Sub(a.from)
 	steps := []time.Duration{time.Second, 5 * time.Second, 15 * time.Second, time.Minute, 5 * time.Minute,
 		10 * time.Minute, 30 * time.Minute, time.Hour, 3 * time.Hour, 12 * time.Hour}
-	step := lo.FindOrElse(steps, day*(length/day/most+1), func(d time.Duration) bool { return length/d < most })
+	step := lo.FindOrElse(steps, day*(length/day/maxTicks+1), func(d time.Duration) bool { return length/d < maxTicks })
 	layout := "15:04"
 	switch {
 	case step < time.Minute:
@@ -80,7 +82,7 @@ func (a axis) lane(history snapshot.HostHistory) lane {
 		b.Label, _ = lo.Find(labels, func(label string) bool { return b.Width > letter*float64(len(label)+1) })
 		l.Bars = append(l.Bars, b)
 	}
-	if !history.Joined.IsZero() {
+	if history.HasJoined() {
 		l.Outcome = "joined"
 		if took := timeToJoin(history); took > 0 {
 			l.Outcome += " in " + snapshot.Span(took)
@@ -100,7 +102,7 @@ func (a axis) lane(history snapshot.HostHistory) lane {
 		switch {
 		case h.Stage == snapshot.StageOff:
 			kind = "off"
-		case history.Joined.IsZero() && h.Is(cause):
+		case !history.HasJoined() && h.Is(cause):
 			kind = "stuck"
 		case h.Stage.Before(snapshot.StageClientCSR):
 			kind, labels = "booting", []string{length}
