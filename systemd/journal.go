@@ -10,20 +10,22 @@ import (
 
 	"github.com/coreos/go-systemd/v22/journal"
 	"github.com/sirupsen/logrus"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // LogToJournal turns a log that reaches the journal through standard error into
-// entries with priorities and fields: the field csr becomes CSR. The log's
-// formatter gives way to message. Any other log is left as it is.
+// entries with priorities and fields: the field csr becomes CSR. The message
+// formatter replaces the log's own. Any other log is left as it is.
 func LogToJournal(log *logrus.Logger, message logrus.Formatter) {
 	if isJournal, _ := journal.StderrIsJournalStream(); isJournal && log.Out == os.Stderr {
-		divert(log, message, journal.Send)
+		redirect(log, message, journal.Send)
 	}
 }
 
 type sender func(message string, priority journal.Priority, fields map[string]string) error
 
-func divert(log *logrus.Logger, message logrus.Formatter, send sender) {
+func redirect(log *logrus.Logger, message logrus.Formatter, send sender) {
 	log.SetFormatter(message)
 	log.AddHook(journalHook{send, log.Out})
 	log.SetOutput(io.Discard)
@@ -56,7 +58,8 @@ func (h journalHook) Fire(entry *logrus.Entry) error {
 	fields := map[string]string{"SYSLOG_IDENTIFIER": "nodevouch"}
 	for key, value := range entry.Data {
 		if text := fmt.Sprint(value); text != "" {
-			fields[fieldName(key)] = text
+			// journalctl prints a field as it is with -o json, --all or --output-fields, and a guest may have chosen it.
+			fields[fieldName(key)] = inventory.Printable(text)
 		}
 	}
 	if h.send(line, priorities[entry.Level], fields) != nil {

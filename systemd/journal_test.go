@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/coreos/go-systemd/v22/journal"
 	"github.com/google/go-cmp/cmp"
@@ -27,7 +28,7 @@ func newLog() (*logrus.Logger, *strings.Builder) {
 func TestJournalEntries(t *testing.T) {
 	log, stream := newLog()
 	var got []string
-	divert(log, messageOnly{}, func(message string, priority journal.Priority, fields map[string]string) error {
+	redirect(log, messageOnly{}, func(message string, priority journal.Priority, fields map[string]string) error {
 		got = append(got, fmt.Sprint(priority, " ", message, " ", fields))
 		return nil
 	})
@@ -48,7 +49,7 @@ func TestJournalEntries(t *testing.T) {
 
 func TestALineThatTheJournalRefusesIsNotLost(t *testing.T) {
 	log, stream := newLog()
-	divert(log, messageOnly{}, func(string, journal.Priority, map[string]string) error { return errors.New("no socket") })
+	redirect(log, messageOnly{}, func(string, journal.Priority, map[string]string) error { return errors.New("no socket") })
 	if log.Warn("left pending"); stream.String() != "<4>left pending\n" {
 		t.Errorf("got %q", stream)
 	}
@@ -58,6 +59,19 @@ func TestAnInheritedJournalStreamIsIgnored(t *testing.T) {
 	t.Setenv("JOURNAL_STREAM", "1:1")
 	log := logrus.New()
 	if LogToJournal(log, messageOnly{}); len(log.Hooks) > 0 {
-		t.Error("the log was diverted")
+		t.Error("the log was redirected")
+	}
+}
+
+func TestNoFieldCarriesAnEscape(t *testing.T) {
+	log, _ := newLog()
+	var got map[string]string
+	redirect(log, messageOnly{}, func(_ string, _ journal.Priority, fields map[string]string) error {
+		got = fields
+		return nil
+	})
+	log.WithField("csr", "a\x1b[2J\n\u202e").WithError(errors.New("b\x9b\r")).Info("left pending")
+	if got["CSR"] != `a\x1b[2J\n\u202e` || strings.ContainsAny(got["ERROR"], "\r") || !utf8.ValidString(got["ERROR"]) {
+		t.Errorf("got %q", got)
 	}
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 )
 
-// longestStatus keeps a message well within the one datagram that systemd reads.
-const longestStatus = 1000
+// maxStatusLength keeps a message well within the one datagram that systemd reads.
+const maxStatusLength = 1000
 
 // Notifier tells systemd how a service of Type=notify stands. A message that
-// cannot be sent is dropped: systemd acts on the silence.
+// cannot be sent is dropped: systemd acts if none arrives.
 type Notifier struct {
 	mu     sync.Mutex
 	status string
@@ -31,7 +31,7 @@ func NewNotifier() *Notifier {
 // SetStatus sets the line that `systemctl status` shows.
 func (n *Notifier) SetStatus(status string) {
 	// A newline would start another assignment.
-	status = strings.ToValidUTF8(strings.ReplaceAll(status[:min(len(status), longestStatus)], "\n", " "), "")
+	status = strings.ToValidUTF8(strings.ReplaceAll(status[:min(len(status), maxStatusLength)], "\n", " "), "")
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if status != n.status {
@@ -41,20 +41,20 @@ func (n *Notifier) SetStatus(status string) {
 }
 
 // Run says that the service is ready, and that it stops when ctx ends. Meanwhile
-// it feeds the watchdog, unless stuck gives a reason not to.
+// it pings the watchdog, unless stuck gives a reason not to.
 func (n *Notifier) Run(ctx context.Context, stuck func() string) {
 	_, _ = daemon.SdNotify(false, daemon.SdNotifyReady)
 	defer func() { _, _ = daemon.SdNotify(false, daemon.SdNotifyStopping) }()
-	var feed <-chan time.Time
+	var ping <-chan time.Time
 	if limit, _ := daemon.SdWatchdogEnabled(false); limit > 0 {
-		// On a starved hypervisor, two feedings in a row may come late.
-		feed = time.Tick(limit / 4)
+		// On an overloaded hypervisor, two pings in a row may come late.
+		ping = time.Tick(limit / 4)
 	}
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-feed:
+		case <-ping:
 		}
 		if why := stuck(); why != "" {
 			n.SetStatus(why)
