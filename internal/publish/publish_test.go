@@ -1,14 +1,20 @@
 package publish
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/sirupsen/logrus"
 	"github.com/sirupsen/logrus/hooks/test"
 	"golang.org/x/sync/errgroup"
 
@@ -37,7 +43,7 @@ func open(t *testing.T, to Outputs) (*Publisher, *test.Hook) {
 
 func line(n int) string { return fmt.Sprintf(`{"version":1,"n":%d}`+"\n", n) }
 
-func TestTheEndOfAnAuditLogIsMended(t *testing.T) {
+func TestATornLineIsRemovedAtTheStart(t *testing.T) {
 	for found, want := range map[string]string{
 		line(1):                    line(1),
 		line(1) + line(2)[:15]:     line(1),
@@ -88,7 +94,7 @@ func TestAuditLogThroughRotationsAndAFailure(t *testing.T) {
 	})
 }
 
-func TestReportKeepsTheLastSightOfTheCluster(t *testing.T) {
+func TestReportKeepsTheLastSnapshotWithTheCluster(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "report")
 	p, _ := open(t, Outputs{ReportDir: path})
 	offer := func(cluster string) {
@@ -109,7 +115,7 @@ func TestReportKeepsTheLastSightOfTheCluster(t *testing.T) {
 	}
 }
 
-func TestAnApprovalWaitsForItsLineButNotForADeadDisk(t *testing.T) {
+func TestAnApprovalIsHeldUpByAHungDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "audit")
 		p, hook := open(t, Outputs{AuditLog: path})
@@ -131,6 +137,83 @@ func TestAnApprovalWaitsForItsLineButNotForADeadDisk(t *testing.T) {
 			}
 		}
 	})
+}
+
+// get returns the status and the body of a path on the port.
+func get(p *Publisher, path string) string {
+	response := httptest.NewRecorder()
+	p.handler(func() string { return "" }).ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
+	return fmt.Sprint(response.Code, " ", response.Body)
+}
+
+func TestAnApprovalIsHeldUpByAFullDisk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "audit")
+		must(t, os.Symlink("/dev/full", path))
+		p, _ := open(t, Outputs{AuditLog: path})
+		p.metrics = newMetrics(p.collect)
+		p.SetState(State{})
+		defer p.Start()()
+		approving := snapshot.Entry{Event: snapshot.Approving}
+		for range 10 {
+			if err := p.AuditApproving(approving); !errors.Is(err, syscall.ENOSPC) {
+				t.Fatalf("got %v", err)
+			}
+			time.Sleep(time.Second)
+		}
+		if got := get(p, "/readyz"); !strings.HasPrefix(got, "503 approvals wait until the audit log") {
+			t.Errorf("got %s", got)
+		}
+		if !strings.Contains(get(p, "/metrics"), "nodevouch_audit_log_up 0") {
+			t.Error("the metric does not show it")
+		}
+
+		must(t, os.Remove(path))
+		time.Sleep(2 * retryInterval)
+		synctest.Wait()
+		if get(p, "/readyz") != "200 ok\n" || !strings.Contains(get(p, "/metrics"), "nodevouch_audit_log_up 1") {
+			t.Error("it has not recovered by itself")
+		}
+		must(t, p.AuditApproving(approving))
+		if got := strings.Count(read(path), "\n"); got != 2 {
+			t.Errorf("got %d lines, want the first attempt's and the last one's", got)
+		}
+	})
+}
+
+func TestAReportsFullDiskHoldsUpNoApproval(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.Symlink("/dev/full", filepath.Join(dir, AuditFile)))
+	for _, to := range []Outputs{{ReportDir: dir}, {OtherReportDir: dir}} {
+		p, hook := open(t, to)
+		stop := p.Start()
+		must(t, p.AuditApproving(snapshot.Entry{Event: snapshot.Approving, CSR: "csr-a"}))
+		stop()
+		hasLine := func(e *logrus.Entry) bool { return strings.Contains(e.Message, `"event":"approving","csr":"csr-a"`) }
+		if !slices.ContainsFunc(hook.AllEntries(), hasLine) {
+			t.Errorf("the log lacks the line: %v", hook.AllEntries())
+		}
+	}
+}
+
+func TestALockOnTheAuditLogHangsNothing(t *testing.T) {
+	for kind, holdsUp := range map[int]bool{syscall.LOCK_SH: false, syscall.LOCK_EX: true} {
+		synctest.Test(t, func(t *testing.T) {
+			other, err := os.Create(filepath.Join(t.TempDir(), "audit"))
+			must(t, err)
+			must(t, syscall.Flock(int(other.Fd()), kind))
+			p, hook := open(t, Outputs{AuditLog: other.Name()})
+			defer p.Start()()
+			time.Sleep(2 * lockTimeout)
+			err = p.AuditApproving(snapshot.Entry{})
+			if errors.Is(err, errLocked) != holdsUp || (hook.LastEntry() != nil) != holdsUp {
+				t.Errorf("got %v, and the log %v", err, hook.AllEntries())
+			}
+			must(t, other.Close())
+			time.Sleep(2 * retryInterval)
+			must(t, p.AuditApproving(snapshot.Entry{}))
+		})
+	}
 }
 
 func TestAReportGoesOnFromWhatItFinds(t *testing.T) {

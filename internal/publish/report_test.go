@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/nodevouch/nodevouch/approver"
@@ -231,6 +232,33 @@ func TestAGuestsTextStaysTextInTheReport(t *testing.T) {
 			if strings.Contains(text, "<script") || strings.ContainsAny(text, "\x00\x1b\u202e") ||
 				!strings.Contains(text, `&lt;/script&gt;]]&gt;&amp;amp;\x00`) {
 				t.Errorf("%s:\n%s", name, text)
+			}
+		}
+	})
+}
+
+func TestTheReportIsWrittenOnlyForNews(t *testing.T) {
+	snapshottest.Run(t, func(t *testing.T, in *snapshottest.Install) {
+		r := newReporter(t, in)
+		in.Register("a", in.Boot("lab_a", "a", "192.0.2.30", time.Hour).UUID, "192.0.2.30", 10*time.Minute)
+		defer r.publisher.Start()()
+		for i, step := range []struct {
+			change    func()
+			isWritten bool
+		}{
+			{func() {}, true},
+			{func() {}, false},
+			{func() { in.File("csr-b", "b", 0) }, true},
+			{func() {}, false},
+			{func() { in.Nodes[0].Ready = false }, true},
+			{func() { time.Sleep(idleInterval) }, true},
+		} {
+			before := read(filepath.Join(r.dir, SnapshotFile))
+			step.change()
+			r.pass(2 * refreshInterval)
+			synctest.Wait()
+			if isWritten := read(filepath.Join(r.dir, SnapshotFile)) != before; isWritten != step.isWritten {
+				t.Errorf("step %d: written is %t", i, isWritten)
 			}
 		}
 	})

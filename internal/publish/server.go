@@ -24,12 +24,8 @@ func (p *Publisher) listen(address string, stuck func() string) error {
 	}
 	p.log.Infof("serving metrics and health at http://%s", listener.Addr())
 	p.metrics = newMetrics(p.collect)
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(p.metrics.registry, promhttp.HandlerOpts{DisableCompression: true}))
-	mux.Handle("GET /healthz", health(stuck, func() []string { return nil }))
-	mux.Handle("GET /readyz", health(stuck, p.problems))
 	server := &http.Server{
-		Handler: mux, ReadTimeout: clientTimeout, WriteTimeout: clientTimeout, IdleTimeout: 2 * time.Minute,
+		Handler: p.handler(stuck), ReadTimeout: clientTimeout, WriteTimeout: clientTimeout, IdleTimeout: 2 * time.Minute,
 	}
 	p.runs = append(p.runs, func(ctx context.Context) {
 		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
@@ -38,6 +34,14 @@ func (p *Publisher) listen(address string, stuck func() string) error {
 		}
 	})
 	return nil
+}
+
+func (p *Publisher) handler(stuck func() string) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(p.metrics.registry, promhttp.HandlerOpts{DisableCompression: true}))
+	mux.Handle("GET /healthz", health(stuck, func() []string { return nil }))
+	mux.Handle("GET /readyz", health(stuck, p.problems))
+	return mux
 }
 
 // problems is what /readyz shows.
