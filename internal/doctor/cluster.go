@@ -18,62 +18,62 @@ const (
 	syncClock = "sudo timedatectl set-ntp true"
 )
 
-func checkCluster(g group, f Facts, e Exam, readErr error) {
+func checkCluster(g group, f Facts, cf ClusterFacts, readErr error) {
 	const unreached = "the API server cannot be reached"
-	serverNow := f.Now.Add(e.Route.Skew)
-	g.gate("kubeconfig", "there is no kubeconfig to use", func() []Check { return checkKubeconfig(e).alone() })
+	serverNow := f.Now.Add(cf.Route.Skew)
+	g.gate("kubeconfig", "there is no kubeconfig to use", func() []Check { return checkKubeconfig(cf).asList() })
 	// A credential's dates can be read without the server.
 	offline := g.unless("")
-	g.gate("dns", unreached, func() []Check { return checkName(f, e.Route).alone() })
-	g.gate("port", unreached, func() []Check { return checkPort(e.Route) })
-	g.gate("tls", unreached, func() []Check { return checkTLS(e, f.Now).alone() })
-	g.check("clock", func() []Check { return checkClock(e.Route).alone() })
-	offline.check("credential", func() []Check { return checkCredential(e, serverNow).alone() })
-	if e.CredentialErr != nil {
+	g.gate("dns", unreached, func() []Check { return checkName(f, cf.Route).asList() })
+	g.gate("port", unreached, func() []Check { return checkPort(cf.Route) })
+	g.gate("tls", unreached, func() []Check { return checkTLS(cf, f.Now).asList() })
+	g.check("clock", func() []Check { return checkClock(cf.Route).asList() })
+	offline.check("credential", func() []Check { return checkCredential(cf, serverNow).asList() })
+	if cf.CredentialErr != nil {
 		g = g.unless("the credential does not work")
 	}
-	g.gate("server", "the API server does not work", func() []Check { return checkServer(e).alone() })
-	g.check("permissions", func() []Check { return checkPermissions(e) })
-	g.unless(mayNotRead(e, "")).check("objects", func() []Check { return checkObjects(readErr).alone() })
-	if !e.Jobs.Nodes {
+	g.gate("server", "the API server does not work", func() []Check { return checkServer(cf).asList() })
+	g.check("permissions", func() []Check { return checkPermissions(cf) })
+	g.unless(mayNotRead(cf, "")).check("objects", func() []Check { return checkObjects(readErr).asList() })
+	if !cf.Jobs.Nodes {
 		return
 	}
-	g.add("approver", checkApprover(e)...)
-	g = g.unless(mayNotRead(e, "certificatesigningrequests"))
-	if e.DecidedErr != nil {
+	g.add("approver", checkApprover(cf)...)
+	g = g.unless(mayNotRead(cf, "certificatesigningrequests"))
+	if cf.DecidedErr != nil {
 		g = g.unless("the CSRs cannot be read")
 	}
-	g.check("signer", func() []Check { return checkSigner(e, serverNow) })
-	g.check("denials", func() []Check { return checkDenials(e, f.Inventory) })
+	g.check("signer", func() []Check { return checkSigner(cf, serverNow) })
+	g.check("denials", func() []Check { return checkDenials(cf, f.Inventory) })
 }
 
 // freshKubeconfig says where a working kubeconfig is to be had.
-func freshKubeconfig(e Exam) string {
-	if !e.Jobs.Nodes {
+func freshKubeconfig(cf ClusterFacts) string {
+	if !cf.Jobs.Nodes {
 		return "give the management cluster's current kubeconfig with --machines-kubeconfig FILE"
 	}
 	return "give this cluster's current kubeconfig with --kubeconfig FILE: the installer's auth/kubeconfig, " +
 		"or kubeadm's /etc/kubernetes/admin.conf"
 }
 
-func checkKubeconfig(e Exam) Check {
+func checkKubeconfig(cf ClusterFacts) Check {
 	contextFlag := "--context"
-	if !e.Jobs.Nodes {
+	if !cf.Jobs.Nodes {
 		contextFlag = "--machines-context"
 	}
-	p := problemIn(e.KubeconfigErr)
+	p := problemIn(cf.KubeconfigErr)
 	switch {
-	case e.KubeconfigErr == nil && e.Kubeconfig == "":
-		return ok("this pod's service account, for %s", e.Route.Server)
-	case e.KubeconfigErr == nil:
-		return ok("%s has cluster %s at %s", e.Kubeconfig, e.Cluster, e.Route.Server)
+	case cf.KubeconfigErr == nil && cf.Kubeconfig == "":
+		return ok("this pod's service account, for %s", cf.Route.Server)
+	case cf.KubeconfigErr == nil:
+		return ok("%s has cluster %s at %s", cf.Kubeconfig, cf.Cluster, cf.Route.Server)
 	case p.Kind == cluster.BadProxy:
-		return fault("the proxy-url in %s is not valid", e.Kubeconfig).mend(p)
+		return fault("the proxy-url in %s is not valid", cf.Kubeconfig).withFixOf(p)
 	case p.Kind == cluster.BadContext:
 		return fault("%v", p).fix("name one of its contexts with %s NAME:", contextFlag).
-			run("kubectl" + sameFile(e) + " config get-contexts")
+			run("kubectl" + sameFile(cf) + " config get-contexts")
 	}
-	return fault("%v", p).fix("%s", cmp.Or(p.Fix, freshKubeconfig(e)))
+	return fault("%v", p).fix("%s", cmp.Or(p.Fix, freshKubeconfig(cf)))
 }
 
 func checkClock(r Route) Check {
@@ -92,31 +92,35 @@ func checkClock(r Route) Check {
 		fix("turn on NTP on whichever is wrong. A guest that was suspended is behind by that long:").run(syncClock)
 }
 
-func checkServer(e Exam) Check {
+func checkServer(cf ClusterFacts) Check {
 	const readyz = "/readyz?verbose"
-	getRaw := "kubectl get --raw %s" + sameCluster(e)
-	p := problemIn(e.ServerErr)
+	getRaw := "kubectl get --raw %s" + sameCluster(cf)
+	p := problemIn(cf.ServerErr)
 	switch {
-	case e.ServerErr == nil && e.Unready:
-		return warning("Kubernetes %s answers, but is not ready", e.Version).
+	case cf.ServerErr == nil && cf.Unready:
+		return warning("Kubernetes %s answers, but is not ready", cf.Version).
 			fix("wait if it is starting. This shows the part that fails:").run(getRaw, readyz)
-	case e.ServerErr == nil:
-		return ok("Kubernetes %s", e.Version)
+	case cf.ServerErr == nil:
+		return ok("Kubernetes %s", cf.Version)
 	case p.Fix != "":
-		return fault("%v", p).mend(p)
-	case e.Version == "":
-		return fault("%s does not give its version: %v", e.Route.Server.Host, e.ServerErr).
+		return fault("%v", p).withFixOf(p)
+	case cf.Version == "":
+		return fault("%s does not give its version: %v", cf.Route.Server.Host, cf.ServerErr).
 			fix("check that the kubeconfig's server is the API server, and wait if it is starting")
 	}
-	return fault("the API server answers, but cannot read its stored objects: %v", e.ServerErr).
+	return fault("the API server answers, but cannot read its stored objects: %v", cf.ServerErr).
 		fix("check that etcd is running. This shows the part that fails:").run(getRaw, readyz)
 }
 
-// mayNotRead is the obstacle of a missing permission to read the resource, or any.
-func mayNotRead(e Exam, resource string) string {
-	if slices.ContainsFunc(e.Reviews, func(r cluster.Review) bool {
+// mayNotRead gives the reason to skip a check if the permission to read the resource is missing.
+// An empty resource stands for any.
+func mayNotRead(cf ClusterFacts, resource string) string {
+	if slices.ContainsFunc(cf.Reviews, func(r cluster.Review) bool {
 		reads := r.Verbs[0] == "list" || r.Verbs[0] == "watch"
-		return reads && isMissing(r) && !r.Optional && (resource == "" || r.Resource == resource)
+		if !reads || r.Optional || !isMissing(r) {
+			return false
+		}
+		return resource == "" || r.Resource == resource
 	}) {
 		return "a permission is missing"
 	}

@@ -19,23 +19,23 @@ const (
 	noticeTime = 7 * day
 )
 
-func checkCredential(e Exam, now time.Time) Check {
-	accepted := e.Version != ""
-	p := problemIn(e.CredentialErr)
+func checkCredential(cf ClusterFacts, now time.Time) Check {
+	accepted := cf.Version != ""
+	p := problemIn(cf.CredentialErr)
 	switch {
 	case p.Kind == cluster.PluginHangs:
-		return fault("the credential plugin gives no answer").mend(p)
+		return fault("the credential plugin gives no answer").withFixOf(p)
 	case p.Kind == cluster.PluginFails:
-		return fault("%v", p).mend(p)
-	case len(e.Credentials) == 0 && accepted:
+		return fault("%v", p).withFixOf(p)
+	case len(cf.Credentials) == 0 && accepted:
 		return ok("the kubeconfig has no credential, and the API server asks for none")
-	case len(e.Credentials) == 0 && e.Route.Server.Scheme == "https":
-		return fault("the kubeconfig has no credential for this context").fix("%s", freshKubeconfig(e))
-	case len(e.Credentials) == 0:
+	case len(cf.Credentials) == 0 && cf.Route.Server.Scheme == "https":
+		return fault("the kubeconfig has no credential for this context").fix("%s", freshKubeconfig(cf))
+	case len(cf.Credentials) == 0:
 		return skipped("the API server cannot be reached")
 	}
 	// With a certificate and a token, either is enough.
-	c := slices.MaxFunc(e.Credentials, func(a, b cluster.Credential) int {
+	c := slices.MaxFunc(cf.Credentials, func(a, b cluster.Credential) int {
 		return cmp.Compare(timeLeft(a, now), timeLeft(b, now))
 	})
 	left := timeLeft(c, now)
@@ -45,17 +45,17 @@ func checkCredential(e Exam, now time.Time) Check {
 	}
 	switch {
 	case left <= 0:
-		return renew(fault("%s expired on %s, %s ago", what, date(c.Until), span(left)), e, c)
+		return renew(fault("%s expired on %s, %s ago", what, date(c.Until), span(left)), cf, c)
 	case now.Before(c.From) && !accepted:
 		return fault("%s is valid only from %s", what, date(c.From)).fix("set the clock that is wrong:").run(syncClock)
-	case e.CredentialErr != nil:
+	case cf.CredentialErr != nil:
 		const format = "the API server refuses %s, which may be revoked, expired, or from an earlier cluster: %v"
-		return renew(fault(format, what, p.Cause), e, c)
+		return renew(fault(format, what, p.Cause), cf, c)
 	case left < noticeTime:
 		soon := warning("%s expires on %s, in %s", what, date(c.Until), span(left))
-		return renew(soon, e, c).faultIf(left < installTime)
+		return renew(soon, cf, c).faultIf(left < installTime)
 	case c.Kind == cluster.LoginToken:
-		return renew(warning("%s expires after a day by default", what), e, c)
+		return renew(warning("%s expires after a day by default", what), cf, c)
 	case !accepted:
 		return skipped("the API server could not be asked about " + what)
 	case c.Until.IsZero():
@@ -72,19 +72,19 @@ func timeLeft(c cluster.Credential, now time.Time) time.Duration {
 	return c.Until.Sub(now)
 }
 
-func renew(c Check, e Exam, credential cluster.Credential) Check {
+func renew(c Check, cf ClusterFacts, credential cluster.Credential) Check {
 	account, isAccount := serviceAccount(credential.User)
 	switch {
 	case isAccount && credential.Kind == cluster.Token:
-		return c.fix("%s, make a new token, and put it into %s:", asAdministrator(e), e.Kubeconfig).
+		return c.fix("%s, make a new token, and put it into %s:", asAdministrator(cf), cf.Kubeconfig).
 			run("kubectl -n %s create token %s --duration 720h", account.Namespace, account.Name)
 	case credential.Kind == cluster.LoginToken:
-		return c.fix("run `oc login` again or, for a credential that lasts, %s", freshKubeconfig(e))
+		return c.fix("run `oc login` again or, for a credential that lasts, %s", freshKubeconfig(cf))
 	case credential.Kind == cluster.ClientCertificate && credential.User == "kubernetes-admin":
 		return c.fix("renew it on a control-plane node, and copy /etc/kubernetes/admin.conf from there:").
 			run("sudo kubeadm certs renew admin.conf")
 	}
-	return c.fix("renew it, or %s", freshKubeconfig(e))
+	return c.fix("renew it, or %s", freshKubeconfig(cf))
 }
 
 func serviceAccount(user string) (rbac.Subject, bool) {
@@ -95,36 +95,36 @@ func serviceAccount(user string) (rbac.Subject, bool) {
 
 func isMissing(r cluster.Review) bool { return !r.Allowed && !r.Unserved }
 
-func checkPermissions(e Exam) []Check {
-	if e.ReviewsErr != nil {
-		return warning("not checked, because the API server does not say what this user may do: %v", e.ReviewsErr).
-			fix("if that is forbidden, restore what every user has by default, %s:", asAdministrator(e)).
+func checkPermissions(cf ClusterFacts) []Check {
+	if cf.ReviewsErr != nil {
+		return warning("not checked, because the API server does not say what this user may do: %v", cf.ReviewsErr).
+			fix("if that is forbidden, restore what every user has by default, %s:", asAdministrator(cf)).
 			run("kubectl create clusterrolebinding basic-users --clusterrole=system:basic-user " +
-				"--group=system:authenticated").alone()
+				"--group=system:authenticated").asList()
 	}
-	var lacks []rbac.Permission
+	var missing []rbac.Permission
 	granted := 0
-	for _, r := range e.Reviews {
-		last := len(lacks) - 1
+	for _, r := range cf.Reviews {
+		last := len(missing) - 1
 		switch {
 		case r.Allowed:
 			granted++
 		case r.Unserved:
-		case last >= 0 && lacks[last].Group == r.Group && lacks[last].Resource == r.Resource && len(r.Names) == 0:
-			lacks[last].Verbs = slices.Concat(lacks[last].Verbs, r.Verbs)
+		case last >= 0 && missing[last].Group == r.Group && missing[last].Resource == r.Resource && len(r.Names) == 0:
+			missing[last].Verbs = slices.Concat(missing[last].Verbs, r.Verbs)
 		default:
-			lacks = append(lacks, r.Permission)
+			missing = append(missing, r.Permission)
 		}
 	}
 	// Each line is for one purpose, and names every permission that it lacks.
 	var found []Check
-	for i, p := range lacks {
-		if i > 0 && p.Purpose == lacks[i-1].Purpose {
+	for i, p := range missing {
+		if i > 0 && p.Purpose == missing[i-1].Purpose {
 			found[len(found)-1].Message += "; " + describePermission(p)
 			continue
 		}
 		c := warning("to %s, nodevouch needs permission to %s", p.Purpose, describePermission(p))
-		found = append(found, c.faultIf(!p.Optional).mend(grant(e)))
+		found = append(found, c.faultIf(!p.Optional).withFixOf(grant(cf)))
 	}
 	return orElse(found, ok("all %d permissions that nodevouch needs here are granted", granted))
 }
@@ -141,16 +141,16 @@ func describePermission(p rbac.Permission) string {
 	return text
 }
 
-func grant(e Exam) inventory.Problem {
-	command := e.Jobs.Command()
-	advice := asAdministrator(e) + ", run:"
-	account, isAccount := serviceAccount(e.User)
+func grant(cf ClusterFacts) inventory.Problem {
+	command := cf.Jobs.Command()
+	advice := asAdministrator(cf) + ", run:"
+	account, isAccount := serviceAccount(cf.User)
 	switch {
-	case e.User == rbac.ServiceAccountPrefix+rbac.DefaultAccount:
+	case cf.User == rbac.ServiceAccountPrefix+rbac.DefaultAccount:
 	case isAccount:
 		command += " --service-account=" + account.Namespace + ":" + account.Name
-	case e.User != "":
-		command += " --user=" + snapshot.ShellWord(e.User)
+	case cf.User != "":
+		command += " --user=" + snapshot.ShellWord(cf.User)
 	default:
 		command += " --user=USER"
 		advice = "find the user with `kubectl auth whoami` or `oc whoami`. Then, " + advice

@@ -21,8 +21,8 @@ const signingTime = time.Minute
 // deniedByHand is the reason that kubectl and oc give.
 const deniedByHand = "KubectlDeny"
 
-func withFate(csrs []cluster.Decided, fate cluster.Outcome) []cluster.Decided {
-	found := slices.DeleteFunc(slices.Clone(csrs), func(d cluster.Decided) bool { return d.Fate != fate })
+func withOutcome(csrs []cluster.Decided, outcome cluster.Outcome) []cluster.Decided {
+	found := slices.DeleteFunc(slices.Clone(csrs), func(d cluster.Decided) bool { return d.Fate != outcome })
 	slices.SortStableFunc(found, func(a, b cluster.Decided) int { return a.At.Compare(b.At) })
 	return found
 }
@@ -61,24 +61,24 @@ func quote(d cluster.Decided) string {
 	return fmt.Sprintf("%.200q", strings.Trim(d.Reason+": "+d.Message, ": "))
 }
 
-func checkSigner(e Exam, now time.Time) []Check {
+func checkSigner(cf ClusterFacts, now time.Time) []Check {
 	var found []Check
 	// A busy signer always has one in hand.
-	inHand := func(d cluster.Decided) bool { return now.Sub(d.At) < cluster.SigningTime-time.Second }
-	if late := slices.DeleteFunc(withFate(e.Decided, cluster.Unsigned), inHand); len(late) > 0 {
+	isBeingSigned := func(d cluster.Decided) bool { return now.Sub(d.At) < cluster.SigningTime-time.Second }
+	if late := slices.DeleteFunc(withOutcome(cf.Decided, cluster.Unsigned), isBeingSigned); len(late) > 0 {
 		waited := now.Sub(late[0].At)
 		c := warning("%s approved, but not signed after %s", describeCSRs(late)+isOrAre(len(late)), span(waited))
 		found = append(found, c.faultIf(waited >= signingTime).
 			fix("kube-controller-manager must run, with --cluster-signing-cert-file and --cluster-signing-key-file. "+
 				"See its log; this finds it:").
-			run("kubectl get pods -A"+sameCluster(e)+" | grep kube-controller-manager"))
+			run("kubectl get pods -A"+sameCluster(cf)+" | grep kube-controller-manager"))
 	}
-	if failed := withFate(e.Decided, cluster.SignerFailed); len(failed) > 0 {
+	if failed := withOutcome(cf.Decided, cluster.SignerFailed); len(failed) > 0 {
 		c := warning("the signer refused %s: %s", describeCSRs(failed), quote(failed[0]))
-		found = append(found, c.faultIf(anyOutstanding(failed, e.Decided)).
+		found = append(found, c.faultIf(anyOutstanding(failed, cf.Decided)).
 			fix("the request must suit the signer, so check that the kubelet is not newer than the control plane"))
 	}
-	if signed := len(withFate(e.Decided, cluster.Signed)); signed > 0 {
+	if signed := len(withOutcome(cf.Decided, cluster.Signed)); signed > 0 {
 		return orElse(found, ok("%s signed, and none is waiting for the signer", snapshot.Count(signed, "kubelet CSR")))
 	}
 	return orElse(found, ok("no approved CSR is waiting to be signed"))
@@ -93,11 +93,11 @@ func fitsAHost(d cluster.Decided, inv *inventory.Inventory) bool {
 	})
 }
 
-func checkDenials(e Exam, inv *inventory.Inventory) []Check {
+func checkDenials(cf ClusterFacts, inv *inventory.Inventory) []Check {
 	byDenier := map[string][]cluster.Decided{}
 	var rightful []cluster.Decided
 	hostsKnown := len(inv.Problems()) == 0
-	for _, d := range withFate(e.Decided, cluster.Denied) {
+	for _, d := range withOutcome(cf.Decided, cluster.Denied) {
 		if hostsKnown && !fitsAHost(d, inv) {
 			rightful = append(rightful, d)
 			continue
@@ -126,8 +126,8 @@ func checkDenials(e Exam, inv *inventory.Inventory) []Check {
 			names = append(names, "csr/"+d.Name)
 		}
 		found = append(found, warning("%s denied %s: %s", who, describeCSRs(denied), quote(last)).
-			faultIf(hostsKnown && last.Reason != deniedByHand && anyOutstanding(denied, e.Decided)).
-			fix("%s", fix).run("kubectl delete"+strings.Repeat(" %s", len(names))+sameCluster(e), names...))
+			faultIf(hostsKnown && last.Reason != deniedByHand && anyOutstanding(denied, cf.Decided)).
+			fix("%s", fix).run("kubectl delete"+strings.Repeat(" %s", len(names))+sameCluster(cf), names...))
 	}
 	if len(rightful) > 0 {
 		return orElse(found, ok("%s denied, but no running host needs that certificate",

@@ -1,5 +1,5 @@
-// Package doctor finds the faults of a set-up, and a fix for each. Its checks decide
-// from Facts alone. The probes that they need stand apart, in probe.go.
+// Package doctor finds the faults of a set-up, and a fix for each. [Gather] does all the
+// reading, and [Diagnose] decides from the [Facts] alone.
 package doctor
 
 import (
@@ -17,7 +17,7 @@ import (
 // resultVersion changes when the JSON can no longer be read as before.
 const resultVersion = 1
 
-// Facts is what one look at a set-up found.
+// Facts is what was read of a set-up.
 type Facts struct {
 	Now       time.Time
 	Options   inventory.Options
@@ -27,9 +27,9 @@ type Facts struct {
 	Resolver, Probe bool
 	Replies         map[inventory.Query]inventory.QueryStatus
 
-	Cluster Exam
+	Cluster ClusterFacts
 	// Management is nil unless the Machines are in a cluster of their own.
-	Management *Exam
+	Management *ClusterFacts
 	// NodesKnown is set if the inventory rests on the cluster's Nodes.
 	NodesKnown bool
 	// NodesErr and MachinesErr are why run could not read something of each kind.
@@ -61,7 +61,7 @@ type Check struct {
 	Command string `json:"command"`
 }
 
-// Result is every check, in the order in which to mend them.
+// Result is every check, in the order in which to fix them.
 type Result struct {
 	Version  int     `json:"version"`
 	Checks   []Check `json:"checks"`
@@ -89,8 +89,8 @@ func Diagnose(f Facts) Result {
 type group struct {
 	result *Result
 	name   string
-	// obstacle is why its further checks cannot be made, or empty.
-	obstacle *string
+	// skipReason is why its further checks cannot be made, or empty.
+	skipReason *string
 }
 
 func (g group) add(name string, checks ...Check) {
@@ -111,10 +111,10 @@ func (g group) add(name string, checks ...Check) {
 	}
 }
 
-// check makes a check unless there is an obstacle, and reports whether it found a fault.
+// check makes a check unless the group is being skipped, and reports whether it found a fault.
 func (g group) check(name string, decide func() []Check) bool {
-	if *g.obstacle != "" {
-		g.add(name, skipped(*g.obstacle).alone()...)
+	if *g.skipReason != "" {
+		g.add(name, skipped(*g.skipReason).asList()...)
 		return false
 	}
 	checks := decide()
@@ -122,16 +122,16 @@ func (g group) check(name string, decide func() []Check) bool {
 	return slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Fault })
 }
 
-// gate is a check whose fault is an obstacle to all that follow.
-func (g group) gate(name, obstacle string, decide func() []Check) {
+// gate is a check whose fault makes the group skip all that follow, for that reason.
+func (g group) gate(name, skipReason string, decide func() []Check) {
 	if g.check(name, decide) {
-		*g.obstacle = obstacle
+		*g.skipReason = skipReason
 	}
 }
 
-// unless returns a group that also has this obstacle, if it is not empty.
-func (g group) unless(obstacle string) group {
-	g.obstacle = new(cmp.Or(*g.obstacle, obstacle))
+// unless returns a copy of the group that also skips its checks for this reason, if it is not empty.
+func (g group) unless(skipReason string) group {
+	g.skipReason = new(cmp.Or(*g.skipReason, skipReason))
 	return g
 }
 
@@ -147,8 +147,8 @@ func fault(format string, args ...any) Check {
 	return Check{Status: Fault, Message: fmt.Sprintf(format, args...)}
 }
 
-func skipped(obstacle string) Check {
-	return Check{Status: Skipped, Message: "not checked, because " + obstacle}
+func skipped(skipReason string) Check {
+	return Check{Status: Skipped, Message: "not checked, because " + skipReason}
 }
 
 func (c Check) fix(format string, args ...any) Check {
@@ -172,13 +172,13 @@ func (c Check) run(format string, words ...string) Check {
 	return c
 }
 
-// mend takes the fix of a problem.
-func (c Check) mend(p inventory.Problem) Check {
+// withFixOf takes the fix of a problem.
+func (c Check) withFixOf(p inventory.Problem) Check {
 	c.Fix, c.Command = p.Fix, p.Command
 	return c
 }
 
-// problemIn is zero for no error.
+// problemIn returns the problem that an error wraps, or a zero one.
 func problemIn(err error) inventory.Problem {
 	p, _ := errors.AsType[inventory.Problem](err)
 	return p
@@ -192,12 +192,12 @@ func (c Check) faultIf(harmful bool) Check {
 	return c
 }
 
-func (c Check) alone() []Check { return []Check{c} }
+func (c Check) asList() []Check { return []Check{c} }
 
 // orElse returns the findings with the faults first or, if there are none, c.
 func orElse(findings []Check, c Check) []Check {
 	if len(findings) == 0 {
-		return c.alone()
+		return c.asList()
 	}
 	rank := map[Status]int{Fault: -1}
 	slices.SortStableFunc(findings, func(a, b Check) int { return rank[a.Status] - rank[b.Status] })

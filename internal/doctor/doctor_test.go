@@ -36,56 +36,56 @@ var update = flag.Bool("update", false, "rewrite the golden screens")
 type setUp struct {
 	*fixture.Lab
 	worker     fixture.VM
-	exam       Exam
-	management *Exam
+	facts      ClusterFacts
+	management *ClusterFacts
 	noDHCP     bool
 	readErr    error
-	replies    map[inventory.Query]inventory.QueryStatus
+	statuses   map[inventory.Query]inventory.QueryStatus
 }
 
 func healthy() *setUp {
 	s := &setUp{Lab: fixture.New()}
-	s.Records.Source = "libvirt at qemu:///system"
+	s.Records.Source, s.Records.URI = "libvirt at qemu:///system", "qemu:///system"
 	s.worker = s.VM("lab_worker_0", fixture.Home).Lease("worker-0", "192.0.2.10")
 	const user = rbac.ServiceAccountPrefix + rbac.DefaultAccount
-	s.exam.Checks = cluster.Checks{
+	s.facts.Checks = cluster.Checks{
 		Jobs:       rbac.Jobs{Nodes: true, Hardware: true, Patching: true, Approve: true},
 		Kubeconfig: "auth/kubeconfig", Cluster: "lab", User: user, Version: "v1.34.1",
 		Credentials: []cluster.Credential{{Kind: cluster.Token, User: user, Until: fixture.Now.Add(30 * day)}},
 	}
-	s.exam.Route = Route{
+	s.facts.Route = Route{
 		Server: &url.URL{Scheme: "https", Host: "k8s.home.test:6443"}, HasCA: true, SkewMargin: time.Second,
 		Dials: []Dial{{To: netip.MustParseAddrPort("192.0.2.5:6443")}},
 	}
-	for _, p := range s.exam.Jobs.Permissions() {
+	for _, p := range s.facts.Jobs.Permissions() {
 		for _, single := range p.Singles() {
-			s.exam.Reviews = append(s.exam.Reviews, cluster.Review{Permission: single, Allowed: true})
+			s.facts.Reviews = append(s.facts.Reviews, cluster.Review{Permission: single, Allowed: true})
 		}
 	}
 	s.csr("csr-a", "worker-0", cluster.Signed, time.Hour)
 	return s
 }
 
-func (s *setUp) csr(name, node string, fate cluster.Outcome, ago time.Duration) *cluster.Decided {
+func (s *setUp) csr(name, node string, outcome cluster.Outcome, ago time.Duration) *cluster.Decided {
 	at := fixture.Now.Add(-ago)
-	s.exam.Decided = append(s.exam.Decided,
-		cluster.Decided{Name: name, Node: node, Fate: fate, Created: at, At: at, Reason: "Policy",
+	s.facts.Decided = append(s.facts.Decided,
+		cluster.Decided{Name: name, Node: node, Fate: outcome, Created: at, At: at, Reason: "Policy",
 			Kind: approver.Client, Joining: true})
-	return &s.exam.Decided[len(s.exam.Decided)-1]
+	return &s.facts.Decided[len(s.facts.Decided)-1]
 }
 
 func (s *setUp) refuse(unserved bool, resources ...string) {
-	for i, r := range s.exam.Reviews {
+	for i, r := range s.facts.Reviews {
 		if slices.Contains(resources, r.Resource) {
-			s.exam.Reviews[i].Allowed, s.exam.Reviews[i].Unserved = false, unserved
+			s.facts.Reviews[i].Allowed, s.facts.Reviews[i].Unserved = false, unserved
 		}
 	}
 }
 
-// cutOff leaves of the exam what is known before the server answers.
+// cutOff leaves of the cluster's facts what is known before the server answers.
 func (s *setUp) cutOff() *Route {
-	s.exam.Version, s.exam.Reviews, s.exam.Decided, s.exam.Route.SkewMargin = "", nil, nil, 0
-	return &s.exam.Route
+	s.facts.Version, s.facts.Reviews, s.facts.Decided, s.facts.Route.SkewMargin = "", nil, nil, 0
+	return &s.facts.Route
 }
 
 func (s *setUp) rejectCertificate(from, until time.Duration, err error) {
@@ -97,10 +97,10 @@ func (s *setUp) diagnose() Result {
 	if len(s.Records.Networks) > 0 {
 		s.Network(fixture.Home).DHCP = !s.noDHCP
 	}
-	f := Facts{Now: fixture.Now, Options: s.Options, Inventory: s.Join(), Cluster: s.exam, Management: s.management,
-		NodesKnown: s.exam.Version != "", MachinesErr: s.readErr,
+	f := Facts{Now: fixture.Now, Options: s.Options, Inventory: s.Join(), Cluster: s.facts, Management: s.management,
+		NodesKnown: s.facts.Version != "", MachinesErr: s.readErr,
 		Sources: []inventory.Records{s.Records}}
-	f.Resolver, f.Probe, f.Replies = true, true, s.replies
+	f.Resolver, f.Probe, f.Replies = true, true, s.statuses
 	for _, source := range s.More {
 		if source.Kind != inventory.Probed {
 			f.Sources = append(f.Sources, source)
@@ -194,14 +194,14 @@ func TestEachFinding(t *testing.T) {
 			s.cutOff().ResolveErr = &net.DNSError{Err: "no such host"}
 		}},
 		{"port warning", "another address answers", func(s *setUp) {
-			s.exam.Route.Dials = append(s.exam.Route.Dials, silent)
+			s.facts.Route.Dials = append(s.facts.Route.Dials, silent)
 		}},
 		{"", "6443 is open", func(s *setUp) {
-			s.exam.Route.Dials = append(s.exam.Route.Dials, Dial{To: silent.To, Err: syscall.ECONNREFUSED})
+			s.facts.Route.Dials = append(s.facts.Route.Dials, Dial{To: silent.To, Err: syscall.ECONNREFUSED})
 		}},
 		{"port fault", "ip route get 192.0.2.5", func(s *setUp) { s.cutOff().Dials[0].Err = syscall.ENETUNREACH }},
 		{"port fault, credential fault", "expired", func(s *setUp) {
-			s.cutOff().Dials[0], s.exam.Credentials[0].Until = silent, fixture.Now
+			s.cutOff().Dials[0], s.facts.Credentials[0].Until = silent, fixture.Now
 		}},
 		{"tls fault", "load balancer", func(s *setUp) { s.cutOff().TLSErr = io.EOF }},
 		{"tls fault", "valid only from", func(s *setUp) {
@@ -209,44 +209,44 @@ func TestEachFinding(t *testing.T) {
 		}},
 		{"tls fault", "--certificate-authority=FILE", func(s *setUp) {
 			s.rejectCertificate(-day, day, x509.UnknownAuthorityError{})
-			s.exam.Route.HasCA, s.exam.Kubeconfig = false, "100%s"
+			s.facts.Route.HasCA, s.facts.Kubeconfig = false, "100%s"
 		}},
-		{"tls warning", "not verified", func(s *setUp) { s.exam.Route.Insecure = true }},
-		{"", "agrees", func(s *setUp) { s.exam.Route.Skew, s.exam.Route.SkewMargin = 12*time.Second, 4*time.Second }},
-		{"clock fault, credential fault", "expired", func(s *setUp) { s.exam.Route.Skew = 31 * day }},
+		{"tls warning", "not verified", func(s *setUp) { s.facts.Route.Insecure = true }},
+		{"", "agrees", func(s *setUp) { s.facts.Route.Skew, s.facts.Route.SkewMargin = 12*time.Second, 4*time.Second }},
+		{"clock fault, credential fault", "expired", func(s *setUp) { s.facts.Route.Skew = 31 * day }},
 		{"credential warning", "in 24 h", func(s *setUp) {
-			s.exam.Credentials[0].Until = fixture.Now.Add(day - 5*time.Minute)
+			s.facts.Credentials[0].Until = fixture.Now.Add(day - 5*time.Minute)
 		}},
 		{"credential warning", "after a day", func(s *setUp) {
-			s.exam.Credentials = []cluster.Credential{{Kind: cluster.LoginToken}}
+			s.facts.Credentials = []cluster.Credential{{Kind: cluster.LoginToken}}
 		}},
 		{"", "lasts for 30 days", func(s *setUp) {
-			s.exam.Credentials = append(s.exam.Credentials,
+			s.facts.Credentials = append(s.facts.Credentials,
 				cluster.Credential{Kind: cluster.ClientCertificate, Until: fixture.Now.Add(-day)})
 		}},
-		{"server warning", "not ready", func(s *setUp) { s.exam.Unready = true }},
+		{"server warning", "not ready", func(s *setUp) { s.facts.Unready = true }},
 		{"server fault", "upgrade", func(s *setUp) {
-			s.exam.ServerErr = inventory.Problem{Kind: cluster.TooOld, Fix: "upgrade"}
+			s.facts.ServerErr = inventory.Problem{Kind: cluster.TooOld, Fix: "upgrade"}
 		}},
 		{"", "all 32", func(s *setUp) { s.refuse(true, "egressips", "machines/status") }},
-		{"permissions fault", "--user=USER", func(s *setUp) { s.refuse(false, "events"); s.exam.User = "" }},
+		{"permissions fault", "--user=USER", func(s *setUp) { s.refuse(false, "events"); s.facts.User = "" }},
 		{"permissions warning", "not checked", func(s *setUp) {
-			s.exam.Reviews, s.exam.ReviewsErr = nil, errors.New("forbidden")
+			s.facts.Reviews, s.facts.ReviewsErr = nil, errors.New("forbidden")
 		}},
 		{"objects fault", "webhook is down", func(s *setUp) { s.readErr = errors.New("webhook is down") }},
 		{"", "none is waiting", func(s *setUp) { s.csr("csr-b", "b", cluster.Unsigned, time.Second) }},
 		{"signer fault", "the signer refused csr-b", func(s *setUp) {
 			s.csr("csr-b", "b", cluster.SignerFailed, time.Second)
 		}},
-		{"objects fault", "CSRs cannot be read", func(s *setUp) { s.exam.DecidedErr, s.readErr = io.EOF, io.EOF }},
+		{"objects fault", "CSRs cannot be read", func(s *setUp) { s.facts.DecidedErr, s.readErr = io.EOF, io.EOF }},
 		{"permissions warning", "rbac --patch-addresses=false |", func(s *setUp) {
-			s.exam.Jobs.Patching = false
-			s.exam.Reviews = []cluster.Review{{Permission: s.exam.Jobs.ToRead("cluster.x-k8s.io", "machines")}}
+			s.facts.Jobs.Patching = false
+			s.facts.Reviews = []cluster.Review{{Permission: s.facts.Jobs.ToRead("cluster.x-k8s.io", "machines")}}
 		}},
 		{"denials warning", "csr-b", func(s *setUp) { s.csr("csr-b", "worker-0", cluster.Denied, 2*time.Hour) }},
 		{"denials fault", "delete csr/csr-b --kubeconfig auth/kubeconfig --context 'my 100%'", func(s *setUp) {
 			s.csr("csr-b", "worker-0", cluster.Denied, time.Minute)
-			s.exam.Context = "my 100%"
+			s.facts.Context = "my 100%"
 		}},
 		{"", "csr-b of stranger is denied, but no running host", func(s *setUp) {
 			s.csr("csr-b", "stranger", cluster.Denied, time.Minute)
@@ -269,7 +269,7 @@ func TestEachFinding(t *testing.T) {
 			s.csr("csr-f", "worker-0", cluster.Denied, time.Minute)
 		}},
 		{"server warning", "verbose' --context lab", func(s *setUp) {
-			s.exam.Unready, s.exam.Kubeconfig, s.exam.Context = true, "a:b", "lab"
+			s.facts.Unready, s.facts.Kubeconfig, s.facts.Context = true, "a:b", "lab"
 		}},
 		{"permissions fault", "logged in to k8s.home.test:6443", func(s *setUp) { s.refuse(false, "events") }},
 		{"denials fault", "delete csr/--all", func(s *setUp) {
@@ -298,6 +298,25 @@ func TestEachFinding(t *testing.T) {
 	}
 }
 
+func TestAdviceNamesNoTakenAddressAndDeletesNoNode(t *testing.T) {
+	for ip, want := range map[string]string{
+		"192.0.2.30": "--domain a --address 192.0.2.30",
+		// These are the API server's, and a live Node's.
+		"192.0.2.5":  "--domain a --address IP",
+		"192.0.2.40": "--domain a --address IP",
+	} {
+		s := healthy()
+		s.Options.ReadsStoredEntries = true
+		s.VM("a", fixture.Home).Reserve("a", ip)
+		s.LiveNode("metal", "", "192.0.2.40")
+		s.LiveNode("a", "abcdef00-0000-4000-8000-000000000099", "192.0.2.41")
+		got := fmt.Sprint(s.diagnose().Checks)
+		if !strings.Contains(got, want) || strings.Contains(got, "delete node") {
+			t.Errorf("with %s reserved, want %q in:\n%s", ip, want, got)
+		}
+	}
+}
+
 const rude = "it's \x1b[2J\n\"$(echo ran)\" `echo ran`"
 
 func TestScreens(t *testing.T) {
@@ -312,12 +331,12 @@ func TestScreens(t *testing.T) {
 			s.VM("lab_worker_1", fixture.Home).Domain().Started = fixture.Now.Add(-14 * time.Minute)
 			s.VM("lab_worker_2", fixture.Home).Lease("worker-0", "192.0.2.12")
 			s.VM("lab_worker_3", fixture.Home).Lease(rude, "192.0.2.13")
-			s.exam.Route.Skew, s.exam.Credentials[0].Until = -3*time.Minute, fixture.Now.Add(3*day)
+			s.facts.Route.Skew, s.facts.Credentials[0].Until = -3*time.Minute, fixture.Now.Add(3*day)
 			s.refuse(false, "signers", "leases")
 			s.csr("csr-b", "worker-1", cluster.Unsigned, 13*time.Minute)
 			denied := s.csr(rude, "worker-0", cluster.Denied, time.Minute)
 			denied.By, denied.Message = "kubelet-csr-approver", rude
-			s.management = &Exam{}
+			s.management = &ClusterFacts{}
 			s.management.KubeconfigErr = inventory.Problem{Found: "the kubeconfig management does not exist yet"}
 		},
 		"many": func(s *setUp) {

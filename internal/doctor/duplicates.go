@@ -30,7 +30,7 @@ func checkNames(inv *inventory.Inventory) []Check {
 	var found []Check
 	tied := map[string]bool{}
 	for _, h := range inv.Hosts() {
-		var void []inventory.Rejection
+		var unusable []inventory.Rejection
 		contested := false
 		for _, s := range h.Rejected {
 			if s.IsAddress() {
@@ -55,22 +55,25 @@ func checkNames(inv *inventory.Inventory) []Check {
 					faultIf(mayRun(h) && len(h.Names) == 0).
 					fix("give it another host name, in the guest or with %s", nameFlag(h)))
 			default:
-				void = append(void, s)
+				unusable = append(unusable, s)
 			}
 		}
-		// A LAN's lease file is full of nameless things that are no nodes.
-		if !contested && len(h.Names) == 0 && h.State == inventory.Running && len(h.Addresses)+len(void) > 0 {
-			found = append(found, nameless(h, void))
+		if contested || len(h.Names) > 0 {
+			continue
+		}
+		// A LAN's lease file is full of nameless things that are no nodes, and are not known to run.
+		if h.State == inventory.Running && len(h.Addresses)+len(unusable) > 0 {
+			found = append(found, nameless(h, unusable))
 		}
 	}
 	return orElse(found, ok("no two hosts have the same name"))
 }
 
-func nameless(h *inventory.Host, void []inventory.Rejection) Check {
+func nameless(h *inventory.Host, unusable []inventory.Rejection) Check {
 	c := warning("%s has no name, so its kubelet cannot be approved", h)
-	if len(void) > 0 {
+	if len(unusable) > 0 {
 		c = warning("%s has no name: %q from %s is not used, because %s",
-			h, void[0].Value, void[0].Origin.Phrase(), void[0].Why)
+			h, unusable[0].Value, unusable[0].Origin.Phrase(), unusable[0].Why)
 	}
 	return c.fix("if it is to be a node, reserve its name in DHCP or add %s", nameFlag(h))
 }
@@ -105,7 +108,7 @@ func checkMACs(f Facts) []Check {
 			spare := twins[len(twins)-1]
 			found = append(found, warning("%s have the MAC %s", describe(twins...), mac).faultIf(mayRun(twins[1])).
 				fix("remove the <mac> line from all but one, and libvirt picks a new MAC for its next start:").
-				run("virsh -c %s edit --domain %s", uriOf(spare.Source), spare.Domain))
+				run("virsh -c %s edit --domain %s", f.uriOf(spare), spare.Domain))
 		}
 	}
 	return orElse(found, ok("no two domains on a network have the same MAC"))

@@ -19,16 +19,16 @@ func flagInFormat(flag, value string) string {
 
 // sameFile makes kubectl use the same kubeconfig. A list of files can only come
 // from KUBECONFIG, which kubectl reads too.
-func sameFile(e Exam) string {
-	if strings.Contains(e.Kubeconfig, ":") {
+func sameFile(cf ClusterFacts) string {
+	if strings.Contains(cf.Kubeconfig, ":") {
 		return ""
 	}
-	return flagInFormat("--kubeconfig", e.Kubeconfig)
+	return flagInFormat("--kubeconfig", cf.Kubeconfig)
 }
 
-func sameCluster(e Exam) string { return sameFile(e) + flagInFormat("--context", e.Context) }
+func sameCluster(cf ClusterFacts) string { return sameFile(cf) + flagInFormat("--context", cf.Context) }
 
 // asAdministrator is for a command that this kubeconfig's user may not run.
-func asAdministrator(e Exam) string {
-	return "with kubectl logged in to " + e.Route.Server.Host + " as its administrator"
+func asAdministrator(cf ClusterFacts) string {
+	return "with kubectl logged in to " + cf.Route.Server.Host + " as its administrator"
 }

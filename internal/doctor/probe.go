@@ -20,20 +20,20 @@ import (
 // be sent again twice.
 const stepTimeout = 5 * time.Second
 
-// Exam is what the probes found of one cluster.
-type Exam struct {
+// ClusterFacts is what the probes found of one cluster.
+type ClusterFacts struct {
 	cluster.Checks
 	Route Route
 }
 
-// Examine traces the way to the link's cluster, and examines that if it is reached.
-// The session, which may be nil, lasts until ctx ends.
-func Examine(ctx context.Context, link *cluster.Connector) (e Exam, s *cluster.Connection) {
-	e.Checks, s = link.Check(ctx, func(to cluster.Endpoint) bool {
-		e.Route = traceRoute(ctx, to)
-		return e.Route.connected() && e.Route.TunnelErr == nil && e.Route.TLSErr == nil
+// probeCluster traces the way to a cluster, and checks the cluster if it is reached.
+// The connection, which may be nil, lasts until ctx ends.
+func probeCluster(ctx context.Context, connector *cluster.Connector) (cf ClusterFacts, s *cluster.Connection) {
+	cf.Checks, s = connector.Check(ctx, func(to cluster.Endpoint) bool {
+		cf.Route = traceRoute(ctx, to)
+		return cf.Route.connected() && cf.Route.TunnelErr == nil && cf.Route.TLSErr == nil
 	})
-	return e, s
+	return cf, s
 }
 
 // Route is how far an attempt to reach the API server came. What follows the
@@ -87,7 +87,7 @@ func traceRoute(ctx context.Context, to cluster.Endpoint) Route {
 	r.Dials, r.ResolveErr = dialAll(ctx, r.firstHop())
 	if r.connected() {
 		transport := &http.Transport{Proxy: http.ProxyURL(to.Proxy), TLSClientConfig: to.TLS, DisableKeepAlives: true}
-		r.greet(ctx, to.Server, transport)
+		r.requestVersion(ctx, to.Server, transport)
 	}
 	return r
 }
@@ -116,9 +116,9 @@ func dialAll(ctx context.Context, hop *url.URL) ([]Dial, error) {
 	return dials, err
 }
 
-// greet sends a request with no token. Any answer will do, since even a refusal
+// requestVersion sends a request with no token. Any answer will do, since even a refusal
 // has the server's time.
-func (r *Route) greet(ctx context.Context, server *url.URL, transport *http.Transport) {
+func (r *Route) requestVersion(ctx context.Context, server *url.URL, transport *http.Transport) {
 	ctx, cancel := context.WithTimeout(ctx, 2*stepTimeout)
 	defer cancel()
 	// A proxy that speaks TLS has a handshake of its own, before the server's.
@@ -151,3 +151,9 @@ func (r *Route) greet(ctx context.Context, server *url.URL, transport *http.Tran
 		r.TLSErr = err
 	}
 }
+
+// Exam is ClusterFacts.
+type Exam = ClusterFacts
+
+// Examine is probeCluster.
+var Examine = probeCluster

@@ -8,21 +8,21 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// mostShown is how many of the facts that were found by asking a check lists.
-const mostShown = 5
+// maxFactsListed is how many of the facts that were found by asking a check lists.
+const maxFactsListed = 5
 
 func checkResolver(f Facts) []Check {
 	domains := f.Inventory.DNSDomains()
 	switch {
 	case !f.Resolver:
-		return ok("--dns-server none turns lookups off").alone()
+		return ok("--dns-server none turns lookups off").asList()
 	case len(domains) == 0:
-		return ok("no name is looked up, since the lab has no DNS domain; --dns-domain gives it one").alone()
+		return ok("no name is looked up, since the lab has no DNS domain; --dns-domain gives it one").asList()
 	}
 	for _, q := range slices.SortedFunc(maps.Keys(f.Replies), inventory.Query.Compare) {
-		if reply := f.Replies[q]; reply.Failed && q.Kind != inventory.WhoAnswers {
-			return warning("%s, so a node that only DNS names will wait", reply.None).
-				fix("mend it, or name the lab's own with --dns-server ADDRESS").alone()
+		if status := f.Replies[q]; status.Failed && q.Kind != inventory.WhoAnswers {
+			return warning("%s, so a node that only DNS names will wait", status.None).
+				fix("mend it, or name the lab's own with --dns-server ADDRESS").asList()
 		}
 	}
 	var facts []string
@@ -32,14 +32,14 @@ func checkResolver(f Facts) []Check {
 			facts = append(facts, fmt.Sprintf("%s is %s", h, h.Names[at].Name))
 		}
 	}
-	return ok("node names are looked up in %s%s", list(domains), listFacts("the resolver says that", facts)).alone()
+	return ok("node names are looked up in %s%s", list(domains), listFacts("the resolver says that", facts)).asList()
 }
 
 func checkWire(f Facts) []Check {
 	var found []Check
 	var facts []string
-	for _, p := range findings(f, inventory.NoWire) {
-		found = append(found, warning("%v", p).mend(p))
+	for _, p := range problemsOfKind(f, inventory.NoWire) {
+		found = append(found, warning("%v", p).withFixOf(p))
 	}
 	for _, h := range f.Inventory.Hosts() {
 		// A clone and a stopped network have checks of their own.
@@ -66,8 +66,8 @@ func listFacts(lead string, facts []string) string {
 	if len(facts) == 0 {
 		return ""
 	}
-	if len(facts) > mostShown {
-		facts = append(facts[:mostShown], fmt.Sprintf("%d more", len(facts)-mostShown))
+	if len(facts) > maxFactsListed {
+		facts = append(facts[:maxFactsListed], fmt.Sprintf("%d more", len(facts)-maxFactsListed))
 	}
 	return "; " + lead + " " + list(facts)
 }

@@ -19,7 +19,7 @@ func TestWhatIsFoundByAsking(t *testing.T) {
 		"so far, domain static_ has 192.0.2.80 from its answer on the wire":                                       static,
 		"leases ok": static,
 		"resolver warning it hangs": func(s *setUp) {
-			s.replies = map[inventory.Query]inventory.QueryStatus{{Kind: inventory.NamesOf}: {Failed: true, None: "it hangs"}}
+			s.statuses = map[inventory.Query]inventory.QueryStatus{{Kind: inventory.NamesOf}: {Failed: true, None: "it hangs"}}
 		},
 		"wire warning guests cannot be asked for their static addresses: no netlink allow it": func(s *setUp) {
 			s.Probes().Kernel.Err = inventory.Problem{Found: "no netlink", Fix: "allow it"}

@@ -83,7 +83,7 @@ func checkPort(r Route) []Check {
 		}
 		return fault("the proxy at %s does not connect to %s: %s", r.Proxy.Host, r.Server.Host, why).
 			fix("the proxy must let you in, resolve that name, and allow and reach port %s. Or %s",
-				r.Server.Port(), bypassProxy(r)).alone()
+				r.Server.Port(), bypassProxy(r)).asList()
 	}
 	var found []Check
 	for _, d := range r.Dials {
@@ -136,12 +136,12 @@ func closedPort(r Route, d Dial) Check {
 	return c
 }
 
-func checkTLS(e Exam, now time.Time) Check {
-	r := e.Route
+func checkTLS(cf ClusterFacts, now time.Time) Check {
+	r := cf.Route
 	var rejected *tls.CertificateVerificationError
 	switch {
 	case errors.As(r.TLSErr, &rejected) && len(rejected.UnverifiedCertificates) > 0:
-		return badCertificate(e, rejected, now)
+		return badCertificate(cf, rejected, now)
 	case isTimeout(r.TLSErr):
 		return fault("%s accepts the connection, but does not answer", r.Server.Host).
 			fix("the API server hangs, or its load balancer has no server behind it; restart it, " +
@@ -159,7 +159,7 @@ func checkTLS(e Exam, now time.Time) Check {
 	return ok("the server's certificate is valid and trusted")
 }
 
-func badCertificate(e Exam, rejected *tls.CertificateVerificationError, now time.Time) Check {
+func badCertificate(cf ClusterFacts, rejected *tls.CertificateVerificationError, now time.Time) Check {
 	cert := rejected.UnverifiedCertificates[0]
 	switch {
 	case errors.As(rejected.Err, &x509.HostnameError{}):
@@ -168,10 +168,10 @@ func badCertificate(e Exam, rejected *tls.CertificateVerificationError, now time
 			names = append(names, ip.String())
 		}
 		if len(names) > 0 {
-			return fault("the server's certificate is not for %s, but for %s", e.Route.Server.Hostname(), list(names)).
+			return fault("the server's certificate is not for %s, but for %s", cf.Route.Server.Hostname(), list(names)).
 				fix("if this is the right server, tell the kubeconfig to expect one of its names:").
-				run("kubectl"+sameFile(e)+" config set-cluster %s --tls-server-name=%s",
-					e.Cluster, strings.Replace(names[0], "*", "api", 1))
+				run("kubectl"+sameFile(cf)+" config set-cluster %s --tls-server-name=%s",
+					cf.Cluster, strings.Replace(names[0], "*", "api", 1))
 		}
 	case now.Before(cert.NotBefore):
 		return fault("the server's certificate is valid only from %s, and this machine's clock says %s",
@@ -184,14 +184,14 @@ func badCertificate(e Exam, rejected *tls.CertificateVerificationError, now time
 				"OpenShift does so by itself after a start. With kubeadm, run this on each control-plane node, " +
 				"and restart its static pods:").
 			run("sudo kubeadm certs renew all")
-	case errors.As(rejected.Err, &x509.UnknownAuthorityError{}) && e.Route.HasCA:
+	case errors.As(rejected.Err, &x509.UnknownAuthorityError{}) && cf.Route.HasCA:
 		return fault("the kubeconfig's CA did not sign the server's certificate, which %s issued on %s; "+
 			"the kubeconfig may be from an earlier cluster",
-			cert.Issuer, date(cert.NotBefore)).fix("%s", freshKubeconfig(e))
+			cert.Issuer, date(cert.NotBefore)).fix("%s", freshKubeconfig(cf))
 	case errors.As(rejected.Err, &x509.UnknownAuthorityError{}):
 		return fault("the kubeconfig has no CA, and this machine does not trust %s", cert.Issuer).
 			fix("add the cluster's CA:").
-			run("kubectl"+sameFile(e)+" config set-cluster %s --embed-certs --certificate-authority=FILE", e.Cluster)
+			run("kubectl"+sameFile(cf)+" config set-cluster %s --embed-certs --certificate-authority=FILE", cf.Cluster)
 	}
-	return fault("%v", rejected).fix("%s", freshKubeconfig(e))
+	return fault("%v", rejected).fix("%s", freshKubeconfig(cf))
 }

@@ -53,9 +53,10 @@ func (r Result) Text(style screen.Style) string {
 	return fmt.Sprintf("%s\n\n%s\n", strings.TrimPrefix(strings.Join(lines, "\n"), "\n"), r.summary(style))
 }
 
-// sharesFix lets one fix stand below all the findings that it mends.
+// sharesFix lets one fix stand below all the findings that it is for.
 func sharesFix(a, b Check) bool {
-	return a.Group == b.Group && a.Name == b.Name && a.Fix == b.Fix && a.Command == b.Command
+	a.Status, a.Message = b.Status, b.Message
+	return a == b
 }
 
 func (r Result) summary(style screen.Style) string {

@@ -1,43 +1,46 @@
 package doctor
 
 import (
-	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// uriOf gives a hypervisor's URI, without its password.
-func uriOf(source string) string { return strings.TrimPrefix(source, "libvirt at ") }
+// uriOf returns the URI of the hypervisor that has a domain.
+func (f Facts) uriOf(h *inventory.Host) string {
+	source, _ := lo.Find(f.Sources, func(s inventory.Records) bool { return s.Source == h.Source })
+	return source.URI
+}
 
 func checkLibvirt(s inventory.Records) Check {
-	uri := uriOf(s.Source)
 	switch {
 	case s.Kind == inventory.Absent:
 		return ok("this machine has no libvirt, and the hosts come from elsewhere")
 	case s.Err != nil:
-		return fault("%s: %v", uri, s.Err).mend(problemIn(s.Err))
+		return fault("%s: %v", s.URI, s.Err).withFixOf(problemIn(s.Err))
 	case s.NetworksErr != nil:
-		return warning("%s: %v", uri, s.NetworksErr).mend(problemIn(s.NetworksErr))
+		return warning("%s: %v", s.URI, s.NetworksErr).withFixOf(problemIn(s.NetworksErr))
 	}
 	domains, networks := snapshot.Count(len(s.Domains), "domain"), snapshot.Count(len(s.Networks), "network")
-	return ok("%s has %s and %s", uri, domains, networks)
+	return ok("%s has %s and %s", s.URI, domains, networks)
 }
 
 func checkFile(s inventory.Records, now time.Time) []Check {
 	if s.Err != nil {
-		return fault("%v", s.Err).mend(problemIn(s.Err)).alone()
+		return fault("%v", s.Err).withFixOf(problemIn(s.Err)).asList()
 	}
 	var found []Check
 	if s.Unsettled != nil {
 		// A typed file that stays cut off is used in the end, but a lease file never is.
 		c := warning("%v, so no CSR is approved until it is complete", s.Unsettled).faultIf(s.Kind == inventory.LeaseFile)
-		found = append(found, c.mend(problemIn(s.Unsettled)))
+		found = append(found, c.withFixOf(problemIn(s.Unsettled)))
 	}
 	if s.Partial != nil {
 		c := warning("a part of %s cannot be read, so no guest's name or leased address counts", s.Source)
-		found = append(found, c.mend(problemIn(s.Partial)))
+		found = append(found, c.withFixOf(problemIn(s.Partial)))
 	}
 	for _, text := range s.Warnings {
 		found = append(found, warning("%s", text).fix("correct that line if it is about one of the cluster's hosts"))
