@@ -53,6 +53,9 @@ type CSR struct {
 	Created  time.Time
 	// Revision is its resourceVersion as a number.
 	Revision uint64
+	// Oversized, if set, says which limit on size it is over. The other fields may then be
+	// clipped or missing, so it is malformed whatever they hold.
+	Oversized string
 }
 
 // Request is a parsed CSR.
@@ -113,6 +116,9 @@ func Parse(csr CSR) (Request, bool) {
 		return Request{}, false
 	}
 	r.flaw = r.read(csr)
+	if csr.Oversized != "" {
+		r.flaw = errors.New(csr.Oversized)
+	}
 	if r.kind == Client && r.node != "" && r.username == nodeUserPrefix+r.node {
 		return Request{}, false
 	}
