@@ -27,6 +27,10 @@ rules:
   - apiGroups: [config.openshift.io]
     resources: [infrastructures]
     verbs: [list, watch]
+  # To keep the names and addresses of Services from guests.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
   # To prove that nodes are their guests.
   - apiGroups: [""]
     resourceNames: [csr-controller-ca, kube-root-ca.crt]

@@ -50,7 +50,7 @@ func rbacObjects(t *testing.T, flags ...string) []rbacObject {
 
 func TestRBACFollowsTheJobs(t *testing.T) {
 	const (
-		nodes    = "certificatesigningrequests nodes egressips hostsubnets infrastructures get:configmaps "
+		nodes    = "certificatesigningrequests nodes egressips hostsubnets infrastructures services get:configmaps "
 		hosts    = "baremetalhosts machines machines "
 		machines = hosts + "hardwaredata "
 		approve  = "update:certificatesigningrequests/approval approve:signers get:configmaps "

@@ -65,7 +65,7 @@ func TestAPodUsesItsOwnClusterOnlyIfNoOtherIsNamed(t *testing.T) {
 		{"", "", "lab", NoKubeconfig},
 	} {
 		t.Setenv("KUBECONFIG", c.variable)
-		a, err := loadAccess(c.path, c.context)
+		a, err := loadAccess(Options{Kubeconfig: c.path, Context: c.context})
 		if kindOf(err) != c.want || a.inPod != (c.want == "") {
 			t.Errorf("%+v: got %v, and in the pod's cluster: %t", c, err, a.inPod)
 		}
@@ -92,7 +92,7 @@ func TestKubeconfigsThatCannotBeUsed(t *testing.T) {
 		{withProxy("http://me:secret@127.0.0.1:x"), "", "proxy-url", BadProxy},
 		{withProxy("ftp://me:secret@127.0.0.1"), "", "proxy-url", BadProxy},
 	} {
-		_, err := loadAccess(c.path, c.context)
+		_, err := loadAccess(Options{Kubeconfig: c.path, Context: c.context})
 		awaited := c.kind == NoKubeconfig || c.kind == HalfKubeconfig
 		if kindOf(err) != c.kind || errors.As(err, &PermanentError{}) == awaited ||
 			!strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "secret") {
@@ -135,8 +135,8 @@ func TestAStartingServerIsNoRefusedCredential(t *testing.T) {
 		_, _ = fmt.Fprint(w, `{"gitVersion": "v1.34.0"}`)
 	}))
 	defer server.Close()
-	link := NewConnector(Options{Kubeconfig: writeKubeconfig(t, kubeconfig(server.URL, "token"))})
-	e, s := link.Check(t.Context(), func(Endpoint) bool { return true })
+	connector := NewConnector(Options{Kubeconfig: writeKubeconfig(t, kubeconfig(server.URL, "token"))})
+	e, s := connector.Check(t.Context(), func(Endpoint) bool { return true })
 	if s == nil || e.CredentialErr != nil || e.Version != "v1.34.0" {
 		t.Errorf("got %+v", e)
 	}
@@ -181,7 +181,7 @@ func TestABadServerURLGivesAwayNoPassword(t *testing.T) {
 
 func TestOnlyTheContextInUseCounts(t *testing.T) {
 	load := func(server, token, context string) access {
-		a, err := loadAccess(writeKubeconfig(t, kubeconfig(server, token)), context)
+		a, err := loadAccess(Options{Kubeconfig: writeKubeconfig(t, kubeconfig(server, token)), Context: context})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -201,22 +201,9 @@ func TestOlderClusterIsToldTheMinimum(t *testing.T) {
 		_, _ = fmt.Fprint(w, `{"gitVersion": "v1.18.3+6c42de8"}`)
 	}))
 	defer server.Close()
-	_, err := openSession(context.Background(), access{config: &rest.Config{Host: server.URL}}, Options{})
+	_, err := connect(context.Background(), access{config: &rest.Config{Host: server.URL}}, Options{})
 	if !errors.As(err, &PermanentError{}) || !strings.Contains(err.Error(), "1.18.3, and nodevouch needs 1.19") {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestTimeIsTheAPIServers(t *testing.T) {
-	var w witness
-	if !w.now().IsZero() {
-		t.Error("it knows the time before any response")
-	}
-	w.note(&http.Response{StatusCode: http.StatusOK, Header: http.Header{"Date": {"Sat, 01 Jan 2000 00:00:00 GMT"}}})
-	w.note(&http.Response{StatusCode: http.StatusBadGateway,
-		Header: http.Header{"Date": {"Tue, 01 Jan 2030 00:00:00 GMT"}}})
-	if year := w.now().Year(); year != 2000 {
-		t.Errorf("it is the year %d", year)
 	}
 }
 

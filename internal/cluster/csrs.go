@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,12 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodevouch/nodevouch/approver"
 )
 
-const csrResource = "certificatesigningrequests"
+const csrPlural = "certificatesigningrequests"
 
 // Identity is one version of one object.
 type Identity struct {
@@ -26,61 +27,94 @@ type Identity struct {
 // CSR is a pending kubelet CSR.
 type CSR struct {
 	Identity
+	// Name is clipped if it is too long, and the request is then malformed.
 	Name    string
 	Created time.Time
 	Request approver.Request
-	object  *certificatesv1.CertificateSigningRequest
+	// object is nil for a CSR that is over a limit, so that none can be approved.
+	object *certificatesv1.CertificateSigningRequest
 }
 
-// filing is a kubelet CSR. One of the two is set.
-type filing struct {
+// kubeletCSR is a CSR for one of a kubelet's certificates. One of its two fields is set.
+type kubeletCSR struct {
 	pending *CSR
 	decided Decided
 }
 
-func (s *Connection) csrSource() source[filing] {
-	return source[filing]{
-		name:      "CSRs",
-		api:       cache.NewListWatchFromClient(s.certificates, csrResource, "", fields.Everything()),
-		confirmed: true,
-		small:     true,
-		convert:   convertFiling,
-		matters:   func(_, after *filing) bool { return after != nil && after.pending != nil },
+func (c *Connection) csrResource() resource[kubeletCSR] {
+	return resource[kubeletCSR]{
+		name:    "CSRs",
+		find:    builtIn(c.certificates, "", csrPlural, fields.Everything()),
+		convert: convertCSR,
+		matters: func(_, after *kubeletCSR) bool { return after != nil && after.pending != nil },
 	}
 }
 
-func convertFiling(obj runtime.Object) (filing, bool) {
-	csr := obj.(*certificatesv1.CertificateSigningRequest)
+func convertCSR(obj runtime.Object) (kubeletCSR, bool) {
+	csr, ok := obj.(*certificatesv1.CertificateSigningRequest)
+	if !ok {
+		return kubeletCSR{}, false
+	}
 	if slices.ContainsFunc(csr.Status.Conditions, isDecision) || len(csr.Status.Certificate) > 0 {
 		decided, ours := convertDecided(csr)
-		return filing{decided: decided}, ours
+		return kubeletCSR{decided: decided}, ours
 	}
-	usages := make([]string, len(csr.Spec.Usages))
-	for i, usage := range csr.Spec.Usages {
-		usages[i] = string(usage)
+	plain := approver.CSR{
+		Signer:    csr.Spec.SignerName,
+		Username:  clip(csr.Spec.Username, maxUserName),
+		Created:   csr.CreationTimestamp.Time,
+		Revision:  revision(csr.ResourceVersion),
+		Oversized: whyOversized(csr),
 	}
-	request, ours := approver.Parse(approver.CSR{
-		Signer:   csr.Spec.SignerName,
-		Username: csr.Spec.Username,
-		Groups:   csr.Spec.Groups,
-		Usages:   usages,
-		PEM:      csr.Spec.Request,
-		Created:  csr.CreationTimestamp.Time,
-		Revision: revision(csr.ResourceVersion),
-	})
-	// The server keeps its own managed fields when a write has none.
-	csr.ManagedFields = nil
-	identity := Identity{string(csr.UID), csr.ResourceVersion}
-	return filing{pending: &CSR{identity, csr.Name, csr.CreationTimestamp.Time, request, csr}}, ours
+	for _, group := range csr.Spec.Groups {
+		plain.Groups = append(plain.Groups, clip(group, maxUserName))
+	}
+	for _, usage := range csr.Spec.Usages {
+		plain.Usages = append(plain.Usages, string(usage))
+	}
+	if len(csr.Spec.Request) <= maxRequest {
+		plain.PEM = csr.Spec.Request
+	}
+	request, ours := approver.Parse(plain)
+	pending := &CSR{Identity: identityOf(csr), Name: clip(csr.Name, maxName), Created: plain.Created, Request: request}
+	if plain.Oversized == "" {
+		// The server keeps its own managed fields when a write has none.
+		csr.ManagedFields = nil
+		pending.object = csr
+	}
+	return kubeletCSR{pending: pending}, ours
+}
+
+// whyOversized says which limit a CSR is over, and is empty if it is over none.
+func whyOversized(csr *certificatesv1.CertificateSigningRequest) string {
+	switch {
+	case len(csr.Name) > maxName:
+		return fmt.Sprintf("its name is longer than %d bytes", maxName)
+	case len(csr.Spec.Username) > maxUserName:
+		return fmt.Sprintf("its requester's name is longer than %d bytes", maxUserName)
+	case len(csr.Spec.Request) > maxRequest:
+		return fmt.Sprintf("its request is larger than %d KiB", maxRequest>>10)
+	}
+	return ""
 }
 
 // CSRs returns the pending kubelet CSRs, from the cache.
-func (s *Connection) CSRs() ([]*CSR, error) {
-	return pick(s.csrs, func(f filing) (*CSR, bool) { return f.pending, f.pending != nil })
+func (c *Connection) CSRs() ([]*CSR, error) {
+	all, err := c.csrs.list()
+	var pending []*CSR
+	for _, csr := range all {
+		if csr.pending != nil {
+			pending = append(pending, csr.pending)
+		}
+	}
+	return pending, err
 }
 
 // Approve approves the very version of the CSR that was judged.
-func (s *Connection) Approve(ctx context.Context, csr *CSR, message string) error {
+func (c *Connection) Approve(ctx context.Context, csr *CSR, message string) error {
+	if csr.object == nil {
+		return problem(Failing, "the CSR %s is over a limit on its size", csr.Name)
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	approved := csr.object.DeepCopy()
@@ -89,19 +123,19 @@ func (s *Connection) Approve(ctx context.Context, csr *CSR, message string) erro
 		Status:         corev1.ConditionTrue,
 		Reason:         string(approver.Approved),
 		Message:        message,
-		LastUpdateTime: metav1.NewTime(s.witness.now()),
+		LastUpdateTime: metav1.NewTime(c.clock.now()),
 	})
 	// A retry inside client-go would rest on evidence that has aged meanwhile.
-	return writeError(s.certificates.Put().Resource(csrResource).Name(csr.Name).SubResource("approval").
+	return writeError(c.certificates.Put().Resource(csrPlural).Name(csr.Name).SubResource("approval").
 		MaxRetries(0).Body(approved).Do(ctx).Error())
 }
 
 // ExplainPending records on the CSR why it waits.
-func (s *Connection) ExplainPending(ctx context.Context, csr *CSR, v approver.Verdict) error {
-	return s.warn(ctx, corev1.ObjectReference{
+func (c *Connection) ExplainPending(ctx context.Context, csr *CSR, v approver.Verdict) error {
+	return c.warn(ctx, corev1.ObjectReference{
 		APIVersion: certificatesv1.SchemeGroupVersion.String(),
 		Kind:       "CertificateSigningRequest",
 		Name:       csr.Name,
-		UID:        csr.object.UID,
+		UID:        types.UID(csr.UID),
 	}, string(v.Reason), v.Message())
 }

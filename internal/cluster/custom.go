@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,8 +36,8 @@ var (
 	customs = []custom{machines, bareMetalHosts, hardwareData, clusterMachines, hostSubnets, egressIPs, infrastructures}
 )
 
-func (c custom) at(version string) schema.GroupVersionResource {
-	return schema.GroupVersionResource{Group: c.group, Version: version, Resource: c.resource}
+func (cr custom) at(version string) schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: cr.group, Version: version, Resource: cr.resource}
 }
 
 type object[T any] struct {
@@ -44,28 +45,33 @@ type object[T any] struct {
 	meta  Meta
 }
 
-func values[T any](f *feed[object[T]]) ([]T, error) {
-	return pick(f, func(o object[T]) (T, bool) { return o.value, true })
+func values[T any](rc *resourceCache[object[T]]) ([]T, error) {
+	objects, err := rc.list()
+	var values []T
+	for _, o := range objects {
+		values = append(values, o.value)
+	}
+	return values, err
 }
 
-// startCustom starts a feed of what convert makes of the fields in O. It returns
+// startCustom starts a cache of what convert makes of the fields in O. It returns
 // nil if no job reads the resource.
 func startCustom[O, T any](
-	ctx context.Context, s *Connection, c custom, convert func(O, metav1.Object) T,
-) *feed[object[T]] {
-	permission := s.jobs.ToRead(c.group, c.resource)
+	ctx context.Context, c *Connection, cr custom, convert func(O, metav1.Object) T,
+) *resourceCache[object[T]] {
+	permission := c.jobs.ToRead(cr.group, cr.resource)
 	if permission.Resource == "" {
 		return nil
 	}
-	return startFeed(ctx, s, source[object[T]]{
-		name:       c.name,
+	return startCache(ctx, c, resource[object[T]]{
+		name:       cr.name,
 		permission: permission,
-		find:       func(ctx context.Context) (*cache.ListWatch, error) { return s.find(ctx, c) },
+		find:       func(ctx context.Context) (*cache.ListWatch, error) { return c.find(ctx, cr) },
 		convert: func(obj runtime.Object) (object[T], bool) {
 			u := obj.(*unstructured.Unstructured)
 			// This came from JSON, so it goes back into it.
 			text, _ := u.MarshalJSON()
-			meta := Meta{Identity{string(u.GetUID()), u.GetResourceVersion()}, statusWriter(u)}
+			meta := Meta{identityOf(u), statusWriter(u)}
 			return object[T]{convert(decode[O](text), u), meta}, true
 		},
 		matters: func(before, after *object[T]) bool {
@@ -75,54 +81,61 @@ func startCustom[O, T any](
 }
 
 // find returns nil if the cluster lacks the resource.
-func (s *Connection) find(ctx context.Context, c custom) (*cache.ListWatch, error) {
-	version, err := s.servedVersion(ctx, c)
+func (c *Connection) find(ctx context.Context, cr custom) (*cache.ListWatch, error) {
+	version, err := c.servedVersion(ctx, cr)
 	if version == "" {
 		return nil, err
 	}
-	client := s.dynamic.Resource(c.at(version))
+	client := c.dynamic.Resource(cr.at(version))
 	list := func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
 		return client.List(ctx, opts)
 	}
 	return &cache.ListWatch{ListWithContextFunc: list, WatchFuncWithContext: client.Watch}, nil
 }
 
-// groupCache lets the feeds of absent resources share one request.
-type groupCache struct {
+// apiGroups lets the caches of absent resources share one request.
+type apiGroups struct {
 	mu     sync.Mutex
 	list   metav1.APIGroupList
 	listed time.Time
+	// notOpenShift is set while the last request shows that the cluster lacks OpenShift's group.
+	notOpenShift atomic.Bool
+}
+
+func (g *apiGroups) has(name string) bool {
+	return slices.ContainsFunc(g.list.Groups, func(group metav1.APIGroup) bool { return group.Name == name })
 }
 
 // servedVersion is empty if the cluster lacks the resource. It asks discovery,
 // since a list of a resource that is absent may be refused as forbidden.
-func (s *Connection) servedVersion(ctx context.Context, c custom) (string, error) {
-	if has, err := s.hasGroup(ctx, c.group); !has {
+func (c *Connection) servedVersion(ctx context.Context, cr custom) (string, error) {
+	if has, err := c.hasGroup(ctx, cr.group); !has {
 		return "", err
 	}
-	for _, version := range c.versions {
-		list, err := getJSON[metav1.APIResourceList](ctx, s, "/apis/"+c.group+"/"+version)
+	for _, version := range cr.versions {
+		list, err := getJSON[metav1.APIResourceList](ctx, c, "/apis/"+cr.group+"/"+version)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return "", err
 		}
-		if slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == c.resource }) {
+		if slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == cr.resource }) {
 			return version, nil
 		}
 	}
 	return "", nil
 }
 
-func (s *Connection) hasGroup(ctx context.Context, name string) (bool, error) {
-	c := &s.groups
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.listed) > retryInterval {
-		list, err := getJSON[metav1.APIGroupList](ctx, s, "/apis")
+func (c *Connection) hasGroup(ctx context.Context, name string) (bool, error) {
+	g := &c.groups
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if time.Since(g.listed) > retryInterval {
+		list, err := getJSON[metav1.APIGroupList](ctx, c, "/apis")
 		if err != nil {
+			g.notOpenShift.Store(false)
 			return false, err
 		}
-		c.list = list
-		c.listed = time.Now()
+		g.list, g.listed = list, time.Now()
+		g.notOpenShift.Store(!g.has(infrastructures.group))
 	}
-	return slices.ContainsFunc(c.list.Groups, func(g metav1.APIGroup) bool { return g.Name == name }), nil
+	return g.has(name), nil
 }

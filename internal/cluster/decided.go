@@ -20,7 +20,7 @@ import (
 // Outcome is what became of a CSR that was decided.
 type Outcome int
 
-// The fates of a CSR.
+// The outcomes of a CSR.
 const (
 	Unsigned Outcome = iota
 	Signed
@@ -50,19 +50,25 @@ type Decided struct {
 }
 
 // Decisions returns the decided CSRs that the cluster still has, from the cache.
-func (s *Connection) Decisions() []Decided {
-	decided, _ := pick(s.csrs, func(f filing) (Decided, bool) { return f.decided, f.pending == nil })
+func (c *Connection) Decisions() []Decided {
+	all, _ := c.csrs.list()
+	var decided []Decided
+	for _, csr := range all {
+		if csr.pending == nil {
+			decided = append(decided, csr.decided)
+		}
+	}
 	return decided
 }
 
-var fates = map[certificatesv1.RequestConditionType]Outcome{
+var outcomes = map[certificatesv1.RequestConditionType]Outcome{
 	certificatesv1.CertificateApproved: Unsigned,
 	certificatesv1.CertificateFailed:   SignerFailed,
 	certificatesv1.CertificateDenied:   Denied,
 }
 
 func isDecision(c certificatesv1.CertificateSigningRequestCondition) bool {
-	_, decides := fates[c.Type]
+	_, decides := outcomes[c.Type]
 	return decides
 }
 
@@ -71,7 +77,7 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 		!slices.ContainsFunc(csr.Status.Conditions, isDecision) {
 		return Decided{}, false
 	}
-	d := Decided{Name: csr.Name, Kind: approver.Client, Created: csr.CreationTimestamp.Time}
+	d := Decided{Name: clip(csr.Name, maxName), Kind: approver.Client, Created: csr.CreationTimestamp.Time}
 	if csr.Spec.SignerName == certificatesv1.KubeletServingSignerName {
 		d.Kind = approver.Serving
 	}
@@ -86,11 +92,12 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 	}
 	d.Joining = d.Node != "" && byNode == (d.Kind == approver.Serving)
 	for _, c := range csr.Status.Conditions {
-		if !isDecision(c) || fates[c.Type] < d.Fate {
+		if !isDecision(c) || outcomes[c.Type] < d.Fate {
 			continue
 		}
 		// Approvers leave this time to the API server. They write the other by their own clocks.
-		d.Fate, d.At, d.Reason, d.Message = fates[c.Type], c.LastTransitionTime.Time, c.Reason, c.Message
+		d.Fate, d.At = outcomes[c.Type], c.LastTransitionTime.Time
+		d.Reason, d.Message = clip(c.Reason, maxName), clip(c.Message, maxMessage)
 	}
 	if d.Fate == Denied {
 		for _, ip := range parseRequest(csr.Spec.Request).IPAddresses {
@@ -111,8 +118,11 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 	return d, true
 }
 
-// parseRequest gives an empty request for one that cannot be read.
+// parseRequest gives an empty request for one that cannot be read, or is too large.
 func parseRequest(request []byte) *x509.CertificateRequest {
+	if len(request) > maxRequest {
+		return &x509.CertificateRequest{}
+	}
 	if block, _ := pem.Decode(request); block != nil {
 		if parsed, err := x509.ParseCertificateRequest(block.Bytes); err == nil {
 			return parsed

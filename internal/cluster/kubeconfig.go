@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/transport"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/userfile"
@@ -26,6 +27,8 @@ type access struct {
 	config *rest.Config
 	// name is the kubeconfig's for the cluster. Cluster API makes it the Cluster's.
 	name string
+	// context is the name of the one in use.
+	context string
 	// digest changes when the server, its CA or the credential does.
 	digest [sha256.Size]byte
 	// source names the kubeconfig in messages.
@@ -47,11 +50,12 @@ func nameOf(paths []string) string { return "the kubeconfig " + strings.Join(pat
 
 // awaitAccess is loadAccess for as long as ctx lasts.
 func awaitAccess(ctx context.Context, opts Options) (access, error) {
-	return userfile.Await(ctx, func() (access, error) { return loadAccess(opts.Kubeconfig, opts.Context) })
+	return userfile.Await(ctx, func() (access, error) { return loadAccess(opts) })
 }
 
 // loadAccess reads the kubeconfig afresh. It hangs on a pipe that nobody writes, or a dead mount.
-func loadAccess(path, context string) (access, error) {
+func loadAccess(opts Options) (access, error) {
+	path, context := opts.Kubeconfig, opts.Context
 	paths := KubeconfigPaths(path)
 	name := nameOf(paths)
 	raw, spoiled, err := readKubeconfig(paths)
@@ -73,13 +77,16 @@ func loadAccess(path, context string) (access, error) {
 		}
 		return access{}, problem(NoKubeconfig, "%s does not exist yet, or is empty", name)
 	}
+	if context == "" && raw.Contexts[opts.KeptContext] != nil {
+		context = opts.KeptContext
+	}
 	raw.CurrentContext = cmp.Or(context, raw.CurrentContext)
 	if raw.Contexts[raw.CurrentContext] == nil {
-		lack := fmt.Sprintf("has no context %q", raw.CurrentContext)
+		missing := fmt.Sprintf("has no context %q", raw.CurrentContext)
 		if raw.CurrentContext == "" {
-			lack = "sets no current-context"
+			missing = "sets no current-context"
 		}
-		return access{}, cmp.Or[error](spoiled, PermanentError{problem(BadContext, "%s %s", name, lack)})
+		return access{}, cmp.Or[error](spoiled, PermanentError{problem(BadContext, "%s %s", name, missing)})
 	}
 	a, err := accessFrom(raw)
 	a.source = name
@@ -120,7 +127,8 @@ func accessFrom(raw *api.Config) (access, error) {
 	}
 	context := raw.Contexts[raw.CurrentContext]
 	user := cmp.Or(raw.AuthInfos[context.AuthInfo], api.NewAuthInfo())
-	if err := checkNamedFiles(cmp.Or(raw.Clusters[context.Cluster], api.NewCluster()), user); err != nil {
+	cluster := cmp.Or(raw.Clusters[context.Cluster], api.NewCluster())
+	if err := checkNamedFiles(cluster, user); err != nil {
 		return access{}, err
 	}
 	if err := replaceProvider(user); err != nil {
@@ -133,11 +141,49 @@ func accessFrom(raw *api.Config) (access, error) {
 	if err != nil {
 		return access{}, err
 	}
+	cluster = cmp.Or(raw.Clusters[context.Cluster], api.NewCluster())
+	var login string
+	cluster.Server, login, err = splitServerURL(cluster.Server)
+	if err != nil {
+		return access{}, err
+	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
-	return access{config: config, name: context.Cluster, digest: sha256.Sum256(flat)}, err
+	if err != nil {
+		return access{}, err
+	}
+	if login != "" {
+		config.Wrap(basicAuth(login))
+	}
+	return access{config: config, name: context.Cluster, context: raw.CurrentContext, digest: sha256.Sum256(flat)}, nil
 }
 
-// proxyOf states even the default, which keeps client-go from caching each session's transport for ever.
+var serverURLParts = regexp.MustCompile(`(?s)^(\w+://)?(?:(.*)@)?([^?#]*)`)
+
+// splitServerURL takes out of a server's URL all that may be a secret, so that no message can
+// show it: the login before the host, and a query, which client-go never sends.
+func splitServerURL(server string) (plain, login string, _ error) {
+	parts := serverURLParts.FindStringSubmatch(server)
+	scheme, login, hostAndPath := parts[1], parts[2], parts[3]
+	if strings.ContainsAny(login, "/?#") {
+		return "", "", withFix(problem(BadKubeconfig, "its server has an @ after a /, ? or #, so its host is not clear"),
+			"write it as https://HOST:PORT, and give the credential under users")
+	}
+	return scheme + hostAndPath, login, nil
+}
+
+// basicAuth sends the login of a server's URL with each request that has no other credential in its header.
+func basicAuth(login string) transport.WrapperFunc {
+	unescape := func(text string) string {
+		plain, _ := url.PathUnescape(text)
+		return cmp.Or(plain, text)
+	}
+	user, password, _ := strings.Cut(login, ":")
+	return func(next http.RoundTripper) http.RoundTripper {
+		return transport.NewBasicAuthRoundTripper(unescape(user), unescape(password), next)
+	}
+}
+
+// proxyOf states even the default, which keeps client-go from caching each connection's transport for ever.
 func proxyOf(config *rest.Config) func(*http.Request) (*url.URL, error) {
 	if config.Proxy != nil {
 		return config.Proxy

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"sync"
 	"syscall"
 
@@ -30,6 +29,7 @@ func ReadKubeconfig(paths []string) (*api.Config, error) {
 // readKubeconfig also returns what pasting has spoiled, which client-go may not mind.
 func readKubeconfig(paths []string) (raw *api.Config, spoiled, err error) {
 	var rules clientcmd.ClientConfigLoadingRules
+	contents := map[string][]byte{}
 	for _, path := range paths {
 		readable, data, err := readOnce(path)
 		switch {
@@ -47,22 +47,27 @@ func readKubeconfig(paths []string) (raw *api.Config, spoiled, err error) {
 			spoiled = PermanentError{withFix(problem(BadKubeconfig, "in the kubeconfig %s, %w", path, err),
 				"mend that line, or copy the file itself from where it came")}
 		}
+		err = checkComplexity(data)
+		if errors.As(err, &brokenYAML{}) {
+			return nil, nil, cmp.Or(spoiled, halfWritten(nameOf(paths), err))
+		}
+		if err != nil {
+			return nil, nil, PermanentError{problem(BadKubeconfig, "the kubeconfig %s cannot be read: %w", path, err)}
+		}
+		contents[path] = data
 		rules.Precedence = append(rules.Precedence, readable)
 	}
 	raw, err = rules.Load()
-	if err != nil {
-		hint := "; it must have apiVersion: v1 and kind: Config"
-		if line := lineInError.FindStringSubmatch(err.Error()); line != nil {
-			hint = "; the YAML breaks at " + line[1]
-		}
-		err = problem(HalfKubeconfig, "%s is half written, or is not a kubeconfig%s", nameOf(paths), hint)
-		return nil, nil, cmp.Or(spoiled, err)
+	if err == nil {
+		return raw, spoiled, nil
 	}
-	return raw, spoiled, nil
+	for _, path := range paths {
+		if bad := findBadValue(path, contents[path]); bad != nil {
+			return nil, nil, cmp.Or(spoiled, bad)
+		}
+	}
+	return nil, nil, cmp.Or(spoiled, halfWritten(nameOf(paths), err))
 }
-
-// lineInError is all that may be told of the parser's error, which can quote a credential.
-var lineInError = regexp.MustCompile(`yaml: (line \d+):`)
 
 // pipes has a func() (*os.File, error) for each pipe, which returns the copy of what it held.
 var pipes sync.Map

@@ -46,7 +46,7 @@ func TestAKubeconfigsFaultIsNamedAndItsSecretIsNot(t *testing.T) {
 		{with("token: secret", "auth-provider: {name: oidc}"), "run any kubectl command"},
 		{with("token: secret", "auth-provider: {name: oidc, config: {id-token: "+expired+"}}"), "has expired"},
 	} {
-		_, err := loadAccess(c.path, "")
+		_, err := loadAccess(Options{Kubeconfig: c.path})
 		p, _ := errors.AsType[inventory.Problem](err)
 		if p.Kind != BadKubeconfig || !strings.Contains(p.WithFix(), c.want) || strings.Contains(p.WithFix(), "secret") {
 			t.Errorf("got %v, want %q", err, c.want)
@@ -55,7 +55,7 @@ func TestAKubeconfigsFaultIsNamedAndItsSecretIsNot(t *testing.T) {
 }
 
 func TestAKubeconfigWithATabNamesTheLine(t *testing.T) {
-	_, err := loadAccess(writeKubeconfig(t, strings.Replace(blockKubeconfig, "    token", "\ttoken", 1)), "")
+	_, err := loadAccess(Options{Kubeconfig: writeKubeconfig(t, strings.Replace(blockKubeconfig, "    token", "\ttoken", 1))})
 	if kindOf(err) != HalfKubeconfig || !strings.HasSuffix(err.Error(), "the YAML breaks at line 14") {
 		t.Errorf("got %v", err)
 	}
@@ -75,7 +75,7 @@ func TestAPipeIsReadOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	for range 2 {
-		if a, err := loadAccess(path, ""); err != nil || a.config.BearerToken != "secret" {
+		if a, err := loadAccess(Options{Kubeconfig: path}); err != nil || a.config.BearerToken != "secret" {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -95,7 +95,7 @@ func BenchmarkLoadAccess(b *testing.B) {
 		b.Run(fmt.Sprint(len(text)>>10, "KiB"), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := loadAccess(path, ""); err != nil {
+				if _, err := loadAccess(Options{Kubeconfig: path}); err != nil {
 					b.Fatal(err)
 				}
 			}

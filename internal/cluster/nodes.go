@@ -2,23 +2,15 @@ package cluster
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"net/netip"
-	"reflect"
 	"slices"
-	"strconv"
-	"sync"
 	"time"
 
 	"github.com/samber/lo"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -33,12 +25,14 @@ type Nodes struct {
 	At time.Time
 	// States has what no verdict needs, in the order of Cluster.Nodes.
 	States []NodeState
-	// CachedAt is set by a read that named only some. The others are as of then or later.
+	// ClockSpread is how far the clock of one API server is known to be ahead of Evidence.Now.
+	ClockSpread time.Duration
+	// CachedAt is always zero.
 	CachedAt time.Time
 	// Renewals has each Lease's spec.renewTime, which is by its guest's clock.
 	Renewals map[string]time.Time
-	// statements is set if those were read along with the Nodes.
-	statements *fresh[[]inventory.StoredEntry]
+	// manualEntries is set if those were read along with the Nodes.
+	manualEntries *manualEntriesRead
 }
 
 // NodeState is how far a Node has come.
@@ -64,45 +58,20 @@ type heartbeat struct {
 	revision uint64
 }
 
-// revision reads a resourceVersion as what it is in practice: a count of all
-// writes to etcd, whatever the kind of object.
-func revision(resourceVersion string) uint64 {
-	n, _ := strconv.ParseUint(resourceVersion, 10, 64)
-	return n
-}
-
-// askOnce makes no retry, which would only let the other evidence age.
-func askOnce(client *rest.RESTClient, namespace, resource string) cache.ListWithContextFunc {
-	return func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-		return client.Get().Namespace(namespace).Resource(resource).VersionedParams(&opts, metav1.ParameterCodec).
-			MaxRetries(0).Do(ctx).Get()
+func (c *Connection) nodeResource() resource[NodeState] {
+	return resource[NodeState]{
+		name:    "Nodes",
+		find:    builtIn(c.core, "", "nodes", fields.Everything()),
+		convert: convertNode,
+		matters: differs[NodeState],
 	}
 }
 
-func (s *Connection) nodeSource() source[NodeState] {
-	return source[NodeState]{
-		name:      "Nodes",
-		api:       cache.NewListWatchFromClient(s.core, "nodes", "", fields.Everything()),
-		confirmed: true,
-		ask:       askOnce(s.core, "", "nodes"),
-		convert:   convertNode,
-		matters:   func(before, after *NodeState) bool { return !reflect.DeepEqual(before, after) },
-	}
-}
-
-func (s *Connection) leaseSource() source[heartbeat] {
-	leasesBy := func(client *rest.RESTClient) *cache.ListWatch {
-		return cache.NewListWatchFromClient(client, "leases", corev1.NamespaceNodeLease, fields.Everything())
-	}
-	api := leasesBy(s.coordination)
-	api.WatchFuncWithContext = leasesBy(s.heartbeats).WatchFuncWithContext
-	return source[heartbeat]{
-		name:      "node Leases",
-		api:       api,
-		confirmed: true,
-		small:     true,
-		ask:       askOnce(s.coordination, corev1.NamespaceNodeLease, "leases"),
-		convert:   convertLease,
+func (c *Connection) leaseResource() resource[heartbeat] {
+	return resource[heartbeat]{
+		name:    "node Leases",
+		find:    builtIn(c.coordination, corev1.NamespaceNodeLease, "leases", fields.Everything()),
+		convert: convertLease,
 	}
 }
 
@@ -132,14 +101,14 @@ func convertNode(obj runtime.Object) (NodeState, bool) {
 		Node: n, Machine: machine,
 		BootID: node.Status.NodeInfo.BootID, KubeletPort: int(node.Status.DaemonEndpoints.KubeletEndpoint.Port),
 	}
-	for _, c := range node.Status.Conditions {
-		if c.Type != corev1.NodeReady {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type != corev1.NodeReady {
 			continue
 		}
-		state.Ready = c.Status == corev1.ConditionTrue
-		state.ReadyChanged = c.LastTransitionTime.Time
+		state.Ready = condition.Status == corev1.ConditionTrue
+		state.ReadyChanged = condition.LastTransitionTime.Time
 		if !state.Ready {
-			state.NotReady = cmp.Or(c.Message, c.Reason)
+			state.NotReady = clip(cmp.Or(condition.Message, condition.Reason), maxMessage)
 		}
 	}
 	return state, true
@@ -173,19 +142,25 @@ func convertLease(obj runtime.Object) (heartbeat, bool) {
 	return beat, true
 }
 
-func (s *Connection) newNodes(states []NodeState, beats []heartbeat) Nodes {
+// newNodes adds what the other caches say to Nodes and Leases that are as of that time or later.
+func (c *Connection) newNodes(states []NodeState, beats []heartbeat, at time.Time) Nodes {
 	n := Nodes{
-		At:       time.Now(),
-		States:   states,
-		Renewals: make(map[string]time.Time, len(beats)),
-		Cluster:  inventory.Cluster{APIName: s.server.Hostname(), APIAddrs: s.addrs, APICertAddrs: s.witness.addrs()},
+		At:          at,
+		ClockSpread: c.clock.spread(),
+		States:      states,
+		Renewals:    make(map[string]time.Time, len(beats)),
+		Cluster:     c.serverFacts.cluster(),
 		Evidence: approver.Evidence{
-			Now: s.witness.now(), FrozenTimes: s.frozenTimes,
+			Now: c.clock.timeAt(at), FrozenTimes: c.frozenTimes,
 			Heartbeats: make(map[string]time.Time, len(beats)),
 			Durations:  make(map[string]time.Duration, len(beats)),
 			Revisions:  make(map[string]uint64, len(beats)),
 		},
 	}
+	n.Cluster.APIName = c.server.Hostname()
+	// The rules trust a Node's labels less on OpenShift, so in doubt the cluster counts as that.
+	n.Cluster.OpenShift = !c.groups.notOpenShift.Load()
+	n.Cluster.Services, n.Cluster.ServicesErr = c.services.list()
 	n.Cluster.Nodes = lo.Map(states, func(state NodeState, _ int) inventory.Node { return state.Node })
 	for _, beat := range beats {
 		n.Evidence.Heartbeats[beat.node] = beat.at
@@ -193,9 +168,9 @@ func (s *Connection) newNodes(states []NodeState, beats []heartbeat) Nodes {
 		n.Evidence.Revisions[beat.node] = beat.revision
 		n.Renewals[beat.node] = beat.renewed
 	}
-	sdn, sdnErr := values(s.hostSubnets)
-	ovn, ovnErr := values(s.egressIPs)
-	vips, vipsErr := values(s.infrastructures)
+	sdn, sdnErr := values(c.hostSubnets)
+	ovn, ovnErr := values(c.egressIPs)
+	vips, vipsErr := values(c.infrastructures)
 	n.Cluster.Egress, n.Cluster.VIPs = slices.Concat(append(sdn, ovn...)...), slices.Concat(vips...)
 	n.Cluster.FloatingErr = cmp.Or(sdnErr, ovnErr, vipsErr)
 	return n
@@ -203,39 +178,10 @@ func (s *Connection) newNodes(states []NodeState, beats []heartbeat) Nodes {
 
 // CachedNodes is good enough to leave a CSR pending, but not to approve one: a
 // stalled watch looks like silence.
-func (s *Connection) CachedNodes() Nodes {
-	states, statesErr := s.nodes.list()
-	beats, beatsErr := s.leases.list()
-	n := s.newNodes(states, beats)
+func (c *Connection) CachedNodes() Nodes {
+	states, statesErr := c.nodes.list()
+	beats, beatsErr := c.leases.list()
+	n := c.newNodes(states, beats, time.Now())
 	n.Evidence.NodesErr, n.Evidence.HeartbeatsErr = statesErr, beatsErr
-	return n
-}
-
-// ReadNodes asks the API server for the Nodes and their Leases.
-func (s *Connection) ReadNodes(ctx context.Context) Nodes {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	var leases fresh[heartbeat]
-	var statements *fresh[[]inventory.StoredEntry]
-	var running sync.WaitGroup
-	asked := time.Now()
-	running.Go(func() { statements = s.readStatements(ctx) })
-	running.Go(func() { leases = s.leases.read(ctx, make([]string, MaxNamed+1)) })
-	nodes := s.nodes.read(ctx, make([]string, MaxNamed+1))
-	running.Wait()
-
-	n := s.newNodes(nodes.values, leases.values)
-	n.statements = statements
-	n.CachedAt = lo.Earliest(lo.Compact([]time.Time{nodes.cachedAt, leases.cachedAt})...)
-	if !n.Evidence.Now.IsZero() {
-		// The time is that of the asking, so that no silence seems longer than it is.
-		n.At, n.Evidence.Now = asked, n.Evidence.Now.Add(-n.At.Sub(asked))
-	}
-	if nodes.err != nil {
-		n.Evidence.NodesErr = fmt.Errorf("cannot read Nodes: %w", classify(nodes.err))
-	}
-	if leases.err != nil {
-		n.Evidence.HeartbeatsErr = fmt.Errorf("cannot read node Leases: %w", classify(leases.err))
-	}
 	return n
 }

@@ -65,33 +65,15 @@ func (o Objects) Complete(c inventory.Cluster) inventory.Cluster {
 	return c
 }
 
-// sortedObjects is what Objects last returned, and what that was made from.
-type sortedObjects struct {
-	Objects
-	clusterName string
-	from        [4]stamp
-}
-
 // Objects returns those in the cache, which must not be changed. The name and the
 // identity are those of the Nodes' cluster.
-func (s *Connection) Objects(clusterName, identity string) Objects {
-	apart := identity != s.identity
-	from := [4]stamp{s.machines.stamp(), s.bareMetalHosts.stamp(), s.clusterMachines.stamp(), s.hardwareData.stamp()}
-	last := s.objects.Load()
-	if last == nil || last.from != from || last.clusterName != clusterName || last.Input.Apart != apart {
-		last = &sortedObjects{s.sortObjects(clusterName, apart), clusterName, from}
-		s.objects.Store(last)
-	}
-	return last.Objects
-}
-
-func (s *Connection) sortObjects(clusterName string, apart bool) Objects {
-	machines, machinesErr := s.machines.list()
-	hosts, hostsErr := s.bareMetalHosts.list()
-	clusterMachines, clusterMachinesErr := values(s.clusterMachines)
-	data, dataErr := values(s.hardwareData)
+func (c *Connection) Objects(clusterName, identity string) Objects {
+	machines, machinesErr := c.machines.list()
+	hosts, hostsErr := c.bareMetalHosts.list()
+	clusterMachines, clusterMachinesErr := values(c.clusterMachines)
+	data, dataErr := values(c.hardwareData)
 	all := metal3.Input{ClusterMachines: clusterMachines, Inspections: map[metal3.Ref]metal3.Inspection{}}
-	all.Apart = apart
+	all.Apart = identity != c.identity
 	for _, d := range data {
 		if !d.isEmpty {
 			all.HardwareData = append(all.HardwareData, d.of)
@@ -115,8 +97,8 @@ func (s *Connection) sortObjects(clusterName string, apart bool) Objects {
 }
 
 // Warn records an Event on a Machine or BareMetalHost.
-func (s *Connection) Warn(ctx context.Context, ref metal3.Ref, meta Meta, reason, message string) error {
-	return s.warn(ctx, corev1.ObjectReference{
+func (c *Connection) Warn(ctx context.Context, ref metal3.Ref, meta Meta, reason, message string) error {
+	return c.warn(ctx, corev1.ObjectReference{
 		APIVersion: resources[ref.Kind].GroupVersion().String(),
 		Kind:       ref.Kind,
 		Namespace:  ref.Namespace,

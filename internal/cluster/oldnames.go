@@ -21,8 +21,8 @@ var (
 
 type Session struct{ *Connection }
 
-func (l *Connector) Session() (*Session, error) {
-	c, err := l.Connection()
+func (cn *Connector) Session() (*Session, error) {
+	c, err := cn.Connection()
 	if c == nil {
 		return nil, err
 	}
@@ -46,3 +46,5 @@ func (s Session) Forget(ctx context.Context, node string) error {
 }
 
 const Lacking = OptionalForbidden
+
+const MaxNamed = 8

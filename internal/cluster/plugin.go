@@ -11,7 +11,7 @@ import (
 )
 
 // hungCalls counts, for each credential plugin, the requests that wait for it and
-// have been given up. It outlives sessions, as client-go's plugins do.
+// have been given up. It outlives connections, as client-go's plugins do.
 var hungCalls sync.Map
 
 // boundPlugin makes requests end with their context. client-go runs a credential

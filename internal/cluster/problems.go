@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"syscall"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
@@ -34,6 +35,7 @@ const (
 	Starting    inventory.ProblemKind = "the API server is starting"
 	Busy        inventory.ProblemKind = "the API server is busy"
 	TooOld      inventory.ProblemKind = "the API server is too old"
+	WentBack    inventory.ProblemKind = "the cluster has gone back in time"
 	// Failing is for every other error that a request meets.
 	Failing inventory.ProblemKind = "the API server fails"
 
@@ -51,6 +53,9 @@ var (
 	// ErrConflict means that the object changed or went after it was judged. With
 	// another approver or controller about, that is normal.
 	ErrConflict error = problem(Conflict, "the object has changed since it was read")
+
+	errWentBack error = problem(WentBack,
+		"its data is older than what it gave before, as after a snapshot is reverted, so everything is read again")
 )
 
 // fixLack is the fix for an optional permission that is missing.
@@ -111,6 +116,19 @@ func outageKind(err error) inventory.ProblemKind {
 		return Gone
 	}
 	return Failing
+}
+
+// RetryAfter reports whether the API server has asked for a pause, as with any 429, and for
+// how long. The time is zero if it has not said.
+func RetryAfter(err error) (time.Duration, bool) {
+	seconds, said := apierrors.SuggestsClientDelay(err)
+	return time.Duration(seconds) * time.Second, said || apierrors.IsTooManyRequests(err)
+}
+
+// retryDelay is how long to wait before a read that has failed is tried again.
+func retryDelay(err error) time.Duration {
+	pause, _ := RetryAfter(err)
+	return min(max(pause, retryInterval), maxRetryDelay)
 }
 
 func cannotRead(what string, err error) error {

@@ -22,9 +22,9 @@ type Review struct {
 	Unserved bool
 }
 
-func (s *Connection) reviewAll(ctx context.Context) ([]Review, error) {
+func (c *Connection) reviewAll(ctx context.Context) ([]Review, error) {
 	var reviews []Review
-	for _, p := range s.jobs.Permissions() {
+	for _, p := range c.jobs.Permissions() {
 		for _, single := range p.Singles() {
 			reviews = append(reviews, Review{Permission: single})
 		}
@@ -32,7 +32,7 @@ func (s *Connection) reviewAll(ctx context.Context) ([]Review, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelReviews)
 	for i := range reviews {
-		group.Go(func() error { return s.review(ctx, &reviews[i]) })
+		group.Go(func() error { return c.review(ctx, &reviews[i]) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -40,22 +40,22 @@ func (s *Connection) reviewAll(ctx context.Context) ([]Review, error) {
 	return reviews, nil
 }
 
-func (s *Connection) review(ctx context.Context, r *Review) (err error) {
-	r.Allowed, err = s.allows(ctx, r.Permission, strings.Join(r.Names, ""))
+func (c *Connection) review(ctx context.Context, r *Review) (err error) {
+	r.Allowed, err = c.allows(ctx, r.Permission, strings.Join(r.Names, ""))
 	if err != nil || r.Allowed {
 		return err
 	}
 	if len(r.Names) > 0 && r.Resource == "signers" {
 		// Admission also takes a grant on all the signers of a domain.
-		r.Allowed, err = s.allows(ctx, r.Permission, path.Dir(r.Names[0])+"/*")
+		r.Allowed, err = c.allows(ctx, r.Permission, path.Dir(r.Names[0])+"/*")
 		return err
 	}
 	resource, _, _ := strings.Cut(r.Resource, "/")
 	// A cluster without OpenShift's Machines has no approver for them either.
 	isApprovers := slices.Contains(r.Names, rbac.ApproverConfig)
-	for _, c := range customs {
-		if c.group == r.Group && c.resource == resource || isApprovers && c.group == machines.group {
-			version, err := s.servedVersion(ctx, c)
+	for _, cr := range customs {
+		if cr.group == r.Group && cr.resource == resource || isApprovers && cr.group == machines.group {
+			version, err := c.servedVersion(ctx, cr)
 			r.Unserved = version == ""
 			return err
 		}
@@ -64,7 +64,7 @@ func (s *Connection) review(ctx context.Context, r *Review) (err error) {
 }
 
 // allows makes an access review, which the server answers and does not store.
-func (s *Connection) allows(ctx context.Context, p rbac.Permission, name string) (bool, error) {
+func (c *Connection) allows(ctx context.Context, p rbac.Permission, name string) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	resource, subresource, _ := strings.Cut(p.Resource, "/")
@@ -73,6 +73,6 @@ func (s *Connection) allows(ctx context.Context, p rbac.Permission, name string)
 		Verb: p.Verbs[0], Group: p.Group, Resource: resource, Subresource: subresource,
 		Namespace: p.Namespace, Name: name,
 	}
-	err := s.authorization.Post().Resource("selfsubjectaccessreviews").Body(&review).Do(ctx).Into(&review)
+	err := c.authorization.Post().Resource("selfsubjectaccessreviews").Body(&review).Do(ctx).Into(&review)
 	return review.Status.Allowed, err
 }

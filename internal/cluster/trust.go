@@ -14,11 +14,11 @@ import (
 // KubeletCAs returns the CAs that sign kubelets' serving certificates. OpenShift has
 // some for that alone. Elsewhere they are the cluster's own. Without leave to look for
 // OpenShift's, there is no telling which.
-func (s *Connection) KubeletCAs(ctx context.Context) (*x509.CertPool, error) {
-	bundle, err := s.configMap(ctx, "openshift-config-managed", rbac.OpenShiftKubeletCA, "ca-bundle.crt")
+func (c *Connection) KubeletCAs(ctx context.Context) (*x509.CertPool, error) {
+	bundle, err := c.configMap(ctx, "openshift-config-managed", rbac.OpenShiftKubeletCA, "ca-bundle.crt")
 	if apierrors.IsNotFound(err) {
-		bundle, err = s.configMap(ctx, metav1.NamespaceSystem, rbac.ClusterCA, "ca.crt")
-		bundle += "\n" + string(s.caData)
+		bundle, err = c.configMap(ctx, metav1.NamespaceSystem, rbac.ClusterCA, "ca.crt")
+		bundle += "\n" + string(c.caData)
 	}
 	roots := x509.NewCertPool()
 	switch {
@@ -34,10 +34,10 @@ func (s *Connection) KubeletCAs(ctx context.Context) (*x509.CertPool, error) {
 	return roots, nil
 }
 
-func (s *Connection) configMap(ctx context.Context, namespace, name, key string) (string, error) {
+func (c *Connection) configMap(ctx context.Context, namespace, name, key string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var found corev1.ConfigMap
-	err := s.core.Get().Namespace(namespace).Resource("configmaps").Name(name).Do(ctx).Into(&found)
+	err := c.core.Get().Namespace(namespace).Resource("configmaps").Name(name).Do(ctx).Into(&found)
 	return found.Data[key], err
 }

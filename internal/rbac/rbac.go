@@ -97,6 +97,7 @@ func (j Jobs) Permissions() []Permission {
 		read("k8s.ovn.org", "egressips"),
 		read("network.openshift.io", "hostsubnets"),
 		read("config.openshift.io", "infrastructures"))
+	add(j.Nodes, optional, "keep the names and addresses of Services from guests", read("", "services"))
 	// A Role could not be applied where OpenShift's namespace is absent.
 	add(j.Nodes, optional, "prove that nodes are their guests",
 		Permission{Resource: "configmaps", Names: []string{OpenShiftKubeletCA, ClusterCA}, Verbs: []string{"get"}})
@@ -105,9 +106,9 @@ func (j Jobs) Permissions() []Permission {
 	add(j.Patching, needed, "find where addresses are missing", append(machines, read(metal3, "hardwaredata"))...)
 	add(approves, needed, "approve CSRs", allow(certificates, csrs+"/approval", "update"), signers)
 	add(j.Nodes, optional, ReadManualEntries.Purpose, ReadManualEntries)
-	writeStatements := ReadManualEntries
-	writeStatements.Verbs = []string{"create", "patch"}
-	add(approves, optional, "store what `nodevouch approve` is told", writeStatements)
+	writeManualEntries := ReadManualEntries
+	writeManualEntries.Verbs = []string{"create", "patch"}
+	add(approves, optional, "store what `nodevouch approve` is told", writeManualEntries)
 	// A Role cannot be applied where its namespace is absent.
 	add(approves, optional, "let doctor see whether the cluster's own approver is to admit new nodes",
 		Permission{Resource: "configmaps", Names: []string{ApproverConfig}, Verbs: []string{"get"}})

@@ -68,15 +68,15 @@ func TestARefusalOfMachines(t *testing.T) {
 			}))
 			defer server.Close()
 			opts := Options{Jobs: rbac.Jobs{Hardware: true, Patching: c.patching}, Changed: func() {}}
-			s, err := openSession(t.Context(), access{config: &rest.Config{Host: server.URL}}, opts)
+			s, err := connect(t.Context(), access{config: &rest.Config{Host: server.URL}}, opts)
 			if err != nil {
 				t.Fatal(err)
 			}
 			defer s.close()
-			await(t.Context(), callTimeout, s.allSettled)
+			await(t.Context(), callTimeout, s.hasReadAll)
 			_, err = s.machines.list()
-			if (err == nil) != c.lacks || (len(s.MissingPermissions()) == 1) != c.lacks || c.lacks && len(s.troubled) > 0 {
-				t.Errorf("got %v, the lacks %v and %d probes", err, s.MissingPermissions(), len(s.troubled))
+			if (err == nil) != c.lacks || (len(s.MissingPermissions()) == 1) != c.lacks || c.lacks && len(s.probeNow) > 0 {
+				t.Errorf("got %v, the lacks %v and %d probes", err, s.MissingPermissions(), len(s.probeNow))
 			}
 		})
 	}

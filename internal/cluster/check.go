@@ -22,7 +22,7 @@ import (
 // SigningTime is how long a signer that works may take.
 const SigningTime = 5 * time.Second
 
-// Checks is what one examination of a cluster found. What follows the first
+// Checks is what one check of a cluster found. What follows the first
 // failure is zero.
 type Checks struct {
 	Jobs rbac.Jobs
@@ -58,12 +58,12 @@ type Endpoint struct {
 	TLS           *tls.Config
 }
 
-// Check opens a session, if reach finds the way open, and notes how each step
-// went. It writes nothing, and returns when ctx ends at the latest. The session,
+// Check opens a connection, if reach finds the way open, and notes how each step
+// went. It writes nothing, and returns when ctx ends at the latest. The connection,
 // which may be nil, lasts until then.
-func (l *Connector) Check(ctx context.Context, reach func(Endpoint) bool) (Checks, *Connection) {
-	e := Checks{Jobs: l.opts.Jobs, Context: l.opts.Context}
-	a, endpoint, err := e.readKubeconfig(ctx, l.opts)
+func (cn *Connector) Check(ctx context.Context, reach func(Endpoint) bool) (Checks, *Connection) {
+	e := Checks{Jobs: cn.opts.Jobs, Context: cn.opts.Context}
+	a, endpoint, err := e.readKubeconfig(ctx, cn.opts)
 	e.KubeconfigErr = err
 	if err != nil || !reach(endpoint) {
 		return e, nil
@@ -72,24 +72,24 @@ func (l *Connector) Check(ctx context.Context, reach func(Endpoint) bool) (Check
 		e.CredentialErr = problem(Unauthorized, "the kubeconfig has no credential for this context")
 		return e, nil
 	}
-	s, err := openSession(ctx, a, l.opts)
+	c, err := connect(ctx, a, cn.opts)
 	if err == nil {
-		context.AfterFunc(ctx, s.close)
-		e.Version, e.Unready = s.version, s.unready
-		err = s.probe(ctx)
+		context.AfterFunc(ctx, c.close)
+		e.Version, e.Unready = c.version, c.unready
+		err = c.probe(ctx)
 	}
 	p, _ := errors.AsType[inventory.Problem](err)
 	switch p.Kind {
 	case "":
-		e.Reviews, e.ReviewsErr = s.reviewAll(ctx)
-		// A feed that is slower than this reports that as its error.
-		await(ctx, 2*callTimeout, s.allSettled)
-		// A fresh approval shows whether the signer works only once that has had its moment.
-		await(ctx, SigningTime+retryInterval, s.signerHasHadItsMoment)
-		e.Decided = s.Decisions()
-		_, e.DecidedErr = s.CSRs()
-		e.AdmitsNoNodes = e.Jobs.Nodes && s.admitsNoNodes(ctx)
-		return e, s
+		e.Reviews, e.ReviewsErr = c.reviewAll(ctx)
+		// A cache that is slower than this reports that as its error.
+		await(ctx, 2*callTimeout, c.hasReadAll)
+		// A fresh approval shows whether the signer works only once that has had its time.
+		await(ctx, SigningTime+retryInterval, c.signerHasHadTime)
+		e.Decided = c.Decisions()
+		_, e.DecidedErr = c.CSRs()
+		e.AdmitsNoNodes = e.Jobs.Nodes && c.admitsNoNodes(ctx)
+		return e, c
 	case BadKubeconfig:
 		e.KubeconfigErr = p
 	// Any user may ask for the version, though some clusters refuse a stranger.
@@ -141,9 +141,9 @@ func endpointOf(config *rest.Config) (e Endpoint, err error) {
 	return e, err
 }
 
-func (s *Connection) signerHasHadItsMoment() bool {
-	inHand := func(d Decided) bool { return d.Fate == Unsigned && s.witness.now().Sub(d.At) <= SigningTime }
-	return !slices.ContainsFunc(s.Decisions(), inHand)
+func (c *Connection) signerHasHadTime() bool {
+	isBeingSigned := func(d Decided) bool { return d.Fate == Unsigned && c.clock.now().Sub(d.At) <= SigningTime }
+	return !slices.ContainsFunc(c.Decisions(), isBeingSigned)
 }
 
 func await(ctx context.Context, limit time.Duration, done func() bool) {

@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// sameClock is how far two responses may differ and still count as one clock's.
+	sameClock = time.Second
+	// clockMemory is how long a clock counts after its last response.
+	clockMemory = time.Minute
+)
+
+// serverClock tells the API server's time from the Date of its responses, since
+// guests' clocks and ours may be days off.
+//
+// The servers behind a balancer may disagree. It then keeps to the slowest, which makes no
+// silence seem longer than it is. It steps forward when that one has not answered for a
+// minute, or at once when a time is later than every clock's so far, as after a suspend.
+type serverClock struct {
+	mu               sync.Mutex
+	slowest, fastest clockReading
+}
+
+// clockReading says that a server's time was at least date when ours was at.
+type clockReading struct{ date, at time.Time }
+
+func (r clockReading) timeAt(ours time.Time) time.Time { return r.date.Add(ours.Sub(r.at)) }
+
+// note takes in a response that has just come, to a request that was sent at that time.
+func (c *serverClock) note(response *http.Response, sent time.Time) {
+	date, err := http.ParseTime(response.Header.Get("Date"))
+	// An error page may be a proxy's, with the proxy's time.
+	if err != nil || response.StatusCode >= http.StatusMultipleChoices {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The header is rounded down and takes time to arrive, so the server's time is from date to latest.
+	now := time.Now()
+	latest := date.Add(time.Second + now.Sub(sent))
+	reading := clockReading{date, now}
+	if c.slowest.at.IsZero() || date.Sub(c.fastest.timeAt(now)) > sameClock {
+		c.slowest, c.fastest = reading, reading
+		return
+	}
+	if slowest := c.slowest.timeAt(now); slowest.After(latest) || now.Sub(c.slowest.at) > clockMemory {
+		c.slowest = reading
+	} else if date.Sub(slowest) <= sameClock {
+		c.slowest = clockReading{later(slowest, date), now}
+	}
+	if fastest := c.fastest.timeAt(now); now.Sub(c.fastest.at) > clockMemory {
+		c.fastest = reading
+	} else if !fastest.After(latest) {
+		c.fastest = clockReading{later(fastest, date), now}
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// timeAt is the server's time at one of ours, or zero if it has never given it. It errs on the early side.
+func (c *serverClock) timeAt(ours time.Time) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.slowest.at.IsZero() {
+		return time.Time{}
+	}
+	return c.slowest.timeAt(ours)
+}
+
+func (c *serverClock) now() time.Time { return c.timeAt(time.Now()) }
+
+// spread is how far the fastest server is ahead of the slowest. It is zero for one clock.
+func (c *serverClock) spread() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.slowest.at.IsZero() {
+		return 0
+	}
+	spread := c.fastest.date.Sub(c.slowest.timeAt(c.fastest.at))
+	if spread <= sameClock {
+		return 0
+	}
+	// The fastest may be up to a second further on than its Date says.
+	return spread + time.Second
+}
