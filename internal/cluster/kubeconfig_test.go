@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"syscall"
@@ -100,5 +101,110 @@ func BenchmarkLoadAccess(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestAContrivedKubeconfigIsRefused(t *testing.T) {
+	laughs := "a0: &a0 [x, x]\n"
+	for i := range 40 {
+		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	const mib = 1 << 20
+	for extra, want := range map[string]string{
+		"a: &a " + strings.Repeat("x", mib) + "\nb: [" + strings.Repeat("*a,", 5000) + "]": "larger than the limit of 8 MiB",
+		laughs:       "aliases expanded, it has more than the limit of 100000 values",
+		"a: &a [*a]": "nests deeper",
+		"a: " + strings.Repeat("[", 9000) + strings.Repeat("]", 9000): "nests deeper",
+		"a: [" + strings.Repeat("a,", 3*mib) + "]":                    "limit of 100000 values",
+		"a:\n" + strings.Repeat("-\n", 3*mib):                         "limit of 100000 values",
+	} {
+		_, err := loadAccess(Options{Kubeconfig: writeKubeconfig(t, blockKubeconfig+extra)})
+		if kindOf(err) != BadKubeconfig || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.30q: got %v, want %q", extra, err, want)
+		}
+	}
+	shared := strings.Replace(blockKubeconfig, "  user:\n", "  user: &admin\n", 1) + "- {name: b, user: *admin}\n"
+	if _, err := loadAccess(Options{Kubeconfig: writeKubeconfig(t, shared)}); err != nil {
+		t.Errorf("with one alias, got %v", err)
+	}
+}
+
+func TestABadValueIsNamedAndNotShown(t *testing.T) {
+	for _, c := range []struct{ old, replacement, want string }{
+		{"server:", "certificate-authority-data: /etc/secret.crt\n    server:", "certificate-authority-data on line 7 is not base64"},
+		{"token: secret", "client-key-data: secret!", "client-key-data on line 14 is not base64"},
+		{"server:", "insecure-skip-tls-verify: secret\n    server:", "insecure-skip-tls-verify is not true or false"},
+		{"token: secret", "token: [secret]", "the value of token is not text"},
+		{"token: secret", "exec: {args: secret}", "the value of args is not a list"},
+		{"users:\n", "users:\n- {name: a, user: {token: secret}}\n", `two entries of one list have the name "a"`},
+	} {
+		_, err := loadAccess(Options{Kubeconfig: writeKubeconfig(t, strings.Replace(blockKubeconfig, c.old, c.replacement, 1))})
+		p, _ := errors.AsType[inventory.Problem](err)
+		if p.Kind != BadKubeconfig || !strings.Contains(p.Found, c.want) || strings.Contains(p.WithFix(), "secret") {
+			t.Errorf("got %v, want %q", err, c.want)
+		}
+	}
+	cutShort := strings.Replace(blockKubeconfig, "token: secret\n", "client-key-data: QUJDR", 1)
+	if _, err := loadAccess(Options{Kubeconfig: writeKubeconfig(t, cutShort)}); kindOf(err) != HalfKubeconfig {
+		t.Errorf("for a file that ends in a value, got %v", err)
+	}
+}
+
+func TestALoginInTheServersURLIsNeverShown(t *testing.T) {
+	s := newFakeServer(t)
+	host := strings.TrimPrefix(s.URL, "https://")
+	for _, url := range []string{
+		"https://secret@" + host, "https://me:secret@" + host, "https://a@secret@" + host,
+		s.URL + "?token=secret", s.URL + "/#secret",
+	} {
+		c := mustConnect(t, s.kubeconfig(url))
+		if shown := fmt.Sprint(c, c.URL(), c.Identity()); strings.Contains(shown, "secret") || !strings.Contains(shown, host) {
+			t.Errorf("%s is shown as %s", url, shown)
+		}
+	}
+	if plain, _, _ := splitServerURL("secret@" + host); plain != host {
+		t.Errorf("with no scheme, got %s", plain)
+	}
+	_, err := tryToConnect(t, s.kubeconfig("https://secret/x@"+host), nil)
+	if kindOf(err) != BadKubeconfig || strings.Contains(err.Error(), "secret") {
+		t.Errorf("with a slash in the login, got %v", err)
+	}
+}
+
+func TestALoginInTheServersURLIsStillSent(t *testing.T) {
+	a, err := loadAccess(Options{Kubeconfig: writeKubeconfig(t, kubeconfig("https://me:p%40ss@127.0.0.1:1", `""`))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = a.config.WrapTransport(roundTripper(func(r *http.Request) (*http.Response, error) { //nolint:bodyclose // There is none.
+		user, password, _ := r.BasicAuth()
+		return nil, errors.New(user + " " + password)
+	})).RoundTrip(&http.Request{Header: http.Header{}})
+	if err.Error() != "me p@ss" {
+		t.Errorf("it sends %q", err)
+	}
+}
+
+func TestAConnectorKeepsItsContext(t *testing.T) {
+	inA := kubeconfig("https://127.0.0.1:1", "token")
+	inB := strings.Replace(inA, "current-context: a", "current-context: b", 1)
+	path := writeKubeconfig(t, "")
+	connector := NewConnector(Options{Kubeconfig: path})
+	for i, step := range []struct{ content, want string }{
+		{"", ""},
+		{inA, "a"},
+		{inB, "a"},
+		{inB[:50], "a"},
+		{inB, "a"},
+		{strings.Replace(inB, "{name: a, context", "{name: c, context", 1), "b"},
+		{inA, "b"},
+	} {
+		if err := os.WriteFile(path, []byte(step.content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		a, err := connector.load(t.Context())
+		if connector.ContextName() != step.want || err == nil && a.name != step.want {
+			t.Errorf("step %d: got context %q and cluster %q, want %q", i, connector.ContextName(), a.name, step.want)
+		}
 	}
 }
