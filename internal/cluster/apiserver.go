@@ -39,11 +39,9 @@ type serverFacts struct {
 	root *x509.Certificate
 }
 
-// noteCertificate reports whether the certificate has a name or an address that is new.
-func (f *serverFacts) noteCertificate(cert *x509.Certificate) (isNew bool) {
+func (f *serverFacts) noteCertificate(cert *x509.Certificate) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	known := len(f.certNames) + len(f.certAddrs)
 	for _, name := range cert.DNSNames {
 		f.certNames = appendNew(f.certNames, strings.ToLower(name))
 	}
@@ -51,7 +49,6 @@ func (f *serverFacts) noteCertificate(cert *x509.Certificate) (isNew bool) {
 		addr, _ := netip.AddrFromSlice(ip)
 		f.certAddrs = appendNew(f.certAddrs, addr.Unmap())
 	}
-	return len(f.certNames)+len(f.certAddrs) > known
 }
 
 func appendNew[T comparable](list []T, value T) []T {
@@ -121,10 +118,11 @@ var lookUpHost = net.DefaultResolver.LookupNetIP
 
 // followServer keeps the server's facts up to date until ctx ends.
 func (c *Connection) followServer(ctx context.Context, to Endpoint) {
+	// An address that never answers must not hold up the start for long.
+	first, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
 	for range firstRounds {
-		if c.fetchCertificates(ctx, to); ctx.Err() != nil {
-			return
-		}
+		c.fetchCertificates(first, to)
 	}
 	c.hasCertificates.Store(true)
 	c.changed()
@@ -140,7 +138,9 @@ func (c *Connection) followServer(ctx context.Context, to Endpoint) {
 // tries each address with the server's name and with none: OpenShift shows the certificate
 // that has its Service's names and address only to a client that names no server.
 func (c *Connection) fetchCertificates(ctx context.Context, to Endpoint) (isNew bool) {
-	if to.Server.Scheme != "https" {
+	// A proxy that speaks TLS would go unverified as well, and it may be sent a password.
+	hasTLSProxy := to.Proxy != nil && to.Proxy.Scheme == "https"
+	if to.Server.Scheme != "https" || hasTLSProxy {
 		return false
 	}
 	hosts := []string{to.Server.Hostname()}
@@ -183,10 +183,13 @@ func fetchChain(ctx context.Context, address, serverName string, proxy *url.URL)
 		TLSClientConfig: &tls.Config{ServerName: serverName, InsecureSkipVerify: true}, //nolint:gosec // See isTrusted.
 	}
 	defer transport.CloseIdleConnections()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+"/version", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodOptions, "https://"+address, nil)
 	if err != nil {
 		return nil
 	}
+	// "OPTIONS *" goes no further than the HTTP server. The API server would audit any other request
+	// with no credential, and then close the connection, which a proxy may share with other clients.
+	request.URL.Opaque = "*"
 	request.Header.Set("User-Agent", component)
 	response, err := transport.RoundTrip(request)
 	if err != nil {

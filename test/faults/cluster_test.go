@@ -51,15 +51,19 @@ func (t tap) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func TestWatchCannotResume(t *testing.T) {
+func TestWatchMissesChangesThatTheServerForgets(t *testing.T) {
 	s := ownClusterScene(t)
 	c := s.cast()
-	var tooOld atomic.Bool
+	var listed, resumed atomic.Int32
 	s.run("--kubeconfig", s.cluster.Proxy(s, lab.Hooks{Response: func(r *http.Response) {
-		r.Body = tap{r.Body, func(data []byte) bool {
-			tooOld.CompareAndSwap(false, bytes.Contains(data, []byte("too old resource version")))
-			return true
-		}}
+		r.Body = tap{r.Body, func([]byte) bool { return true }}
+		switch {
+		case !strings.HasSuffix(r.Request.URL.Path, "/certificatesigningrequests") || r.StatusCode != http.StatusOK:
+		case !r.Request.URL.Query().Has("watch"):
+			listed.Store(1)
+		case listed.Swap(0) == 0:
+			resumed.Add(1)
+		}
 	}}))
 	c.warmUp()
 	deleted := s.cluster.File(s, lab.Client(s.net.Name+"-late"))
@@ -81,8 +85,8 @@ func TestWatchCannotResume(t *testing.T) {
 
 	c.check()
 	s.approved(s.join(late))
-	if !tooOld.Load() {
-		s.Errorf("no watch was told that it is too far behind:\n%s", s.daemon)
+	if resumed.Load() > 0 {
+		s.Errorf("%d watches began with no list before them:\n%s", resumed.Load(), s.daemon)
 	}
 }
 
@@ -107,7 +111,7 @@ func TestWatchStalls(t *testing.T) {
 	s.approved(s.join(worker))
 }
 
-// Of many Nodes, only those that a verdict names are read, and the cache stands for the rest.
+// Only the Nodes' metadata is listed for an approval, unless the cache lacks one of those versions.
 func TestWatchStallsInALargeCluster(t *testing.T) {
 	s := ownClusterScene(t)
 	const many = 40
@@ -118,29 +122,28 @@ func TestWatchStallsInALargeCluster(t *testing.T) {
 	}
 	first, cloned, worker := s.host("first"), s.host("cloned"), s.host("worker")
 	var stalled atomic.Bool
-	var lists, byName atomic.Int32
+	var lists, ofMetadata atomic.Int32
 	s.run("--kubeconfig", s.cluster.Proxy(s, lab.Hooks{Response: func(r *http.Response) {
 		switch query := r.Request.URL.Query(); {
 		case r.Request.URL.Path != "/api/v1/nodes":
 		case query.Has("watch"):
 			r.Body = tap{r.Body, func([]byte) bool { return !stalled.Load() }}
-		case query.Has("limit") && query.Get("limit") != "1":
+		case strings.Contains(r.Request.Header.Get("Accept"), "PartialObjectMetadata"):
+			ofMetadata.Add(1)
+		default:
 			lists.Add(1)
-		case query.Get("fieldSelector") == "metadata.name="+first.Name:
-			byName.Add(1)
 		}
 	}}))
 	lab.Eventually(s, "an approval that lists no Nodes", func() bool {
-		listed, named := lists.Load(), byName.Load()
+		listed, checked := lists.Load(), ofMetadata.Load()
 		s.approved(s.join(first))
-		return lists.Load() == listed && byName.Load() > named
+		return lists.Load() == listed && ofMetadata.Load() > checked
 	})
 
 	// Neither the number of Nodes nor one of the name that is asked for shows this.
 	stalled.Store(true)
 	nodes[0].PatchStatus(s, "kubelet", fmt.Sprintf("{nodeInfo: {systemUUID: %q}}", cloned.UUID))
 	s.cluster.Heartbeat(s, nodes[0].Name)
-	time.Sleep(3 * time.Second)
 	csr := s.join(cloned)
 	s.pending(csr, "NodeAlive", nodes[0].Name)
 	s.approved(s.join(worker))

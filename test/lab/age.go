@@ -42,13 +42,20 @@ func (o Object) Age(t T, by time.Duration) {
 type etcdPair struct {
 	Key   []byte `json:"key"`
 	Value []byte `json:"value,omitempty"`
+	// End makes a range of the keys from Key up to it.
+	End []byte `json:"range_end,omitempty"`
 }
 
 func callEtcd(t T, call string, pair etcdPair) []etcdPair {
 	t.Helper()
+	return callEtcdAt(t, etcdURL, call, pair)
+}
+
+func callEtcdAt(t T, url, call string, pair etcdPair) []etcdPair {
+	t.Helper()
 	body, err := json.Marshal(pair)
 	check(t, err)
-	response, err := http.Post(etcdURL+"/v3/kv/"+call, "application/json", bytes.NewReader(body))
+	response, err := http.Post(url+"/v3/kv/"+call, "application/json", bytes.NewReader(body))
 	check(t, err)
 	var reply struct{ KVs []etcdPair }
 	check(t, errors.Join(json.NewDecoder(response.Body).Decode(&reply), response.Body.Close()))

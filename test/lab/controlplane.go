@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
@@ -89,7 +90,8 @@ func (c *Cluster) launchAPIServer(t T, port int) {
 	client, err := rest.HTTPClientFor(c.admin)
 	check(t, err)
 	c.APIServer = launch(t, answers(client, c.admin.Host+"/readyz"), "kube-apiserver",
-		"--secure-port", fmt.Sprint(port), "--etcd-servers", etcdURL, "--etcd-prefix", c.etcdPrefix,
+		"--secure-port", fmt.Sprint(port), "--etcd-servers", cmp.Or(c.ownEtcd, etcdURL),
+		"--etcd-prefix", c.etcdPrefix,
 		// With JSON in etcd, a test can age an object.
 		"--storage-media-type", "application/json",
 		"--advertise-address", apiAddress, "--endpoint-reconciler-type", "none", "--service-cluster-ip-range",

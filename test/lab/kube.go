@@ -68,7 +68,9 @@ type Cluster struct {
 	client dynamic.Interface
 	// pki is the folder of its CA, and etcdPrefix where its objects are kept.
 	pki, etcdPrefix string
-	filed           atomic.Int32
+	// ownEtcd is the URL of its etcd, if that is not the lab's.
+	ownEtcd string
+	filed   atomic.Int32
 	// minor is the Kubernetes version: 34 for 1.34.
 	minor int
 }
