@@ -30,6 +30,7 @@ contents:
   - {dst: /usr/share/doc/nodevouch/docs, type: dir}
   - {dst: /usr/share/doc/nodevouch/configs, type: dir}
   - {src: README.md, dst: /usr/share/doc/nodevouch/README.md, file_info: *data}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/nodevouch/CHANGELOG.md, file_info: *data}
   - {src: docs/*.md, dst: /usr/share/doc/nodevouch/docs/, file_info: *data}
   - {src: configs/nodevouch.yaml, dst: /usr/share/doc/nodevouch/configs/, file_info: *data}
   - {src: configs/rbac.yaml, dst: /usr/share/doc/nodevouch/configs/, file_info: *data}
@@ -46,6 +47,11 @@ contents:
   - {src: "${STAGE}/completion.fish", dst: /usr/share/fish/vendor_completions.d/nodevouch.fish, expand: true, file_info: *data}
   - {src: "${STAGE}/completion.zsh", dst: /usr/share/zsh/vendor-completions/_nodevouch, expand: true, packager: deb, file_info: *data}
   - {src: "${STAGE}/completion.zsh", dst: /usr/share/zsh/site-functions/_nodevouch, expand: true, packager: rpm, file_info: *data}
+
+# Only qemu+ssh URIs need ssh.
+overrides:
+  deb: {recommends: [openssh-client]}
+  rpm: {recommends: [openssh-clients]}
 
 scripts:
   postinstall: packaging/after-install.sh

@@ -44,7 +44,7 @@ func lookUp(key string) (Account, error) {
 
 var portableUser = regexp.MustCompile(`^[a-zA-Z_][\w-]{0,30}$`)
 
-// inUnit gives the number where some versions of systemd would refuse the name.
+// inUnit returns the value for User=. That is the uid if some versions of systemd would refuse the name.
 func (a Account) inUnit() string {
 	if portableUser.MatchString(a.Name) {
 		return a.Name
@@ -55,7 +55,9 @@ func (a Account) inUnit() string {
 // may runs test(1) as the user, which leaves groups and ACLs to the kernel.
 func (a Account) may(test, path string) bool { return a.command("test", test, path).Run() == nil }
 
-// command has the user's rights, and none of root's.
+func (a Account) canReadPlainFile(path string) bool { return a.may("-f", path) && a.may("-r", path) }
+
+// command returns a command that runs with the user's rights, and none of root's.
 func (a Account) command(words ...string) *exec.Cmd {
 	if a.Sudo {
 		words = append(a.setpriv(), words...)

@@ -12,7 +12,7 @@ import (
 )
 
 // pinContext sets a flag to the current context unless one is chosen, and warns
-// of a credential that a service cannot live on.
+// of a credential that will stop working for a service.
 func (p *Plan) pinContext(flag, chosen string, paths []string) {
 	account := p.unit.Account
 	plain := plainFiles(paths)
@@ -25,18 +25,18 @@ func (p *Plan) pinContext(flag, chosen string, paths []string) {
 				"install it from that account, with sudo", ownerOf(info), path)
 		}
 	}
-	file, lack := "the kubeconfig "+strings.Join(paths, ":"), "has no current context"
+	file, state := "the kubeconfig "+strings.Join(paths, ":"), "has no current context"
 	raw, err := cluster.ReadKubeconfig(plain)
 	switch {
 	case len(plain) == 0:
-		raw, lack = api.NewConfig(), "does not exist yet"
+		raw, state = api.NewConfig(), "does not exist yet"
 	case err != nil:
-		raw, lack = api.NewConfig(), "cannot be read"
+		raw, state = api.NewConfig(), "cannot be read"
 	}
 	name := cmp.Or(chosen, raw.CurrentContext)
 	if name == "" {
 		p.warn("%s %s, so the service will follow whichever context is current; "+
-			"to pin one, add --%s NAME or install again later", file, lack, flag)
+			"to pin one, add --%s NAME or install again later", file, state, flag)
 		return
 	}
 	if chosen == "" {
@@ -49,8 +49,9 @@ func (p *Plan) pinContext(flag, chosen string, paths []string) {
 		}
 		return
 	}
-	if doubt := doubtAbout(raw.AuthInfos[context.AuthInfo]); doubt != "" {
-		p.warn("the context %q %s; use the installer's kubeconfig, or another with a client certificate", name, doubt)
+	if problem := credentialProblem(raw.AuthInfos[context.AuthInfo]); problem != "" {
+		p.warn("the context %q %s; use the installer's kubeconfig, or another with a client certificate", name,
+			problem)
 	}
 }
 
@@ -62,8 +63,8 @@ func plainFiles(paths []string) []string {
 	})
 }
 
-// doubtAbout says why a credential may not work once the lab has slept.
-func doubtAbout(user *api.AuthInfo) string {
+// credentialProblem says why a credential may not work once the lab has slept.
+func credentialProblem(user *api.AuthInfo) string {
 	switch {
 	case user == nil, user.ClientCertificate != "", len(user.ClientCertificateData) > 0:
 		return ""

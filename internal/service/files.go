@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/google/renameio/v2"
 )
 
 func exists(path string) bool {
@@ -36,7 +38,7 @@ func checkOurs(name Name) error {
 	return nil
 }
 
-// file is one that an install writes.
+// file is a file that an install writes.
 type file struct {
 	path    string
 	content []byte
@@ -48,22 +50,25 @@ func (f file) isInPlace() bool {
 	return err == nil && bytes.Equal(content, f.content)
 }
 
-// staged is in the final directory, and so gets its SELinux label.
-func (f file) staged() string { return filepath.Join(filepath.Dir(f.path), "."+filepath.Base(f.path)) }
-
-func (f file) stage() error {
-	if err := os.MkdirAll(filepath.Dir(f.path), 0o755); err != nil {
-		return err
+// stage writes the content to disk under a temporary name. That is in the
+// final directory, so that the file gets the directory's SELinux label.
+func (f file) stage() (*renameio.PendingFile, error) {
+	dir := filepath.Dir(f.path)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
 	}
-	out, err := os.OpenFile(f.staged(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NOFOLLOW, f.mode)
+	pending, err := renameio.NewPendingFile(f.path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(f.mode))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = out.Write(f.content)
-	return cmp.Or(err, out.Sync(), out.Close())
+	_, err = pending.Write(f.content)
+	if err := cmp.Or(err, pending.Sync()); err != nil {
+		return nil, errors.Join(err, pending.Cleanup())
+	}
+	return pending, nil
 }
 
-// makeFor makes what is missing of a directory, for a user. One that is there
+// makeFor makes a directory and its parents for a user. A directory that exists
 // keeps its owner. A parent that the user could not have made stays root's,
 // since it may come to hold other users' directories.
 func makeFor(account Account, dir string) error {
@@ -77,7 +82,7 @@ func makeFor(account Account, dir string) error {
 	}
 	// Whoever can put a link on the way would choose what root makes and gives away.
 	resolved, linkErr := filepath.EvalSymlinks(base)
-	isSafe := linkErr == nil && isRootsAlone(base, account) && isRootsAlone(resolved, account)
+	isSafe := linkErr == nil && onlyRootControls(base, account) && onlyRootControls(resolved, account)
 	if !isSafe || account.may("-w", resolved) {
 		return fmt.Errorf("%s cannot make %s (%s), and root makes none on a path that a user can change; "+
 			"make it yourself, or choose another",
@@ -90,13 +95,18 @@ func makeFor(account Account, dir string) error {
 	return os.Lchown(dir, account.UID, account.GID)
 }
 
-// isRootsAlone reports whether root owns each step of a path, and the user can replace none.
-func isRootsAlone(path string, account Account) bool {
+// onlyRootControls reports whether root owns each step of a path, and the user can replace none.
+func onlyRootControls(path string, account Account) bool {
 	info, err := os.Lstat(path)
-	if err != nil || ownerOf(info) != 0 || info.Mode()&fs.ModeSticky == 0 && account.may("-w", path) {
+	if err != nil || ownerOf(info) != 0 {
 		return false
 	}
-	return path == "/" || isRootsAlone(filepath.Dir(path), account)
+	// In a sticky directory, such as /tmp, a user can replace only their own files.
+	isSticky := info.Mode()&fs.ModeSticky != 0
+	if !isSticky && account.may("-w", path) {
+		return false
+	}
+	return path == "/" || onlyRootControls(filepath.Dir(path), account)
 }
 
 func ownerOf(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }

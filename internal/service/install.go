@@ -12,11 +12,13 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// systemctlPatience outlasts systemd's own limits on a stop or a start.
-const systemctlPatience = 3 * time.Minute
+// systemctlTimeout outlasts systemd's own limits on a stop or a start.
+const systemctlTimeout = 3 * time.Minute
 
 // Install makes the service run as planned, now and after a reboot, and says
 // what it did. A service that runs so already is not disturbed.
@@ -35,13 +37,14 @@ func (p *Plan) Install(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if changed || !wasActive || systemctl(ctx, "is-enabled", unit) != nil {
+	needsStart := changed || !wasActive
+	if needsStart || systemctl(ctx, "is-enabled", unit) != nil {
 		// This reloads the units too. Force replaces a link to the packages' template.
 		if err := systemctl(ctx, "enable", "--force", unit); err != nil {
 			return "", err
 		}
 	}
-	if changed || !wasActive {
+	if needsStart {
 		if err := start(ctx, p.name); err != nil {
 			return "", err
 		}
@@ -93,19 +96,22 @@ func (p *Plan) replaceFiles(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	// A full disk fails an install before it has disturbed the service.
+	var staged []*renameio.PendingFile
 	for _, f := range differing {
-		defer func() { _ = os.Remove(f.staged()) }()
-		if err := f.stage(); err != nil {
+		pending, err := f.stage()
+		if err != nil {
 			return false, fmt.Errorf("write %s: %w", f.path, err)
 		}
+		defer func() { _ = pending.Cleanup() }()
+		staged = append(staged, pending)
 	}
 	// With the stop first, an install that is cut short never leaves the old
 	// process running under new files, where the next would see no change.
 	if err := stop(ctx, p.name); err != nil {
 		return false, err
 	}
-	for _, f := range differing {
-		if err := os.Rename(f.staged(), f.path); err != nil {
+	for _, pending := range staged {
+		if err := pending.CloseAtomicallyReplace(); err != nil {
 			return false, err
 		}
 	}
@@ -126,7 +132,7 @@ type Removal struct {
 	files []string
 }
 
-// NewRemoval looks at the service, and changes nothing.
+// NewRemoval reads the state and the files of the service, and changes nothing.
 func NewRemoval(ctx context.Context, name Name) (Removal, error) {
 	// Unlike `systemctl disable`, this finds a link whose unit was removed by hand.
 	links, _ := filepath.Glob(unitDirs()[0] + "/*.wants/" + name.unit())
@@ -220,7 +226,7 @@ func start(ctx context.Context, name Name) error {
 }
 
 func systemctl(ctx context.Context, args ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, systemctlPatience)
+	ctx, cancel := context.WithTimeout(ctx, systemctlTimeout)
 	defer cancel()
 	out, err := exec.CommandContext(ctx, "systemctl", args...).CombinedOutput()
 	if ctx.Err() != nil {

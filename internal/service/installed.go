@@ -50,7 +50,7 @@ func inUnitDirs(patterns ...string) (paths []string) {
 // Installed is a service as its unit describes it, whoever wrote that.
 type Installed struct {
 	Name Name
-	// User is empty for the template's throwaway user.
+	// User is empty for the template's own user.
 	User string
 	// Input is what it gives to `nodevouch run`.
 	config.Input
@@ -97,11 +97,11 @@ func read(name Name) (Installed, error) {
 	}
 	s.User = lo.LastOrEmpty(unit["User"])
 	variables := unit["Environment"]
-	var locked error
+	var unreadable error
 	for _, path := range unit["EnvironmentFile"] {
 		more, err := readVariables(path)
 		variables = append(variables, more...)
-		locked = cmp.Or(locked, err)
+		unreadable = cmp.Or(unreadable, err)
 	}
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	config.AddFlags(flags, true)
@@ -117,7 +117,7 @@ func read(name Name) (Installed, error) {
 	// It must not fall back on the caller's kubeconfig.
 	home := cmp.Or(s.Env["HOME"], "/")
 	s.Env["KUBECONFIG"] = cmp.Or(s.Env["KUBECONFIG"], filepath.Join(home, ".kube", "config"))
-	return s, locked
+	return s, unreadable
 }
 
 // readUnit returns the words of the settings that make up the command, with the drop-ins'.

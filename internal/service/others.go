@@ -14,8 +14,8 @@ import (
 	"github.com/nodevouch/nodevouch/internal/config"
 )
 
-// besideThePoint are the settings that bear on no verdict, once the cluster is the same.
-var besideThePoint = []string{
+// irrelevantSettings change no verdict, once the cluster is the same.
+var irrelevantSettings = []string{
 	"kubeconfig", "context", "approve", "once", "dry-run", "listen", "audit-log", "report-dir",
 	"output", "log-level", "log-format",
 }
@@ -24,7 +24,7 @@ var besideThePoint = []string{
 func Disagreements(ctx context.Context, cfg config.Config) (lines []string) {
 	for _, name := range Names() {
 		s, theirs, err := settingsOf(name)
-		differing := lo.Without(theirs.Differences(cfg), besideThePoint...)
+		differing := lo.Without(theirs.Differences(cfg), irrelevantSettings...)
 		if cfg.MachinesKubeconfig != "" && cfg.MachinesContext == "" {
 			// The install has pinned the current one.
 			differing = lo.Without(differing, "machines-context")

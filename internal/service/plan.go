@@ -56,7 +56,7 @@ type Plan struct {
 	Warnings []string
 
 	name Name
-	// given makes the service do as `nodevouch run` would in the caller's place.
+	// given has the caller's settings, in a form that means the same to the service.
 	given config.Input
 	// secrets has the lines for the variables that hold a password.
 	secrets string
@@ -103,8 +103,10 @@ var systemPath = regexp.MustCompile(`^/(usr|bin|sbin)/[\w@+./-]+$`)
 // systemd from running, and for any other that may be gone after a reboot.
 // Another service's copy goes when that service does.
 func staysInPlace(binary string, account Account) bool {
-	return systemPath.MatchString(binary) && !strings.HasPrefix(binary, account.Home+"/") &&
-		!strings.HasPrefix(binary, copyPrefix) && account.may("-x", binary)
+	if strings.HasPrefix(binary, account.Home+"/") || strings.HasPrefix(binary, copyPrefix) {
+		return false
+	}
+	return systemPath.MatchString(binary) && account.may("-x", binary)
 }
 
 func (p *Plan) warn(format string, args ...any) {

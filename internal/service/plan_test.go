@@ -175,6 +175,7 @@ func TestPasswordsStayOutOfTheUnit(t *testing.T) {
 	home := newHome(t)
 	for line, want := range map[string]string{
 		"HTTPS_PROXY=http://a:hunter2$\"@p":                  `HTTPS_PROXY="http://a:hunter2\$\"@p"`,
+		"--libvirt qemu+ssh://hv/system?password=hunter2":    `NODEVOUCH_LIBVIRT="qemu+ssh://hv/system?password=hunter2"`,
 		"LIBVIRT_DEFAULT_URI=qemu+ssh://a:hunter2@hv/system": `LIBVIRT_DEFAULT_URI="qemu+ssh://a:hunter2@hv/system"`,
 		"LIBVIRT_DEFAULT_URI=qemu+ssh://a:hunter2%@hv/system --config " +
 			"../etc/hv.yaml": `LIBVIRT_DEFAULT_URI="qemu+ssh://a:hunter2%@hv/system"`,

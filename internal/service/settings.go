@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nodevouch/nodevouch/hypervisor/libvirt"
 	"github.com/nodevouch/nodevouch/internal/config"
 )
 
@@ -21,7 +22,7 @@ var proxyVariables = []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_
 // carrySettings gives the service the caller's settings.
 func (p *Plan) carrySettings(r Request) error {
 	// Root would hang on a pipe, and its errors would quote a file that the user may not see.
-	if path := p.given.File(); exists(path) && (!r.Account.may("-f", path) || !r.Account.may("-r", path)) {
+	if path := p.given.File(); exists(path) && !r.Account.canReadPlainFile(path) {
 		return fmt.Errorf("the service reads the config file %s at each start, "+
 			"so it must be a plain file that %s can read", path, r.Account.Name)
 	}
@@ -60,7 +61,7 @@ func (p *Plan) carrySettings(r Request) error {
 	return p.checkFitForService(effective)
 }
 
-// isInTmp takes a path, or text that has one.
+// isInTmp reports whether a path, or a setting that holds one, leads into /tmp or /var/tmp.
 func isInTmp(text string) bool {
 	dir := strings.TrimPrefix(text, "--kubeconfig=")
 	for !exists(dir) && filepath.IsAbs(dir) {
@@ -80,7 +81,7 @@ func (p *Plan) allowWriting(dir string) {
 	}
 }
 
-// callersOwn matches what is another file for the service, or none, such as /dev/stdin or a shell's <(...).
+// callersOwn matches the paths that mean something only to the calling process, such as /dev/stdin or <(...).
 var callersOwn = regexp.MustCompile(`^/(dev/(std(in|out|err)$|tty$|fd/)|proc/)`)
 
 // checkFitForService finds what `nodevouch run` can do, but a service cannot.
@@ -129,17 +130,14 @@ func (p *Plan) carryLibvirt(r Request) {
 	const setting, fallback = "libvirt", "LIBVIRT_DEFAULT_URI"
 	secret := false
 	carry := func(uri string) string {
+		secret = secret || libvirt.MayHoldSecret(uri)
 		u, err := url.Parse(uri)
 		if err != nil {
-			// A config file's libvirt leaves the variable unchecked.
-			secret = secret || strings.Contains(uri, "@")
+			// Nothing has checked the variable if the config file names a libvirt.
 			return uri
 		}
-		_, hasPassword := u.User.Password()
-		secret = secret || hasPassword
-		if strings.Contains(u.Scheme, "ssh") && !hasPassword && !u.Query().Has("keyfile") {
-			p.warn("the service has no ssh-agent, so %s needs a key without a passphrase in %s, or ?keyfile=FILE",
-				uri, filepath.Join(r.Account.Home, ".ssh"))
+		if strings.Contains(u.Scheme, "ssh") {
+			p.checkSSH(u, r.Account)
 		}
 		if u.Host == "" && u.Path == "/session" {
 			p.setVariable("XDG_RUNTIME_DIR", fmt.Sprint("/run/user/", r.Account.UID), false)
@@ -155,12 +153,21 @@ func (p *Plan) carryLibvirt(r Request) {
 		uri := carry(r.Env[fallback])
 		p.setVariable(fallback, uri, secret)
 	case secret:
-		// Any user can read a command line. In the variable, spaces part the URIs.
+		// Any user can read a command line. In the variable, spaces separate the URIs.
 		for i := range uris {
 			uris[i] = strings.ReplaceAll(uris[i], " ", "%20")
 		}
 		p.setVariable(config.Variable(setting), strings.Join(uris, " "), true)
 		delete(p.given.Flags, setting)
+	}
+}
+
+// checkSSH warns of what works in the caller's shell, and may not for the service.
+func (p *Plan) checkSSH(u *url.URL, account Account) {
+	_, hasPassword := u.User.Password()
+	if !hasPassword && !u.Query().Has("keyfile") {
+		p.warn("the service has no ssh-agent, so the login to %s needs a key without a passphrase in %s, "+
+			"or ?keyfile=FILE", u.Hostname(), filepath.Join(account.Home, ".ssh"))
 	}
 }
 

@@ -104,12 +104,14 @@ func TestInstalledFromAPackage(t *testing.T) {
 
 			files := append(f.files, "/usr/bin/nodevouch", "/usr/share/fish/vendor_completions.d/nodevouch.fish",
 				"/usr/share/nodevouch/dev-scripts-hook.sh", "/usr/share/nodevouch/ci/nodevouch-commands.sh",
-				"/usr/share/doc/nodevouch/docs/install.md")
+				"/usr/share/doc/nodevouch/docs/install.md", "/usr/share/doc/nodevouch/docs/security.md",
+				"/usr/share/doc/nodevouch/CHANGELOG.md")
 			for _, path := range files {
 				if !r.has(path) {
 					t.Errorf("the package lacks %s", path)
 				}
 			}
+			contains(t, r.run("grep", "^nodevouch:", "/etc/passwd"), ":/etc/nodevouch:/usr/sbin/nologin")
 			contains(t, r.run("cat", "/usr/lib/systemd/system/nodevouch@.service"),
 				"ExecStart=/usr/bin/nodevouch run --config /etc/nodevouch/%i.yaml")
 			contains(t, r.run("bash", "-c", "source /usr/share/bash-completion/completions/nodevouch; "+
