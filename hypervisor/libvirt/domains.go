@@ -20,11 +20,6 @@ const (
 	// Nothing announces a change to a NIC, so cached XML is read again at these ages.
 	runningXMLAge = 30 * time.Second
 	stoppedXMLAge = 5 * time.Minute
-	// parallelCalls stays below the five calls of one connection that libvirtd serves at a time by default.
-	parallelCalls = 4
-	// busyAfter is how long a domain's XML may take, besides the time on the network, before
-	// the domain counts as busy. Since libvirt 11, that call waits up to 30 s for the domain's job.
-	busyAfter = time.Second
 )
 
 // listing is the daemon's list of its domains, which never waits for a job.
@@ -110,7 +105,7 @@ func (l *Libvirt) readDomains(ctx context.Context, listed listing, notBefore tim
 	}
 	l.domains = cache
 	for batch := range slices.Chunk(due, parallelCalls) {
-		if err := l.askForXML(ctx, batch, busyAfter+2*listed.took); err != nil {
+		if err := l.askForXML(ctx, batch, listed.took); err != nil {
 			return nil, err
 		}
 	}
@@ -134,85 +129,6 @@ func (l *Libvirt) readDomains(ctx context.Context, listed listing, notBefore tim
 		domains = append(domains, domain)
 	}
 	return domains, nil
-}
-
-// xmlCall is one call for a domain's XML. It can outlast the read that made it.
-type xmlCall struct {
-	domain libvirt.Domain
-	asked  time.Time
-	// done is closed once text and err are set.
-	done chan struct{}
-	text string
-	err  error
-}
-
-func (c *connection) startXMLCall(d libvirt.Domain) *xmlCall {
-	call := &xmlCall{domain: d, asked: time.Now(), done: make(chan struct{})}
-	go func() {
-		defer close(call.done)
-		call.text, call.err = c.client.DomainGetXMLDesc(d, 0)
-	}()
-	return call
-}
-
-func (c *xmlCall) isDone() bool {
-	select {
-	case <-c.done:
-		return true
-	default:
-		return false
-	}
-}
-
-// askForXML reads the XML of some domains at once, and waits no longer than limit for it.
-// It fails only if the connection does.
-func (l *Libvirt) askForXML(ctx context.Context, domains []libvirt.Domain, limit time.Duration) error {
-	var calls []*xmlCall
-	for _, d := range domains {
-		call := l.conn.startXMLCall(d)
-		calls = append(calls, call)
-		entry := l.domains[d.UUID]
-		entry.waiting, entry.err = call, errBusy
-	}
-	limited, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	for _, call := range calls {
-		select {
-		case <-call.done:
-		case <-limited.Done():
-		}
-	}
-	if !lo.EveryBy(calls, (*xmlCall).isDone) {
-		if ctx.Err() != nil {
-			return errTimedOut
-		}
-		// This also tells a busy domain from a daemon that hangs, which would not take the new connection.
-		if err := l.replaceConnection(ctx, calls); err != nil {
-			return err
-		}
-	}
-	for _, call := range lo.Filter(calls, func(call *xmlCall, _ int) bool { return call.isDone() }) {
-		if call.err != nil && !isRefusal(call.err) {
-			return fmt.Errorf("read domain %s: %w", call.domain.Name, l.conn.explain(call.err))
-		}
-		l.takeAnswer(l.domains[call.domain.UUID])
-	}
-	return nil
-}
-
-// replaceConnection leaves the connection to the calls that wait on it, and opens another.
-// Otherwise a few busy domains would use up the calls that the daemon allows one connection.
-func (l *Libvirt) replaceConnection(ctx context.Context, calls []*xmlCall) error {
-	old := l.conn
-	go func() {
-		for _, call := range calls {
-			<-call.done
-		}
-		old.close()
-	}()
-	stillOpen := slices.DeleteFunc(l.retired, func(c *connection) bool { return c.closed.Load() })
-	l.conn, l.retired = nil, append(stillOpen, old)
-	return l.connect(ctx)
 }
 
 // takeAnswer puts the answer to the entry's call into the entry, if the call has ended.

@@ -2,13 +2,11 @@
 package libvirt
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/samber/lo"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
@@ -106,12 +104,13 @@ func (l *Libvirt) readOnce(ctx context.Context, notBefore time.Time) (inventory.
 	started := time.Now()
 	var records inventory.Records
 	var listed listing
-	err := l.conn.call(ctx, func() error {
-		var networks errgroup.Group
-		networks.Go(func() error { return l.readNetworks(&records) })
-		var err error
+	// These calls go one at a time, for the reason given at callGap.
+	err := l.conn.call(ctx, func() (err error) {
+		if err := l.readNetworks(&records); err != nil {
+			return err
+		}
 		listed, err = l.conn.listDomains()
-		return cmp.Or(networks.Wait(), err)
+		return err
 	})
 	if err != nil {
 		return inventory.Records{}, err
