@@ -142,7 +142,7 @@ func endpointOf(config *rest.Config) (e Endpoint, err error) {
 }
 
 func (c *Connection) signerHasHadTime() bool {
-	isBeingSigned := func(d Decided) bool { return d.Fate == Unsigned && c.clock.now().Sub(d.At) <= SigningTime }
+	isBeingSigned := func(d Decided) bool { return d.Outcome == Unsigned && c.clock.now().Sub(d.At) <= SigningTime }
 	return !slices.ContainsFunc(c.Decisions(), isBeingSigned)
 }
 

@@ -21,13 +21,13 @@ const (
 // minute, or at once when a time is later than every clock's so far, as after a suspend.
 type serverClock struct {
 	mu               sync.Mutex
-	slowest, fastest clockReading
+	slowest, fastest clockSample
 }
 
-// clockReading says that a server's time was at least date when ours was at.
-type clockReading struct{ date, at time.Time }
+// clockSample says that a server's time was at least date when ours was at.
+type clockSample struct{ date, at time.Time }
 
-func (r clockReading) timeAt(ours time.Time) time.Time { return r.date.Add(ours.Sub(r.at)) }
+func (r clockSample) timeAt(ours time.Time) time.Time { return r.date.Add(ours.Sub(r.at)) }
 
 // note takes in a response that has just come, to a request that was sent at that time.
 func (c *serverClock) note(response *http.Response, sent time.Time) {
@@ -41,20 +41,20 @@ func (c *serverClock) note(response *http.Response, sent time.Time) {
 	// The header is rounded down and takes time to arrive, so the server's time is from date to latest.
 	now := time.Now()
 	latest := date.Add(time.Second + now.Sub(sent))
-	reading := clockReading{date, now}
+	sample := clockSample{date, now}
 	if c.slowest.at.IsZero() || date.Sub(c.fastest.timeAt(now)) > sameClock {
-		c.slowest, c.fastest = reading, reading
+		c.slowest, c.fastest = sample, sample
 		return
 	}
 	if slowest := c.slowest.timeAt(now); slowest.After(latest) || now.Sub(c.slowest.at) > clockMemory {
-		c.slowest = reading
+		c.slowest = sample
 	} else if date.Sub(slowest) <= sameClock {
-		c.slowest = clockReading{later(slowest, date), now}
+		c.slowest = clockSample{later(slowest, date), now}
 	}
 	if fastest := c.fastest.timeAt(now); now.Sub(c.fastest.at) > clockMemory {
-		c.fastest = reading
+		c.fastest = sample
 	} else if !fastest.After(latest) {
-		c.fastest = clockReading{later(fastest, date), now}
+		c.fastest = clockSample{later(fastest, date), now}
 	}
 }
 

@@ -58,8 +58,6 @@ func init() {
 // Connection is an unbroken stretch of contact with one API server. Nothing that
 // it has read outlives it.
 type Connection struct {
-	old Session
-
 	jobs        rbac.Jobs
 	server      *url.URL
 	clusterName string
@@ -119,7 +117,6 @@ func connect(ctx context.Context, a access, opts Options) (*Connection, error) {
 		probeNow:    make(chan struct{}, 1),
 		changed:     opts.Changed,
 	}
-	c.old = Session{c}
 	endpoint, err := endpointOf(a.config)
 	if err == nil {
 		err = c.makeClients(a.config)

@@ -45,8 +45,8 @@ func TestBareMetalHostsThatAreLeftAlone(t *testing.T) {
 }
 
 func TestARefusalOfMachines(t *testing.T) {
-	for name, c := range map[string]struct{ patching, starting, lacks bool }{
-		"is no error where they are optional": {lacks: true},
+	for name, c := range map[string]struct{ patching, starting, missing bool }{
+		"is no error where they are optional": {missing: true},
 		"is an error where they are needed":   {patching: true},
 		"is an error from a starting server":  {starting: true},
 	} {
@@ -75,8 +75,8 @@ func TestARefusalOfMachines(t *testing.T) {
 			defer s.close()
 			await(t.Context(), callTimeout, s.hasReadAll)
 			_, err = s.machines.list()
-			if (err == nil) != c.lacks || (len(s.MissingPermissions()) == 1) != c.lacks || c.lacks && len(s.probeNow) > 0 {
-				t.Errorf("got %v, the lacks %v and %d probes", err, s.MissingPermissions(), len(s.probeNow))
+			if (err == nil) != c.missing || (len(s.MissingPermissions()) == 1) != c.missing || c.missing && len(s.probeNow) > 0 {
+				t.Errorf("got %v, the missing %v and %d probes", err, s.MissingPermissions(), len(s.probeNow))
 			}
 		})
 	}

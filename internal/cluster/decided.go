@@ -41,7 +41,7 @@ type Decided struct {
 	Joining bool
 	// Node is empty if the request has no valid name.
 	Node        string
-	Fate        Outcome
+	Outcome     Outcome
 	Created, At time.Time
 	// By is the field manager that wrote the condition. That chose Reason and Message.
 	By, Reason, Message string
@@ -92,14 +92,14 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 	}
 	d.Joining = d.Node != "" && byNode == (d.Kind == approver.Serving)
 	for _, c := range csr.Status.Conditions {
-		if !isDecision(c) || outcomes[c.Type] < d.Fate {
+		if !isDecision(c) || outcomes[c.Type] < d.Outcome {
 			continue
 		}
 		// Approvers leave this time to the API server. They write the other by their own clocks.
-		d.Fate, d.At = outcomes[c.Type], c.LastTransitionTime.Time
+		d.Outcome, d.At = outcomes[c.Type], c.LastTransitionTime.Time
 		d.Reason, d.Message = clip(c.Reason, maxName), clip(c.Message, maxMessage)
 	}
-	if d.Fate == Denied {
+	if d.Outcome == Denied {
 		for _, ip := range parseRequest(csr.Spec.Request).IPAddresses {
 			addr, _ := netip.AddrFromSlice(ip)
 			d.Addrs = append(d.Addrs, addr.Unmap())
@@ -112,8 +112,8 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 	if at := slices.IndexFunc(csr.ManagedFields, decides); at >= 0 {
 		d.By = csr.ManagedFields[at].Manager
 	}
-	if d.Fate == Unsigned && len(csr.Status.Certificate) > 0 {
-		d.Fate = Signed
+	if d.Outcome == Unsigned && len(csr.Status.Certificate) > 0 {
+		d.Outcome = Signed
 	}
 	return d, true
 }

@@ -30,10 +30,13 @@ users:
     token: secret
 `
 
+func editedKubeconfig(t *testing.T, old, replacement string) string {
+	t.Helper()
+	return writeKubeconfig(t, strings.Replace(blockKubeconfig, old, replacement, 1))
+}
+
 func TestAKubeconfigsFaultIsNamedAndItsSecretIsNot(t *testing.T) {
-	with := func(old, replacement string) string {
-		return writeKubeconfig(t, strings.Replace(blockKubeconfig, old, replacement, 1))
-	}
+	with := func(old, replacement string) string { return editedKubeconfig(t, old, replacement) }
 	expired := "a." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp":1000}`)) + ".secret"
 	const four = "\u00a0\u00a0\u00a0\u00a0"
 	for _, c := range []struct{ path, want string }{
@@ -56,7 +59,7 @@ func TestAKubeconfigsFaultIsNamedAndItsSecretIsNot(t *testing.T) {
 }
 
 func TestAKubeconfigWithATabNamesTheLine(t *testing.T) {
-	_, err := loadAccess(Options{Kubeconfig: writeKubeconfig(t, strings.Replace(blockKubeconfig, "    token", "\ttoken", 1))})
+	_, err := loadAccess(Options{Kubeconfig: editedKubeconfig(t, "    token", "\ttoken")})
 	if kindOf(err) != HalfKubeconfig || !strings.HasSuffix(err.Error(), "the YAML breaks at line 14") {
 		t.Errorf("got %v", err)
 	}
@@ -131,14 +134,15 @@ func TestAContrivedKubeconfigIsRefused(t *testing.T) {
 
 func TestABadValueIsNamedAndNotShown(t *testing.T) {
 	for _, c := range []struct{ old, replacement, want string }{
-		{"server:", "certificate-authority-data: /etc/secret.crt\n    server:", "certificate-authority-data on line 7 is not base64"},
+		{"server:", "certificate-authority-data: /etc/secret.crt\n    server:",
+			"certificate-authority-data on line 7 is not base64"},
 		{"token: secret", "client-key-data: secret!", "client-key-data on line 14 is not base64"},
 		{"server:", "insecure-skip-tls-verify: secret\n    server:", "insecure-skip-tls-verify is not true or false"},
 		{"token: secret", "token: [secret]", "the value of token is not text"},
 		{"token: secret", "exec: {args: secret}", "the value of args is not a list"},
 		{"users:\n", "users:\n- {name: a, user: {token: secret}}\n", `two entries of one list have the name "a"`},
 	} {
-		_, err := loadAccess(Options{Kubeconfig: writeKubeconfig(t, strings.Replace(blockKubeconfig, c.old, c.replacement, 1))})
+		_, err := loadAccess(Options{Kubeconfig: editedKubeconfig(t, c.old, c.replacement)})
 		p, _ := errors.AsType[inventory.Problem](err)
 		if p.Kind != BadKubeconfig || !strings.Contains(p.Found, c.want) || strings.Contains(p.WithFix(), "secret") {
 			t.Errorf("got %v, want %q", err, c.want)
@@ -158,7 +162,8 @@ func TestALoginInTheServersURLIsNeverShown(t *testing.T) {
 		s.URL + "?token=secret", s.URL + "/#secret",
 	} {
 		c := mustConnect(t, s.kubeconfig(url))
-		if shown := fmt.Sprint(c, c.URL(), c.Identity()); strings.Contains(shown, "secret") || !strings.Contains(shown, host) {
+		shown := fmt.Sprint(c, c.URL(), c.Identity())
+		if strings.Contains(shown, "secret") || !strings.Contains(shown, host) {
 			t.Errorf("%s is shown as %s", url, shown)
 		}
 	}
@@ -176,10 +181,12 @@ func TestALoginInTheServersURLIsStillSent(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = a.config.WrapTransport(roundTripper(func(r *http.Request) (*http.Response, error) { //nolint:bodyclose // There is none.
+	echo := roundTripper(func(r *http.Request) (*http.Response, error) {
 		user, password, _ := r.BasicAuth()
 		return nil, errors.New(user + " " + password)
-	})).RoundTrip(&http.Request{Header: http.Header{}})
+	})
+	request := &http.Request{Header: http.Header{}}
+	_, err = a.config.WrapTransport(echo).RoundTrip(request) //nolint:bodyclose // There is none.
 	if err.Error() != "me p@ss" {
 		t.Errorf("it sends %q", err)
 	}

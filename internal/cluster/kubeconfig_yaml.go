@@ -102,9 +102,10 @@ func halfWritten(name string, err error) error {
 
 // findBadValue returns the value for which client-go refuses a kubeconfig that is good YAML, or nil.
 func findBadValue(path string, data []byte) error {
-	_, err := clientcmd.Load(data)
 	var document yaml.Node
-	if err == nil || yaml.Unmarshal(data, &document) != nil {
+	isYAML := yaml.Unmarshal(data, &document) == nil
+	_, err := clientcmd.Load(data)
+	if !isYAML || err == nil {
 		return nil
 	}
 	bad := func(found, fix string) error {

@@ -56,7 +56,9 @@ func convertManualEntries(obj runtime.Object) (all []inventory.StoredEntry, ok b
 		if err == nil && entry.Version != entryVersion {
 			err = fmt.Errorf("it has version %d, and this nodevouch reads version %d", entry.Version, entryVersion)
 		}
-		stored := inventory.StoredEntry{Node: node, UUID: entry.UUID, Domain: entry.Domain, MAC: entry.MAC, Addrs: entry.Addresses, Err: err}
+		stored := inventory.StoredEntry{
+			Node: node, UUID: entry.UUID, Domain: entry.Domain, MAC: entry.MAC, Addrs: entry.Addresses, Err: err,
+		}
 		all = append(all, stored)
 	}
 	return all, true

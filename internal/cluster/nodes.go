@@ -27,8 +27,6 @@ type Nodes struct {
 	States []NodeState
 	// ClockSpread is how far the clock of one API server is known to be ahead of Evidence.Now.
 	ClockSpread time.Duration
-	// CachedAt is always zero.
-	CachedAt time.Time
 	// Renewals has each Lease's spec.renewTime, which is by its guest's clock.
 	Renewals map[string]time.Time
 	// manualEntries is set if those were read along with the Nodes.

@@ -18,10 +18,11 @@ var hungCalls sync.Map
 // plugin with none, so one that waits for a browser would block them for ever.
 func boundPlugin(plugin *api.ExecConfig, next http.RoundTripper) http.RoundTripper {
 	// Any other call ends this soon after its context does.
-	const moment = 200 * time.Millisecond
+	const grace = 200 * time.Millisecond
 	counter, _ := hungCalls.LoadOrStore(fmt.Sprint(plugin.Command, plugin.Args), &atomic.Int32{})
 	hung, _ := counter.(*atomic.Int32)
-	hangs := PermanentError{withFix(problem(PluginHangs, "getting credentials from the plugin %s: it hangs", plugin.Command),
+	const format = "getting credentials from the plugin %s: it hangs"
+	hangs := PermanentError{withFix(problem(PluginHangs, format, plugin.Command),
 		"run the command under exec in the kubeconfig by hand; it must need no input")}
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
 		if hung.Load() > 0 {
@@ -41,7 +42,7 @@ func boundPlugin(plugin *api.ExecConfig, next http.RoundTripper) http.RoundTripp
 		select {
 		case <-done:
 			return response, err
-		case <-time.After(moment):
+		case <-time.After(grace):
 		}
 		hung.Add(1)
 		go func() {

@@ -155,7 +155,7 @@ type singleWatch[T any] struct {
 	cancel context.CancelFunc
 
 	listErr error
-	// overdue is set once the watch has been asked for. It ends one that the server should have ended.
+	// overdue is set once the watch has been asked for. It ends one that does not begin, or does not end, in time.
 	overdue *time.Timer
 	opened  bool
 }
@@ -186,7 +186,7 @@ func (s *singleWatch[T]) watch(ctx context.Context, opts metav1.ListOptions) (wa
 		return nil, errWatchEnded
 	}
 	if s.overdue == nil {
-		s.overdue = time.AfterFunc(time.Duration(*opts.TimeoutSeconds)*time.Second+callTimeout, s.cancel)
+		s.overdue = time.AfterFunc(listTimeout, s.cancel)
 	}
 	w, err := s.api.WatchWithContext(ctx, opts)
 	if err != nil {
@@ -197,6 +197,7 @@ func (s *singleWatch[T]) watch(ctx context.Context, opts metav1.ListOptions) (wa
 		}
 		return nil, err
 	}
+	s.overdue.Reset(time.Duration(*opts.TimeoutSeconds)*time.Second + callTimeout)
 	// Only now is it served, since a list that no watch may follow would never change.
 	s.opened = true
 	s.cache.setState(cacheState{serving: true})

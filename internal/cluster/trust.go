@@ -23,7 +23,8 @@ func (c *Connection) KubeletCAs(ctx context.Context) (*x509.CertPool, error) {
 	roots := x509.NewCertPool()
 	switch {
 	case apierrors.IsForbidden(err):
-		return nil, withFix(problem(OptionalForbidden, "nodevouch may not read the CA of kubelets' serving certificates: %w", err),
+		const format = "nodevouch may not read the CA of kubelets' serving certificates: %w"
+		return nil, withFix(problem(OptionalForbidden, format, err),
 			"for the command that grants it, run: nodevouch doctor")
 	case err != nil && !apierrors.IsNotFound(err):
 		return nil, cannotRead("the CA of kubelets' serving certificates", err)

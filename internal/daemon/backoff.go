@@ -5,8 +5,9 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/nodevouch/nodevouch/internal/cluster"
 )
 
 // The delay after a refused write doubles from the first to the longest.
@@ -62,7 +63,7 @@ func (b *backoff) refused(uid string, err error) (isNews bool) {
 	last, failedBefore := b.refusals[uid]
 	b.refusals[uid] = refusal{err, now.Add(b.delays.When(uid))}
 
-	if asked, isThrottled := retryAfter(err); isThrottled {
+	if asked, isThrottled := cluster.RetryAfter(err); isThrottled {
 		retryAt := b.refusals[wholeServer].retryAt
 		// The writes that were under way together count as one refusal.
 		if !now.Before(retryAt) {
@@ -109,10 +110,4 @@ func (b *backoff) useConnection(conn *connection) {
 func (b *backoff) forget(uid string) {
 	delete(b.refusals, uid)
 	b.delays.Forget(uid)
-}
-
-// retryAfter reports whether the API server has asked for a pause, by a 429 or a Retry-After, and for how long.
-func retryAfter(err error) (time.Duration, bool) {
-	seconds, asked := apierrors.SuggestsClientDelay(err)
-	return time.Duration(seconds) * time.Second, asked || apierrors.IsTooManyRequests(err)
 }

@@ -64,7 +64,7 @@ func (p pass) proofInputFor(nodes []cluster.NodeState) proof.Input {
 func newestCertificates(decided []cluster.Decided) map[string]cluster.Decided {
 	newest := map[string]cluster.Decided{}
 	for _, csr := range decided {
-		if csr.Kind != approver.Serving || csr.Fate != cluster.Signed {
+		if csr.Kind != approver.Serving || csr.Outcome != cluster.Signed {
 			continue
 		}
 		last := newest[csr.Node]

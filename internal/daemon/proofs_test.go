@@ -117,7 +117,7 @@ func TestChecksAgainForANewCertificateAndARestart(t *testing.T) {
 		k.change(func() {
 			k.shows(vm, "192.0.2.10", "master")
 			k.decided = []cluster.Decided{
-				{Name: "csr-1", Node: "worker", Kind: approver.Serving, Fate: cluster.Signed, Created: time.Now()},
+				{Name: "csr-1", Node: "worker", Kind: approver.Serving, Outcome: cluster.Signed, Created: time.Now()},
 			}
 		})
 		k.logs(2*time.Second, "contradicted: ", 1)

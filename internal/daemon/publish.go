@@ -140,7 +140,7 @@ func decidedForSnapshot(all []cluster.Decided) (decided []snapshot.Decision) {
 		if csr.Joining {
 			decided = append(decided, snapshot.Decision{
 				Name: csr.Name, Node: csr.Node, Kind: string(csr.Kind), Created: csr.Created, At: csr.At,
-				Verdict: outcomeNames[csr.Fate], Signed: csr.Fate == cluster.Signed,
+				Verdict: outcomeNames[csr.Outcome], Signed: csr.Outcome == cluster.Signed,
 				Reason: csr.Reason, Message: csr.Message,
 			})
 		}

@@ -22,7 +22,7 @@ const signingTime = time.Minute
 const deniedByHand = "KubectlDeny"
 
 func withOutcome(csrs []cluster.Decided, outcome cluster.Outcome) []cluster.Decided {
-	found := slices.DeleteFunc(slices.Clone(csrs), func(d cluster.Decided) bool { return d.Fate != outcome })
+	found := slices.DeleteFunc(slices.Clone(csrs), func(d cluster.Decided) bool { return d.Outcome != outcome })
 	slices.SortStableFunc(found, func(a, b cluster.Decided) int { return a.At.Compare(b.At) })
 	return found
 }
@@ -47,7 +47,7 @@ func anyOutstanding(csrs, all []cluster.Decided) bool {
 	lastSigned := map[need]time.Time{}
 	for _, d := range all {
 		key := need{d.Node, d.Kind}
-		if d.Fate == cluster.Signed && d.Created.After(lastSigned[key]) {
+		if d.Outcome == cluster.Signed && d.Created.After(lastSigned[key]) {
 			lastSigned[key] = d.Created
 		}
 	}

@@ -69,7 +69,7 @@ func healthy() *setUp {
 func (s *setUp) csr(name, node string, outcome cluster.Outcome, ago time.Duration) *cluster.Decided {
 	at := fixture.Now.Add(-ago)
 	s.facts.Decided = append(s.facts.Decided,
-		cluster.Decided{Name: name, Node: node, Fate: outcome, Created: at, At: at, Reason: "Policy",
+		cluster.Decided{Name: name, Node: node, Outcome: outcome, Created: at, At: at, Reason: "Policy",
 			Kind: approver.Client, Joining: true})
 	return &s.facts.Decided[len(s.facts.Decided)-1]
 }
