@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"syscall"
@@ -14,13 +15,14 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// Hop limits for dial.
+// reach says who may answer a connection.
+type reach int
+
 const (
-	// oneHop is for a neighbour. A node routes packets that are not for it, and would otherwise
-	// pass ours on to whoever lied that the address is at that node's MAC.
-	oneHop = 1
-	// anyHops is the kernel's default.
-	anyHops = -1
+	// anyHost is whoever the packets are routed to.
+	anyHost reach = iota
+	// neighbourOnly is only the machine that gets the frames from this one.
+	neighbourOnly
 )
 
 // portError says why a connection or a handshake failed. Its text is a clause about the port.
@@ -42,12 +44,12 @@ func outcomeOf(err error) inventory.Outcome {
 }
 
 // dial connects directly, never through a proxy. Its error is a [portError].
-func dial(ctx context.Context, target netip.AddrPort, hops int) (net.Conn, error) {
+func dial(ctx context.Context, target netip.AddrPort, r reach) (net.Conn, error) {
 	// The dialer closes its socket when it fails, and the details of an ICMP error would go with it.
 	duplicate := -1
 	dialer := net.Dialer{Control: func(_, _ string, raw syscall.RawConn) (err error) {
 		controlErr := raw.Control(func(socket uintptr) {
-			if err = setOptions(int(socket), target.Addr(), hops); err == nil {
+			if err = setOptions(int(socket), target.Addr(), r); err == nil {
 				duplicate, err = unix.FcntlInt(socket, unix.F_DUPFD_CLOEXEC, 0)
 			}
 		})
@@ -77,13 +79,45 @@ func dial(ctx context.Context, target netip.AddrPort, hops int) (net.Conn, error
 	return nil, portErrorf(inventory.NoRoute, "no connection can be made (%w)", errors.Unwrap(err))
 }
 
-// setOptions sets the hop limit, and has the kernel keep the ICMP errors that the socket gets.
-func setOptions(socket int, to netip.Addr, hops int) error {
+// setOptions has the kernel keep the ICMP errors that the socket gets, and limits its reach.
+func setOptions(socket int, to netip.Addr, r reach) error {
 	level, hopLimit, keepErrors := unix.IPPROTO_IP, unix.IP_TTL, unix.IP_RECVERR
 	if to.Is6() {
 		level, hopLimit, keepErrors = unix.IPPROTO_IPV6, unix.IPV6_UNICAST_HOPS, unix.IPV6_RECVERR
 	}
-	return errors.Join(unix.SetsockoptInt(socket, level, hopLimit, hops), unix.SetsockoptInt(socket, level, keepErrors, 1))
+	if err := unix.SetsockoptInt(socket, level, keepErrors, 1); err != nil || r == anyHost {
+		return err
+	}
+	// A node routes packets that are not for it. Without this limit it would pass ours on to
+	// whoever lied that the address is at that node's MAC.
+	if err := unix.SetsockoptInt(socket, level, hopLimit, 1); err != nil {
+		return err
+	}
+	return dropOwnAnswers(socket)
+}
+
+// dropOwnAnswers keeps this machine's firewall, or a proxy on it, from answering in a neighbour's
+// name. Such an answer comes in on the loopback interface.
+func dropOwnAnswers(socket int) error {
+	const (
+		// interfaceIndex is SKF_AD_OFF + SKF_AD_IFINDEX in linux/filter.h.
+		interfaceIndex = 0xfffff000 + 8
+		loopback       = 1
+		drop, keep     = 0, math.MaxUint32
+	)
+	filter := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: interfaceIndex},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: loopback, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: drop},
+		{Code: unix.BPF_RET | unix.BPF_K, K: keep},
+	}
+	program := &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	err := unix.SetsockoptSockFprog(socket, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, program)
+	if errors.Is(err, syscall.EPERM) {
+		// A kernel may allow this only to root. No guest can set up such an answer, so the probe goes on.
+		return nil
+	}
+	return err
 }
 
 // icmpSender returns who sent the ICMP error that ended a connection, or the zero address if none did.

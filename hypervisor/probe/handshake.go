@@ -27,7 +27,7 @@ func Handshake(ctx context.Context, target netip.AddrPort) inventory.Handshake {
 	defer cancel()
 	b, err := bridgeTo(target.Addr())
 	if err != nil {
-		seen := connectAndShake(ctx, target, anyHops)
+		seen := connectAndShake(ctx, target, anyHost)
 		seen.WireErr = err
 		return seen
 	}
@@ -50,7 +50,7 @@ func isAnswered(h inventory.Handshake) bool {
 // tracedHandshake ties the answer to a place on the bridge: the key signs what we send, so
 // whoever has it got those frames.
 func tracedHandshake(ctx context.Context, b bridge, target netip.AddrPort) (seen inventory.Handshake) {
-	wire, err := trace(b, target.Addr(), func() { seen = connectAndShake(ctx, target, oneHop) })
+	wire, err := trace(b, target.Addr(), func() { seen = connectAndShake(ctx, target, neighbourOnly) })
 	if !isAnswered(seen) {
 		seen.WireErr = seen.Err
 		return seen
@@ -59,9 +59,9 @@ func tracedHandshake(ctx context.Context, b bridge, target netip.AddrPort) (seen
 	return seen
 }
 
-func connectAndShake(ctx context.Context, target netip.AddrPort, hops int) inventory.Handshake {
+func connectAndShake(ctx context.Context, target netip.AddrPort, r reach) inventory.Handshake {
 	var chain []*x509.Certificate
-	conn, err := dial(ctx, target, hops)
+	conn, err := dial(ctx, target, r)
 	if err == nil {
 		chain, err = shake(ctx, conn)
 		_ = conn.Close()

@@ -74,7 +74,7 @@ func (n Needs) requests() []request {
 	if n.ForScreen {
 		queries = append(queries, n.Inventory.HeardProbes()...)
 	}
-	if n.ForProofs && n.Inventory.HasWire() {
+	if n.ForProofs {
 		queries = append(queries, n.nameLookups()...)
 	}
 	return append(n.csrRequests(), withPriority(likely, queries)...)

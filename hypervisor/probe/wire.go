@@ -53,7 +53,7 @@ func roundTrip(ctx context.Context, addr netip.Addr) bool {
 func acceptsOrRefuses(ctx context.Context, target netip.AddrPort, timeout time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	conn, err := dial(ctx, target, oneHop)
+	conn, err := dial(ctx, target, neighbourOnly)
 	if err != nil {
 		return outcomeOf(err) == inventory.Refused
 	}

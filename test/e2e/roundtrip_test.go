@@ -38,11 +38,14 @@ func TestForgedARPGivesNoAddress(t *testing.T) {
 	forges(s.net.IP(4), idle, idleName)
 
 	// The hypervisor's own firewall refuses the connection.
-	rule := []string{"OUTPUT", "-o", s.net.Bridge, "-d", s.net.IP(5), "-p", "tcp", "-j", "REJECT"}
-	lab.Must(s, exec.Command("iptables", append([]string{"-w", "-I"}, rule...)...).Run())
-	s.Cleanup(func() { lab.Must(s, exec.Command("iptables", append([]string{"-w", "-D"}, rule...)...).Run()) })
-	lab.IP(s, "neighbour", "replace", s.net.IP(5), "lladdr", idle.MAC, "dev", s.net.Bridge, "nud", "reachable")
-	forges(s.net.IP(5), idle, idleName)
+	for ip, how := range map[string]string{s.net.IP(5): "icmp-port-unreachable", s.net.IP(7): "tcp-reset"} {
+		rule := []string{"OUTPUT", "-o", s.net.Bridge, "-d", ip, "-p", "tcp", "-j", "REJECT", "--reject-with", how}
+		lab.Must(s, exec.Command("iptables", append([]string{"-w", "-I"}, rule...)...).Run())
+		s.Cleanup(func() { lab.Must(s, exec.Command("iptables", append([]string{"-w", "-D"}, rule...)...).Run()) })
+		// No packet gets as far as ARP, so the entry is one from before.
+		lab.IP(s, "neighbour", "replace", ip, "lladdr", idle.MAC, "dev", s.net.Bridge, "nud", "reachable")
+		forges(ip, idle, idleName)
+	}
 
 	// The domain routes, as every node does, and would pass the packet on to the forger, which answers.
 	bridge, err := net.InterfaceByName(s.net.Bridge)
