@@ -88,7 +88,8 @@ func TestLookups(t *testing.T) {
 		wantAnswer(t, r, q, want)
 	}
 	second.fails.Store(uint32(dns.TypeANY))
-	wantAnswer(t, r, addressesOf("dual.lab.test"), second.addr.String()+" cannot be reached, or reports a failure (failed)")
+	failure := second.addr.String() + " cannot be reached, or reports a failure (failed)"
+	wantAnswer(t, r, addressesOf("dual.lab.test"), failure)
 }
 
 func TestOneFamilyNeedsNoAnswerForTheOther(t *testing.T) {

@@ -59,7 +59,7 @@ func (p *Prover) runCheck(ctx context.Context, c check) checkResult {
 	roots, err := p.cas.get(ctx, c.cluster, c.basis.cluster, p.options.Log)
 	if err != nil {
 		problem, _ := errors.AsType[inventory.Problem](err)
-		found.result = Result{Standing: Unproven, Message: err.Error(), Fix: problem.Fix}
+		found.result = Result{Status: Unproven, Message: err.Error(), Fix: problem.Fix}
 		return found
 	}
 	handshakes := parallel.Map(c.plan.Targets, func(target netip.AddrPort, _ int) inventory.Handshake {

@@ -21,11 +21,11 @@ const (
 
 // Result is a status, and the evidence for it.
 type Result struct {
-	Standing     Status
+	Status       Status
 	Message, Fix string
 }
 
-// weight orders findings. The heaviest is the result.
+// weight orders assessments. The heaviest is the result.
 type weight int
 
 const (
@@ -36,124 +36,121 @@ const (
 	contradicts
 )
 
-type finding struct {
+type assessment struct {
 	weight  weight
 	message string
 }
 
 // Decide weighs what the plan's targets showed.
 func (p Plan) Decide(trust Trust, handshakes []inventory.Handshake) Result {
-	best := finding{message: p.Obstacle}
-	for _, s := range handshakes {
-		if f := p.weigh(trust, s); f.weight > best.weight || best.message == "" {
-			best = f
+	best := assessment{message: p.Problem}
+	for _, seen := range handshakes {
+		if a := p.weigh(trust, seen); a.weight > best.weight || best.message == "" {
+			best = a
 		}
 	}
 	switch best.weight {
 	case contradicts:
-		return Result{Contradicted, best.message, p.remedy()}
+		return Result{Contradicted, best.message, p.fix()}
 	case proves:
-		return Result{Standing: Proven, Message: best.message}
+		return Result{Status: Proven, Message: best.message}
 	case keyShown:
-		return Result{Standing: Unproven, Message: best.message}
+		return Result{Status: Unproven, Message: best.message}
 	}
-	if p.doubt != "" {
-		best.message += ". Besides, " + p.doubt
+	if p.whyUnprovable != "" {
+		best.message += ". Besides, " + p.whyUnprovable
 	}
-	return Result{Standing: Unproven, Message: best.message}
+	return Result{Status: Unproven, Message: best.message}
 }
 
-func (p Plan) weigh(trust Trust, s inventory.Handshake) finding {
-	place := fmt.Sprintf("%s (the address of %s)", s.Target, p.holders[s.Target.Addr()])
-	if len(s.Chain) == 0 {
-		return finding{nothingShown, fmt.Sprintf("at %s, %v", place, s.Err)}
+func (p Plan) weigh(trust Trust, seen inventory.Handshake) assessment {
+	place := fmt.Sprintf("%s (the address of %s)", seen.Target, p.hostAt[seen.Target.Addr()])
+	if len(seen.Chain) == 0 {
+		return assessment{nothingShown, fmt.Sprintf("at %s, %v", place, seen.Err)}
 	}
-	holder, otherwise := trust.holder(s.Chain)
+	holder, otherwise := trust.holder(seen.Chain)
 	switch {
 	case holder == "":
-		return finding{certificateShown, place + " shows " + otherwise}
-	case s.Err != nil:
-		return finding{certificateShown,
-			fmt.Sprintf("%s shows the certificate of node %s, but not that it has the key: %v", place, holder, s.Err)}
+		return assessment{certificateShown, place + " shows " + otherwise}
+	case seen.Err != nil:
+		return assessment{certificateShown,
+			fmt.Sprintf("%s shows the certificate of node %s, but not that it has the key: %v", place, holder, seen.Err)}
 	}
 	shown := "this node's key answers at " + place
 	if holder != p.node.Name {
 		shown = "the key of another node, " + holder + ", answers at " + place
 	}
-	if why := p.whyNoWire(s); why != "" {
-		return finding{keyShown, shown + ", but the handshake alone does not show which machine that is, and " +
+	if why := p.whyNoWire(seen); why != "" {
+		return assessment{keyShown, shown + ", but the handshake alone does not show which machine that is, and " +
 			"the wire cannot, since " + why}
 	}
 	if holder != p.node.Name {
-		return p.weighAnothersKey(s, shown)
+		return p.weighAnothersKey(seen, shown)
 	}
-	return p.weighOwnKey(s, shown)
+	return p.weighOwnKey(seen, shown)
 }
 
-func (p Plan) whyNoWire(s inventory.Handshake) string {
-	addr := s.Target.Addr()
-	why := p.inv.WhyNoWire(p.holders[addr], addr)
-	if why == "" && s.WireErr != nil {
-		return s.WireErr.Error()
+func (p Plan) whyNoWire(seen inventory.Handshake) string {
+	addr := seen.Target.Addr()
+	why := p.inv.WhyNoWire(p.hostAt[addr], addr)
+	if why == "" && seen.WireErr != nil {
+		return seen.WireErr.Error()
 	}
 	return why
 }
 
-func (p Plan) weighAnothersKey(s inventory.Handshake, shown string) finding {
-	answerer, _ := p.inv.Answerer(s.Wire)
-	if answerer == p.home && p.firm {
-		return finding{contradicts, shown + ", from that domain's own " + portOf(s.Wire)}
+func (p Plan) weighAnothersKey(seen inventory.Handshake, shown string) assessment {
+	answerer, _ := p.inv.Answerer(seen.Wire)
+	if answerer == p.host && p.isHostCertain {
+		return assessment{contradicts, shown + ", from that domain's own " + portOf(seen.Wire)}
 	}
-	return finding{keyShown, shown + ", from " + portOf(s.Wire)}
+	return assessment{keyShown, shown + ", from " + portOf(seen.Wire)}
 }
 
-func (p Plan) weighOwnKey(s inventory.Handshake, shown string) finding {
-	answerer, otherwise := p.inv.Answerer(s.Wire)
-	// Any MAC on a domain's own port is that domain's doing, as with a bond or a bridge inside it.
-	mayBeFrom := func(h *inventory.Host) bool {
-		if h == nil {
-			return false
-		}
-		ports := p.inv.Ports(h)
-		isOwn := func(port string) bool { return slices.Contains(ports, port) }
-		return slices.ContainsFunc(s.Wire.Ports, isOwn) || len(ports) == 0 && h.HasMAC(s.Wire.MAC)
-	}
+func (p Plan) weighOwnKey(seen inventory.Handshake, shown string) assessment {
+	answerer, otherwise := p.inv.Answerer(seen.Wire)
 	switch {
-	case answerer == p.home && p.doubt == "":
-		return finding{proves, fmt.Sprintf("this node's key answers at %s from %s, on its own %s",
-			s.Target, p.home, portOf(s.Wire))}
-	case answerer == p.home:
-		return finding{keyShown, shown + ", but " + p.doubt}
-	case mayBeFrom(p.home), mayBeFrom(p.namesake):
-		return finding{keyShown, fmt.Sprintf("%s, from %s, but %s", shown, portOf(s.Wire),
-			cmp.Or(p.doubt, "the address is answered "+otherwise))}
+	case answerer == p.host && p.whyUnprovable == "":
+		return assessment{proves, fmt.Sprintf("this node's key answers at %s from %s, on its own %s",
+			seen.Target, p.host, portOf(seen.Wire))}
+	case answerer == p.host:
+		return assessment{keyShown, shown + ", but " + p.whyUnprovable}
+	case p.mayBeFrom(p.host, seen.Wire), p.mayBeFrom(p.namesake, seen.Wire):
+		return assessment{keyShown, fmt.Sprintf("%s, from %s, but %s", shown, portOf(seen.Wire),
+			cmp.Or(p.whyUnprovable, "the address is answered "+otherwise))}
 	case answerer != nil:
-		return finding{contradicts, fmt.Sprintf("%s, from %s on %s, though the node should be %s",
-			shown, answerer, portOf(s.Wire), p.home)}
+		return assessment{contradicts, fmt.Sprintf("%s, from %s on %s, though the node should be %s",
+			shown, answerer, portOf(seen.Wire), p.host)}
 	}
-	return finding{contradicts, fmt.Sprintf("%s, from %s, and so not from %s: the address is answered %s",
-		shown, portOf(s.Wire), p.home, otherwise)}
+	return assessment{contradicts, fmt.Sprintf("%s, from %s, and so not from %s: the address is answered %s",
+		shown, portOf(seen.Wire), p.host, otherwise)}
+}
+
+// mayBeFrom reports whether an answer that proves nothing could still be a host's own, so that
+// its node must not be contradicted. Whatever comes from a domain's port is that domain's doing.
+func (p Plan) mayBeFrom(h *inventory.Host, wire inventory.Result) bool {
+	if h == nil {
+		return false
+	}
+	ports := p.inv.Ports(h)
+	if len(ports) == 0 {
+		return h.HasMAC(wire.MAC)
+	}
+	return slices.ContainsFunc(wire.Ports, func(port string) bool { return slices.Contains(ports, port) })
 }
 
 func portOf(a inventory.Result) string {
 	return fmt.Sprintf("port %s of %s", strings.Join(a.Ports, " and "), a.Bridge)
 }
 
-// remedy ends in the one command that does no harm if the node is genuine after all.
-func (p Plan) remedy() string {
+// fix ends in the one command that does no harm if the node is genuine after all.
+func (p Plan) fix() string {
 	node := inventory.ShellWord(p.node.Name)
-	look := "`bridge fdb show`"
-	if p.home.Domain != "" {
-		look += " and `virsh domiflist " + inventory.ShellWord(p.home.Domain) + "`"
+	commands := "`bridge fdb show`"
+	if p.host.Domain != "" {
+		commands += " and `virsh domiflist " + inventory.ShellWord(p.host.Domain) + "`"
 	}
 	return fmt.Sprintf("compare the ports with %s. If a machine has taken this name, stop it, replace the bootstrap "+
 		"credential and run `kubectl delete node %s`; its certificates hold until they expire. "+
-		"To keep new pods off the node meanwhile: kubectl cordon %[2]s", look, node)
-}
-
-// Warning says what it may mean that a client CSR waits beside a node that is not proven.
-func Warning(csr, reason string) string {
-	return fmt.Sprintf("client CSR %s waits as %s beside this live node, which is not proven. Another machine may "+
-		"have taken the name, and the real host be asking in vain. A node that was just reinstalled looks the same "+
-		"for under a minute, and so does a CSR that someone else has filed", csr, reason)
+		"To keep new pods off the node meanwhile: kubectl cordon %[2]s", commands, node)
 }

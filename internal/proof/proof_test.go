@@ -27,18 +27,18 @@ type scene struct {
 	node         *inventory.Node
 	port         int
 	// at has what each address shows. Every other port is closed.
-	at    map[string]*Sighting
+	at    map[string]*inventory.Handshake
 	trust Trust
 }
 
 func newScene() *scene {
-	s := &scene{Lab: fixture.New(), at: map[string]*Sighting{}, trust: Trust{ca.Pool(), time.Now()}}
+	s := &scene{Lab: fixture.New(), at: map[string]*inventory.Handshake{}, trust: Trust{ca.Pool(), time.Now()}}
 	s.guest = s.VM("vm_worker", fixture.Home).Reserve("worker", home)
 	s.other = s.VM("vm_other", fixture.Home).Lease("", away)
 	s.LiveNode("worker", s.guest.UUID, home)
 	s.node = &s.Cluster.Nodes[0]
-	s.at[home] = &Sighting{Wire: *s.guest.Answers(home)}
-	s.at[away] = &Sighting{Wire: *s.other.Answers(away), Err: errors.New("the port is closed")}
+	s.at[home] = &inventory.Handshake{Wire: *s.guest.Answers(home)}
+	s.at[away] = &inventory.Handshake{Wire: *s.other.Answers(away), Err: errors.New("the port is closed")}
 	s.shows(home, ca.Issue("worker"))
 	return s
 }
@@ -66,8 +66,8 @@ func (s *scene) plan() Plan { return NewPlan(s.Join(), *s.node, s.port) }
 
 func (s *scene) decide() Result {
 	plan := s.plan()
-	return plan.Decide(s.trust, lo.Map(plan.Targets, func(target netip.AddrPort, _ int) Sighting {
-		seen := lo.FromPtrOr(s.at[target.Addr().String()], Sighting{Err: errors.New("the port is silent")})
+	return plan.Decide(s.trust, lo.Map(plan.Targets, func(target netip.AddrPort, _ int) inventory.Handshake {
+		seen := lo.FromPtrOr(s.at[target.Addr().String()], inventory.Handshake{Err: errors.New("the port is silent")})
 		seen.Target = target
 		return seen
 	}))
@@ -90,7 +90,7 @@ func TestDecide(t *testing.T) {
 	stolen, byLease := (*scene).stolenByOther, (*scene).namedByLease
 	for name, c := range map[string]struct {
 		changes []func(*scene)
-		want    Standing
+		want    Status
 		says    string
 	}{
 		"genuine":        {nil, Proven, "from domain vm_worker, on its own port tap-vm_worker of br0"},
@@ -157,7 +157,7 @@ func TestDecide(t *testing.T) {
 				change(s)
 			}
 			got := s.decide()
-			if got.Standing != c.want || !strings.Contains(got.Message, c.says) || (got.Fix != "") != (c.want == Contradicted) {
+			if got.Status != c.want || !strings.Contains(got.Message, c.says) || (got.Fix != "") != (c.want == Contradicted) {
 				t.Errorf("got %+v, want %s with %q", got, c.want, c.says)
 			}
 		})
@@ -187,7 +187,7 @@ func TestANodeCannotChooseTheTargets(t *testing.T) {
 	s := newScene()
 	elsewhere := s.VM("elsewhere", fixture.Other).Lease("", "198.51.100.7")
 	s.node.Name, s.node.UUID, s.node.Addrs = "elsewhere", elsewhere.UUID, fixture.Addrs("198.51.100.7")
-	if plan := s.plan(); len(plan.Targets) > 0 || !strings.Contains(plan.Obstacle, "no host") {
-		t.Errorf("another lab's domain: got %v and %q", plan.Targets, plan.Obstacle)
+	if plan := s.plan(); len(plan.Targets) > 0 || !strings.Contains(plan.Problem, "no host") {
+		t.Errorf("another lab's domain: got %v and %q", plan.Targets, plan.Problem)
 	}
 }

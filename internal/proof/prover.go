@@ -87,8 +87,8 @@ type Proof struct {
 }
 
 var (
-	notChecked = Result{Standing: Unproven, Message: "its kubelet has not answered yet"}
-	notProbed  = Result{Standing: Unproven, Message: "--probe=false sends nothing to guests"}
+	notChecked = Result{Status: Unproven, Message: "its kubelet has not answered yet"}
+	notProbed  = Result{Status: Unproven, Message: "--probe=false sends nothing to guests"}
 )
 
 // Prover checks in the background that each node is its guest.
@@ -186,10 +186,10 @@ func (p *Prover) updateNode(node Node) *nodeState {
 	inv := p.input.Inventory
 	state.plan = NewPlan(inv, node.Node, node.KubeletPort)
 	if !probe.HaveEnded(probe.NameLookups(inv, node.Name), p.input.Statuses) {
-		state.plan = state.plan.Held()
+		state.plan = state.plan.awaitingLookups()
 	}
 
-	if now := (basis{state.plan.Key(), p.input.ClusterID, node.BootID, node.Created.Unix()}); now != state.basis {
+	if now := (basis{state.plan.key(), p.input.ClusterID, node.BootID, node.Created.Unix()}); now != state.basis {
 		state.basis, state.result, state.unconfirmed = now, notChecked, nil
 		state.checkSoon()
 		if len(state.plan.Targets) == 0 {
@@ -210,11 +210,11 @@ func (p *Prover) updateNode(node Node) *nodeState {
 
 // setResult logs a new status. A new contradiction also gets an Event.
 func (p *Prover) setResult(state *nodeState, result Result) {
-	before := state.result.Standing
+	before := state.result.Status
 	state.result, state.unconfirmed = result, nil
 	log := p.options.Log.WithField("node", state.name)
-	text := string(result.Standing) + ": " + result.Message
-	switch result.Standing {
+	text := string(result.Status) + ": " + result.Message
+	switch result.Status {
 	case before:
 		log.Debug(text)
 	case Contradicted:
@@ -230,11 +230,11 @@ func (p *Prover) setResult(state *nodeState, result Result) {
 
 // describe adds a warning if a CSR waits beside the node, and logs that once.
 func (p *Prover) describe(state *nodeState, csr *WaitingCSR) Proof {
-	proof := Proof{Status: state.result.Standing, Message: state.result.Message, Fix: state.result.Fix}
+	proof := Proof{Status: state.result.Status, Message: state.result.Message, Fix: state.result.Fix}
 	if csr == nil || proof.Status == Proven {
 		return proof
 	}
-	proof.Warning = Warning(csr.Name, csr.Reason)
+	proof.Warning = waitingWarning(csr.Name, csr.Reason)
 	if state.result != notChecked && !state.wasWarnedOf {
 		state.wasWarnedOf = true
 		p.options.Log.WithField("node", state.name).WithField("csr", csr.Name).Warn(proof.Warning)

@@ -49,7 +49,7 @@ func inWorld(t *testing.T, run func(w *world)) {
 			certificates: map[string]string{}, shown: map[netip.Addr]inventory.Handshake{},
 		}
 		w.Probes().AsksDNS = false
-		w.input = Input{Cluster: w, Record: true, Skew: realNow.Sub(time.Now())}
+		w.input = Input{Cluster: w, Record: true, Skew: time.Until(realNow)}
 		w.options = Options{Log: log, Changed: w.askForPass, Handshake: w.handshake}
 		run(w)
 	})

@@ -138,7 +138,7 @@ func (p *Prover) finish(state *nodeState, c check, found checkResult, interval t
 	if state.basis != c.basis {
 		return
 	}
-	if found.result.Standing != Unproven {
+	if found.result.Status != Unproven {
 		interval = min(decidedFactor*interval, p.limits.maxInterval)
 	}
 	if !state.isFirst {
@@ -149,14 +149,14 @@ func (p *Prover) finish(state *nodeState, c check, found checkResult, interval t
 	switch {
 	case found.result == before || state.unconfirmed != nil:
 		return
-	case found.result.Standing == Contradicted:
+	case found.result.Status == Contradicted:
 		state.unconfirmed = &found.evidence
 	default:
 		p.setResult(state, found.result)
 	}
 	// A pass costs too much to ask for one for each silent port, so the last of them asks for all.
 	isLastFirstResult := before == notChecked && !p.hasUnchecked()
-	if found.result.Standing != before.Standing || isLastFirstResult {
+	if found.result.Status != before.Status || isLastFirstResult {
 		p.options.Changed()
 	}
 }

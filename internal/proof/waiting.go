@@ -1,6 +1,7 @@
 package proof
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -42,4 +43,11 @@ func nodeNamesLike(inv *inventory.Inventory, name string) []string {
 		}
 	}
 	return names
+}
+
+// waitingWarning says what it may mean that a client CSR waits beside a node that is not proven.
+func waitingWarning(csr, reason string) string {
+	return fmt.Sprintf("client CSR %s waits as %s beside this live node, which is not proven. Another machine may "+
+		"have taken the name, and the real host be asking in vain. A node that was just reinstalled looks the same "+
+		"for under a minute, and so does a CSR that someone else has filed", csr, reason)
 }
