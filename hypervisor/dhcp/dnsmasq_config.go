@@ -149,7 +149,7 @@ func (r *reader) includeAll(at position, option, name string, as format, filters
 	if r.isDir(paths[0]) {
 		members, err := r.list(paths[0])
 		r.includeFailed(at, err)
-		paths = slices.DeleteFunc(members, func(path string) bool { return !passes(path, filters) })
+		paths = slices.DeleteFunc(members, func(path string) bool { return !passesFilters(path, filters) })
 	}
 	for _, path := range paths {
 		// dnsmasq goes on without any file but a part of its configuration.
@@ -162,8 +162,8 @@ func (r *reader) includeAll(at position, option, name string, as format, filters
 	return nil
 }
 
-// passes applies conf-dir's filters: "*.conf" asks for a suffix, and ".bak" bars one.
-func passes(path string, filters []string) bool {
+// passesFilters applies conf-dir's filters: "*.conf" asks for a suffix, and ".bak" excludes one.
+func passesFilters(path string, filters []string) bool {
 	asked, matched := false, false
 	for _, filter := range filters {
 		switch suffix, wanted := strings.CutPrefix(filter, "*"); {
@@ -200,8 +200,8 @@ func (r *reader) hostRecord(fields []string) error {
 	return r.addNames(names, v4, v6)
 }
 
-// addressOption reads "/NAME/.../ADDRESS". That dnsmasq answers for all that
-// lies under each name too makes none of that a host's name.
+// addressOption reads "/NAME/.../ADDRESS". dnsmasq also answers for every name under
+// each of these, but those are not names of the host.
 func (r *reader) addressOption(value string) error {
 	parts := strings.Split(value, "/")
 	target := parts[len(parts)-1]

@@ -113,7 +113,7 @@ func (r *reader) addDnsmasqRange(at position, fields []string, scope *domainScop
 
 // domainOption reads "DOMAIN", "DOMAIN,PREFIX" or "DOMAIN,FIRST,LAST".
 func (r *reader) domainOption(at position, fields []string) {
-	domain := tidyDomain(fields[0])
+	domain := canonicalDomain(fields[0])
 	// "#" stands for the domain in resolv.conf.
 	if domain == "" && fields[0] != "#" {
 		r.warn(at, "want domain=DOMAIN or domain=DOMAIN,RANGE, with no quotes around both")
@@ -133,7 +133,7 @@ func (s *dnsmasqState) dhcpOption(fields []string) {
 		return
 	}
 	tag := strings.TrimPrefix(strings.TrimPrefix(fields[0], "tag:"), "net:")
-	switch domain := tidyDomain(fields[n-1]); {
+	switch domain := canonicalDomain(fields[n-1]); {
 	case n == 2:
 		s.offered = domain
 	case n == 3 && validName(tag):

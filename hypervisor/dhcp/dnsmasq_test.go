@@ -132,7 +132,7 @@ func TestDnsmasqConfig(t *testing.T) {
 			want: want("a"),
 		},
 		{
-			name: "conf-dir with barred suffixes", text: "conf-dir=/d,.bak,.old", want: want("a", "b"),
+			name: "conf-dir with excluded suffixes", text: "conf-dir=/d,.bak,.old", want: want("a", "b"),
 			others: files{
 				"d/a": host("a"), "d/b.conf": host("b"), "d/c.bak": host("c"), "d/.e": host("e"), "d/f~": host("f"),
 				"d/#g#": host("g"), "d/sub/h": host("h"),

@@ -33,7 +33,8 @@ func (s *domainScope) nearest(own bool) string {
 	return ""
 }
 
-// domains waits for the end of the file, since a setting may follow what it is for.
+// domains collects the DNS domains of a configuration. They are applied at the end of
+// the file, since a setting may come after the hosts that it is for.
 type domains struct {
 	// named are those that are set for more than one host or pool.
 	named  []string
@@ -46,8 +47,8 @@ type scopedRange struct {
 	at          position
 }
 
-// tidyDomain returns "" for what is no domain. Of an old-style list, it takes the first.
-func tidyDomain(text string) string {
+// canonicalDomain returns "" for what is no domain. Of an old-style list, it takes the first.
+func canonicalDomain(text string) string {
 	domain, _, _ := strings.Cut(strings.TrimSpace(text), " ")
 	if !validName(domain) {
 		return ""
@@ -55,8 +56,9 @@ func tidyDomain(text string) string {
 	return strings.ToLower(strings.TrimSuffix(domain, "."))
 }
 
+// name notes a domain that is set for more than one host or pool.
 func (d *domains) name(domain string) {
-	// Two show that there is not just one.
+	// Only whether there is exactly one matters, so two are enough.
 	if domain != "" && len(d.named) < 2 && !slices.Contains(d.named, domain) {
 		d.named = append(d.named, domain)
 	}

@@ -100,6 +100,10 @@ func (r *reader) load(path string) (source, error) {
 		if err != nil {
 			return source{path: path}, err
 		}
+		if r.typed {
+			// Text that was copied from a web page has no-break spaces.
+			text = strings.ReplaceAll(text, "\u00a0", " ")
+		}
 		r.texts[id] = text
 		r.size += len(text)
 	}

@@ -49,7 +49,7 @@ func (s *iscScope) read(r *reader, st iscStatement) {
 	case subject == "host-name":
 		s.hostName = st.words[n-1].value()
 	default:
-		s.dns.domain = tidyDomain(st.words[n-1].value())
+		s.dns.domain = canonicalDomain(st.words[n-1].value())
 		if !s.narrow {
 			r.domains.name(s.dns.domain)
 		}

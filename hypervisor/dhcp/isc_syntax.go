@@ -105,7 +105,7 @@ func (s *iscScanner) scan() iscEnding {
 			}
 		default:
 			word.text = s.rest[:iscWordLen(s.rest)]
-			if started && newLine && slices.Contains(iscLeaders, strings.ToLower(word.text)) {
+			if started && newLine && slices.Contains(iscStartWords, strings.ToLower(word.text)) {
 				return iscBroken
 			}
 			s.take(len(word.text))
@@ -121,9 +121,9 @@ func (s *iscScanner) scan() iscEnding {
 	}
 }
 
-// iscLeaders begin a new statement when they begin a line, so that a bad line
+// iscStartWords begin a new statement when they begin a line, so that a bad line
 // does not take the next one with it.
-var iscLeaders = strings.Fields(`host group subnet subnet6 shared-network include option hardware
+var iscStartWords = strings.Fields(`host group subnet subnet6 shared-network include option hardware
 	fixed-address fixed-address6 host-identifier use-host-decl-names deny ignore allow
 	lease ia-na ia-ta ia-pd iaaddr authoring-byte-order server-duid authoritative default-lease-time`)
 

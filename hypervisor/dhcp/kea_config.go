@@ -125,7 +125,7 @@ func (s *keaServer) section(text json.RawMessage, parent *keaScope) {
 	if section.Global == "true" || section.Mode == "global" {
 		s.usesGlobal = true
 	}
-	suffix, offered := tidyDomain(section.Suffix), section.Options.domain()
+	suffix, offered := canonicalDomain(section.Suffix), section.Options.domain()
 	s.r.domains.name(suffix)
 	s.r.domains.name(offered)
 	scope.dns.domain = cmp.Or(offered, suffix)
@@ -164,7 +164,7 @@ func (options keaOptions) text(name, code scalar) string {
 	return ""
 }
 
-func (options keaOptions) domain() string { return tidyDomain(options.text("domain-name", "15")) }
+func (options keaOptions) domain() string { return canonicalDomain(options.text("domain-name", "15")) }
 
 type keaReservation struct {
 	keaObject

@@ -67,7 +67,7 @@ func isKeaHeader(line string) bool {
 	return len(line) <= maxLineLen && has("address") && has("valid_lifetime") && has("expire")
 }
 
-// isKeaLeases allows one stray line before the header.
+// isKeaLeases allows one line of other text before the header.
 func isKeaLeases(src source) bool { return slices.ContainsFunc(src.firstLines(2), isKeaHeader) }
 
 // keaRow finds fields by the header of their own file, since releases add columns.
@@ -119,7 +119,7 @@ func (row keaRow) lease() (l leaseFields, live bool) {
 		l.check(ok, "expire")
 		l.Expiry = expiry
 	}
-	if row.sawEthernet() {
+	if row.hasObservedMAC() {
 		l.setHardware("hwaddr", row.get("hwaddr"))
 	}
 	l.setHexID("client_id or duid", cmp.Or(row.get("client_id"), row.get("duid")))
@@ -132,8 +132,8 @@ func (row keaRow) lease() (l leaseFields, live bool) {
 
 var keaEscape = regexp.MustCompile(`&#x[[:xdigit:]]{2}`)
 
-// sawEthernet reports whether hwaddr is a MAC that did not come from the DUID.
-func (row keaRow) sawEthernet() bool {
+// hasObservedMAC reports whether hwaddr is a MAC that did not come from the DUID.
+func (row keaRow) hasObservedMAC() bool {
 	if kind := row.get("hwtype"); kind != "" && kind != "1" {
 		return false
 	}

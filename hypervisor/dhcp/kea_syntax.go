@@ -95,7 +95,7 @@ var (
 	leadingZeros = regexp.MustCompile(`^0+(\d+)$`)
 )
 
-// keaPlainText fails the reading unless the result is valid JSON.
+// keaPlainText fails the read unless the result is valid JSON.
 func (r *reader) keaPlainText(src source) *keaText {
 	c, skipped := keaStart(src)
 	if c == nil {

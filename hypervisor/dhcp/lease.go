@@ -61,7 +61,7 @@ func (l *leaseFields) setHexID(label, text string) {
 }
 
 // setID must come after the address and the MAC. Beside a MAC, an IPv4 client
-// id adds nothing but the guest's word.
+// id is left out, since the guest chooses it.
 func (l *leaseFields) setID(id []byte) {
 	switch {
 	case l.Addr.Is6():

@@ -20,7 +20,7 @@ const (
 	maxHostAddresses = 1024
 
 	// Kea and ISC dhcpd parse a file each time it is included, so a few small
-	// files can stand for billions. Each repeat is charged against a budget.
+	// files can stand for billions. So the repeats have a limit of their own.
 	maxRepeated   = 16 << 20
 	minRepeatCost = 1 << 10
 )
@@ -32,7 +32,7 @@ func tooLargeError(path string, room int) error {
 	return fmt.Errorf("%s is larger than %w of %d MiB", path, ErrLimit, maxSize>>20)
 }
 
-// check stops the reading once there are more of something than the limit.
+// check stops the read once there are more of something than the limit.
 func (r *reader) check(n, limit int, what string) {
 	if n > limit {
 		r.fail(r.limitError(limit, what))
@@ -43,18 +43,18 @@ func (r *reader) limitError(limit int, what string) error {
 	return fmt.Errorf("%s has more %s than %w of %d", r.top, what, ErrLimit, limit)
 }
 
-// count charges for records, or for what costs as much to keep.
+// count adds records, or things that take as much memory, to the total.
 func (r *reader) count(records int) {
 	r.records += records
 	r.check(r.records, maxRecords, "leases, reservations, names and subnets")
 }
 
-// countEntry charges for each pair of a card and an address.
+// countEntry counts each pair of a card and an address.
 func (r *reader) countEntry(e hostEntry) {
 	r.count((1 + len(e.OtherMACs)) * max(1, len(e.addrs)+len(e.addrNames)))
 }
 
-// countRepeat charges for a file or directory from its second time on.
+// countRepeat counts the size of a file or directory from its second time on.
 func (r *reader) countRepeat(id string, size int) {
 	if !r.firstTime(id, unknownFormat) {
 		r.repeated += max(size, minRepeatCost)

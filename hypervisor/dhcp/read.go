@@ -55,6 +55,7 @@ func readLeases(fsys fileSystem, path string) (File, error) {
 }
 
 func (r *reader) readReservations() (File, error) {
+	r.typed = true
 	if r.isDir(r.top) {
 		r.reservationDir(r.top)
 	} else {
@@ -73,13 +74,15 @@ func (r *reader) reservations() (File, error) {
 	return r.result()
 }
 
-// reader gathers one File. The first error stops it: parsers check err in their
+// reader builds one File. The first error stops it: parsers check err in their
 // loops instead of handing it up through every level.
 type reader struct {
 	// fsys is nil if no file may be opened.
 	fsys fileSystem
 	// top is the path that was given.
 	top string
+	// typed is set for files that people write, and not servers.
+	typed bool
 	// dnsDomains are the values of --dns-domain.
 	dnsDomains []string
 	file       File
@@ -211,6 +214,7 @@ func (r *reader) warn(at position, why string) {
 	r.unshown++
 }
 
+// truncated marks the file as cut off, and says where.
 func (r *reader) truncated(at position, why string) {
 	r.file.Truncated = true
 	r.warn(at, why)

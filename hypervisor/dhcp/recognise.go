@@ -41,8 +41,8 @@ const (
 	maxLineLen = 64 << 10
 )
 
-// recognise tries the formats with the firmest marks first, so that a guest's
-// text inside a lease file cannot pass it off as something else.
+// recognise tries the formats with the surest signs first, so that a guest's
+// text inside a lease file cannot make it pass for another format.
 func recognise(src source) format {
 	switch {
 	case isOdhcpdLeases(src) && (onlyComments(src) || recogniseLines(src) == hostsFile):
@@ -76,8 +76,8 @@ func onlyComments(src source) bool {
 	return token == "" && !c.cut
 }
 
-// convincing says whether enough of a sample speaks for a format. One bad line
-// never speaks against it.
+// convincing reports whether enough lines of a sample fit a format. One bad line
+// beside a good one does not rule the format out.
 func convincing(good, bad int) bool { return good > 0 && bad <= good }
 
 // lineChecks say whether a line is a good entry of a format. One that only

@@ -202,6 +202,7 @@ func TestTypedVariants(t *testing.T) {
 		"comment lines":    replace("\n", "\n  # it's a \"note; {\n"),
 		"end comments":     replace("\n", " # note, too\n"),
 		"tabs":             replace(" ", "\t"),
+		"no-break spaces":  replace(" ", "\u00a0"),
 		"padded lines":     replace("\n", "  \n\t "),
 		"padded commas":    replace(",", " , "),
 		"padded equals":    replace("=", " = "),

@@ -35,7 +35,7 @@ func (s source) lines() iter.Seq2[position, string] {
 	}
 }
 
-// linesOf is lines, until the reading stops.
+// linesOf is lines, until the read stops.
 func (r *reader) linesOf(src source) iter.Seq2[position, string] {
 	return func(yield func(position, string) bool) {
 		src.lines()(func(at position, line string) bool { return r.err == nil && yield(at, line) })

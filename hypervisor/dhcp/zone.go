@@ -100,8 +100,11 @@ func (r *reader) addZone(z *zone, origin string) {
 		case fromDHCP[strings.ToLower(owner)], !addr.IsValid():
 		case rec.isPTR() && (isRelative(name) || isReverseName(name)):
 			r.warn(rec.at, "a PTR record whose name lacks its final dot is left out")
-		case !isRelative(name) && validName(name):
-			// That leaves out wildcards, which are no host's name.
+		case isRelative(name), strings.HasPrefix(name, "*."):
+			// The zone's own record and a wildcard name no host.
+		case !validName(name):
+			r.warn(rec.at, "a name that is not a valid host name is left out")
+		default:
 			r.addCountedName(strings.TrimSuffix(name, "."), addr)
 		}
 	}

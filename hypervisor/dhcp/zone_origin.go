@@ -30,13 +30,19 @@ func withOrigin(name, origin string) string {
 }
 
 // namesAHost is false for a wildcard, and for a record of the zone itself ("@").
-func (rec zoneRecord) namesAHost() bool { return rec.owner != unknownOrigin && validName(rec.owner) }
+func (rec zoneRecord) namesAHost() bool {
+	return rec.owner != unknownOrigin && !strings.HasPrefix(rec.owner, "*.")
+}
 
 // forwardOrigin returns the name that completes the relative names of z. That is
 // unknownOrigin if nothing shows it and no host's name needs it.
 func (r *reader) forwardOrigin(z *zone) (string, error) {
 	if !isRelative(z.name) {
 		return z.name, nil
+	}
+	hasRelative := slices.ContainsFunc(z.records, func(rec zoneRecord) bool { return isRelative(rec.owner) })
+	if hasRelative && z.name != unknownOrigin {
+		return "", fmt.Errorf("%s: the zone's name in $ORIGIN or in the SOA record lacks its final dot", z.path)
 	}
 	needed := slices.ContainsFunc(z.records, func(rec zoneRecord) bool {
 		return isRelative(rec.owner) && rec.namesAHost()

@@ -103,15 +103,16 @@ func reverseOrigin(z *zone, addrsOf map[string]netip.Addr) string {
 // address record. "11 PTR kiwi" and "kiwi A 192.0.2.11" give 2.0.192.in-addr.arpa.
 func (z *zone) originsOfForwardRecords(addrsOf map[string]netip.Addr) (origins []string) {
 	for _, rec := range z.records {
-		if !rec.needsNetwork() {
-			continue
-		}
 		labels := strings.ToLower(strings.TrimSuffix(rec.owner, unknownOrigin))
 		is4 := dns.CountLabel(labels) <= net.IPv4len
 		reverse, _ := dns.ReverseAddr(addrsOf[forwardKey(rec.target, is4)].String())
 		if origin, agrees := strings.CutPrefix(reverse, labels); agrees {
 			origins = append(origins, origin)
 		}
+	}
+	// A few records can agree by chance, when a host has the same number in two networks.
+	if 2*len(origins) < len(z.records) {
+		return nil
 	}
 	return lo.Uniq(origins)
 }

@@ -18,7 +18,7 @@ type zoneStatement struct {
 // maxZoneFields bounds what is kept of a statement. Those that are read have under ten.
 const maxZoneFields = 32
 
-// zoneStatements splits a zone file as BIND does, until the reading stops.
+// zoneStatements splits a zone file as BIND does, until the read stops.
 //
 // Package dns can parse a whole file, but it joins the unindented lines between
 // parentheses into one word, expands every $GENERATE, and quotes the text in its errors.

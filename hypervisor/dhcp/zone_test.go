@@ -26,6 +26,7 @@ func TestZoneFile(t *testing.T) {
 		{name: "the SOA names the zone", text: lines("lab.example."+soa, fig), want: wantFig},
 		{name: "only full names", text: "@" + soa + "\nfig.lab.example. A 192.0.2.1", want: wantFig},
 		{name: "an unindented SOA", text: lines(origin, "@ SOA ns admin(", "7;serial", "1", "2", "3", "4)", fig), want: wantFig},
+		{name: "a bad name", text: lines(origin, fig, "y,am A 192.0.2.2"), want: wantFig, warnings: []string{"f:3: a name"}},
 		{name: "CRLF", text: strings.ReplaceAll(lines(origin, "@"+soa, fig), "\n", "\r\n"), want: wantFig},
 		{name: "text hides syntax", text: lines(origin, `a TXT "(;\"" b\;`, fig), want: wantFig},
 		{name: "as BIND writes it", text: lines("$ORIGIN .", "lab.example"+soa, origin, fig), want: wantFig},
@@ -59,6 +60,7 @@ func TestZoneFile(t *testing.T) {
 	for text, why := range map[string]string{
 		lines("@"+soa, fig):                        `"$ORIGIN ZONE."`,
 		lines(origin, fig, "yam A 192.0.2.300"):    "f:3: the name or the value of the A record",
+		lines("$ORIGIN lab.example", "@"+soa, fig): "lacks its final dot",
 		lines(origin, "$INCLUDE gone"):             fs.ErrNotExist.Error(),
 		lines(origin, "$INCLUDE f"):                "f:2: include cycle",
 		lines(origin, "@ SOA ns admin ( 1 2", fig): "f:2: a parenthesis is never closed",
@@ -143,6 +145,9 @@ func TestAReverseZoneThatDoesNotStateItsName(t *testing.T) {
 		"private both ways":   {files: files{"d/10.168.192.rev": reverse}, skipped: true},
 		"nothing":             {files: files{"d/reverse.db": reverse}, skipped: true},
 		"signs that disagree": {files: files{"d/db.10.1.1": reverse, "d/f": forward}, want: []string{fig}, skipped: true},
+		"one record that agrees by chance": {
+			files: files{"d/r": reverse + "4 PTR oak.lab.test.", "d/f": forward}, want: []string{fig}, skipped: true,
+		},
 		"one file for both directions": {
 			files: files{"d/f": reverse + lines("dns A 192.0.2.2", "fig A 192.0.2.1")},
 			want:  []string{"name dns.lab.test 192.0.2.2", fig, fig, yam},

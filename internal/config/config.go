@@ -131,6 +131,7 @@ func (in Input) Load() (cfg Config, err error) {
 		}
 		cfg.texts[s.name] = s.canonical(winner)
 	}
+	cfg.Sources.DNSDomains = cfg.Hosts.DNSDomains
 	return cfg, cfg.checkSources(given["libvirt"])
 }
 

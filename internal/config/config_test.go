@@ -128,11 +128,19 @@ func TestASecretIsNeverQuoted(t *testing.T) {
 		`{"hunter2": 1}`, `"hunter2`, "version: hunter2", "-----BEGIN KEY-----\nhunter2\n-----END KEY-----",
 		"libvirt: [" + uri, "libvirt: " + uri + ": x", "libvirt:\n" + uri + ":", uri, "libvirt: [" + uri + ", none]",
 		"libvirt: qemu+ssh://hv:port/system?password=hunter2",
+		"libvirt: xen+odd://hv/system?password=hunter2",
 		"dns-server: " + uri, "listen: " + uri,
 	} {
 		if _, err := load(t, "", "", file); err == nil || strings.Contains(err.Error(), "hunter") {
 			t.Errorf("%q gives %v, want an error without the secret", file, err)
 		}
+	}
+}
+
+func TestZoneFilesGetTheDNSDomains(t *testing.T) {
+	cfg, err := load(t, "--dns-domain Lab.Test.", "", "")
+	if got := fmt.Sprint(cfg.Sources.DNSDomains); err != nil || got != "[lab.test]" {
+		t.Errorf("got %s, %v", got, err)
 	}
 }
 
