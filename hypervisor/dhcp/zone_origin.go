@@ -82,7 +82,8 @@ func (r *reader) forwardOrigin(z *zone) (string, error) {
 			fromName, originFix))
 		return fromName, nil
 	}
-	return "", fmt.Errorf("%s has relative names, but nothing shows the name of its zone: %s, or give that as --dns-domain",
+	return "", fmt.Errorf("%s has relative names, but nothing shows the name of its zone: "+
+		"%s, or give that as --dns-domain",
 		z.path, originFix)
 }
 

@@ -49,7 +49,8 @@ func (z *zone) takeReversePart() *zone {
 	})
 	// BIND asks for the address of a name server with a relative name. That alone makes no forward zone.
 	isServer := lo.Keyify(z.servers)
-	if lo.EveryBy(z.records, func(rec zoneRecord) bool { return isRelative(rec.owner) && lo.HasKey(isServer, rec.owner) }) {
+	isRelativeServer := func(rec zoneRecord) bool { return isRelative(rec.owner) && lo.HasKey(isServer, rec.owner) }
+	if lo.EveryBy(z.records, isRelativeServer) {
 		z.records = nil
 	}
 	return &reverse

@@ -25,13 +25,19 @@ func TestZoneFile(t *testing.T) {
 		},
 		{name: "the SOA names the zone", text: lines("lab.example."+soa, fig), want: wantFig},
 		{name: "only full names", text: "@" + soa + "\nfig.lab.example. A 192.0.2.1", want: wantFig},
-		{name: "an unindented SOA", text: lines(origin, "@ SOA ns admin(", "7;serial", "1", "2", "3", "4)", fig), want: wantFig},
+		{
+			name: "an unindented SOA",
+			text: lines(origin, "@ SOA ns admin(", "7;serial", "1", "2", "3", "4)", fig), want: wantFig,
+		},
 		{name: "a bad name", text: lines(origin, fig, "y,am A 192.0.2.2"), want: wantFig, warnings: []string{"f:3: a name"}},
 		{name: "CRLF", text: strings.ReplaceAll(lines(origin, "@"+soa, fig), "\n", "\r\n"), want: wantFig},
 		{name: "text hides syntax", text: lines(origin, `a TXT "(;\"" b\;`, fig), want: wantFig},
 		{name: "as BIND writes it", text: lines("$ORIGIN .", "lab.example"+soa, origin, fig), want: wantFig},
 		{name: "not a hosts file", text: lines("$ORIGIN in-addr.arpa.", "1.2.0.192 IN PTR fig.lab.example."), want: wantFig},
-		{name: "a PTR without its dot", text: reverse + "2 PTR yam.lab.example", want: wantFig, warnings: []string{"f:6: a PTR"}},
+		{
+			name: "a PTR without its dot",
+			text: reverse + "2 PTR yam.lab.example", want: wantFig, warnings: []string{"f:6: a PTR"},
+		},
 		{
 			name: "aliases keep their order", text: lines(origin, fig, "etcd-0 A 192.0.2.1"),
 			want: append(wantFig, "name etcd-0.lab.example 192.0.2.1"),
@@ -75,16 +81,16 @@ func TestZoneFile(t *testing.T) {
 
 func TestTheNameOfAZoneThatDoesNotStateIt(t *testing.T) {
 	zone := func(server string, records ...string) string {
-		return lines(append([]string{"$TTL 1h", "@ IN SOA " + server + " root ( 1 2 3 4 5 )", " IN NS " + server}, records...)...)
+		return lines("$TTL 1h", "@ IN SOA "+server+" root ( 1 2 3 4 5 )", " IN NS "+server) + lines(records...)
 	}
 	const fig, dns = "fig IN A 192.0.2.1", "dns IN A 192.0.2.2"
 	for name, c := range map[string]struct{ path, text, dnsDomains, want, warning, err string }{
-		"its server's record":             {text: zone("dns.k1.lab.test.", fig, dns), want: "fig.k1.lab.test"},
-		"in any case":                     {text: zone("DNS.Lab.test.", fig, dns), want: "fig.lab.test"},
-		"a server further down":           {text: zone("dns.k1.lab.test.", fig, "dns.k1 A 192.0.2.2"), want: "fig.lab.test"},
-		"a file name that is no DNS name": {path: "forward.zone.j2", text: zone("dns.lab.test.", fig, dns), want: "fig.lab.test"},
-		"db.ZONE":                         {path: "db.k1.lab.test", text: zone("dns.lab.test.", fig), want: "fig.k1.lab.test"},
-		"ZONE.zone":                       {path: "lab.test.zone", text: zone("lab.test.", fig), want: "fig.lab.test"},
+		"its server's record":   {text: zone("dns.k1.lab.test.", fig, dns), want: "fig.k1.lab.test"},
+		"in any case":           {text: zone("DNS.Lab.test.", fig, dns), want: "fig.lab.test"},
+		"a server further down": {text: zone("dns.k1.lab.test.", fig, "dns.k1 A 192.0.2.2"), want: "fig.lab.test"},
+		"an odd file name":      {path: "forward.zone.j2", text: zone("dns.lab.test.", fig, dns), want: "fig.lab.test"},
+		"db.ZONE":               {path: "db.k1.lab.test", text: zone("dns.lab.test.", fig), want: "fig.k1.lab.test"},
+		"ZONE.zone":             {path: "lab.test.zone", text: zone("lab.test.", fig), want: "fig.lab.test"},
 		"only the file's name": {
 			path: "lab.test.db", text: zone("dns", fig, dns), want: "fig.lab.test", warning: "only the file's name shows",
 		},
@@ -160,7 +166,8 @@ func TestAReverseZoneThatDoesNotStateItsName(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got, err := readReservations(newMemFS(c.files), "d")
 			wantRecords(t, got, err, c.want...)
-			if skipped := strings.Contains(fmt.Sprint(got.Warnings), "which network"); skipped != c.skipped || got.Partial != nil {
+			skipped := strings.Contains(fmt.Sprint(got.Warnings), "which network")
+			if skipped != c.skipped || got.Partial != nil {
 				t.Errorf("warnings %q, partial %v", got.Warnings, got.Partial)
 			}
 		})

@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/dhcp"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -34,4 +36,23 @@ func TestEachCauseHasItsKindAndFix(t *testing.T) {
 			t.Errorf("%v: got %#v, want %q and %q", c.err, p, c.kind, c.fix)
 		}
 	}
+}
+
+func TestABadFileOfADirectoryMakesItsRecordsPartial(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		write(t, dir+"/hosts", iscHost)
+		write(t, dir+"/zone", "$TTL 1h\nkiwi A 192.0.2.11\n")
+		if err := os.Chtimes(dir, time.Now(), time.Now()); err != nil {
+			t.Fatal(err)
+		}
+		r := NewReservations(dir).Read(t.Context())
+		if namesIn(r) != "a" || !strings.Contains(fmt.Sprint(r.Partial), "the name of its zone") {
+			t.Errorf("got %+v", r)
+		}
+		r = NewReservations(dir).WithDNSDomains([]string{"lab.test"}).Read(t.Context())
+		if r.Partial != nil || fmt.Sprint(r.Networks[0].DNS) != "[{kiwi.lab.test 192.0.2.11}]" {
+			t.Errorf("with a DNS domain: got %+v", r)
+		}
+	})
 }

@@ -60,8 +60,8 @@ const unusualSpace = `[\x{a0}\x{2000}-\x{200b}\x{202f}\x{2060}\x{3000}]`
 var (
 	fence = regexp.MustCompile("^(?:\\x{feff})?(?:```|~~~)(?:ya?ml|json)?")
 	// Each match ends before the line's value, which may be a credential.
-	unusualIndent = regexp.MustCompile(`^[ \t]*(?:-|(?:- )?[\w-]{1,40}:)?` + unusualSpace + `(?:[ -]|` + unusualSpace + `)*` +
-		`(?:[\w-]{1,40}:)?`)
+	unusualIndent = regexp.MustCompile(`^[ \t]*(?:-|(?:- )?[\w-]{1,40}:)?` + unusualSpace +
+		`(?:[ -]|` + unusualSpace + `)*(?:[\w-]{1,40}:)?`)
 )
 
 // CheckPasted finds the first line that copying from a page has damaged.
