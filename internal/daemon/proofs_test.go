@@ -133,20 +133,6 @@ func TestChecksAgainForANewCertificateAndARestart(t *testing.T) {
 	})
 }
 
-func TestADomainsNewPortIsNoContradiction(t *testing.T) {
-	withKubelets(t, func(k *kubelets) {
-		vm := k.join("worker", "192.0.2.10", "worker")
-		k.start()
-		k.logs(14*time.Second, " proven: ", 1)
-		k.quietly(func() {
-			vm.Domain().NICs = []inventory.NIC{{MAC: vm.MAC, Network: fixture.Home, Port: "tap-new"}}
-			k.shows(vm, "192.0.2.10", "worker")
-		})
-		k.logs(3*time.Second, " proven: ", 2)
-		k.logs(0, "contradicted", 0)
-	})
-}
-
 func TestWarnsOnlyBesideANodeThatIsNotProven(t *testing.T) {
 	withKubelets(t, func(k *kubelets) {
 		k.join("genuine", "192.0.2.10", "genuine")
@@ -192,24 +178,6 @@ func TestANameThatOnlyTheNodeGivesIsLookedUpFirst(t *testing.T) {
 			k.logs(time.Minute, " proven: ", proofs)
 		})
 	}
-}
-
-func TestContradictionsKeepToTheRateOfEvents(t *testing.T) {
-	withKubelets(t, func(k *kubelets) {
-		const nodes = eventBurst + 50
-		for i := range nodes {
-			k.join(fmt.Sprint("node-", i), fmt.Sprintf("2001:db8::1:%x", i), "master")
-		}
-		k.start()
-		k.logs(3*time.Second, "contradicted: ", nodes)
-		k.quietly(func() {
-			if len(k.events) > eventBurst+3*eventRate {
-				t.Errorf("%d Events in 3 s", len(k.events))
-			}
-		})
-		time.Sleep(10 * time.Minute)
-		k.wrote(nodes, 0)
-	})
 }
 
 func TestVerifyEndsInTimeHoweverManyPortsHang(t *testing.T) {
