@@ -63,12 +63,19 @@ func openReport(dir string, log logrus.FieldLogger) *report {
 		log.Warnf("the report starts anew, and %s is kept as %s.unread: %v", path, SnapshotFile, err)
 		_ = os.Rename(path, path+".unread")
 		return r
-	case s.History == nil:
+	}
+	contact, _ := snapshot.ReadFile(filepath.Join(dir, contactFile))
+	if s.History == nil {
 		// The first release kept no history, but it kept the last snapshot that had the cluster.
-		contact, _ := snapshot.ReadFile(filepath.Join(dir, contactFile))
 		s.History = snapshot.HistoryOf(contact, s)
 	}
-	r.timeline = snapshot.ResumeTimeline(s)
+	resumed := s
+	if s.Cluster == "" && contact.Cluster != "" {
+		// Its Nodes tell whether the next cluster is a new one.
+		r.contact.Store(&contact)
+		resumed.Nodes = contact.Nodes
+	}
+	r.timeline = snapshot.ResumeTimeline(resumed)
 	s.History = r.timeline.History()
 	r.latest.Store(&s)
 	return r

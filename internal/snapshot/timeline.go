@@ -61,12 +61,22 @@ func HistoryOf(snapshots ...Snapshot) History {
 	return history
 }
 
-// IsNewCluster reports whether s is of another cluster than the last snapshot that had one.
+// IsNewCluster reports whether s is of another cluster than the last snapshot that had one. The ID
+// also changes with the API server's address or CA, so a Node that is still there outweighs it.
 func IsNewCluster(lastContact, s Snapshot) bool {
 	if lastContact.ClusterID == "" || s.ClusterID == "" {
 		return false
 	}
-	return lastContact.ClusterID != s.ClusterID
+	return lastContact.ClusterID != s.ClusterID && !shareANode(lastContact, s)
+}
+
+// shareANode goes by the time of creation too, since a new install has the same names on the same domains.
+func shareANode(a, b Snapshot) bool {
+	created := lo.SliceToMap(a.Nodes, func(n Node) (string, time.Time) { return n.Name, n.Created })
+	return slices.ContainsFunc(b.Nodes, func(n Node) bool {
+		// Each time was converted from the API server's clock.
+		return !n.Created.IsZero() && n.Created.Sub(created[n.Name]).Abs() <= 2*clockPrecision
+	})
 }
 
 // Add records a snapshot, and returns it with the progress of each host and of each
