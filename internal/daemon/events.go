@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/internal/cluster"
+	"github.com/nodevouch/nodevouch/internal/queue"
 )
 
 const (
@@ -57,25 +58,10 @@ func newEvents(log logrus.FieldLogger, limit *rate.Limiter) *events {
 // newEventQueue returns a queue that hands out the newest key first. So a flood of
 // CSRs does not keep the next one's Event waiting.
 func newEventQueue() workqueue.TypedRateLimitingInterface[string] {
-	keys := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[string]{Queue: &stack{}})
-	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[string]{Queue: keys})
+	keys := queue.New[string](queue.Limits{NewestFirst: true})
 	delays := workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetryDelay, longestEventDelay)
 	return workqueue.NewTypedRateLimitingQueueWithConfig(delays,
-		workqueue.TypedRateLimitingQueueConfig[string]{DelayingQueue: delaying})
-}
-
-// stack implements [workqueue.Queue].
-type stack []string
-
-func (s *stack) Touch(string)    {}
-func (s *stack) Push(key string) { *s = append(*s, key) }
-func (s *stack) Len() int        { return len(*s) }
-
-func (s *stack) Pop() string {
-	last := len(*s) - 1
-	key := (*s)[last]
-	*s = (*s)[:last]
-	return key
+		workqueue.TypedRateLimitingQueueConfig[string]{DelayingQueue: keys})
 }
 
 // update queues an Event for each reason that has changed, and drops those that are no longer true.
@@ -128,10 +114,10 @@ func (e *events) add(n notice) {
 
 // run sends the Events until ctx ends.
 func (e *events) run(ctx context.Context) {
-	queue := e.queue()
-	context.AfterFunc(ctx, queue.ShutDown)
+	keys := e.queue()
+	context.AfterFunc(ctx, keys.ShutDown)
 	for {
-		uid, isShutDown := queue.Get()
+		uid, isShutDown := keys.Get()
 		if isShutDown || ctx.Err() != nil {
 			return
 		}
@@ -141,11 +127,11 @@ func (e *events) run(ctx context.Context) {
 
 // flush is for a command that is about to exit. It tries once to send as many Events as the limit allows now.
 func (e *events) flush(ctx context.Context) {
-	queue := e.queue()
-	queue.ShutDown()
+	keys := e.queue()
+	keys.ShutDown()
 	var uids []string
-	for range min(queue.Len(), int(e.limit.Tokens())) {
-		uid, _ := queue.Get()
+	for range min(keys.Len(), int(e.limit.Tokens())) {
+		uid, _ := keys.Get()
 		uids = append(uids, uid)
 	}
 	writeInParallel(ctx, uids, func(ctx context.Context, uid string) struct{} {
@@ -156,14 +142,14 @@ func (e *events) flush(ctx context.Context) {
 
 // send writes the Event for a key that was taken from the queue, and queues it again if that fails.
 func (e *events) send(ctx context.Context, uid string) {
-	queue := e.queue()
-	defer queue.Done(uid)
+	keys := e.queue()
+	defer keys.Done(uid)
 	e.mu.Lock()
 	event, isOwed := e.unsent[uid]
 	writer := e.writer
 	e.mu.Unlock()
 	if !isOwed || e.limit.Wait(ctx) != nil {
-		queue.Forget(uid)
+		keys.Forget(uid)
 		return
 	}
 
@@ -173,14 +159,14 @@ func (e *events) send(ctx context.Context, uid string) {
 	defer e.mu.Unlock()
 	if err == nil {
 		e.failing = false
-		queue.Forget(uid)
+		keys.Forget(uid)
 		if e.unsent[uid] == event {
 			delete(e.unsent, uid)
 		}
 		return
 	}
-	queue.AddRateLimited(uid)
-	lasts := isPermanent(err) || queue.NumRequeues(uid) == eventLossesToLog
+	keys.AddRateLimited(uid)
+	lasts := isPermanent(err) || keys.NumRequeues(uid) == eventLossesToLog
 	if lasts && !e.failing {
 		e.failing = true
 		e.log.Warn("cannot record Events: " + err.Error())

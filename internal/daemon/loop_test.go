@@ -222,14 +222,15 @@ func TestAnOutageOfTheClusterIsLoggedOnce(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.start()
 		w.log.Reset()
-		for i := range 15 * 60 {
+		// The changes come faster than the polls, so that no poll races with one.
+		for i := range 15 * 120 {
 			w.change(func() { w.awayErr = inventory.Problem{Kind: "gone", Found: fmt.Sprint("reset ", i)} })
-			time.Sleep(second)
+			time.Sleep(second / 2)
 		}
 		w.change(func() { w.awayErr = nil })
 		want := []string{
 			"0s waiting for the cluster: reset 0",
-			"10m0s still waiting for the cluster after 10 min: reset 600",
+			"10m0s still waiting for the cluster after 10 min: reset 1200",
 			"15m0s the cluster is back after 15 min: connected to the API server",
 		}
 		if got := w.logText(); got != strings.Join(want, "\n") {
