@@ -110,7 +110,7 @@ func (p pass) csrsForSnapshot() (csrs []snapshot.JudgedCSR) {
 func (c judgedCSR) forSnapshot(e *approver.Evidence, policy approver.Policy) snapshot.JudgedCSR {
 	return snapshot.JudgedCSR{
 		Name: c.Name, UID: c.UID, Created: c.Created, Request: c.request, Verdict: c.verdict,
-		Outcome: snapshot.Pending, Evidence: e, Policy: policy,
+		Provisional: c.provisional, Outcome: snapshot.Pending, Evidence: e, Policy: policy,
 	}
 }
 

@@ -3,6 +3,9 @@ package daemon
 import (
 	"context"
 	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +15,7 @@ import (
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/hypervisor/probe"
+	"github.com/nodevouch/nodevouch/internal/publish"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/test/fixture"
 )
@@ -173,3 +177,39 @@ func TestAPatchWaitsForAFreshResult(t *testing.T) {
 		w.wrote(0, 1)
 	})
 }
+
+func TestAQueryThatIsUnderWayIsNoReasonToWait(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const name = "w.home.test"
+		dir := w.t.TempDir()
+		if err := w.daemon.publisher.Open(publish.Outputs{ReportDir: dir}, w.daemon.Stuck, w.daemon.log); err != nil {
+			t.Fatal(err)
+		}
+		w.t.Cleanup(w.daemon.publisher.Start())
+		mentions := func(text string) (count int) {
+			time.Sleep(6 * time.Second)
+			for _, file := range []string{publish.SnapshotFile, publish.AuditFile, "summary.txt"} {
+				content, _ := os.ReadFile(filepath.Join(dir, file))
+				// The list of checks still says which one has yet to pass.
+				count += strings.Count(checks.ReplaceAllString(string(content), ""), text)
+			}
+			return count
+		}
+		w.prober.found.AsksDNS = true
+		w.VM("vm_", fixture.Home).Reserve("", "192.0.2.10")
+		w.prober.answer(lookup(name), inventory.QueryStatus{}, "192.0.2.10")
+		w.pending = append(w.pending, newCSR("csr", name, time.Now()))
+		w.start()
+		if count := mentions("StaleEvidence"); count > 0 || w.logged("left pending") > 0 {
+			t.Errorf("the report has the reason %d times, and the log is:\n%s", count, w.logText())
+		}
+		w.wrote(0, 0)
+
+		time.Sleep(probe.MaxWait)
+		if mentions("StaleEvidence") == 0 || w.logged("left pending") != 1 {
+			t.Errorf("a result that never comes is not reported:\n%s", w.logText())
+		}
+	})
+}
+
+var checks = regexp.MustCompile(`(?s)"checks": \[.*?\]`)

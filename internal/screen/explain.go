@@ -157,6 +157,8 @@ func (p *page) csr(b snapshot.Batch) {
 		verdict = "was approved"
 	case b.Passes():
 		verdict = "passes every check, and has yet to be approved"
+	case b.IsBeingChecked():
+		verdict = "is being checked"
 	}
 	p.heading(fmt.Sprintf("CSR %s %s", b.Name, verdict))
 	sans := unlessEmpty(", with %s", list(b.SANs))

@@ -20,7 +20,7 @@ func TestExportsHaveOnlyPlainNamesOfOneHost(t *testing.T) {
 	l.VM("lab_4", fixture.Home).Lease("localhost", "192.0.2.14")
 	l.VM("no-address", fixture.Home)
 	l.Options.EveryNetwork = true
-	s := snapshot.New(l.Join(), nil, nil)
+	s := snapshot.Build(snapshot.Input{Inventory: l.Join()})
 	for format, want := range map[string]string{
 		"hosts": `198.51.100.10	master-0.other.test ci_0
 2001:db8::a	master-0.home.test lab_0

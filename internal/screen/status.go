@@ -84,7 +84,8 @@ func (p *page) pending(groups [][]snapshot.Batch) (hidden []string) {
 	}
 	for _, same := range lo.PartitionBy(unshown, func(b snapshot.Batch) string { return b.Reason }) {
 		count := lo.SumBy(same, func(b snapshot.Batch) int { return 1 + b.Older })
-		hidden = append(hidden, fmt.Sprintf("%s (%s)", snapshot.Count(count, "pending CSR"), same[0].Reason))
+		reason := cmp.Or(same[0].Reason, "being checked")
+		hidden = append(hidden, fmt.Sprintf("%s (%s)", snapshot.Count(count, "pending CSR"), reason))
 	}
 	return hidden
 }
@@ -170,8 +171,11 @@ func (p *page) batch(b snapshot.Batch) {
 		line += fmt.Sprintf(", and %d older", b.Older)
 	}
 	reason, fix := p.Bad(snapshot.Printable(b.Reason)), b.Fix
-	if b.Passes() {
+	switch {
+	case b.Passes():
 		reason, fix = p.Good("Passes"), snapshot.FixNotRunning
+	case b.IsBeingChecked():
+		reason = "Being checked"
 	}
 	p.say("    "+reason+": ", line)
 	p.say("      ", b.Found)

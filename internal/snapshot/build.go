@@ -146,6 +146,10 @@ func (in Input) decided() []Decision {
 
 func (in Input) csrs() []CSR {
 	csrs := each(in.CSRs, func(c JudgedCSR) CSR {
+		if c.Provisional && c.Verdict.WouldPass() {
+			// Most joins go through this for a moment. It is no reason to wait, and needs no fix.
+			c.Verdict = approver.Verdict{Found: c.Verdict.Found}
+		}
 		return CSR{
 			Name: c.Name, Node: c.Request.Node(), Kind: string(c.Request.Kind()), Created: in.Clock.ToLocal(c.Created),
 			Verdict: c.Outcome, Reason: string(c.Verdict.Reason), Message: c.Verdict.Message(),

@@ -52,6 +52,8 @@ func (c *kubeletCSR) isPending() bool { return c != nil && c.Verdict == Pending 
 // passes reports whether only the approval itself is missing.
 func (c *kubeletCSR) passes() bool { return c.isPending() && c.Reason == string(approver.Approved) }
 
+func (c *kubeletCSR) isBeingChecked() bool { return c.isPending() && c.Reason == "" }
+
 // index finds a snapshot's Nodes and CSRs.
 type index struct {
 	now        time.Time

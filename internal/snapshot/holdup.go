@@ -91,7 +91,8 @@ func (r recorder) recordHost(e *entry, status HostStatus, host *Host) {
 
 	isWaiting := !status.Joined || status.Lacks != ""
 	isRetired := status.Stage == StageOff && e.HasJoined()
-	if isWaiting && !isRetired {
+	isBeingChecked := lo.FromPtr(r.index.pending[status.CSR]).IsBeingChecked()
+	if isWaiting && !isRetired && !isBeingChecked {
 		e.addHoldup(r.holdupOf(status, host))
 	}
 }
@@ -108,7 +109,7 @@ func (r recorder) recordNode(e *entry, status HostStatus) {
 // recordUnmatched leaves out the CSRs that a host has left behind.
 func (r recorder) recordUnmatched(csr CSR) {
 	name := cmp.Or(csr.Node, "CSR "+csr.Name)
-	if r.byName[name] != nil {
+	if r.byName[name] != nil || csr.IsBeingChecked() {
 		return
 	}
 	e := r.unmatched[name]

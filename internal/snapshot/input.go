@@ -64,6 +64,8 @@ type JudgedCSR struct {
 	Created   time.Time
 	Request   approver.Request
 	Verdict   approver.Verdict
+	// Provisional is set while a query that may change the verdict has not been under way for long.
+	Provisional bool
 	// Outcome is Approved, WouldApprove or Pending.
 	Outcome string
 	// Evidence and Policy are what it was judged by. Its list of checks is made from them

@@ -212,6 +212,8 @@ func (c *kubeletCSR) progress(stage Stage) Progress {
 	case c.passes():
 		p.Lacks, p.Why = "no approval", c.Name+" passes every check, and nobody has approved it"
 		p.Fix = FixNotRunning
+	case c.isBeingChecked():
+		p.Lacks, p.Why = "being checked", c.Name+" is being checked: "+c.Message
 	case c.isPending():
 		p.Lacks, p.Why, p.Fix = c.Reason, fmt.Sprintf("%s is pending (%s): %s", c.Name, c.Reason, c.Message), c.fix
 	case c.Verdict == Denied:

@@ -166,6 +166,8 @@ func (c *kubeletCSR) steps() []Step {
 		stepAt(c.Created, c.Kind, "CSR", c.Name, "filed"),
 	}
 	switch {
+	case c.isBeingChecked():
+		return steps
 	case c.isPending() && !c.passes():
 		return append(steps, untimedStep(c.Kind, "CSR", c.Name, "pending:", c.Reason))
 	case !c.At.IsZero():

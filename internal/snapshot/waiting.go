@@ -33,6 +33,9 @@ func (s Snapshot) Waiting() (groups [][]Batch, superseded int) {
 // Passes reports whether only the approval itself is missing.
 func (c CSR) Passes() bool { return c.Reason == string(approver.Approved) }
 
+// IsBeingChecked reports whether it lacks only the result of a query that is under way. It has no reason then.
+func (c CSR) IsBeingChecked() bool { return c.Verdict == Pending && c.Reason == "" }
+
 // Superseded reports whether nothing needs it any more.
 func (c CSR) Superseded() bool { return c.Reason == string(approver.Superseded) }
 
