@@ -56,7 +56,8 @@ func TestImpostorsOnTheWire(t *testing.T) {
 	s.hold(&all, lab.Serving(s.name("victim"), ip(25)), "ForeignAddress", "not from its port")
 	claims(s.net.IP(15), "does not end on a bridge")
 
-	s.net.Join(s, ip(26))
+	// The guest could answer no probe that came from this address, so the hypervisor must not prefer it.
+	lab.IP(s, "address", "add", ip(26)+"/64", "dev", s.net.Bridge, "nodad", "preferred_lft", "0")
 	answers(ip(26), "this hypervisor's own")
 	// No packet has this type of service, so the other tests still have no default route.
 	lab.IP(s, "route", "add", "default", "tos", "0x04", "via", s.net.IP(13))
