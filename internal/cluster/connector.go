@@ -33,12 +33,17 @@ type Options struct {
 	// Context is empty for the kubeconfig's current one. That is then kept for as long as the
 	// kubeconfig has it, so that `kubectl config use-context` moves no running daemon.
 	Context string
-	// KeptContext is the one that an earlier connector for this kubeconfig had come to keep, if any.
-	KeptContext string
-	Jobs        rbac.Jobs
+	Jobs    rbac.Jobs
 	// Changed is called when there is something new to judge. It must not block.
 	Changed func()
+
+	// keptContext is the one to use in place of the current one, if the kubeconfig still has it.
+	keptContext string
 }
+
+// keptContexts has the context that this process first read, by each Options.Kubeconfig.
+// It outlives connectors, since a reload of the settings makes new ones.
+var keptContexts sync.Map
 
 // Connector keeps a Connection open with whichever cluster the kubeconfig names.
 type Connector struct {
@@ -55,7 +60,7 @@ type Connector struct {
 
 // NewConnector returns a connector that does nothing until it is run.
 func NewConnector(opts Options) *Connector {
-	return &Connector{opts: opts, err: ErrConnecting, context: opts.KeptContext, lastRead: time.Now()}
+	return &Connector{opts: opts, err: ErrConnecting, lastRead: time.Now()}
 }
 
 // Connection returns the present connection, or why there is none.
@@ -94,7 +99,9 @@ func (cn *Connector) Stalled() time.Duration {
 // load reads the kubeconfig.
 func (cn *Connector) load(ctx context.Context) (access, error) {
 	opts := cn.opts
-	opts.KeptContext = cn.ContextName()
+	if kept, found := keptContexts.Load(opts.Kubeconfig); found {
+		opts.keptContext = kept.(string)
+	}
 	a, err := awaitAccess(ctx, opts)
 	cn.mu.Lock()
 	defer cn.mu.Unlock()
@@ -103,6 +110,9 @@ func (cn *Connector) load(ctx context.Context) (access, error) {
 		return a, err
 	}
 	cn.context = a.context
+	if opts.Context == "" {
+		keptContexts.Store(opts.Kubeconfig, a.context)
+	}
 	if server, _, err := rest.DefaultServerUrlFor(a.config); err == nil {
 		cn.server = server.Hostname()
 	}

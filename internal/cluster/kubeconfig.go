@@ -77,8 +77,8 @@ func loadAccess(opts Options) (access, error) {
 		}
 		return access{}, problem(NoKubeconfig, "%s does not exist yet, or is empty", name)
 	}
-	if context == "" && raw.Contexts[opts.KeptContext] != nil {
-		context = opts.KeptContext
+	if context == "" && raw.Contexts[opts.keptContext] != nil {
+		context = opts.keptContext
 	}
 	raw.CurrentContext = cmp.Or(context, raw.CurrentContext)
 	if raw.Contexts[raw.CurrentContext] == nil {

@@ -214,4 +214,10 @@ func TestAConnectorKeepsItsContext(t *testing.T) {
 			t.Errorf("step %d: got context %q and cluster %q, want %q", i, connector.ContextName(), a.name, step.want)
 		}
 	}
+	if a, err := NewConnector(Options{Kubeconfig: path}).load(t.Context()); err != nil || a.context != "b" {
+		t.Errorf("after a reload, got %q and %v", a.context, err)
+	}
+	if a, err := NewConnector(Options{Kubeconfig: path, Context: "a"}).load(t.Context()); err != nil || a.context != "a" {
+		t.Errorf("with --context, got %q and %v", a.context, err)
+	}
 }
