@@ -1,6 +1,7 @@
 package approver
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -9,165 +10,240 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// This file says why no one host has a node's name, and what would mend that.
+// This file has the fix of every verdict. A manual entry outranks all other evidence, so
+// addEntry offers one only for names and addresses that rule 1 does not find taken.
 
-func (t *trial) ambiguousName(hosts []*inventory.Host) *Verdict {
-	var names []string
-	for _, h := range hosts {
-		names = append(names, h.String())
+// advice says what to do, and has the shell command that it names, if any.
+type advice struct{ text, command string }
+
+var (
+	deleteCSR       = advice{text: "delete the CSR"}
+	deleteMalformed = advice{text: "delete the CSR, and check what filed it"}
+	waitForSource   = advice{text: "it is judged again as soon as that can be read"}
+	waitForResults  = advice{text: "that takes a few seconds"}
+	waitForSilence  = advice{text: "it passes by itself if the node stays silent"}
+	leaveSuperseded = advice{text: "nothing needs it, since a kubelet that lacks a certificate files a new one"}
+	endClashOfNodes = advice{text: "if they are two machines, end that clash and restart the new one's kubelet"}
+	correctKubelet  = advice{text: "correct the host name or addresses that the kubelet reports"}
+	endAddressClash = advice{text: "end that clash, or correct the addresses that the kubelet reports"}
+	renameGuest     = advice{text: "give the guest a name of its own, or delete the CSR"}
+	giveHostName    = advice{
+		text: "give it one in its DHCP reservation, in reverse DNS or with hostnamectl, and then restart it",
 	}
-	found := strings.Join(names, " and ") + " have equal claims to the name " + inventory.ShortName(t.node)
-	if v := t.hindered(AmbiguousName, found, hosts...); v != nil {
-		return v
+)
+
+// or offers the other advice as a second way. Either may be empty.
+func (a advice) or(other advice) advice { return a.join(", or ", other) }
+
+// orElse offers the other advice for where the first does not apply.
+func (a advice) orElse(other advice) advice { return a.join("; otherwise, ", other) }
+
+func (a advice) join(separator string, other advice) advice {
+	if a.text == "" || other.text == "" {
+		return cmp.Or(a, other)
 	}
-	isGiven := func(s inventory.Rejection) bool { return t.isOwnName(s.Value) && s.Origin.IsGiven() }
-	fix := "rename or stop all but one, or keep the right ones with --only GLOB"
+	return advice{a.text + separator + other.text, cmp.Or(a.command, other.command)}
+}
+
+func fixOf(p inventory.Problem) advice { return advice{p.Fix, p.Command} }
+
+// flag writes a flag so that it can be pasted into a shell.
+func flag(name, value string) string { return name + " " + inventory.ShellWord(value) }
+
+func allowBootstrapper(user string) advice {
+	return advice{text: "if nodes bootstrap as that user, add " + flag("--bootstrapper", user)}
+}
+
+func startHost(h *inventory.Host) advice { return advice{h.HowToStart(), h.StartCommand()} }
+
+func waitForEgress(node string) advice {
+	return advice{text: "it passes once it is assigned to node " + node + " and is nothing else's"}
+}
+
+// addEntry offers a manual entry under a condition, such as "if it is that node". A nil h is for
+// the reader to fill in. Where the name or an address is taken, it advises on that instead.
+func (r *review) addEntry(condition string, h *inventory.Host, name string, addrs ...netip.Addr) advice {
+	if h != nil && h.Node != nil && h.Node.Alive && !r.isOwnName(h.Node.Name) {
+		return advice{text: fmt.Sprintf("%s is the live Node %s, so delete the CSR, and check what filed it", h, h.Node.Name)}
+	}
+	if taken, isTaken := r.takenName(name, h); isTaken {
+		// A static guest that cannot be asked is the usual reason why DNS seems to have its name for another.
+		inDNS := r.Inventory.PointedAt(name)
+		if taken.By != inventory.ByDNS || !r.mayBeStatic(inDNS, h) {
+			return r.adviseOnTakenName(taken)
+		}
+		if len(addrs) == 0 {
+			addrs = inDNS
+			condition += fmt.Sprintf(" and has the static address %s", addrs[0])
+		}
+	}
+	for _, addr := range addrs {
+		taken, isTaken := r.Inventory.AddressTakenFromNode(addr, h, r.node)
+		if isTaken && taken.By != inventory.ByDUID {
+			return r.adviseOnTakenAddress(addr, taken)
+		}
+	}
+	return advice{
+		text:    strings.TrimPrefix(condition+", "+r.Inventory.HowToAddEntry(h, name, addrs...), ", "),
+		command: r.Inventory.EntryCommand(h, name, addrs...),
+	}
+}
+
+// takenName is rule 1 for a name that the host may have already.
+func (r *review) takenName(name string, h *inventory.Host) (inventory.Taken, bool) {
+	if h != nil {
+		if _, has := h.Name(name); has {
+			return inventory.Taken{}, false
+		}
+	}
+	return r.Inventory.NameTaken(name, h)
+}
+
+// mayBeStatic reports whether the addresses are on the cluster's network, and nothing shows them to be another's.
+func (r *review) mayBeStatic(addrs []netip.Addr, h *inventory.Host) bool {
+	isAnothers := func(addr netip.Addr) bool {
+		_, isTaken := r.Inventory.AddressTakenFromNode(addr, h, r.node)
+		return isTaken || r.Inventory.IsAnswered(addr)
+	}
+	return len(r.Inventory.Unowned(addrs)) == len(addrs) && !slices.ContainsFunc(addrs, isAnothers)
+}
+
+// deleteIfSilent is empty for a live Node, which no advice may have deleted.
+func (r *review) deleteIfSilent(node string) advice {
+	if n, _ := r.Inventory.Node(node); n.Alive || r.HeartbeatsErr != nil || r.Alive(node) {
+		return advice{}
+	}
+	command := "kubectl delete node " + inventory.ShellWord(node)
+	return advice{fmt.Sprintf("Node %s is silent, so if it is left over, run: %s", node, command), command}
+}
+
+// adviseOnNamesake is for another machine's Node that has the name.
+func (r *review) adviseOnNamesake(node string) advice {
+	return cmp.Or(r.deleteIfSilent(node), advice{text: "Node " + node + " is alive, so give one of the two another name"})
+}
+
+func (r *review) adviseOnTakenName(taken inventory.Taken) advice {
+	switch taken.By {
+	case inventory.ByNode:
+		return r.adviseOnNamesake(taken.Node)
+	case inventory.ByHost, inventory.ByInspection:
+		return advice{text: "if that record is out of date, correct it"}.orElse(renameGuest)
+	case inventory.ByDNS:
+		return advice{text: "if DNS is out of date, point the name at the node's own address"}.orElse(renameGuest)
+	}
+	return renameGuest
+}
+
+func (r *review) adviseOnTakenAddress(addr netip.Addr, taken inventory.Taken) advice {
+	switch taken.By {
+	case inventory.ByNode:
+		return cmp.Or(r.deleteIfSilent(taken.Node), endAddressClash)
+	case inventory.ByDUID:
+		return r.addEntry("if it is that host's own all the same", r.host, r.node, addr)
+	case inventory.ByInspection:
+		return advice{text: "if that host no longer has it, correct its BareMetalHost"}.orElse(endAddressClash)
+	case inventory.ByAPIServer, inventory.ByDNS:
+		const share = "if that name points straight at this node, reserve the address for the host, " +
+			"or give it to the node's own name in DNS too"
+		return advice{text: share}.orElse(correctKubelet)
+	case inventory.ByCluster, inventory.ByNetwork:
+		return correctKubelet
+	}
+	return endAddressClash
+}
+
+func (r *review) adviseOnTie(hosts []*inventory.Host) advice {
+	isGiven := func(rejected inventory.Rejection) bool {
+		return r.isOwnName(rejected.Value) && rejected.Origin.IsGiven()
+	}
 	switch {
 	case !slices.ContainsFunc(hosts[0].Rejected, isGiven):
-		fix = "to say whose it is, " + t.Inventory.HowToAddEntry(nil, t.node)
+		return r.addEntry("to say whose it is", nil, r.node)
 	case hosts[0].Domain == "":
-		fix = "rename all but one, keep the right one with --only MAC or, " +
-			"if they are one machine, reserve both MACs in one entry"
+		return advice{text: "rename all but one, keep the right one with --only MAC or, " +
+			"if they are one machine, reserve both MACs in one entry"}
 	}
-	return pending(AmbiguousName, found, fix)
+	return advice{text: "rename or stop all but one, or keep the right ones with --only GLOB"}
 }
 
-// hindered is the verdict where one of the hosts cannot use its network, or nil.
-func (t *trial) hindered(reason Reason, found string, hosts ...*inventory.Host) *Verdict {
-	for _, h := range hosts {
-		if p, hindered := t.Inventory.NetworkProblem(h); hindered {
-			return pending(reason, found+", and "+p.Found, p.Fix)
+func (r *review) adviseOnNearMiss(miss inventory.NearMiss) advice {
+	if miss.Flag != "" {
+		return advice{text: "if it belongs to this cluster, add " + flag(miss.Flag, miss.Value)}
+	}
+	if miss.Host != nil {
+		// The host's other Node may be all that is in the way.
+		for _, n := range miss.Host.Nodes {
+			if fix := r.deleteIfSilent(n.Name); n.Name != r.node && fix.text != "" {
+				return fix
+			}
 		}
 	}
-	return nil
+	return r.addEntry("if a host here is that node", miss.Host, r.node)
 }
 
-func (t *trial) unknownHost() *Verdict {
-	networks, _ := t.Inventory.Networks()
-	found, short := "no host is named "+t.node, inventory.ShortName(t.node)
-	if short == "localhost" {
-		return pending(UnknownHost, "the guest calls itself "+t.node+", so nothing has given it a host name",
-			"give it one in its DHCP reservation, in reverse DNS or with hostnamectl, and then restart it")
+// waitForLease is empty unless a lease could still give a host the name.
+func (r *review) waitForLease(dns lookup) advice {
+	_, isTaken := r.Inventory.NameTaken(r.node, nil)
+	if dns.resolves || isTaken || r.Inventory.NoLeases() != "" || !r.Inventory.AwaitsName() {
+		return advice{}
 	}
-	if problems := t.Inventory.Problems(); len(networks) == 0 && len(problems) > 0 {
-		return pending(UnknownHost, found, problems[0])
-	}
-	if len(networks) > 0 {
-		found = fmt.Sprintf("no host on network %s is named %s", strings.Join(networks, ", "), t.node)
-	}
-	lookup, hasAnswer, unowned := t.describeLookup()
-	if hosts := t.Inventory.Lookup(short, true); len(hosts) == 1 && !hasAnswer {
-		found += fmt.Sprintf(", though %s is named %s", hosts[0], short)
-		return pending(UnknownHost, found, t.adviseOnName(hosts[0], t.node))
-	}
-	if inventory.IsClusterName(t.node) {
-		return pending(UnknownHost, found+", and that name is not for one host to have",
-			"give the guest a name of its own, or delete the CSR")
-	}
-	if misses := t.Inventory.NearMisses(t.node); len(misses) > 0 && (!hasAnswer || misses[0].Host != nil) {
-		return t.nearMiss(found, misses[0])
-	}
-	if addr, err := netip.ParseAddr(t.node); err == nil {
-		lookup = t.describeWire(nil, addr)
-	}
-	found += aside(lookup)
-	if fix := t.adviseOnLeftOver(t.Inventory.NodesAt(unowned)); fix != "" {
-		return pending(UnknownHost, found, fix)
-	}
-	fix := t.adviseOnStranger(hasAnswer)
-	if v := t.hindered(UnknownHost, found, t.Inventory.Unjoined()...); v != nil {
-		// That domain may be a bystander.
-		fix = strings.TrimPrefix(fix, "wait for its DHCP lease, or ")
-		return pending(UnknownHost, v.Found, v.Fix+"; otherwise, "+fix)
-	}
-	return pending(UnknownHost, found, fix)
+	return advice{text: "wait for its DHCP lease"}
 }
 
-// adviseOnLeftOver is empty unless one of the Nodes that are in the way is silent.
-func (t *trial) adviseOnLeftOver(nodes []inventory.Node) string {
-	for _, n := range nodes {
-		if !n.Alive {
-			return fmt.Sprintf("Node %s is silent, so if it is left over, run: kubectl delete node %[1]s", n.Name)
+// adviseOnUnclaimedName says what could give a name to a host, where no record has it yet.
+func (r *review) adviseOnUnclaimedName(dns lookup) advice {
+	for _, addr := range r.Inventory.Unowned(r.Inventory.PointedAt(r.node)) {
+		for _, n := range r.Inventory.NodesAt(addr) {
+			if fix := r.deleteIfSilent(n.Name); fix.text != "" {
+				return fix
+			}
 		}
 	}
-	return ""
-}
-
-func aside(text string) string {
-	if text == "" {
-		return ""
+	entry := r.addEntry("", nil, r.node)
+	if unjoined := r.Inventory.Unjoined(); len(unjoined) == 1 {
+		entry = r.addEntry("if "+unjoined[0].String()+" is that node", unjoined[0], r.node)
 	}
-	return " (" + text + ")"
-}
-
-func (t *trial) nearMiss(found string, miss inventory.NearMiss) *Verdict {
-	found += ": " + miss.Text
-	switch {
-	case miss.Flag != "":
-		return pending(UnknownHost, found, "if it belongs to this cluster, add "+flag(miss.Flag, miss.Value))
-	case miss.Host != nil:
-		return pending(UnknownHost, found, "if a host here is that node, "+t.Inventory.HowToAddEntry(miss.Host, t.node))
+	if _, isTaken := r.Inventory.NameTaken(r.node, nil); isTaken || dns.resolves {
+		return entry
 	}
-	return pending(UnknownHost, found, "if a host here is that node, "+t.Inventory.HowToAddEntry(nil, t.node))
-}
-
-// adviseOnStranger says what could give a name to a host, where nothing has it yet.
-func (t *trial) adviseOnStranger(resolves bool) string {
-	var ways []string
-	unjoined := t.Inventory.Unjoined()
-	switch {
-	case resolves:
-	case t.Inventory.NoLeases() != "":
-		ways = append(ways, t.Inventory.NoLeases())
-	case t.Inventory.AwaitsName():
-		ways = append(ways, "wait for its DHCP lease")
+	fix := advice{text: r.Inventory.NoLeases()}
+	_, dnsDomain, _ := strings.Cut(r.node, ".")
+	switch isLookedUp := len(r.Inventory.Lookups(r.node)) > 0; {
+	case dns.failed:
+		fix = fix.or(advice{text: "mend the resolver or choose another with --dns-server"})
+	case isLookedUp:
+		fix = fix.or(advice{text: "put its name into DNS"})
+	case r.Inventory.CouldLookUp(r.node):
+		fix = fix.or(advice{text: "add " + flag("--dns-domain", dnsDomain) + " if DNS has its name"})
 	}
-	_, dnsDomain, _ := strings.Cut(t.node, ".")
-	lookups := t.Inventory.Lookups(t.node)
-	failed := slices.ContainsFunc(lookups, func(q inventory.Query) bool { return t.QueryStatuses[q].Failed })
-	switch asked := len(lookups) > 0; {
-	case failed:
-		ways = append(ways, "mend the resolver or choose another with --dns-server")
-	case asked && !resolves:
-		ways = append(ways, "put its name into DNS")
-	case !asked && t.Inventory.CouldLookUp(t.node):
-		ways = append(ways, "add "+flag("--dns-domain", dnsDomain)+" if DNS has its name")
-	}
-	if len(unjoined) == 1 {
-		ways = append(ways, "if "+unjoined[0].String()+" is that node, "+t.Inventory.HowToAddEntry(unjoined[0], t.node))
-	} else {
-		ways = append(ways, t.Inventory.HowToAddEntry(nil, t.node))
-	}
-	return strings.Join(ways, ", or ")
+	return fix.or(entry)
 }
 
 // adviseOnName says how to give a host a name that it lacks.
-func (t *trial) adviseOnName(h *inventory.Host, name string) string {
-	short, dnsDomain, _ := strings.Cut(name, ".")
-	own, hasShort := h.Name(short)
-	// No DNS domain gives a name under apps, or adds to the resolver's answers.
-	isApps := slices.Contains(strings.Split(dnsDomain, "."), "apps")
-	if hasShort && dnsDomain != "" && !isApps && own.Origin != inventory.FromResolver {
-		return "if that is the lab's DNS domain, add " + flag("--dns-domain", dnsDomain)
+func (r *review) adviseOnName(h *inventory.Host, name string) advice {
+	label, dnsDomain, _ := strings.Cut(name, ".")
+	own, hasLabel := h.Name(label)
+	_, isTaken := r.Inventory.NameTaken(name, h)
+	// No DNS domain adds to the resolver's answers.
+	if hasLabel && dnsDomain != "" && !isTaken && own.Origin != inventory.FromResolver {
+		return advice{text: "if that is the lab's DNS domain, add " + flag("--dns-domain", dnsDomain)}
 	}
-	return "if the name is that host's, " + t.Inventory.HowToAddEntry(h, name)
+	return r.addEntry("if the name is that host's", h, name)
 }
 
-// lacksAddress is the verdict where nothing gives the host the addresses.
-func (t *trial) lacksAddress(reason Reason, found string, addrs ...netip.Addr) *Verdict {
-	fix := "if it has a static address, " + t.Inventory.HowToAddEntry(t.host, t.node, addrs...)
-	if len(addrs) == 0 {
-		return pending(reason, found, fix)
-	}
-	found += aside(t.describeWire(t.host, addrs[0]))
-	if v := t.hindered(reason, found, t.host); v != nil {
-		return v
-	}
+// adviseOnAddresses says how to give the host addresses that nothing gives it.
+func (r *review) adviseOnAddresses(addrs []netip.Addr) advice {
+	entry := r.addEntry("if it has a static address", r.host, r.node, addrs...)
 	switch {
-	case t.Inventory.NoLeases() != "" && len(t.host.Addresses) == 0:
-		fix = t.Inventory.NoLeases() + " or, " + fix
-	case t.Inventory.AwaitsLease(t.host, addrs[0]):
-		fix = "wait for its DHCP lease or, " + fix
+	case len(addrs) == 0:
+		return entry
+	case r.Inventory.IsAnswered(addrs[0]) && !r.host.Holds(addrs[0]):
+		// Something else answers for it on the wire.
+		return endAddressClash
+	case r.Inventory.NoLeases() != "" && len(r.host.Addresses) == 0:
+		return advice{text: r.Inventory.NoLeases()}.join(" or, ", entry)
+	case r.Inventory.AwaitsLease(r.host, addrs[0]):
+		return advice{text: "wait for its DHCP lease"}.join(" or, ", entry)
 	}
-	return pending(reason, found, fix)
+	return entry
 }

@@ -14,36 +14,37 @@ const grace = 15 * time.Second
 
 // checkSilence keeps the holder of a bootstrap credential from becoming a node
 // that is alive. A node whose certificate has expired is silent, and passes.
-func (t *trial) checkSilence() *Verdict {
-	if t.superseded != nil {
-		return t.superseded
+func (r *review) checkSilence() *Verdict {
+	if r.superseded != nil {
+		return r.superseded
 	}
-	untraceable, why := t.Inventory.Untraceable(t.host)
+	untraceable, why := r.Inventory.Untraceable(r.host)
 	for _, node := range untraceable {
-		if t.Alive(node) || t.Unwatched[node] {
-			return stale(fmt.Sprintf("only its Machine can show whether Node %s is %s, but %v", node, t.host, why))
+		if r.Alive(node) || r.Unwatched[node] {
+			return stale(fmt.Sprintf("only its Machine can show whether Node %s is %s, but %v", node, r.host, why))
 		}
 	}
-	nodes := t.kubelets()
+	nodes := r.kubelets()
 	if len(nodes) == 0 {
 		return nil
 	}
-	if v := t.checkSuperseded(); v != nil {
+	if v := r.checkSuperseded(); v != nil {
 		return v
 	}
 	for _, node := range nodes {
-		if t.Alive(node) {
-			return t.heldBy(node, NodeAlive, fmt.Sprintf("sent a heartbeat less than %s ago", t.Life(node)))
+		if r.Alive(node) {
+			return r.heldBy(node, NodeAlive, fmt.Sprintf("sent a heartbeat less than %s ago", r.Life(node)))
 		}
 	}
-	if t.Now.Sub(t.created) < grace {
-		return t.heldBy(nodes[0], NodeAlive, fmt.Sprintf("has %s to show that it is alive", grace))
+	if r.Now.Sub(r.created) < grace {
+		return r.heldBy(nodes[0], NodeAlive, fmt.Sprintf("has %s to show that it is alive", grace))
 	}
 	// After an outage or a pause every node looks silent, and a kubelet may need
 	// two time-outs to give up a dead connection.
 	for _, node := range nodes {
-		if t.Watched[t.host] < t.Life(node) || t.Unwatched[node] {
-			v := t.heldBy(node, NodeAlive, t.describeWatch(node))
+		if r.Watched[r.host] < r.Life(node) || r.Unwatched[node] {
+			const format = "may be silent only because of an outage or a pause, so it is watched for up to %s"
+			v := r.heldBy(node, NodeAlive, fmt.Sprintf(format, r.Life(node)))
 			v.Watching = true
 			return v
 		}
@@ -51,10 +52,10 @@ func (t *trial) checkSilence() *Verdict {
 	return nil
 }
 
-func (t *trial) checkSuperseded() *Verdict {
-	for _, node := range t.kubelets() {
-		if t.lastSign(node).After(t.created) || t.FrozenTimes && t.Revisions[node] > t.revision {
-			return t.heldBy(node, Superseded, "has sent a heartbeat since this CSR was filed")
+func (r *review) checkSuperseded() *Verdict {
+	for _, node := range r.kubelets() {
+		if r.wasHeardSince(node, r.created, r.revision) {
+			return r.heldBy(node, Superseded, "has sent a heartbeat since this CSR was filed")
 		}
 	}
 	return nil
@@ -62,49 +63,58 @@ func (t *trial) checkSuperseded() *Verdict {
 
 // IsSuperseded returns the verdict that a client request is to keep for good, even if
 // an earlier check holds it up just now. See [Request.After].
-func IsSuperseded(r Request, e Evidence) (Verdict, bool) {
-	t := &trial{Request: r, Evidence: e}
-	if t.kind != Client || t.checkForm() != nil || t.checkEvidence() != nil {
+func IsSuperseded(request Request, e Evidence) (Verdict, bool) {
+	r := &review{Request: request, Evidence: e}
+	if r.kind != Client || r.checkForm() != nil || r.checkEvidence() != nil {
 		return Verdict{}, false
 	}
-	for _, t.host = range t.Inventory.Lookup(t.node, true) {
-		if v := t.checkSuperseded(); v != nil {
+	hosts := r.Inventory.Lookup(r.node, true)
+	if len(hosts) == 0 {
+		hosts = r.Inventory.Lookup(r.node, false)
+	}
+	for _, r.host = range hosts {
+		if v := r.checkSuperseded(); v != nil {
 			return *v, true
 		}
 	}
 	return Verdict{}, false
 }
 
-func (t *trial) describeWatch(node string) string {
-	const format = "may be silent only because of an outage or a pause, so it is watched for up to %s"
-	return fmt.Sprintf(format, t.Life(node))
+// MustBeSilent returns the nodes on whose silence the approval of a request rests.
+func MustBeSilent(request Request, e Evidence) []string {
+	r := &review{Request: request, Evidence: e}
+	if r.kind != Client || r.checkEvidence() != nil || r.findHost() != nil {
+		return nil
+	}
+	untraceable, _ := r.Inventory.Untraceable(r.host)
+	return append(r.kubelets(), untraceable...)
 }
 
 // heldBy is the verdict on a request that waits because of what a node does.
-func (t *trial) heldBy(node string, reason Reason, does string) *Verdict {
-	_, named := t.host.Name(node)
-	if !named && t.host.Relation(node) == inventory.MayBe {
-		found := fmt.Sprintf("node %s %s, and may be %s: %s", node, does, t.host, t.host.WhyMayBe(node))
-		return pending(reason, found, "if they are two machines, end that clash and restart the new one's kubelet")
+func (r *review) heldBy(node string, reason Reason, does string) *Verdict {
+	_, isNamed := r.host.Name(node)
+	if !isNamed && r.host.Relation(node) == inventory.MayBe {
+		found := fmt.Sprintf("node %s %s, and may be %s: %s", node, does, r.host, r.host.WhyMayBe(node))
+		return pending(reason, found, endClashOfNodes)
 	}
-	fix := "it passes by itself if the node stays silent"
+	found := fmt.Sprintf("node %s on %s %s", node, r.host, does)
 	if reason == Superseded {
-		fix = "nothing needs it, since a kubelet that lacks a certificate files a new one"
+		return pending(reason, found, leaveSuperseded)
 	}
-	return pending(reason, fmt.Sprintf("node %s on %s %s", node, t.host, does), fix)
+	return pending(reason, found, waitForSilence)
 }
 
 // kubelets returns the names under which a kubelet may run on the host, or under
 // the name that is asked for.
-func (t *trial) kubelets() []string {
+func (r *review) kubelets() []string {
 	var names []string
-	for _, node := range t.nodes() {
+	for _, node := range r.nodes() {
 		names = append(names, node.Name)
 	}
 	// A kubelet goes on writing its Lease after its Node is deleted.
-	for _, name := range t.namesOfHost() {
-		_, hasNode := t.Inventory.Node(name)
-		if _, hasLease := t.Heartbeats[name]; hasLease && !hasNode {
+	for _, name := range r.namesOfHost() {
+		_, hasNode := r.Inventory.Node(name)
+		if _, hasLease := r.Heartbeats[name]; hasLease && !hasNode {
 			names = append(names, name)
 		}
 	}
@@ -112,14 +122,13 @@ func (t *trial) kubelets() []string {
 	return names
 }
 
-// namesOfHost has the host's addresses too, since a node may be named by one.
-func (t *trial) namesOfHost() []string {
-	var names []string
-	for _, name := range t.host.Names {
-		names = append(names, name.Name)
+// checkReadiness is rule 5: the host must be able to become this cluster's node.
+func (r *review) checkReadiness() *Verdict {
+	if p, has := r.Inventory.WhyCannotJoin(r.host, r.node); has {
+		return pending(HostNotReady, p.Found, fixOf(p))
 	}
-	for _, a := range slices.Concat(t.host.Addresses, t.host.Replaced) {
-		names = append(names, a.Addr.String())
+	if err := r.Inventory.JoinErr(); err != nil {
+		return stale("it cannot be told whether another host's Machine lists its address: " + err.Error())
 	}
-	return names
+	return nil
 }

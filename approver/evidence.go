@@ -9,6 +9,9 @@ import (
 // leastLife is the usual life of a kubelet's Lease.
 const leastLife = 40 * time.Second
 
+// mostSkew is how far the clocks of two API servers are expected to differ at most.
+const mostSkew = time.Minute
+
 // Evidence is what is known when a request is judged.
 type Evidence struct {
 	// Inventory must have been joined with the cluster's Nodes.
@@ -34,8 +37,7 @@ type Evidence struct {
 	// Unwatched has the nodes that have yet to be seen to send no heartbeat for
 	// as long as one lives.
 	Unwatched map[string]bool
-	// QueryStatuses says how the questions stand that the inventory's answers are for. It
-	// is nil if nobody asks.
+	// QueryStatuses says how the queries ended whose results the inventory has. It is nil if nobody asks.
 	QueryStatuses map[inventory.Query]inventory.QueryStatus
 	// Earlier is set while a source fails that had answered. It is the evidence
 	// with that source's last answer, and a request must pass on both.
@@ -47,6 +49,17 @@ func (e Evidence) Life(node string) time.Duration { return max(leastLife, e.Dura
 
 // Alive reports whether a node's last heartbeat holds, or else its creation.
 func (e Evidence) Alive(node string) bool { return e.Now.Sub(e.lastSign(node)) < e.Life(node) }
+
+// wasHeardSince reports whether a node's last heartbeat came after a write with this time and revision.
+// Two API servers may have written the two times, so where those are close, the revisions decide.
+func (e Evidence) wasHeardSince(node string, at time.Time, revision uint64) bool {
+	since := e.lastSign(node).Sub(at)
+	hasRevisions := e.Revisions[node] > 0 && revision > 0
+	if hasRevisions && (e.FrozenTimes || since.Abs() < mostSkew) {
+		return e.Revisions[node] > revision
+	}
+	return since > 0
+}
 
 func (e Evidence) lastSign(node string) time.Time {
 	if beat, ok := e.Heartbeats[node]; ok {

@@ -8,39 +8,36 @@ import (
 )
 
 // checkIdentity keeps one machine's evidence from serving another machine's Node.
-func (t *trial) checkIdentity() *Verdict {
-	asked, _ := t.host.Name(t.node)
-	for _, node := range t.nodes() {
-		fix := "if that Node is left over, run: kubectl delete node " + node.Name
-		if other := t.rivalBehind(node); other != nil {
-			return pending(IdentityMismatch, t.describeRival(node, other), fix)
-		}
+func (r *review) checkIdentity() *Verdict {
+	if _, has := r.host.Name(r.node); !has {
 		// Any guest can send a dead node's name to DHCP.
-		chosen := t.kind == Client && !asked.Origin.IsGiven()
-		_, named := t.host.Name(node.Name)
-		if chosen && named && t.isOwnName(node.Name) && t.host.Relation(node.Name) != inventory.Is {
-			const format = "%s chose the name %s itself, and the Node %s is another machine's (UUID %q)"
-			return pending(IdentityMismatch, fmt.Sprintf(format, t.host, t.node, node.Name, node.UUID), fix)
+		taken, _ := r.Inventory.NameTaken(r.node, r.host)
+		found := fmt.Sprintf("%s chose the name %s itself, and %s", r.host, r.node, taken.Why)
+		return pending(IdentityMismatch, found, r.adviseOnTakenName(taken))
+	}
+	for _, node := range r.nodes() {
+		if other := r.otherMachineOf(node); other != nil {
+			return pending(IdentityMismatch, r.describeOtherMachine(node, other), r.adviseOnNamesake(node.Name))
 		}
 	}
 	return nil
 }
 
-// rivalBehind returns the other machine that runs a Node with one of the host's
-// names. One that is off may have been replaced, but not if its Node is asking.
-func (t *trial) rivalBehind(node inventory.Node) *inventory.Host {
-	other, located := t.Inventory.HostOf(node.Name)
-	if _, named := t.host.Name(node.Name); !named || !located || other == t.host {
+// otherMachineOf returns the other machine that runs a Node with one of the host's names,
+// or nil. One that is off may have been replaced, but not if its Node is asking.
+func (r *review) otherMachineOf(node inventory.Node) *inventory.Host {
+	other, isLocated := r.Inventory.HostOf(node.Name)
+	if _, isNamed := r.host.Name(node.Name); !isNamed || !isLocated || other == r.host {
 		return nil
 	}
-	asks := t.kind == Serving && node.Name == t.node
-	if asks || other.State == inventory.Running || other.Paused {
+	isAsking := r.kind == Serving && node.Name == r.node
+	if isAsking || other.State == inventory.Running || other.Paused {
 		return other
 	}
 	return nil
 }
 
-func (t *trial) describeRival(node inventory.Node, other *inventory.Host) string {
+func (r *review) describeOtherMachine(node inventory.Node, other *inventory.Host) string {
 	tie := "is linked to the Machine of"
 	if other.HasUUID(node.UUID) {
 		tie = "reports the UUID of"
@@ -52,23 +49,36 @@ func (t *trial) describeRival(node inventory.Node, other *inventory.Host) string
 	case other.State == inventory.Unknown:
 		state = "another machine"
 	}
-	return fmt.Sprintf("Node %s %s %s, which is %s, but the name belongs to %s", node.Name, tie, other, state, t.host)
+	return fmt.Sprintf("Node %s %s %s, which is %s, but the name belongs to %s", node.Name, tie, other, state, r.host)
 }
 
 // nodes returns the Nodes that are or may be the host, and those whose name is
 // asked for, wherever they run.
-func (t *trial) nodes() []inventory.Node {
-	nodes := slices.Clone(t.host.Nodes)
-	for _, name := range t.namesOfHost() {
-		node, exists := t.Inventory.Node(name)
-		if exists && t.isOwnName(name) && t.host.Relation(name) == inventory.IsNot {
+func (r *review) nodes() []inventory.Node {
+	nodes := slices.Clone(r.host.Nodes)
+	for _, name := range r.namesOfHost() {
+		node, exists := r.Inventory.Node(name)
+		if exists && r.isOwnName(name) && r.host.Relation(name) == inventory.IsNot {
 			nodes = append(nodes, node)
 		}
 	}
 	return nodes
 }
 
+// namesOfHost has the name that is asked for. It has the host's addresses too, since a node may be named by one.
+func (r *review) namesOfHost() []string {
+	names := []string{r.node}
+	for _, name := range r.host.Names {
+		names = append(names, name.Name)
+	}
+	for _, a := range slices.Concat(r.host.Addresses, r.host.Replaced) {
+		names = append(names, a.Addr.String())
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // isOwnName reports whether name is the requested one, short or full.
-func (t *trial) isOwnName(name string) bool {
-	return inventory.ShortName(name) == inventory.ShortName(t.node)
+func (r *review) isOwnName(name string) bool {
+	return inventory.ShortName(name) == inventory.ShortName(r.node)
 }

@@ -15,120 +15,145 @@ const openShiftBootstrapper = "system:serviceaccount:openshift-machine-config-op
 type Policy struct {
 	// Bootstrappers are further users who may file client CSRs.
 	Bootstrappers []string
-	// AllowAddresses are further addresses that a serving CSR may carry.
+	// AllowAddresses are further addresses that a serving CSR may carry, unless they are taken.
 	AllowAddresses []netip.Prefix
 }
 
-// trial is one request under judgement. Each check returns nil if it passes.
-type trial struct {
+// review is one request and all that it is judged by. Each of its checks returns nil if it passes.
+type review struct {
 	Request
 	Evidence
 	Policy
+	// host is the one that has the node's name, once findHost has passed.
 	host *inventory.Host
 }
 
-// Judge approves a request, or gives the first reason why it must wait. It
-// never denies: a denial cannot be undone, and evidence often comes late.
-func Judge(r Request, e Evidence, p Policy) Verdict {
-	t := &trial{Request: r, Evidence: e, Policy: p}
-	for _, c := range t.checks() {
-		if v := t.make(c); v != nil {
+// check is one step of a review.
+type check struct {
+	name string
+	run  func(*review) *Verdict
+	// describe says what made it pass.
+	describe func(*review) string
+	// needed is set if the later checks cannot be made without it.
+	needed bool
+}
+
+func says(text string) func(*review) string { return func(*review) string { return text } }
+
+var (
+	firstChecks = []check{
+		{"form", (*review).checkForm, (*review).describeForm, true},
+		{"requester", (*review).checkRequester, (*review).describeRequester, false},
+		{"evidence", (*review).checkEvidence, says("the cluster's Nodes could be read"), true},
+		{"host", (*review).findHost, (*review).describeName, true},
+		{"power", (*review).checkPower, (*review).describePower, false},
+	}
+	clientChecks = []check{
+		{"silence", (*review).checkSilence, (*review).describeSilence, false},
+		{"identity", (*review).checkIdentity, (*review).describeIdentity, false},
+		{"readiness", (*review).checkReadiness, says("nothing keeps it from becoming this cluster's node"), false},
+	}
+	servingChecks = []check{
+		{"identity", (*review).checkIdentity, (*review).describeIdentity, false},
+		{"names", (*review).checkNames, (*review).describeNames, false},
+		{"addresses", (*review).checkAddresses, (*review).describeAddresses, false},
+	}
+)
+
+// checks are in the order in which they are made.
+func (r *review) checks() []check {
+	checks := slices.Concat(firstChecks, servingChecks)
+	if r.kind == Client {
+		checks = slices.Concat(firstChecks, clientChecks)
+	}
+	if len(r.queries()) > 0 {
+		fresh := says("it rests on no old answer from the resolver or the wire")
+		checks = append(checks, check{"answers", (*review).checkResults, fresh, false})
+	}
+	if r.Earlier != nil {
+		passes := says("it also passes on the last answer of the source that cannot be read")
+		checks = append(checks, check{"outage", (*review).checkEarlier, passes, false})
+	}
+	return checks
+}
+
+// Judge approves a request, or gives the first reason why it must wait.
+func Judge(request Request, e Evidence, p Policy) Verdict {
+	r := &review{Request: request, Evidence: e, Policy: p}
+	for _, c := range r.checks() {
+		if v := r.make(c); v != nil {
 			return *v
 		}
 	}
-	return Verdict{Reason: Approved, Found: t.describeEvidence()}
+	return Verdict{Reason: Approved, Found: r.describeEvidence()}
 }
 
 // make returns nil if the check passes.
-func (t *trial) make(c check) *Verdict {
-	v := c.run(t)
-	if v != nil && t.awaitsReply(v.Reason) {
+func (r *review) make(c check) *Verdict {
+	v := c.run(r)
+	if v != nil && r.awaitsFirstResult(v.Reason) {
 		v.Asking = true
 	}
 	return v
 }
 
-// MustBeSilent returns the nodes on whose silence the approval of a request rests.
-func MustBeSilent(r Request, e Evidence) []string {
-	t := &trial{Request: r, Evidence: e}
-	if t.checkEvidence() != nil || t.findHost() != nil {
-		return nil
-	}
-	if t.kind == Client {
-		untraceable, _ := t.Inventory.Untraceable(t.host)
-		return append(t.kubelets(), untraceable...)
-	}
-	var nodes []string
-	for _, addr := range t.addrs {
-		nodes = append(nodes, t.rivalsAt(addr)...)
-	}
-	return nodes
-}
-
-func (t *trial) checkForm() *Verdict {
-	const fix = "delete the CSR, and check what filed it"
+func (r *review) checkForm() *Verdict {
 	switch {
-	case t.flaw != nil:
-		return pending(Malformed, t.flaw.Error(), fix)
-	case t.node == "":
-		return pending(Malformed, "it names no node", fix)
+	case r.flaw != nil:
+		return pending(Malformed, r.flaw.Error(), deleteMalformed)
+	case r.node == "":
+		return pending(Malformed, "it names no node", deleteMalformed)
 	}
 	return nil
 }
 
-func (t *trial) checkRequester() *Verdict {
-	const deleteIt = "delete the CSR"
-	if t.kind == Serving {
-		if t.username == nodeUserPrefix+t.node && slices.Contains(t.groups, nodesGroup) {
+func (r *review) checkRequester() *Verdict {
+	if r.kind == Serving {
+		if r.username == nodeUserPrefix+r.node && slices.Contains(r.groups, nodesGroup) {
 			return nil
 		}
-		found := fmt.Sprintf("%q filed it, and only %s%s in group %s may", t.username, nodeUserPrefix, t.node, nodesGroup)
-		return pending(WrongRequester, found, deleteIt)
+		found := fmt.Sprintf("%q filed it, and only %s%s in group %s may", r.username, nodeUserPrefix, r.node, nodesGroup)
+		return pending(WrongRequester, found, deleteCSR)
 	}
-	isToken := strings.HasPrefix(t.username, "system:bootstrap:") && slices.Contains(t.groups, "system:bootstrappers")
-	isListed := t.username != "" && slices.Contains(t.Bootstrappers, t.username)
+	isToken := strings.HasPrefix(r.username, "system:bootstrap:") && slices.Contains(r.groups, "system:bootstrappers")
+	isListed := r.username != "" && slices.Contains(r.Bootstrappers, r.username)
 	switch {
-	case isToken || isListed || t.username == openShiftBootstrapper:
+	case isToken || isListed || r.username == openShiftBootstrapper:
 		return nil
-	case strings.HasPrefix(t.username, nodeUserPrefix):
-		return pending(WrongRequester, fmt.Sprintf("%q asks for another node's certificate", t.username), deleteIt)
+	case strings.HasPrefix(r.username, nodeUserPrefix):
+		return pending(WrongRequester, fmt.Sprintf("%q asks for another node's certificate", r.username), deleteCSR)
 	}
-	found := fmt.Sprintf("%q filed it, and is neither OpenShift's node-bootstrapper nor a bootstrap token", t.username)
-	return pending(WrongRequester, found, "if nodes bootstrap as that user, add "+flag("--bootstrapper", t.username))
+	found := fmt.Sprintf("%q filed it, and is neither OpenShift's node-bootstrapper nor a bootstrap token", r.username)
+	return pending(WrongRequester, found, allowBootstrapper(r.username))
 }
 
-func (t *trial) checkEvidence() *Verdict {
+func (r *review) checkEvidence() *Verdict {
 	switch {
-	case t.Inventory == nil:
+	case r.Inventory == nil:
 		return stale("the hosts have not been read")
-	case t.NodesErr != nil:
-		return stale(t.NodesErr.Error())
-	case t.kind == Client:
-		return t.checkHeartbeats()
-	}
-	return nil
-}
-
-func (t *trial) checkHeartbeats() *Verdict {
-	switch {
-	case t.HeartbeatsErr != nil:
-		return stale(t.HeartbeatsErr.Error())
-	case t.Now.IsZero() || t.created.IsZero():
+	case r.NodesErr != nil:
+		return stale(r.NodesErr.Error())
+	case r.Inventory.NeverReadErr() != nil:
+		return stale("the BareMetalHosts have yet to be read once: " + r.Inventory.NeverReadErr().Error())
+	case r.kind == Serving:
+		return nil
+	case r.HeartbeatsErr != nil:
+		return stale(r.HeartbeatsErr.Error())
+	case r.Now.IsZero() || r.created.IsZero():
 		return stale("the API server has not said what time it is")
 	}
 	return nil
 }
 
 // checkEarlier keeps a source's failure from lifting what that source held against the request.
-func (t *trial) checkEarlier() *Verdict {
-	v := Judge(t.Request, *t.Earlier, t.Policy)
-	if v.Approves() {
+func (r *review) checkEarlier() *Verdict {
+	earlier := Judge(r.Request, *r.Earlier, r.Policy)
+	if earlier.Approves() {
 		return nil
 	}
-	found := v.Found
-	return stale("a source cannot be read, and by its last answer " + found)
+	v := stale("a source cannot be read, and by its last answer " + earlier.Found)
+	v.Asking = earlier.WouldPass()
+	return v
 }
 
-func stale(found string) *Verdict {
-	return pending(StaleEvidence, found, "it is judged again as soon as that can be read")
-}
+func stale(found string) *Verdict { return pending(StaleEvidence, found, waitForSource) }

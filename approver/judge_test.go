@@ -323,7 +323,7 @@ func TestClient(t *testing.T) {
 
 		"a prefix":           {UnknownHost, "--host DOMAIN=worker", func(s *scene) { s.ask("worker") }},
 		"another DNS domain": {UnknownHost, "--dns-domain other.test", func(s *scene) { s.ask("worker-1.other.test") }},
-		"a DNS domain under apps": {UnknownHost, "--host vm1=worker-1.apps.test",
+		"a DNS domain under apps": {UnknownHost, "a name of its own",
 			func(s *scene) { s.ask("worker-1.apps.test") }},
 		"an expired lease": {UnknownHost, "", func(s *scene) {
 			s.ask("g")
@@ -349,7 +349,7 @@ func TestClient(t *testing.T) {
 		"which is no matter if that Node is another host": {Approved, "", func(s *scene) {
 			s.live("first", s.VM("x_", home).UUID, ip)
 		}},
-		"alive by its Machine": {Superseded, "node linked on domain vm1", func(s *scene) {
+		"alive by its Machine": {Superseded, "may be domain vm1: the host's Machine is linked to it", func(s *scene) {
 			s.Cluster.Machines = []inventory.Machine{{Domain: "vm1", Node: "linked"}}
 			s.live("linked", "")
 		}},
@@ -375,7 +375,15 @@ func TestClient(t *testing.T) {
 		"a heartbeat after it":           {Superseded, "", func(s *scene) { s.beat("worker-1", 59*time.Second) }},
 		"an old server's later revision": {Superseded, "", func(s *scene) { s.frozen(101) }},
 		"its earlier revision":           {Approved, "", func(s *scene) { s.frozen(99) }},
-		"a heartbeat with it":            {Approved, "gone silent", func(s *scene) { s.beat("worker-1", time.Minute) }},
+		"a heartbeat before it, by a server whose clock is ahead": {Approved, "", func(s *scene) {
+			s.beat("worker-1", 52*time.Second)
+			s.csr.Revision, s.evidence.Revisions = 100, map[string]uint64{"worker-1": 99}
+		}},
+		"one after it, by a server whose clock is behind": {Superseded, "", func(s *scene) {
+			s.beat("worker-1", 68*time.Second)
+			s.csr.Revision, s.evidence.Revisions = 100, map[string]uint64{"worker-1": 101}
+		}},
+		"a heartbeat with it": {Approved, "gone silent", func(s *scene) { s.beat("worker-1", time.Minute) }},
 		"parked for a day": {Superseded, "", func(s *scene) {
 			s.csr.Created = now.Add(-23 * time.Hour)
 			s.beat("worker-1", time.Hour)
@@ -478,18 +486,12 @@ func TestServing(t *testing.T) {
 			s.vm.Lease("", "192.0.2.11")
 			s.ask("worker-1", "192.0.2.11")
 		}},
-		"along with its name": {ForeignAddress, "Node metal, which is alive", func(s *scene) {
+		"along with its name": {ForeignAddress, "still in use by Node metal", func(s *scene) {
 			s.live("metal", "", "192.0.2.30")
 			s.VM("thief", home).Lease("metal", "192.0.2.30")
 			s.ask("thief", "192.0.2.30")
 		}},
-		"one that is not yet known to be silent": {ForeignAddress, "watched for up to 40s", func(s *scene) {
-			s.Node("metal", "", "192.0.2.11")
-			s.evidence.Unwatched = map[string]bool{"metal": true}
-			s.vm.Lease("", "192.0.2.11")
-			s.ask("worker-1", "192.0.2.11")
-		}},
-		"a silent one's": {Approved, "", func(s *scene) {
+		"a silent one's": {ForeignAddress, "kubectl delete node metal", func(s *scene) {
 			s.Node("metal", "", "192.0.2.11")
 			s.vm.Lease("", "192.0.2.11")
 			s.ask("worker-1", "192.0.2.11")
@@ -497,7 +499,7 @@ func TestServing(t *testing.T) {
 		"a live Node that reports its reserved address": {Approved, "", func(s *scene) { s.live("liar", "", ip) }},
 		"no SAN":       {Malformed, "needs a DNS name", func(s *scene) { s.ask("worker-1") }},
 		"not in group": {WrongRequester, "system:nodes", func(s *scene) { s.csr.Groups = nil }},
-		"a Node that says it is worker-1's host": {UnknownHost, "also has the Node worker-1", func(s *scene) {
+		"a Node that says it is worker-1's host": {UnknownHost, "its reservation names it worker-1", func(s *scene) {
 			s.beat("worker-1", 0)
 			s.beat("liar", 0)
 			s.ask("liar", "worker-1", ip)
@@ -524,7 +526,7 @@ func TestServing(t *testing.T) {
 		"an unknown address": {ForeignAddress, "--host vm1=worker-1,192.0.2.99",
 			func(s *scene) { s.ask("worker-1", ip, "192.0.2.99") }},
 		"the API server's, by DHCP": {ForeignAddress,
-			"API server's; if it is that host's own all the same, add --host vm1=worker-1,192.0.2.5", func(s *scene) {
+			"API server's; if that name points straight at this node, reserve the address", func(s *scene) {
 				s.vm.Lease("", "192.0.2.5")
 				s.ask("worker-1", "192.0.2.5")
 			}},

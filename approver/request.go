@@ -162,11 +162,11 @@ func (r *Request) read(csr CSR) error {
 func (r *Request) readSubject(subject pkix.Name) error {
 	node, ok := strings.CutPrefix(subject.CommonName, nodeUserPrefix)
 	if !ok {
-		return fmt.Errorf("its common name %q does not start with %s", subject.CommonName, nodeUserPrefix)
+		return fmt.Errorf("its common name %.253q does not start with %s", subject.CommonName, nodeUserPrefix)
 	}
 	// The common name is an identity, so it is not normalised.
 	if node == "" || inventory.CanonicalName(node) != node {
-		return fmt.Errorf("its node name %q is not a lower-case DNS name", node)
+		return fmt.Errorf("its node name %.253q is not a lower-case DNS name", node)
 	}
 	r.node = node
 	if !slices.Equal(subject.Organization, []string{nodesGroup}) {

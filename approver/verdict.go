@@ -1,10 +1,6 @@
 package approver
 
-import (
-	"strings"
-
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
-)
+import "strings"
 
 // Reason says why a request is approved or stays pending.
 type Reason string
@@ -23,6 +19,7 @@ const (
 	Superseded       Reason = "Superseded"
 	NodeAlive        Reason = "NodeAlive"
 	IdentityMismatch Reason = "IdentityMismatch"
+	HostNotReady     Reason = "HostNotReady"
 	ForeignName      Reason = "ForeignName"
 	ForeignAddress   Reason = "ForeignAddress"
 )
@@ -30,10 +27,10 @@ const (
 // Reasons lists Approved, and then every reason to stay pending.
 func Reasons() []Reason {
 	return []Reason{Approved, Malformed, WrongRequester, StaleEvidence, UnknownHost, AmbiguousName, HostOff,
-		Superseded, NodeAlive, IdentityMismatch, ForeignName, ForeignAddress}
+		Superseded, NodeAlive, IdentityMismatch, HostNotReady, ForeignName, ForeignAddress}
 }
 
-// Verdict is the judgement of one request. The zero value does not approve.
+// Verdict is the decision on one request. The zero value does not approve.
 type Verdict struct {
 	Reason Reason
 	// Found gives the evidence for an approval, or what holds the request up. It has
@@ -69,14 +66,11 @@ func (v Verdict) Final() bool {
 	return v.Reason == Malformed || v.Reason == WrongRequester || v.Reason == Superseded
 }
 
-func pending(reason Reason, found, fix string) *Verdict {
+func pending(reason Reason, found string, fix advice) *Verdict {
 	// The requester chooses how long its names are.
 	const limit = 700
 	if len(found) > limit {
 		found = strings.ToValidUTF8(found[:limit], "") + "..."
 	}
-	return &Verdict{Reason: reason, Found: found, Fix: fix}
+	return &Verdict{Reason: reason, Found: found, Fix: fix.text, Command: fix.command}
 }
-
-// flag writes a flag so that it can be pasted into a shell.
-func flag(name, value string) string { return name + " " + inventory.ShellWord(value) }

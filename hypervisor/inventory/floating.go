@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -23,54 +24,54 @@ func (inv *Inventory) Floating(addr netip.Addr) (Floating, bool) {
 	return f, ok
 }
 
-// FloatingErr is why Floating may be incomplete, or nil.
-func (inv *Inventory) FloatingErr() error { return inv.cluster.FloatingErr }
-
-// claimFloating keeps VIPs and egress IPs from guests that lease them, and out
-// of allowed ranges.
-func (j *joiner) claimFloating() {
-	holders := map[netip.Addr][]string{}
-	for _, e := range j.cluster.Egress {
-		holders[e.Addr] = appendNew(holders[e.Addr], e.Node)
-	}
-	for addr, nodes := range holders {
-		f := Floating{Use: "an egress IP that no node holds"}
-		nodes = slices.DeleteFunc(nodes, func(node string) bool { return node == "" })
-		slices.Sort(nodes)
-		if len(nodes) > 0 {
-			f.Use = "the egress IP of node " + strings.Join(nodes, " and of node ")
-		}
-		if len(nodes) == 1 {
-			if clash := j.egressClash(addr, nodes[0]); clash != "" {
-				f.Use += ", and also " + clash
-			} else {
-				f.Node = nodes[0]
-			}
-		}
-		f.Egress = len(nodes) > 0
-		j.floating[addr] = f
-	}
-	for _, addr := range j.cluster.VIPs {
-		j.floating[addr] = Floating{Use: "a virtual IP of the cluster"}
-	}
-	for addr, f := range j.floating {
-		j.claimAddr(&addrClaim{addr: addr, use: f.Use})
-	}
+// FloatingErr is why it is not known which addresses are the cluster's, or nil.
+func (inv *Inventory) FloatingErr() error {
+	return cmp.Or(inv.cluster.FloatingErr, inv.cluster.ServicesErr)
 }
 
-// egressClash says what else uses a node's egress IP. Its last holder may still
-// report it, but never as its first address.
-func (j *joiner) egressClash(addr netip.Addr, holder string) string {
-	for _, c := range j.addrs[addr] {
-		own := c.m != nil && c.m.hasName(holder)
-		if !own && !c.passive && (c.net == nil || c.net.used) {
-			return c.use
-		}
+func (inv *Inventory) findFloating() map[netip.Addr]Floating {
+	holders := map[netip.Addr][]string{}
+	for _, e := range inv.cluster.Egress {
+		holders[e.Addr] = appendNew(holders[e.Addr], e.Node)
 	}
-	for _, n := range j.reported[addr] {
+	floating := map[netip.Addr]Floating{}
+	for addr, nodes := range holders {
+		floating[addr] = inv.egressIP(addr, filter(nodes, func(node string) bool { return node != "" }))
+	}
+	for _, addr := range inv.cluster.VIPs {
+		floating[addr] = Floating{Use: "a virtual IP of the cluster"}
+	}
+	return floating
+}
+
+func (inv *Inventory) egressIP(addr netip.Addr, holders []string) Floating {
+	if len(holders) == 0 {
+		return Floating{Use: "an egress IP that no node holds"}
+	}
+	slices.Sort(holders)
+	f := Floating{Egress: true, Use: "the egress IP of node " + strings.Join(holders, " and of node ")}
+	if len(holders) > 1 {
+		return f
+	}
+	if clash := inv.egressClash(addr, holders[0]); clash != "" {
+		f.Use += ", and also " + clash
+		return f
+	}
+	f.Node = holders[0]
+	return f
+}
+
+// egressClash says what else uses a node's egress IP. Its last holder may still answer
+// for it and report it, but never as its first address.
+func (inv *Inventory) egressClash(addr netip.Addr, holder string) string {
+	for _, n := range inv.cluster.nodesAt[addr] {
 		if n.Name != holder && n.Addrs[0] == addr {
 			return "the address of Node " + n.Name
 		}
 	}
-	return ""
+	h := cmp.Or(inv.claims.givenHolder(holder, nil), inv.matches.runsOn[holder])
+	own := &addrClaim{claim: claim{host: h, rank: rankLeased}, addr: addr}
+	return cmp.Or(
+		inv.addressOfNetwork(own), inv.addressOfCluster(addr), inv.claims.addressOfAnotherHost(own), inv.addressOfAPIServer(own),
+	).Why
 }

@@ -55,33 +55,39 @@ type Host struct {
 	// Excluded is set if it is not in scope.
 	Excluded Exclusion
 
-	nics []nic
-	// local is set for a domain on this machine.
-	local bool
+	// label tells a physical machine from the others.
+	label string
+	// local is set for a domain on this machine, and guestUUID is the UUID that its guest sees.
+	local     bool
+	guestUUID string
+	nics      []nic
 	// bareMetalHosts are those that stand for it. otherCluster is set if one is another cluster's.
 	bareMetalHosts []BareMetalHost
 	otherCluster   string
 	// givenLabels, or failing those leaseLabels, are the names by which --only knows a physical machine.
 	givenLabels, leaseLabels []string
-	// names and addrs are all that it claims.
-	names  []*nameClaim
-	addrs  []*addrClaim
-	leases int
-	// label tells a machine that is no domain from the others.
-	label string
+	// reservationLabels are what its reservations are called in their files.
+	reservationLabels []string
+
+	claimedNames []string
 	// implied are the addresses that it may use, though nothing shows that it does.
 	implied []Address
 	// given are the addresses that it has by the administrator's word.
 	given []netip.Addr
-	// own are the names of the Nodes that are this host.
-	own []string
+	// ownNodes are those of Nodes that are this host.
+	ownNodes []Node
 }
 
 // Name is one form of a host's name.
 type Name struct {
 	Name   string
 	Origin Origin
+
+	rank rank
 }
+
+// IsGiven reports whether the administrator gave this very name. One that nodevouch derives from it is only claimed.
+func (n Name) IsGiven() bool { return n.Origin.IsGiven() && n.rank != rankDerived }
 
 // Address is a host's address, on the NIC with the given MAC.
 type Address struct {
@@ -126,10 +132,24 @@ func (h *Host) HowToStart() string {
 	case h.Domain == "":
 		return "power on its BareMetalHost"
 	case h.Paused:
-		return "it is paused, so resume it: virsh resume " + ShellWord(h.Domain)
+		return "it is paused, so resume it: " + h.StartCommand()
 	}
-	return "start it, for example with: virsh start " + ShellWord(h.Domain)
+	return "start it, for example with: " + h.StartCommand()
 }
+
+// StartCommand is the command that HowToStart names, or empty.
+func (h *Host) StartCommand() string {
+	switch {
+	case h.Domain == "":
+		return ""
+	case h.Paused:
+		return "virsh resume " + ShellWord(h.Domain)
+	}
+	return "virsh start " + ShellWord(h.Domain)
+}
+
+// ClaimedNames are all that it claims, each as its record has it. An excluded domain has no other.
+func (h *Host) ClaimedNames() []string { return slices.Sorted(slices.Values(h.claimedNames)) }
 
 // Name finds a canonical name among the host's. Each of its addresses is a name too.
 func (h *Host) Name(name string) (Name, bool) {
@@ -149,7 +169,7 @@ func (h *Host) Name(name string) (Name, bool) {
 	if h.WasGiven(addr) && !held.Origin.IsGiven() {
 		held.Origin = FromReservation
 	}
-	return Name{name, held.Origin}, true
+	return Name{Name: name, Origin: held.Origin}, true
 }
 
 // Address finds addr among the host's, by a replaced lease too.
@@ -179,9 +199,25 @@ func (h *Host) HasMAC(mac string) bool {
 	return slices.Contains(h.MACs, CanonicalMAC(mac))
 }
 
-// HasUUID reports whether uuid is the domain's, however it is written.
-func (h *Host) HasUUID(uuid string) bool {
-	return h.UUID != "" && uuidKey(h.UUID) == uuidKey(uuid)
+// HasUUID reports whether uuid is the domain's, however it is written, in libvirt or as its guest sees it.
+func (h *Host) HasUUID(uuid string) bool { return slices.Contains(h.guestUUIDs(), uuidKey(uuid)) }
+
+// guestUUIDs are the keys of those that its guest may report. Some firmware and kernels
+// read the first three fields in the other byte order.
+func (h *Host) guestUUIDs() []string {
+	if h.UUID == "" {
+		return nil
+	}
+	own, seen := uuidKey(h.UUID), uuidKey(h.guestUUID)
+	return []string{own, seen, swapUUID(own), swapUUID(seen)}
+}
+
+// canCompareUUID is false for a kubelet without firmware tables, as on s390x. That
+// reports its machine-id, which has no hyphens.
+func (h *Host) canCompareUUID(n Node) bool { return h.UUID != "" && dashedUUID.MatchString(n.UUID) }
+
+func (h *Host) isUnjoined() bool {
+	return h.isDomain() && h.inScope() && (h.State == Running || h.Paused) && h.Node == nil
 }
 
 func (h *Host) isDomain() bool { return h.Domain != "" }

@@ -15,8 +15,11 @@ type hostSet struct {
 	all     []*Host
 	inScope []*Host
 
-	byUUID map[string]*Host
-	byMAC  map[string][]*Host
+	// byUUID goes by libvirt's UUID, and byGuestUUID by each UUID that a guest may report.
+	byUUID, byGuestUUID              map[string]*Host
+	byDomain, byMAC, byBareMetalHost map[string][]*Host
+	// byPort has the running domains of this machine, by their taps.
+	byPort map[string]*Host
 	// byKey has the physical machines that are known only by an opaque DUID or a name.
 	byKey map[string]*Host
 	// sharedMACs are those that several BareMetalHosts report. They are no host's.
@@ -30,17 +33,44 @@ type hostSet struct {
 func indexDomains(domains []*Host) hostSet {
 	set := hostSet{
 		all:    slices.Clone(domains),
-		byUUID: map[string]*Host{}, byMAC: map[string][]*Host{}, byKey: map[string]*Host{},
+		byUUID: map[string]*Host{}, byGuestUUID: map[string]*Host{}, byPort: map[string]*Host{}, byKey: map[string]*Host{},
+		byDomain: map[string][]*Host{}, byMAC: map[string][]*Host{}, byBareMetalHost: map[string][]*Host{},
 	}
 	for _, h := range domains {
+		set.byDomain[h.Domain] = append(set.byDomain[h.Domain], h)
 		if h.UUID != "" {
 			set.byUUID[uuidKey(h.UUID)] = h
+		}
+		for _, key := range h.guestUUIDs() {
+			// Clones may share a hwuuid, and then it is the running one's.
+			if other := set.byGuestUUID[key]; other == nil || other.State != Running {
+				set.byGuestUUID[key] = h
+			}
 		}
 		for _, mac := range h.MACs {
 			set.byMAC[mac] = append(set.byMAC[mac], h)
 		}
+		for _, card := range h.nics {
+			if card.Port != "" && h.local && h.State == Running {
+				set.byPort[card.Port] = h
+			}
+		}
 	}
 	return set
+}
+
+// seeingUUID returns the domain whose guest would report that UUID, or nil.
+func (set *hostSet) seeingUUID(uuid string) *Host { return set.byGuestUUID[uuidKey(uuid)] }
+
+// ofMachine returns the hosts that an OpenShift Machine stands for.
+func (set *hostSet) ofMachine(m Machine) []*Host {
+	if m.BareMetalHost != "" {
+		return set.byBareMetalHost[m.BareMetalHost]
+	}
+	if h := set.byUUID[uuidKey(m.UUID)]; h != nil {
+		return []*Host{h}
+	}
+	return set.byDomain[m.Domain]
 }
 
 // findHosts also marks the networks that the hosts in scope use.
@@ -90,6 +120,8 @@ func exclusionOf(h *Host, scope scope, only []string) Exclusion {
 	switch {
 	case h.otherCluster != "":
 		return Exclusion{Why: "its BareMetalHost belongs to the cluster " + h.otherCluster}
+	case h.isDomain() && len(h.nics) == 0 && h.Unread != "":
+		return Exclusion{Why: h.Unread}
 	case h.isDomain() && len(h.Networks) == 0 && !scope.everyNetwork:
 		return Exclusion{Why: "it is on no network"}
 	case h.isDomain() && !slices.ContainsFunc(h.nics, scope.hasNIC):
@@ -165,7 +197,7 @@ func (set *hostSet) hostsOfRecord(scope *scope, n *network, mac, duid string) ([
 		return hosts, mac
 	}
 	// A DUID belongs to the machine, so its MAC may be another NIC's.
-	candidates := append([]*Host{set.byUUID[uuid], set.byKey[duid]}, set.byMAC[mac]...)
+	candidates := append([]*Host{set.byGuestUUID[uuid], set.byKey[duid]}, set.byMAC[mac]...)
 	hosts := filter(candidates, func(h *Host) bool { return h != nil && h.isOn(n) })
 	if len(hosts) != 1 {
 		return nil, ""

@@ -90,6 +90,18 @@ func uuidKey(s string) string {
 	return strings.ToLower(strings.ReplaceAll(s, "-", ""))
 }
 
+// swapUUID reverses the bytes of each of the first three fields of a UUID's key.
+func swapUUID(key string) string {
+	raw, err := hex.DecodeString(key)
+	if err != nil || len(raw) != 16 {
+		return key
+	}
+	slices.Reverse(raw[0:4])
+	slices.Reverse(raw[4:6])
+	slices.Reverse(raw[6:8])
+	return hex.EncodeToString(raw)
+}
+
 func inAny(subnets []netip.Prefix, addr netip.Addr) bool {
 	return slices.ContainsFunc(subnets, func(p netip.Prefix) bool { return p.Contains(addr) })
 }

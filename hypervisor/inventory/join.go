@@ -1,93 +1,54 @@
 package inventory
 
 import (
-	"cmp"
-	"net/netip"
 	"slices"
 	"time"
 )
 
-// lab is what the phases of Join have found before any claim is weighed.
+// Join works out which hosts are in scope, and which names, addresses and Nodes are theirs
+// at the time now. The order of the records only decides which DNS name a host lists first.
+//
+// Each phase returns a value that the later ones read. The last one weighs each
+// claim by the two functions of rule 1, addressTaken and nameTaken.
+func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inventory {
+	l := findLab(records, opts, cluster, now)
+	claims := collectClaims(l)
+	matches := matchNodes(l, claims)
+
+	inv := &Inventory{lab: l, claims: claims, matches: matches, joined: now}
+	inv.floating = inv.findFloating()
+	for _, h := range l.hosts.all {
+		h.Nodes, h.ownNodes, h.Node = matches.related[h], matches.own[h], matches.current(h)
+	}
+	inv.settleAddresses()
+	inv.settleNames()
+	inv.problems = slices.Concat(l.problems, claims.problems, inv.missingLeases(), inv.missingWire())
+	return inv
+}
+
+// lab is all that is known before any claim is weighed.
 type lab struct {
 	opts    Options
-	cluster Cluster
+	cluster clusterFacts
 	src     sources
-	scope   scope
 	entries manualEntries
+	scope   scope
 	hosts   hostSet
 	// noGuestNames is why no name counts that a guest chose, or empty.
 	noGuestNames string
+	problems     []Problem
 }
 
-// joiner weighs the claims of one Join.
-type joiner struct {
-	*Inventory
-	apiName    string
-	linked     map[string][]*Host
-	given      map[string][]*nameClaim
-	dnsEntries []*nameClaim
-	nodesNamed map[string][]string
-}
-
-// Join works out which hosts are in scope, and which names, addresses and Nodes
-// are theirs at the time now. The order of the records makes no difference.
-func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inventory {
-	cluster.Nodes = sorted(cluster.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
-	l := lab{opts: opts, cluster: cluster}
+func findLab(records []Records, opts Options, cluster Cluster, now time.Time) *lab {
+	l := &lab{opts: opts}
 	l.src = readSources(records, opts.EveryNetwork, now)
+	l.cluster = indexCluster(cluster, l.src)
 	l.entries = readManualEntries(opts, l.src)
-	l.scope = chooseScope(l.src, opts, cluster)
+	l.scope = chooseScope(l.src, opts, l.cluster)
 	l.hosts = findHosts(l.src, l.scope, l.entries.usable, opts, cluster)
-	problems := slices.Concat(l.src.problems, l.entries.problems, l.scope.problems, l.hosts.problems)
-	l.noGuestNames = whyNoGuestNames(opts, l.src, problems)
-
-	j := newJoiner(l)
-	j.joined, j.findings = now, problems
-	// Each step rests on the ones before it: the administrator's word comes
-	// first, then what guests told DHCP, then what they told the cluster.
-	j.claimStatements()
-	j.claimReservations()
-	j.claimDomainNames()
-	j.claimDNSNames()
-	j.claimNamesInCluster()
-	j.claimLeases()
-	j.settleNames(j.hosts.all)
-	j.claimAddressesOfNames()
-	j.claimInfrastructure()
-	j.claimFloating()
-
-	// Nodes defend addresses, and addresses show which host a Node without a UUID is.
-	j.identify()
-	for _, m := range j.hosts.all {
-		if m.inScope() {
-			j.settleAddresses(m)
-		}
-	}
-	j.identify()
-	j.claimFindings()
-	j.settleNames(j.claimNodeNames())
-	j.addNodesAtItsAddresses()
-
-	for _, m := range j.hosts.all {
-		m.explainSetAside()
-	}
-	j.noteLinksWithoutLeases()
-	j.noteNoWire()
-	j.listUnjoined()
-	j.listNodeProbes()
-	j.listReverseLookups()
-	j.listExpected()
-	return j.Inventory
-}
-
-// claimFindings adds what the wire and the resolver show. It takes nothing away.
-func (j *joiner) claimFindings() {
-	gained := j.claimAnswered()
-	renamed := append(j.openEntries(), j.claimResolved()...)
-	j.settleNames(renamed)
-	if gained || len(renamed) > 0 {
-		j.identify()
-	}
+	l.problems = slices.Concat(l.src.problems, l.entries.problems, l.scope.problems, l.hosts.problems)
+	l.noGuestNames = whyNoGuestNames(opts, l.src, l.problems)
+	return l
 }
 
 func whyNoGuestNames(opts Options, src sources, problems []Problem) string {
@@ -101,57 +62,3 @@ func whyNoGuestNames(opts Options, src sources, problems []Problem) string {
 	}
 	return ""
 }
-
-func newJoiner(l lab) *joiner {
-	inv := &Inventory{
-		lab:      l,
-		nodes:    map[string]Node{},
-		runsOn:   map[string]*Host{},
-		names:    map[string][]*nameClaim{},
-		addrs:    map[netip.Addr][]*addrClaim{},
-		reported: map[netip.Addr][]Node{},
-		floating: map[netip.Addr]Floating{},
-	}
-	j := &joiner{
-		Inventory: inv, apiName: hostName(l.cluster.APIName), linked: linkedHosts(l),
-		given: map[string][]*nameClaim{}, nodesNamed: map[string][]string{},
-	}
-	for _, n := range l.cluster.Nodes {
-		inv.nodes[n.Name] = n
-		j.nodesNamed[ShortName(n.Name)] = append(j.nodesNamed[ShortName(n.Name)], n.Name)
-		for _, addr := range n.Addrs {
-			inv.reported[addr] = append(inv.reported[addr], n)
-		}
-	}
-	return j
-}
-
-// linkedHosts has, by Node, the hosts whose Machine is linked to it.
-func linkedHosts(l lab) map[string][]*Host {
-	linked, byDomain := map[string][]*Host{}, map[string][]*Host{}
-	for _, h := range l.hosts.all {
-		if h.isDomain() {
-			byDomain[h.Domain] = append(byDomain[h.Domain], h)
-		}
-		for _, b := range h.bareMetalHosts {
-			if b.Node != "" && b.OtherCluster == "" {
-				linked[b.Node] = appendNew(linked[b.Node], h)
-			}
-		}
-	}
-	for _, m := range l.cluster.Machines {
-		if m.Node == "" || m.BareMetalHost != "" {
-			continue
-		}
-		hosts := byDomain[m.Domain]
-		if h := l.hosts.byUUID[uuidKey(m.UUID)]; h != nil {
-			hosts = []*Host{h}
-		}
-		for _, h := range hosts {
-			linked[m.Node] = appendNew(linked[m.Node], h)
-		}
-	}
-	return linked
-}
-
-func (inv *Inventory) note(p Problem) { inv.findings = append(inv.findings, p) }

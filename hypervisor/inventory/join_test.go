@@ -14,7 +14,7 @@ import (
 	. "github.com/nodevouch/nodevouch/test/fixture"
 )
 
-// summary gives each host as "ID: names | addresses | !what is set aside".
+// summary gives each host as "ID: names | addresses | !what is rejected".
 func summary(inv *inventory.Inventory) []string {
 	var lines []string
 	for _, h := range inv.Hosts() {
@@ -294,13 +294,13 @@ func TestAddresses(t *testing.T) {
 			l.VM("b_", Home)
 			l.State("b_=b,192.0.2.10")
 		}, []string{"a_: | !192.0.2.10", "b_: b | 192.0.2.10"}},
-		"a live Node keeps its address from a lease, with no host that is known": {func(l *Lab) {
+		"a Node, live or silent, keeps its address from a lease, with no host that is known": {func(l *Lab) {
 			l.LiveNode("metal", "", "192.0.2.10", "192.0.2.11")
 			l.Node("dead", "", "192.0.2.12")
 			l.VM("a_", Home).Lease("", "192.0.2.10")
 			l.VM("b_", Home).Reserve("", "192.0.2.11")
 			l.VM("c_", Home).Lease("", "192.0.2.12")
-		}, []string{"a_: | !192.0.2.10", "b_: | 192.0.2.11", "c_: | 192.0.2.12"}},
+		}, []string{"a_: | !192.0.2.10", "b_: | 192.0.2.11", "c_: | !192.0.2.12"}},
 		"but not from its own host": {func(l *Lab) {
 			l.LiveNode("a", "", "192.0.2.10")
 			l.LiveNode("192.0.2.11", "", "192.0.2.11")
@@ -348,19 +348,19 @@ func TestAddresses(t *testing.T) {
 			l.Node("a", l.VM("a", Home).Reserve("", "192.0.2.12").LeaseFor("", "192.0.2.11", time.Minute).UUID, "192.0.2.10")
 			l.VM("b_", Home).Lease("", "192.0.2.10")
 		}, []string{"a: a | 192.0.2.11 192.0.2.12", "b_: | !192.0.2.10"}},
-		"a node that has since leased another": {func(l *Lab) {
+		"a node that has since leased another, until its Node says so": {func(l *Lab) {
 			l.Node("a", l.VM("a", Home).Lease("", "192.0.2.11").UUID, "192.0.2.10")
 			l.VM("b_", Home).LeaseFor("", "192.0.2.10", time.Minute)
-		}, []string{"a: a | 192.0.2.11", "b_: | 192.0.2.10"}},
+		}, []string{"a: a | 192.0.2.11", "b_: | !192.0.2.10"}},
 		"a lease taken from a running node": {func(l *Lab) {
 			l.Node("a", l.VM("a", Home).UUID, "192.0.2.10")
 			l.VM("b_", Home).Lease("", "192.0.2.10")
 		}, []string{"a: a |", "b_: | !192.0.2.10"}},
-		"a Node that is off, or has its own lease, blocks nothing": {func(l *Lab) {
+		"a Node that is off, or has its own lease, keeps what it reports": {func(l *Lab) {
 			l.Node("a", l.VM("a", Home).Off().UUID, "192.0.2.10")
 			l.Node("b", l.VM("b", Home).Lease("", "192.0.2.11").UUID, "192.0.2.11", "192.0.2.10")
 			l.VM("c_", Home).Lease("", "192.0.2.10")
-		}, []string{"a: a |", "b: b | 192.0.2.11", "c_: | 192.0.2.10"}},
+		}, []string{"a: a |", "b: b | 192.0.2.11", "c_: | !192.0.2.10"}},
 	})
 }
 
@@ -429,7 +429,7 @@ func TestCanonicalName(t *testing.T) {
 	}
 }
 
-func TestBadStatements(t *testing.T) {
+func TestBadManualEntries(t *testing.T) {
 	for text, want := range map[string]string{
 		"worker":           "DOMAIN_OR_MAC=NAME",
 		"=worker":          "DOMAIN_OR_MAC=NAME",
@@ -446,7 +446,7 @@ func TestBadStatements(t *testing.T) {
 		"a*=*,192.0.2.1":   "cannot be given to a pattern",
 	} {
 		if _, err := inventory.ParseManualEntry(text); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("ParseStatement(%q) = %v, want %q", text, err, want)
+			t.Errorf("ParseManualEntry(%q) = %v, want %q", text, err, want)
 		}
 	}
 }

@@ -13,6 +13,16 @@ func appendNew[T comparable](list []T, item T) []T {
 	return append(list, item)
 }
 
+// distinct keeps the first of equal items.
+func distinct[T comparable](list []T) []T {
+	seen := make(map[T]bool, len(list))
+	return filter(list, func(item T) bool {
+		isNew := !seen[item]
+		seen[item] = true
+		return isNew
+	})
+}
+
 // find returns the first item that fits, or the zero value.
 func find[T any](list []T, fits func(T) bool) (found T) {
 	if at := slices.IndexFunc(list, fits); at >= 0 {

@@ -13,9 +13,11 @@ type network struct {
 	Network
 	// leases are those that have not ended, the newest first.
 	leases []*Lease
-	source string
-	kind   SourceKind
-	local  bool
+	// positions has the place of each name in the records as they were written.
+	positions map[string]int
+	source    string
+	kind      SourceKind
+	local     bool
 	// chosen is set for the cluster's networks, and for every file.
 	chosen bool
 	// used is set if it is chosen, or if a host in scope has a NIC on it.
@@ -57,12 +59,34 @@ func (card nic) hasGateway() bool {
 	return slices.ContainsFunc(card.nets, func(n *network) bool { return len(n.Gateways) > 0 })
 }
 
-// networksOf returns the networks that a NIC names or whose bridge it is on. A
-// stopped network yields its bridge's name to an active one.
+// networksOf returns the network that a NIC names. Two networks on one bridge are two networks, but
+// a NIC that names none is on all of its bridge's. A stopped network yields its bridge's name to an active one.
 func networksOf(card NIC, nets []*network) []*network {
-	onBridge := func(n *network) bool { return card.Device != "" && n.Bridge == card.Device }
-	bridgeIsUp := slices.ContainsFunc(nets, func(n *network) bool { return onBridge(n) && n.Active })
-	return filter(nets, func(n *network) bool { return n.Name == card.Network || onBridge(n) && n.Active == bridgeIsUp })
+	if named := filter(nets, func(n *network) bool { return n.Name == card.Network }); len(named) > 0 {
+		return named
+	}
+	onBridge := filter(nets, func(n *network) bool { return card.Device != "" && n.Bridge == card.Device })
+	if active := filter(onBridge, func(n *network) bool { return n.Active }); len(active) > 0 {
+		return active
+	}
+	return onBridge
+}
+
+// positionsOfNames has the place at which each name first stands in the records.
+func positionsOfNames(n Network) map[string]int {
+	positions := map[string]int{}
+	add := func(text string) {
+		if _, seen := positions[hostName(text)]; !seen {
+			positions[hostName(text)] = len(positions)
+		}
+	}
+	for _, r := range n.Reservations {
+		add(r.Name)
+	}
+	for _, entry := range n.DNS {
+		add(entry.Name)
+	}
+	return positions
 }
 
 // canonicalRecords returns a copy with its identifiers canonical, its lists in a fixed order, and no leases.

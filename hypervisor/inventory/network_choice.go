@@ -30,7 +30,7 @@ func noChoice(found, fix string) networkChoice {
 	return networkChoice{problems: []Problem{{Kind: NoNetwork, Found: found, Fix: fix}}}
 }
 
-func chooseNetworks(src sources, opts Options, cluster Cluster) networkChoice {
+func chooseNetworks(src sources, opts Options, cluster clusterFacts) networkChoice {
 	switch {
 	case !src.hasHypervisor:
 		return networkChoice{}
@@ -50,7 +50,7 @@ func chooseNetworks(src sources, opts Options, cluster Cluster) networkChoice {
 func chooseByName(src sources, names []string) networkChoice {
 	c := networkChoice{why: "--network says so", devices: names}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		nets := networksOf(NIC{Network: name, Device: name}, src.libvirtNetworks)
+		nets := networksCalled(name, src.libvirtNetworks)
 		for _, n := range nets {
 			c.networks, c.names = appendNew(c.networks, n), appendNew(c.names, n.Name)
 		}
@@ -69,28 +69,51 @@ func chooseByName(src sources, names []string) networkChoice {
 	return c
 }
 
-// chooseByAddress takes the network of the API server, else of the control plane.
-func chooseByAddress(src sources, cluster Cluster) networkChoice {
+// networksCalled returns each hypervisor's network of that name, or else its networks on that bridge.
+func networksCalled(name string, all []*network) []*network {
+	return filter(all, func(n *network) bool {
+		ofSameSource := filter(all, func(o *network) bool { return o.source == n.source })
+		return slices.Contains(networksOf(NIC{Network: name, Device: name}, ofSameSource), n)
+	})
+}
+
+// chooseByAddress takes the network of the API server, else of the control plane. A load balancer on a
+// host bridge may stand before a libvirt network, so such a bridge comes first only if it has the control plane too.
+func chooseByAddress(src sources, cluster clusterFacts) networkChoice {
 	const api, master = "the API server's address", "a control-plane Node's address"
-	apiAddrs := src.apiAddrs(cluster)
 	var masterAddrs []netip.Addr
 	for _, n := range cluster.Nodes {
 		if n.ControlPlane && len(n.Addrs) > 0 {
 			masterAddrs = append(masterAddrs, n.Addrs[0])
 		}
 	}
-	// A load balancer on a host bridge may stand before a libvirt network, so those come first.
+	apiBridges := bridgesAt(src, cluster.apiAddrs)
+	hasMaster := func(b Bridge) bool { return slices.ContainsFunc(masterAddrs, b.holds) }
 	switch {
-	case len(networksAt(src, apiAddrs)) > 0:
-		return chooseNetworkAt(src, cluster, api, apiAddrs)
+	case len(networksAt(src, cluster.apiAddrs)) > 0:
+		return chooseNetworkAt(src, cluster, api, cluster.apiAddrs)
+	case slices.ContainsFunc(apiBridges, hasMaster):
+		return chooseBridgeAt(src, cluster, api, cluster.apiAddrs)
+	case cluster.OpenShift && areApart(src, masterAddrs):
+		// There, any worker can call itself control plane and report any address.
+		return noChoice("the control-plane Nodes report addresses on different networks", askForAnyNetwork(src))
 	case len(networksAt(src, masterAddrs)) > 0:
 		return chooseNetworkAt(src, cluster, master, masterAddrs)
-	case len(bridgesAt(src, apiAddrs)) > 0:
-		return chooseBridgeAt(src, api, apiAddrs)
+	case len(apiBridges) > 0:
+		return chooseBridgeAt(src, cluster, api, cluster.apiAddrs)
 	case len(bridgesAt(src, masterAddrs)) > 0:
-		return chooseBridgeAt(src, master, masterAddrs)
+		return chooseBridgeAt(src, cluster, master, masterAddrs)
 	}
-	return explainNoChoice(src, slices.Concat(apiAddrs, masterAddrs))
+	return explainNoChoice(src, slices.Concat(cluster.apiAddrs, masterAddrs))
+}
+
+func (b Bridge) holds(addr netip.Addr) bool { return inAny(b.Addrs, addr) }
+
+// areApart reports whether a network or a bridge holds some of the addresses, but not all.
+func areApart(src sources, addrs []netip.Addr) bool {
+	holdsOnlySome := func(holds func(netip.Addr) bool) bool { return len(filter(addrs, holds)) < len(addrs) }
+	return slices.ContainsFunc(networksAt(src, addrs), func(n *network) bool { return holdsOnlySome(n.contains) }) ||
+		slices.ContainsFunc(bridgesAt(src, addrs), func(b Bridge) bool { return holdsOnlySome(b.holds) })
 }
 
 // networksAt returns the active libvirt networks that hold one of the addresses.
@@ -102,18 +125,18 @@ func networksAt(src sources, addrs []netip.Addr) []*network {
 func bridgesAt(src sources, addrs []netip.Addr) []Bridge {
 	return filter(src.probes.Kernel.Bridges, func(b Bridge) bool {
 		hasDomain := slices.ContainsFunc(src.domains, func(h *Host) bool { return h.isOnBridge(b.Name) })
-		return hasDomain && slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return inAny(b.Addrs, addr) })
+		return hasDomain && slices.ContainsFunc(addrs, b.holds)
 	})
 }
 
 // chooseNetworkAt never guesses between two, since that could let in another cluster's guests.
-func chooseNetworkAt(src sources, cluster Cluster, what string, addrs []netip.Addr) networkChoice {
+func chooseNetworkAt(src sources, cluster clusterFacts, what string, addrs []netip.Addr) networkChoice {
 	nets := networksAt(src, addrs)
 	n := nets[0]
 	switch {
 	case len(nets) > 1:
 		return noChoice("more than one libvirt network holds "+what, askForNetwork(nets))
-	case src.domainsUnread != "" && !n.local && !hasNodeOn(n, src, cluster):
+	case src.domainsUnread != "" && !n.local && !hasNodeOn(n, src, cluster.Nodes):
 		// Subnets repeat, and the hypervisor that is down may have the right one. On
 		// this machine, the route to the subnet settles it.
 		return noChoice("the cluster's network cannot be told while a hypervisor is down", askForNetwork(nets))
@@ -121,7 +144,7 @@ func chooseNetworkAt(src sources, cluster Cluster, what string, addrs []netip.Ad
 	return choiceOf(fmt.Sprintf("it holds %s %s", what, find(addrs, n.contains)), n)
 }
 
-func chooseBridgeAt(src sources, what string, addrs []netip.Addr) networkChoice {
+func chooseBridgeAt(src sources, cluster clusterFacts, what string, addrs []netip.Addr) networkChoice {
 	bridges := bridgesAt(src, addrs)
 	var names []string
 	for _, b := range bridges {
@@ -130,17 +153,24 @@ func chooseBridgeAt(src sources, what string, addrs []netip.Addr) networkChoice 
 	if len(bridges) > 1 {
 		return noChoice("more than one host bridge holds "+what, askForNetwork(nil, names...))
 	}
-	held := find(addrs, func(addr netip.Addr) bool { return inAny(bridges[0].Addrs, addr) })
 	local := filter(src.libvirtNetworks, func(n *network) bool { return n.local })
-	return networkChoice{
-		networks: networksOf(NIC{Device: names[0]}, local),
-		devices:  names, names: names, why: fmt.Sprintf("it holds %s %s", what, held),
+	nets := networksOf(NIC{Device: names[0]}, local)
+	if len(nets) > 1 {
+		// They may be two VLANs, each with a cluster of its own.
+		masters := filter(cluster.Nodes, func(n Node) bool { return n.ControlPlane })
+		withMaster := filter(nets, func(n *network) bool { return hasNodeOn(n, src, masters) })
+		if len(withMaster) != 1 {
+			return noChoice("more than one libvirt network is on the bridge "+names[0]+", which holds "+what, askForNetwork(nets))
+		}
+		nets = withMaster
 	}
+	why := fmt.Sprintf("it holds %s %s", what, find(addrs, bridges[0].holds))
+	return networkChoice{networks: nets, devices: names, names: names, why: why}
 }
 
-func hasNodeOn(n *network, src sources, cluster Cluster) bool {
+func hasNodeOn(n *network, src sources, nodes []Node) bool {
 	return slices.ContainsFunc(src.domains, func(h *Host) bool {
-		return h.isOn(n) && slices.ContainsFunc(cluster.Nodes, func(node Node) bool { return h.HasUUID(node.UUID) })
+		return h.isOn(n) && slices.ContainsFunc(nodes, func(node Node) bool { return h.HasUUID(node.UUID) })
 	})
 }
 

@@ -3,50 +3,55 @@ package inventory
 // Origin says on whose word a host has a name or an address.
 type Origin string
 
-// The origins of names and addresses.
+// The administrator gives names and addresses in these ways.
 const (
-	FromFlag        Origin = "flag"
+	FromFlag Origin = "flag"
+	// FromApprove is a manual entry that `nodevouch approve` has stored.
+	FromApprove     Origin = "approve"
 	FromReservation Origin = "reservation"
-	FromDNS         Origin = "dns"
-	FromDomain      Origin = "domain"
-	FromLease       Origin = "lease"
-	// FromNode is the name of a Node that is this host.
-	FromNode Origin = "node"
-	// FromApprove is a statement that `nodevouch approve` has stored.
-	FromApprove Origin = "approve"
+	// FromDNS is an entry in a hosts file, a zone file or libvirt's DNS.
+	FromDNS    Origin = "dns"
+	FromDomain Origin = "domain"
+)
+
+// A guest claims names and addresses in these ways.
+const (
+	FromLease Origin = "lease"
 	// FromResolver is a name that the resolver points at the host's addresses.
 	FromResolver Origin = "resolver"
 	// FromWire is an address that the domain answers for, from its own bridge port.
 	FromWire Origin = "wire"
 	// FromSLAAC is the IPv6 address that follows from a remote domain's MAC.
 	FromSLAAC Origin = "slaac"
+	// FromNode is the name of a Node that is this host.
+	FromNode Origin = "node"
 )
 
-// rank orders claims to one name or address. The lowest number wins.
+// rank orders the claims to one name or address. The lowest number wins.
 type rank int
 
 const (
-	rankStated rank = iota + 1
+	rankManual rank = iota + 1
 	rankReserved
+	// rankDerived is a name that nodevouch makes of a given one. It and all below are claimed, not given.
+	rankDerived
 	rankLeased
+	// rankForgeable is a lease that has only a DUID, which any guest can send.
+	rankForgeable
 	rankResolved
 	rankAnswered
 	rankNode
-	// rankForgeable is a lease that has only a DUID, which any guest can send.
-	rankForgeable
+	// rankNone is that of a host with no claim, which is all that --allow-address gives it.
+	rankNone
 )
 
-// worth is what an origin's word counts for.
-type worth struct {
+var origins = map[Origin]struct {
 	rank rank
 	// phrase completes "it has the name from ...".
 	phrase string
-}
-
-// worths is the one table of evidence.
-var worths = map[Origin]worth{
-	FromFlag:        {rankStated, "--host"},
-	FromApprove:     {rankStated, "nodevouch approve"},
+}{
+	FromFlag:        {rankManual, "--host"},
+	FromApprove:     {rankManual, "nodevouch approve"},
 	FromReservation: {rankReserved, "its reservation"},
 	FromDomain:      {rankReserved, "its libvirt name"},
 	FromDNS:         {rankReserved, "a DNS entry"},
@@ -57,34 +62,16 @@ var worths = map[Origin]worth{
 	FromNode:        {rankNode, "its Node"},
 }
 
-// IsGiven reports whether o is one that no guest can choose.
+// IsGiven reports whether o is the administrator's word, which no guest can choose.
 func (o Origin) IsGiven() bool {
-	w, known := worths[o]
-	return known && w.rank <= rankReserved
+	origin, known := origins[o]
+	return known && origin.rank <= rankReserved
 }
 
 // Phrase puts the origin into words, as in "named by its reservation".
 func (o Origin) Phrase() string {
-	if w, known := worths[o]; known {
-		return w.phrase
+	if origin, known := origins[o]; known {
+		return origin.phrase
 	}
 	return "its " + string(o)
-}
-
-// fact is what every claim has: whom it is about, on whose word, and where that was read.
-type fact struct {
-	// m is nil if it is about no known machine.
-	m *Host
-	// net is nil if it holds on every network.
-	net    *network
-	origin Origin
-	// lease is set where the origin is one.
-	lease *Lease
-}
-
-func (f fact) rank() rank {
-	if f.lease != nil && f.lease.isForgeable() {
-		return rankForgeable
-	}
-	return worths[f.origin].rank
 }

@@ -63,6 +63,7 @@ func (f *physicalFinder) addBareMetalHosts(all []BareMetalHost) {
 				h.State = b.State
 			}
 			h.bareMetalHosts = append(h.bareMetalHosts, b)
+			f.byBareMetalHost[b.Name] = append(f.byBareMetalHost[b.Name], h)
 			h.otherCluster = cmp.Or(h.otherCluster, b.OtherCluster)
 		}
 	}

@@ -18,16 +18,21 @@ const (
 	NoLeases ProblemKind = "no leases"
 	// NoWire means that this machine may not ask its guests for their addresses.
 	NoWire ProblemKind = "no wire"
-	// NetworkUnusable is a domain that cannot use its network as it should.
-	NetworkUnusable ProblemKind = "hindered"
-	// Unplugged is the hindrance of a tap that is on no bridge.
+	// NetworkUnusable is a domain that is paused, has a clone's MAC, or is on a network that is stopped.
+	NetworkUnusable ProblemKind = "network unusable"
+	// LinkDown is a NIC whose link is set down, and Unplugged a tap that is on no bridge.
+	LinkDown  ProblemKind = "link down"
 	Unplugged ProblemKind = "unplugged"
+	// NotInService is a BareMetalHost on which no node can run.
+	NotInService ProblemKind = "not in service"
+	// AddressListed is a host's address that another host's Machine lists.
+	AddressListed ProblemKind = "address listed"
 	// SkippedLine is a line of a file that could not be understood.
 	SkippedLine ProblemKind = "skipped line"
 	// Unmatched is an option that matches nothing.
 	Unmatched ProblemKind = "unmatched"
 	// Unreliable is what would be Unread, in a listing that decides nothing.
-	Unreliable ProblemKind = "doubtful"
+	Unreliable ProblemKind = "unreliable"
 )
 
 // Problem is something that is wrong, and what would mend it.
@@ -43,10 +48,10 @@ type Problem struct {
 	Cause error
 }
 
-// Error returns the sentence.
+// Error returns what was found.
 func (p Problem) Error() string { return p.Found }
 
-// WithFix returns the sentence, and then the fix if there is one, with the command that it leads up to.
+// WithFix returns what was found, and then the fix if there is one, with the command that it leads up to.
 func (p Problem) WithFix() string {
 	if strings.HasSuffix(p.Fix, ":") {
 		return p.Found + "; " + p.Fix + " " + p.Command
@@ -58,12 +63,12 @@ func (p Problem) WithFix() string {
 func (p Problem) Unwrap() error { return p.Cause }
 
 // AllProblems returns every problem that Join met.
-func (inv *Inventory) AllProblems() []Problem { return inv.findings }
+func (inv *Inventory) AllProblems() []Problem { return inv.problems }
 
-// texts gives each finding of these kinds as a line.
+// texts gives each problem of these kinds as a line.
 func (inv *Inventory) texts(kinds ...ProblemKind) []string {
 	var texts []string
-	for _, p := range inv.findings {
+	for _, p := range inv.problems {
 		if slices.Contains(kinds, p.Kind) {
 			texts = append(texts, p.WithFix())
 		}

@@ -3,6 +3,7 @@ package inventory
 import (
 	"net/netip"
 	"slices"
+	"strings"
 )
 
 // scope is the cluster's part of the hypervisors: its networks, subnets and DNS
@@ -19,11 +20,11 @@ type scope struct {
 }
 
 // chooseScope also marks the networks that it chooses.
-func chooseScope(src sources, opts Options, cluster Cluster) scope {
+func chooseScope(src sources, opts Options, cluster clusterFacts) scope {
 	s := scope{
 		networkChoice: chooseNetworks(src, opts, cluster),
 		everyNetwork:  opts.EveryNetwork && len(opts.Networks) == 0,
-		clusterName:   parseClusterName(hostName(cluster.APIName)),
+		clusterName:   parseClusterName(cluster.apiName),
 	}
 	for _, n := range src.networks {
 		if n.isFile() && n.DNSDomain != "" {
@@ -58,8 +59,30 @@ func (s *scope) holds(addr netip.Addr) bool { return len(s.subnets) == 0 || inAn
 
 // hasNIC reports whether a NIC is on the cluster's network.
 func (s *scope) hasNIC(card nic) bool {
-	onChosenDevice := card.Device != "" && slices.Contains(s.devices, card.Device)
-	return s.everyNetwork || onChosenDevice || slices.ContainsFunc(card.nets, func(n *network) bool { return n.chosen })
+	switch {
+	case s.everyNetwork || slices.ContainsFunc(card.nets, func(n *network) bool { return n.chosen }):
+		return true
+	case card.Network != "" && len(card.nets) > 0:
+		// It is on another libvirt network, even if that has the same bridge.
+		return false
+	}
+	return card.Device != "" && slices.Contains(s.devices, card.Device)
+}
+
+// fullNames are those in the lab's DNS domains that a node's name may stand for.
+func (s *scope) fullNames(name string) (names []string) {
+	label, domain, _ := strings.Cut(hostName(name), ".")
+	for _, ours := range s.dnsDomains {
+		if label != "" && (domain == "" || domain == ours) {
+			names = append(names, label+"."+ours)
+		}
+	}
+	return names
+}
+
+func (s *scope) isInDNSDomains(name string) bool {
+	_, domain, _ := strings.Cut(name, ".")
+	return slices.Contains(s.dnsDomains, domain)
 }
 
 // labOf returns nil for the files and the cluster's networks, which describe one

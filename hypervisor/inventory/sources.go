@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"time"
 )
@@ -75,6 +74,7 @@ func (s *sources) addSource(r Records, isListing bool, now time.Time) {
 func (s *sources) addNetwork(records Network, from Records, isListing bool, now time.Time) {
 	n := &network{Network: canonicalRecords(records), source: from.Source, kind: from.Kind, local: from.Local}
 	n.leases = currentLeases(records.Leases, now)
+	n.positions = positionsOfNames(records)
 	n.chosen = n.isFile()
 	switch {
 	case n.LeasesErr != nil:
@@ -141,6 +141,11 @@ func (s *sources) addDomains(r Records) {
 			needsNetworks = needsNetworks || card.Network != ""
 		}
 		s.domains = append(s.domains, h)
+		if d.NeverRead {
+			// Any MAC may be this domain's, as if its hypervisor were down.
+			s.domainsUnread = h.Unread
+			s.problems = append(s.problems, unread(r, d.Unread, "%v", d.Unread))
+		}
 	}
 	if r.NetworksErr != nil && needsNetworks {
 		s.problems = append(s.problems, unread(r, r.NetworksErr, "%s cannot list its networks: %v", r.Source, r.NetworksErr))
@@ -150,7 +155,10 @@ func (s *sources) addDomains(r Records) {
 func newDomainHost(d Domain, from Records) *Host {
 	h := &Host{
 		Domain: d.Name, UUID: d.UUID, Source: from.Source, State: Off, Paused: d.Paused, Started: d.Started,
-		local: from.Local,
+		local: from.Local, guestUUID: cmp.Or(d.HWUUID, d.UUID),
+	}
+	if d.Unread != nil {
+		h.Unread = d.Unread.Error()
 	}
 	if d.Running {
 		h.State = Running
@@ -169,22 +177,4 @@ func onePerUUID(domains []*Host) []*Host {
 		}
 	}
 	return slices.DeleteFunc(domains, func(h *Host) bool { return h.UUID != "" && kept[uuidKey(h.UUID)] != h })
-}
-
-// apiAddrs falls back on the sources' DNS entries, since a hypervisor that reaches
-// the API server through a proxy often cannot resolve its name.
-func (s *sources) apiAddrs(c Cluster) []netip.Addr {
-	addrs := sorted(c.APIAddrs, netip.Addr.Compare)
-	name := hostName(c.APIName)
-	if len(addrs) > 0 || name == "" {
-		return addrs
-	}
-	for _, n := range s.networks {
-		for _, entry := range n.DNS {
-			if n.Active && hostName(entry.Name) == name {
-				addrs = append(addrs, entry.Addr)
-			}
-		}
-	}
-	return addrs
 }

@@ -29,33 +29,17 @@ func planPatches(cfg config.Config, f facts, dec decision) []metal3.Plan {
 	return metal3.Plans(in)
 }
 
-// restsOnUnwatchedSilence reports whether a write would move an address away from a
-// Node that may be silent only because of an outage. Such a write waits.
+// restsOnUnwatchedSilence reports whether another host has an address of this host's own Node, which
+// may be silent only because of an outage. A write for this host then waits.
 func restsOnUnwatchedSilence(h *inventory.Host, dec decision) bool {
-	if h == nil {
+	if h == nil || h.State == inventory.Off {
 		return false
 	}
-	return gainsFromUnwatchedNode(h, dec) || losesWhileUnwatched(h, dec)
-}
-
-// gainsFromUnwatchedNode reports whether a guest's word gives the host an address of another Node.
-func gainsFromUnwatchedNode(h *inventory.Host, dec decision) bool {
-	isUnwatched := func(n inventory.Node) bool { return dec.evidence.Unwatched[n.Name] }
-	return slices.ContainsFunc(h.Addresses, func(a inventory.Address) bool {
-		return !h.WasGiven(a.Addr) && slices.ContainsFunc(dec.inventory.OtherNodesAt(a.Addr, h), isUnwatched)
-	})
-}
-
-// losesWhileUnwatched is the other side of that: another host has an address of this host's own Node.
-func losesWhileUnwatched(h *inventory.Host, dec decision) bool {
-	if h.State == inventory.Off {
-		return false
-	}
-	isTaken := func(addr netip.Addr) bool {
+	isAnothers := func(addr netip.Addr) bool {
 		owner, isOwned := dec.inventory.Owner(addr)
 		return isOwned && owner != h
 	}
 	return slices.ContainsFunc(h.Nodes, func(n inventory.Node) bool {
-		return dec.evidence.Unwatched[n.Name] && slices.ContainsFunc(n.Addrs, isTaken)
+		return dec.evidence.Unwatched[n.Name] && slices.ContainsFunc(n.Addrs, isAnothers)
 	})
 }

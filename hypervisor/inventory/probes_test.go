@@ -134,9 +134,32 @@ func TestAWireThatIsNotPermittedStopsNothingElse(t *testing.T) {
 		Err: inventory.Problem{Found: "no netlink", Fix: "allow it", Cause: errors.New("x")},
 	}
 	inv := l.Join()
-	oddities := strings.Join(inv.Warnings(), "\n")
+	warnings := strings.Join(inv.Warnings(), "\n")
 	if len(inv.Lookup("w", false)) != 1 || len(inv.Problems()) > 0 ||
-		!strings.HasSuffix(oddities, "no netlink; allow it") {
-		t.Errorf("problems %q, oddities %q", inv.Problems(), oddities)
+		!strings.HasSuffix(warnings, "no netlink; allow it") {
+		t.Errorf("problems %q, warnings %q", inv.Problems(), warnings)
+	}
+}
+
+func TestWhichOfSeveralDNSNamesComesFirst(t *testing.T) {
+	const ip = "192.0.2.10"
+	for want, build := range map[string]func(l *Lab, vm VM){
+		"pear":  func(*Lab, VM) {},
+		"kiwi":  func(l *Lab, _ VM) { l.Network(Home).Reservations[0].Label = "kiwi" },
+		"fig-0": func(_ *Lab, vm VM) { vm.Domain().Name = "lab_fig_0" },
+		"etcd-0": func(l *Lab, vm VM) {
+			l.Network(Home).Reservations[0].Label = "kiwi"
+			l.Node("etcd-0", vm.UUID, ip)
+		},
+	} {
+		l := New()
+		vm := l.VM("vm_", Home).Reserve("", ip)
+		for _, name := range []string{"pear", "kiwi", "fig-0", "etcd-0"} {
+			l.DNS(name+".home.test", ip)
+		}
+		build(l, vm)
+		if got := l.Join().Hosts()[0].Names[0].Name; got != want+".home.test" {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }

@@ -15,14 +15,28 @@ func TestRelation(t *testing.T) {
 	const ip, strangeUUID = "192.0.2.10", "00000000-0000-4000-8000-000000000000"
 	machineID := strings.Repeat("a", 32)
 	link := func(l *Lab) { l.Cluster.Machines = []inventory.Machine{{Domain: "vm_", Node: "n"}} }
+	unname := func(l *Lab) { l.Network(Home).Reservations[0].Name = "" }
 	// Each case is about the Node n, and the domain vm_ that is reserved as w.
 	for name, c := range map[string]struct {
 		want  inventory.Relation
 		build func(l *Lab, vm VM)
 	}{
-		"its UUID":              {inventory.Is, func(l *Lab, vm VM) { l.Node("n", vm.UUID) }},
-		"its Machine's link":    {inventory.Is, func(l *Lab, _ VM) { l.Node("n", strangeUUID); link(l) }},
-		"a name and an address": {inventory.Is, func(l *Lab, _ VM) { l.State("vm_=n"); l.Node("n", machineID, ip) }},
+		"its UUID": {inventory.Is, func(l *Lab, vm VM) { unname(l); l.Node("n", vm.UUID) }},
+		"byte-swapped": {inventory.Is, func(l *Lab, _ VM) {
+			unname(l)
+			l.Node("n", "00EFCDAB-0000-0040-8000-000000000001")
+		}},
+		"its hwuuid": {inventory.Is, func(l *Lab, vm VM) {
+			unname(l)
+			vm.Domain().HWUUID = strangeUUID
+			l.Node("n", strangeUUID)
+		}},
+		"its Machine's link": {inventory.Is, func(l *Lab, _ VM) { unname(l); l.Node("n", strangeUUID); link(l) }},
+		"its UUID and address, under another name than the reserved one": {inventory.MayBe, func(l *Lab, vm VM) {
+			l.Node("n", vm.UUID, ip)
+		}},
+		"its link, under such a name": {inventory.MayBe, func(l *Lab, _ VM) { l.Node("n", strangeUUID); link(l) }},
+		"a name and an address":       {inventory.Is, func(l *Lab, _ VM) { l.State("vm_=n"); l.Node("n", machineID, ip) }},
 		"and another UUID": {inventory.MayBe, func(l *Lab, _ VM) {
 			l.State("vm_=n")
 			l.Node("n", strangeUUID, ip)
@@ -39,7 +53,11 @@ func TestRelation(t *testing.T) {
 		"but as another host":         {inventory.IsNot, func(l *Lab, _ VM) { l.Node("n", l.VM("x_", Home).UUID, ip) }},
 		"a link to another's Node":    {inventory.MayBe, func(l *Lab, _ VM) { l.Node("n", l.VM("x_", Home).UUID); link(l) }},
 		"its UUID, beside a namesake": {inventory.MayBe, func(l *Lab, vm VM) { l.Node("n", vm.UUID); l.Node("w", vm.UUID) }},
-		"its UUID, as one of two":     {inventory.MayBe, func(l *Lab, vm VM) { l.Node("n", vm.UUID); l.Node("m", vm.UUID) }},
+		"its UUID, as one of two": {inventory.MayBe, func(l *Lab, vm VM) {
+			unname(l)
+			l.Node("n", vm.UUID)
+			l.Node("m", vm.UUID)
+		}},
 		"the one of two with a name": {inventory.Is, func(l *Lab, vm VM) {
 			l.State("vm_=n")
 			l.Node("n", vm.UUID)

@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// StoredEntry is a statement that `nodevouch approve` has left in the cluster.
+// StoredEntry is a manual entry that `nodevouch approve` has left in the cluster.
 type StoredEntry struct {
 	Node string
 	// UUID is a domain's, and Domain its name at the time. A physical machine has a MAC instead.
@@ -18,7 +18,7 @@ type StoredEntry struct {
 	Err error
 }
 
-// String puts the statement into words.
+// String puts the entry into words.
 func (s StoredEntry) String() string {
 	if s.Err != nil {
 		return s.Node + " cannot be read: " + s.Err.Error()
@@ -45,7 +45,7 @@ func (s StoredEntry) Check() error {
 		return s.Err
 	case s.Node == "" || CanonicalName(s.Node) != s.Node:
 		return fmt.Errorf("%q is not a node's name, which is a DNS name in lower case", s.Node)
-	case isShared(s.Node):
+	case IsClusterName(s.Node):
 		return fmt.Errorf("%s stands for the cluster or for any machine, so no one host may have it", s.Node)
 	case slices.ContainsFunc(s.Addrs, unfit):
 		return fmt.Errorf("%s is not an address that a host can have", find(s.Addrs, unfit))
@@ -77,7 +77,7 @@ func readManualEntries(opts Options, src sources) manualEntries {
 		case err != nil:
 			report(SkippedLine, s, "is ignored: "+err.Error(), "")
 		case s.UUID == "" || slices.ContainsFunc(src.domains, func(h *Host) bool { return h.HasUUID(s.UUID) }):
-			entries.usable = append(entries.usable, s.statement())
+			entries.usable = append(entries.usable, s.manualEntry())
 		case src.domainsUnread != "":
 			entries.unseen = append(entries.unseen, s)
 		default:
@@ -90,30 +90,30 @@ func readManualEntries(opts Options, src sources) manualEntries {
 
 func (o Options) entryAdvice() EntryAdvice { return EntryAdvice{o.ReadsStoredEntries, o.Service} }
 
-func (s StoredEntry) statement() ManualEntry {
-	statement := ManualEntry{origin: FromApprove, uuid: s.UUID, name: s.Node, addrs: s.Addrs}
+func (s StoredEntry) manualEntry() ManualEntry {
+	entry := ManualEntry{origin: FromApprove, uuid: s.UUID, name: s.Node, addrs: s.Addrs}
 	if s.UUID == "" {
-		statement.mac = CanonicalMAC(s.MAC)
+		entry.mac = CanonicalMAC(s.MAC)
 	}
 	if addr, isAddress := asAddress(s.Node); isAddress {
-		statement.name, statement.addrs = "", appendNew(slices.Clip(s.Addrs), addr)
+		entry.name, entry.addrs = "", appendNew(slices.Clip(s.Addrs), addr)
 	}
-	return statement
+	return entry
 }
 
-// ResolveEntry returns the statement for the one host that its Domain, which may be a UUID, or its MAC means.
+// ResolveEntry returns the entry for the one host that its Domain, which may be a UUID, or its MAC means.
 func (inv *Inventory) ResolveEntry(s StoredEntry) (StoredEntry, error) {
 	what := "the name " + s.Domain
 	found := inv.hosts.byMAC[s.MAC]
 	if s.MAC != "" {
 		what = "the MAC " + s.MAC
 	}
-	for _, m := range inv.hosts.byUUID {
-		if s.MAC == "" && (m.Domain == s.Domain || m.HasUUID(s.Domain)) {
-			found = append(found, m)
+	for _, h := range inv.hosts.byUUID {
+		if s.MAC == "" && (h.Domain == s.Domain || h.HasUUID(s.Domain)) {
+			found = append(found, h)
 		}
 	}
-	inScope := filter(found, func(m *Host) bool { return m.inScope() })
+	inScope := filter(found, func(h *Host) bool { return h.inScope() })
 	switch unread := inv.Unread(); {
 	case len(inScope) > 1:
 		return s, fmt.Errorf("%d domains have %s; give the UUID of one with --domain", len(inScope), what)
@@ -124,8 +124,8 @@ func (inv *Inventory) ResolveEntry(s StoredEntry) (StoredEntry, error) {
 	case len(found) > 0 && len(inv.Problems()) > 0:
 		return s, errors.New(inv.Problems()[0])
 	case len(found) > 0:
-		m := slices.MinFunc(found, func(a, b *Host) int { return cmp.Compare(a.UUID, b.UUID) })
-		return s, fmt.Errorf("%s is not one of this cluster's hosts: %s", m, m.Excluded.Why)
+		h := slices.MinFunc(found, func(a, b *Host) int { return cmp.Compare(a.UUID, b.UUID) })
+		return s, fmt.Errorf("%s is not one of this cluster's hosts: %s", h, h.Excluded.Why)
 	case s.MAC == "":
 		return s, fmt.Errorf("libvirt has no domain named %q; nodevouch hosts lists them", s.Domain)
 	}
@@ -133,55 +133,4 @@ func (inv *Inventory) ResolveEntry(s StoredEntry) (StoredEntry, error) {
 		s.MAC = ""
 	}
 	return s, nil
-}
-
-// HowToAddEntry completes "if it is that node, ...". A nil h is for the reader to fill in.
-func (inv *Inventory) HowToAddEntry(h *Host, name string, addrs ...netip.Addr) string {
-	switch {
-	case h != nil && h.Domain != "":
-		return inv.opts.entryAdvice().How(h.Domain, false, name, addrs...)
-	case h != nil:
-		return inv.opts.entryAdvice().How(h.ID(), true, name, addrs...)
-	case len(inv.scope.names) == 0:
-		return inv.opts.entryAdvice().How("MAC", true, name, addrs...)
-	}
-	return inv.opts.entryAdvice().How("DOMAIN", false, name, addrs...)
-}
-
-// EntryAdvice is what the advice to vouch for a host depends on. Its fields are those of Options.
-type EntryAdvice struct {
-	ReadsStoredEntries bool
-	Service            string
-}
-
-func (v EntryAdvice) approve(node, flags string) string {
-	command := "nodevouch approve " + ShellWord(node) + " " + flags
-	if v.Service != "" {
-		command += " --service " + ShellWord(v.Service)
-	}
-	return command
-}
-
-// How gives `nodevouch approve` where what that stores is read, and else --host.
-func (v EntryAdvice) How(host string, isMAC bool, name string, addrs ...netip.Addr) string {
-	if v.ReadsStoredEntries && !isShared(name) {
-		flags := "--domain " + ShellWord(host)
-		if isMAC {
-			flags = "--mac " + ShellWord(host)
-		}
-		for _, addr := range addrs {
-			flags += " --address " + addr.String()
-		}
-		return "run: " + v.approve(name, flags)
-	}
-	if addr, isAddress := asAddress(name); isAddress {
-		// A node that is named by its address needs only that, but --host takes a name too.
-		name = "NAME"
-		addrs = slices.Compact(append([]netip.Addr{addr}, addrs...))
-	}
-	value := host + "=" + name
-	for _, addr := range addrs {
-		value += "," + addr.String()
-	}
-	return "add --host " + ShellWord(value)
 }

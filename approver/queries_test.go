@@ -27,18 +27,18 @@ func staticScene(kind Kind) (*scene, *inventory.Result) {
 	return s, s.vm.Answers(static)
 }
 
-func (s *scene) questions() []inventory.Query {
+func (s *scene) queries() []inventory.Query {
 	request, _ := s.parse()
 	s.evidence.Inventory = s.Join()
 	return Queries(request, s.evidence, s.policy)
 }
 
-// judgeAnswered has a fresh reply to every question that has none.
+// judgeAnswered has a fresh status for every query that has none.
 func (s *scene) judgeAnswered() Verdict {
 	if s.evidence.QueryStatuses == nil {
 		s.evidence.QueryStatuses = map[inventory.Query]inventory.QueryStatus{}
 	}
-	for _, q := range s.questions() {
+	for _, q := range s.queries() {
 		if _, replied := s.evidence.QueryStatuses[q]; !replied {
 			s.evidence.QueryStatuses[q] = inventory.QueryStatus{Fresh: true, None: "nobody knows"}
 		}
@@ -46,7 +46,7 @@ func (s *scene) judgeAnswered() Verdict {
 	return s.judge()
 }
 
-func (s *scene) replies(q inventory.Query, reply inventory.QueryStatus) {
+func (s *scene) setStatus(q inventory.Query, reply inventory.QueryStatus) {
 	s.evidence.QueryStatuses = map[inventory.Query]inventory.QueryStatus{q: reply}
 }
 
@@ -82,9 +82,9 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 			s.Node(staticName, machineID, static)
 			s.Cluster.Nodes[0].ControlPlane = true
 		}},
-		"an apps entry's, on a master": {"the address of x.apps", func(s *scene, _ answer) {
+		"an apps entry's, on a master": {"", func(s *scene, _ answer) {
 			s.DNS("x.apps.home.test", static)
-			s.Node("m", s.vm.UUID)
+			s.Node(staticName, s.vm.UUID)
 			s.Cluster.Nodes[0].ControlPlane = true
 		}},
 		"two Nodes with no UUID": {"reported by Node", func(s *scene, _ answer) {
@@ -96,7 +96,16 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 		"another port":     {"not from its port", func(_ *scene, a answer) { a.Ports = []string{"other"} }},
 		"two ports":        {"not from its port", func(_ *scene, a answer) { a.Ports = append(a.Ports, "other") }},
 		"no port":          {"not from its port", func(_ *scene, a answer) { a.Ports = nil }},
-		"another MAC":      {"no running domain's MAC", func(_ *scene, a answer) { a.MAC = "02:00:00:00:00:09" }},
+		"a bond's own MAC": {"", func(_ *scene, a answer) { a.MAC = "02:00:00:00:00:09" }},
+		"a bond's second port": {"", func(s *scene, a answer) {
+			second := inventory.NIC{MAC: "02:00:00:00:00:09", Network: home, Port: "second"}
+			s.vm.Domain().NICs, a.Ports = append(s.vm.Domain().NICs, second), []string{"second"}
+		}},
+		"a stopped domain's MAC": {"no running domain's MAC", func(s *scene, a answer) { a.MAC = s.VM("x_", home).Off().MAC }},
+		"a running domain's MAC": {"not from its port", func(s *scene, a answer) { a.MAC = s.VM("x_", home).MAC }},
+		"no domain's port": {"no running domain's MAC", func(_ *scene, a answer) {
+			a.MAC, a.Ports = "02:00:00:00:00:09", []string{"eth0"}
+		}},
 		"another bridge":   {"no running domain's MAC", func(_ *scene, a answer) { a.Bridge = "br1" }},
 		"a stopped domain": {"no running domain's MAC", func(s *scene, _ answer) { s.vm.Off() }},
 		"a remote domain":  {"no guest can be asked", func(s *scene, _ answer) { s.Records.Local = false }},
@@ -114,8 +123,8 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 		"an egress IP": {"egress IP", func(s *scene, _ answer) {
 			s.Cluster.Egress = []inventory.EgressIP{{Addr: addr[0]}}
 		}},
-		"the API server's": {"the API server's", func(s *scene, _ answer) { s.Cluster.APIAddrs = addr }},
-		"an apps entry's":  {"the address of x.apps", func(s *scene, _ answer) { s.DNS("x.apps.home.test", static) }},
+		"the API server's, and its own name's": {"", func(s *scene, _ answer) { s.Cluster.APIAddrs = addr }},
+		"an apps entry's, and its own name's":  {"", func(s *scene, _ answer) { s.DNS("x.apps.home.test", static) }},
 		"a deleted domain's lease": {"leased to", func(s *scene, _ answer) {
 			s.LeaseFile(inventory.Lease{MAC: "02:00:00:00:00:09", Addr: addr[0]})
 		}},
@@ -127,7 +136,7 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 		"a namesake's": {"Node s", func(s *scene, _ answer) {
 			s.Node(staticName, "00000000-0000-4000-8000-000000000999", static)
 		}},
-		"a name that is set": {"gave that name", func(s *scene, _ answer) { s.DNS(staticName, "192.0.2.99") }},
+		"a name that is set": {"DNS has the name s.home.test for 192.0.2.99", func(s *scene, _ answer) { s.DNS(staticName, "192.0.2.99") }},
 		"only reservations":  {"no host", func(s *scene, _ answer) { s.Options.RequireReservation = true }},
 		"no probes":          {"--probe=false", func(s *scene, _ answer) { s.Probes().AsksGuests = false }},
 		"a file is away": {"cannot be read", func(s *scene, _ answer) {
@@ -135,13 +144,13 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 			s.More[1].Err = errors.New("gone")
 		}},
 		"an old lookup": {"resolver is being asked", func(s *scene, _ answer) {
-			s.replies(lookup(staticName), inventory.QueryStatus{})
+			s.setStatus(lookup(staticName), inventory.QueryStatus{})
 		}},
-		"an old probe": {"still has the address", func(s *scene, a answer) { s.replies(a.Query, inventory.QueryStatus{}) }},
+		"an old probe": {"still has the address", func(s *scene, a answer) { s.setStatus(a.Query, inventory.QueryStatus{}) }},
 		"a lookup fails in one of two domains": {"it hangs", func(s *scene, _ answer) {
 			s.Options.DNSDomains = []string{"b.test"}
 			s.askAs("s", "s", static)
-			s.replies(lookup("s.b.test"), inventory.QueryStatus{None: "it hangs", Failed: true})
+			s.setStatus(lookup("s.b.test"), inventory.QueryStatus{None: "it hangs", Failed: true})
 		}},
 		"two hosts in two domains": {"equal claims", func(s *scene, _ answer) {
 			s.Options.DNSDomains = []string{"b.test"}
@@ -165,6 +174,8 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 func TestTheWireWaitsForTheClustersOwnNames(t *testing.T) {
 	s, _ := staticScene(Serving)
 	s.Cluster.APIName = "api.c.base.test"
+	s.vm.Answers("192.0.2.81")
+	s.ask(staticName, "192.0.2.81")
 	shared := inventory.Query{Kind: inventory.ClusterAddresses, Name: "api-int.c.base.test"}
 	if v := s.judgeAnswered(); !v.Approves() {
 		t.Fatalf("got %+v", v)
@@ -207,7 +218,7 @@ func TestWhatIsAsked(t *testing.T) {
 		want   int
 		change func(s *scene)
 	}{
-		"what DHCP vouches for":      {Serving, 0, func(*scene) {}},
+		"what is given":              {Serving, 0, func(*scene) {}},
 		"a name in the lab's domain": {Client, 1, func(s *scene) { s.ask("x.home.test") }},
 		"a short name, in each":      {Client, 2, func(s *scene) { s.ask("x"); s.Options.DNSDomains = []string{"b.test"} }},
 		"another domain":             {Client, 0, func(s *scene) { s.ask("x.other.test") }},
@@ -216,19 +227,20 @@ func TestWhatIsAsked(t *testing.T) {
 			s.ask("x.base.test")
 			s.Cluster.APIName = "api.c.base.test"
 		}},
-		"a barred name":          {Client, 0, func(s *scene) { s.ask("api") }},
-		"a wrong requester":      {Client, 0, func(s *scene) { s.ask("x"); s.csr.Username = "mallory" }},
-		"a malformed CSR":        {Client, 0, func(s *scene) { s.ask("x", "x") }},
-		"no host's addresses":    {Serving, 1, func(s *scene) { s.ask("x", static) }},
-		"another host's address": {Serving, 0, func(s *scene) { s.ask("worker-1", "192.0.2.20") }},
-		"another network's":      {Serving, 0, func(s *scene) { s.ask("worker-1", "198.51.100.9") }},
-		"a hundred addresses":    {Serving, 16, func(s *scene) { s.ask("worker-1", many...) }},
+		"a barred name":              {Client, 0, func(s *scene) { s.ask("api") }},
+		"a wrong requester":          {Client, 0, func(s *scene) { s.ask("x"); s.csr.Username = "mallory" }},
+		"a malformed CSR":            {Client, 0, func(s *scene) { s.ask("x", "x") }},
+		"no host's addresses":        {Serving, 1, func(s *scene) { s.ask("x", static) }},
+		"another host's address":     {Serving, 0, func(s *scene) { s.ask("worker-1", "192.0.2.20") }},
+		"another network's":          {Serving, 2, func(s *scene) { s.ask("worker-1", "198.51.100.9") }},
+		"a hundred addresses":        {Serving, 2*16 + 1, func(s *scene) { s.ask("worker-1", many...) }},
+		"a name in a foreign domain": {Serving, 0, func(s *scene) { s.ask("worker-1", "x.other.test") }},
 	} {
 		s := newScene(c.kind)
 		s.Probes()
 		c.change(s)
-		if got := s.questions(); len(got) != c.want {
-			t.Errorf("%s: want %d questions, got %v", name, c.want, got)
+		if got := s.queries(); len(got) != c.want {
+			t.Errorf("%s: want %d queries, got %v", name, c.want, got)
 		}
 	}
 }
@@ -282,9 +294,9 @@ func TestAdviceApplies(t *testing.T) {
 	}
 }
 
-// drawFindings lets any guest answer for any address, from any port, and DNS say anything.
+// drawResults lets any guest answer for any address, from any port, and DNS say anything.
 // It returns who really answered for each.
-func (l *realLab) drawFindings(t *rapid.T) map[string]*realMachine {
+func (l *realLab) drawResults(t *rapid.T) map[string]*realMachine {
 	answerers := map[string]*realMachine{}
 	for i := range len(l.machines) + 1 {
 		ip := fmt.Sprint("192.0.2.1", i)
@@ -311,7 +323,7 @@ func TestTheWireGivesNothingOfAnothers(t *testing.T) {
 	wired := 0
 	rapid.Check(t, func(t *rapid.T) {
 		l := drawLab(t, Serving)
-		answerers := l.drawFindings(t)
+		answerers := l.drawResults(t)
 		l.drawRequest(t)
 		verdict, ip := l.judgeAnswered(), l.x509.IPAddresses[0].String()
 		if !verdict.Approves() || !strings.Contains(verdict.Message(), ip+" is from its answer on the wire") {
@@ -339,7 +351,7 @@ func TestNoAnswerGivesALiveNodeAClientCertificate(t *testing.T) {
 	resolved := 0
 	rapid.Check(t, func(t *rapid.T) {
 		l := drawLab(t, Client)
-		answerers := l.drawFindings(t)
+		answerers := l.drawResults(t)
 		l.drawRequest(t)
 		verdict := l.judgeAnswered()
 		if !verdict.Approves() {
@@ -362,26 +374,4 @@ func TestNoAnswerGivesALiveNodeAClientCertificate(t *testing.T) {
 	if resolved < 10 {
 		t.Errorf("only %d approvals rested on the resolver", resolved)
 	}
-}
-
-func TestAnswersTakeNoNameOrAddressAway(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		l := drawLab(t, Client)
-		before := l.Join()
-		l.drawFindings(t)
-		shuffle(t, &l.Probes().Results)
-		for i, h := range l.Join().Hosts() {
-			was := before.Hosts()[i]
-			for _, a := range was.Addresses {
-				if !h.Holds(a.Addr) {
-					t.Fatalf("%s has lost %s", h, a.Addr)
-				}
-			}
-			for _, name := range was.Names {
-				if _, has := h.Name(name.Name); !has && !h.Paused && name.Origin != inventory.FromNode {
-					t.Fatalf("%s has lost %s: %v", h, name.Name, h.Rejected)
-				}
-			}
-		}
-	})
 }
