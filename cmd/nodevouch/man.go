@@ -15,7 +15,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// manPagesCommand is for packaging.
+// manPagesCommand is for packaging. cobra's doc package writes the pages. The rest of this file
+// prepares the help for it, and corrects what mandoc would warn of.
 func manPagesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "man-pages DIR", Short: "Write this version's man pages", Hidden: true, Args: cobra.ExactArgs(1),
@@ -47,16 +48,16 @@ func writeManPages(cmd *cobra.Command, dir, date string) error {
 	}
 	// cobra gives only the month, which mandoc takes for no date. And roff would make
 	// these characters typographic, so that a flag could not be searched for or pasted.
-	mend := strings.NewReplacer(header.Date.Format("Jan 2006"), date,
+	toRoff := strings.NewReplacer(header.Date.Format("Jan 2006"), date,
 		`\-`, `\-`, "-", `\-`, "'", `\(aq`, "`", `\(ga`, "~", `\(ti`)
-	return os.WriteFile(filepath.Join(dir, manName(cmd)+".1"), []byte(mend.Replace(page.String())), 0o644)
+	return os.WriteFile(filepath.Join(dir, manName(cmd)+".1"), []byte(toRoff.Replace(page.String())), 0o644)
 }
 
 func manName(cmd *cobra.Command) string { return strings.ReplaceAll(cmd.CommandPath(), " ", "-") }
 
-var markup = regexp.MustCompile("[\\\\*_`<\\[#]")
+var markdownSyntax = regexp.MustCompile("[\\\\*_`<\\[#]")
 
-func plainInMarkdown(text string) string { return markup.ReplaceAllString(text, `\$0`) }
+func escapeMarkdown(text string) string { return markdownSyntax.ReplaceAllString(text, `\$0`) }
 
 // describeInMarkdown rewrites a command's help, which cobra's doc takes for Markdown.
 // It lists the flags there and hides them, since doc would not name their values.
@@ -67,7 +68,7 @@ func describeInMarkdown(cmd *cobra.Command) {
 	for paragraph := range strings.SplitSeq(cmp.Or(cmd.Long, cmd.Short+"."), "\n\n") {
 		// A paragraph that starts with a tab is code, and is taken as it is.
 		if !strings.HasPrefix(paragraph, "\t") {
-			paragraph = plainInMarkdown(paragraph)
+			paragraph = escapeMarkdown(paragraph)
 		}
 		text.WriteString(paragraph + "\n\n")
 	}
@@ -100,12 +101,12 @@ func describeInMarkdown(cmd *cobra.Command) {
 
 func optionInMarkdown(flag *pflag.Flag) string {
 	value, usage := pflag.UnquoteUsage(flag)
-	name := "**--" + flag.Name + "** " + plainInMarkdown(value)
+	name := "**--" + flag.Name + "** " + escapeMarkdown(value)
 	if flag.Shorthand != "" {
 		name = "**-" + flag.Shorthand + "**, " + name
 	}
 	if !slices.Contains([]string{"", "false", "0", "0s", "[]"}, flag.DefValue) {
 		usage += " (default: " + flag.DefValue + ")"
 	}
-	return name + "\n: " + plainInMarkdown(usage) + "\n\n"
+	return name + "\n: " + escapeMarkdown(usage) + "\n\n"
 }
