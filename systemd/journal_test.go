@@ -49,7 +49,8 @@ func TestJournalEntries(t *testing.T) {
 
 func TestALineThatTheJournalRefusesIsNotLost(t *testing.T) {
 	log, stream := newLog()
-	redirect(log, messageOnly{}, func(string, journal.Priority, map[string]string) error { return errors.New("no socket") })
+	refuse := func(string, journal.Priority, map[string]string) error { return errors.New("no socket") }
+	redirect(log, messageOnly{}, refuse)
 	if log.Warn("left pending"); stream.String() != "<4>left pending\n" {
 		t.Errorf("got %q", stream)
 	}

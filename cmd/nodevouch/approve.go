@@ -159,7 +159,7 @@ func storeAndApprove(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, 
 	decided := slices.DeleteFunc(before, func(name string) bool {
 		return slices.ContainsFunc(s.CSRs, func(c snapshot.CSR) bool { return c.Name == name })
 	})
-	text := screen.Vouched(stored.String(), cfg.DryRun, s, decided)
+	text := screen.Approval(stored.String(), cfg.DryRun, s, decided)
 	return show(cmd, cfg.JSON, s, text, len(s.Problems) == 0 && !mustWait(s.CSRs, len(decided) > 0))
 }
 

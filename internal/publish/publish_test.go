@@ -122,8 +122,10 @@ func TestAnApprovalIsHeldUpByAHungDisk(t *testing.T) {
 		approving := snapshot.Entry{Event: snapshot.Approving}
 		began := time.Now()
 		// Nothing writes before Start, as on a disk that hangs.
-		if p.AuditApproving(approving) == nil || p.AuditApproving(approving) == nil {
-			t.Error("an approval may go on without its line")
+		for range 2 {
+			if err := p.AuditApproving(approving); !errors.Is(err, errHung) {
+				t.Errorf("got %v", err)
+			}
 		}
 		if took := time.Since(began); took != writeTimeout || len(hook.AllEntries()) != 1 {
 			t.Errorf("two approvals waited for %s, with the log %v", took, hook.AllEntries())
@@ -223,7 +225,8 @@ func TestAReportGoesOnFromWhatItFinds(t *testing.T) {
 		path := filepath.Join(dir, SnapshotFile)
 		must(t, os.WriteFile(path, []byte(found), 0o600))
 		p, _ := open(t, Outputs{ReportDir: dir})
-		p.SetState(State{Snapshot: snapshot.Snapshot{Time: time.Now()}})
+		s := p.Timeline().Add(snapshot.Snapshot{Time: time.Now()})
+		p.SetState(State{Snapshot: s, History: p.Timeline().History()})
 		p.Start()()
 		if got := read(filepath.Join(dir, summaryFile)); !strings.Contains(got, want) {
 			t.Errorf("want %q in:\n%s", want, got)

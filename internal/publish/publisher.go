@@ -126,14 +126,11 @@ func (p *Publisher) HasReport() bool { return p.report != nil }
 // SetState replaces what the report directory, the gauges and /readyz show.
 func (p *Publisher) SetState(state State) {
 	p.latest.Store(&state)
-	p.KeepState()
+	p.passed.Store(time.Now().Unix())
 	if p.report != nil {
 		p.report.add(state.Snapshot, state.History)
 	}
 }
-
-// KeepState notes a pass that changed nothing.
-func (p *Publisher) KeepState() { p.passed.Store(time.Now().Unix()) }
 
 // Audit gives the entry its time, and queues it for the audit logs. It does not wait.
 func (p *Publisher) Audit(entry snapshot.Entry) {

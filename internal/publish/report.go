@@ -82,10 +82,6 @@ func openReport(dir string, log logrus.FieldLogger) *report {
 }
 
 func (r *report) add(s snapshot.Snapshot, history snapshot.History) {
-	if history == nil {
-		r.timeline.Add(s)
-		history = r.timeline.History()
-	}
 	s.History = history
 	if latest := r.latest.Load(); latest != nil {
 		if lastContact := cmp.Or(r.contact.Load(), latest); snapshot.IsNewCluster(*lastContact, s) {

@@ -32,8 +32,8 @@ func Candidates(c snapshot.Candidates) string {
 	return p.String()
 }
 
-// Vouched tells what `nodevouch approve` did. decided are the CSRs that somebody else decided first.
-func Vouched(stored string, dryRun bool, s snapshot.Snapshot, decided []string) string {
+// Approval tells what `nodevouch approve` did. decided are the CSRs that somebody else decided first.
+func Approval(stored string, dryRun bool, s snapshot.Snapshot, decided []string) string {
 	var p page
 	verb := "Stored in the cluster: "
 	if dryRun {

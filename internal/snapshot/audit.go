@@ -39,7 +39,7 @@ type Entry struct {
 
 // Evidence is what a decision rested on.
 type Evidence struct {
-	// Hosts has the host that was vouched for, or all that tie for the name.
+	// Hosts has the host that the decision is about, or all that tie for the name.
 	Hosts     []Host    `json:"hosts"`
 	Requester string    `json:"requester,omitempty"`
 	Filed     time.Time `json:"filed,omitzero"`

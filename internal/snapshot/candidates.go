@@ -31,6 +31,8 @@ func NewCandidates(inv *inventory.Inventory, opts inventory.Options, node string
 			c.Hosts = append(c.Hosts, Candidate{host, host.howToAddEntry(advice, node)})
 		}
 	}
-	c.Approved = each(opts.StoredEntries, func(s inventory.StoredEntry) ManualEntry { return ManualEntry{s.Node, s.String()} })
+	c.Approved = each(opts.StoredEntries, func(s inventory.StoredEntry) ManualEntry {
+		return ManualEntry{Node: s.Node, Message: s.String()}
+	})
 	return c
 }

@@ -13,29 +13,33 @@ import (
 	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
+type install = snapshottest.Install
+
 func TestWhatCountsAsJoined(t *testing.T) {
 	for name, c := range map[string]struct {
-		change func(*snapshottest.Install, fixture.VM)
+		change func(*install, fixture.VM)
 		joined bool
 	}{
-		"all is well":           {func(*snapshottest.Install, fixture.VM) {}, true},
-		"it has no serving CSR": {func(in *snapshottest.Install, _ fixture.VM) { in.Decisions = nil }, true},
+		"all is well":           {func(*install, fixture.VM) {}, true},
+		"it has no serving CSR": {func(in *install, _ fixture.VM) { in.Decisions = nil }, true},
 		"an older one is pending": {
-			func(in *snapshottest.Install, _ fixture.VM) { in.File("csr-x", "a", time.Hour, "a", "192.0.2.99") }, true},
+			func(in *install, _ fixture.VM) { in.File("csr-x", "a", time.Hour, "a", "192.0.2.99") }, true},
 		"its successor is cleaned up": {
-			func(in *snapshottest.Install, _ fixture.VM) {
+			func(in *install, _ fixture.VM) {
 				in.Decisions = nil
 				in.File("csr-x", "a", 80*time.Minute, "b")
 			}, true},
-		"a client CSR is parked":     {func(in *snapshottest.Install, _ fixture.VM) { in.File("csr-x", "a", 0) }, true},
-		"libvirt is away":            {func(in *snapshottest.Install, _ fixture.VM) { in.Records.Err = io.EOF }, true},
-		"the newest one is pending":  {func(in *snapshottest.Install, _ fixture.VM) { in.File("csr-x", "a", 0, "a") }, false},
-		"the newest one was denied":  {func(in *snapshottest.Install, _ fixture.VM) { in.Decisions[0].Verdict = snapshot.Denied }, false},
-		"it is not Ready":            {func(in *snapshottest.Install, _ fixture.VM) { in.Nodes[0].Ready = false }, false},
-		"it only looks Ready":        {func(in *snapshottest.Install, _ fixture.VM) { in.Heartbeats["a"] = in.Ago(40 * time.Second) }, false},
-		"its domain has just halted": {func(_ *snapshottest.Install, vm fixture.VM) { vm.Off() }, false},
+		"a client CSR is parked":    {func(in *install, _ fixture.VM) { in.File("csr-x", "a", 0) }, true},
+		"libvirt is away":           {func(in *install, _ fixture.VM) { in.Records.Err = io.EOF }, true},
+		"the newest one is pending": {func(in *install, _ fixture.VM) { in.File("csr-x", "a", 0, "a") }, false},
+		"the newest one was denied": {
+			func(in *install, _ fixture.VM) { in.Decisions[0].Verdict = snapshot.Denied }, false},
+		"it is not Ready": {func(in *install, _ fixture.VM) { in.Nodes[0].Ready = false }, false},
+		"it only looks Ready": {
+			func(in *install, _ fixture.VM) { in.Heartbeats["a"] = in.Ago(40 * time.Second) }, false},
+		"its domain has just halted": {func(_ *install, vm fixture.VM) { vm.Off() }, false},
 	} {
-		snapshottest.Run(t, func(t *testing.T, in *snapshottest.Install) {
+		snapshottest.Run(t, func(t *testing.T, in *install) {
 			vm := in.Boot("lab_a", "a", "192.0.2.30", 2*time.Hour)
 			in.Register("a", vm.UUID, "192.0.2.30", 90*time.Minute)
 			in.Decide("csr-s", "a", approver.Serving, time.Minute)
@@ -49,28 +53,28 @@ func TestWhatCountsAsJoined(t *testing.T) {
 }
 
 func TestWhatHoldsAHostUp(t *testing.T) {
-	for want, change := range map[string]func(*snapshottest.Install, fixture.VM){
-		"running, no lease": func(in *snapshottest.Install, _ fixture.VM) {
+	for want, change := range map[string]func(*install, fixture.VM){
+		"running, no lease": func(in *install, _ fixture.VM) {
 			in.Decide("csr-of-its-last-life", "a", approver.Client, 40*time.Minute)
 		},
-		"running, no CSR": func(in *snapshottest.Install, _ fixture.VM) { in.Network(fixture.Home).DHCP = false },
-		"running, no address": func(in *snapshottest.Install, _ fixture.VM) {
+		"running, no CSR": func(in *install, _ fixture.VM) { in.Network(fixture.Home).DHCP = false },
+		"running, no address": func(in *install, _ fixture.VM) {
 			in.Network(fixture.Home).DHCP, in.Network(fixture.Home).Reservations = false, nil
 		},
-		"leased, no CSR": func(in *snapshottest.Install, vm fixture.VM) {
+		"leased, no CSR": func(in *install, vm fixture.VM) {
 			in.State("lab_a=a,192.0.2.30")
 			vm.Lease("", "192.0.2.30")
 		},
-		"client CSR, no Node": func(in *snapshottest.Install, _ fixture.VM) { in.Decide("csr-a", "a", approver.Client, time.Minute) },
-		"client CSR, no signature": func(in *snapshottest.Install, _ fixture.VM) {
+		"client CSR, no Node": func(in *install, _ fixture.VM) { in.Decide("csr-a", "a", approver.Client, time.Minute) },
+		"client CSR, no signature": func(in *install, _ fixture.VM) {
 			in.Decide("csr-a", "a", approver.Client, time.Minute).Signed = false
 		},
-		"registered, no heartbeat": func(in *snapshottest.Install, vm fixture.VM) {
+		"registered, no heartbeat": func(in *install, vm fixture.VM) {
 			in.Register("a", vm.UUID, "192.0.2.30", time.Hour)
 			in.Heartbeats["a"] = in.Ago(time.Minute)
 		},
 	} {
-		snapshottest.Run(t, func(t *testing.T, in *snapshottest.Install) {
+		snapshottest.Run(t, func(t *testing.T, in *install) {
 			vm := in.VM("lab_a", fixture.Home).Reserve("a", "192.0.2.30")
 			vm.Domain().Started = time.Now().Add(-5 * time.Minute)
 			change(in, vm)
@@ -83,19 +87,19 @@ func TestWhatHoldsAHostUp(t *testing.T) {
 
 func TestWhatFailsTheCheck(t *testing.T) {
 	for name, c := range map[string]struct {
-		change  func(*snapshottest.Install, fixture.VM)
+		change  func(*install, fixture.VM)
 		inOrder bool
 	}{
-		"all is well":         {func(*snapshottest.Install, fixture.VM) {}, true},
-		"a spare is off":      {func(in *snapshottest.Install, _ fixture.VM) { in.VM("spare", fixture.Home).Off() }, true},
-		"the bootstrap runs":  {func(in *snapshottest.Install, _ fixture.VM) { in.VM("lab-bootstrap", fixture.Home) }, true},
-		"a CSR is superseded": {func(in *snapshottest.Install, _ fixture.VM) { in.File("csr-a", "a", 30*time.Minute) }, true},
-		"a node is off":       {func(_ *snapshottest.Install, vm fixture.VM) { vm.Off() }, false},
-		"a guest has no CSR":  {func(in *snapshottest.Install, _ fixture.VM) { in.VM("b", fixture.Home) }, false},
-		"a CSR is pending":    {func(in *snapshottest.Install, _ fixture.VM) { in.File("csr-b", "b", 0) }, false},
-		"libvirt is away":     {func(in *snapshottest.Install, _ fixture.VM) { in.Records.Err = io.EOF }, false},
+		"all is well":         {func(*install, fixture.VM) {}, true},
+		"a spare is off":      {func(in *install, _ fixture.VM) { in.VM("spare", fixture.Home).Off() }, true},
+		"the bootstrap runs":  {func(in *install, _ fixture.VM) { in.VM("lab-bootstrap", fixture.Home) }, true},
+		"a CSR is superseded": {func(in *install, _ fixture.VM) { in.File("csr-a", "a", 30*time.Minute) }, true},
+		"a node is off":       {func(_ *install, vm fixture.VM) { vm.Off() }, false},
+		"a guest has no CSR":  {func(in *install, _ fixture.VM) { in.VM("b", fixture.Home) }, false},
+		"a CSR is pending":    {func(in *install, _ fixture.VM) { in.File("csr-b", "b", 0) }, false},
+		"libvirt is away":     {func(in *install, _ fixture.VM) { in.Records.Err = io.EOF }, false},
 	} {
-		snapshottest.Run(t, func(t *testing.T, in *snapshottest.Install) {
+		snapshottest.Run(t, func(t *testing.T, in *install) {
 			vm := in.Boot("lab_a", "a", "192.0.2.30", 2*time.Hour)
 			in.Register("a", vm.UUID, "192.0.2.30", time.Hour)
 			c.change(in, vm)
@@ -110,7 +114,7 @@ func TestWaitTakesNoOtherMachinesNode(t *testing.T) {
 	const stranger = "abcdef00-0000-4000-8000-000000000099"
 	for _, reserved := range []bool{true, false} {
 		for _, known := range []bool{true, false} {
-			snapshottest.Run(t, func(t *testing.T, in *snapshottest.Install) {
+			snapshottest.Run(t, func(t *testing.T, in *install) {
 				vm := in.VM("lab_a", fixture.Home).Lease("a", "192.0.2.30")
 				if reserved {
 					vm.Reserve("a", "192.0.2.30")
@@ -132,21 +136,21 @@ func TestWaitTakesNoOtherMachinesNode(t *testing.T) {
 }
 
 func TestAHostsFixApplies(t *testing.T) {
-	for want, change := range map[string]func(*snapshottest.Install){
-		"run: nodevouch approve b --domain lab_b": func(in *snapshottest.Install) {
+	for want, change := range map[string]func(*install){
+		"run: nodevouch approve b --domain lab_b": func(in *install) {
 			in.VM("lab_b", fixture.Home).Lease("", "192.0.2.31")
 			in.File("csr-b", "b", 0)
 		},
-		"run: nodevouch approve b --domain lab_b --address 192.0.2.99": func(in *snapshottest.Install) {
+		"run: nodevouch approve b --domain lab_b --address 192.0.2.99": func(in *install) {
 			in.Boot("lab_b", "b", "192.0.2.31", time.Hour)
 			in.Register("b", "", "192.0.2.99", time.Minute)
 		},
-		"run: kubectl delete node b": func(in *snapshottest.Install) {
+		"run: kubectl delete node b": func(in *install) {
 			in.Boot("lab_b", "b", "192.0.2.31", time.Hour)
 			in.Register("b", "abcdef00-0000-4000-8000-000000000099", "192.0.2.99", time.Minute)
 		},
 	} {
-		snapshottest.Run(t, func(t *testing.T, in *snapshottest.Install) {
+		snapshottest.Run(t, func(t *testing.T, in *install) {
 			in.Options.ReadsStoredEntries = true
 			change(in)
 			if fix := in.Snapshot().Hosts[0].Progress.Fix; !strings.HasSuffix(fix, want) {
@@ -157,7 +161,7 @@ func TestAHostsFixApplies(t *testing.T) {
 }
 
 func TestAnAnnotationAloneIsNoLink(t *testing.T) {
-	snapshottest.Run(t, func(t *testing.T, in *snapshottest.Install) {
+	snapshottest.Run(t, func(t *testing.T, in *install) {
 		node := in.Register("a", in.Boot("lab_a", "a", "192.0.2.30", 2*time.Hour).UUID, "192.0.2.30", time.Hour)
 		in.Link(node, "a")
 		if stage := in.Snapshot().Hosts[0].Progress.Stage; stage != snapshot.StageLinked {

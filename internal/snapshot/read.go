@@ -117,11 +117,6 @@ func lastValue(text []byte) ([]byte, error) {
 func (c *CSR) UnmarshalJSON(text []byte) error {
 	type plain CSR
 	err := json.Unmarshal(text, (*plain)(c))
-	*c = c.withFound()
-	return err
-}
-
-func (c CSR) withFound() CSR {
 	c.Found = strings.TrimSuffix(c.Message, "; "+c.Fix)
-	return c
+	return err
 }

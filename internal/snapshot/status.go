@@ -28,8 +28,10 @@ func (s Snapshot) Statuses() []HostStatus {
 
 // Status is the host as a row of the status.
 func (h Host) Status() HostStatus {
-	m := HostStatus{Name: h.Name, Domain: h.Domain, Address: lo.FirstOrEmpty(h.Addresses), Progress: h.Progress, isHost: true,
-		Names: slices.Concat(h.Names, h.Nodes, []string{h.Domain, h.UUID}, h.MACs, h.Addresses)}
+	m := HostStatus{
+		Name: h.Name, Domain: h.Domain, Address: lo.FirstOrEmpty(h.Addresses), Progress: h.Progress, isHost: true,
+		Names: slices.Concat(h.Names, h.Nodes, []string{h.Domain, h.UUID}, h.MACs, h.Addresses),
+	}
 	if h.Progress != nil {
 		m.Name = cmp.Or(h.Progress.Node, m.Name)
 	}

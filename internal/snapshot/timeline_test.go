@@ -85,6 +85,24 @@ func TestAHistoryDoesNotChangeOnceItIsTaken(t *testing.T) {
 	}
 }
 
+func TestAClusterIsNewOnlyIfItsNodesAre(t *testing.T) {
+	before := Snapshot{ClusterID: "a", Nodes: []Node{{Name: "w", Created: fixture.Now}}}
+	for _, c := range []struct {
+		id    string
+		node  Node
+		isNew bool
+	}{
+		{"a", Node{Name: "x", Created: fixture.Now}, false},
+		{"b", Node{Name: "w", Created: fixture.Now}, false},
+		{"b", Node{Name: "x", Created: fixture.Now}, true},
+		{"b", Node{Name: "w", Created: fixture.Now.Add(time.Hour)}, true},
+	} {
+		if IsNewCluster(before, Snapshot{ClusterID: c.id, Nodes: []Node{c.node}}) != c.isNew {
+			t.Errorf("want %+v", c)
+		}
+	}
+}
+
 func TestAProblemsKeyIgnoresTheWordsOfItsCause(t *testing.T) {
 	key := func(kind inventory.ProblemKind, words string) string {
 		cause := inventory.Problem{Kind: kind, Found: words, Cause: errors.New(words)}
