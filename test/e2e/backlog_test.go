@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -127,7 +129,39 @@ func TestFullDiskUnderTheAuditLog(t *testing.T) {
 	_, name := s.reserved("worker", 2)
 	disk := lab.SmallDisk(s)
 	audit := disk.File("audit.jsonl")
-	s.run("--audit-log", audit)
+	s.run("--audit-log", audit, "--listen", "127.0.0.1:0")
+	_, url, _ := strings.Cut(s.logs("serving metrics").Msg, " at ")
+	s.approves(lab.Client(name))
+	s.auditedOnce(audit, 1)
+
+	makeRoom := disk.Fill(s)
+	// Their lines run past the end of the file's last block.
+	backlog := s.fileMany(30, lab.Client(name))
+	s.serves(url+"/readyz", http.StatusServiceUnavailable, audit, "no space left on device")
+	s.serves(url+"/metrics", http.StatusOK, "nodevouch_audit_log_up 0")
+	s.refuses(lab.Client(s.name("stranger")), "UnknownHost")
+	approvals, lines := s.daemon.Lines(lab.Line.IsApproval), lab.Decisions(s, audit)
+	for _, approval := range approvals {
+		if !slices.ContainsFunc(lines, func(d lab.Decision) bool { return d.Event == "approving" && d.CSR == approval.CSR }) {
+			s.Errorf("%s was approved without its line", approval.CSR)
+		}
+	}
+
+	makeRoom()
+	s.auditedOnce(audit, 1+len(backlog))
+	s.serves(url+"/readyz", http.StatusOK)
+	s.serves(url+"/metrics", http.StatusOK, "nodevouch_audit_log_up 1")
+}
+
+func TestFullDiskUnderTheReportsAuditLog(t *testing.T) {
+	s := newScene(t)
+	_, name := s.reserved("worker", 2)
+	disk, reportDir := lab.SmallDisk(s), t.TempDir()
+	audit := filepath.Join(reportDir, "audit.jsonl")
+	if err := os.Symlink(disk.File("audit.jsonl"), audit); err != nil {
+		t.Fatal(err)
+	}
+	s.run("--report-dir", reportDir)
 	s.approves(lab.Client(name))
 	s.auditedOnce(audit, 1)
 
@@ -139,6 +173,7 @@ func TestFullDiskUnderTheAuditLog(t *testing.T) {
 	}
 	s.refuses(lab.Client(s.name("stranger")), "UnknownHost")
 	s.logs("no space left on device")
+	s.logs("does not have this line yet")
 	if written := len(lab.Decisions(s, audit)); written >= len(backlog) {
 		s.Fatalf("the full disk took %d lines", written)
 	}
