@@ -37,8 +37,10 @@ type BareMetalHost struct {
 	Detached, Paused bool
 	// ErrorType is status.errorType.
 	ErrorType string
-	// Written are the entries that its mark gives as nodevouch's.
+	// Written are the entries that nodevouch wrote, and Removed those that it took out.
+	// Both come from its annotation.
 	Written []MachineAddress
+	Removed []Removal
 	// Stub is set if nodevouch made status.hardware, and nobody has added to it.
 	Stub bool
 }
@@ -66,14 +68,6 @@ func (n NIC) sharesCard(other NIC) bool {
 // Ref names the BareMetalHost.
 func (b BareMetalHost) Ref() Ref { return Ref{KindBareMetalHost, b.Namespace, b.Name} }
 
-func (b BareMetalHost) macs() []string {
-	macs := []string{inventory.CanonicalMAC(b.BootMAC)}
-	for _, n := range b.NICs {
-		macs = append(macs, inventory.CanonicalMAC(n.MAC))
-	}
-	return macs
-}
-
 // entries has the IPs in the order of the NICs, as the Machine gets them, and then the hostname.
 func (b BareMetalHost) entries() []MachineAddress {
 	var entries []MachineAddress
@@ -97,51 +91,67 @@ func (b BareMetalHost) whyLeft(x *index) string {
 }
 
 func (b BareMetalHost) plan(x *index) Plan {
-	left, obstacle := b.whyLeft(x), x.obstacle(b.Ref())
+	left, unknown := b.whyLeft(x), x.whyUnknown(b.Ref())
 	switch {
 	case left != "":
-		return Plan{Outcome: Leave, Message: left}
-	case obstacle != "":
-		return Plan{Outcome: Wait, Message: obstacle}
+		return Plan{Outcome: Leave, Found: left}
+	case unknown != "":
+		return Plan{Outcome: Wait, Found: unknown}
 	}
-	base, rest := x.withInspection(b)
+	base, rest := x.withInspection(b.withStubAsOurs())
 	t := x.targetFor(b.Ref(), x.consumers[b.Consumer].node, base.entries(), base.Written)
-	after, hold := base.corrected(t)
-	isSame := func(a, b NIC) bool { return a.MAC == b.MAC && a.IP == b.IP && a.Name == b.Name }
-	differs := after.Hostname != b.Hostname || !slices.EqualFunc(after.NICs, b.NICs, isSame) || rest != ""
-	plan := t.conclude(base.entries(), after.entries(), differs, hold)
+	after, held := base.corrected(t)
+	if after.hasSameEntries(b) && rest == "" {
+		return t.planNoWrite(after.entries(), held)
+	}
+	plan := t.planWrite(base.entries(), after.entries(), held)
 	switch {
-	case plan.Outcome != Write:
-		return plan
-	case x.hasData[b.Ref()] && b.NoInspection:
-		return outcome(Yield, "inspection is off, so the baremetal-operator would copy HardwareData %s over any "+
-			"write; correct or delete that object: %s", b.Name, plan.Message)
+	case x.isOverwritten(b):
+		return Plan{
+			Outcome: Yield, Fix: "correct that object, or delete it", Command: deleteHardwareDataCommand(b.Ref()),
+			Found: fmt.Sprintf("%s; but inspection is off, so the baremetal-operator would copy HardwareData %s "+
+				"over any write", plan.Found, b.Name),
+		}
 	case x.hasData[b.Ref()] && b.NoHardware:
 		// The operator restores the inspection's result only into an absent field.
 		return outcome(Wait, "the baremetal-operator has yet to copy HardwareData %s into its status", b.Name)
 	case x.hasData[b.Ref()] && b.Stub:
-		plan.Message = "HardwareData " + b.Name + " is copied into its status; " + plan.Message
+		plan.Found = "HardwareData " + b.Name + " is copied into its status; " + plan.Found
 	}
 	plan.Hostname, plan.NICs, plan.Rest = after.Hostname, after.NICs, rest
 	plan.Before, plan.After = showHardware(b.Hostname, b.NICs), showHardware(after.Hostname, after.NICs)
+	plan.WasWritten, plan.WasRemoved = b.Written, b.Removed
+	plan.Removed = withRemovals(b.Removed, removals(b.entries(), after.entries(), base.Written, b.NICs))
 	return plan
 }
 
-// corrected returns b as it should be. hold is why the node's IP cannot be added, or empty.
-func (b BareMetalHost) corrected(t *target) (_ BareMetalHost, hold string) {
-	hadName := b.Hostname != ""
-	if t.removesName(MachineAddress{hostname, b.Hostname}, true) {
-		b.Hostname = ""
+// withStubAsOurs counts all of a status that nodevouch made as its own, even where it could not write its annotation.
+func (b BareMetalHost) withStubAsOurs() BareMetalHost {
+	if b.Stub {
+		b.Written = slices.DeleteFunc(canonical(b.entries()), func(e MachineAddress) bool { return e.Address == "" })
 	}
+	return b
+}
+
+// isOverwritten reports whether the operator copies a HardwareData over b's status on each of its passes.
+func (x *index) isOverwritten(b BareMetalHost) bool { return x.hasData[b.Ref()] && b.NoInspection }
+
+func (b BareMetalHost) hasSameEntries(other BareMetalHost) bool {
+	isSame := func(a, b NIC) bool { return a.MAC == b.MAC && a.IP == b.IP && a.Name == b.Name }
+	return b.Hostname == other.Hostname && slices.EqualFunc(b.NICs, other.NICs, isSame)
+}
+
+// corrected returns b as it should be. held is why the node's IP cannot be added, or nil.
+func (b BareMetalHost) corrected(t *target) (_ BareMetalHost, held *inventory.Problem) {
 	b.NICs = slices.Clone(b.NICs)
 	for i, n := range b.NICs {
 		if t.removesAddress(n.IP, n.MAC, slices.ContainsFunc(b.NICs, n.sharesCard)) {
 			b.NICs[i].IP = ""
 		}
 	}
-	addrs, hold := t.additions(b.entries())
+	addrs, held := t.additions(b.entries())
 	for _, a := range addrs {
-		isListed := slices.Contains(canonical(b.entries()), ipEntry(a.Addr))
+		isListed := lists(b.entries(), a.Addr)
 		// The IP that inspection found on a card may be static, and the record unused.
 		if !isListed && !t.isReported(a) && !hasRoom(b.NICs, a) {
 			continue
@@ -151,11 +161,25 @@ func (b BareMetalHost) corrected(t *target) (_ BareMetalHost, hold string) {
 			t.ours = append(t.ours, ipEntry(a.Addr))
 		}
 	}
-	if b.Hostname == "" && (hold == "" || hadName) {
-		b.Hostname = t.nameToAdd(true)
+	b.NICs = toFront(b.NICs, t.placeOfNodeIP(b.entries()))
+	b.Hostname = b.correctedName(t, held == nil)
+	return b, held
+}
+
+// correctedName returns the hostname that b should have. A blank is filled only along with an address.
+func (b BareMetalHost) correctedName(t *target, hasAddress bool) string {
+	entry := MachineAddress{hostname, b.Hostname}
+	if b.Consumer.Name == "" {
+		// No Machine would get the name, and assisted-service writes no inventory for a host that has one.
+		if t.isOurs(entry) && t.removes(b.Hostname, "the host has no consumer") {
+			return ""
+		}
+		return b.Hostname
 	}
-	b.NICs = toFront(b.NICs, t.toLead(b.entries()))
-	return b, hold
+	if b.Hostname == "" && hasAddress || t.removesName(entry, true) {
+		return t.nameToAdd(true)
+	}
+	return b.Hostname
 }
 
 func showHardware(hostname string, nics []NIC) string {

@@ -39,6 +39,11 @@ func canonical(entries []MachineAddress) []MachineAddress {
 	return spelt
 }
 
+// lists reports whether addr is among the entries, however it is spelt.
+func lists(entries []MachineAddress, addr netip.Addr) bool {
+	return slices.ContainsFunc(entries, func(e MachineAddress) bool { return isIP(e) && parseIP(e.Address) == addr })
+}
+
 // common returns those of the entries that are among the others.
 func common(entries, others []MachineAddress) []MachineAddress {
 	return slices.DeleteFunc(canonical(entries), func(e MachineAddress) bool { return !slices.Contains(others, e) })

@@ -97,12 +97,8 @@ func (b BareMetalHost) Facts() inventory.BareMetalHost {
 	h := inventory.BareMetalHost{
 		Name: b.Ref().key(), MACs: b.inspectedMACs(), UUID: b.systemID(), State: b.power(), NotInService: b.notInService(),
 	}
-	if b.Stub {
-		return h
-	}
-	inspected := slices.DeleteFunc(canonical(b.entries()), func(e MachineAddress) bool {
-		return slices.Contains(b.Written, e)
-	})
+	written := b.withStubAsOurs().Written
+	inspected := slices.DeleteFunc(canonical(b.entries()), func(e MachineAddress) bool { return slices.Contains(written, e) })
 	h.InspectedAddrs = addrsOf(inspected)
 	if slices.ContainsFunc(inspected, isName) {
 		h.InspectedName = inventory.CanonicalName(b.Hostname)

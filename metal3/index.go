@@ -3,7 +3,6 @@ package metal3
 import (
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
@@ -17,14 +16,21 @@ type index struct {
 	consumers map[Ref]consumer
 	// backing has the BareMetalHost of each Machine that has one.
 	backing map[Ref]Ref
-	// ties has the hosts that each object could be, and tied the objects that could be each host.
-	ties map[Ref][]*inventory.Host
-	tied map[hostOfKind][]Ref
+	// machines and bareMetalHosts have the objects themselves.
+	machines       map[Ref]*Machine
+	bareMetalHosts map[Ref]*BareMetalHost
+	// candidates has the hosts that each object could be, and objectsOf the objects that could be each host.
+	candidates map[Ref][]*inventory.Host
+	objectsOf  map[hostOfKind][]Ref
 	// metal has a BareMetalHost that could be each host, even one that is being deleted.
 	metal map[*inventory.Host]*BareMetalHost
 	// listers has the objects that list each address, and namers each name.
 	listers map[netip.Addr][]Ref
 	namers  map[string][]Ref
+	// rejected has the hosts that claim each address in vain.
+	rejected map[netip.Addr][]*inventory.Host
+	// hasUnreadSource is set while any source of records does not answer.
+	hasUnreadSource bool
 }
 
 type hostOfKind struct {
@@ -42,13 +48,17 @@ func newIndex(in Input) *index {
 	n := max(len(in.BareMetalHosts), len(in.Machines))
 	x := &index{
 		Input: in, vouched: setOf(in.Vouched), hasData: setOf(in.HardwareData),
-		consumers: make(map[Ref]consumer, n),
-		backing:   make(map[Ref]Ref, n),
-		ties:      make(map[Ref][]*inventory.Host, n),
-		tied:      make(map[hostOfKind][]Ref, n),
-		metal:     make(map[*inventory.Host]*BareMetalHost, n),
-		listers:   make(map[netip.Addr][]Ref, n),
-		namers:    make(map[string][]Ref, n),
+		consumers:       make(map[Ref]consumer, n),
+		backing:         in.consumedHosts(),
+		machines:        make(map[Ref]*Machine, n),
+		bareMetalHosts:  make(map[Ref]*BareMetalHost, n),
+		rejected:        rejectedAddresses(in.Inventory),
+		hasUnreadSource: len(in.Inventory.Unread()) > 0,
+		candidates:      make(map[Ref][]*inventory.Host, n),
+		objectsOf:       make(map[hostOfKind][]Ref, n),
+		metal:           make(map[*inventory.Host]*BareMetalHost, n),
+		listers:         make(map[netip.Addr][]Ref, n),
+		namers:          make(map[string][]Ref, n),
 	}
 	for _, m := range in.ClusterMachines {
 		_, here := in.Inventory.Node(m.Node)
@@ -56,31 +66,44 @@ func newIndex(in Input) *index {
 	}
 	hosts := findHosts(in)
 	for i, b := range in.BareMetalHosts {
-		x.backing[b.Consumer] = b.Ref()
+		x.bareMetalHosts[b.Ref()] = &in.BareMetalHosts[i]
 		candidates := hosts.ofBareMetalHost(b)
 		for _, host := range candidates {
 			x.metal[host] = &in.BareMetalHosts[i]
 		}
 		if !b.Deleting {
-			x.tie(b.Ref(), candidates)
+			x.match(b.Ref(), candidates)
 		}
 		// The actuator is about to copy these into a Machine, if it has not yet.
 		if b.whyLeft(x) == "" {
 			x.list(b.Ref(), b.entries())
 		}
 	}
-	for _, m := range in.Machines {
+	for i, m := range in.Machines {
+		x.machines[m.Ref()] = &in.Machines[i]
 		x.consumers[m.Ref()] = consumer{node: m.Node}
-		namespace, name, annotated := strings.Cut(m.BareMetalHost, "/")
-		if annotated {
-			x.backing[m.Ref()] = Ref{KindBareMetalHost, namespace, name}
+		if host, found := m.bareMetalHost(x.backing); found {
+			x.backing[m.Ref()] = host
 		}
 		if m.whyLeft(x) == "" {
-			x.tie(m.Ref(), hosts.ofMachine(m))
+			x.match(m.Ref(), hosts.ofMachine(m))
 		}
 		x.list(m.Ref(), m.Addresses)
 	}
 	return x
+}
+
+func rejectedAddresses(inv *inventory.Inventory) map[netip.Addr][]*inventory.Host {
+	rejected := map[netip.Addr][]*inventory.Host{}
+	for _, host := range inv.Hosts() {
+		for _, claim := range host.Rejected {
+			if claim.IsAddress() {
+				addr := parseIP(claim.Value)
+				rejected[addr] = append(rejected[addr], host)
+			}
+		}
+	}
+	return rejected
 }
 
 func setOf[T comparable](items []T) map[T]bool {
@@ -91,11 +114,11 @@ func setOf[T comparable](items []T) map[T]bool {
 	return set
 }
 
-func (x *index) tie(ref Ref, hosts []*inventory.Host) {
-	x.ties[ref] = hosts
+func (x *index) match(ref Ref, hosts []*inventory.Host) {
+	x.candidates[ref] = hosts
 	for _, host := range hosts {
 		key := hostOfKind{host, ref.Kind}
-		x.tied[key] = append(x.tied[key], ref)
+		x.objectsOf[key] = append(x.objectsOf[key], ref)
 	}
 }
 
@@ -124,10 +147,10 @@ func (x *index) otherThan(own Ref, refs []Ref) (Ref, bool) {
 
 // hostOf returns the one host that an object could be, or nil.
 func (x *index) hostOf(ref Ref) *inventory.Host {
-	if len(x.ties[ref]) != 1 {
+	if len(x.candidates[ref]) != 1 {
 		return nil
 	}
-	return x.ties[ref][0]
+	return x.candidates[ref][0]
 }
 
 // areTwo reports whether two hosts are surely two machines. A MAC that no BareMetalHost
@@ -154,8 +177,8 @@ func findHosts(in Input) hostFinder {
 	f := hostFinder{in.Inventory, hostsByKey{}, hostsByKey{}, hostsByKey{}}
 	for _, b := range in.BareMetalHosts {
 		f.byUUID[f.spelling(b.systemID())] = nil
-		for _, mac := range b.macs() {
-			f.byMAC[mac] = nil
+		for _, mac := range b.inspectedMACs() {
+			f.byMAC[inventory.CanonicalMAC(mac)] = nil
 		}
 	}
 	// A source that does not answer may have a domain of the same name.
@@ -199,8 +222,8 @@ func (f hostFinder) ofMachine(m Machine) []*inventory.Host {
 // its Redfish address. A domain out of scope with that UUID is a rival too.
 func (f hostFinder) ofBareMetalHost(b BareMetalHost) []*inventory.Host {
 	hosts := slices.Clone(f.byUUID[f.spelling(b.systemID())])
-	for _, mac := range b.macs() {
-		hosts = append(hosts, f.byMAC[mac]...)
+	for _, mac := range b.inspectedMACs() {
+		hosts = append(hosts, f.byMAC[inventory.CanonicalMAC(mac)]...)
 	}
 	domain, ok := f.inv.Domain(b.systemID())
 	if ok && len(hosts) > 0 {

@@ -21,10 +21,10 @@ type Machine struct {
 	// Node is the name in status.nodeRef.
 	Node      string
 	Addresses []MachineAddress
-	// Written are the entries that its mark gives as nodevouch's.
+	// Written are the entries that nodevouch wrote, and Removed those that it took out.
+	// Both come from its annotation.
 	Written []MachineAddress
-	// Ours counts its InternalIP among those too, if it has only one.
-	Ours bool
+	Removed []Removal
 }
 
 // Ref names the Machine.
@@ -56,46 +56,43 @@ func (m Machine) whyLeft(x *index) string {
 }
 
 func (m Machine) plan(x *index) Plan {
-	left, obstacle, host := m.whyLeft(x), x.obstacle(m.Ref()), x.hostOf(m.Ref())
+	left, unknown, host := m.whyLeft(x), x.whyUnknown(m.Ref()), x.hostOf(m.Ref())
 	switch {
 	case left != "":
-		return Plan{Outcome: Leave, Message: left}
-	case obstacle != "":
-		return Plan{Outcome: Wait, Message: obstacle}
+		return Plan{Outcome: Leave, Found: left}
+	case unknown != "":
+		return Plan{Outcome: Wait, Found: unknown}
 	case m.isLibvirt() && host.Domain != m.Name:
 		return outcome(Wait, "its actuator looks for a domain named %s, and would not find %s", m.Name, host)
 	case !m.isLibvirt() && x.metal[host] != nil:
 		// It may be the bare-metal provider's, and be yet to claim that host.
 		return outcome(Leave, "%s has a BareMetalHost", host)
 	}
-	t := x.targetFor(m.Ref(), m.Node, m.Addresses, m.written())
+	t := x.targetFor(m.Ref(), m.Node, m.Addresses, m.Written)
 	// libvirt's actuator writes empty names for a lease that has none. Those alone call for no write.
 	before := slices.DeleteFunc(slices.Clone(m.Addresses), func(a MachineAddress) bool { return a.Address == "" })
 	after := slices.DeleteFunc(slices.Clone(before), func(a MachineAddress) bool {
-		return isIP(a) && t.removesAddress(a.Address, "", false) || isName(a) && t.removesName(a, false)
+		if isIP(a) {
+			return t.removesAddress(a.Address, "", false)
+		}
+		return isName(a) && t.removesName(a, false)
 	})
-	addrs, hold := t.additions(after)
+	addrs, held := t.additions(after)
 	for _, a := range addrs {
 		after = t.add(after, ipEntry(a.Addr))
 	}
-	if hold == "" || slices.ContainsFunc(before, isName) {
+	if held == nil || slices.ContainsFunc(before, isName) {
 		after = t.addName(after)
 	}
-	after = toFront(after, t.toLead(after))
-
-	plan := t.conclude(before, after, !slices.Equal(before, after), hold)
-	if plan.Outcome == Write {
-		plan.Addresses, plan.Before, plan.After = after, showAddresses(m.Addresses), showAddresses(after)
+	after = toFront(after, t.placeOfNodeIP(after))
+	if slices.Equal(before, after) {
+		return t.planNoWrite(after, held)
 	}
+	plan := t.planWrite(before, after, held)
+	plan.Addresses, plan.Before, plan.After = after, showAddresses(m.Addresses), showAddresses(after)
+	plan.WasWritten, plan.WasRemoved = m.Written, m.Removed
+	plan.Removed = withRemovals(m.Removed, removals(before, after, m.Written, nil))
 	return plan
-}
-
-func (m Machine) written() []MachineAddress {
-	ips := slices.DeleteFunc(canonical(m.Addresses), func(a MachineAddress) bool { return !isIP(a) })
-	if !m.Ours || len(ips) != 1 {
-		return m.Written
-	}
-	return append(ips, m.Written...)
 }
 
 // add puts an IP behind the other IPs, and a name at the end. One that is there is only spelt right.

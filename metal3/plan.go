@@ -54,7 +54,8 @@ const (
 	Leave Outcome = iota
 	// Wait means that evidence about its host is missing or in conflict.
 	Wait
-	// Yield means that a write is needed, but would be undone.
+	// Yield means that a person must decide: a write would be undone, or another machine
+	// claims an address that the object keeps.
 	Yield
 	// Write means that the object is to be patched.
 	Write
@@ -64,9 +65,13 @@ const (
 type Plan struct {
 	Ref     Ref
 	Outcome Outcome
-	// Host is the one host that the object is tied to, or nil.
+	// Host is the one host that the object stands for, or nil.
 	Host *inventory.Host
-	// Message says what is written, or why nothing is.
+	// Found says what is written, or why nothing is.
+	Found string
+	// Fix, if set, says what a person can do about it. Command, if set, does that in a shell.
+	Fix, Command string
+	// Message has those three in one line, for a log or an Event.
 	Message string
 	// Queries are those whose results a wanted write rests on. The outcome is Wait until all
 	// of them are fresh. There are none unless a write is wanted.
@@ -82,10 +87,23 @@ type Plan struct {
 	Rest string
 	// Written are the entries that are nodevouch's after the write, and WasWritten those before it.
 	Written, WasWritten []MachineAddress
+	// Removed are the entries that writes have taken out of the object, with this one's last.
+	// WasRemoved are those before it.
+	Removed, WasRemoved []Removal
 }
 
 func outcome(o Outcome, format string, args ...any) Plan {
-	return Plan{Outcome: o, Message: fmt.Sprintf(format, args...)}
+	return Plan{Outcome: o, Found: fmt.Sprintf(format, args...)}
+}
+
+func (p Plan) inOneLine() string {
+	switch {
+	case p.Fix == "":
+		return p.Found
+	case p.Command == "":
+		return p.Found + "; " + p.Fix
+	}
+	return p.Found + "; " + p.Fix + ": " + p.Command
 }
 
 // Plans returns a plan for each object. Once a plan is carried out, the same
@@ -93,15 +111,16 @@ func outcome(o Outcome, format string, args ...any) Plan {
 func Plans(in Input) []Plan {
 	x := newIndex(in)
 	plans := make([]Plan, 0, len(in.BareMetalHosts)+len(in.Machines))
-	add := func(ref Ref, written []MachineAddress, plan Plan) {
-		plan.Ref, plan.Host, plan.WasWritten = ref, x.hostOf(ref), written
-		plans = append(plans, x.awaitQueries(plan))
+	add := func(ref Ref, plan Plan) {
+		plan = x.awaitQueries(plan)
+		plan.Ref, plan.Host, plan.Message = ref, x.hostOf(ref), plan.inOneLine()
+		plans = append(plans, plan)
 	}
 	for _, b := range in.BareMetalHosts {
-		add(b.Ref(), b.Written, b.plan(x))
+		add(b.Ref(), b.plan(x))
 	}
 	for _, m := range in.Machines {
-		add(m.Ref(), m.Written, m.plan(x))
+		add(m.Ref(), m.plan(x))
 	}
 	return plans
 }
@@ -109,26 +128,26 @@ func Plans(in Input) []Plan {
 // awaitQueries turns a write into a wait while it rests on an old answer.
 func (x *index) awaitQueries(plan Plan) Plan {
 	why := x.Inventory.WhyAwaited(plan.Queries, x.QueryStatuses)
-	if why == "" || x.QueryStatuses == nil {
+	if why == "" {
 		return plan
 	}
-	return Plan{Ref: plan.Ref, Host: plan.Host, Outcome: Wait, Message: why, Queries: plan.Queries}
+	return Plan{Outcome: Wait, Found: why, Queries: plan.Queries}
 }
 
-// obstacle says why nothing can be known of an object's host, or "". A wrong
+// whyUnknown says why nothing can be known of an object's host, or "". A wrong
 // link is permanent, so two candidates either way mean no write.
-func (x *index) obstacle(ref Ref) string {
-	hosts := x.ties[ref]
+func (x *index) whyUnknown(ref Ref) string {
+	hosts := x.candidates[ref]
 	if len(hosts) == 0 {
 		return "no host is known to be this object's"
 	}
 	host := hosts[0]
-	rival, hasRival := x.otherThan(ref, x.tied[hostOfKind{host, ref.Kind}])
+	rival, hasRival := x.otherThan(ref, x.objectsOf[hostOfKind{host, ref.Kind}])
 	switch {
 	case len(hosts) > 1:
 		return fmt.Sprintf("both %s and %s could be this object's", host, hosts[1])
 	case hasRival:
-		return fmt.Sprintf("%s is also tied to %s", host, rival)
+		return fmt.Sprintf("%s is also the host of %s", host, rival)
 	case host.Unread != "":
 		return host.Unread
 	case x.Inventory.FloatingErr() != nil:

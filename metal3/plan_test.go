@@ -56,16 +56,28 @@ func describe(p Plan) string {
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 }
 
+// join makes the inventory as the daemon does, with what the objects say of their hosts.
+func (s *scene) join() {
+	s.Cluster.BareMetalHosts, s.Cluster.Machines = s.Evidence("")
+	s.Inventory = s.Join()
+}
+
+// plan returns that of the first object.
+func (s *scene) plan() Plan {
+	s.join()
+	return Plans(s.Input)[0]
+}
+
 // apply carries out the plans, and reports whether any wrote.
 func (s *scene) apply() (wrote bool) {
-	s.Inventory = s.Join()
+	s.join()
 	for _, p := range Plans(s.Input) {
 		if p.Outcome != Write {
 			continue
 		}
 		wrote = true
 		if at := slices.IndexFunc(s.Machines, func(m Machine) bool { return m.Ref() == p.Ref }); at >= 0 {
-			s.Machines[at].Addresses, s.Machines[at].Written = p.Addresses, p.Written
+			s.Machines[at].Addresses, s.Machines[at].Written, s.Machines[at].Removed = p.Addresses, p.Written, p.Removed
 		}
 		if at := slices.IndexFunc(s.BareMetalHosts, func(b BareMetalHost) bool { return b.Ref() == p.Ref }); at >= 0 {
 			patch(&s.BareMetalHosts[at], p)
@@ -75,7 +87,7 @@ func (s *scene) apply() (wrote bool) {
 }
 
 func patch(b *BareMetalHost, p Plan) {
-	b.Hostname, b.NICs, b.Written = p.Hostname, p.NICs, p.Written
+	b.Hostname, b.NICs, b.Written, b.Removed = p.Hostname, p.NICs, p.Written, p.Removed
 	b.Stub = (b.Stub || b.NoHardware) && p.Rest == ""
 	b.NoHardware = false
 }
@@ -92,6 +104,9 @@ func newScene() *scene {
 	return s
 }
 
+// unnamed takes the name out of the reservation, so that the guest may choose its own.
+func (s *scene) unnamed() { s.Network(home).Reservations[0].Name = "" }
+
 func runCases(t *testing.T, start func(s *scene) Ref, cases map[string]planCase) {
 	t.Helper()
 	for name, c := range cases {
@@ -99,7 +114,7 @@ func runCases(t *testing.T, start func(s *scene) Ref, cases map[string]planCase)
 			s := newScene()
 			kind := start(s).Kind
 			c.change(s)
-			s.Inventory = s.Join()
+			s.join()
 			plans := Plans(s.Input)
 			got := describe(plans[slices.IndexFunc(plans, func(p Plan) bool { return p.Ref.Kind == kind })])
 			outcome, part, _ := strings.Cut(c.want, ":")
@@ -140,6 +155,7 @@ func TestMachines(t *testing.T) {
 			s.machine().Name = s.VM("g_", home).Lease("guest", "192.0.2.11").Domain().Name
 		}},
 		"no guess beside a Node whose name is in doubt": {"write: " + ip, func(s *scene) {
+			s.unnamed()
 			s.Node("odd", s.vm.UUID)
 			s.Node("odder", s.vm.UUID)
 		}},
@@ -158,17 +174,17 @@ func TestMachines(t *testing.T) {
 			s.machine().Addresses, s.machine().Written = addresses("192.0.2.11 192.0.2.99"+names), addresses("192.0.2.11")
 		}},
 		"also between the old lease and the new": {"write: " + ip + names, func(s *scene) {
-			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
+			s.machine().Addresses, s.machine().Written = addresses("192.0.2.11"+names), addresses("192.0.2.11")
 		}},
 		"but not against its Node, for a mere reservation": {"leave: what the Node", func(s *scene) {
 			s.Node("worker-1", s.vm.UUID, "192.0.2.11")
-			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
+			s.machine().Addresses, s.machine().Written = addresses("192.0.2.11"+names), addresses("192.0.2.11")
 		}},
 		"nor for another NIC's lease": {"leave: what the Node", func(s *scene) {
 			s.vm.Lease("", "192.0.2.12").Domain().
 				NICs = append(s.vm.Domain().NICs, inventory.NIC{MAC: "52:54:00:00:00:02", Network: home})
 			s.Node("worker-1", s.vm.UUID, "192.0.2.11")
-			s.machine().Addresses, s.machine().Ours = addresses("192.0.2.11"+names), true
+			s.machine().Addresses, s.machine().Written = addresses("192.0.2.11"+names), addresses("192.0.2.11")
 		}},
 		"no kind, beside a BareMetalHost": {"leave: has a BareMetalHost", func(s *scene) {
 			s.machine().ProviderKind, s.BareMetalHosts = "", []BareMetalHost{{BootMAC: mac, State: "inspecting"}}
@@ -214,7 +230,7 @@ func TestMachines(t *testing.T) {
 		"leases unread": {"wait: cut off", func(s *scene) {
 			s.machine().InstanceID, s.Network(home).LeasesErr = s.vm.UUID, errors.New("cut off")
 		}},
-		"two Machines": {"wait: also tied", func(s *scene) {
+		"two Machines": {"wait: also the host of", func(s *scene) {
 			s.Machines = append(s.Machines, Machine{Name: "m", InstanceID: s.vm.UUID})
 		}},
 		"another has its IP": {"wait: Machine /old still lists", func(s *scene) {
@@ -239,13 +255,13 @@ func TestMachinesThatSwappedAddresses(t *testing.T) {
 }
 
 func TestBareMetalHosts(t *testing.T) {
-	const fresh = "write: worker-1 [|" + mac + "|" + ip + "]"
+	const filled = "write: worker-1 [|" + mac + "|" + ip + "]"
 	cases := map[string]planCase{
-		"by its boot MAC": {fresh, func(*scene) {}},
-		"by its Redfish address": {fresh, func(s *scene) {
+		"by its boot MAC": {filled, func(*scene) {}},
+		"by its Redfish address": {filled, func(s *scene) {
 			s.metal().BootMAC, s.metal().BMCAddress = "", "redfish+http://[2001:db8::1]:8000/redfish/v1/Systems/"+s.vm.UUID+"/"
 		}},
-		"a boot MAC on another NIC": {fresh, func(s *scene) {
+		"a boot MAC on another NIC": {filled, func(s *scene) {
 			s.vm.Domain().NICs = append(s.vm.Domain().NICs, inventory.NIC{MAC: "52:54:00:00:00:02", Device: "provisioning"})
 			s.metal().BootMAC = "52:54:00:00:00:02"
 		}},
@@ -253,7 +269,7 @@ func TestBareMetalHosts(t *testing.T) {
 			"] [eth0|x|] [eth1|52:54:00:AB:00:01|2001:db8::a]", func(s *scene) {
 			s.LiveNode("worker-1", s.vm.Reserve("", "2001:db8::a").UUID, ip)
 			s.metal().BootMAC, s.metal().Hostname = "", "localhost"
-			s.metal().NICs = []NIC{{Rest: "eth0", MAC: "x"}, {Rest: "eth1", MAC: strings.ToUpper(mac), IP: "192.0.2.99"}}
+			s.metal().NICs = []NIC{{Rest: "eth0", MAC: "x"}, {Name: "eth1", Rest: "eth1", MAC: strings.ToUpper(mac), IP: "192.0.2.99"}}
 		}},
 		"a NIC with no IP": {"write: worker-1 [eth0|" + mac + "|" + ip + "]", func(s *scene) {
 			s.metal().NICs = []NIC{{Rest: "eth0", MAC: mac}}
@@ -264,6 +280,7 @@ func TestBareMetalHosts(t *testing.T) {
 				s.metal().NICs = []NIC{{MAC: mac, IP: "192.0.2.80"}}
 			}},
 		"a name is never blanked": {"write: kept [|" + mac + "|" + ip + "]", func(s *scene) {
+			s.unnamed()
 			s.Node("odd", s.vm.UUID)
 			s.Node("odder", s.vm.UUID)
 			s.metal().Hostname = "kept"
@@ -286,19 +303,30 @@ func TestBareMetalHosts(t *testing.T) {
 			s.metal().Consumer = Ref{"Metal3Machine", "ns", "m"}
 			s.ClusterMachines = []ClusterMachine{{Infrastructure: s.metal().Consumer, Node: "theirs"}}
 		}},
-		"another host's IP on a second NIC": {fresh + " [|x|]", func(s *scene) {
+		"another host's IP on a second NIC": {"yield: domain vm2 may be using 192.0.2.11", func(s *scene) {
 			s.VM("vm2", home).Lease("", "192.0.2.11")
 			s.metal().Hostname, s.metal().NICs = "worker-1", []NIC{{MAC: mac, IP: ip}, {MAC: "x", IP: "192.0.2.11"}}
 		}},
-		"a malformed IP":          {fresh, func(s *scene) { s.metal().NICs = []NIC{{MAC: mac, IP: "192.0.2"}} }},
-		"HardwareData, inspected": {fresh, func(s *scene) { s.HardwareData = []Ref{s.metal().Ref()} }},
+		"no MAC that we wrote": {"wait: no host", func(s *scene) { s.metal().BootMAC, s.metal().NICs = "", []NIC{{MAC: mac}} }},
+		"no name without a consumer": {"write:" + card(ip), func(s *scene) {
+			s.metal().Consumer = Ref{}
+			s.LiveNode("worker-1", s.vm.UUID, ip)
+		}},
+		"ours goes from one without": {"write:" + card(ip), func(s *scene) { s.metal().Consumer = Ref{}; s.wrote("worker-1", ip) }},
+		"inspection's stays there": {"leave:", func(s *scene) {
+			s.metal().Consumer = Ref{}
+			s.found("other", ip)
+			s.LiveNode("worker-1", s.vm.UUID, ip)
+		}},
+		"a malformed IP":          {filled, func(s *scene) { s.metal().NICs = []NIC{{MAC: mac, IP: "192.0.2"}} }},
+		"HardwareData, inspected": {filled, func(s *scene) { s.HardwareData = []Ref{s.metal().Ref()} }},
 		"HardwareData, yet to be copied": {"wait: yet to copy", func(s *scene) {
 			s.HardwareData, s.metal().NoHardware = []Ref{s.metal().Ref()}, true
 		}},
 		"HardwareData, no inspection": {"yield: HardwareData b", func(s *scene) {
 			s.HardwareData, s.metal().NoInspection = []Ref{s.metal().Ref()}, true
 		}},
-		"no inspection alone":   {fresh, func(s *scene) { s.metal().NoInspection = true }},
+		"no inspection alone":   {filled, func(s *scene) { s.metal().NoInspection = true }},
 		"being deleted":         {"leave: deleted", func(s *scene) { s.metal().Deleting = true }},
 		"off":                   {"wait: not running", func(s *scene) { s.vm.Off() }},
 		"an unused reservation": {"wait: --host", func(s *scene) { s.Node("worker-1", s.vm.UUID, "192.0.2.80") }},
@@ -311,12 +339,12 @@ func TestBareMetalHosts(t *testing.T) {
 		"one out of scope": {"wait: both", func(s *scene) {
 			s.metal().BMCAddress = "redfish://x/Systems/" + s.VM("vm2", fixture.Other).UUID
 		}},
-		"two objects": {"wait: also tied", func(s *scene) {
+		"two objects": {"wait: also the host of", func(s *scene) {
 			s.BareMetalHosts = append(s.BareMetalHosts, BareMetalHost{BootMAC: mac})
 		}},
 	}
 	for _, state := range []string{"provisioning", "externally provisioned", "unmanaged"} {
-		cases["state "+state] = planCase{fresh, func(s *scene) { s.metal().State = state }}
+		cases["state "+state] = planCase{filled, func(s *scene) { s.metal().State = state }}
 	}
 	for _, state := range []string{
 		"", "registering", "inspecting", "preparing", "available", "ready", "deprovisioning", "deleting",
@@ -324,8 +352,9 @@ func TestBareMetalHosts(t *testing.T) {
 		cases["state "+state] = planCase{"leave: state", func(s *scene) { s.metal().State = state }}
 	}
 	runCases(t, func(s *scene) Ref {
-		s.BareMetalHosts = []BareMetalHost{{Namespace: "ns", Name: "b", State: "provisioned", BootMAC: strings.ToUpper(mac)}}
-		return s.metal().Ref()
+		ref := oneBareMetalHost(s)
+		s.metal().BootMAC = strings.ToUpper(mac)
+		return ref
 	}, cases)
 }
 

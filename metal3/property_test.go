@@ -91,6 +91,13 @@ func (c *cluster) accepted() []string {
 	return all
 }
 
+func (g *guest) hasRecordOfName() bool {
+	short, domain, _ := strings.Cut(g.name, ".")
+	hasLease := g.leasedAddr != "" && (g.leasedName == g.name || g.leasedName == short && domain != "example.com")
+	isReserved := g.reservedAddr != "" && g.reservedName == short && domain != "example.com"
+	return g.registered || hasLease || isReserved
+}
+
 func (g *guest) actuate() {
 	if g.metal == nil {
 		return
@@ -231,8 +238,9 @@ func (c *cluster) write(p Plan) {
 		c.seen["crash"]++
 		return
 	}
-	c.history = append(c.history, fmt.Sprint(p.Ref, ": ", p.Before, " to ", p.After, ": ", p.Message))
+	c.history = append(c.history, fmt.Sprint(p.Ref, ": ", p.Before, " to ", p.After, ": ", p.Found))
 	before, old := c.accepted(), g.machine
+	wroteName := slices.Contains(*written, MachineAddress{"Hostname", g.name}) || g.metal != nil && g.metal.Stub
 	if g.metal == nil {
 		g.machine.Addresses, g.machine.Written = p.Addresses, p.Written
 	} else {
@@ -245,7 +253,9 @@ func (c *cluster) write(p Plan) {
 	after := c.accepted()
 	for _, what := range before {
 		c.seen[strings.Split(what, " of ")[0]]++
-		if !slices.Contains(after, what) {
+		// A name that nodevouch wrote must go once no record has it, even if the guest would still use it.
+		hasLapsed := what == "client CSR of "+g.domain && wroteName && !g.hasRecordOfName()
+		if !slices.Contains(after, what) && !hasLapsed {
 			c.failf("the patch costs the %s", what)
 		}
 	}
@@ -289,11 +299,17 @@ func (c *cluster) checkSettled() {
 				c.failf("%s keeps %s, which we wrote and its Node gainsays", g.domain, a.Address)
 			}
 		}
+		host, _ := inv.HostOf(g.name)
+		// An address that only its Node reports takes nothing out of another object.
+		if !host.Holds(fixture.Addrs(g.addr)[0]) {
+			continue
+		}
 		if other := c.linksTo(g.addr); other != nil && other != g {
 			c.failf("the Node of %s would be linked to the Machine of %s", g.domain, other.domain)
 		}
-		host, _ := inv.HostOf(g.name)
-		if host.Holds(fixture.Addrs(g.addr)[0]) && (c.linksTo(g.addr) != g || !lists(g.machine, g.name, "Hostname")) {
+		// Without the annotation, a name that nodevouch wrote looks like inspection's, which no Node's word alone replaces.
+		looksInspected := !c.marks && g.metal != nil && !g.metal.Stub
+		if c.linksTo(g.addr) != g || !lists(g.machine, g.name, "Hostname") && !looksInspected {
 			c.failf("the Machine of %s lacks its Node's name or address", g.domain)
 		}
 	}

@@ -17,7 +17,9 @@ const static = "192.0.2.80"
 func card(addr string) string { return " [|" + mac + "|" + addr + "]" }
 
 func oneBareMetalHost(s *scene) Ref {
-	s.BareMetalHosts = []BareMetalHost{{Namespace: "ns", Name: "b", State: "provisioned", BootMAC: mac}}
+	s.BareMetalHosts = []BareMetalHost{{
+		Namespace: "ns", Name: "b", State: "provisioned", BootMAC: mac, Consumer: Ref{KindMachine, "ns", "its"},
+	}}
 	return s.metal().Ref()
 }
 
@@ -44,17 +46,32 @@ func TestAnothersWordStands(t *testing.T) {
 		"and keeps the lead": {"write: w [|x|" + static + "]" + card(ip), func(s *scene) {
 			s.metal().Hostname, s.metal().NICs = "w", []NIC{{MAC: "x", IP: static}}
 		}},
-		"until its Node has another name": {"write: w" + card(static), func(s *scene) {
+		"until its Node has another name": {"write: worker-1" + card(static), func(s *scene) {
 			s.found("other", static)
-			s.LiveNode("w", s.vm.UUID, static)
+			s.LiveNode("worker-1", s.vm.UUID, static)
+		}},
+		"which a lease may give": {"write: w" + card(ip), func(s *scene) {
+			s.unnamed()
+			s.found("other", ip)
+			s.LiveNode("w", s.vm.Lease("w", ip).UUID, ip)
+		}},
+		"and nothing need, in the place of localhost": {"write: w" + card(ip), func(s *scene) {
+			s.unnamed()
+			s.found("localhost.localdomain", ip)
+			s.LiveNode("w", s.vm.UUID, ip)
 		}},
 		"or another address": {"write: w" + card(ip), func(s *scene) {
+			s.unnamed()
 			s.found("w", static)
 			s.LiveNode("w", s.vm.UUID, ip)
 		}},
 		"but not one that nothing backs": {"wait: --host", func(s *scene) {
-			s.found("w", static)
-			s.LiveNode("w", s.vm.UUID, "192.0.2.81")
+			s.found("worker-1", static)
+			s.LiveNode("worker-1", s.vm.UUID, "192.0.2.81")
+		}},
+		"and the hypervisor's is not offered to --host": {"wait: 192.0.2.1, which is", func(s *scene) {
+			s.found("worker-1", static)
+			s.LiveNode("worker-1", s.vm.UUID, "192.0.2.1")
 		}},
 	})
 }
@@ -70,39 +87,34 @@ func TestAnAddressThatIsAnotherHosts(t *testing.T) {
 	runCases(t, oneBareMetalHost, map[string]planCase{
 		"by a lease":       {cleared, with(func(s *scene, o fixture.VM) { s.vm.Off(); o.Lease("", static) })},
 		"by a reservation": {cleared, with(func(s *scene, o fixture.VM) { s.vm.Off(); o.Reserve("", static) })},
-		"by its Node":      {cleared, with(func(s *scene, o fixture.VM) { s.vm.Off(); s.LiveNode("n", o.UUID, static) })},
-		"though the old Node reported it": {cleared, with(func(s *scene, o fixture.VM) {
-			s.Node("w", s.vm.Off().UUID, static)
-			o.Lease("", static)
+		"by an answer on the wire": {cleared, with(func(s *scene, o fixture.VM) {
+			s.vm.Off()
+			o.Answers(static)
+			s.QueryStatuses = fresh(whoAnswers(static))
 		})},
-		"on a host that runs": {"write: w" + card(ip), with(func(_ *scene, o fixture.VM) { o.Lease("", static) })},
 
-		"not by the lease of one that is off": {"leave:", with(func(_ *scene, o fixture.VM) { o.Off().Lease("", static) })},
-		"nor by a mere reservation, if this one runs": {"leave:", with(func(_ *scene, o fixture.VM) {
-			o.Reserve("", static)
+		"not by a Node's word alone": {"wait: not running", with(func(s *scene, o fixture.VM) {
+			s.vm.Off()
+			s.LiveNode("vm2", o.UUID, static)
 		})},
-		"nor by one that inspection found unused": {"wait: not running", with(func(s *scene, o fixture.VM) {
+		"nor by the lease of one that is off": {"wait: not running", with(func(s *scene, o fixture.VM) {
+			s.vm.Off()
+			o.Off().Lease("", static)
+		})},
+		"nor by a reservation that inspection found unused": {"wait: not running", with(func(s *scene, o fixture.VM) {
 			s.vm.Off()
 			o.Reserve("", static)
-			s.BareMetalHosts = append(s.BareMetalHosts, BareMetalHost{Name: "c", NICs: []NIC{{MAC: o.MAC, IP: "192.0.2.81"}}})
+			nics := []NIC{{Name: "eth0", MAC: o.MAC, IP: elsewhere}}
+			s.BareMetalHosts = append(s.BareMetalHosts, BareMetalHost{Name: "c", NICs: nics})
 		})},
-		"nor by a lease that its Node gainsays": {"leave:", with(func(s *scene, o fixture.VM) {
-			s.LiveNode("n", o.Lease("", static).UUID, "192.0.2.81")
-		})},
-		"nor while this host's Node reports it": {"leave:", with(func(s *scene, o fixture.VM) {
-			s.Node("w", s.vm.UUID, static)
-			s.LiveNode("n", o.Reserve("", static).Lease("", static).UUID, static)
-		})},
-		"or one that may be its own": {"leave:", with(func(s *scene, o fixture.VM) {
-			s.Node("worker-1", "", static)
-			s.vm.Lease("", ip)
-			o.Reserve("", static).Lease("", static)
+		"nor by a lease that its Node gainsays": {"wait: not running", with(func(s *scene, o fixture.VM) {
+			s.vm.Off()
+			s.LiveNode("vm2", o.Lease("", static).UUID, elsewhere)
 		})},
 		"nor by what may be this server's bond": {"wait: no address", func(s *scene) {
 			s.found("w", static)
 			s.Records, s.metal().PoweredOn = inventory.Records{Kind: inventory.Absent}, true
 			s.LeaseFile(inventory.Lease{MAC: "52:54:00:00:00:77", Addr: netip.MustParseAddr(static)})
-			s.Cluster.BareMetalHosts = []inventory.BareMetalHost{s.metal().Facts()}
 		}},
 	})
 }
@@ -132,6 +144,7 @@ func TestAnAddressIsClearedBeforeItIsWrittenAgain(t *testing.T) {
 func TestWhatWeWroteIsKeptTrue(t *testing.T) {
 	runCases(t, oneBareMetalHost, map[string]planCase{
 		"a Node of another name and address": {"write: w" + card(""), func(s *scene) {
+			s.unnamed()
 			s.wrote("worker-1", ip)
 			s.Node("w", s.vm.UUID, static)
 		}},
@@ -148,8 +161,8 @@ func TestWhatWeWroteIsKeptTrue(t *testing.T) {
 			s.wrote("worker-1", ip)
 			s.Node("worker-1", s.vm.Lease("", static).UUID, ip)
 		}},
-		"records that lapse take nothing away": {"wait: no address", func(s *scene) {
-			s.wrote("guest", ip)
+		"a record that lapses takes no address away": {"wait: no address", func(s *scene) {
+			s.wrote("vm1", ip)
 			s.Network(home).Reservations = nil
 		}},
 		"both given to another host": {"write:" + card(""), func(s *scene) {
@@ -176,10 +189,12 @@ func TestWhatWeWroteIsKeptTrue(t *testing.T) {
 		return s.machine().Ref()
 	}, map[string]planCase{
 		"a Machine's name": {"write: " + ip + " InternalDNS=w Hostname=w", func(s *scene) {
+			s.unnamed()
 			s.machine().Written = addresses(old)
 			s.LiveNode("w", s.vm.UUID, ip)
 		}},
 		"but not an unmarked one": {"write: " + old + ip + " InternalDNS=w Hostname=w", func(s *scene) {
+			s.unnamed()
 			s.LiveNode("w", s.vm.UUID, ip)
 		}},
 		"an unmarked address stays": {"write: " + old + ip + " " + static, func(s *scene) { s.vm.Lease("", static) }},
@@ -229,34 +244,6 @@ func TestAHardwareDataThatComesAfterTheStub(t *testing.T) {
 	})
 }
 
-func TestWrongLinks(t *testing.T) {
-	const libvirt = "LibvirtMachineProviderConfig"
-	for name, c := range map[string]struct {
-		machine         Machine
-		annotation, fix string
-	}{
-		"its own":              {Machine{Name: "vm1", ProviderKind: libvirt, Node: "n"}, "/vm1", ""},
-		"made anew":            {Machine{Name: "vm1", ProviderKind: libvirt, InstanceID: "old", Node: "n"}, "", ""},
-		"no known host's":      {Machine{Name: "m", ProviderID: "aws:///x", Node: "n"}, "/m", ""},
-		"another domain's":     {Machine{Name: "vm2", Node: "n"}, "/vm2", `null}}' && kubectl annotate node n`},
-		"one that is gone":     {Machine{Name: "gone", ProviderKind: libvirt, Phase: "Failed", Node: "n"}, "", "nodeRef"},
-		"by the Node's word":   {Machine{Name: "vm2"}, "/vm2", "two: kubectl annotate node n"},
-		"another's bare metal": {Machine{Name: "m", BareMetalHost: "/b", ProviderID: "x", Node: "n"}, "", "providerID"},
-	} {
-		s := newScene()
-		s.BareMetalHosts = []BareMetalHost{{Name: "b", BootMAC: s.VM("vm3", home).Off().MAC}}
-		s.VM("vm2", home).Off()
-		s.LiveNode("n", s.vm.UUID, ip)
-		s.Machines = []Machine{c.machine}
-		s.Cluster.BareMetalHosts, s.Cluster.Machines = s.Evidence("")
-		s.Inventory = s.Join()
-		p, isWrong := WrongLinks(s.Input, map[string]string{"n": c.annotation})["n"]
-		if isWrong != (c.fix != "") || !strings.Contains(p.Fix+": "+p.Command, c.fix) {
-			t.Errorf("%s: got %+v", name, p)
-		}
-	}
-}
-
 // BenchmarkPlans has 10,000 hosts, and Nodes for those with a BareMetalHost and its Machine.
 func BenchmarkPlans(b *testing.B) {
 	for _, nodes := range []int{500, 5000} {
@@ -277,8 +264,8 @@ func BenchmarkPlans(b *testing.B) {
 				})
 			}
 			s.Inventory = s.Join()
-			if first := Plans(s.Input)[0]; !strings.HasPrefix(first.Message, "it is linked") {
-				b.Fatal(first.Message)
+			if first := Plans(s.Input)[0]; !strings.HasPrefix(first.Found, "it is linked") {
+				b.Fatal(first.Found)
 			}
 			for b.Loop() {
 				Plans(s.Input)

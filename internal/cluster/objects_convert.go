@@ -33,6 +33,7 @@ type machine struct {
 }
 
 func (o machine) convert(meta metav1.Object) metal3.Machine {
+	mark := readMark(meta)
 	return metal3.Machine{
 		Namespace:     meta.GetNamespace(),
 		Name:          meta.GetName(),
@@ -44,7 +45,8 @@ func (o machine) convert(meta metav1.Object) metal3.Machine {
 		BareMetalHost: meta.GetAnnotations()["metal3.io/BareMetalHost"],
 		Node:          o.Status.NodeRef.Name,
 		Addresses:     o.Status.Addresses,
-		Written:       readMark(meta),
+		Written:       mark.Entries,
+		Removed:       mark.Removed,
 	}
 }
 
@@ -89,7 +91,9 @@ func (o bareMetalHost) convert(meta metav1.Object) metal3.BareMetalHost {
 		b.Consumer.Namespace = cmp.Or(b.Consumer.Namespace, b.Namespace)
 	}
 	found := o.Status.Hardware.convert()
-	b.Hostname, b.NICs, b.Written = found.Hostname, found.NICs, readMark(meta)
+	b.Hostname, b.NICs = found.Hostname, found.NICs
+	mark := readMark(meta)
+	b.Written, b.Removed = mark.Entries, mark.Removed
 	isNamed := func(n metal3.NIC) bool { return n.Name != "" }
 	b.Stub = found.Rest == "" && !slices.ContainsFunc(b.NICs, isNamed) && madeByUs(meta)
 	return b

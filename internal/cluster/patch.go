@@ -15,40 +15,47 @@ import (
 )
 
 const (
-	// markKey is the annotation that lists the entries which nodevouch wrote.
+	// markKey is the annotation that lists the entries which nodevouch wrote, and those which it removed.
 	markKey     = "nodevouch/written"
 	markVersion = 1
 )
 
+// mark is that annotation's value. Removed was added within version 1, since a reader
+// that does not know it must still find its entries.
 type mark struct {
 	Version int                     `json:"version"`
 	Entries []metal3.MachineAddress `json:"entries"`
+	Removed []metal3.Removal        `json:"removed,omitempty"`
+}
+
+func newMark(entries []metal3.MachineAddress, removed []metal3.Removal) mark {
+	return mark{markVersion, append([]metal3.MachineAddress{}, entries...), removed}
 }
 
 // readMark finds nothing in a mark that it cannot read, so every entry is then someone else's.
-func readMark(meta metav1.Object) []metal3.MachineAddress {
+func readMark(meta metav1.Object) mark {
 	m := decode[mark]([]byte(meta.GetAnnotations()[markKey]))
 	if m.Version != markVersion {
-		return nil
+		return mark{}
 	}
-	return m.Entries
+	return m
 }
 
 // Patch carries out a plan, if the object is still the version that was read.
 //
 // The mark and the status cannot be written at once. So the mark grows before the status changes,
-// and shrinks after it. Wherever this is cut off, it has each entry of ours that the object has.
+// and shrinks after it. Wherever this is cut off, it has each entry of ours that the object has,
+// and each that the object has lost.
 func (s *Connection) Patch(ctx context.Context, plan metal3.Plan, meta Meta) error {
-	both := lo.Union(plan.WasWritten, plan.Written)
 	version, marked := meta.Version, plan.WasWritten
-	if len(lo.Without(plan.Written, plan.WasWritten...)) > 0 {
-		next, err := s.mark(ctx, plan.Ref, version, both)
-		// Without the permission, or behind a webhook that is down, the node still needs its addresses.
-		switch {
-		case errors.Is(err, ErrConflict):
-			return err
-		case err == nil:
+	added, removed := lo.Without(plan.Written, plan.WasWritten...), lo.Without(plan.Removed, plan.WasRemoved...)
+	if len(added)+len(removed) > 0 {
+		both := lo.Union(plan.WasWritten, plan.Written)
+		next, err := s.writeMark(ctx, plan.Ref, version, newMark(both, plan.Removed))
+		if err == nil {
 			version, marked = next, both
+		} else if !mayWriteUnmarked(err, removed) {
+			return err
 		}
 	}
 	version, err := s.patch(ctx, plan.Ref, version, jsonObject{}, statusPatch(plan))
@@ -56,17 +63,26 @@ func (s *Connection) Patch(ctx context.Context, plan metal3.Plan, meta Meta) err
 		return err
 	}
 	// If this fails, the mark lists an entry that is not there, until the next write.
-	_, _ = s.mark(ctx, plan.Ref, version, plan.Written)
+	_, _ = s.writeMark(ctx, plan.Ref, version, newMark(plan.Written, plan.Removed))
 	return nil
 }
 
-// mark returns the object's new version.
-func (s *Connection) mark(
-	ctx context.Context, ref metal3.Ref, version string, entries []metal3.MachineAddress,
-) (string, error) {
+// mayWriteUnmarked reports whether the status is to be written though the mark could not be. The node
+// needs its addresses even behind a webhook that is down, but someone else's entry stays until it can be
+// kept. A role that may never write the mark goes ahead, and only the log has what was removed.
+func mayWriteUnmarked(err error, removed []metal3.Removal) bool {
+	if errors.Is(err, ErrConflict) {
+		return false
+	}
+	p, _ := errors.AsType[inventory.Problem](err)
+	return p.Kind == Forbidden || lo.EveryBy(removed, func(r metal3.Removal) bool { return r.Ours })
+}
+
+// writeMark returns the object's new version.
+func (s *Connection) writeMark(ctx context.Context, ref metal3.Ref, version string, m mark) (string, error) {
 	annotations := jsonObject{markKey: nil}
-	if len(entries) > 0 {
-		annotations[markKey] = string(encode(mark{markVersion, entries}))
+	if len(m.Entries)+len(m.Removed) > 0 {
+		annotations[markKey] = string(encode(m))
 	}
 	version, err := s.patch(ctx, ref, version, jsonObject{"annotations": annotations}, nil)
 	if !errors.Is(err, ErrConflict) {

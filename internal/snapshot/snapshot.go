@@ -118,7 +118,7 @@ type Object struct {
 
 var planPhrases = map[string]string{
 	"leave": "needs no change", "wait": "cannot be given addresses yet",
-	"yield": "is left to another controller", "write": "is to be given addresses",
+	"yield": "is contested", "write": "is to be given addresses",
 }
 
 func (o Object) String() string {

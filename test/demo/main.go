@@ -52,7 +52,7 @@ func main() {
 	}
 
 	s.chapter("What nodevouch wrote")
-	showField(s, bareMetalHost, "hardware", "worker-0", l.Main.IP(2), metal.MAC)
+	showField(s, bareMetalHost, "hardware", l.Main.IP(2), metal.MAC)
 	showField(s, machine, "addresses", "worker-1", ip)
 
 	s.say("This cluster has no controller that would link the Nodes to them.")

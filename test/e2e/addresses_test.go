@@ -48,7 +48,7 @@ func TestMachineGetsItsAddresses(t *testing.T) {
 func TestBareMetalHostThatWasNeverInspected(t *testing.T) {
 	s := parallelScene(t)
 	domain, name := s.reserved("master", 2)
-	host := shared.BareMetalHost(s, s.name("bmh"), strings.ToUpper(domain.MAC), "externally provisioned")
+	host := shared.BareMetalHost(s, s.name("bmh"), strings.ToUpper(domain.MAC), "externally provisioned").ConsumedBy(s, name)
 	// The Machine's name would tie it to this domain, were it not a BareMetalHost's.
 	backed := shared.Create(s, `
 kind: Machine
@@ -73,7 +73,7 @@ func TestBareMetalHostKeepsItsOtherFields(t *testing.T) {
 	s := parallelScene(t)
 	domain, name := s.reserved("worker", 2)
 	domain.Reserve(s, name, s.net.IP6(2))
-	host := shared.BareMetalHost(s, s.name("bmh"), "52:54:00:00:00:01", "provisioned")
+	host := shared.BareMetalHost(s, s.name("bmh"), "52:54:00:00:00:01", "provisioned").ConsumedBy(s, name)
 	host.PatchStatus(s, "inspector", fmt.Sprintf(`{hardware: {hostname: localhost, ramMebibytes: 4096, nics: [
 		{name: enp1s0, mac: "52:54:00:00:00:01", pxe: true}, {name: enp2s0, mac: %q, ip: %s, speedGbps: 10}]}}`,
 		domain.MAC, s.net.IP(12)))

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"testing"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/test/lab"
 )
@@ -48,213 +49,141 @@ func (s *scene) actuate(m master) {
 	m.machine.PatchStatus(s, "actuator", fmt.Sprintf("{addresses: %s}", text))
 }
 
-// link does what the node linker does when a Machine changes. It is woken only
-// through the Machine's first InternalIP, compares text, and gives up on two matches.
-func (s *scene) link(changed master, all []master) {
-	internalIPs := func(object lab.Object) (ips []string) {
-		for _, a := range decode[[]address](s, object, "status", "addresses") {
-			if a.Type == "InternalIP" {
-				ips = append(ips, a.Address)
+// controllers stands in for OpenShift's node linker and bare-metal actuator, and for the
+// baremetal-operator. They act only when a test calls reconcile.
+type controllers struct {
+	*scene
+	// members may lack a host or a Node, and a Node may be deleted and made again.
+	members []master
+	// readiness is the node linker's cache. It goes by name, and outlasts a Node's deletion.
+	readiness map[string]bool
+	// seen has the version in which the node linker last saw each object.
+	seen map[lab.Object]string
+	// actuatorIsLate keeps the actuator from acting.
+	actuatorIsLate bool
+}
+
+func (s *scene) controllers(members ...master) *controllers {
+	c := &controllers{scene: s, members: members}
+	c.restart()
+	return c
+}
+
+// restart makes the node linker forget its cache, and look at every object again.
+func (c *controllers) restart() {
+	c.readiness, c.seen = map[string]bool{}, map[lab.Object]string{}
+}
+
+// reconcile lets the controllers act until no Node or Machine changes.
+func (c *controllers) reconcile() {
+	for changed := true; changed; {
+		changed = false
+		for _, m := range c.members {
+			if m.host.Name != "" && !c.actuatorIsLate {
+				c.copyHardwareData(m.host)
+				c.actuate(m)
+				c.copyProviderID(m.machine)
 			}
 		}
-		return ips
-	}
-	first := internalIPs(changed.machine)
-	for _, candidate := range all {
-		nodeIPs := internalIPs(candidate.node)
-		if len(first) == 0 || !slices.Contains(nodeIPs, first[0]) {
-			continue
+		for _, node := range c.nodes() {
+			if c.hasChanged(node) {
+				changed = true
+				c.link(node)
+			}
 		}
-		matches := slices.DeleteFunc(slices.Clone(all), func(m master) bool {
-			return !slices.Contains(internalIPs(m.machine), nodeIPs[0])
+		for _, machine := range c.machines() {
+			if !c.hasChanged(machine) {
+				continue
+			}
+			changed = true
+			if node, found := c.match(machine, c.nodes()); found {
+				c.link(node)
+			}
+		}
+	}
+}
+
+func (c *controllers) nodes() (nodes []lab.Object) {
+	for _, m := range c.members {
+		if m.node.Name != "" && m.node.Exists(c) {
+			nodes = append(nodes, m.node)
+		}
+	}
+	return nodes
+}
+
+func (c *controllers) machines() (machines []lab.Object) {
+	for _, m := range c.members {
+		machines = append(machines, m.machine)
+	}
+	return machines
+}
+
+func (c *controllers) hasChanged(object lab.Object) bool {
+	before := c.seen[object]
+	c.seen[object] = object.Field(c, "metadata", "resourceVersion")
+	return c.seen[object] != before
+}
+
+// copyHardwareData does what the baremetal-operator does while inspection is off.
+func (c *controllers) copyHardwareData(host lab.Object) {
+	data := shared.Object("HardwareData", host.Namespace, host.Name)
+	if decode[string](c.scene, host, "spec", "inspectionMode") == "disabled" && data.Exists(c) {
+		host.PatchStatus(c, "baremetal-operator", data.Field(c, "spec"))
+	}
+}
+
+// copyProviderID does what the actuator does with the Node that a nodeRef names. The API server
+// lets nobody change a providerID once it is set.
+func (c *controllers) copyProviderID(machine lab.Object) {
+	node := shared.Object("Node", "", c.nodeRef(machine))
+	if node.Name != "" && node.Exists(c) && c.providerID(node) == "" && c.providerID(machine) != "" {
+		node.Patch(c, fmt.Sprintf("spec: {providerID: %q}", c.providerID(machine)))
+	}
+}
+
+// link does what the node linker does for a Node. It writes the annotation each time, but the
+// nodeRef only if the Node's readiness is not as it has cached it.
+func (c *controllers) link(node lab.Object) {
+	machine, found := c.match(node, c.machines())
+	if !found {
+		return
+	}
+	ready := strings.Contains(node.Field(c, "status", "conditions"), `"status":"True"`)
+	if cached, isCached := c.readiness[node.Name]; !isCached || cached != ready {
+		machine.PatchStatus(c, "nodelink", fmt.Sprintf("{nodeRef: {kind: Node, name: %s}}", node.Name))
+		c.readiness[node.Name] = ready
+	}
+	node.Patch(c, fmt.Sprintf("metadata: {annotations: {machine.openshift.io/machine: %s/%s}}",
+		machine.Namespace, machine.Name))
+}
+
+// match finds a Node's Machine or a Machine's Node, as the node linker does: by the providerID, and
+// else by the object's first InternalIP, as text. It gives up on two matches.
+func (c *controllers) match(object lab.Object, others []lab.Object) (lab.Object, bool) {
+	id, ips := c.providerID(object), c.internalIPs(object)
+	matches := lo.Filter(others, func(other lab.Object, _ int) bool { return id != "" && c.providerID(other) == id })
+	if len(matches) == 0 && len(ips) > 0 && ips[0] != "" {
+		matches = lo.Filter(others, func(other lab.Object, _ int) bool {
+			return slices.Contains(c.internalIPs(other), ips[0])
 		})
-		if len(matches) == 1 {
-			matches[0].machine.PatchStatus(s, "nodelink", fmt.Sprintf("{nodeRef: {kind: Node, name: %s}}", candidate.node.Name))
+	}
+	return lo.FirstOrEmpty(matches), len(matches) == 1
+}
+
+func (s *scene) internalIPs(object lab.Object) (ips []string) {
+	for _, a := range decode[[]address](s, object, "status", "addresses") {
+		if a.Type == "InternalIP" {
+			ips = append(ips, a.Address)
 		}
 	}
+	return ips
 }
 
-func (s *scene) masters() []master {
-	var masters []master
-	for i := range 3 {
-		domain, name := s.reserved(fmt.Sprint("master-", i), 2+i)
-		domain.Reserve(s, name, s.net.IP6(2+i))
-		// One is booted from another NIC, and one has an IPMI address and an IPv6 Node.
-		bootMAC, bmc, ips := domain.MAC, "redfish+http://192.0.2.1:8000/redfish/v1/Systems/"+domain.UUID,
-			[]string{s.net.IP(2 + i), s.net.IP6(2 + i)}
-		switch i {
-		case 1:
-			bootMAC = shared.NewMAC()
-		case 2:
-			bmc, ips, name = "ipmi://192.0.2.1:6232", ips[1:], s.full(name)
-		}
-		m := master{host: shared.BareMetalHost(s, s.name(fmt.Sprint("host-", i)), bootMAC, "externally provisioned")}
-		m.machine = shared.Create(s, `
-kind: Machine
-metadata: {namespace: %s, name: %s, annotations: {metal3.io/BareMetalHost: %[1]s/%[3]s}}
-spec: {providerSpec: {value: {kind: BareMetalMachineProviderSpec}}}`, lab.MachineNamespace,
-			s.name(fmt.Sprint("x7k2p-", i)), m.host.Name)
-		m.host.Patch(s, fmt.Sprintf(
-			"spec: {bmc: {address: %q, credentialsName: bmc}, consumerRef: {kind: Machine, namespace: %s, name: %s}}",
-			bmc, m.machine.Namespace, m.machine.Name))
-		m.node = shared.Node(s, name, domain.UUID, ips...)
-		masters = append(masters, m)
-	}
-	return masters
+func (s *scene) providerID(object lab.Object) string {
+	return decode[string](s, object, "spec", "providerID")
 }
 
-func TestMastersThatWereNeverInspectedGetLinked(t *testing.T) {
-	s := parallelScene(t)
-	masters := s.masters()
-	reconcile := func() (linked, versions string) {
-		for _, m := range masters {
-			s.actuate(m)
-			s.link(m, masters)
-		}
-		for _, m := range masters {
-			linked += decode[string](s, m.machine, "status", "nodeRef", "name") + " "
-			versions += m.host.Field(s, "metadata", "resourceVersion") + m.machine.Field(s, "metadata", "resourceVersion")
-		}
-		return linked, versions
-	}
-	linked, _ := reconcile()
-	lab.Equal(s, strings.TrimSpace(linked), "")
-
-	s.run()
-	for _, m := range masters {
-		s.says(m.host, "wrote addresses")
-	}
-	linked, settled := reconcile()
-	lab.Equal(s, linked, fmt.Sprint(masters[0].node.Name, " ", masters[1].node.Name, " ", masters[2].node.Name, " "))
-	lab.Equal(s, fmt.Sprint(decode[[]address](s, masters[2].machine, "status", "addresses")),
-		fmt.Sprintf("[{InternalIP %s} {InternalIP %s} {Hostname %s} {InternalDNS %[3]s}]", s.net.IP6(4), s.net.IP(4),
-			masters[2].node.Name))
-	for range 3 {
-		s.command(0, "run", "--once", "--network", s.net.Name)
-		_, versions := reconcile()
-		lab.Equal(s, versions, settled)
-	}
-}
-
-func TestHardwareDataThatWouldOverwriteUs(t *testing.T) {
-	s := parallelScene(t)
-	domain, name := s.reserved("worker", 2)
-	host := shared.BareMetalHost(s, s.name("bmh"), domain.MAC, "provisioned")
-	host.Patch(s, "spec: {inspectionMode: disabled}")
-	data := shared.Create(s, "kind: HardwareData\nmetadata: {namespace: %s, name: %s}\nspec: {hardware: "+
-		"{hostname: old}}", host.Namespace, host.Name)
-	s.run()
-	lab.Equal(s, s.says(host, "would copy HardwareData "+data.Name).Reason, "Contested")
-	s.approves(lab.Client(name))
-	events := host.Events(s)
-	if len(events) != 1 || events[0].Reason != "Contested" || host.Field(s, "status", "hardware") != "null" {
-		t.Errorf("want one Event and no write, got %+v and %s", events, host.Field(s, "status", "hardware"))
-	}
-	data.Delete()
-	s.says(host, "wrote addresses")
-}
-
-func TestClusterAPIWithAManagementCluster(t *testing.T) {
-	s := parallelScene(t)
-	management := shared.Management(s)
-	hosts := map[string]lab.Object{}
-	// The kubeconfig calls the workload cluster "lab".
-	for i, cluster := range []string{"lab", "another"} {
-		domain, name := s.reserved(cluster, 2+i)
-		hosts[cluster] = management.BareMetalHost(s, name, domain.MAC, "provisioned")
-		hosts[cluster].Patch(s, fmt.Sprintf("spec: {consumerRef: {kind: Metal3Machine, namespace: %s, name: %s}}",
-			lab.MachineNamespace, cluster))
-		management.Create(s, `
-kind: ClusterMachine
-metadata: {namespace: %s, name: %s}
-spec:
-  clusterName: %[2]s
-  bootstrap: {dataSecretName: data}
-  infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: Metal3Machine, name: %[2]s}`,
-			lab.MachineNamespace, cluster)
-	}
-	node := shared.Node(s, s.full(s.name("lab")), "", s.net.IP(2))
-	machine := management.Object("ClusterMachine", lab.MachineNamespace, "lab")
-	version := machine.Field(s, "metadata", "resourceVersion")
-
-	management.APIServer.Kill(s)
-	s.run("--machines-kubeconfig", management.Kubeconfig, "--log-level", "debug")
-	s.logs("waiting for the cluster: for Machines and BareMetalHosts")
-	s.approves(lab.Serving(node.Name, s.net.IP(2)))
-	management.APIServer.Start(s)
-
-	s.says(hosts["lab"], "wrote addresses")
-	lab.Equal(s, hosts["lab"].Field(s, "status", "hardware", "hostname"), `"`+node.Name+`"`)
-	lab.Equal(s, machine.Field(s, "metadata", "resourceVersion"), version)
-	machine.PatchStatus(s, "cluster-api", fmt.Sprintf("{nodeRef: {name: %s}}", node.Name))
-	s.says(hosts["lab"], "it is linked")
-	lab.Equal(s, hosts["another"].Field(s, "status", "hardware"), "null")
-}
-
-func TestEgressIPs(t *testing.T) {
-	s := parallelScene(t)
-	_, first := s.reserved("first", 2)
-	_, second := s.reserved("second", 3)
-	ovnIP, sdnIP := s.net.IP(5), s.net.IP(6)
-	ovn := shared.Create(s, `
-kind: EgressIP
-metadata: {name: %s}
-spec: {egressIPs: [%s], namespaceSelector: {}}
-status: {items: [{node: %[1]s, egressIP: %[2]s}]}`, first, ovnIP)
-	sdn := shared.Create(s, `
-kind: HostSubnet
-metadata: {name: %s}
-host: %[1]s
-hostIP: %s
-subnet: 203.0.113.0/24
-egressCIDRs: [%s]`, first, s.net.IP(2), s.net.V4)
-	s.run()
-	s.approves(lab.Serving(first, first, ovnIP), "egress IPs")
-	moved := s.refuses(lab.Serving(second, second, ovnIP), "ForeignAddress", "egress IP of node "+first)
-	ovn.Patch(s, fmt.Sprintf("status: {items: [{node: %s, egressIP: %s}]}", second, ovnIP))
-	s.approved(moved, "egress IPs")
-	s.refuses(lab.Serving(first, ovnIP), "ForeignAddress", "egress IP of node "+second)
-
-	late := s.refuses(lab.Serving(first, sdnIP), "ForeignAddress", "is not leased")
-	sdn.Patch(s, fmt.Sprintf("egressIPs: [%s]", sdnIP))
-	s.approved(late, "egress IPs")
-	s.refuses(lab.Serving(second, sdnIP), "ForeignAddress", "egress IP of node "+first)
-}
-
-func TestVIPIsNeverWritten(t *testing.T) {
-	s := parallelScene(t)
-	domain := s.net.Run(s, s.name("worker")).Reserve(s, s.name("worker"), s.net.IP6(2))
-	vip := domain.DHCP(s, "")
-	shared.Create(s, `
-kind: Infrastructure
-metadata: {name: cluster}
-spec: {}
-status: {platformStatus: {type: BareMetal, baremetal: {ingressIPs: [%s]}}}`, vip)
-	machine := shared.Machine(s, domain.Name, "{phase: Provisioning}")
-	s.run()
-	s.says(machine, "wrote addresses")
-	lab.Equal(s, machine.Field(s, "status", "addresses"), machineAddresses(s.net.IP6(2), domain.Name))
-	s.refuses(lab.Serving(domain.Name, vip), "ForeignAddress", "virtual IP")
-}
-
-func TestLostRacesAreNoErrors(t *testing.T) {
-	s := parallelScene(t)
-	_, name := s.reserved("worker", 2)
-	gate := shared.Gate(s, 0)
-	s.run("--log-level", "debug", "--kubeconfig", gate.Kubeconfig)
-	csr := shared.File(s, lab.Serving(name, name))
-	gate.AwaitApproval(s)
-	csr.DecideAs(s, "kubectl", "Approved", "KubectlApprove", "", 0)
-	gate.Open()
-
-	lost := s.daemon.Await(s, "the lost race", func(l lab.Line) bool { return l.CSR == csr.Name })
-	lab.Contains(s, lost.Msg, "not approved")
-	s.approves(lab.Serving(name, name))
-	lab.Equal(s, csr.Approval(s).Reason, "KubectlApprove")
-	complaints := s.daemon.Lines(func(l lab.Line) bool {
-		return l.Level == "error" || l.Node == name && l.Level == "warning"
-	})
-	if len(complaints) > 0 {
-		t.Errorf("got %+v", complaints)
-	}
+func (s *scene) nodeRef(machine lab.Object) string {
+	return decode[string](s, machine, "status", "nodeRef", "name")
 }

@@ -17,7 +17,7 @@ func TestDevScriptsIPv6Only(t *testing.T) {
 	domain := s.net.Define(s, lab.Domain{Name: "ostest_worker_0", OnBridge: true}).Reserve(s, name, s.net.IP6(2))
 	bootMAC := shared.NewMAC()
 	lab.Virsh(s, "attach-interface", domain.Name, "bridge", provisioning.Bridge, "--mac", bootMAC, "--config")
-	host := shared.BareMetalHost(s, "ostest-worker-0", bootMAC, "provisioned")
+	host := shared.BareMetalHost(s, "ostest-worker-0", bootMAC, "provisioned").ConsumedBy(s, name)
 	lab.Equal(s, domain.Start(s).DHCP6(s), s.net.IP6(2))
 
 	s.run()

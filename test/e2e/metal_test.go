@@ -160,7 +160,7 @@ status: {errorMessage: none, operationalStatus: OK, poweredOn: false, provisioni
 	s.approved(csr, "host "+metal.MAC+" is running")
 	s.says(host, "wrote addresses")
 	lab.Equal(s, host.Field(s, "status", "hardware"),
-		fmt.Sprintf(`{"hostname":%q,"nics":[{"ip":%q,"mac":%q}]}`, name, ip, metal.MAC))
+		fmt.Sprintf(`{"nics":[{"ip":%q,"mac":%q}]}`, ip, metal.MAC))
 }
 
 func TestLibvirtsStatusFileWithoutLibvirt(t *testing.T) {

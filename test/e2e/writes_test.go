@@ -18,8 +18,7 @@ func (s *scene) worker(domain *lab.Domain, base string) master {
 kind: Machine
 metadata: {namespace: %s, name: %s, annotations: {metal3.io/BareMetalHost: %[1]s/%[2]s}}
 spec: {providerSpec: {value: {kind: BareMetalMachineProviderSpec}}}`, lab.MachineNamespace, m.host.Name)
-	m.host.Patch(s, fmt.Sprintf("spec: {consumerRef: {kind: Machine, namespace: %s, name: %s}}",
-		m.machine.Namespace, m.machine.Name))
+	m.host.ConsumedBy(s, m.machine.Name)
 	return m
 }
 
@@ -103,8 +102,43 @@ func TestInspectionsWordStandsUntilTheNodeContradictsIt(t *testing.T) {
 	s.comesTo(hosts[short], s.name("short"), shortIP)
 	s.comesTo(hosts[leased], s.name("static"), leasedIP)
 	s.says(hosts[leased], "wrote addresses")
+	lab.Contains(s, s.mark(hosts[short]), `"removed":[{"type":"Hostname","address":"`+found[short][0]+`"}]`)
 	s.writesNothing(hosts[short], hosts[byDomain], hosts[reserved], hosts[leased])
 	lab.Equal(s, s.hardware(hosts[reserved]), strings.Join(found[reserved], " "))
+}
+
+func TestNoOtherGuestRemovesWhatInspectionWrote(t *testing.T) {
+	s := parallelScene(t)
+	rival := s.vm("rival")
+	leased, reported := rival.DHCP(s, s.name("rival")), s.net.IP(3)
+	byLease := s.inspectedWorker(s.vm("a"), "a", s.name("a"), leased).host
+	byNode := s.inspectedWorker(s.vm("b"), "b", s.name("b"), reported).host
+	reserved, name := s.reserved("c", 4)
+	byUUID := s.inspectedWorker(reserved, "c", name, s.net.IP(4)).host
+	shared.LiveNode(s, s.name("thief"), reserved.UUID, s.net.IP(4))
+	shared.LiveNode(s, s.name("liar"), s.vm("liar").UUID, reported)
+
+	s.run()
+	for host, claimant := range map[lab.Object]string{byLease: rival.Name, byNode: "Node " + s.name("liar")} {
+		lab.Equal(s, s.says(host, claimant+" may be using").Reason, "Contested")
+		if events := host.Events(s); len(events) != 1 || events[0].Reason != "Contested" {
+			t.Errorf("want one Contested Event, got %+v", events)
+		}
+	}
+	s.writesNothing(byLease, byNode, byUUID)
+	lab.Equal(s, s.hardware(byLease), s.name("a")+" "+leased)
+	lab.Equal(s, s.hardware(byNode), s.name("b")+" "+reported)
+	lab.Equal(s, s.hardware(byUUID), name+" "+s.net.IP(4))
+}
+
+func TestAHostWithNoConsumerGetsNoName(t *testing.T) {
+	s := parallelScene(t)
+	domain, name := s.reserved("worker", 2)
+	host := shared.BareMetalHost(s, s.name("bmh"), domain.MAC, "provisioned")
+	s.run()
+	s.comesTo(host, s.net.IP(2))
+	host.ConsumedBy(s, name)
+	s.comesTo(host, name, s.net.IP(2))
 }
 
 func TestAnAddressIsClearedOnTheOldObjectFirst(t *testing.T) {
@@ -123,12 +157,12 @@ func TestAnAddressIsClearedOnTheOldObjectFirst(t *testing.T) {
 
 	s.actuate(old)
 	s.comesTo(next.host, ip)
-	s.actuate(next)
 	next.node = shared.LiveNode(s, s.name("heir"), heir.UUID, ip)
-	old.node = next.node
-	s.link(next, []master{old, next})
+	s.controllers(old, next).reconcile()
 	lab.Equal(s, old.machine.Field(s, "status", "nodeRef"), "null")
 	lab.Equal(s, decode[string](s, next.machine, "status", "nodeRef", "name"), next.node.Name)
+
+	lab.Contains(s, s.mark(old.host), `"removed":[{"type":"InternalIP","address":"`+ip+`","mac":`)
 
 	s.says(nextMachine, "still lists")
 	s.says(nextMachine, "wrote addresses")
@@ -138,12 +172,14 @@ func TestAnAddressIsClearedOnTheOldObjectFirst(t *testing.T) {
 
 func TestWhatWeWroteWeRemove(t *testing.T) {
 	s := parallelScene(t)
-	metal, metalName := s.reserved("metal", 2)
+	// No reservation has a name, so a Node of any name can be each domain.
+	metalName := s.name("metal")
+	metal := s.net.Run(s, metalName).Reserve(s, "", s.net.IP(2))
 	host := s.worker(metal, "bmh").host
-	guest := s.net.Run(s, s.name("guest")).Reserve(s, s.name("guest"), s.net.IP(3))
+	guest := s.net.Run(s, s.name("guest")).Reserve(s, "", s.net.IP(3))
 	machine := shared.Machine(s, guest.Name, "{addresses: [{type: ExternalDNS, address: theirs.example.com}]}")
 	// The first release wrote under the same field manager, and left no mark.
-	earlier := s.net.Run(s, s.name("earlier")).Reserve(s, s.name("earlier"), s.net.IP(4))
+	earlier := s.net.Run(s, s.name("earlier")).Reserve(s, "", s.net.IP(4))
 	unmarked := shared.Machine(s, earlier.Name, "{phase: Provisioning}")
 	unmarked.PatchStatus(s, "nodevouch", "{addresses: "+machineAddresses(s.net.IP(4), earlier.Name)+"}")
 
@@ -165,7 +201,9 @@ func TestWhatWeWroteWeRemove(t *testing.T) {
 	lab.Equal(s, fmt.Sprint(decode[[]address](s, machine, "status", "addresses")),
 		fmt.Sprintf("[{ExternalDNS theirs.example.com} {InternalDNS %s} {Hostname %[1]s}]", s.name("own-1")))
 	lab.Contains(s, unmarked.Field(s, "status", "addresses"), s.net.IP(4), earlier.Name, s.name("own-2"))
-	lab.Equal(s, s.mark(host), fmt.Sprintf(`{"version":1,"entries":[{"type":"Hostname","address":%q}]}`, s.name("own-0")))
+	lab.Equal(s, s.mark(host), fmt.Sprintf(`{"version":1,"entries":[{"type":"Hostname","address":%q}],"removed":[`+
+		`{"type":"InternalIP","address":%q,"mac":%q,"ours":true},{"type":"Hostname","address":%q,"ours":true}]}`,
+		s.name("own-0"), s.net.IP(2), metal.MAC, metalName))
 	s.writesNothing(host, machine, unmarked)
 }
 
@@ -181,7 +219,6 @@ func (s *scene) lateHardwareData() (host lab.Object) {
 	s.says(host, "is copied into its status")
 	lab.Equal(s, s.hardware(host), s.name("found")+" "+s.net.IP(3))
 	lab.Contains(s, host.Field(s, "status", "hardware"), `"ramMebibytes":4096`, `"name":"eth0"`)
-	lab.Equal(s, s.mark(host), "")
 	return host
 }
 
@@ -194,6 +231,7 @@ func TestALateHardwareDataReachesTheStatus(t *testing.T) {
 		byHand.Namespace, byHand.Name, inspection(domain, s.name("other"), s.net.IP(5)))
 	s.run()
 	host := s.lateHardwareData()
+	lab.Contains(s, s.mark(host), `"entries":[],"removed":[`, s.name("late"), s.net.IP(2))
 	s.says(byHand, "wrote addresses")
 	s.writesNothing(host, byHand)
 	// The operator would not have copied that one either.
@@ -218,7 +256,7 @@ func TestTheFirstReleasesRolesStillFillBlanks(t *testing.T) {
 	lab.Equal(s, machine.Field(s, "status", "addresses")+s.mark(machine), machineAddresses(s.net.IP(4), guest.Name))
 
 	s.run(flags...)
-	s.lateHardwareData()
+	lab.Equal(s, s.mark(s.lateHardwareData()), "")
 	// The Node's word needs no mark.
 	guest.Reserve(s, guest.Name, s.net.IP6(4))
 	shared.LiveNode(s, guest.Name, guest.UUID, s.net.IP6(4))
