@@ -63,7 +63,7 @@ func TestAnAddressIsNotWrittenWhileItsNodeIsUnwatched(t *testing.T) {
 	})
 }
 
-func TestAnAddressIsNotClearedWhileItsNodeIsUnwatched(t *testing.T) {
+func TestAnAddressIsNotClearedWhileItsSilentNodeReportsIt(t *testing.T) {
 	inWorld(t, func(w *world) {
 		old := w.VM("old", fixture.Home).LeaseFor("", "192.0.2.99", 24*time.Hour)
 		w.Node("old", old.UUID, ip)
@@ -74,10 +74,12 @@ func TestAnAddressIsNotClearedWhileItsNodeIsUnwatched(t *testing.T) {
 			{Type: "InternalIP", Address: ip}, {Type: "InternalDNS", Address: "old"}, {Type: "Hostname", Address: "old"},
 		}
 		w.start()
-		time.Sleep(headStart - second)
-		w.wrote(0, 0)
+		time.Sleep(headStart + 2*waitingInterval)
+		// The one Event reports the clash.
+		w.wrote(1, 0)
+		w.change(func() { w.Cluster.Nodes = nil })
 		time.Sleep(2 * waitingInterval)
-		w.wrote(0, 1)
+		w.wrote(1, 1)
 	})
 }
 
