@@ -135,7 +135,13 @@ func (t *target) isOtherRunningHost(other *inventory.Host) bool {
 		return true
 	}
 	// No bond of a server that is off is in use, but its last lease may still be there under its name.
-	return isShutOff(t.host) && !slices.ContainsFunc(other.Names, func(n inventory.Name) bool { return t.hadName(n.Name) })
+	return isShutOff(t.host) && !t.goesByOurName(other)
+}
+
+// goesByOurName reports whether another host has the object's name, or claims it in vain.
+func (t *target) goesByOurName(other *inventory.Host) bool {
+	has := slices.ContainsFunc(other.Names, func(n inventory.Name) bool { return t.hadName(n.Name) })
+	return has || slices.ContainsFunc(other.Rejected, func(r inventory.Rejection) bool { return t.hadName(r.Value) })
 }
 
 // uses is false for an unused record: the host's live Node, a better record or its inspection has another address.

@@ -35,7 +35,7 @@ func isAlias(host *inventory.Host, name inventory.Name) bool {
 		return false
 	}
 	best := slices.IndexFunc(host.Names, func(n inventory.Name) bool {
-		return isFromDNS(n) || n.Origin.IsGiven() && n.Origin != inventory.FromDomain
+		return isFromDNS(n) || n.IsGiven() && n.Origin != inventory.FromDomain
 	})
 	return inventory.ShortName(host.Names[best].Name) != inventory.ShortName(name.Name)
 }
@@ -65,7 +65,7 @@ func (t *target) expectedName() string {
 		return ""
 	}
 	for _, n := range t.host.Names {
-		if n.Origin.IsGiven() && !isAlias(t.host, n) {
+		if n.IsGiven() && !isAlias(t.host, n) {
 			return n.Name
 		}
 	}
@@ -121,9 +121,12 @@ func (t *target) whyOurNameGoes(name string) string {
 
 // whyNameHasLapsed is empty if a source has failed that could still give the host that name.
 func (t *target) whyNameHasLapsed(name string) string {
-	queries := slices.Concat(t.Inventory.Lookups(name), t.Inventory.ProbesForName(name))
-	hasFailed := func(q inventory.Query) bool { return t.QueryStatuses[q].Failed }
-	if t.hasUnreadSource || slices.ContainsFunc(queries, hasFailed) {
+	queries := t.Inventory.QueriesForUnknownName(name)
+	_, lookupFailed := t.Inventory.FailedQuery(queries, t.QueryStatuses)
+	wireFailed := slices.ContainsFunc(queries, func(q inventory.Query) bool {
+		return q.Kind == inventory.WhoAnswers && t.QueryStatuses[q].Failed
+	})
+	if t.hasUnreadSource || lookupFailed || wireFailed {
 		return ""
 	}
 	t.queries = append(t.queries, queries...)

@@ -14,17 +14,17 @@ func TestAnAliasIsNotWritten(t *testing.T) {
 			s.unnamed()
 			s.vm.Domain().Name = "no_name"
 			s.DNS(master, ip)
-			s.DNS("zk-0.home.test", ip)
+			s.DNS("etcd-0.home.test", ip)
 			change(s)
 		}
 	}
 	runCases(t, oneBareMetalHost, map[string]planCase{
 		"into a blank":   {"write: " + master + card(ip), with(func(*scene) {})},
-		"for a CSR":      {"write: " + master + card(ip), with(func(s *scene) { s.Vouched = []string{"zk-0.home.test"} })},
-		"and ours goes":  {"write: " + master + card(ip), with(func(s *scene) { s.wrote("zk-0.home.test", ip) })},
+		"for a CSR":      {"write: " + master + card(ip), with(func(s *scene) { s.Vouched = []string{"etcd-0.home.test"} })},
+		"and ours goes":  {"write: " + master + card(ip), with(func(s *scene) { s.wrote("etcd-0.home.test", ip) })},
 		"a short one is": {"write: master-0" + card(ip), with(func(s *scene) { s.Vouched = []string{"master-0"} })},
-		"so is a Node's": {"write: zk-0.home.test" + card(ip), with(func(s *scene) {
-			s.LiveNode("zk-0.home.test", s.vm.UUID, ip)
+		"so is a Node's": {"write: etcd-0.home.test" + card(ip), with(func(s *scene) {
+			s.LiveNode("etcd-0.home.test", s.vm.UUID, ip)
 		})},
 	})
 }

@@ -287,7 +287,9 @@ func (c *cluster) checkSettled() {
 		if g.inspection != nil && g.metal.Stub {
 			c.failf("the HardwareData of %s has not reached its status", g.domain)
 		}
-		if !g.registered || !g.running {
+		// A Node of another name is not a host that is reserved under its own.
+		isReservedOtherwise := g.reservedAddr != "" && g.reservedName != "" && !strings.HasPrefix(g.name, g.reservedName)
+		if !g.registered || !g.running || isReservedOtherwise {
 			continue
 		}
 		written := g.machine.Written

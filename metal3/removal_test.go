@@ -90,7 +90,7 @@ func TestAnAddressThatIsAnotherHosts(t *testing.T) {
 		"by an answer on the wire": {cleared, with(func(s *scene, o fixture.VM) {
 			s.vm.Off()
 			o.Answers(static)
-			s.QueryStatuses = fresh(whoAnswers(static))
+			s.QueryStatuses = fresh(s.plan().Queries...)
 		})},
 
 		"not by a Node's word alone": {"wait: not running", with(func(s *scene, o fixture.VM) {

@@ -32,7 +32,7 @@ func WrongLinks(in Input, annotated map[string]string) map[string]inventory.Prob
 	for _, m := range in.Machines {
 		for _, name := range slices.Concat(nodes[m.Ref().key()], nodes[m.ProviderID], []string{m.Node}) {
 			host, located := in.Inventory.HostOf(name)
-			if !located || !x.isAnothers(m, host) {
+			if !located || host.Relation(name) != inventory.Is || !x.isAnothers(m, host) {
 				continue
 			}
 			node, _ := in.Inventory.Node(name)

@@ -190,3 +190,37 @@ func TestLostRacesAreNoErrors(t *testing.T) {
 		t.Errorf("got %+v", complaints)
 	}
 }
+
+// Were the CSR approved sooner, OpenShift would link the Node to the old Machine, and delete it with that Machine.
+func TestAGuestWaitsUntilItsAddressIsClearedOnTheOldMachine(t *testing.T) {
+	s := parallelScene(t)
+	heir, name := s.vm("heir"), s.name("heir")
+	ip := heir.DHCP(s, name)
+	old := s.inspectedWorker(s.net.Define(s, lab.Domain{Name: s.name("old")}), "old", s.name("old"), ip)
+	next := s.worker(heir, "next")
+	s.run()
+	// The actuator is late, so the Machine keeps the address after its BareMetalHost has lost it.
+	s.comesTo(old.host, s.name("old"))
+	csr := s.refuses(lab.Client(name), "HostNotReady", old.machine.Name, "still lists")
+
+	next.node = shared.Object("Node", "", name)
+	controllers := s.controllers(old, next)
+	controllers.reconcile()
+	s.approved(csr)
+	shared.LiveNode(s, name, heir.UUID, ip)
+	lab.Eventually(s, "the Node to be linked to its own Machine", func() bool {
+		controllers.reconcile()
+		return s.nodeRef(next.machine) == name
+	})
+	lab.Equal(s, s.nodeRef(old.machine), "")
+}
+
+func TestBareMetalHostThatIsASpareWaitsUntilItIsProvisioned(t *testing.T) {
+	s := parallelScene(t)
+	domain, name := s.reserved("spare", 2)
+	host := shared.BareMetalHost(s, s.name("bmh"), domain.MAC, "available")
+	s.run()
+	csr := s.refuses(lab.Client(name), "HostNotReady", host.Name, "is available")
+	host.PatchStatus(s, "baremetal-operator", "{provisioning: {state: provisioned}}")
+	s.approved(csr)
+}
