@@ -154,11 +154,12 @@ func NameLookups(inv *inventory.Inventory, node string) []inventory.Query {
 	if !isKnown || !inv.InScope(h) || len(inv.Ports(h)) == 0 {
 		return nil
 	}
-	name, _ := h.Name(node)
-	if name.Origin != inventory.FromNode && name.Origin != inventory.FromResolver {
+	// A name that DNS has taken is not among the host's names, and must still be asked for.
+	name, hasName := h.Name(node)
+	if hasName && name.Origin != inventory.FromNode && name.Origin != inventory.FromResolver {
 		return nil
 	}
-	return inv.Lookups(node)
+	return inv.QueriesBehind(h, []string{node}, nil)
 }
 
 // HaveEnded reports whether each of the queries has ended at least once, in whatever way.

@@ -59,10 +59,13 @@ func TestOnlyProofsLookUpANameThatOnlyItsNodeGives(t *testing.T) {
 	vm := lab.VM("vm_", fixture.Home).Lease("", "192.0.2.10")
 	vm.Domain().NICs[0].Port = "tap0"
 	lab.Node("worker", vm.UUID, "192.0.2.10")
+	lookup := request{addressesOf("worker.home.test"), likely}
 	for _, forProofs := range []bool{false, true} {
-		needs := Needs{Inventory: lab.Join(), ForProofs: forProofs}
-		wantRequest(t, needs, request{addressesOf("worker.home.test"), likely}, forProofs)
+		wantRequest(t, Needs{Inventory: lab.Join(), ForProofs: forProofs}, lookup, forProofs)
 	}
+	// The result that takes the name must not end the query, or the name would come back.
+	lab.Resolves("worker.home.test", "192.0.2.11")
+	wantRequest(t, Needs{Inventory: lab.Join(), ForProofs: true}, lookup, true)
 }
 
 func TestEachRequesterReplacesOnlyItsOwnQueries(t *testing.T) {

@@ -129,7 +129,7 @@ func isRightfulHolder(h, other *inventory.Host, name string) bool {
 
 func wasGiven(h *inventory.Host, name string) bool {
 	own, _ := h.Name(name)
-	return own.Origin.IsGiven()
+	return own.IsGiven()
 }
 
 func (p *Plan) addTargets(h *inventory.Host, ports []uint16) {

@@ -124,8 +124,15 @@ func TestDecide(t *testing.T) {
 		"from another domain":        {do(func(s *scene) { s.at[home].Wire = s.at[away].Wire }), Contradicted, "vm_other"},
 		"with its MAC, from another port": {
 			do(func(s *scene) { s.at[home].Wire.Ports = []string{"eth9"} }), Contradicted, "not from its port"},
-		"with another MAC, from its port": {
-			do(func(s *scene) { s.at[home].Wire.MAC = "02:00:00:00:00:01" }), Unproven, "02:00:00:00:00:01"},
+		"with a MAC of its own making, from its port": {
+			do(func(s *scene) { s.at[home].Wire.MAC = "02:00:00:00:00:01" }), Proven, "on its own port"},
+		"with its first MAC, from its second port": {do(func(s *scene) {
+			second := inventory.NIC{MAC: "52:54:00:00:ff:02", Network: fixture.Home, Port: "tap-second"}
+			s.guest.Domain().NICs = append(s.guest.Domain().NICs, second)
+			s.at[home].Wire.Ports = []string{second.Port}
+		}), Proven, "on its own port tap-second"},
+		"with another domain's MAC, from its port": {
+			do(func(s *scene) { s.at[home].Wire.MAC = s.other.MAC }), Unproven, "the MAC of domain vm_other"},
 		"on an unsteady wire": {do(func(s *scene) { s.at[home].WireErr = errors.New("it moved") }), Unproven, "it moved"},
 		"from a stranger at a second address": {do(func(s *scene) {
 			s.guest.Reserve("worker", "2001:db8::10")
@@ -143,7 +150,11 @@ func TestDecide(t *testing.T) {
 		"stolen from a lease, with a lease": {do(byLease, stolen, func(s *scene) {
 			s.other.LeaseFor("worker", away, 2*time.Hour)
 		}), Unproven, "vm_worker has the name worker"},
-		"stolen from DNS":       {do(byDNS, stolen), Unproven, "DNS has that name for " + home},
+		"stolen from DNS": {do(byDNS, stolen), Unproven, "vm_worker has the name worker"},
+		"stolen from DNS, which has it for no known host": {do(stolen, func(s *scene) {
+			s.Network(fixture.Home).Reservations = nil
+			s.Resolves("worker.home.test", "192.0.2.77")
+		}), Unproven, "DNS has that name for 192.0.2.77"},
 		"named in DNS":          {do(byDNS), Proven, "vm_worker"},
 		"named like a template": {do(stolen, func(s *scene) { s.guest.Off() }), Unproven, "vm_worker has the name"},
 		"a second Node on the guest": {do(func(s *scene) {
