@@ -31,7 +31,12 @@ func (t *target) removesAddress(text, mac string, hasVLANs bool) bool {
 // mayHaveLeft reports whether another host's use of an address is enough to remove someone else's entry.
 // It never is for what inspection found on a host that runs, since that may be a static address.
 // A Machine's actuator only copies leases, so there it is enough that the host now has another.
+// A paused domain comes back with its addresses, so it yields one only to the administrator's word.
 func (t *target) mayHaveLeft(addr netip.Addr) bool {
+	if t.host.Paused {
+		owner, owned := t.Inventory.Owner(addr)
+		return owned && owner.WasGiven(addr)
+	}
 	hasAnother := len(t.addrs) > 0 && !t.host.Holds(addr)
 	return isShutOff(t.host) || t.ref.Kind == KindMachine && hasAnother
 }

@@ -98,7 +98,9 @@ func (b BareMetalHost) Facts() inventory.BareMetalHost {
 		Name: b.Ref().key(), MACs: b.inspectedMACs(), UUID: b.systemID(), State: b.power(), NotInService: b.notInService(),
 	}
 	written := b.withStubAsOurs().Written
-	inspected := slices.DeleteFunc(canonical(b.entries()), func(e MachineAddress) bool { return slices.Contains(written, e) })
+	inspected := slices.DeleteFunc(canonical(b.entries()), func(e MachineAddress) bool {
+		return slices.Contains(written, e)
+	})
 	h.InspectedAddrs = addrsOf(inspected)
 	if slices.ContainsFunc(inspected, isName) {
 		h.InspectedName = inventory.CanonicalName(b.Hostname)

@@ -21,7 +21,8 @@ func TestHardware(t *testing.T) {
 		inventory.Off: {{State: "provisioned"}, {State: "available"}, {Offline: true},
 			{State: "provisioned", ErrorType: "power management error"}},
 		inventory.Unknown: {
-			{}, {State: "registering"}, {State: "unmanaged", Offline: true}, {State: "unmanaged"}, {State: "provisioned", Detached: true},
+			{}, {State: "registering"}, {State: "unmanaged", Offline: true}, {State: "unmanaged"},
+			{State: "provisioned", Detached: true},
 			{State: "provisioned", Paused: true}, {State: "provisioned", Paused: true, PoweredOn: true},
 			{State: "provisioned", ErrorType: "provisioned registration error"},
 		},
@@ -35,7 +36,9 @@ func TestHardware(t *testing.T) {
 }
 
 func TestWhichHostsAreInService(t *testing.T) {
-	for _, state := range []string{"", "registering", "provisioning", "provisioned", "externally provisioned", "unmanaged"} {
+	for _, state := range []string{
+		"", "registering", "provisioning", "provisioned", "externally provisioned", "unmanaged",
+	} {
 		if why := (BareMetalHost{State: state}).Facts().NotInService; why != "" {
 			t.Errorf("in the state %q, it %s", state, why)
 		}

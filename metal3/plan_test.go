@@ -269,7 +269,9 @@ func TestBareMetalHosts(t *testing.T) {
 			"] [eth0|x|] [eth1|52:54:00:AB:00:01|2001:db8::a]", func(s *scene) {
 			s.LiveNode("worker-1", s.vm.Reserve("", "2001:db8::a").UUID, ip)
 			s.metal().BootMAC, s.metal().Hostname = "", "localhost"
-			s.metal().NICs = []NIC{{Rest: "eth0", MAC: "x"}, {Name: "eth1", Rest: "eth1", MAC: strings.ToUpper(mac), IP: "192.0.2.99"}}
+			s.metal().NICs = []NIC{
+				{Rest: "eth0", MAC: "x"}, {Name: "eth1", Rest: "eth1", MAC: strings.ToUpper(mac), IP: "192.0.2.99"},
+			}
 		}},
 		"a NIC with no IP": {"write: worker-1 [eth0|" + mac + "|" + ip + "]", func(s *scene) {
 			s.metal().NICs = []NIC{{Rest: "eth0", MAC: mac}}
@@ -307,12 +309,17 @@ func TestBareMetalHosts(t *testing.T) {
 			s.VM("vm2", home).Lease("", "192.0.2.11")
 			s.metal().Hostname, s.metal().NICs = "worker-1", []NIC{{MAC: mac, IP: ip}, {MAC: "x", IP: "192.0.2.11"}}
 		}},
-		"no MAC that we wrote": {"wait: no host", func(s *scene) { s.metal().BootMAC, s.metal().NICs = "", []NIC{{MAC: mac}} }},
+		"no MAC that we wrote": {"wait: no host", func(s *scene) {
+			s.metal().BootMAC, s.metal().NICs = "", []NIC{{MAC: mac}}
+		}},
 		"no name without a consumer": {"write:" + card(ip), func(s *scene) {
 			s.metal().Consumer = Ref{}
 			s.LiveNode("worker-1", s.vm.UUID, ip)
 		}},
-		"ours goes from one without": {"write:" + card(ip), func(s *scene) { s.metal().Consumer = Ref{}; s.wrote("worker-1", ip) }},
+		"ours goes from one without": {"write:" + card(ip), func(s *scene) {
+			s.metal().Consumer = Ref{}
+			s.wrote("worker-1", ip)
+		}},
 		"inspection's stays there": {"leave:", func(s *scene) {
 			s.metal().Consumer = Ref{}
 			s.found("other", ip)

@@ -36,9 +36,15 @@ func (s *scene) wrote(name, addr string) {
 
 func TestAnothersWordStands(t *testing.T) {
 	runCases(t, oneBareMetalHost, map[string]planCase{
-		"a full name":                {"leave:", func(s *scene) { s.found("worker-1.example.com", ip) }},
-		"against a CSR that passes":  {"leave:", func(s *scene) { s.found("other", ip); s.Vouched = []string{"worker-1"} }},
-		"against a silent Node":      {"leave:", func(s *scene) { s.found("other", ip); s.Node("worker-1", s.vm.UUID, ip) }},
+		"a full name": {"leave:", func(s *scene) { s.found("worker-1.example.com", ip) }},
+		"against a CSR that passes": {"leave:", func(s *scene) {
+			s.found("other", ip)
+			s.Vouched = []string{"worker-1"}
+		}},
+		"against a silent Node": {"leave:", func(s *scene) {
+			s.found("other", ip)
+			s.Node("worker-1", s.vm.UUID, ip)
+		}},
 		"against a reservation":      {"leave: stands", func(s *scene) { s.found("w", static) }},
 		"against a lease":            {"leave: stands", func(s *scene) { s.found("w", static); s.vm.Lease("", ip) }},
 		"against one that may be it": {"wait:", func(s *scene) { s.found("w", static); s.LiveNode("x", "", ip) }},
@@ -87,6 +93,10 @@ func TestAnAddressThatIsAnotherHosts(t *testing.T) {
 	runCases(t, oneBareMetalHost, map[string]planCase{
 		"by a lease":       {cleared, with(func(s *scene, o fixture.VM) { s.vm.Off(); o.Lease("", static) })},
 		"by a reservation": {cleared, with(func(s *scene, o fixture.VM) { s.vm.Off(); o.Reserve("", static) })},
+		"by a reservation, if it is paused": {cleared, with(func(s *scene, o fixture.VM) {
+			s.vm.Off().Domain().Paused = true
+			o.Reserve("", static)
+		})},
 		"by an answer on the wire": {cleared, with(func(s *scene, o fixture.VM) {
 			s.vm.Off()
 			o.Answers(static)
@@ -152,7 +162,10 @@ func TestWhatWeWroteIsKeptTrue(t *testing.T) {
 			s.wrote("worker-1", ip)
 			s.Vouched = []string{"vm1"}
 		}},
-		"two CSRs take no turns": {"leave:", func(s *scene) { s.wrote("vm1", ip); s.Vouched = []string{"worker-1", "vm1"} }},
+		"two CSRs take no turns": {"leave:", func(s *scene) {
+			s.wrote("vm1", ip)
+			s.Vouched = []string{"worker-1", "vm1"}
+		}},
 		"a new lease": {"write: worker-1" + card(static), func(s *scene) {
 			s.wrote("worker-1", ip)
 			s.vm.Lease("", static)

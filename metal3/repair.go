@@ -108,8 +108,8 @@ func (l wrongLink) repair() string {
 
 	switch {
 	case l.hasWrongProviderID():
-		commands = append(commands,
-			kubectl("drain", l.node.Name, "--ignore-daemonsets", "--delete-emptydir-data"), kubectl("delete", "node", l.node.Name))
+		drain := kubectl("drain", l.node.Name, "--ignore-daemonsets", "--delete-emptydir-data")
+		commands = append(commands, drain, kubectl("delete", "node", l.node.Name))
 	case l.isAnnotated:
 		commands = append(commands, kubectl("annotate", "node", l.node.Name, "machine.openshift.io/machine-"))
 	}

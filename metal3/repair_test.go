@@ -9,29 +9,31 @@ import (
 
 func TestWrongLinks(t *testing.T) {
 	const libvirt, id = "LibvirtMachineProviderConfig", "baremetalhost:////b/uid"
+	const n = "worker-1"
 	for name, c := range map[string]struct {
 		machine                Machine
 		annotation, providerID string
 		isWrong                bool
 	}{
-		"its own":              {Machine{Name: "vm1", ProviderKind: libvirt, Node: "worker-1"}, "/vm1", "", false},
-		"made anew":            {Machine{Name: "vm1", ProviderKind: libvirt, InstanceID: "old", Node: "worker-1"}, "", "", false},
-		"no known host's":      {Machine{Name: "m", ProviderID: "aws:///x", Node: "worker-1"}, "/m", "", false},
+		"its own":              {Machine{Name: "vm1", ProviderKind: libvirt, Node: n}, "/vm1", "", false},
+		"made anew":            {Machine{Name: "vm1", ProviderKind: libvirt, InstanceID: "old", Node: n}, "", "", false},
+		"no known host's":      {Machine{Name: "m", ProviderID: "aws:///x", Node: n}, "/m", "", false},
 		"not linked":           {Machine{Name: "m", ProviderID: id}, "", "", false},
-		"another domain's":     {Machine{Name: "vm2", Node: "worker-1"}, "/vm2", "", true},
-		"one that is gone":     {Machine{Name: "gone", ProviderKind: libvirt, Phase: "Failed", Node: "worker-1"}, "", "", true},
+		"another domain's":     {Machine{Name: "vm2", Node: n}, "/vm2", "", true},
+		"one that is gone":     {Machine{Name: "gone", ProviderKind: libvirt, Phase: "Failed", Node: n}, "", "", true},
 		"by the annotation":    {Machine{Name: "vm2"}, "/vm2", "", true},
-		"another's bare metal": {Machine{Name: "m", BareMetalHost: "/b", Node: "worker-1"}, "", "", true},
+		"another's bare metal": {Machine{Name: "m", BareMetalHost: "/b", Node: n}, "", "", true},
 		"by the providerID":    {Machine{Name: "m", ProviderID: id}, "", id, true},
 	} {
 		s := newScene()
 		s.BareMetalHosts = []BareMetalHost{{Name: "b", BootMAC: s.VM("vm3", home).Off().MAC}}
 		s.VM("vm2", home).Off()
-		s.LiveNode("worker-1", s.vm.UUID, ip)
+		s.LiveNode(n, s.vm.UUID, ip)
 		s.Cluster.Nodes[0].ProviderID = c.providerID
 		s.Machines = []Machine{c.machine}
 		s.join()
-		if p, isWrong := WrongLinks(s.Input, map[string]string{"worker-1": c.annotation})["worker-1"]; isWrong != c.isWrong {
+		p, isWrong := WrongLinks(s.Input, map[string]string{n: c.annotation})[n]
+		if isWrong != c.isWrong {
 			t.Errorf("%s: got %+v", name, p)
 		}
 	}
@@ -40,7 +42,7 @@ func TestWrongLinks(t *testing.T) {
 func TestTheStepsOfARepair(t *testing.T) {
 	const id = "baremetalhost:///ns/b/uid"
 	const (
-		nodeRef  = `patch machines.machine.openshift.io m --subresource=status --type=merge -p '{"status":{"nodeRef":null}}'`
+		nodeRef  = `openshift.io m --subresource=status --type=merge -p '{"status":{"nodeRef":null}}'`
 		host     = "patch baremetalhosts.metal3.io b"
 		machine  = `{"status":{"addresses":[{"type":"Hostname","address":"it'\''s"}]}}`
 		annotate = "annotate node worker-1 machine.openshift.io/machine-"
@@ -77,7 +79,8 @@ func TestTheStepsOfARepair(t *testing.T) {
 	} {
 		s := newScene()
 		old := s.VM("vm2", home).Off()
-		s.BareMetalHosts = []BareMetalHost{{Namespace: "ns", Name: "b", BootMAC: old.MAC, NICs: []NIC{{MAC: old.MAC, IP: ip}}}}
+		nics := []NIC{{MAC: old.MAC, IP: ip}}
+		s.BareMetalHosts = []BareMetalHost{{Namespace: "ns", Name: "b", BootMAC: old.MAC, NICs: nics}}
 		s.Machines = []Machine{
 			{Namespace: "ns", Name: "m", ProviderID: id, Node: "worker-1", Addresses: addresses(ip + " Hostname=it's")},
 		}

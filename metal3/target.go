@@ -105,15 +105,14 @@ func (t *target) hasLiveNode() bool {
 // can report this host's UUID and address, but none can change its own name. So that name must be
 // the host's on other evidence than the Node's, or be in the object from someone else.
 func (t *target) nodeOutranksOthers() bool {
-	if !t.hasLiveNode() {
+	if !t.hasLiveNode() || t.name == "" {
 		return false
 	}
-	node := t.host.Node
-	short := inventory.ShortName(node.Name)
+	short := inventory.ShortName(t.name)
 	isEvidence := func(n inventory.Name) bool {
 		return n.Origin != inventory.FromNode && inventory.ShortName(n.Name) == short
 	}
-	return slices.ContainsFunc(t.host.Names, isEvidence) || t.hadName(node.Name)
+	return slices.ContainsFunc(t.host.Names, isEvidence) || t.hadName(t.name)
 }
 
 // removes notes why a value goes, and reports whether there is such a reason.
