@@ -56,7 +56,20 @@ func (in Input) hosts() []Host {
 		host := newHost(h)
 		host.Objects = objects[h]
 		host.NoLeases = !in.hasLeasesFor(h)
+		for i, possible := range host.MayBe {
+			host.MayBe[i].FreeAddrs = in.freeAddrs(h, possible.Node)
+		}
 		return host
+	})
+}
+
+// freeAddrs leaves out what is taken, since a Node may report any address, and a manual
+// entry outranks all other evidence.
+func (in Input) freeAddrs(h *inventory.Host, node string) []netip.Addr {
+	n, _ := in.Inventory.Node(node)
+	return keep(n.Addrs, func(addr netip.Addr) bool {
+		_, isTaken := in.Inventory.AddressTakenFromNode(addr, h, node)
+		return !isTaken
 	})
 }
 

@@ -95,6 +95,8 @@ type Host struct {
 type PossibleNode struct {
 	Node string `json:"node"`
 	Why  string `json:"why"`
+	// FreeAddrs are the addresses that it reports and nothing else has, which advice may give to the host.
+	FreeAddrs []netip.Addr `json:"-"`
 }
 
 // Rejection is a name or an address that does not count for its host.
@@ -236,7 +238,7 @@ func newHost(h *inventory.Host) Host {
 			host.Nodes = append(host.Nodes, n.Name)
 		}
 		if h.Relation(n.Name) == inventory.MayBe {
-			host.MayBe = append(host.MayBe, PossibleNode{n.Name, h.WhyMayBe(n.Name)})
+			host.MayBe = append(host.MayBe, PossibleNode{Node: n.Name, Why: h.WhyMayBe(n.Name)})
 		}
 	}
 	if h.Node != nil {

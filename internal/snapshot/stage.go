@@ -3,7 +3,6 @@ package snapshot
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -75,11 +74,7 @@ func (f hostFacts) off() Progress {
 func (f hostFacts) heldUpByRival(p Progress) Progress {
 	p.Joined, p.Lacks = false, "another machine's Node"
 	p.Why = fmt.Sprintf("the live Node %s seems to be another machine, though %s", f.possible.Node, f.possible.Why)
-	addrs := lo.FilterMap(f.liveRival.Addresses, func(text string, _ int) (netip.Addr, bool) {
-		addr, err := netip.ParseAddr(text)
-		return addr, err == nil
-	})
-	p.Fix = "if that Node is this machine, " + f.host.howToAddEntry(f.advice, f.liveRival.Name, addrs...)
+	p.Fix = "if that Node is this machine, " + f.host.howToAddEntry(f.advice, f.liveRival.Name, f.possible.FreeAddrs...)
 	// No manual entry outweighs a firmware's UUID. A kubelet that has none reports one without hyphens.
 	bothHaveUUIDs := f.host.UUID != "" && strings.Contains(f.liveRival.UUID, "-")
 	if bothHaveUUIDs && !strings.EqualFold(f.liveRival.UUID, f.host.UUID) {
