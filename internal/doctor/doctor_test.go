@@ -301,13 +301,15 @@ func TestEachFinding(t *testing.T) {
 func TestAdviceNamesNoTakenAddressAndDeletesNoNode(t *testing.T) {
 	for ip, want := range map[string]string{
 		"192.0.2.30": "--domain a --address 192.0.2.30",
-		// These are the API server's, and a live Node's.
-		"192.0.2.5":  "--domain a --address IP",
-		"192.0.2.40": "--domain a --address IP",
+		// A reservation is given, so it stands against a Node's word, but not against a manual entry.
+		"192.0.2.40": "--domain a --address 192.0.2.40",
+		"192.0.2.50": "--domain a --address IP",
 	} {
 		s := healthy()
 		s.Options.ReadsStoredEntries = true
 		s.VM("a", fixture.Home).Reserve("a", ip)
+		s.VM("b", fixture.Home)
+		s.State("b=b,192.0.2.50")
 		s.LiveNode("metal", "", "192.0.2.40")
 		s.LiveNode("a", "abcdef00-0000-4000-8000-000000000099", "192.0.2.41")
 		got := fmt.Sprint(s.diagnose().Checks)
