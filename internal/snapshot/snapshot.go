@@ -233,8 +233,7 @@ func newHost(h *inventory.Host) Host {
 		host.Rejected = append(host.Rejected, Rejection{s.Value, string(s.Origin), s.Why})
 	}
 	for _, n := range h.Nodes {
-		_, named := h.Name(n.Name)
-		if named || h.HasUUID(n.UUID) || h.Relation(n.Name) == inventory.Is {
+		if claimsName(h, n.Name) || h.HasUUID(n.UUID) || h.Relation(n.Name) == inventory.Is {
 			host.Nodes = append(host.Nodes, n.Name)
 		}
 		if h.Relation(n.Name) == inventory.MayBe {
@@ -245,6 +244,16 @@ func newHost(h *inventory.Host) Host {
 		host.Node = h.Node.Name
 	}
 	return host
+}
+
+// claimsName is also true of a name that the host has lost, as it does to another machine's Node of that name.
+func claimsName(h *inventory.Host, name string) bool {
+	if _, has := h.Name(name); has {
+		return true
+	}
+	return slices.ContainsFunc(h.Rejected, func(r inventory.Rejection) bool {
+		return !r.IsAddress() && sameLabel(r.Value, name)
+	})
 }
 
 func (s Snapshot) entryAdvice() inventory.EntryAdvice {
