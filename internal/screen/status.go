@@ -182,7 +182,7 @@ func (p *page) batch(b snapshot.Batch) {
 	p.fix("      ", fix)
 }
 
-// unlinking has the command that ends the repair of each wrong link.
+// unlinking has the command that repairs each wrong link.
 func (p *page) unlinking(nodes []snapshot.Node) {
 	for _, n := range nodes {
 		if n.WrongLink != nil {

@@ -6,7 +6,7 @@ import "github.com/nodevouch/nodevouch/metal3"
 type WrongLink struct {
 	Why string `json:"why"`
 	Fix string `json:"fix"`
-	// Command is the last step of the fix.
+	// Command is the whole repair.
 	Command string `json:"command"`
 }
 
