@@ -94,14 +94,17 @@ func TestTheNameOfAZoneThatDoesNotStateIt(t *testing.T) {
 		"only the file's name": {
 			path: "lab.test.db", text: zone("dns", fig, dns), want: "fig.lab.test", warning: "only the file's name shows",
 		},
-		"--dns-domain":              {text: zone("dns", fig, dns), dnsDomains: "lab.test", want: "fig.lab.test"},
-		"the records beat it":       {text: zone("dns.a.test.", fig, dns), dnsDomains: "b.test", want: "fig.a.test"},
-		"the file's name picks one": {path: "db.b.test", text: zone("dns", fig), dnsDomains: "a.test b.test", want: "fig.b.test"},
+		"--dns-domain":        {text: zone("dns", fig, dns), dnsDomains: "lab.test", want: "fig.lab.test"},
+		"the records beat it": {text: zone("dns.a.test.", fig, dns), dnsDomains: "b.test", want: "fig.a.test"},
+		"the file's name picks one": {
+			path: "db.b.test", text: zone("dns", fig), dnsDomains: "a.test b.test", want: "fig.b.test",
+		},
 		"it settles a disagreement": {
 			path: "db.k1.lab.test", text: zone("dns.lab.test.", fig, dns), dnsDomains: "k1.lab.test", want: "fig.k1.lab.test",
 		},
 		"only the zone's own record is relative": {
-			text: zone("dns.lab.test.", "@ A 192.0.2.2", "*.apps A 192.0.2.2", "fig.lab.test. A 192.0.2.1"), want: "fig.lab.test",
+			text: zone("dns.lab.test.", "@ A 192.0.2.2", "*.apps A 192.0.2.2", "fig.lab.test. A 192.0.2.1"),
+			want: "fig.lab.test",
 		},
 		"signs that disagree": {
 			path: "db.k1.lab.test", text: zone("dns.lab.test.", fig, dns), err: "could be k1.lab.test. or lab.test.: put",
