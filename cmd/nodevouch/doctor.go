@@ -31,7 +31,7 @@ It changes nothing and ends within 45 s. It exits 1 on any fault, but not on a w
 func runDoctor(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
 	d := openDaemon(cfg, log)
 	defer d.close()
-	facts := d.Inspect(cmd.Context())
+	facts := doctor.Gather(cmd.Context(), cfg, d)
 	if cmd.Context().Err() != nil {
 		return errors.New("the checks were interrupted")
 	}

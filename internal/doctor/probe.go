@@ -151,9 +151,3 @@ func (r *Route) requestVersion(ctx context.Context, server *url.URL, transport *
 		r.TLSErr = err
 	}
 }
-
-// Exam is ClusterFacts.
-type Exam = ClusterFacts
-
-// Examine is probeCluster.
-var Examine = probeCluster
