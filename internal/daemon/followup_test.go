@@ -50,16 +50,25 @@ func TestAHungPatchHoldsUpNoApproval(t *testing.T) {
 	})
 }
 
-func TestAnAddressIsNotWrittenWhileItsNodeIsUnwatched(t *testing.T) {
+func TestASilentNodesAddressIsNotWrittenForAnotherHost(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.machine(w.VM("thief", fixture.Home).Lease("", ip).Lease("", "2001:db8::5"))
 		w.Node("metal", "", "2001:db8::5")
 		w.beats["metal"] = time.Now().Add(-time.Hour)
 		w.start()
-		time.Sleep(headStart - second)
-		w.wrote(0, 0)
-		time.Sleep(2 * waitingInterval)
-		w.wrote(0, 1)
+		hasIt := func() (has bool) {
+			w.quietly(func() { has = strings.Contains(w.lastPatch.After, "2001:db8::5") })
+			return has
+		}
+		for range 60 {
+			if time.Sleep(second); hasIt() {
+				t.Fatal("it was written while the Node was there")
+			}
+		}
+		w.change(func() { w.Cluster.Nodes, w.objectVersion = nil, 2 })
+		if !hasIt() {
+			t.Error("it was not written once the Node was gone")
+		}
 	})
 }
 
@@ -209,4 +218,20 @@ func TestASkippedPassKeepsTheNamesThatItVouchedFor(t *testing.T) {
 	if got := fmt.Sprint((<-latest).decision.vouched); got != "[b a]" {
 		t.Errorf("got %s", got)
 	}
+}
+
+func TestAnAddressThatIsReservedForAnotherIsNotClearedWhileItsNodeIsUnwatched(t *testing.T) {
+	inWorld(t, func(w *world) {
+		old := w.VM("old", fixture.Home).LeaseFor("", "192.0.2.99", 24*time.Hour)
+		w.Node("old", old.UUID, ip)
+		w.beats["old"] = time.Now().Add(-time.Hour)
+		w.VM("heir", fixture.Home).Reserve("heir", ip)
+		w.machine(old)
+		w.objects.Machines[0].Addresses = []metal3.MachineAddress{{Type: "InternalIP", Address: ip}}
+		w.start()
+		time.Sleep(headStart - second)
+		w.wrote(0, 0)
+		time.Sleep(2 * waitingInterval)
+		w.wrote(0, 1)
+	})
 }

@@ -120,8 +120,7 @@ func TestSupersededOutlastsItsNodeAndAnOutage(t *testing.T) {
 	})
 }
 
-// A stalled watch makes a live node look silent, to a client CSR for it and to a
-// serving CSR for its address.
+// A stalled watch makes a live node look silent. Its address stays taken until its Node is deleted.
 func TestAStalledWatchOfTheLeasesApprovesNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.VM("thief", fixture.Home).Lease("", "192.0.2.11")
@@ -135,7 +134,9 @@ func TestAStalledWatchOfTheLeasesApprovesNothing(t *testing.T) {
 			w.waits("thief", 10*second, approver.ForeignAddress)
 		}
 		w.change(func() { w.cachedBeats = nil })
-		w.passesWithin("thief", time.Minute)
+		w.waits("thief", time.Minute, approver.ForeignAddress)
+		w.change(func() { w.Cluster.Nodes = nil })
+		w.passesWithin("thief", 0)
 	})
 }
 

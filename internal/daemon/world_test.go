@@ -68,6 +68,7 @@ type world struct {
 	reasons                           map[string]approver.Reason
 	events                            []string
 	patches                           int
+	lastPatch                         metal3.Plan
 }
 
 func inWorld(t *testing.T, run func(w *world)) {
@@ -313,9 +314,10 @@ func (w *world) ExplainPending(_ context.Context, csr *cluster.CSR, v approver.V
 	return err
 }
 
-func (w *world) Patch(ctx context.Context, _ metal3.Plan, _ cluster.Meta) (err error) {
+func (w *world) Patch(ctx context.Context, plan metal3.Plan, _ cluster.Meta) (err error) {
 	w.quietly(func() {
 		w.patches++
+		w.lastPatch = plan
 		err = w.patchErr
 	})
 	select {
