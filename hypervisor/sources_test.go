@@ -106,7 +106,10 @@ func TestOpen(t *testing.T) {
 			t.Errorf("%s answered", r.Source)
 		}
 	}
-	if want := []inventory.SourceKind{inventory.Hypervisor, inventory.Hypervisor, inventory.LeaseFile, inventory.ReservationFile}; !slices.Equal(kinds, want) {
+	want := []inventory.SourceKind{
+		inventory.Hypervisor, inventory.Hypervisor, inventory.LeaseFile, inventory.ReservationFile,
+	}
+	if !slices.Equal(kinds, want) {
 		t.Errorf("got %v, want %v", kinds, want)
 	}
 }

@@ -32,7 +32,7 @@ func (w *world) sent(after time.Duration, requests, accepted int) {
 	synctest.Wait()
 	w.quietly(func() {
 		if w.approvals != requests || len(w.approved) != accepted {
-			w.t.Fatalf("%d approvals were sent and %d accepted, want %d and %d", w.approvals, len(w.approved), requests, accepted)
+			w.t.Fatalf("%d were sent and %d accepted, want %d and %d", w.approvals, len(w.approved), requests, accepted)
 		}
 	})
 }

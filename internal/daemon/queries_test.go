@@ -130,7 +130,8 @@ func (w *world) firstView(timeout, proofWait time.Duration) (s snapshot.Snapshot
 }
 
 func TestAScreenWaitsForAResultOnlyWithinItsTimeout(t *testing.T) {
-	for timeout, want := range map[time.Duration]time.Duration{4200 * time.Millisecond: 3 * second, time.Hour: probe.MaxWait} {
+	waits := map[time.Duration]time.Duration{4200 * time.Millisecond: 3 * second, time.Hour: probe.MaxWait}
+	for timeout, want := range waits {
 		inWorld(t, func(w *world) {
 			w.prober.found.AsksDNS = true
 			w.pending = append(w.pending, newCSR("csr", "w", time.Now()))
