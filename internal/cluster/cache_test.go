@@ -161,8 +161,14 @@ func TestServices(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := fmt.Sprint(c.CachedNodes().Cluster.Services)
-	if want := "[{ none []} {ns web [10.0.0.1 192.0.2.7 192.0.2.8 fd00::1]}]"; got != want {
+	describe := func() (text string) {
+		for _, service := range c.CachedNodes().Cluster.Services {
+			text += fmt.Sprintf("%s/%s %s;", service.Namespace, service.Name, service.Addrs)
+		}
+		return text
+	}
+	got := describe()
+	if want := "/none [];ns/web [10.0.0.1 192.0.2.7 192.0.2.8 fd00::1];"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	// Each cache wakes the daemon once at the start, and so do the certificates.
@@ -171,7 +177,7 @@ func TestServices(t *testing.T) {
 	for _, object := range []string{service("two", "192.0.2.8"), service("two", "192.0.2.9")} {
 		s.watchOf("services") <- `{"type": "MODIFIED", "object": ` + object + `}`
 	}
-	eventually(t, "the new address", func() bool { return fmt.Sprint(c.CachedNodes().Cluster.Services) != got })
+	eventually(t, "the new address", func() bool { return describe() != got })
 	c.close()
 	if wakes.Load() != atStart+1 {
 		t.Errorf("two changes, one of them to an address, woke it %d times", wakes.Load()-atStart)

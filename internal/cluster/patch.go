@@ -46,24 +46,24 @@ func readMark(meta metav1.Object) mark {
 // The mark and the status cannot be written at once. So the mark grows before the status changes,
 // and shrinks after it. Wherever this is cut off, it has each entry of ours that the object has,
 // and each that the object has lost.
-func (s *Connection) Patch(ctx context.Context, plan metal3.Plan, meta Meta) error {
+func (c *Connection) Patch(ctx context.Context, plan metal3.Plan, meta Meta) error {
 	version, marked := meta.Version, plan.WasWritten
 	added, removed := lo.Without(plan.Written, plan.WasWritten...), lo.Without(plan.Removed, plan.WasRemoved...)
 	if len(added)+len(removed) > 0 {
 		both := lo.Union(plan.WasWritten, plan.Written)
-		next, err := s.writeMark(ctx, plan.Ref, version, newMark(both, plan.Removed))
+		next, err := c.writeMark(ctx, plan.Ref, version, newMark(both, plan.Removed))
 		if err == nil {
 			version, marked = next, both
 		} else if !mayWriteUnmarked(err, removed) {
 			return err
 		}
 	}
-	version, err := s.patch(ctx, plan.Ref, version, jsonObject{}, statusPatch(plan))
+	version, err := c.patch(ctx, plan.Ref, version, jsonObject{}, statusPatch(plan))
 	if err != nil || len(lo.Without(marked, plan.Written...)) == 0 {
 		return err
 	}
 	// If this fails, the mark lists an entry that is not there, until the next write.
-	_, _ = s.writeMark(ctx, plan.Ref, version, newMark(plan.Written, plan.Removed))
+	_, _ = c.writeMark(ctx, plan.Ref, version, newMark(plan.Written, plan.Removed))
 	return nil
 }
 
@@ -79,14 +79,14 @@ func mayWriteUnmarked(err error, removed []metal3.Removal) bool {
 }
 
 // writeMark returns the object's new version.
-func (s *Connection) writeMark(ctx context.Context, ref metal3.Ref, version string, m mark) (string, error) {
+func (c *Connection) writeMark(ctx context.Context, ref metal3.Ref, version string, m mark) (string, error) {
 	annotations := jsonObject{markKey: nil}
 	if len(m.Entries)+len(m.Removed) > 0 {
 		annotations[markKey] = string(encode(m))
 	}
-	version, err := s.patch(ctx, ref, version, jsonObject{"annotations": annotations}, nil)
+	version, err := c.patch(ctx, ref, version, jsonObject{"annotations": annotations}, nil)
 	if !errors.Is(err, ErrConflict) {
-		s.unmarked.Store(whyUnmarked(err))
+		c.unmarked.Store(whyUnmarked(err))
 	}
 	return version, err
 }
@@ -99,14 +99,14 @@ func whyUnmarked(err error) *inventory.Problem {
 		return nil
 	case p.Kind == Forbidden:
 		const format = "nodevouch may not patch machines and baremetalhosts, which it needs only to mark its entries: %s"
-		return new(withFix(problem(OptionalForbidden, format, effect), fixLack))
+		return new(withFix(problem(OptionalForbidden, format, effect), fixMissingPermission))
 	}
 	return new(withFix(problem(Failing, "nodevouch cannot mark its entries with an annotation: %s", effect),
 		"see to the cause: "+err.Error()))
 }
 
 // patch writes the status if there is one, and else the metadata. It returns the object's new version.
-func (s *Connection) patch(
+func (c *Connection) patch(
 	ctx context.Context, ref metal3.Ref, version string, metadata, status jsonObject,
 ) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -117,7 +117,7 @@ func (s *Connection) patch(
 	if status != nil {
 		body["status"], subresources = status, []string{"status"}
 	}
-	object, err := s.dynamic.Resource(resources[ref.Kind]).Namespace(ref.Namespace).Patch(
+	object, err := c.dynamic.Resource(resources[ref.Kind]).Namespace(ref.Namespace).Patch(
 		ctx, ref.Name, types.MergePatchType, encode(body), metav1.PatchOptions{FieldManager: component}, subresources...)
 	if err != nil {
 		return "", writeError(err)

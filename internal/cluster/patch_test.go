@@ -67,8 +67,8 @@ func TestTheMarkCoversOurEntriesWhereverAPatchEnds(t *testing.T) {
 		if err := s.Patch(t.Context(), plan, Meta{Identity: Identity{Version: "0"}}); err != nil {
 			got = append(got, "failed")
 		}
-		for _, lack := range s.MissingPermissions() {
-			got = append(got, string(lack.Kind))
+		for _, missing := range s.MissingPermissions() {
+			got = append(got, string(missing.Kind))
 		}
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

@@ -58,8 +58,9 @@ var (
 		"its data is older than what it gave before, as after a snapshot is reverted, so everything is read again")
 )
 
-// fixLack is the fix for an optional permission that is missing.
-const fixLack = "apply what `nodevouch rbac` prints for these settings; `nodevouch doctor` gives the command"
+// fixMissingPermission is the fix for an optional permission that is missing.
+const fixMissingPermission = "apply what `nodevouch rbac` prints for these settings; " +
+	"`nodevouch doctor` gives the command"
 
 // PermanentError is an error that waiting will not mend, such as a refused credential.
 type PermanentError struct{ error }

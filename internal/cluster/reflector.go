@@ -134,7 +134,7 @@ func (rc *resourceCache[T]) missingPermission(refusal error) *inventory.Problem 
 	return &inventory.Problem{
 		Kind:  OptionalForbidden,
 		Found: fmt.Sprintf("nodevouch may not read %s, which it needs only to %s", rc.name, rc.permission.Purpose),
-		Fix:   fixLack,
+		Fix:   fixMissingPermission,
 		Cause: refusal,
 	}
 }
