@@ -26,7 +26,9 @@ const (
 	LoopbackAPIURL = "https://127.0.0.1:6443"
 	// ServiceAddress is the API server's address inside the cluster.
 	ServiceAddress = "192.0.2.129"
-	etcdURL        = "http://127.0.0.1:2379"
+	// APIServerName is in the API server's certificate, and resolves to nothing.
+	APIServerName = "control-plane-endpoint"
+	etcdURL       = "http://127.0.0.1:2379"
 
 	// KubeadmToken is a bootstrap token, as `kubeadm join` uses.
 	KubeadmToken = "labtok.0123456789abcdef"

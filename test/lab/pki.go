@@ -34,6 +34,7 @@ func WritePKI(t T, folder string) {
 	server := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "kube-apiserver"},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		DNSNames:    []string{APIServerName},
 		IPAddresses: []net.IP{
 			net.ParseIP("127.0.0.1"), net.ParseIP(apiAddress), net.ParseIP("2001:db8::1"), net.ParseIP(ServiceAddress),
 		},
