@@ -66,6 +66,9 @@ func (r *review) addEntry(condition string, h *inventory.Host, name string, addr
 	if h != nil && h.Node != nil && h.Node.Alive && !r.isOwnName(h.Node.Name) {
 		return advice{text: fmt.Sprintf("%s is the live Node %s, so delete the CSR, and check what filed it", h, h.Node.Name)}
 	}
+	if r.hasAnothersNode(h) {
+		return r.adviseOnNamesake(r.node)
+	}
 	if taken, isTaken := r.takenName(name, h); isTaken {
 		// A static guest that cannot be asked is the usual reason why DNS seems to have its name for another.
 		inDNS := r.Inventory.PointedAt(name)
@@ -74,7 +77,7 @@ func (r *review) addEntry(condition string, h *inventory.Host, name string, addr
 		}
 		if len(addrs) == 0 {
 			addrs = inDNS
-			condition += fmt.Sprintf(" and has the static address %s", addrs[0])
+			condition = fmt.Sprintf("%s and has the static address %s", cmp.Or(condition, "if a host is that node"), addrs[0])
 		}
 	}
 	for _, addr := range addrs {
@@ -83,20 +86,34 @@ func (r *review) addEntry(condition string, h *inventory.Host, name string, addr
 			return r.adviseOnTakenAddress(addr, taken)
 		}
 	}
+	if p, failed := r.Inventory.FailedQuery(r.queries(), r.QueryStatuses); failed {
+		return fixOf(p)
+	}
+	if err := r.Inventory.ClusterErr(); err != nil {
+		return advice{text: "it may be something else's, so first mend this: " + err.Error()}
+	}
 	return advice{
 		text:    strings.TrimPrefix(condition+", "+r.Inventory.HowToAddEntry(h, name, addrs...), ", "),
 		command: r.Inventory.EntryCommand(h, name, addrs...),
 	}
 }
 
-// takenName is rule 1 for a name that the host may have already.
+// hasAnothersNode reports whether the Node with the requested name runs on another machine than h.
+func (r *review) hasAnothersNode(h *inventory.Host) bool {
+	runsOn, isLocated := r.Inventory.HostOf(r.node)
+	return isLocated && h != nil && runsOn != h
+}
+
+// takenName is rule 1 for a name that the host may have already. A Node that asks to serve takes nothing from itself.
 func (r *review) takenName(name string, h *inventory.Host) (inventory.Taken, bool) {
 	if h != nil {
 		if _, has := h.Name(name); has {
 			return inventory.Taken{}, false
 		}
 	}
-	return r.Inventory.NameTaken(name, h)
+	taken, isTaken := r.Inventory.NameTaken(name, h)
+	isItself := r.kind == Serving && taken.Node == r.node
+	return taken, isTaken && !isItself
 }
 
 // mayBeStatic reports whether the addresses are on the cluster's network, and nothing shows them to be another's.
@@ -183,7 +200,7 @@ func (r *review) adviseOnNearMiss(miss inventory.NearMiss) advice {
 
 // waitForLease is empty unless a lease could still give a host the name.
 func (r *review) waitForLease(dns lookup) advice {
-	_, isTaken := r.Inventory.NameTaken(r.node, nil)
+	_, isTaken := r.takenName(r.node, nil)
 	if dns.resolves || isTaken || r.Inventory.NoLeases() != "" || !r.Inventory.AwaitsName() {
 		return advice{}
 	}
@@ -203,18 +220,21 @@ func (r *review) adviseOnUnclaimedName(dns lookup) advice {
 	if unjoined := r.Inventory.Unjoined(); len(unjoined) == 1 {
 		entry = r.addEntry("if "+unjoined[0].String()+" is that node", unjoined[0], r.node)
 	}
-	if _, isTaken := r.Inventory.NameTaken(r.node, nil); isTaken || dns.resolves {
+	if _, isTaken := r.takenName(r.node, nil); isTaken || dns.resolves {
 		return entry
 	}
 	fix := advice{text: r.Inventory.NoLeases()}
 	_, dnsDomain, _ := strings.Cut(r.node, ".")
 	switch isLookedUp := len(r.Inventory.Lookups(r.node)) > 0; {
 	case dns.failed:
-		fix = fix.or(advice{text: "mend the resolver or choose another with --dns-server"})
+		fix = fix.or(advice{text: inventory.MendResolver})
 	case isLookedUp:
 		fix = fix.or(advice{text: "put its name into DNS"})
 	case r.Inventory.CouldLookUp(r.node):
 		fix = fix.or(advice{text: "add " + flag("--dns-domain", dnsDomain) + " if DNS has its name"})
+	}
+	if fix == entry {
+		return fix
 	}
 	return fix.or(entry)
 }
@@ -223,7 +243,7 @@ func (r *review) adviseOnUnclaimedName(dns lookup) advice {
 func (r *review) adviseOnName(h *inventory.Host, name string) advice {
 	label, dnsDomain, _ := strings.Cut(name, ".")
 	own, hasLabel := h.Name(label)
-	_, isTaken := r.Inventory.NameTaken(name, h)
+	_, isTaken := r.takenName(name, h)
 	// No DNS domain adds to the resolver's answers.
 	if hasLabel && dnsDomain != "" && !isTaken && own.Origin != inventory.FromResolver {
 		return advice{text: "if that is the lab's DNS domain, add " + flag("--dns-domain", dnsDomain)}

@@ -354,6 +354,26 @@ func TestWhatCannotBeReadHoldsUpWhatNeedsIt(t *testing.T) {
 	})
 }
 
+func TestAdviceOffersAnEntryOnlyForWhatIsKnownToBeFree(t *testing.T) {
+	unknown := func(s *scene) { s.live("metal", "", otherIP); s.ask("metal", "metal", otherIP) }
+	runRuleCases(t, Serving, map[string]judgeCase{
+		"a Node that no record has": {UnknownHost, "--host DOMAIN=metal", func(s *scene) {
+			s.VM("spare_", home)
+			unknown(s)
+		}},
+		"while the Services cannot be read": {UnknownHost, "first mend this: down", func(s *scene) {
+			unknown(s)
+			s.Cluster.ServicesErr = errors.New("down")
+		}},
+		"while the resolver fails": {UnknownHost, "mend the resolver", func(s *scene) { unknown(s); s.failLookups() }},
+		"a Node's address that a DUID has leased too": {ForeignAddress, "reported by Node metal", func(s *scene) {
+			s.live("metal", "", otherIP)
+			s.LeaseFile(inventory.Lease{DUID: "00:02:01", Addr: netip.MustParseAddr(otherIP)})
+			s.ask("guest", otherIP)
+		}},
+	})
+}
+
 func TestALookupThatIsUnderWayHoldsUpOnlyForAMoment(t *testing.T) {
 	s := leasedScene(Serving)
 	if v := s.judge(); v.Approves() || !v.WouldPass() {

@@ -8,6 +8,9 @@ import (
 
 // This file is rule 6 for queries: one that has failed, or has no fresh result, holds up what needs it.
 
+// MendResolver is the fix for a resolver that fails.
+const MendResolver = "mend the resolver or choose another with --dns-server"
+
 // WhyAwaited says why nothing may be done yet that rests on these queries. It is empty if all may be acted on.
 func (inv *Inventory) WhyAwaited(queries []Query, statuses QueryStatuses) string {
 	if p, failed := inv.FailedQuery(queries, statuses); failed {
@@ -35,15 +38,14 @@ func (inv *Inventory) WhyAwaited(queries []Query, statuses QueryStatuses) string
 // answered counts as none, so that labs with no DNS work. But a cluster called api.CLUSTER.BASE has
 // an ingress, whose address no guest may get.
 func (inv *Inventory) FailedQuery(queries []Query, statuses QueryStatuses) (Problem, bool) {
-	const mend = "mend the resolver, or choose another with --dns-server"
 	for _, q := range queries {
 		switch status := statuses[q]; {
 		case !status.Failed || q.Kind == WhoAnswers:
 		case !inv.src.probes.NoResolver:
-			return Problem{Kind: Unread, Found: status.None, Fix: mend}, true
+			return Problem{Kind: Unread, Found: status.None, Fix: MendResolver}, true
 		case q.Kind == ClusterAddresses && isUnderApps(q.Name) && !inv.knowsIngress():
 			found := fmt.Sprintf("the address of %s is not known, since %s", q.Name, status.None)
-			return Problem{Kind: Unread, Found: found, Fix: mend + ", or put that name into /etc/hosts"}, true
+			return Problem{Kind: Unread, Found: found, Fix: MendResolver + ", or put that name into /etc/hosts"}, true
 		}
 	}
 	return Problem{}, false
@@ -54,6 +56,11 @@ func (inv *Inventory) knowsIngress() bool {
 	isIngress := func(e DNSEntry) bool { return isUnderApps(e.Name) }
 	return len(inv.cluster.VIPs) > 0 ||
 		slices.ContainsFunc(inv.src.networks, func(n *network) bool { return n.used && slices.ContainsFunc(n.DNS, isIngress) })
+}
+
+// ClusterErr is why some of what the cluster's objects take is not known, or nil.
+func (inv *Inventory) ClusterErr() error {
+	return cmp.Or(inv.FloatingErr(), inv.cluster.BareMetalHostsErr)
 }
 
 // ServicesErr is why it is not known which names are Services', or nil.

@@ -25,13 +25,16 @@ func (inv *Inventory) addressTaken(addr netip.Addr, a applicant) Taken {
 		// Only the administrator's word can stand against the administrator's.
 		return inv.claims.addressOfAnotherHost(own)
 	}
-	return cmp.Or(
+	all := []Taken{
 		inv.addressOfNetwork(own),
 		inv.addressOfCluster(addr),
 		inv.claims.addressOfAnotherHost(own),
 		inv.addressOfAnotherNode(addr, a),
 		inv.addressOfAnotherName(own, a),
-	)
+	}
+	// A lease with only a DUID may be this very host's, so it hides no other taker.
+	sure := find(all, func(t Taken) bool { return !t.isZero() && t.By != ByDUID })
+	return cmp.Or(sure, cmp.Or(all...))
 }
 
 // bearsOn reports whether the records of a network say anything of an address that a host
@@ -49,14 +52,14 @@ func (t *claimTable) bearsOn(n *network, own *addrClaim) bool {
 }
 
 // addressOfAnotherHost lets the stronger claim win. Between two hosts, equal claims give the address to neither.
-func (t *claimTable) addressOfAnotherHost(own *addrClaim) Taken {
+func (t *claimTable) addressOfAnotherHost(own *addrClaim) (taken Taken) {
 	for _, c := range t.addrs[own.addr] {
 		isOwn := c.host != nil && c.host == own.host
 		wins := c.rank < own.rank || c.rank == own.rank && c.host != nil
 		switch {
 		case isOwn || !wins || !t.bearsOn(c.net, own):
 		case c.rank == rankForgeable && (c.host == nil || len(c.host.MACs) == 0):
-			return Taken{By: ByDUID, Why: c.use}
+			taken = Taken{By: ByDUID, Why: c.use}
 		default:
 			return Taken{By: ByHost, Why: c.use}
 		}
@@ -66,7 +69,7 @@ func (t *claimTable) addressOfAnotherHost(own *addrClaim) Taken {
 			return Taken{By: ByInspection, Why: "in the BareMetalHost " + h.bareMetalHosts[0].Name + " of " + h.String()}
 		}
 	}
-	return Taken{}
+	return taken
 }
 
 func (inv *Inventory) addressOfNetwork(own *addrClaim) Taken {
