@@ -13,7 +13,8 @@ func TestOversizedCSRsLeaveAReportThatOpens(t *testing.T) {
 	s := parallelScene(t)
 	cluster, report := shared.Management(s), t.TempDir()
 	_, name := s.reserved("worker", 2)
-	long := strings.Repeat("a", 700_000)
+	// A request to etcd has the name three times, and may have 1.5 MiB.
+	long := strings.Repeat("a", 400_000)
 	// Each of these would pass if it were smaller, or cut to size.
 	const each = 3
 	for i := range each {
