@@ -124,7 +124,7 @@ func remoteCommand(driver string, u *url.URL) (string, error) {
 	for _, word := range words {
 		// Between single quotes, the rest means the same to sh, csh and fish.
 		if !canQuote(word, `'\!`) {
-			return "", fmt.Errorf(`the path %q may have no control character, and none of ' \ !`, word)
+			return "", fmt.Errorf(`the path %q may have no control character, and none of ! ' \`, word)
 		}
 		command += " '" + word + "'"
 	}

@@ -56,7 +56,8 @@ func TestTheFirstReleasesUnitIsReadAndRemoved(t *testing.T) {
 		Env:   map[string]string{"NODEVOUCH_ONLY": "x", "NODEVOUCH_OUTPUT": "json"},
 	}
 	cfg, err := caller.Over(s.Input).Load()
-	got := fmt.Sprint(cfg.Hosts.Networks, cfg.Hosts.Only, len(cfg.Hosts.ManualEntries), cfg.JSON, cfg.LogJSON, cfg.Warnings)
+	got := fmt.Sprint(cfg.Hosts.Networks, cfg.Hosts.Only, len(cfg.Hosts.ManualEntries), cfg.JSON, cfg.LogJSON,
+		cfg.Warnings)
 	if err != nil || !strings.HasPrefix(got, "[ostestbm] [] 1 true false [--host replaces the whole list from the serv") {
 		t.Errorf("got %s, %v", got, err)
 	}

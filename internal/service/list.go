@@ -24,7 +24,7 @@ const unknown State = "unknown"
 func (s State) isDown() bool { return s == "inactive" || s == "failed" }
 func (s State) isUp() bool   { return s != unknown && !s.isDown() }
 
-// State asks systemd for the state of the service. It also returns the status line that the service last gave to systemd.
+// State asks systemd for the state of the service. It also returns the status line that the service last sent.
 func (n Name) State(ctx context.Context) (state State, status string) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
