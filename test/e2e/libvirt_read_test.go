@@ -103,3 +103,45 @@ func TestOnlyBusyDomainsAreUnread(t *testing.T) {
 		})
 	})
 }
+
+func TestALinkThatWasJustSetDownBacksNoApproval(t *testing.T) {
+	s := parallelScene(t)
+	domain, name := s.reserved("worker", 2)
+	s.run()
+	// This leaves the domain's XML in the cache.
+	s.approves(lab.Client(name))
+	domain.Virsh(s, "domif-setlink", domain.MAC, "down")
+	csr := s.refuses(lab.Client(name), "HostNotReady", "domif-setlink")
+	domain.Virsh(s, "domif-setlink", domain.MAC, "up")
+	s.approved(csr)
+}
+
+func TestABusyDomainWaitsAlone(t *testing.T) {
+	s := newScene(t)
+	domain, name := s.reserved("busy", 2)
+	_, other := s.reserved("idle", 3)
+	guest := s.name("guest")
+	s.vm("guest").DHCP(s, guest)
+	s.run()
+	s.approves(lab.Client(other))
+	end := domain.StartJob(s)
+	s.approves(lab.Client(other))
+	s.approves(lab.Client(guest))
+	if lab.LibvirtMajor(s) < 11 {
+		// An older libvirt gives the XML without waiting for the job.
+		s.approves(lab.Client(name))
+		return
+	}
+	busy := "the domain " + domain.Name + " is busy"
+	own := s.refuses(lab.Client(name), "StaleEvidence", busy)
+
+	// A new daemon has never read its NICs, so any lease may be the busy domain's.
+	s.daemon.Stop(s)
+	s.run()
+	s.approves(lab.Client(other))
+	s.pending(own, "StaleEvidence", busy)
+	leased := s.refuses(lab.Client(guest), "StaleEvidence", busy)
+	end()
+	s.approved(own)
+	s.approved(leased)
+}
