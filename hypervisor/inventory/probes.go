@@ -20,6 +20,8 @@ const (
 	ClusterAddresses
 	// WhoAnswers asks the wire who accepts or refuses a TCP connection to an address.
 	WhoAnswers
+	// KubeletAt makes a TLS handshake with the kubelet's port of an address.
+	KubeletAt
 )
 
 // Query has a Name or an Addr.
@@ -44,12 +46,16 @@ type Result struct {
 	// MAC answered on Bridge, which has learnt that MAC on Ports.
 	MAC, Bridge string
 	Ports       []string
+	// Handshake is all that a query of the kind KubeletAt has. It has one however the handshake ended.
+	Handshake *Handshake
 }
 
 // QueryStatus says how a query last ended.
 type QueryStatus struct {
 	// At is when it ended, by this machine's clock.
 	At time.Time
+	// Since is when it first ended that way, with no other result and no long gap up to At.
+	Since time.Time
 	// Fresh is set if its answer is new enough to back an approval.
 	Fresh bool
 	// None says why there is no answer, if there is none.
@@ -100,10 +106,14 @@ type Kernel struct {
 	Bridges []Bridge
 	// Own are this machine's addresses, and DefaultGateways those of its default routes.
 	Own, DefaultGateways []netip.Addr
+	// Subnets are those in which this machine has an address, on any link.
+	Subnets []netip.Prefix
 	// Unplugged are the taps that are on no bridge.
 	Unplugged []string
 	// Heard are the neighbours that it has heard of unasked, by MAC. They are no evidence.
 	Heard map[string][]netip.Addr
+	// HeardOn has the same neighbours by the bridge port on which their MACs are.
+	HeardOn map[string][]netip.Addr
 }
 
 // Bridge is a Linux bridge.

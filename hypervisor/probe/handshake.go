@@ -43,6 +43,11 @@ func Handshake(ctx context.Context, target netip.AddrPort) inventory.Handshake {
 	return seen
 }
 
+// askKubelet has a result however the handshake ends, so that a closed port is not tried at a faster pace.
+func askKubelet(ctx context.Context, q inventory.Query) (inventory.Result, error) {
+	return inventory.Result{Handshake: new(Handshake(ctx, netip.AddrPortFrom(q.Addr, inventory.KubeletPort)))}, nil
+}
+
 func isAnswered(h inventory.Handshake) bool {
 	return h.Outcome != inventory.NoRoute && h.Outcome != inventory.TimedOut
 }

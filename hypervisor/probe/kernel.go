@@ -9,13 +9,14 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/samber/lo"
 	"github.com/vishvananda/netlink"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // readKernel returns this machine's bridges, addresses and gateways. It sends nothing to any guest.
-func readKernel(withNeighbours bool) inventory.Kernel {
+func readKernel(withNeighbours, withPorts bool) inventory.Kernel {
 	links, linksErr := dump(netlink.LinkList)
 	addrs, addrsErr := dump(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, netlink.FAMILY_ALL) })
 	routes, routesErr := dump(func() ([]netlink.Route, error) { return netlink.RouteList(nil, netlink.FAMILY_ALL) })
@@ -28,6 +29,7 @@ func readKernel(withNeighbours bool) inventory.Kernel {
 		bits, _ := a.Mask.Size()
 		if addr := addrOf(a.IP); addr.IsGlobalUnicast() {
 			k.Own = append(k.Own, addr)
+			k.Subnets = append(k.Subnets, netip.PrefixFrom(addr, bits))
 			subnets[a.LinkIndex] = append(subnets[a.LinkIndex], netip.PrefixFrom(addr, bits))
 		}
 	}
@@ -42,6 +44,9 @@ func readKernel(withNeighbours bool) inventory.Kernel {
 	k.DefaultGateways = defaultGateways(routes)
 	if withNeighbours {
 		k.Heard = neighboursByMAC()
+	}
+	if withPorts {
+		k.HeardOn = neighboursByPort(links)
 	}
 	return k
 }
@@ -87,6 +92,29 @@ func neighboursByMAC() map[string][]netip.Addr {
 		}
 	}
 	return byMAC
+}
+
+// neighboursByPort leaves out the ports that lead to a LAN, whose neighbours change all the time.
+// It too is only a hint.
+func neighboursByPort(links []netlink.Link) map[string][]netip.Addr {
+	guestPorts := map[int]string{}
+	for _, link := range links {
+		if attrs := link.Attrs(); attrs.MasterIndex != 0 && (link.Type() == "tuntap" || link.Type() == "veth") {
+			guestPorts[attrs.Index] = attrs.Name
+		}
+	}
+	if len(guestPorts) == 0 {
+		return nil
+	}
+	byMAC, byPort := neighboursByMAC(), map[string][]netip.Addr{}
+	entries, _ := netlink.NeighList(0, syscall.AF_BRIDGE)
+	for _, entry := range entries {
+		port, isGuests := guestPorts[entry.LinkIndex]
+		if addrs := byMAC[entry.HardwareAddr.String()]; isGuests && len(addrs) > 0 {
+			byPort[port] = slices.SortedFunc(slices.Values(lo.Union(byPort[port], addrs)), netip.Addr.Compare)
+		}
+	}
+	return byPort
 }
 
 // dump reads a whole table, and again if it changed meanwhile.

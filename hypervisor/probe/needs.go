@@ -23,6 +23,8 @@ type Needs struct {
 	ForScreen bool
 	// ForProofs also asks for the NameLookups of every Node.
 	ForProofs bool
+	// ForUnjoined also asks, at a slow pace, whether the hosts that have no Node run a kubelet.
+	ForUnjoined bool
 }
 
 // CSR is what one pending CSR needs.
@@ -32,6 +34,9 @@ type CSR struct {
 	Queries []inventory.Query
 	// WouldPass is set if the CSR lacks nothing but fresh results.
 	WouldPass bool
+	// KubeletQueries could find the kubelet of its host. NeedsHandshake has them kept fresh.
+	KubeletQueries []inventory.Query
+	NeedsHandshake bool
 }
 
 // priority says how much speaks for a query.
@@ -77,7 +82,24 @@ func (n Needs) requests() []request {
 	if n.ForProofs {
 		queries = append(queries, n.nameLookups()...)
 	}
-	return append(n.csrRequests(), withPriority(likely, queries)...)
+	if n.ForUnjoined {
+		queries = append(queries, n.Inventory.UnjoinedKubeletQueries()...)
+	}
+	return slices.Concat(n.csrRequests(), n.kubeletRequests(), withPriority(likely, queries))
+}
+
+// kubeletRequests are bounded by the hosts, however many CSRs there are.
+func (n Needs) kubeletRequests() (requests []request) {
+	for _, csr := range n.CSRs {
+		for _, q := range csr.KubeletQueries {
+			if csr.NeedsHandshake && q.Kind == inventory.KubeletAt {
+				requests = append(requests, request{q, urgent})
+			} else {
+				requests = append(requests, request{q, likely})
+			}
+		}
+	}
+	return requests
 }
 
 func (n Needs) csrRequests() (requests []request) {

@@ -72,6 +72,7 @@ func TestEachRequesterReplacesOnlyItsOwnQueries(t *testing.T) {
 	p := &Prober{
 		settings: Settings{Resolver: true},
 		lookups:  newScheduler(nil, lookupLimits), probes: newScheduler(nil, probeLimits),
+		handshakes: newScheduler(nil, probeLimits),
 	}
 	wantNeeded := func(want ...inventory.Query) {
 		t.Helper()

@@ -30,9 +30,9 @@ type Settings struct {
 
 // Prober asks the resolver and the wire in the background. No method waits for either.
 type Prober struct {
-	settings        Settings
-	resolver        *resolver
-	lookups, probes *scheduler
+	settings                    Settings
+	resolver                    *resolver
+	lookups, probes, handshakes *scheduler
 
 	kernel atomic.Pointer[inventory.Kernel]
 	// readingKernel keeps an older read from replacing a newer one.
@@ -51,11 +51,12 @@ type Prober struct {
 func New(settings Settings) *Prober {
 	resolver := newResolver(settings.DNSServers)
 	p := &Prober{
-		settings: settings,
-		resolver: resolver,
-		lookups:  newScheduler(resolver.ask, lookupLimits),
-		probes:   newScheduler(askWire, probeLimits),
-		wasRead:  make(chan struct{}, 1),
+		settings:   settings,
+		resolver:   resolver,
+		lookups:    newScheduler(resolver.ask, lookupLimits),
+		probes:     newScheduler(askWire, probeLimits),
+		handshakes: newScheduler(askKubelet, probeLimits),
+		wasRead:    make(chan struct{}, 1),
 	}
 	p.updateKernel()
 	return p
@@ -68,6 +69,7 @@ func (p *Prober) Run(ctx context.Context, changed func()) {
 	defer running.Wait()
 	running.Go(func() { p.lookups.run(ctx, changed) })
 	running.Go(func() { p.probes.run(ctx, changed) })
+	running.Go(func() { p.handshakes.run(ctx, changed) })
 	lastUpdate := time.Now()
 	for {
 		select {
@@ -88,12 +90,13 @@ func (p *Prober) Run(ctx context.Context, changed func()) {
 func (p *Prober) updateKernel() (hasChanged bool) {
 	p.readingKernel.Lock()
 	defer p.readingKernel.Unlock()
-	now := readKernel(p.settings.Listing || p.isFlooded.Load())
+	now := readKernel(p.settings.Listing || p.isFlooded.Load(), p.settings.Probe)
 	return !reflect.DeepEqual(p.kernel.Swap(&now), &now)
 }
 
 // Ask replaces the queries of the last pass with those of this one. It reports whether any of
-// them had no result yet when the pass read its statuses.
+// them had no result yet when the pass read its statuses. A handshake that no verdict needs is not
+// worth waiting for, since that takes seconds for each guest that is silent.
 func (p *Prober) Ask(needs Needs) (waiting bool) {
 	requests := needs.requests()
 	p.isFlooded.Store(needs.isFlood())
@@ -103,7 +106,8 @@ func (p *Prober) Ask(needs Needs) (waiting bool) {
 	p.schedule()
 	return slices.ContainsFunc(requests, func(r request) bool {
 		_, hasEnded := needs.Statuses[r.Query]
-		return !hasEnded && p.allows(r.Query)
+		isWorthWaitingFor := r.Kind != inventory.KubeletAt || r.priority == urgent
+		return !hasEnded && isWorthWaitingFor && p.allows(r.Query)
 	})
 }
 
@@ -119,32 +123,35 @@ func (p *Prober) AskForPatches(queries []inventory.Query) {
 }
 
 func (p *Prober) allows(q inventory.Query) bool {
-	if q.Kind == inventory.WhoAnswers {
+	if q.Kind == inventory.WhoAnswers || q.Kind == inventory.KubeletAt {
 		return p.settings.Probe
 	}
 	return p.settings.Resolver
 }
 
 func (p *Prober) schedule() {
-	var lookups, probes []request
+	var lookups, probes, handshakes []request
 	for _, r := range slices.Concat(p.forPass, p.forPatches) {
 		switch {
 		case !p.allows(r.Query):
 		case r.Kind == inventory.WhoAnswers:
 			probes = append(probes, r)
+		case r.Kind == inventory.KubeletAt:
+			handshakes = append(handshakes, r)
 		default:
 			lookups = append(lookups, r)
 		}
 	}
 	p.lookups.replace(lookups)
 	p.probes.replace(probes)
+	p.handshakes.replace(handshakes)
 }
 
 // Read returns the results so far, and how each query last ended.
 func (p *Prober) Read() (inventory.Records, inventory.QueryStatuses) {
 	notify(p.wasRead)
 	statuses := inventory.QueryStatuses{}
-	results := append(p.lookups.read(statuses), p.probes.read(statuses)...)
+	results := slices.Concat(p.lookups.read(statuses), p.probes.read(statuses), p.handshakes.read(statuses))
 	slices.SortFunc(results, func(a, b inventory.Result) int { return a.Compare(b.Query) })
 	found := inventory.Probes{
 		Kernel:     *p.kernel.Load(),

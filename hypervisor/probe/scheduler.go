@@ -16,6 +16,8 @@ import (
 const (
 	// urgentInterval is how often an urgent query is repeated. That keeps its result fresh.
 	urgentInterval = freshFor / 2
+	// handshakeInterval takes its place for a handshake, since a node waits for a series of those.
+	handshakeInterval = time.Second
 	// repeatInterval is how often any other query with a result is repeated. One without a result
 	// is repeated after a delay that doubles from firstRetry up to that.
 	repeatInterval, firstRetry = 30 * time.Second, time.Second
@@ -155,6 +157,8 @@ func (s *scheduler) nextTurn(e *entry) (queueName, time.Time) {
 	switch {
 	case e.priority == urgent && e.status.Failed:
 		return urgentQueue, ended.Add(e.retryDelay)
+	case e.priority == urgent && e.result != nil && e.result.Handshake != nil:
+		return urgentQueue, ended.Add(handshakeInterval)
 	case e.priority == urgent:
 		return urgentQueue, ended.Add(urgentInterval)
 	case ended.IsZero() && e.priority == likely:
@@ -232,7 +236,9 @@ func (s *scheduler) finish(from queueName, q inventory.Query, result inventory.R
 	s.enqueue(q, e)
 
 	becameFresh := e.priority == urgent && !before.isFresh()
-	if s.batch == nil && (becameFresh || !e.saysTheSameAs(before)) {
+	justSettled := e.priority == urgent && e.hasSettled() && !before.hasSettled()
+	isNews := becameFresh || justSettled || !e.saysTheSameAs(before)
+	if s.batch == nil && isNews {
 		s.batch = time.AfterFunc(batchTime, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()

@@ -13,7 +13,7 @@ const (
 	// The discard port is closed on any guest, so a connection to it leaves nothing in a log.
 	discardPort, discardTimeout = 9, 500 * time.Millisecond
 	// A node whose firewall drops everything else must still let the kubelet's port through.
-	kubeletPort, kubeletTimeout = 10250, 2500 * time.Millisecond
+	kubeletPort, kubeletTimeout = inventory.KubeletPort, 2500 * time.Millisecond
 
 	// wireAttempts allows for one round trip from which the kernel learns the MAC and its port,
 	// and for one that a change on the bridge spoils.

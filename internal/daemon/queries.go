@@ -25,10 +25,11 @@ func (d *Daemon) askQueries(f facts, dec decision, plans []metal3.Plan) (awaitsR
 	d.prober.AskForPatches(forPatches)
 
 	needs := probe.Needs{
-		Inventory: dec.inventory,
-		Statuses:  f.queries,
-		ForScreen: d.forScreen,
-		ForProofs: d.cfg.Probe.Probe && (d.forScreen || !d.cfg.Once),
+		Inventory:   dec.inventory,
+		Statuses:    f.queries,
+		ForScreen:   d.forScreen,
+		ForProofs:   d.cfg.Probe.Probe && (d.forScreen || !d.cfg.Once),
+		ForUnjoined: d.forScreen || !d.cfg.Once,
 	}
 	for _, csr := range dec.csrs {
 		needs.CSRs = append(needs.CSRs, probe.CSR{
