@@ -37,7 +37,7 @@ test-all: test slow
 
 # Needs neither root nor the lab.
 # The pure packages start no goroutine, and their properties take ten times as long with the race detector.
-PURE = /(approver|metal3|hypervisor/(dhcp|inventory))
+PURE = /(approver|metal3|hypervisor/(dhcp|inventory)|test/simulation)
 unit:
 	go test $$(go list ./... | grep -E '$(PURE)$$')
 	go test -race $$(go list ./... | grep -vE '($(PURE)|/test/(e2e|demo|faults|service|install|soak|bench))$$')
@@ -59,7 +59,11 @@ soak bench:
 
 # A count, since a run that ends on the clock can fail with a spurious time-out.
 FUZZTIME ?= 100000x
+# The simulation starts at a new seed each time, and a failure prints the one that repeats it.
+LABS ?= 200000
+SEED ?= $(shell date +%s)
 fuzz:
+	go test -count=1 -timeout 0 ./test/simulation -seed $(SEED) -labs $(LABS)
 	@for target in $$(go test -list '^Fuzz' ./hypervisor/dhcp | grep '^Fuzz'); do \
 		echo "$$target"; go test ./hypervisor/dhcp -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5x || exit; \
 	done
