@@ -89,12 +89,19 @@ func (t *target) removesName(entry MachineAddress, isOnlyPlace bool) bool {
 		return false
 	case t.isOurs(entry):
 		return t.removes(name, t.whyOurNameGoes(name))
-	case !isOnlyPlace, t.name == "", !t.hasLiveNode():
+	case !isOnlyPlace, t.name == "", !t.hasLiveNode(), t.liveNodeHasName(name):
 		return false
 	}
 	// Inspection records localhost for a host that had no name, so that needs no more than a blank does.
 	isUnnamed := inventory.ShortName(name) == "localhost"
 	return (isUnnamed || t.nodeOutranksOthers()) && t.removes(name, "the Node is named "+t.name)
+}
+
+// liveNodeHasName reports whether a live Node that is this host, or may be, still goes by a name.
+// A second Node can report the same UUID, and must not push the first one's name out.
+func (t *target) liveNodeHasName(name string) bool {
+	node, exists := t.Inventory.Node(inventory.CanonicalName(name))
+	return exists && node.Alive && t.mayRunHere(node.Name)
 }
 
 // whyOurNameGoes is for a name that nodevouch wrote. The cluster's own approver passes a CSR

@@ -61,6 +61,12 @@ func TestAnothersWordStands(t *testing.T) {
 			s.found("other", ip)
 			s.LiveNode("w", s.vm.Lease("w", ip).UUID, ip)
 		}},
+		"but not while a live Node has the first": {"wait:", func(s *scene) {
+			s.unnamed()
+			s.found("other", ip)
+			s.LiveNode("other", s.vm.UUID, ip)
+			s.LiveNode("w", s.vm.Lease("w", ip).UUID, ip)
+		}},
 		"and nothing need, in the place of localhost": {"write: w" + card(ip), func(s *scene) {
 			s.unnamed()
 			s.found("localhost.localdomain", ip)
