@@ -124,7 +124,7 @@ func requireEnough(t *testing.T, counts counters) {
 	}
 	for _, r := range []approver.Reason{
 		approver.WrongRequester, approver.StaleEvidence, approver.UnknownHost, approver.HostOff, approver.NodeAlive,
-		approver.ForeignName, approver.ForeignAddress,
+		approver.HostNotReady, approver.IdentityMismatch, approver.ForeignName, approver.ForeignAddress,
 	} {
 		least["verdict "+string(r)] = 20
 	}
