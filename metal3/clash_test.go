@@ -122,3 +122,28 @@ func TestNobodyIsToldToDeleteALiveNode(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestAnInspectedNameStaysWhileANodeHasIt(t *testing.T) {
+	s := newScene()
+	oneBareMetalHost(s)
+	s.unnamed()
+	s.found("w", ip)
+	s.Node("w", s.vm.UUID, ip)
+	s.LiveNode("unused", s.vm.Lease("unused", ip).UUID, ip)
+	if s.apply(); s.metal().Hostname != "w" {
+		t.Errorf("got %+v", s.metal())
+	}
+}
+
+func TestALeasedAddressThatDNSGivesToAnotherNameIsNotWritten(t *testing.T) {
+	s := newScene()
+	oneBareMetalHost(s)
+	s.Network(home).Reservations = nil
+	s.vm.Lease("", static)
+	s.Resolves("nas.home.test", static)
+	reverse := inventory.Query{Kind: inventory.NamesOf, Addr: netip.MustParseAddr(static)}
+	s.Probes().Results = append(s.Probes().Results, inventory.Result{Query: reverse, Names: []string{"nas.home.test"}})
+	if p := s.plan(); p.Outcome != Wait || !strings.Contains(p.Found, "the address of nas.home.test") {
+		t.Errorf("got %+v", p)
+	}
+}

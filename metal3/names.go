@@ -91,6 +91,9 @@ func (t *target) removesName(entry MachineAddress, isOnlyPlace bool) bool {
 		return t.removes(name, t.whyOurNameGoes(name))
 	case !isOnlyPlace, t.name == "", !t.hasLiveNode(), t.liveNodeHasName(name):
 		return false
+	case t.host.Relation(name) != inventory.IsNot:
+		// A Node that is this host, or may be, still goes by that name.
+		return false
 	}
 	// Inspection records localhost for a host that had no name, so that needs no more than a blank does.
 	isUnnamed := inventory.ShortName(name) == "localhost"

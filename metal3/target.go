@@ -1,6 +1,7 @@
 package metal3
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -185,6 +186,11 @@ func (t *target) whyHeld(addr netip.Addr) *inventory.Problem {
 				Fix:   "if that Node is left over, delete it", Command: kubectl("delete", "node", node.Name),
 			}
 		}
+	}
+	// A host with no Node may yet turn out to have any name in DNS, so the inventory has let that take nothing.
+	name := cmp.Or(t.name, t.expectedName(), t.host.Domain)
+	if taken, isTaken := t.Inventory.AddressTakenFromNode(addr, t.host, name); isTaken && t.host.Node == nil {
+		return &inventory.Problem{Found: has("it is " + taken.Why)}
 	}
 	return nil
 }
