@@ -66,7 +66,8 @@ func (inv *Inventory) ClusterErr() error {
 // ServicesErr is why it is not known which names are Services', or nil.
 func (inv *Inventory) ServicesErr() error { return inv.cluster.ServicesErr }
 
-// NeverReadErr is set until the BareMetalHosts have been read once, since any domain may be another cluster's.
+// NeverReadErr is set until the BareMetalHosts have been read once, since any domain may be
+// another cluster's, or not in service.
 func (inv *Inventory) NeverReadErr() error {
 	if !inv.cluster.BareMetalHostsNeverRead {
 		return nil

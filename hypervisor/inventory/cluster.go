@@ -34,7 +34,7 @@ type Cluster struct {
 	BareMetalHosts []BareMetalHost
 	// BareMetalHostsErr is why they could not be read.
 	BareMetalHostsErr error
-	// BareMetalHostsNeverRead is set along with that error until a management cluster has listed them once.
+	// BareMetalHostsNeverRead is set along with that error until they have been read once.
 	BareMetalHostsNeverRead bool
 
 	Machines []Machine

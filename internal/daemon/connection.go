@@ -56,7 +56,6 @@ type permissionReader interface {
 type connections struct {
 	workload, management       *connection
 	workloadErr, managementErr error
-	managementIsApart          bool
 	// server is the workload cluster's API server, as the kubeconfig names it even while it is away.
 	server string
 }

@@ -70,9 +70,9 @@ func Jobs(cfg config.Config) (workload, management rbac.Jobs) {
 func (c connectors) all() []connector { return slices.Compact([]connector{c.workload, c.management}) }
 
 func (c connectors) connections() connections {
-	conns := connections{managementIsApart: c.management != c.workload, server: c.workload.Server()}
+	conns := connections{server: c.workload.Server()}
 	conns.workload, conns.workloadErr = c.workload.Connection()
-	if !conns.managementIsApart {
+	if c.management == c.workload {
 		conns.management = conns.workload
 		return conns
 	}

@@ -13,8 +13,8 @@ type joiner struct {
 	current, earlier joinMemo
 	// last is the input of the last join, in which each source that failed has its last answer.
 	last joinInput
-	// hasReadBareMetalHosts is set once the management cluster has listed them.
-	hasReadBareMetalHosts bool
+	// bareMetalHostsOf is the identity of the cluster whose BareMetalHosts have been read at least once.
+	bareMetalHostsOf string
 }
 
 // joinInput is what an inventory is joined from.
@@ -32,9 +32,9 @@ type joinInput struct {
 // with that source's last answer. A CSR must pass on both, so a failure never lifts what held it up.
 func (j *joiner) join(f facts, c inventory.Cluster) (current, earlier *inventory.Inventory) {
 	if c.BareMetalHostsErr == nil {
-		j.hasReadBareMetalHosts = true
+		j.bareMetalHostsOf = f.workload.identity
 	}
-	c.BareMetalHostsNeverRead = f.managementIsApart && !j.hasReadBareMetalHosts
+	c.BareMetalHostsNeverRead = j.bareMetalHostsOf != f.workload.identity
 
 	in := joinInput{
 		options: f.options, records: f.allRecords(), cluster: c,

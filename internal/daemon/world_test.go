@@ -55,6 +55,8 @@ type world struct {
 	clockAhead time.Duration
 	// awayErr is why the API server is away.
 	awayErr error
+	// hostsErr is why the BareMetalHosts cannot be read.
+	hostsErr error
 	// These make writes fail. refuses has the CSRs whose approval a webhook refuses.
 	refuses                        map[string]bool
 	approveErr, patchErr, eventErr error
@@ -280,6 +282,7 @@ func (w *world) nodes(isFresh bool) (n cluster.Nodes) {
 func (w *world) Objects(name, _ string) (objects cluster.Objects) {
 	w.quietly(func() {
 		objects = cluster.NewObjects(w.objects, name)
+		objects.HardwareErr, objects.Err = w.hostsErr, w.hostsErr
 		for _, m := range objects.Input.Machines {
 			objects.Meta[m.Ref()] = cluster.Meta{Identity: cluster.Identity{UID: m.Name, Version: fmt.Sprint(w.objectVersion)}}
 		}

@@ -146,7 +146,7 @@ func TestDoctorOnTheWayToTheCluster(t *testing.T) {
 	start(lab.APIURL, "certificate-authority: "+earlier+"/cacert.pem")(1).
 		only("cluster tls fault", "from an earlier cluster").has("cluster port ok")
 	start("https://"+s.net.IP(1)+":6443", "")(1).
-		only("cluster tls fault", "is not for "+s.net.IP(1), "--tls-server-name=127.0.0.1")
+		only("cluster tls fault", "is not for "+s.net.IP(1), "--tls-server-name="+lab.APIServerName)
 	start(newFront(s, 0, time.Now().Add(-time.Hour)).URL, "")(1).only("cluster tls fault", "certificate expired on")
 	start(newFront(s, -3*time.Hour, tomorrow).URL, "")(1).only("cluster clock fault", "3 h behind").
 		has("cluster permissions ok")
