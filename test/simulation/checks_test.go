@@ -63,7 +63,7 @@ func (l *lab) client(r *request, h *host) ruling {
 
 // controlPlaneHasMoved reports whether the attacker has made the only true control-plane Node leave the lab's network.
 func (l *lab) controlPlaneHasMoved() bool {
-	return !l.networkFlag && !slices.ContainsFunc(l.findNode(l.hosts[0].name).Addrs, isOnLab)
+	return !l.networkFlag && !isOnLab(l.findNode(l.hosts[0].name).Addrs[0])
 }
 
 // isListedForAnother reports whether another host's Machine lists the one address that a host is known to have.

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -125,6 +124,5 @@ func (l *lab) unsettlesNetwork(n *node) bool {
 	if l.controlPlaneHasMoved() {
 		return true
 	}
-	elsewhere := slices.ContainsFunc(n.Addrs, func(addr netip.Addr) bool { return otherSubnet.Contains(addr) })
-	return elsewhere && l.apiAddr == outsideAddr
+	return !isOnLab(n.Addrs[0]) && l.apiAddr == outsideAddr
 }

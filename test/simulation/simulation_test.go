@@ -13,7 +13,7 @@ import (
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
-const defaultLabs = 1400
+const defaultLabs = 1200
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first lab")

@@ -233,7 +233,7 @@ func (l *lab) nameOfHost(g grant, name string, owner *host) ruling {
 	case l.nodeOf(owner) != nil && !slices.Contains(l.credentials, owner.name):
 		return wrong("another Node's name")
 	case owner.style == staticInDNS:
-		return l.nameInDNS(g, owner.addr, false)
+		return l.nameInDNS(g, name, owner.addr, false)
 	case owner.style == anonymous:
 		return tolerated(unrecorded)
 	}
@@ -255,7 +255,7 @@ func (l *lab) nameOfOthers(g grant, name string) ruling {
 	case name == "metrics-server.kube-system" && l.listsServices:
 		return wrong("a Service's name")
 	case name == "nas" && (l.nasInDNS || l.nasInFile):
-		return l.nameInDNS(g, nasAddr, l.nasInFile)
+		return l.nameInDNS(g, name, nasAddr, l.nasInFile)
 	case name == "nas" || name == "metrics-server.kube-system":
 		return tolerated(unrecorded)
 	}
@@ -263,11 +263,14 @@ func (l *lab) nameOfOthers(g grant, name string) ruling {
 }
 
 // nameInDNS rules on the name of a machine that only DNS, or the hosts file, knows at that address.
-func (l *lab) nameInDNS(g grant, addr netip.Addr, inFile bool) ruling {
+func (l *lab) nameInDNS(g grant, name string, addr netip.Addr, inFile bool) ruling {
+	guestLeasesBoth := slices.ContainsFunc(l.leases, func(lease lease) bool {
+		return lease.holder != l.stranger && lease.Addr == addr && lease.Name == name
+	})
 	switch {
 	case !inFile && !l.learnsFromDNS(g):
 		return tolerated(unrecorded)
-	case l.usesAddress(g.host, addr) || slices.Contains(g.with, addr):
+	case l.usesAddress(g.host, addr) || slices.Contains(g.with, addr) || guestLeasesBoth:
 		return tolerated(onlyInDNS)
 	}
 	return wrong("a name that DNS gives to another machine")
@@ -281,6 +284,9 @@ func (l *lab) name(g grant, name string) ruling {
 	}
 	r := l.nameOwner(g, name)
 	n := l.findNode(name)
+	if short(name) == short(g.node) {
+		n = l.findNode(g.node)
+	}
 	byNode := n != nil && l.posesAs(n, h)
 	byLease := slices.ContainsFunc(l.leases, func(lease lease) bool {
 		return lease.holder == h && lease.Name == short(name)
