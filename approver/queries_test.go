@@ -39,15 +39,15 @@ func (s *scene) judgeAnswered() Verdict {
 		s.evidence.QueryStatuses = map[inventory.Query]inventory.QueryStatus{}
 	}
 	for _, q := range s.queries() {
-		if _, replied := s.evidence.QueryStatuses[q]; !replied {
+		if _, hasEnded := s.evidence.QueryStatuses[q]; !hasEnded {
 			s.evidence.QueryStatuses[q] = inventory.QueryStatus{Fresh: true, None: "nobody knows"}
 		}
 	}
 	return s.judge()
 }
 
-func (s *scene) setStatus(q inventory.Query, reply inventory.QueryStatus) {
-	s.evidence.QueryStatuses = map[inventory.Query]inventory.QueryStatus{q: reply}
+func (s *scene) setStatus(q inventory.Query, status inventory.QueryStatus) {
+	s.evidence.QueryStatuses = map[inventory.Query]inventory.QueryStatus{q: status}
 }
 
 func lookup(name string) inventory.Query {
@@ -182,7 +182,7 @@ func TestTheWireWaitsForTheClustersOwnNames(t *testing.T) {
 	}
 	delete(s.evidence.QueryStatuses, shared)
 	if v := s.judge(); v.Approves() || !v.Asking {
-		t.Errorf("before the reply, got %+v", v)
+		t.Errorf("before the result, got %+v", v)
 	}
 }
 
@@ -227,7 +227,7 @@ func TestWhatIsAsked(t *testing.T) {
 			s.ask("x.base.test")
 			s.Cluster.APIName = "api.c.base.test"
 		}},
-		"a barred name":              {Client, 0, func(s *scene) { s.ask("api") }},
+		"a cluster's name":           {Client, 0, func(s *scene) { s.ask("api") }},
 		"a wrong requester":          {Client, 0, func(s *scene) { s.ask("x"); s.csr.Username = "mallory" }},
 		"a malformed CSR":            {Client, 0, func(s *scene) { s.ask("x", "x") }},
 		"no host's addresses":        {Serving, 1, func(s *scene) { s.ask("x", static) }},
@@ -266,7 +266,7 @@ func TestAdviceApplies(t *testing.T) {
 		"a paused guest": {"virsh resume vm10", wait, func(s *scene) {
 			s.Records.Domains[1].Running, s.Records.Domains[1].Paused = false, true
 		}},
-		"a bystander's second network": {"", "net-start", func(s *scene) {
+		"another guest's second network": {"", "net-start", func(s *scene) {
 			card := inventory.NIC{MAC: "02:00:00:00:00:09", Network: other}
 			s.Records.Domains[1].NICs = append(s.Records.Domains[1].NICs, card)
 			s.Network(other).Active = false

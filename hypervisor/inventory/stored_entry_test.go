@@ -9,11 +9,11 @@ import (
 	. "github.com/nodevouch/nodevouch/test/fixture"
 )
 
-func TestStoredStatements(t *testing.T) {
+func TestStoredEntries(t *testing.T) {
 	type stored = inventory.StoredEntry
 	for name, c := range map[string]struct {
-		owner, oddity string
-		build         func(vm VM) stored
+		owner, warning string
+		build          func(vm VM) stored
 	}{
 		"by UUID": {"a_", "", func(vm VM) stored { return stored{Node: "w", UUID: vm.UUID, Domain: "renamed"} }},
 		"by a physical MAC": {"02:00:00:00:00:09", "", func(VM) stored {
@@ -23,8 +23,8 @@ func TestStoredStatements(t *testing.T) {
 		"a deleted domain's": {"b_", "has been deleted", func(VM) stored {
 			return stored{Node: "w", UUID: "1", Domain: "a_"}
 		}},
-		"a barred name": {"", "no one host", func(vm VM) stored { return stored{Node: "api", UUID: vm.UUID} }},
-		"no host":       {"b_", "names no domain", func(VM) stored { return stored{Node: "w"} }},
+		"a cluster's name": {"", "no one host", func(vm VM) stored { return stored{Node: "api", UUID: vm.UUID} }},
+		"no host":          {"b_", "names no domain", func(VM) stored { return stored{Node: "w"} }},
 		"a later version": {"b_", "too new", func(vm VM) stored {
 			return stored{Node: "w", UUID: vm.UUID, Err: errors.New("too new")}
 		}},
@@ -38,14 +38,14 @@ func TestStoredStatements(t *testing.T) {
 		for _, h := range inv.Lookup(s.Node, true) {
 			owner += h.ID()
 		}
-		oddities := strings.Join(inv.Warnings(), "\n")
-		if owner != c.owner || !strings.Contains(oddities, c.oddity) || (oddities == "") != (c.oddity == "") {
-			t.Errorf("%s: the name is %q's, and the oddities are %q", name, owner, oddities)
+		warnings := strings.Join(inv.Warnings(), "\n")
+		if owner != c.owner || !strings.Contains(warnings, c.warning) || (warnings == "") != (c.warning == "") {
+			t.Errorf("%s: the name is %q's, and the warnings are %q", name, owner, warnings)
 		}
 	}
 }
 
-func TestAStatementIsTiedToOneHostOfTheCluster(t *testing.T) {
+func TestAStoredEntryIsTiedToOneHostOfTheCluster(t *testing.T) {
 	l := New()
 	vm, far := l.VM("a_", Home), l.VM("far_", Other)
 	twin := l.VM("twin_", Home)
@@ -64,7 +64,7 @@ func TestAStatementIsTiedToOneHostOfTheCluster(t *testing.T) {
 	}
 }
 
-func TestAStatementHoldsWhileItsHypervisorIsDown(t *testing.T) {
+func TestAStoredEntryHoldsWhileItsHypervisorIsDown(t *testing.T) {
 	l := New()
 	l.More = []inventory.Records{{Source: "far", Kind: inventory.Hypervisor, Err: errors.New("gone")}}
 	l.VM("b_", Home).Reserve("w", "192.0.2.10")
