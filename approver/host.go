@@ -144,7 +144,7 @@ func (r *review) unknownHost() *Verdict {
 
 	found += inBrackets(dns.found)
 	fix := r.adviseOnUnclaimedName(dns)
-	if p, has := r.networkProblem(r.Inventory.Unjoined()...); has {
+	if p, has := r.Inventory.UnjoinedProblem(); has {
 		// That domain need not be the one that asks.
 		return pending(UnknownHost, found+", and "+p.Found, fixOf(p).orElse(fix))
 	}

@@ -53,7 +53,20 @@ func (r *review) checkAddresses() *Verdict {
 			return v
 		}
 	}
-	return nil
+	return r.checkAllowedCount()
+}
+
+// checkAllowedCount keeps --allow-address from passing an address that DNS and the wire were not asked about.
+func (r *review) checkAllowedCount() *Verdict {
+	const most = inventory.MostUnheldAddresses
+	allowed := slices.DeleteFunc(slices.Clone(r.addrs), func(addr netip.Addr) bool {
+		return r.host.Holds(addr) || r.isOwnEgressIP(addr)
+	})
+	if len(allowed) <= most {
+		return nil
+	}
+	found := fmt.Sprintf("the address %s is one of more than %d that only --allow-address gives it", allowed[most], most)
+	return pending(ForeignAddress, found, correctKubelet)
 }
 
 func (r *review) checkAddress(addr netip.Addr) *Verdict {

@@ -20,6 +20,9 @@ type clusterFacts struct {
 	// serviceNamed has each Service by NAME.NAMESPACE.
 	serviceNamed map[string]Service
 	serviceAt    map[netip.Addr]Service
+	machinesAt   map[netip.Addr][]Machine
+	// listedWithoutLiveNode are the addresses that a Machine lists and no live Node reports.
+	listedWithoutLiveNode []netip.Addr
 }
 
 func indexCluster(c Cluster, src sources) clusterFacts {
@@ -47,7 +50,21 @@ func indexCluster(c Cluster, src sources) clusterFacts {
 			f.serviceAt[addr] = s
 		}
 	}
+	f.indexMachines()
 	return f
+}
+
+func (f *clusterFacts) indexMachines() {
+	f.machinesAt = map[netip.Addr][]Machine{}
+	for _, m := range sorted(f.Machines, func(a, b Machine) int { return cmp.Compare(a.Name, b.Name) }) {
+		for _, addr := range m.Addrs {
+			isFirst := len(f.machinesAt[addr]) == 0
+			if isFirst && !slices.ContainsFunc(f.nodesAt[addr], func(n Node) bool { return n.Alive }) {
+				f.listedWithoutLiveNode = append(f.listedWithoutLiveNode, addr)
+			}
+			f.machinesAt[addr] = append(f.machinesAt[addr], m)
+		}
+	}
 }
 
 func (s Service) String() string { return "Service " + s.Namespace + "/" + s.Name }

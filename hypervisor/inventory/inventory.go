@@ -18,6 +18,9 @@ type Inventory struct {
 	names    map[string][]*weighedName
 	problems []Problem
 	joined   time.Time
+
+	unjoined        []*Host
+	unjoinedProblem Problem
 }
 
 // HoldsAt reports whether the same records would give the same inventory at that time.
@@ -40,9 +43,7 @@ func (inv *Inventory) ExcludedDomains() []*Host {
 }
 
 // Unjoined returns the running and paused domains in scope that have no Node.
-func (inv *Inventory) Unjoined() []*Host {
-	return filter(inv.src.domains, (*Host).isUnjoined)
-}
+func (inv *Inventory) Unjoined() []*Host { return inv.unjoined }
 
 // Networks returns the chosen networks and says why they were chosen.
 func (inv *Inventory) Networks() (names []string, why string) {

@@ -13,6 +13,9 @@ import (
 // mostQueries is how many addresses or names of one CSR, answer or Node are asked about.
 const mostQueries = 16
 
+// MostUnheldAddresses is how many addresses QueriesBehind asks about that the host does not hold.
+const MostUnheldAddresses = mostQueries
+
 // QueriesBehind returns the queries whose results could give a host these names and addresses,
 // or take them from it. What the administrator gave needs none.
 func (inv *Inventory) QueriesBehind(h *Host, names []string, addrs []netip.Addr) (queries []Query) {
@@ -31,7 +34,7 @@ func (inv *Inventory) QueriesBehind(h *Host, names []string, addrs []netip.Addr)
 	addrs = filter(distinct(addrs), func(addr netip.Addr) bool { return !h.WasGiven(addr) })
 	// An address that the host has needs its queries, however many there are.
 	lacking := filter(addrs, func(addr netip.Addr) bool { return !h.Holds(addr) })
-	for _, addr := range append(filter(addrs, h.Holds), lacking[:min(len(lacking), mostQueries)]...) {
+	for _, addr := range append(filter(addrs, h.Holds), lacking[:min(len(lacking), MostUnheldAddresses)]...) {
 		queries = append(queries, inv.queriesBehindAddress(addr, applicant{host: h, node: node, asking: true})...)
 	}
 	return distinct(queries)
@@ -85,6 +88,9 @@ func (inv *Inventory) queriesBehindAddress(addr netip.Addr, a applicant) []Query
 	queries = append(queries, lookupsOf(inv.namesInReverse(addr))...)
 	// The node's own name may share the address with another.
 	queries = append(queries, lookupsOf(inv.scope.fullNames(ShortName(a.node)))...)
+	if name := inv.ownNameInResolver(addr, a); name != "" {
+		queries = append(queries, Query{Kind: AddressesOf, Name: name})
+	}
 	if inv.isControlPlane(a) || inv.ownNameHasAddress(inv.claims.bestClaim(a.host, addr), a) {
 		return queries
 	}
@@ -154,22 +160,25 @@ func (inv *Inventory) ClusterLookups() (queries []Query) {
 // WireQueries returns a query for each of the addresses that h could gain or keep by
 // answering for it. A nil h stands for any host.
 func (inv *Inventory) WireQueries(h *Host, addrs []netip.Addr) (queries []Query) {
-	if !inv.src.probes.AsksGuests || inv.noGuestNames != "" {
-		return nil
-	}
 	for _, addr := range addrs {
-		canAnswer := inAny(inv.hosts.wiredSubnets, addr) && (h == nil || inv.WhyNoWire(h, addr) == "")
-		if canAnswer && inv.takenFromWire(addr).isZero() && len(queries) < mostQueries {
+		if inv.canAskFor(h, addr) && inv.takenFromWire(addr).isZero() && len(queries) < mostQueries {
 			queries = appendNew(queries, Query{Kind: WhoAnswers, Addr: addr})
 		}
 	}
 	return queries
 }
 
+// canAskFor reports whether h could answer for an address on the wire, and that would count as its claim.
+func (inv *Inventory) canAskFor(h *Host, addr netip.Addr) bool {
+	if !inv.src.probes.AsksGuests || inv.noGuestNames != "" {
+		return false
+	}
+	return inAny(inv.hosts.wiredSubnets, addr) && (h == nil || inv.WhyNoWire(h, addr) == "")
+}
+
 // takenFromWire says what has an address, if it would be so whichever guest answered for it.
 func (inv *Inventory) takenFromWire(addr netip.Addr) Taken {
-	answer := &addrClaim{claim: claim{rank: rankAnswered}, addr: addr}
-	if taken := cmp.Or(inv.addressOfNetwork(answer), inv.addressOfCluster(addr)); !taken.isZero() {
+	if taken := inv.takenFromEveryGuest(addr); !taken.isZero() {
 		return taken
 	}
 	for _, c := range inv.claims.addrs[addr] {
@@ -178,6 +187,12 @@ func (inv *Inventory) takenFromWire(addr netip.Addr) Taken {
 		}
 	}
 	return Taken{}
+}
+
+// takenFromEveryGuest says whether an address is the network's or the cluster's.
+func (inv *Inventory) takenFromEveryGuest(addr netip.Addr) Taken {
+	answer := &addrClaim{claim: claim{rank: rankAnswered}, addr: addr}
+	return cmp.Or(inv.addressOfNetwork(answer), inv.addressOfCluster(addr))
 }
 
 // HasResult reports whether a query about a node has a result, whatever came of that.

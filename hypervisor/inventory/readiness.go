@@ -23,16 +23,13 @@ func (inv *Inventory) WhyCannotJoin(h *Host, node string) (Problem, bool) {
 			return Problem{Kind: NotInService, Found: found + "is off", Fix: "it passes once that object is powered on"}, true
 		}
 	}
-	for _, m := range inv.otherMachines(h, node) {
-		// OpenShift goes by what the Node will report, whether or not rule 1 lets the host have that address.
-		isClaimed := func(addr netip.Addr) bool {
-			return inv.scope.holds(addr) && inv.claims.bestClaim(h, addr).rank != rankNone
-		}
-		if addr := find(m.Addrs, isClaimed); addr.IsValid() {
+	// OpenShift goes by what the Node will report, whether or not rule 1 lets the host have that address.
+	for _, c := range inv.claims.addrsOf[h] {
+		if m, isListed := inv.otherMachineAt(c.addr, h, node); isListed {
 			const format = "%s has the address %s, which the Machine %s of another host still lists, " +
 				"so OpenShift would link the Node to that Machine and delete it with that Machine"
 			return Problem{
-				Kind: AddressListed, Found: fmt.Sprintf(format, h, addr, m.Name),
+				Kind: AddressListed, Found: fmt.Sprintf(format, h, c.addr, m.Name),
 				Fix: "it passes once that Machine no longer lists the address; if that lasts, correct that Machine's " +
 					"BareMetalHost and HardwareData, or give this host another address",
 			}, true
@@ -102,33 +99,56 @@ func (inv *Inventory) NetworkProblem(h *Host) (Problem, bool) {
 	return inv.whyCutOff(h)
 }
 
-// otherMachines returns the OpenShift Machines that are not that of a host which would be the named node.
-func (inv *Inventory) otherMachines(h *Host, node string) []Machine {
-	return filter(inv.cluster.Machines, func(m Machine) bool {
-		if hosts := inv.hosts.ofMachine(m); len(hosts) > 0 || m.BareMetalHost != "" {
-			return !slices.Contains(hosts, h)
+// UnjoinedProblem returns the NetworkProblem of the first of the Unjoined domains that has one.
+func (inv *Inventory) UnjoinedProblem() (Problem, bool) {
+	return inv.unjoinedProblem, inv.unjoinedProblem.Found != ""
+}
+
+// findUnjoined is done once for a Join, since the advice for each CSR of a flood needs its results.
+func (inv *Inventory) findUnjoined() (hosts []*Host, firstProblem Problem) {
+	hosts = slices.Clip(filter(inv.src.domains, (*Host).isUnjoined))
+	for _, h := range hosts {
+		if p, has := inv.NetworkProblem(h); has {
+			return hosts, p
 		}
-		// Its domain is gone, and may have been made anew. Or it has no provider, and only its names say whose it is.
-		_, name, _ := strings.Cut(m.Name, "/")
-		hasOwnName := h.isDomain() && name == h.Domain || ShortName(name) == ShortName(node)
-		isLinkedHere := m.Node == node || h.Relation(m.Node) == Is
-		return !hasOwnName && !isLinkedHere
-	})
+	}
+	return hosts, Problem{}
+}
+
+// otherMachineAt returns an OpenShift Machine that lists an address on the cluster's network, and
+// is not that of the host which would be the named node.
+func (inv *Inventory) otherMachineAt(addr netip.Addr, h *Host, node string) (Machine, bool) {
+	for _, m := range inv.cluster.machinesAt[addr] {
+		if inv.scope.holds(addr) && !inv.isMachineOf(m, h, node) {
+			return m, true
+		}
+	}
+	return Machine{}, false
+}
+
+func (inv *Inventory) isMachineOf(m Machine, h *Host, node string) bool {
+	if hosts := inv.hosts.ofMachine(m); len(hosts) > 0 || m.BareMetalHost != "" {
+		return slices.Contains(hosts, h)
+	}
+	// Its domain is gone, and may have been made anew. Or it has no provider, and only its names say whose it is.
+	_, name, _ := strings.Cut(m.Name, "/")
+	hasOwnName := h.isDomain() && name == h.Domain || ShortName(name) == ShortName(node)
+	isLinkedHere := m.Node == node || h.Relation(m.Node) == Is
+	return hasOwnName || isLinkedHere
 }
 
 // QueriesBehindJoin returns the queries that show whether a host with no lease has an address that
-// another host's Machine lists.
-func (inv *Inventory) QueriesBehindJoin(h *Host, node string) []Query {
-	if h.Leased {
+// another host's Machine lists. That matters even if a record gives the address to that other host.
+// No guest can add Machines, so all of their addresses are asked about.
+func (inv *Inventory) QueriesBehindJoin(h *Host, node string) (queries []Query) {
+	if h.Leased || !h.local {
 		return nil
 	}
-	var addrs []netip.Addr
-	for _, m := range inv.otherMachines(h, node) {
-		for _, addr := range filter(m.Addrs, inv.scope.holds) {
-			if !slices.ContainsFunc(inv.cluster.nodesAt[addr], func(n Node) bool { return n.Alive }) {
-				addrs = append(addrs, addr)
-			}
+	for _, addr := range inv.cluster.listedWithoutLiveNode {
+		_, isListed := inv.otherMachineAt(addr, h, node)
+		if isListed && inv.canAskFor(h, addr) && inv.takenFromEveryGuest(addr).isZero() {
+			queries = append(queries, Query{Kind: WhoAnswers, Addr: addr})
 		}
 	}
-	return inv.WireQueries(h, addrs)
+	return queries
 }

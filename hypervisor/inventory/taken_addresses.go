@@ -46,7 +46,7 @@ func (t *claimTable) bearsOn(n *network, own *addrClaim) bool {
 	case t.lab.scope.everyNetwork && own.net != nil:
 		return t.lab.scope.sameLab(n, own.net)
 	case t.lab.scope.everyNetwork:
-		return own.host.isOn(n)
+		return own.host == nil || own.host.isOn(n)
 	}
 	return n.used
 }
@@ -168,15 +168,18 @@ func (inv *Inventory) addressInDNS(own *addrClaim, a applicant) Taken {
 	return Taken{}
 }
 
-// ownNameHasAddress reports whether DNS gives the address to the applicant's own name. A guest
-// can put its name into DNS with a lease, so an answer that a lease explains does not count.
+// ownNameHasAddress reports whether a DNS entry or the resolver gives the address to the applicant's own name.
 func (inv *Inventory) ownNameHasAddress(own *addrClaim, a applicant) bool {
-	isOwn := func(name string) bool { return !inv.isAPIOrIngressName(name) && inv.mayBeOwnName(name, a) }
-	if slices.ContainsFunc(inv.entriesAt(own), func(e dnsEntry) bool { return isOwn(e.name) }) {
-		return true
-	}
-	return slices.ContainsFunc(inv.src.probes.namesAt[own.addr], func(name string) bool {
-		return isOwn(name) && inv.scope.isInDNSDomains(name) && len(inv.claims.leaseholders(name, own.addr)) == 0
+	isOwn := func(e dnsEntry) bool { return !inv.isAPIOrIngressName(e.name) && inv.mayBeOwnName(e.name, a) }
+	return slices.ContainsFunc(inv.entriesAt(own), isOwn) || inv.ownNameInResolver(own.addr, a) != ""
+}
+
+// ownNameInResolver returns a name of the applicant's that the resolver points at the address, or "". A guest
+// can put its name into DNS with a lease, so an answer that a lease explains does not count.
+func (inv *Inventory) ownNameInResolver(addr netip.Addr, a applicant) string {
+	return find(inv.src.probes.namesAt[addr], func(name string) bool {
+		isOwn := !inv.isAPIOrIngressName(name) && inv.mayBeOwnName(name, a)
+		return isOwn && inv.scope.isInDNSDomains(name) && len(inv.claims.leaseholders(name, addr)) == 0
 	})
 }
 

@@ -145,7 +145,7 @@ type dnsAnswer struct {
 
 // nameInDNS weighs the entries and the resolver apart, since a guest may have a say in the resolver's answer.
 func (inv *Inventory) nameInDNS(c *nameClaim, form string) Taken {
-	return cmp.Or(inv.pointsElsewhere(inv.entriesFor(c), form, c.host), inv.pointsElsewhere(inv.resolved(c), form, c.host))
+	return cmp.Or(inv.pointsElsewhere(inv.entriesFor(c), form, c.host), inv.pointsElsewhere(inv.resolved(c, form), form, c.host))
 }
 
 // pointsElsewhere takes a name whose addresses are all somebody else's. The very form that is
@@ -191,10 +191,14 @@ func (inv *Inventory) entriesFor(c *nameClaim) (answers []dnsAnswer) {
 	return answers
 }
 
-// resolved returns what the resolver has for the forms of a claimed name. Where another
+// resolved returns what the resolver has that bears on one form of a claimed name. Where another
 // host's lease explains an answer, that lease is weighed as a lease, and not again here.
-func (inv *Inventory) resolved(c *nameClaim) (answers []dnsAnswer) {
+func (inv *Inventory) resolved(c *nameClaim, weighed string) (answers []dnsAnswer) {
 	for _, form := range c.forms {
+		// A guest may choose a name in a DNS domain of its own, so that answer speaks for no other form.
+		if form == c.name && form != weighed && !inv.scope.isInDNSDomains(form) {
+			continue
+		}
 		for _, addr := range inv.src.probes.addressesOf(form) {
 			isExplained := slices.ContainsFunc(inv.claims.leaseholders(form, addr), func(h *Host) bool { return h != nil })
 			isOwn := c.host != nil && c.host.Holds(addr)
