@@ -11,7 +11,7 @@ import (
 	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
-// These tests are about what is asked. Nothing may pass because a query that bears on it was left out.
+// These tests are about which queries are made, and what each result may speak for.
 
 func manyIPs(count int) (ips []string) {
 	for i := range count {
@@ -96,6 +96,19 @@ func TestAForeignDNSDomainSpeaksOnlyForItsOwnName(t *testing.T) {
 		"the full name":  {Approved, "", asksFor("nas.far.test")},
 		"the short name": {ForeignName, "DNS has the name nas.home.test for " + otherIP, asksFor("nas")},
 	})
+}
+
+func TestANodeNamedByAnAddressThatDNSHasForAnother(t *testing.T) {
+	const fix = "if that record is out of date, correct it"
+	cases := map[string]judgeCase{
+		"in an entry": {UnknownHost, fix, func(s *scene) { s.DNS("nas", otherIP); s.askAs(otherIP, otherIP) }},
+		"in the resolver": {UnknownHost, fix, func(s *scene) {
+			s.resolvesBothWays("nas.home.test", otherIP)
+			s.askAs(otherIP, otherIP)
+		}},
+	}
+	runRuleCases(t, Client, cases)
+	runRuleCases(t, Serving, cases)
 }
 
 // BenchmarkJudgeInALargeLab judges 1,000 client CSRs beside 500 domains and Machines.

@@ -14,6 +14,10 @@ func (inv *Inventory) NameTaken(name string, h *Host) (Taken, bool) {
 	if addr, isAddress := asAddress(name); isAddress {
 		taken, isTaken := inv.AddressTakenFromNode(addr, h, name)
 		taken.Why = "that address is " + taken.Why
+		if taken.By == ByDNS {
+			// For a name, ByDNS means that it points elsewhere. Here, a record shows that it is another machine's.
+			taken.By = ByHost
+		}
 		return taken, isTaken
 	}
 	c := &nameClaim{claim: claim{host: h, rank: rankNone}, name: name, forms: append(inv.scope.fullNames(name), name)}
