@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
@@ -51,6 +53,9 @@ func (j *joiner) join(f facts, c inventory.Cluster) (current, earlier *inventory
 	return current, j.earlier.join(j.last)
 }
 
+// awaitBareMetalHosts lets nothing pass until they have been read once more.
+func (j *joiner) awaitBareMetalHosts() { j.bareMetalHostsOf = "" }
+
 func (j *joiner) joinWithoutCluster(f facts) *inventory.Inventory {
 	return j.current.join(joinInput{options: f.options, records: f.allRecords()})
 }
@@ -70,10 +75,10 @@ func (in joinInput) withLastAnswers(last joinInput) (_ joinInput, replaced bool)
 	}
 
 	now, then := &in.cluster, last.cluster
-	if in.objectsErr != nil && last.objectsErr == nil {
-		now.BareMetalHosts, now.BareMetalHostsErr = then.BareMetalHosts, nil
-		now.Machines, now.MachinesErr = then.Machines, nil
-		in.objectsErr = nil
+	if in.unreadKinds() > last.unreadKinds() {
+		now.BareMetalHosts, now.BareMetalHostsErr = then.BareMetalHosts, then.BareMetalHostsErr
+		now.Machines, now.MachinesErr = then.Machines, then.MachinesErr
+		in.objectsErr = last.objectsErr
 		replaced = true
 	}
 	if now.FloatingErr != nil && then.FloatingErr == nil {
@@ -85,6 +90,12 @@ func (in joinInput) withLastAnswers(last joinInput) (_ joinInput, replaced bool)
 		replaced = true
 	}
 	return in, replaced
+}
+
+// unreadKinds says how incomplete the cluster's objects are. Each of these errors brings the later ones
+// with it. One kind may be unreadable all along, and the others must still keep their last answers.
+func (in joinInput) unreadKinds() int {
+	return len(lo.Compact([]error{in.cluster.BareMetalHostsErr, in.cluster.MachinesErr, in.objectsErr}))
 }
 
 func answered(r inventory.Records) bool { return r.Err == nil && r.NetworksErr == nil }

@@ -27,6 +27,11 @@ func (d *Daemon) applyReload(ctx context.Context) {
 		d.sources.Configure(next.Sources)
 	}
 
+	if contextsOf(old) != contextsOf(*next) {
+		// The BareMetalHosts that were read may be another cluster's.
+		d.decider.joiner.awaitBareMetalHosts()
+	}
+
 	probeChanged := !reflect.DeepEqual(old.Probe, next.Probe)
 	if !probeChanged && clusterSettingsOf(old) == clusterSettingsOf(*next) {
 		return
@@ -39,16 +44,23 @@ func (d *Daemon) applyReload(ctx context.Context) {
 	d.connect(ctx)
 }
 
-// clusterSettings is what the connectors are made from.
-type clusterSettings struct {
+// contexts say which two clusters are served.
+type contexts struct {
 	kubeconfig, context                     string
 	managementKubeconfig, managementContext string
-	workloadJobs, managementJobs            rbac.Jobs
+}
+
+func contextsOf(cfg config.Config) contexts {
+	return contexts{cfg.Kubeconfig, cfg.Context, cfg.MachinesKubeconfig, cfg.MachinesContext}
+}
+
+// clusterSettings is what the connectors are made from.
+type clusterSettings struct {
+	contexts
+	workloadJobs, managementJobs rbac.Jobs
 }
 
 func clusterSettingsOf(cfg config.Config) clusterSettings {
 	workloadJobs, managementJobs := Jobs(cfg)
-	return clusterSettings{
-		cfg.Kubeconfig, cfg.Context, cfg.MachinesKubeconfig, cfg.MachinesContext, workloadJobs, managementJobs,
-	}
+	return clusterSettings{contextsOf(cfg), workloadJobs, managementJobs}
 }
