@@ -93,18 +93,20 @@ func (b *backoff) retain(exists func(uid string) bool) {
 	}
 }
 
-// useConnection ends every wait if the connection is a new one. A refusal from before an outage says nothing.
-func (b *backoff) useConnection(conn *connection) {
+// useConnection reports whether the connection is a new one, and then ends every wait.
+// A refusal from before an outage says nothing.
+func (b *backoff) useConnection(conn *connection) (isNew bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if conn.isSameAs(b.conn) {
-		return
+		return false
 	}
 	b.conn = conn
 	for key, r := range b.refusals {
 		b.refusals[key] = refusal{err: r.err}
 		b.delays.Forget(key)
 	}
+	return true
 }
 
 func (b *backoff) forget(uid string) {

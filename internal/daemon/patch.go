@@ -111,7 +111,12 @@ func (p *patches) track(from pass) []patchJob {
 	}
 	p.states = states
 	p.backoff.retain(func(uid string) bool { return states[uid] != nil })
-	p.backoff.useConnection(from.facts.management)
+	if isNew := p.backoff.useConnection(from.facts.management); isNew {
+		// A cluster that was restored has its old versions again, and no controller has undone anything.
+		for _, state := range states {
+			state.sentVersion, state.written = "", ""
+		}
+	}
 	return jobs
 }
 
