@@ -48,10 +48,12 @@ type evidence struct {
 }
 
 func (p *Prover) newCheck(state *nodeState) check {
-	return check{
-		node: state.name, plan: state.plan, basis: state.basis, event: state.event,
-		cluster: p.input.Cluster, skew: p.input.Skew,
+	c := check{node: state.name, plan: state.plan, basis: state.basis, cluster: p.input.Cluster, skew: p.input.Skew}
+	// A reload may have begun a dry run since the Event became due.
+	if p.input.Record {
+		c.event = state.event
 	}
+	return c
 }
 
 func (p *Prover) runCheck(ctx context.Context, c check) checkResult {

@@ -339,6 +339,20 @@ func TestAnEventThatFailsIsLoggedOnceAndRecordedLater(t *testing.T) {
 	})
 }
 
+func TestADryRunRecordsNoEventThatIsStillOwed(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.join("worker", home, masters)
+		w.eventErr = errors.New("forbidden")
+		w.start()
+		w.logged(time.Hour, "cannot record the contradiction", 1)
+		w.change(func() { w.input.Record = false })
+		w.locked(func() { w.eventErr = nil })
+		if w.logged(time.Hour, "contradicted: ", 1); len(w.events) != 0 {
+			t.Errorf("got the Events %v", w.events)
+		}
+	})
+}
+
 func TestAScreenGetsAllResultsInTimeHoweverManyPortsHang(t *testing.T) {
 	inWorld(t, func(w *world) {
 		const nodes = 5000
