@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 const (
@@ -49,20 +51,13 @@ func (c *serverClock) note(response *http.Response, sent time.Time) {
 	if slowest := c.slowest.timeAt(now); slowest.After(latest) || now.Sub(c.slowest.at) > clockMemory {
 		c.slowest = sample
 	} else if date.Sub(slowest) <= sameClock {
-		c.slowest = clockSample{later(slowest, date), now}
+		c.slowest = clockSample{lo.Latest(slowest, date), now}
 	}
 	if fastest := c.fastest.timeAt(now); now.Sub(c.fastest.at) > clockMemory {
 		c.fastest = sample
 	} else if !fastest.After(latest) {
-		c.fastest = clockSample{later(fastest, date), now}
+		c.fastest = clockSample{lo.Latest(fastest, date), now}
 	}
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }
 
 // timeAt is the server's time at one of ours, or zero if it has never given it. It errs on the early side.
@@ -76,18 +71,3 @@ func (c *serverClock) timeAt(ours time.Time) time.Time {
 }
 
 func (c *serverClock) now() time.Time { return c.timeAt(time.Now()) }
-
-// spread is how far the fastest server is ahead of the slowest. It is zero for one clock.
-func (c *serverClock) spread() time.Duration {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.slowest.at.IsZero() {
-		return 0
-	}
-	spread := c.fastest.date.Sub(c.slowest.timeAt(c.fastest.at))
-	if spread <= sameClock {
-		return 0
-	}
-	// The fastest may be up to a second further on than its Date says.
-	return spread + time.Second
-}

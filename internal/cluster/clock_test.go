@@ -35,9 +35,6 @@ func TestTimeIsTheAPIServers(t *testing.T) {
 		// A response that was held up says nothing against the clock.
 		answer(&c, -time.Hour, 9*time.Second)
 		wantAhead(t, &c, -time.Hour)
-		if c.spread() != 0 {
-			t.Errorf("one clock has a spread of %s", c.spread())
-		}
 		for _, step := range []time.Duration{3 * time.Hour, -3 * time.Hour} {
 			answer(&c, step, 0)
 			wantAhead(t, &c, step)
@@ -56,9 +53,6 @@ func TestTheSlowestOfTwoClocksCounts(t *testing.T) {
 					continue
 				}
 				wantAhead(t, &c, 0)
-				if spread := c.spread(); spread < apart || spread > apart+2*time.Second {
-					t.Fatalf("the spread is %s, want %s", spread, apart)
-				}
 			}
 			// The slow server is put right.
 			for range 14 {
@@ -66,9 +60,6 @@ func TestTheSlowestOfTwoClocksCounts(t *testing.T) {
 				answer(&c, apart, 0)
 			}
 			wantAhead(t, &c, apart)
-			if c.spread() != 0 {
-				t.Errorf("the spread is still %s", c.spread())
-			}
 		})
 	}
 }

@@ -25,8 +25,6 @@ type Nodes struct {
 	At time.Time
 	// States has what no verdict needs, in the order of Cluster.Nodes.
 	States []NodeState
-	// ClockSpread is how far the clock of one API server is known to be ahead of Evidence.Now.
-	ClockSpread time.Duration
 	// Renewals has each Lease's spec.renewTime, which is by its guest's clock.
 	Renewals map[string]time.Time
 	// manualEntries is set if those were read along with the Nodes.
@@ -41,7 +39,7 @@ type NodeState struct {
 	ReadyChanged time.Time
 	// NotReady is the kubelet's or the node controller's account of why not.
 	NotReady string
-	// Machine is the Machine that the node linker has tied it to, if any.
+	// Machine is the Machine that the node linker has linked it to, if any.
 	Machine string
 	// BootID and KubeletPort are the Node's own word.
 	BootID      string
@@ -143,11 +141,10 @@ func convertLease(obj runtime.Object) (heartbeat, bool) {
 // newNodes adds what the other caches say to Nodes and Leases that are as of that time or later.
 func (c *Connection) newNodes(states []NodeState, beats []heartbeat, at time.Time) Nodes {
 	n := Nodes{
-		At:          at,
-		ClockSpread: c.clock.spread(),
-		States:      states,
-		Renewals:    make(map[string]time.Time, len(beats)),
-		Cluster:     c.serverFacts.cluster(),
+		At:       at,
+		States:   states,
+		Renewals: make(map[string]time.Time, len(beats)),
+		Cluster:  c.serverFacts.cluster(),
 		Evidence: approver.Evidence{
 			Now: c.clock.timeAt(at), FrozenTimes: c.frozenTimes,
 			Heartbeats: make(map[string]time.Time, len(beats)),
