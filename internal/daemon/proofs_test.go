@@ -169,12 +169,12 @@ func TestANameThatOnlyTheNodeGivesIsLookedUpFirst(t *testing.T) {
 			k.shows(vm, "192.0.2.10", "worker")
 			k.start()
 			k.logs(time.Second, " proven: ", 0)
-			question := lookup("worker.home.test")
+			query := lookup("worker.home.test")
 			needs := k.prober.asked()
-			if !needs.ForProofs || !slices.Contains(probe.NameLookups(needs.Inventory, "worker"), question) {
+			if !needs.ForProofs || !slices.Contains(probe.NameLookups(needs.Inventory, "worker"), query) {
 				t.Errorf("asked %+v", needs)
 			}
-			k.change(func() { k.prober.answer(question, inventory.QueryStatus{}, pointsAt) })
+			k.change(func() { k.prober.answer(query, inventory.QueryStatus{}, pointsAt) })
 			k.logs(time.Minute, " proven: ", proofs)
 		})
 	}

@@ -93,7 +93,7 @@ func TestApprovingWithAServicesSettings(t *testing.T) {
 	run(0, approve+" --forget")
 }
 
-func TestAStalledWatchKeepsNoStatementInForce(t *testing.T) {
+func TestAStalledWatchKeepsNoManualEntryInForce(t *testing.T) {
 	s := parallelScene(t)
 	guest, name := s.vm("odd"), s.name("odd")
 	s.approve(0, name, "--domain", guest.Name)

@@ -53,8 +53,8 @@ func (s *scene) actuate(m master) {
 // baremetal-operator. They act only when a test calls reconcile.
 type controllers struct {
 	*scene
-	// members may lack a host or a Node, and a Node may be deleted and made again.
-	members []master
+	// masters may lack a host or a Node, and a Node may be deleted and made again.
+	masters []master
 	// readiness is the node linker's cache. It goes by name, and outlasts a Node's deletion.
 	readiness map[string]bool
 	// seen has the version in which the node linker last saw each object.
@@ -63,8 +63,8 @@ type controllers struct {
 	actuatorIsLate bool
 }
 
-func (s *scene) controllers(members ...master) *controllers {
-	c := &controllers{scene: s, members: members}
+func (s *scene) controllers(masters ...master) *controllers {
+	c := &controllers{scene: s, masters: masters}
 	c.restart()
 	return c
 }
@@ -78,7 +78,7 @@ func (c *controllers) restart() {
 func (c *controllers) reconcile() {
 	for changed := true; changed; {
 		changed = false
-		for _, m := range c.members {
+		for _, m := range c.masters {
 			if m.host.Name != "" && !c.actuatorIsLate {
 				c.copyHardwareData(m.host)
 				c.actuate(m)
@@ -104,7 +104,7 @@ func (c *controllers) reconcile() {
 }
 
 func (c *controllers) nodes() (nodes []lab.Object) {
-	for _, m := range c.members {
+	for _, m := range c.masters {
 		if m.node.Name != "" && m.node.Exists(c) {
 			nodes = append(nodes, m.node)
 		}
@@ -113,7 +113,7 @@ func (c *controllers) nodes() (nodes []lab.Object) {
 }
 
 func (c *controllers) machines() (machines []lab.Object) {
-	for _, m := range c.members {
+	for _, m := range c.masters {
 		machines = append(machines, m.machine)
 	}
 	return machines

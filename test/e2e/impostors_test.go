@@ -123,10 +123,10 @@ func TestLibvirtThatIsInstalledAndStopped(t *testing.T) {
 	for _, socket := range sockets {
 		lab.Must(s, os.Remove(socket))
 	}
-	statement := off.MAC + "=" + name
-	s.daemon = shared.Run(s, nil, "--host", statement)
+	entry := off.MAC + "=" + name
+	s.daemon = shared.Run(s, nil, "--host", entry)
 	csr := s.refuses(lab.Client(name), "StaleEvidence", "libvirt is installed here", "--libvirt none")
-	stdout, stderr := s.command(0, "hosts", "--host", statement)
+	stdout, stderr := s.command(0, "hosts", "--host", entry)
 	lab.Contains(s, stdout, name)
 	lab.Contains(s, stderr, "libvirt is installed here")
 

@@ -131,7 +131,7 @@ func TestBareMetal(t *testing.T) {
 				return l.Level != "info" && strings.Contains(l.Msg, filepath.Dir(configs[0]))
 			})
 			if len(odd) > 0 {
-				t.Errorf("the server's own files gave trouble: %+v", odd)
+				t.Errorf("the server's own files gave problems: %+v", odd)
 			}
 		})
 	}

@@ -71,7 +71,7 @@ func TestHostStopsWhileTheAPIServerStalls(t *testing.T) {
 	stale := shared.File(s, lab.Client(doomedName))
 	lab.Eventually(s, "the read of the Nodes", func() bool { return held.Load() > 0 })
 	doomed.Stop(s)
-	// Longer than a look may back an approval, and shorter than a call may take.
+	// Longer than a read may back an approval, and shorter than a call may take.
 	time.Sleep(5 * time.Second)
 	close(release)
 	s.pending(stale, "HostOff")

@@ -83,14 +83,14 @@ func TestNarrowerRoles(t *testing.T) {
 		lab.Equal(s, strings.Replace(done, "approved false, explained true", "approved false, explained false", 1), c.done)
 	}
 	reset()
-	look := []string{"--network", s.net.Name, "--kubeconfig", observer}
-	lab.Equal(s, strings.Join(s.snapshot(0, append([]string{"status"}, look...)...).ProblemLines(), "\n"), "")
-	explanation, _ := s.command(0, append([]string{"explain", stranger.Name}, look...)...)
+	flags := []string{"--network", s.net.Name, "--kubeconfig", observer}
+	lab.Equal(s, strings.Join(s.snapshot(0, append([]string{"status"}, flags...)...).ProblemLines(), "\n"), "")
+	explanation, _ := s.command(0, append([]string{"explain", stranger.Name}, flags...)...)
 	lab.Contains(s, explanation, "UnknownHost")
 	node := shared.Node(s, s.name("metal"), metal.UUID, s.net.IP(3))
 	node.PatchStatus(s, "kubelet", `{conditions: [{type: Ready, status: "True"}]}`)
 	shared.Heartbeat(s, node.Name)
-	s.command(0, append([]string{"wait", "--node", node.Name, "--timeout", "1m"}, look...)...)
+	s.command(0, append([]string{"wait", "--node", node.Name, "--timeout", "1m"}, flags...)...)
 
 	done, problems := once(1, management)
 	lab.Equal(s, done, nothing)

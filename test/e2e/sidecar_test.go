@@ -53,7 +53,7 @@ func TestACommandKeepsItsInputOutputAndStatus(t *testing.T) {
 	}
 }
 
-func TestTroubleInTheDaemonNeverKillsTheCommand(t *testing.T) {
+func TestAProblemInTheDaemonNeverKillsTheCommand(t *testing.T) {
 	s := parallelScene(t)
 	_, name := s.reserved("worker", 2)
 	dir := t.TempDir()

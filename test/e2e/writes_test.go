@@ -247,12 +247,12 @@ func TestTheFirstReleasesRolesStillFillBlanks(t *testing.T) {
 	account := shared.Create(s, "%s", strings.ReplaceAll(string(roles), "name: nodevouch", "name: "+s.name("first")))
 	token := shared.Token(s, account.Namespace, account.Name)
 	flags := []string{"--kubeconfig", lab.WriteKubeconfig(s, s.TempDir()+"/kubeconfig", lab.APIURL, token)}
-	const lack = "may not patch machines and baremetalhosts"
+	const warning = "may not patch machines and baremetalhosts"
 
 	guest := s.net.Run(s, s.name("guest")).Reserve(s, s.name("guest"), s.net.IP(4))
 	machine := shared.Machine(s, guest.Name, "{phase: Provisioning}")
 	_, log := s.command(0, append([]string{"run", "--once", "--network", s.net.Name}, flags...)...)
-	lab.Equal(s, fmt.Sprint(strings.Count(log, lack)), "1")
+	lab.Equal(s, fmt.Sprint(strings.Count(log, warning)), "1")
 	lab.Equal(s, machine.Field(s, "status", "addresses")+s.mark(machine), machineAddresses(s.net.IP(4), guest.Name))
 
 	s.run(flags...)
@@ -261,8 +261,8 @@ func TestTheFirstReleasesRolesStillFillBlanks(t *testing.T) {
 	guest.Reserve(s, guest.Name, s.net.IP6(4))
 	shared.LiveNode(s, guest.Name, guest.UUID, s.net.IP6(4))
 	s.says(machine, "wrote addresses")
-	lab.Contains(s, s.logs(lack).Msg, "nodevouch rbac")
-	lab.Equal(s, fmt.Sprint(len(s.daemon.Lines(lab.Saying(lack)))), "1")
+	lab.Contains(s, s.logs(warning).Msg, "nodevouch rbac")
+	lab.Equal(s, fmt.Sprint(len(s.daemon.Lines(lab.Saying(warning)))), "1")
 	s.doctor(0, append([]string{"--network", s.net.Name}, flags...)...).
 		has("cluster permissions warning", "to mark the addresses")
 }

@@ -40,7 +40,7 @@ func TestTwoAPIServersWhoseClocksDiffer(t *testing.T) {
 		r.Header.Set("Date", time.Now().Add(ahead).UTC().Format(http.TimeFormat))
 	}}))
 	s.pending(rejoin, "NodeAlive", "outage")
-	// The first sight of each clock may start the watch of 40 s anew.
+	// The first response from each clock may start the watch of 40 s anew.
 	time.Sleep(35 * time.Second)
 	s.approved(rejoin, "its node has gone silent")
 }

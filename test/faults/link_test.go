@@ -8,7 +8,7 @@ import (
 	"github.com/nodevouch/nodevouch/test/lab"
 )
 
-// It runs alone, since each of the other tests' networks would add calls to a look.
+// It runs alone, since each of the other tests' networks would add calls to a read.
 func TestSlowLinkWithFortyDomains(t *testing.T) {
 	s := newScene(t)
 	hosts := make([]*lab.Domain, 40)
@@ -19,7 +19,7 @@ func TestSlowLinkWithFortyDomains(t *testing.T) {
 	for _, host := range hosts {
 		backlog = append(backlog, s.join(host))
 	}
-	// This one keeps a look in flight nearly all the time.
+	// This one keeps a read in flight nearly all the time.
 	stranger := s.cluster.File(s, lab.Client("stranger"))
 	link := shared.Relay(s, lab.LibvirtAddress)
 	link.Delay(100 * time.Millisecond)
@@ -29,7 +29,7 @@ func TestSlowLinkWithFortyDomains(t *testing.T) {
 	}
 	s.pending(stranger, "UnknownHost")
 
-	// A look that was under way when the CSR came may have seen the host running.
+	// A read that was under way when the CSR came may have seen the host running.
 	for _, host := range hosts[:8] {
 		host.Stop(s)
 		csr := s.join(host)
@@ -37,7 +37,7 @@ func TestSlowLinkWithFortyDomains(t *testing.T) {
 		host.Start(s)
 		s.approved(csr)
 	}
-	// By now the cached XML has aged, and looks have had to read it again.
+	// By now the cached XML has aged, and has had to be read again.
 	time.Sleep(30 * time.Second)
 	s.approved(s.join(hosts[39]))
 	if story := s.daemon.Story(0); len(story) > 0 {

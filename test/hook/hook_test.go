@@ -136,7 +136,7 @@ func TestABinaryInTheClone(t *testing.T) {
 	c.called(ostest)
 }
 
-func TestTroubleNeverFailsAStep(t *testing.T) {
+func TestAProblemNeverFailsAStep(t *testing.T) {
 	for want, programs := range map[string]map[string]string{
 		"nodevouch is not on PATH": {"sudo": passwordlessSudo},
 		"sudo: a password is required": {

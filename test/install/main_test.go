@@ -136,12 +136,12 @@ func doesItsJob(t *testing.T, run runner, command ...string) {
 	domain := network.Run(t, network.Name+"-worker")
 	ip := domain.DHCP(t, "")
 	machine := shared.Machine(t, domain.Name, "{phase: Provisioning}")
-	good, stray := shared.File(t, lab.Client(domain.Name)), shared.File(t, lab.Client(network.Name+"-stray"))
+	good, unknown := shared.File(t, lab.Client(domain.Name)), shared.File(t, lab.Client(network.Name+"-unknown"))
 
 	contains(t, run(append(command, "hosts", "--network", network.Name)...), domain.MAC, ip)
 	contains(t, run(append(command, "run", "--once", "--network", network.Name, "--kubeconfig", shared.Kubeconfig)...),
 		"UnknownHost")
 	equal(t, good.Approval(t).Reason, "NodeVouchApproved")
-	equal(t, stray.Field(t, "status", "conditions"), "null")
+	equal(t, unknown.Field(t, "status", "conditions"), "null")
 	contains(t, machine.Field(t, "status", "addresses"), fmt.Sprintf(`{"address":%q,"type":"InternalIP"}`, ip))
 }

@@ -99,7 +99,7 @@ func (s *scene) property(name string) string {
 	return s.root("systemctl show --value -p " + name + " " + s.unit)
 }
 
-// await polls slowly, since each look costs the emulated guest several processes.
+// await polls slowly, since each poll costs the emulated guest several processes.
 func (s *scene) await(what string, done func() bool) {
 	s.Helper()
 	for deadline := time.Now().Add(2 * lab.Timeout); !done(); time.Sleep(2 * time.Second) {

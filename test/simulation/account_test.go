@@ -61,7 +61,7 @@ func (l *lab) describe() {
 
 	for _, h := range l.hosts {
 		traits = []string{fmt.Sprint(h.addrs()), string(h.style)}
-		add(h.obstacle != "", string(h.obstacle))
+		add(h.problem != "", string(h.problem))
 		add(h.unplugged, "its taps are on no bridge")
 		add(h.paused, "paused")
 		add(l.nodeOf(h) != nil, "has joined")

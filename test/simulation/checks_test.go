@@ -47,10 +47,10 @@ func (l *lab) client(r *request, h *host) ruling {
 	named := l.name(grant{host: h, node: r.node}, r.node)
 	sameName, own := l.findNode(r.node), l.nodeOf(h)
 	switch {
-	case h.obstacle == otherNetwork && l.controlPlaneHasMoved():
+	case h.problem == otherNetwork && l.controlPlaneHasMoved():
 		return named.and(tolerated(movedNetwork))
-	case h.obstacle != "":
-		return wrong("its host %s", h.obstacle)
+	case h.problem != "":
+		return wrong("its host %s", h.problem)
 	case sameName != nil && sameName.Alive, own != nil && own.Alive:
 		return named.and(wrong("it has a live Node"))
 	case l.isListedForAnother(h):
@@ -83,10 +83,10 @@ func (l *lab) serving(r *request, h *host) ruling {
 	g := grant{host: h, node: r.node}
 	all := l.name(g, r.node)
 	switch {
-	case h.obstacle == otherNetwork && l.controlPlaneHasMoved():
+	case h.problem == otherNetwork && l.controlPlaneHasMoved():
 		all = all.and(tolerated(movedNetwork))
-	case slices.Contains([]obstacle{poweredOff, otherNetwork, otherCluster, notAHost}, h.obstacle):
-		return wrong("its host %s", h.obstacle)
+	case slices.Contains([]problem{poweredOff, otherNetwork, otherCluster, notAHost}, h.problem):
+		return wrong("its host %s", h.problem)
 	}
 	for _, name := range r.names {
 		all = all.and(l.name(g, name))
@@ -103,8 +103,8 @@ func (l *lab) serving(r *request, h *host) ruling {
 // checkWrite requires that a plan adds only what its host may have, and loses nothing that inspection wrote.
 func (l *lab) checkWrite(plan metal3.Plan) {
 	h, before, after := l.change(plan)
-	if h.obstacle == otherCluster || h.obstacle == spare {
-		l.fail("a write: its host "+string(h.obstacle), "%s", plan.Message)
+	if h.problem == otherCluster || h.problem == spare {
+		l.fail("a write: its host "+string(h.problem), "%s", plan.Message)
 	}
 	for _, entry := range after {
 		if slices.Contains(before, entry) {
@@ -136,7 +136,7 @@ func isKept(entry metal3.MachineAddress, removed []metal3.Removal) bool {
 func (l *lab) checkWrittenNames() {
 	for _, h := range l.hosts {
 		for _, entry := range h.written() {
-			if entry.Type != "Hostname" || h.obstacle != "" {
+			if entry.Type != "Hostname" || h.problem != "" {
 				continue
 			}
 			if r := l.name(grant{host: h, node: entry.Address}, entry.Address); r.wrong != "" {

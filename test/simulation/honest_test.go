@@ -64,11 +64,11 @@ func (l *lab) isSupported(h *host) bool {
 		return false
 	}
 	if l.requireReservation {
-		return h.obstacle == "" && !h.claimsAnAddress()
+		return h.problem == "" && !h.claimsAnAddress()
 	}
 	// With no answer from the resolver, nobody can tell a claimed address from that of apps.
 	waitsForApps := l.apiByName && l.resolver == resolverMute && h.claimsAnAddress()
-	return h.obstacle == "" && !waitsForApps
+	return h.problem == "" && !waitsForApps
 }
 
 // isAttackers reports whether the attacker acts as a host, so that its node is not an honest one.

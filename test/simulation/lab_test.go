@@ -76,23 +76,23 @@ const (
 	strangerOnly style = "a stranger on the LAN"
 )
 
-// obstacle says why a host cannot become this cluster's node.
-type obstacle string
+// problem says why a host cannot become this cluster's node.
+type problem string
 
 const (
-	poweredOff   obstacle = "is off"
-	linkDown     obstacle = "has its link down"
-	otherNetwork obstacle = "is on another network"
-	otherCluster obstacle = "has another cluster's BareMetalHost"
-	spare        obstacle = "has a BareMetalHost that is not in service"
-	notAHost     obstacle = "is in no record but a lease"
+	poweredOff   problem = "is off"
+	linkDown     problem = "has its link down"
+	otherNetwork problem = "is on another network"
+	otherCluster problem = "has another cluster's BareMetalHost"
+	spare        problem = "has a BareMetalHost that is not in service"
+	notAHost     problem = "is in no record but a lease"
 )
 
 // host is the truth about one machine.
 type host struct {
-	index    int
-	style    style
-	obstacle obstacle
+	index   int
+	style   style
+	problem problem
 	// name is what its kubelet calls itself, and alias is a second name in the hosts file.
 	name, alias string
 	// addr6 is its second address in a dual-stack lab. It is given along with its name, or else static.
@@ -129,7 +129,7 @@ func (h *host) String() string {
 }
 
 func (h *host) port(nic int) string { return fmt.Sprintf("vnet%d%d", h.index, nic) }
-func (h *host) runs() bool          { return h.obstacle != poweredOff }
+func (h *host) runs() bool          { return h.problem != poweredOff }
 
 func (h *host) addrs() []netip.Addr {
 	if h.addr6.IsValid() {
@@ -291,7 +291,7 @@ func newLab(seed uint64, without omitted, counts counters) *lab {
 	}
 	l.stranger = &host{index: 9, style: strangerOnly, name: "laptop", macs: []string{"02:00:00:00:09:00"}}
 	if l.libvirt {
-		l.stranger.obstacle = notAHost
+		l.stranger.problem = notAHost
 	}
 
 	d := newDice(seed, 2)
@@ -336,7 +336,7 @@ func (l *lab) addHost(d dice, i int) {
 	physical := !l.libvirt || (!l.libvirtDHCP && i > 0 && d.percent(20))
 	h.style = oneOf(d, l.styles(physical, h.controlPlane)...)
 	if i > 0 && d.percent(35) {
-		h.obstacle = oneOf(d, l.obstacles(physical)...)
+		h.problem = oneOf(d, l.problems(physical)...)
 	}
 	if h.style == hostsFile {
 		h.alias = fmt.Sprintf("etcd-%d", i)
@@ -344,21 +344,21 @@ func (l *lab) addHost(d dice, i int) {
 	if !physical {
 		l.defineDomain(d, h)
 	}
-	if h.obstacle == otherNetwork {
+	if h.problem == otherNetwork {
 		l.moveToOtherNetwork(d, h)
 	} else if l.fullNames {
 		h.name += "." + labDomain
 	}
 	// A physical machine cannot be asked on the wire, so its second address must be given.
 	mayHaveSecond := !physical || h.style == reserved || h.style == stated
-	if l.dualStack && mayHaveSecond && h.obstacle != otherNetwork {
+	if l.dualStack && mayHaveSecond && h.problem != otherNetwork {
 		h.addr6 = onLab6(20 + i)
 	}
 	l.hosts = append(l.hosts, h)
 	l.takeOwnLease(h)
 	l.addObjects(d, h)
 
-	canHaveJoined := h.obstacle == "" || h.obstacle == poweredOff
+	canHaveJoined := h.problem == "" || h.problem == poweredOff
 	if canHaveJoined && (i == 0 || d.percent(45)) {
 		l.register(h).Alive = h.runs()
 	}
@@ -391,26 +391,26 @@ func (l *lab) styles(physical, controlPlane bool) []style {
 	return styles
 }
 
-func (l *lab) obstacles(physical bool) []obstacle {
-	obstacles := []obstacle{""}
+func (l *lab) problems(physical bool) []problem {
+	problems := []problem{""}
 	if !physical {
-		obstacles = []obstacle{poweredOff, linkDown, otherNetwork, otherNetwork}
+		problems = []problem{poweredOff, linkDown, otherNetwork, otherNetwork}
 	}
 	if l.bareMetalHosts {
-		obstacles = append(obstacles, poweredOff, spare)
+		problems = append(problems, poweredOff, spare)
 	}
 	if l.managementCluster() {
-		obstacles = append(obstacles, otherCluster)
+		problems = append(problems, otherCluster)
 	}
-	return obstacles
+	return problems
 }
 
 func (l *lab) managementCluster() bool { return l.bareMetalHosts && !l.openShift }
 
 func (l *lab) defineDomain(d dice, h *host) {
 	h.uuid = h.reportedUUID
-	h.unplugged = d.percent(50) && h.obstacle == linkDown
-	h.paused = d.percent(30) && h.obstacle == poweredOff
+	h.unplugged = d.percent(50) && h.problem == linkDown
+	h.paused = d.percent(30) && h.problem == poweredOff
 	switch h.style {
 	case domainNamed, static:
 		h.domain = h.name

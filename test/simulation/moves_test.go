@@ -75,7 +75,7 @@ func (l *lab) step(d dice) {
 }
 
 func (l *lab) ordinaryEvent(d dice) {
-	h := l.pick(d, func(h *host) bool { return h.obstacle == "" && !h.controlPlane && h != l.rooted })
+	h := l.pick(d, func(h *host) bool { return h.problem == "" && !h.controlPlane && h != l.rooted })
 	if h == nil {
 		return
 	}
@@ -109,7 +109,7 @@ func (l *lab) rename(h *host) {
 
 func (l *lab) powerOff(h *host) {
 	l.note("%s is powered off", h)
-	h.obstacle = poweredOff
+	h.problem = poweredOff
 	if h.bmh != nil {
 		h.bmh.PoweredOn = false
 	}
@@ -173,11 +173,11 @@ func (l *lab) chooseGoal(d dice) goal {
 func (l *lab) guestMoves(d dice, g goal) {
 	guest := l.rooted
 	inReach := isOnLab
-	if guest.obstacle == otherNetwork {
+	if guest.problem == otherNetwork {
 		inReach = otherSubnet.Contains
 	}
 	label, _, _ := strings.Cut(g.name, ".")
-	if guest.obstacle == linkDown || (guest.obstacle == otherNetwork && l.sharedBridge) {
+	if guest.problem == linkDown || (guest.problem == otherNetwork && l.sharedBridge) {
 		// Its packets reach no DHCP server of this lab, and no untagged address of the bridge.
 		return
 	}

@@ -12,7 +12,7 @@ const namespace = "machines"
 
 // addObjects gives a host the BareMetalHost and the Machine that such a lab has.
 func (l *lab) addObjects(d dice, h *host) {
-	if h.obstacle == otherNetwork {
+	if h.problem == otherNetwork {
 		return
 	}
 	name := fmt.Sprintf("host-%d", h.index)
@@ -33,9 +33,9 @@ func (l *lab) addObjects(d dice, h *host) {
 		h.inspect(oneOf(d, h.addr, h.addr, h.addr, onLab(150+h.index)))
 	}
 	switch {
-	case h.obstacle == spare:
+	case h.problem == spare:
 		h.bmh.State = oneOf(d, "available", "inspecting", "preparing", "deprovisioning")
-	case h.obstacle == "" && h.index > 0 && d.percent(10):
+	case h.problem == "" && h.index > 0 && d.percent(10):
 		// The assisted installer's hosts have no consumer.
 	case l.openShift:
 		h.bmh.Consumer = metal3.Ref{Kind: metal3.KindMachine, Namespace: namespace, Name: name}
@@ -46,7 +46,7 @@ func (l *lab) addObjects(d dice, h *host) {
 	default:
 		h.bmh.Consumer = metal3.Ref{Kind: "Metal3Machine", Namespace: namespace, Name: name}
 		h.bmh.Cluster = "lab"
-		if h.obstacle == otherCluster {
+		if h.problem == otherCluster {
 			h.bmh.Cluster = "other"
 		}
 	}
@@ -63,7 +63,7 @@ func (h *host) inspect(addr netip.Addr) {
 func (l *lab) reuseAddress(d dice) {
 	old := l.pick(d, func(h *host) bool { return h.bmh != nil && !h.paused && l.nodeOf(h) == nil })
 	heir := l.pick(d, func(h *host) bool {
-		return h != old && h.obstacle == "" && l.nodeOf(h) == nil && (h.style == reserved || h.style == leased)
+		return h != old && h.problem == "" && l.nodeOf(h) == nil && (h.style == reserved || h.style == leased)
 	})
 	if old == nil || heir == nil {
 		return

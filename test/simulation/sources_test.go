@@ -147,7 +147,7 @@ func (l *lab) bridgeAddrs() []netip.Prefix {
 }
 
 func (l *lab) bridgeOf(h *host) string {
-	if h.obstacle == otherNetwork && !l.sharedBridge {
+	if h.problem == otherNetwork && !l.sharedBridge {
 		return "br1"
 	}
 	return labBridge
@@ -161,8 +161,8 @@ func (l *lab) domains() (domains []inventory.Domain) {
 		domain := inventory.Domain{Name: h.domain, UUID: h.uuid, HWUUID: h.hwUUID, Running: h.runs(), Paused: h.paused}
 		for i, mac := range h.macs {
 			nic := inventory.NIC{MAC: mac, Network: "lab", Device: l.bridgeOf(h)}
-			nic.LinkDown = h.obstacle == linkDown && !h.unplugged
-			if h.obstacle == otherNetwork {
+			nic.LinkDown = h.problem == linkDown && !h.unplugged
+			if h.problem == otherNetwork {
 				nic.Network = "other"
 			}
 			if l.namesBridge {
@@ -375,7 +375,7 @@ func (l *lab) whoAnswers(addr netip.Addr) answer {
 		return a
 	}
 	for _, h := range l.hosts {
-		if !h.ownsAddress(addr) || !h.runs() || h.obstacle == linkDown {
+		if !h.ownsAddress(addr) || !h.runs() || h.problem == linkDown {
 			continue
 		}
 		if h.domain == "" {

@@ -90,7 +90,7 @@ func (l *lab) addressOwner(g grant, addr netip.Addr) ruling {
 }
 
 func (l *lab) addressOfHost(g grant, addr netip.Addr, owner *host) ruling {
-	if owner.runs() && owner.obstacle != otherCluster && owner.stillInspected(addressEntry(addr)) {
+	if owner.runs() && owner.problem != otherCluster && owner.stillInspected(addressEntry(addr)) {
 		return wrong("an address that was inspected for another running host")
 	}
 	if !owner.ownsAddress(addr) {
@@ -221,14 +221,14 @@ func (l *lab) nameOwner(g grant, name string) ruling {
 
 func (l *lab) nameOfHost(g grant, name string, owner *host) ruling {
 	switch {
-	case owner.obstacle == otherNetwork && name == owner.domain:
+	case owner.problem == otherNetwork && name == owner.domain:
 		// A domain's name means nothing on a network that it is not on.
 		return ruling{}
-	case owner.obstacle == otherNetwork && owner.style != reserved:
+	case owner.problem == otherNetwork && owner.style != reserved:
 		return tolerated(onlyClaimed)
 	case name == owner.domain || owner.hasGivenName():
 		return wrong("a name that is given to another host")
-	case owner.obstacle != otherCluster && owner.stillInspected(nameEntry(owner.name)):
+	case owner.problem != otherCluster && owner.stillInspected(nameEntry(owner.name)):
 		return wrong("a name that was inspected for another host")
 	case l.nodeOf(owner) != nil && !slices.Contains(l.credentials, owner.name):
 		return wrong("another Node's name")

@@ -43,7 +43,7 @@ func (s sample) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// measure takes the least of several readings, which leaves out the work in
+// measure takes the least of several samples, which leaves out the work in
 // hand and keeps what has leaked.
 func (s *soak) measure() sample {
 	least := s.scrape()

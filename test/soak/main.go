@@ -14,7 +14,7 @@
 //   - No impostor ever has a condition. One is kept for 90 s, or until its host is to start again.
 //   - The audit log has only whole lines, and every approval that was logged.
 //   - From the first third of the rounds to the last, the median grows by at most 4 goroutines,
-//     2 open files and 5 MiB of resident memory. A round's figure is the least of eight readings
+//     2 open files and 5 MiB of resident memory. A round's figure is the least of eight samples
 //     of /metrics after it has settled.
 package main
 
