@@ -32,6 +32,38 @@ var (
 	}
 )
 
+// These are for the rule that the host's own kubelet must be asking.
+var (
+	skipKubelet = advice{
+		text: "if a firewall closes that port or the kubelet has rotateCertificates: false, add --require-kubelet=false",
+	}
+	waitForPort    = advice{text: "it passes once the host's kubelet listens"}.or(skipKubelet)
+	waitForKubelet = advice{text: "it is judged again after that"}
+	denyOnce       = advice{text: "nodevouch run denies them all, once, and a kubelet that still waits asks again by itself"}
+	endContest     = advice{
+		text: "unless the kubelet keeps restarting, somebody else has the bootstrap credential, so find and stop them; " +
+			"then delete every pending CSR for that name, and the kubelet asks again",
+	}
+)
+
+func adviseOnApprovedRival(csr string) advice {
+	command := "kubectl delete " + inventory.ShellWord("csr/"+csr)
+	const text = "somebody else may have the bootstrap credential; " +
+		"but if the host was reinstalled or restarted since that approval, run: "
+	return advice{text + command, command}
+}
+
+func (r *review) adviseOnUnknownAddress() advice {
+	const text = "it passes once the guest has an address on this machine's subnet and its kubelet listens; " +
+		"give a static address with --host or nodevouch approve --address"
+	return advice{text: text}.or(advice{text: "add --require-kubelet=false"})
+}
+
+func (r *review) adviseOnLeaseAlone() advice {
+	const text = "give --reservations a file that reserves its address, or add --require-kubelet=false"
+	return advice{text: text}.or(r.addEntry("if it is that node", r.host, r.node))
+}
+
 // or offers the other advice as a second way. Either may be empty.
 func (a advice) or(other advice) advice { return a.join(", or ", other) }
 

@@ -39,6 +39,8 @@ type Evidence struct {
 	Unwatched map[string]bool
 	// QueryStatuses says how the queries ended whose results the inventory has. It is nil if nobody asks.
 	QueryStatuses map[inventory.Query]inventory.QueryStatus
+	// Kubelets is needed only with Policy.RequireKubelet.
+	Kubelets KubeletEvidence
 	// Earlier is set while a source fails that had answered. It is the evidence
 	// with that source's last answer, and a request must pass on both.
 	Earlier *Evidence

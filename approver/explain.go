@@ -25,11 +25,12 @@ type Check struct {
 func Explain(request Request, e Evidence, p Policy) []Check {
 	r := &review{Request: request, Evidence: e, Policy: p}
 	var outcomes []Check
-	possible := true
+	possible, allPassed := true, true
 	for _, c := range r.checks() {
-		outcome := Check{Name: c.name, Made: possible}
-		if possible {
+		outcome := Check{Name: c.name, Made: possible && (allPassed || c.name != kubeletCheck)}
+		if outcome.Made {
 			outcome.Failure = r.make(c)
+			allPassed = allPassed && outcome.Failure == nil
 			possible = outcome.Failure == nil || !c.needed
 		}
 		if outcome.Made && outcome.Failure == nil {
@@ -44,6 +45,8 @@ func (r *review) describeEvidence() string {
 	name, _ := r.host.Name(r.node)
 	evidence := fmt.Sprintf("%s and has the name %s from %s", r.describePower(), r.node, name.Origin.Phrase())
 	switch {
+	case r.kind == Client && r.RequireKubelet:
+		return evidence + "; " + r.describeSilence() + "; " + r.describeKubelet()
 	case r.kind == Client:
 		return evidence + "; " + r.describeSilence()
 	case len(r.addrs) > 0:

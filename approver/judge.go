@@ -11,12 +11,14 @@ import (
 
 const openShiftBootstrapper = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper"
 
-// Policy is what the administrator allows beyond the defaults.
+// Policy is what the administrator allows or requires.
 type Policy struct {
 	// Bootstrappers are further users who may file client CSRs.
 	Bootstrappers []string
 	// AllowAddresses are further addresses that a serving CSR may carry, unless they are taken.
 	AllowAddresses []netip.Prefix
+	// RequireKubelet makes a client CSR wait until the host's own kubelet is seen to be the one that asks.
+	RequireKubelet bool
 }
 
 // review is one request and all that it is judged by. Each of its checks returns nil if it passes.
@@ -26,6 +28,8 @@ type review struct {
 	Policy
 	// host is the one that has the node's name, once findHost has passed.
 	host *inventory.Host
+	// needsHandshake is set once the verdict has come to rest on the kubelet's answer.
+	needsHandshake bool
 }
 
 // check is one step of a review.
@@ -37,6 +41,9 @@ type check struct {
 	// needed is set if the later checks cannot be made without it.
 	needed bool
 }
+
+// kubeletCheck is made only if all earlier checks pass, since the kubelet is asked only then.
+const kubeletCheck = "kubelet"
 
 func says(text string) func(*review) string { return func(*review) string { return text } }
 
@@ -66,6 +73,9 @@ func (r *review) checks() []check {
 	if r.kind == Client {
 		checks = slices.Concat(firstChecks, clientChecks)
 	}
+	if r.kind == Client && r.RequireKubelet {
+		checks = append(checks, check{kubeletCheck, (*review).checkKubelet, (*review).describeKubelet, false})
+	}
 	if len(r.queries()) > 0 {
 		fresh := says("it rests on no old answer from the resolver or the wire")
 		checks = append(checks, check{"answers", (*review).checkResults, fresh, false})
@@ -82,10 +92,12 @@ func Judge(request Request, e Evidence, p Policy) Verdict {
 	r := &review{Request: request, Evidence: e, Policy: p}
 	for _, c := range r.checks() {
 		if v := r.make(c); v != nil {
+			v.NeedsHandshake = r.needsHandshake
 			return *v
 		}
 	}
-	return Verdict{Reason: Approved, Found: r.describeEvidence()}
+	found := r.describeEvidence()
+	return Verdict{Reason: Approved, Found: found, NeedsHandshake: r.needsHandshake}
 }
 
 // make returns nil if the check passes.

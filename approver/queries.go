@@ -20,8 +20,13 @@ func Queries(request Request, e Evidence, p Policy) []inventory.Query {
 	return slices.Compact(queries)
 }
 
+// isWorthQueries reports whether any answer could let the request pass.
+func (r *review) isWorthQueries() bool {
+	return r.Inventory != nil && r.superseded == nil && r.checkForm() == nil && r.checkRequester() == nil
+}
+
 func (r *review) queries() []inventory.Query {
-	if r.Inventory == nil || r.superseded != nil || r.checkForm() != nil || r.checkRequester() != nil {
+	if !r.isWorthQueries() {
 		return nil
 	}
 	hosts := r.Inventory.Lookup(r.node, true)

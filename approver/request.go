@@ -3,6 +3,7 @@
 package approver
 
 import (
+	"crypto/sha256"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
@@ -66,6 +67,7 @@ type Request struct {
 	groups   []string
 	created  time.Time
 	revision uint64
+	key      Key
 	names    []string
 	addrs    []netip.Addr
 	// flaw is why the request is malformed.
@@ -100,6 +102,15 @@ func (r Request) SANs() []string {
 		sans = append(sans, addr.String())
 	}
 	return sans
+}
+
+// AsClientCSR returns the request as the pending CSR of that name. It returns false if no kubelet
+// could be waiting for it as its first certificate.
+func (r Request) AsClientCSR(name string) (ClientCSR, bool) {
+	if r.kind != Client || r.flaw != nil || strings.HasPrefix(r.username, nodeUserPrefix) {
+		return ClientCSR{}, false
+	}
+	return ClientCSR{Name: name, Node: r.node, Key: r.key, Created: r.created, Revision: r.revision}, true
 }
 
 // Parse checks a CSR's form. It returns false for one that is not ours to
@@ -148,6 +159,7 @@ func (r *Request) read(csr CSR) error {
 			return err
 		}
 	}
+	r.key = sha256.Sum256(parsed.RawSubjectPublicKeyInfo)
 	r.names = parsed.DNSNames
 	for _, ip := range parsed.IPAddresses {
 		addr, _ := netip.AddrFromSlice(ip)

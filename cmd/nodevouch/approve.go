@@ -11,6 +11,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
+	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/screen"
@@ -152,6 +153,7 @@ func storeAndApprove(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, 
 	if err := d.openOutputs(auditLogsOf(cmd, cfg)); err != nil {
 		log.Error("this approval is not audited: " + err.Error())
 	}
+	d.OnSettling = func(cause string) { cmd.PrintErrf("Waiting: %s.\n", inventory.Printable(cause)) }
 	s, err := d.OnceForNode(cmd.Context(), asked.Node)
 	if err != nil {
 		return err
@@ -165,9 +167,10 @@ func storeAndApprove(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, 
 
 // mustWait passes over a CSR that the node has outlived, if another of the node's has passed.
 func mustWait(csrs []snapshot.CSR, somePassed bool) bool {
-	somePassed = somePassed ||
-		slices.ContainsFunc(csrs, func(c snapshot.CSR) bool { return c.Verdict != snapshot.Pending })
+	hasPassed := func(c snapshot.CSR) bool { return c.Verdict == snapshot.Approved || c.Verdict == snapshot.WouldApprove }
+	somePassed = somePassed || slices.ContainsFunc(csrs, hasPassed)
 	return slices.ContainsFunc(csrs, func(c snapshot.CSR) bool {
-		return c.Verdict == snapshot.Pending && (!somePassed || !c.Superseded())
+		isOutlived := c.Superseded() || c.Verdict == snapshot.Denied || c.Reason == string(approver.Abandoned)
+		return !hasPassed(c) && (!somePassed || !isOutlived)
 	})
 }

@@ -73,6 +73,18 @@ func (inv *Inventory) KubeletQueries(h *Host) (queries []Query) {
 	return queries
 }
 
+// WhyNoKubeletQueries says why a running, reachable host has no KubeletQueries.
+func (inv *Inventory) WhyNoKubeletQueries(h *Host) string {
+	if len(h.Addresses) == 0 {
+		return cmp.Or(inv.whyNoProbes(), "no address of it is known")
+	}
+	addr := h.Addresses[0].Addr
+	return fmt.Sprintf("%s cannot be asked, since %s", addr, cmp.Or(inv.WhyNoWire(h, addr), "it is link-local"))
+}
+
+// IsOpenShift reports whether the cluster serves config.openshift.io.
+func (inv *Inventory) IsOpenShift() bool { return inv.cluster.OpenShift }
+
 // candidateAddresses are those that a domain may have though no record says so, as when it is installed
 // with a lease and then runs with a static address. Only an answer from its own port makes one count.
 func (inv *Inventory) candidateAddresses(h *Host) (addrs []netip.Addr) {

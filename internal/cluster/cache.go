@@ -142,6 +142,17 @@ func (rc *resourceCache[T]) valuesAt(objects []metav1.PartialObjectMetadata) (va
 	return values, true
 }
 
+// valueAt returns the value of one object, if the cache has it in just that version.
+func (rc *resourceCache[T]) valueAt(object metav1.Object) (value T, has bool) {
+	rc.mu.Lock()
+	defer rc.mu.Unlock()
+	entry, found := rc.entries[keyOf(object)]
+	if !found || entry.identity != identityOf(object) {
+		return value, false
+	}
+	return *entry.value, true
+}
+
 func keyOf(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }

@@ -35,10 +35,13 @@ type CSR struct {
 	object *certificatesv1.CertificateSigningRequest
 }
 
-// kubeletCSR is a CSR for one of a kubelet's certificates. One of its two fields is set.
+// kubeletCSR is a CSR for one of a kubelet's certificates. Either pending or decided is set.
 type kubeletCSR struct {
+	uid     string
 	pending *CSR
 	decided Decided
+	// client is zero unless a kubelet could join with it.
+	client approver.ClientCSR
 }
 
 func (c *Connection) csrResource() resource[kubeletCSR] {
@@ -55,10 +58,28 @@ func convertCSR(obj runtime.Object) (kubeletCSR, bool) {
 	if !ok {
 		return kubeletCSR{}, false
 	}
+	converted, name := kubeletCSR{uid: string(csr.UID)}, clip(csr.Name, maxName)
 	if slices.ContainsFunc(csr.Status.Conditions, isDecision) || len(csr.Status.Certificate) > 0 {
 		decided, ours := convertDecided(csr)
-		return kubeletCSR{decided: decided}, ours
+		converted.decided = decided
+		if decided.Joining && decided.Kind == approver.Client {
+			request, _ := parseCSR(csr)
+			converted.client = asClientCSR(name, request, &decided)
+		}
+		return converted, ours
 	}
+	request, ours := parseCSR(csr)
+	converted.client = asClientCSR(name, request, nil)
+	converted.pending = &CSR{Identity: identityOf(csr), Name: name, Created: csr.CreationTimestamp.Time, Request: request}
+	if whyOversized(csr) == "" {
+		// The server keeps its own managed fields when a write has none.
+		csr.ManagedFields = nil
+		converted.pending.object = csr
+	}
+	return converted, ours
+}
+
+func parseCSR(csr *certificatesv1.CertificateSigningRequest) (_ approver.Request, isOurs bool) {
 	plain := approver.CSR{
 		Signer:    csr.Spec.SignerName,
 		Username:  clip(csr.Spec.Username, maxUserName),
@@ -75,14 +96,7 @@ func convertCSR(obj runtime.Object) (kubeletCSR, bool) {
 	if len(csr.Spec.Request) <= maxRequest {
 		plain.PEM = csr.Spec.Request
 	}
-	request, ours := approver.Parse(plain)
-	pending := &CSR{Identity: identityOf(csr), Name: clip(csr.Name, maxName), Created: plain.Created, Request: request}
-	if plain.Oversized == "" {
-		// The server keeps its own managed fields when a write has none.
-		csr.ManagedFields = nil
-		pending.object = csr
-	}
-	return kubeletCSR{pending: pending}, ours
+	return approver.Parse(plain)
 }
 
 // whyOversized says which limit a CSR is over, and is empty if it is over none.
@@ -112,25 +126,36 @@ func (c *Connection) CSRs() ([]*CSR, error) {
 
 // Approve approves the very version of the CSR that was judged.
 func (c *Connection) Approve(ctx context.Context, csr *CSR, message string) error {
+	return c.decide(ctx, csr, certificatesv1.CertificateApproved, approver.Approved, message)
+}
+
+// Deny denies the very version of the CSR that was judged, so that its kubelet asks again.
+func (c *Connection) Deny(ctx context.Context, csr *CSR, message string) error {
+	return c.decide(ctx, csr, certificatesv1.CertificateDenied, approver.AskAgain, message)
+}
+
+func (c *Connection) decide(
+	ctx context.Context, csr *CSR, decision certificatesv1.RequestConditionType, reason approver.Reason, message string,
+) error {
 	if csr.object == nil {
 		return problem(Failing, "the CSR %s is over a limit on its size", csr.Name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	approved := csr.object.DeepCopy()
-	approved.Status.Conditions = append(approved.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
-		Type:           certificatesv1.CertificateApproved,
+	decided := csr.object.DeepCopy()
+	decided.Status.Conditions = append(decided.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
+		Type:           decision,
 		Status:         corev1.ConditionTrue,
-		Reason:         string(approver.Approved),
+		Reason:         string(reason),
 		Message:        message,
 		LastUpdateTime: metav1.NewTime(c.clock.now()),
 	})
 	// A retry inside client-go would rest on evidence that has aged meanwhile.
 	return writeError(c.certificates.Put().Resource(csrPlural).Name(csr.Name).SubResource("approval").
-		MaxRetries(0).Body(approved).Do(ctx).Error())
+		MaxRetries(0).Body(decided).Do(ctx).Error())
 }
 
-// ExplainPending records on the CSR why it waits.
+// ExplainPending records on the CSR why it waits, or why it was denied.
 func (c *Connection) ExplainPending(ctx context.Context, csr *CSR, v approver.Verdict) error {
 	return c.warn(ctx, corev1.ObjectReference{
 		APIVersion: certificatesv1.SchemeGroupVersion.String(),

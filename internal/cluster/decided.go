@@ -32,7 +32,7 @@ const (
 const nodePrefix = "system:node:"
 
 // Decided is a CSR for a kubelet's certificate that is no longer pending. It shows
-// how far a node has come, and is evidence for no verdict.
+// how far a node has come.
 type Decided struct {
 	Name string
 	Kind approver.Kind

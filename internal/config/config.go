@@ -132,6 +132,7 @@ func (in Input) Load() (cfg Config, err error) {
 		cfg.texts[s.name] = s.canonical(winner)
 	}
 	cfg.Sources.DNSDomains = cfg.Hosts.DNSDomains
+	cfg.Policy.RequireKubelet = cfg.Policy.RequireKubelet && cfg.Probe.Probe
 	return cfg, cfg.checkSources(given["libvirt"])
 }
 

@@ -11,20 +11,22 @@ import (
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/publish"
-	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// csrApprover approves the very version of a CSR that it is given.
+// csrApprover approves or denies the very version of a CSR that it is given.
 type csrApprover interface {
 	Approve(ctx context.Context, csr *cluster.CSR, message string) error
+	Deny(ctx context.Context, csr *cluster.CSR, message string) error
 }
 
 // outcome is what the act step did.
 type outcome struct {
 	// results says, by UID, which CSRs are no longer pending, though the cache still shows them so.
 	results map[string]result
-	// sent counts the approvals that were sent in this pass.
+	// sent counts the approvals and denials that were sent in this pass.
 	sent int
+	// denied has the CSRs that this pass has denied.
+	denied []judgedCSR
 	// ranOutOfTime is set if the evidence grew too old while approvals were left.
 	ranOutOfTime bool
 	// hadConflict is set if a CSR had changed since it was read.
@@ -66,11 +68,11 @@ func newApprovals(log logrus.FieldLogger, publisher *publish.Publisher) *approva
 	return &approvals{log: log, publisher: publisher, backoff: newBackoff()}
 }
 
-// isDue reports whether act would send an approval for this verdict, or log that it would.
+// isDue reports whether act would send an approval or a denial for this verdict, or log that it would.
 func (a *approvals) isDue(csr *cluster.CSR, verdict approver.Verdict, dryRun bool) bool {
 	state := cmp.Or(a.states[csr.UID], &approvalState{})
 	switch {
-	case !verdict.Approves(), state.sentVersion == csr.Version:
+	case !isDecision(verdict), state.sentVersion == csr.Version:
 		return false
 	case dryRun:
 		return state.logged.verdict != verdict
@@ -78,23 +80,26 @@ func (a *approvals) isDue(csr *cluster.CSR, verdict approver.Verdict, dryRun boo
 	return a.backoff.holds(csr.UID) == nil
 }
 
-// act approves the CSRs that pass, newest first, for as long as the evidence is fresh. Then it logs the others.
+func isDecision(v approver.Verdict) bool { return v.Approves() || v.Denies() }
+
+// act approves the CSRs that pass and denies those that are to be asked again, newest first, for as
+// long as the evidence is fresh. Then it logs the others.
 func (a *approvals) act(ctx context.Context, b batch) outcome {
 	a.track(b)
 	var passing, pending []judgedCSR
 	for _, csr := range b.decision.csrs {
 		switch {
 		case a.states[csr.UID].sentVersion == csr.Version, csr.provisional:
-		case !csr.verdict.Approves():
+		case !isDecision(csr.verdict):
 			pending = append(pending, csr)
 		case b.dryRun:
-			a.logWouldApprove(b, csr)
+			a.logDryRun(b, csr)
 		default:
 			passing = append(passing, csr)
 		}
 	}
 	attempts := writeInParallel(ctx, passing, func(ctx context.Context, csr judgedCSR) attempt {
-		return a.approve(ctx, b, csr)
+		return a.send(ctx, b, csr)
 	})
 	a.logPending(b, pending)
 	return a.summarize(b, passing, attempts)
@@ -111,8 +116,8 @@ func (a *approvals) track(b batch) {
 	a.backoff.useConnection(b.facts.workload)
 }
 
-// approve sends one approval. It runs beside others, and so changes only this CSR's state.
-func (a *approvals) approve(ctx context.Context, b batch, csr judgedCSR) attempt {
+// send sends one approval or denial. It runs beside others, and so changes only this CSR's state.
+func (a *approvals) send(ctx context.Context, b batch, csr judgedCSR) attempt {
 	if err := a.backoff.holds(csr.UID); err != nil {
 		return attempt{backingOff, err}
 	}
@@ -122,7 +127,7 @@ func (a *approvals) approve(ctx context.Context, b batch, csr judgedCSR) attempt
 	// The audit log gets its line first, so that no crash can leave an approval unrecorded.
 	state := a.states[csr.UID]
 	if state.audited != csr.verdict {
-		if err := a.publisher.AuditApproving(a.auditEntry(b, snapshot.Approving, csr)); err != nil {
+		if err := a.publisher.AuditApproving(a.auditEntry(b, wordsFor(csr).before, csr)); err != nil {
 			return attempt{notAudited, err}
 		}
 		state.audited = csr.verdict
@@ -132,16 +137,20 @@ func (a *approvals) approve(ctx context.Context, b batch, csr judgedCSR) attempt
 		return attempt{result: notSent}
 	}
 
-	err := b.facts.workload.approver.Approve(ctx, csr.CSR, csr.verdict.Message())
+	write := b.facts.workload.approver.Deny
+	if csr.verdict.Approves() {
+		write = b.facts.workload.approver.Approve
+	}
+	err := write(ctx, csr.CSR, csr.verdict.Message())
 	switch {
 	case err == nil:
 		state.sentVersion, state.sentResult = csr.Version, accepted
 		a.backoff.accepted(csr.UID)
-		a.logApproved(b, csr)
+		a.logDecided(b, csr)
 		return attempt{result: accepted}
 	case errors.Is(err, cluster.ErrConflict):
 		state.sentVersion, state.sentResult = csr.Version, conflict
-		a.entry(csr).Debug("not approved: " + err.Error())
+		a.entry(csr).Debug("not " + wordsFor(csr).after + ": " + err.Error())
 		return attempt{result: conflict}
 	}
 	a.publisher.CountFailure("approval")
@@ -164,6 +173,9 @@ func (a *approvals) summarize(b batch, passing []judgedCSR, attempts []attempt) 
 			out.ranOutOfTime = true
 		case accepted:
 			out.sent++
+			if passing[i].verdict.Denies() {
+				out.denied = append(out.denied, passing[i])
+			}
 		case conflict:
 			out.sent++
 			out.hadConflict = true
@@ -172,7 +184,8 @@ func (a *approvals) summarize(b batch, passing []judgedCSR, attempts []attempt) 
 			fallthrough
 		case backingOff:
 			out.refused = append(out.refused, passing[i])
-			out.failures = append(out.failures, fmt.Errorf("cannot approve %s: %w", passing[i].Name, attempt.err))
+			err := fmt.Errorf("cannot %s %s: %w", wordsFor(passing[i]).verb, passing[i].Name, attempt.err)
+			out.failures = append(out.failures, err)
 		case notAudited:
 			out.failures = append(out.failures, attempt.err)
 		}

@@ -3,6 +3,7 @@ package daemon
 import (
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/sirupsen/logrus"
 
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -10,7 +11,30 @@ import (
 
 // This file writes what became of each CSR into the log, the audit log and the metrics.
 
-func (a *approvals) logApproved(b batch, csr judgedCSR) {
+// decisionWords tell of an approval or of a denial.
+type decisionWords struct {
+	verb string
+	// These are events of the audit log.
+	before, after, dryRun string
+	// refused begins the line for a write that failed.
+	refused string
+}
+
+func wordsFor(csr judgedCSR) decisionWords {
+	if csr.verdict.Denies() {
+		return decisionWords{"deny", snapshot.Denying, snapshot.Denied, snapshot.WouldDeny, "cannot be denied"}
+	}
+	const refused = "passes every check, but cannot be approved"
+	return decisionWords{"approve", snapshot.Approving, snapshot.Approved, snapshot.WouldApprove, refused}
+}
+
+func (a *approvals) logDecided(b batch, csr judgedCSR) {
+	if csr.verdict.Denies() {
+		a.publisher.CountDenial()
+		a.publisher.Audit(a.auditEntry(b, snapshot.Denied, csr))
+		a.entry(csr).Warn("denied: " + csr.verdict.Message())
+		return
+	}
 	// The CSR's age is by the API server's clock up to the read, and by ours since.
 	age := b.decision.evidence.Now.Sub(csr.Created) + time.Since(b.facts.nodes.At)
 	a.publisher.CountApproval(csr.request.Kind(), age)
@@ -18,18 +42,18 @@ func (a *approvals) logApproved(b batch, csr judgedCSR) {
 	a.entry(csr).Info("approved: " + csr.verdict.Message())
 }
 
-func (a *approvals) logWouldApprove(b batch, csr judgedCSR) {
+func (a *approvals) logDryRun(b batch, csr judgedCSR) {
 	logged := &a.states[csr.UID].logged
 	if logged.verdict == csr.verdict {
 		return
 	}
 	logged.set(csr.verdict)
-	a.publisher.Audit(a.auditEntry(b, snapshot.WouldApprove, csr))
-	a.entry(csr).Info("would approve: " + csr.verdict.Message())
+	a.publisher.Audit(a.auditEntry(b, wordsFor(csr).dryRun, csr))
+	a.entry(csr).Info("would " + wordsFor(csr).verb + ": " + csr.verdict.Message())
 }
 
 func (a *approvals) logRefused(b batch, csr judgedCSR, err error) {
-	a.entry(csr).Error("passes every check, but cannot be approved: " + err.Error())
+	a.entry(csr).Error(wordsFor(csr).refused + ": " + err.Error())
 	entry := a.auditEntry(b, snapshot.Failed, csr)
 	entry.Message = err.Error()
 	a.publisher.Audit(entry)
@@ -51,7 +75,8 @@ func (a *approvals) logPending(b batch, pending []judgedCSR) {
 			}
 			a.states[csr.UID].logged.set(csr.verdict)
 		}
-		a.entry(notice.csrs[0]).Warn("left pending: " + notice.message)
+		level := lo.Ternary(notice.csrs[0].verdict.Routine, logrus.InfoLevel, logrus.WarnLevel)
+		a.entry(notice.csrs[0]).Log(level, "left pending: "+notice.message)
 	}
 }
 

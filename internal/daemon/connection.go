@@ -37,6 +37,8 @@ func (c *connection) isSameAs(other *connection) bool {
 type clusterReader interface {
 	CSRs() ([]*cluster.CSR, error)
 	Decisions() []cluster.Decided
+	CachedClientCSRs() cluster.ClientCSRs
+	ReadClientCSRs(ctx context.Context) cluster.ClientCSRs
 	CachedNodes() cluster.Nodes
 	ReadNodes(ctx context.Context) cluster.Nodes
 	AddManualEntries(opts inventory.Options, nodes cluster.Nodes) (inventory.Options, error)

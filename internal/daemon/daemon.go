@@ -54,6 +54,8 @@ type Options struct {
 type Daemon struct {
 	// OnHeadline, if set, is told after each pass how things stand.
 	OnHeadline func(string)
+	// OnSettling, if set, is told once of each thing that Once waits out.
+	OnSettling func(string)
 
 	sources   Sources
 	log       logrus.FieldLogger
@@ -75,6 +77,7 @@ type Daemon struct {
 	prober     prober
 	disconnect func()
 	decider    decider
+	cas        kubeletCAs
 	approvals  *approvals
 	statusLog  *statusLog
 	// onlyNode, if set, leaves every other node's CSRs alone.

@@ -32,6 +32,8 @@ type judgedCSR struct {
 	verdict approver.Verdict
 	// queries are what the verdict needs from DNS and the guests.
 	queries []inventory.Query
+	// kubeletQueries could find its host's kubelet.
+	kubeletQueries []inventory.Query
 	// provisional is set while a query is under way that may change the verdict, but for at most
 	// probe.MaxWait. Such a verdict gets no log line and no Event.
 	provisional bool
@@ -40,8 +42,9 @@ type judgedCSR struct {
 // decider turns facts into verdicts. It does no input or output, and what it remembers
 // of earlier passes can only hold a CSR up.
 type decider struct {
-	joiner  joiner
-	silence silence
+	joiner   joiner
+	silence  silence
+	kubelets kubeletMemory
 	// memory has the pending CSRs, by UID.
 	memory map[string]csrMemory
 }
@@ -62,6 +65,9 @@ func (d *decider) decide(f facts, policy approver.Policy) decision {
 	heartbeats := d.silence.heartbeats(f.nodes)
 	inv, earlier := d.joiner.join(f, clusterFacts(f.nodes, f.objects, heartbeats))
 	d.silence.recordHosts(inv)
+	if policy.RequireKubelet {
+		d.recordKubelets(f, inv)
+	}
 
 	evidence := d.evidence(f, inv)
 	if earlier != nil {
@@ -97,6 +103,7 @@ func (d *decider) evidence(f facts, inv *inventory.Inventory) approver.Evidence 
 	e.QueryStatuses = f.queries
 	e.Unwatched = d.silence.unwatchedNodes(e)
 	e.Watched = d.silence.watchedHosts(inv, f.csrs)
+	e.Kubelets = d.kubeletEvidence(f, inv)
 	return e
 }
 
@@ -116,8 +123,9 @@ func judge(csr *cluster.CSR, memory csrMemory, e approver.Evidence, policy appro
 	}
 	return judgedCSR{
 		CSR: csr, request: request, verdict: verdict,
-		queries:     approver.Queries(request, e, policy),
-		provisional: time.Since(memory.askingSince) < probe.MaxWait,
+		queries:        approver.Queries(request, e, policy),
+		kubeletQueries: approver.KubeletQueries(request, e, policy),
+		provisional:    time.Since(memory.askingSince) < probe.MaxWait,
 	}, memory
 }
 

@@ -30,7 +30,7 @@ type eventWriter interface {
 	ExplainPending(ctx context.Context, csr *cluster.CSR, v approver.Verdict) error
 }
 
-// events records an Event on a CSR each time that its reason changes.
+// events records an Event on a CSR each time that its reason changes, and when it is denied.
 type events struct {
 	log   logrus.FieldLogger
 	limit *rate.Limiter
@@ -72,12 +72,12 @@ func (e *events) update(p pass) {
 	waiting := make(map[string]reported, len(p.decision.csrs))
 	var changed []judgedCSR
 	for _, csr := range p.decision.csrs {
-		if _, wasSent := p.outcome.results[csr.UID]; wasSent || csr.verdict.Approves() {
+		if _, wasSent := p.outcome.results[csr.UID]; wasSent || isDecision(csr.verdict) {
 			continue
 		}
 		last := e.reported[csr.UID]
 		switch {
-		case csr.provisional:
+		case csr.provisional, csr.verdict.Routine:
 		case last.verdict.Reason == csr.verdict.Reason:
 			last.set(csr.verdict)
 		default:
@@ -91,11 +91,14 @@ func (e *events) update(p pass) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.writer = p.facts.workload.events
-	maps.DeleteFunc(e.unsent, func(uid string, _ event) bool {
+	maps.DeleteFunc(e.unsent, func(uid string, unsent event) bool {
 		_, waits := waiting[uid]
-		return !waits
+		return !waits && !unsent.verdict.Denies()
 	})
 	for _, notice := range slices.Backward(notices) {
+		e.add(notice)
+	}
+	for _, notice := range groupByCause(p.outcome.denied, func(judgedCSR) reported { return reported{} }) {
 		e.add(notice)
 	}
 }

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"slices"
 
 	"github.com/samber/lo"
 )
@@ -41,8 +42,10 @@ func handOver(latest chan pass, p pass) {
 	latest <- p
 }
 
-// replacing keeps the names that a skipped pass vouched for, since their CSRs are no longer pending.
+// replacing keeps the denials of a skipped pass and the names that it vouched for, since those CSRs
+// are no longer pending.
 func (p pass) replacing(skipped pass) pass {
+	p.outcome.denied = slices.Concat(skipped.outcome.denied, p.outcome.denied)
 	if len(skipped.decision.vouched) == 0 || skipped.decision.inventory != p.decision.inventory {
 		return p
 	}

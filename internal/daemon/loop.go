@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -76,7 +77,12 @@ func (p pass) interval() time.Duration {
 // hasWaitingCSR reports whether a CSR is pending that new evidence could let pass.
 func (p pass) hasWaitingCSR() bool {
 	couldPassLater := func(csr judgedCSR) bool { return !csr.verdict.Approves() && !csr.verdict.Final() }
-	return p.cfg.Approve && slices.ContainsFunc(p.decision.csrs, couldPassLater)
+	return p.cfg.Approve && slices.ContainsFunc(p.decision.csrs, couldPassLater) || p.isSettling()
+}
+
+// isSettling reports whether a verdict is about to change with time alone.
+func (p pass) isSettling() bool {
+	return slices.ContainsFunc(p.decision.csrs, func(csr judgedCSR) bool { return csr.verdict.Reason == approver.Settling })
 }
 
 func isWaiting(plan metal3.Plan) bool {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/probe"
 	"github.com/nodevouch/nodevouch/internal/proof"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -15,12 +16,15 @@ import (
 const (
 	// maxOnceWait ends a wait for a node's silence that keeps being interrupted.
 	maxOnceWait = time.Minute
+	// maxOnceSettling allows for a wait before a denial, and for one after it.
+	maxOnceSettling = 3 * approver.AskAgainTime
 	// maxOnceConflicts ends the retries for objects that keep changing.
 	maxOnceConflicts = 3
 )
 
 // Once is `run --once`. It makes a further pass only if the backlog outlasts the evidence, a write met a
-// conflict, a result is due, or a silent node has to be watched. What is away becomes a problem in the snapshot.
+// conflict, a result is due, a silent node has to be watched, or a CSR is settling. What is away becomes
+// a problem in the snapshot.
 func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
 	d.cfg.Once = true
 	d.connect(ctx)
@@ -32,6 +36,7 @@ func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
 	// A CSR that one pass approves is not pending in the next, but belongs in the result.
 	csrs := map[string]snapshot.JudgedCSR{}
 	started := time.Now()
+	settling := settlingWait{tell: d.OnSettling}
 	d.loop(ctx, func(p pass) (time.Duration, bool) {
 		last = p
 		d.statusLog.logChanges(p.facts, p.decision.inventory)
@@ -42,6 +47,7 @@ func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
 				csrs[csr.Name] = csr
 			}
 		}
+		isSettling := settling.update(p) && time.Since(started) < maxOnceSettling
 		hadConflict := p.outcome.hadConflict || patched.hadConflict
 		if hadConflict {
 			conflicts++
@@ -52,7 +58,7 @@ func (d *Daemon) Once(ctx context.Context) (snapshot.Snapshot, error) {
 		case hadConflict && conflicts <= maxOnceConflicts:
 			return waitingInterval, true
 		}
-		return waitingInterval, p.isWorthWaitingFor(time.Since(started))
+		return waitingInterval, isSettling || p.isWorthWaitingFor(time.Since(started))
 	})
 	d.events.flush(ctx)
 	if ctx.Err() != nil {
@@ -87,4 +93,38 @@ func (p pass) isWorthWaitingFor(waited time.Duration) bool {
 	return slices.ContainsFunc(p.decision.csrs, func(csr judgedCSR) bool {
 		return csr.provisional || p.cfg.Approve && csr.verdict.Watching
 	})
+}
+
+// settlingWait keeps Once going while a CSR is settling, and after a denial until the kubelet has asked again.
+type settlingWait struct {
+	tell func(string)
+	told map[string]bool
+	// denied has when each node's CSRs were denied, until it has a new one.
+	denied map[string]time.Time
+}
+
+// update reports whether there is still something to wait for.
+func (w *settlingWait) update(p pass) bool {
+	if w.told == nil {
+		w.told, w.denied = map[string]bool{}, map[string]time.Time{}
+	}
+	for _, csr := range p.decision.csrs {
+		if csr.verdict.Reason == approver.Settling {
+			delete(w.denied, csr.request.Node())
+			w.tellOnce(csr.verdict.Found)
+		}
+	}
+	for _, csr := range p.outcome.denied {
+		w.denied[csr.request.Node()] = time.Now()
+		w.tellOnce(csr.verdict.Found + ", so all are denied, and the kubelet has to ask again")
+	}
+	maps.DeleteFunc(w.denied, func(_ string, at time.Time) bool { return time.Since(at) > approver.AskAgainTime })
+	return p.isSettling() || len(w.denied) > 0
+}
+
+func (w *settlingWait) tellOnce(text string) {
+	if w.tell != nil && !w.told[text] {
+		w.told[text] = true
+		w.tell(text)
+	}
 }

@@ -97,6 +97,8 @@ func (p pass) csrsForSnapshot() (csrs []snapshot.JudgedCSR) {
 		switch {
 		case result == accepted && csr.verdict.Approves():
 			shown.Outcome = snapshot.Approved
+		case result == accepted && csr.verdict.Denies():
+			shown.Outcome = snapshot.Denied
 		case wasSent:
 			continue
 		case csr.verdict.Approves() && !p.writesApprovals():

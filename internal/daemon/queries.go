@@ -33,15 +33,19 @@ func (d *Daemon) askQueries(f facts, dec decision, plans []metal3.Plan) (awaitsR
 	}
 	for _, csr := range dec.csrs {
 		needs.CSRs = append(needs.CSRs, probe.CSR{
-			Node:      csr.request.Node(),
-			Serving:   csr.request.Kind() == approver.Serving,
-			Queries:   csr.queries,
-			WouldPass: csr.verdict.WouldPass(),
+			Node:           csr.request.Node(),
+			Serving:        csr.request.Kind() == approver.Serving,
+			Queries:        csr.queries,
+			WouldPass:      csr.verdict.WouldPass(),
+			KubeletQueries: csr.kubeletQueries,
+			NeedsHandshake: csr.verdict.NeedsHandshake,
 		})
 	}
 	lacksResult := d.prober.Ask(needs)
 
-	csrIsAsking := slices.ContainsFunc(dec.csrs, func(csr judgedCSR) bool { return csr.verdict.Asking })
+	csrIsAsking := slices.ContainsFunc(dec.csrs, func(csr judgedCSR) bool {
+		return csr.verdict.Asking || csr.verdict.AwaitsHandshakes()
+	})
 	planIsAsking := slices.ContainsFunc(forPatches, func(q inventory.Query) bool { return !f.queries[q].Fresh })
 	return lacksResult || csrIsAsking || planIsAsking
 }

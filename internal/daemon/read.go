@@ -17,9 +17,13 @@ type facts struct {
 	connections
 	// began is when the read began, by this machine's clock.
 	began time.Time
+	depth depth
 
 	csrs    []*cluster.CSR
 	csrsErr error
+	// clientCSRs has the decided ones too. It and cas are read only if a kubelet is required.
+	clientCSRs cluster.ClientCSRs
+	cas        kubeletCAs
 	// records has what libvirt and the files say.
 	records []inventory.Records
 	// results has what DNS and the guests have answered so far, and queries how each query stands.
@@ -44,19 +48,36 @@ const (
 	cached depth = iota
 	// freshNodes checks them with the API server, which every approval needs.
 	freshNodes
-	// freshNICs also reads each domain's NICs and their links again, which the approval of a client CSR needs.
+	// freshNICs also reads each domain's NICs, their links and the client CSRs again. The approval or
+	// the denial of a client CSR needs that.
 	freshNICs
 )
 
 // read gathers the evidence for CSRs that the caller has listed already. So all of it is newer than they are.
 func (d *Daemon) read(ctx context.Context, conns connections, list csrList, depth depth) facts {
-	f := facts{connections: conns, began: time.Now(), csrs: list.csrs, csrsErr: list.err}
+	f := facts{connections: conns, began: time.Now(), depth: depth, csrs: list.csrs, csrsErr: list.err}
 	reader := conns.workload.reader
+	countsKeys := d.cfg.Policy.RequireKubelet
+	listsKeys := countsKeys && depth == freshNICs
+	var beforeList inventory.QueryStatuses
+	if listsKeys {
+		_, beforeList = d.prober.Read()
+	} else if countsKeys {
+		f.clientCSRs = reader.CachedClientCSRs()
+	}
+	readCluster := func() {
+		var running sync.WaitGroup
+		defer running.Wait()
+		if listsKeys {
+			running.Go(func() { f.clientCSRs = reader.ReadClientCSRs(ctx) })
+		}
+		f.nodes = reader.ReadNodes(ctx)
+	}
 	if depth == cached {
 		f.records, _ = d.sources.Read(ctx)
 		f.nodes = reader.CachedNodes()
 	} else {
-		f.records, f.nodes, f.freshUntil = d.readFresh(ctx, reader, depth)
+		f.records, f.freshUntil = d.readFresh(ctx, depth, readCluster)
 	}
 	f.objects = conns.readObjects()
 
@@ -70,6 +91,12 @@ func (d *Daemon) read(ctx context.Context, conns connections, list csrList, dept
 	} else {
 		f.results, f.queries = d.prober.Read()
 	}
+	if listsKeys {
+		f.queries = withoutLaterHandshakes(f.queries, beforeList)
+	}
+	if countsKeys {
+		f.cas = d.readKubeletCAs(ctx, f)
+	}
 	return f
 }
 
@@ -81,10 +108,10 @@ func (d *Daemon) readWithoutCluster(ctx context.Context, conns connections) fact
 	return f
 }
 
-// readFresh reads the sources and the Nodes at the same time. If one has grown old while
+// readFresh reads the sources and the cluster at the same time. If one has grown old while
 // the other was waited for, it is read again.
-func (d *Daemon) readFresh(ctx context.Context, reader clusterReader, depth depth) (
-	records []inventory.Records, nodes cluster.Nodes, until time.Time,
+func (d *Daemon) readFresh(ctx context.Context, depth depth, readCluster func()) (
+	records []inventory.Records, until time.Time,
 ) {
 	var sourcesRead, nodesRead span
 	readSources := func() {
@@ -97,7 +124,7 @@ func (d *Daemon) readFresh(ctx context.Context, reader clusterReader, depth dept
 	}
 	readNodes := func() {
 		nodesRead.asked = time.Now()
-		nodes = reader.ReadNodes(ctx)
+		readCluster()
 		nodesRead.done = time.Now()
 	}
 
@@ -113,7 +140,7 @@ func (d *Daemon) readFresh(ctx context.Context, reader clusterReader, depth dept
 			readNodes()
 		}
 	}
-	return records, nodes, freshUntil(sourcesRead, nodesRead)
+	return records, freshUntil(sourcesRead, nodesRead)
 }
 
 // csrList is the pending CSRs, or why they cannot be read.

@@ -24,6 +24,8 @@ const (
 type silence struct {
 	// since is from when the API server has been there without a break.
 	since time.Time
+	// returned is when it last came back, and slept when this machine last woke, both by the server's clock.
+	returned, slept time.Time
 	// interrupted makes the next read of the Leases start every watch anew.
 	interrupted bool
 	// last is the last read of the Leases.
@@ -44,6 +46,12 @@ func (r leaseRead) continues(earlier leaseRead) bool {
 	gap := r.at.Sub(earlier.at)
 	clockJump := r.serverAt.Sub(earlier.serverAt) - gap
 	return r.conn.isSameAs(earlier.conn) && gap <= maxPassGap && clockJump.Abs() <= maxClockJump
+}
+
+// followsSleep reports whether this machine seems to have slept since an earlier read. Its
+// monotonic clock then stands still, and its wall clock does not.
+func (r leaseRead) followsSleep(earlier leaseRead) bool {
+	return r.at.Round(0).Sub(earlier.at)-r.at.Sub(earlier.at) > maxClockJump
 }
 
 type nodeWatch struct {
@@ -83,7 +91,10 @@ func (s *silence) recordLeases(conn *connection, nodes cluster.Nodes) {
 	case s.last.at.IsZero() && !s.interrupted:
 		s.since = read.at.Add(-headStart)
 	case s.interrupted || !read.continues(s.last):
-		s.since = read.at
+		s.since, s.returned = read.at, read.serverAt
+		if read.followsSleep(s.last) {
+			s.slept = read.serverAt
+		}
 		// A cluster that was restored counts its revisions anew.
 		s.nodes = nil
 	}

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"crypto/ed25519"
+	"crypto/sha256"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -17,6 +18,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/sirupsen/logrus/hooks/test"
 
 	"github.com/nodevouch/nodevouch/approver"
@@ -49,6 +51,8 @@ type world struct {
 	objects metal3.Input
 	cas     *x509.CertPool
 	casErr  error
+	// decidedClients are no longer pending, and unwatchedClients are missing from the watch. Both are by UID.
+	decidedClients, unwatchedClients map[string]approver.ClientCSR
 	// cachedBeats, if set, is what a stalled watch of the Leases shows.
 	cachedBeats map[string]time.Time
 	// clockAhead is how far the API server's clock is ahead of ours.
@@ -139,7 +143,8 @@ func newCSR(name, node string, created time.Time, sans ...string) *cluster.CSR {
 			template.DNSNames = append(template.DNSNames, san)
 		}
 	}
-	der, err := x509.CreateCertificateRequest(nil, template, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
+	seed := sha256.Sum256([]byte(name))
+	der, err := x509.CreateCertificateRequest(nil, template, ed25519.NewKeyFromSeed(seed[:]))
 	if err != nil {
 		panic(err)
 	}
@@ -243,6 +248,35 @@ func (w *world) Decisions() (decided []cluster.Decided) {
 func (w *world) CSRs() (csrs []*cluster.CSR, _ error) {
 	w.quietly(func() { csrs = slices.Clone(w.pending) })
 	return csrs, nil
+}
+
+func (w *world) CachedClientCSRs() cluster.ClientCSRs {
+	list := cluster.ClientCSRs{ByUID: map[string]approver.ClientCSR{}}
+	w.quietly(func() {
+		maps.Copy(list.ByUID, w.decidedClients)
+		for _, csr := range w.pending {
+			if client, isClient := csr.Request.AsClientCSR(csr.Name); isClient {
+				list.ByUID[csr.UID] = client
+			}
+		}
+	})
+	return list
+}
+
+func (w *world) ReadClientCSRs(context.Context) cluster.ClientCSRs {
+	list := w.CachedClientCSRs()
+	w.quietly(func() { maps.Copy(list.ByUID, w.unwatchedClients) })
+	return list
+}
+
+func (w *world) Deny(_ context.Context, csr *cluster.CSR, _ string) error {
+	w.quietly(func() {
+		client, _ := csr.Request.AsClientCSR(csr.Name)
+		client.Ended, client.AskedAgain = time.Now(), true
+		w.decidedClients = lo.Assign(w.decidedClients, map[string]approver.ClientCSR{csr.UID: client})
+		w.pending = slices.DeleteFunc(w.pending, func(c *cluster.CSR) bool { return c == csr })
+	})
+	return nil
 }
 
 func (w *world) CachedNodes() cluster.Nodes { return w.nodes(false) }

@@ -95,9 +95,13 @@ func fitsAHost(d cluster.Decided, inv *inventory.Inventory) bool {
 
 func checkDenials(cf ClusterFacts, inv *inventory.Inventory) []Check {
 	byDenier := map[string][]cluster.Decided{}
-	var rightful []cluster.Decided
+	var rightful, own []cluster.Decided
 	hostsKnown := len(inv.Problems()) == 0
 	for _, d := range withOutcome(cf.Decided, cluster.Denied) {
+		if d.WasAskedAgain() {
+			own = append(own, d)
+			continue
+		}
 		if hostsKnown && !fitsAHost(d, inv) {
 			rightful = append(rightful, d)
 			continue
@@ -128,6 +132,10 @@ func checkDenials(cf ClusterFacts, inv *inventory.Inventory) []Check {
 		found = append(found, warning("%s denied %s: %s", who, describeCSRs(denied), quote(last)).
 			faultIf(hostsKnown && last.Reason != deniedByHand && anyOutstanding(denied, cf.Decided)).
 			fix("%s", fix).run("kubectl delete"+strings.Repeat(" %s", len(names))+sameCluster(cf), names...))
+	}
+	if len(own) > 0 {
+		found = append(found, ok("nodevouch denied %s once, since more than one key asked for one host's name",
+			describeCSRs(own)))
 	}
 	if len(rightful) > 0 {
 		return orElse(found, ok("%s denied, but no running host needs that certificate",

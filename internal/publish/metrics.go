@@ -16,6 +16,7 @@ import (
 type metrics struct {
 	registry                     *prometheus.Registry
 	approvals, patches, failures *prometheus.CounterVec
+	denials                      prometheus.Counter
 	delay                        *prometheus.HistogramVec
 }
 
@@ -47,6 +48,9 @@ func newMetrics(gauges prometheus.CollectorFunc) *metrics {
 	m := &metrics{
 		registry:  prometheus.NewRegistry(),
 		approvals: counter("nodevouch_approvals_total", "CSRs approved.", "kind", kinds...),
+		denials: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "nodevouch_denials_total", Help: "Client CSRs denied so that their kubelet asks again.",
+		}),
 		patches: counter("nodevouch_patches_total", "Writes of addresses.",
 			"kind", metal3.KindMachine, metal3.KindBareMetalHost),
 		failures: counter("nodevouch_write_failures_total", "Writes that failed, other than by a lost race.",
@@ -60,7 +64,7 @@ func newMetrics(gauges prometheus.CollectorFunc) *metrics {
 	for _, kind := range kinds {
 		m.delay.WithLabelValues(kind)
 	}
-	m.registry.MustRegister(m.approvals, m.patches, m.failures, m.delay, gauges,
+	m.registry.MustRegister(m.approvals, m.denials, m.patches, m.failures, m.delay, gauges,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
@@ -78,7 +82,7 @@ func (p *Publisher) collect(out chan<- prometheus.Metric) {
 	}
 	reasons := map[string]float64{}
 	for _, csr := range state.Snapshot.CSRs {
-		if csr.Verdict != snapshot.Approved {
+		if !csr.IsDecided() {
 			reasons[csr.Reason]++
 		}
 	}

@@ -196,6 +196,13 @@ func (p *Publisher) CountApproval(kind approver.Kind, delay time.Duration) {
 	}
 }
 
+// CountDenial counts a client CSR that was denied so that its kubelet asks again.
+func (p *Publisher) CountDenial() {
+	if p.metrics != nil {
+		p.metrics.denials.Inc()
+	}
+}
+
 // CountPatch counts a write of addresses into an object of that kind.
 func (p *Publisher) CountPatch(kind string) {
 	if p.metrics != nil {

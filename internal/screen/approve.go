@@ -50,6 +50,8 @@ func Approval(stored string, dryRun bool, s snapshot.Snapshot, decided []string)
 		switch c.Verdict {
 		case snapshot.Approved:
 			p.say("", "Approved "+what+".")
+		case snapshot.Denied:
+			p.say("", "Denied "+what+", so that the kubelet asks again: "+c.Found+".")
 		case snapshot.WouldApprove:
 			p.say("", "Would approve "+what+".")
 		default:

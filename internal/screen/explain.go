@@ -120,7 +120,7 @@ func (p *page) csrs(s snapshot.Snapshot, asked bool) {
 		p.csr(b)
 	}
 	for _, c := range s.CSRs {
-		if c.Verdict == snapshot.Approved || asked && c.Superseded() {
+		if c.IsDecided() || asked && c.Superseded() {
 			p.csr(snapshot.Batch{CSR: c})
 		}
 	}

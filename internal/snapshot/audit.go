@@ -14,7 +14,10 @@ const AuditLineStart = `{"version":`
 // The events of the audit log, besides Approved, WouldApprove, Pending and Failed.
 const (
 	// Approving comes before the approval is sent, and Approved after.
-	Approving  = "approving"
+	Approving = "approving"
+	// Denying and Denied are the same for a denial.
+	Denying    = "denying"
+	WouldDeny  = "would-deny"
 	Patched    = "patched"
 	WouldPatch = "would-patch"
 	Contested  = "contested"

@@ -159,7 +159,7 @@ func (in Input) decided() []Decision {
 
 func (in Input) csrs() []CSR {
 	csrs := each(in.CSRs, func(c JudgedCSR) CSR {
-		if c.Provisional && c.Verdict.WouldPass() {
+		if c.Provisional && (c.Verdict.WouldPass() || c.Verdict.Routine) {
 			// Most joins go through this for a moment. It is no reason to wait, and needs no fix.
 			c.Verdict = approver.Verdict{Found: c.Verdict.Found}
 		}

@@ -100,8 +100,8 @@ func (x index) addJudged(c CSR) {
 	csr := &kubeletCSR{fix: c.Fix, Decision: Decision{
 		Name: c.Name, Node: c.Node, Kind: c.Kind, Verdict: Pending, Reason: c.Reason, Message: c.Found, Created: c.Created,
 	}}
-	if c.Verdict == Approved {
-		csr.Verdict, csr.At = Approved, x.now
+	if c.IsDecided() {
+		csr.Verdict, csr.At = c.Verdict, x.now
 	}
 	x.csrs[c.Node] = append(x.csrs[c.Node], csr)
 	switch approver.Reason(c.Reason) {

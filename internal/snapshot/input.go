@@ -66,7 +66,7 @@ type JudgedCSR struct {
 	Verdict   approver.Verdict
 	// Provisional is set while a query that may change the verdict has not been under way for long.
 	Provisional bool
-	// Outcome is Approved, WouldApprove or Pending.
+	// Outcome is Approved, WouldApprove, Denied or Pending.
 	Outcome string
 	// Evidence and Policy are what it was judged by. Its list of checks is made from them
 	// later and in another goroutine, so nothing that they point to may change.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
@@ -211,6 +212,9 @@ func (c *kubeletCSR) progress(stage Stage) Progress {
 		p.Lacks, p.Why = "being checked", c.Name+" is being checked: "+c.Message
 	case c.isPending():
 		p.Lacks, p.Why, p.Fix = c.Reason, fmt.Sprintf("%s is pending (%s): %s", c.Name, c.Reason, c.Message), c.fix
+	case c.Verdict == Denied && c.Reason == string(approver.AskAgain):
+		p.Lacks, p.Why = c.Reason, "nodevouch denied "+c.Name+" once, since more than one key asked for its name"
+		p.Fix = "a kubelet that still waits asks again within a minute; if this lasts, restart it"
 	case c.Verdict == Denied:
 		p.Lacks, p.Why = "denial", fmt.Sprintf("%s was denied (%s): %s", c.Name, c.Reason, c.Message)
 		p.Fix = "stop the other approver, which denied it; the kubelet then asks again by itself"

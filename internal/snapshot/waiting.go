@@ -21,7 +21,7 @@ type Batch struct {
 
 // Waiting groups the pending CSRs by node, and only counts the superseded ones.
 func (s Snapshot) Waiting() (groups [][]Batch, superseded int) {
-	csrs := keep(s.CSRs, func(c CSR) bool { return c.Verdict != Approved && !c.Superseded() })
+	csrs := keep(s.CSRs, func(c CSR) bool { return !c.IsDecided() && !c.Superseded() })
 	slices.SortFunc(csrs, func(a, b CSR) int {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), b.Created.Compare(a.Created), cmp.Compare(a.Name, b.Name))
 	})
@@ -29,6 +29,9 @@ func (s Snapshot) Waiting() (groups [][]Batch, superseded int) {
 	batches := each(alike, func(same []CSR) Batch { return Batch{same[0], len(same) - 1} })
 	return lo.PartitionBy(batches, func(b Batch) string { return b.Node }), lo.CountBy(s.CSRs, CSR.Superseded)
 }
+
+// IsDecided reports whether this very pass has approved or denied it.
+func (c CSR) IsDecided() bool { return c.Verdict == Approved || c.Verdict == Denied }
 
 // Passes reports whether only the approval itself is missing.
 func (c CSR) Passes() bool { return c.Reason == string(approver.Approved) }

@@ -30,6 +30,16 @@ type Nodevouch struct {
 	killed atomic.Bool
 }
 
+// withoutKubelets is in the environment of all the lab's commands, since most tests file client CSRs
+// for domains that boot nothing. [AsShipped] takes it out.
+const withoutKubelets = "NODEVOUCH_REQUIRE_KUBELET=false"
+
+// AsShipped makes a command require a kubelet behind each client CSR, as a user's does.
+func AsShipped(cmd *exec.Cmd) *exec.Cmd {
+	cmd.Env = append(slices.DeleteFunc(cmd.Env, func(entry string) bool { return entry == withoutKubelets }), "NODEVOUCH_REQUIRE_KUBELET=true")
+	return cmd
+}
+
 // Command returns a nodevouch command that has not been started.
 func (l *Lab) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(os.Getenv(binaryVar), args...)
@@ -52,6 +62,12 @@ func Unprivileged(t T, cmd *exec.Cmd) {
 func (l *Lab) Run(t T, onLine func(Line), flags ...string) *Nodevouch {
 	t.Helper()
 	return startDaemon(t, l.runCommand(flags), onLine)
+}
+
+// RunAsShipped is Run with [AsShipped].
+func (l *Lab) RunAsShipped(t T, onLine func(Line), flags ...string) *Nodevouch {
+	t.Helper()
+	return startDaemon(t, AsShipped(l.runCommand(flags)), onLine)
 }
 
 // RunWithHostsFile starts the daemon with an /etc/hosts of its own.

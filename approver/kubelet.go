@@ -1,0 +1,234 @@
+package approver
+
+import (
+	"crypto/sha256"
+	"crypto/x509"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+)
+
+// This file is the rule that the host's own kubelet must be asking. A client CSR holds only a name, but
+// a kubelet that waits for its certificate already listens, and has one CSR open. So if a kubelet
+// answers on the host and only one key asks for the host's names, that key is the kubelet's.
+
+const (
+	// kubeletPatience is how long a kubelet waits for a CSR. It then makes a new key, and asks again.
+	kubeletPatience = 15 * time.Minute
+	// AskAgainTime is how long a kubelet may take to file its next CSR.
+	AskAgainTime = time.Minute
+	// CountedTime is how long a CSR counts. A kubelet that waits has always filed one within it.
+	CountedTime = kubeletPatience + AskAgainTime
+	// portOpeningTime is how long after its CSR an ordinary kubelet may take to open its port.
+	portOpeningTime = time.Minute
+)
+
+// Key tells one public key from another.
+type Key [sha256.Size]byte
+
+// ClientCSR is a well-formed client CSR, whatever has become of it. Its times are the API server's.
+type ClientCSR struct {
+	Name, Node string
+	Key        Key
+	Created    time.Time
+	// Revision is its resourceVersion as a number.
+	Revision uint64
+	Approved bool
+	// Ended is when it was denied, failed or was seen to be deleted, or zero.
+	Ended time.Time
+	// AskedAgain is set if it was denied with the reason AskAgain.
+	AskedAgain bool
+	// Superseded is set if it was ever seen to be so, since the Node that showed it may be gone.
+	Superseded bool
+}
+
+// KubeletEvidence is what the rule needs besides the handshakes. Its times are the API server's.
+type KubeletEvidence struct {
+	// CSRs has all the client CSRs, by the short name of their node, unless CSRsErr says why they are not known.
+	CSRs    map[string][]ClientCSR
+	CSRsErr error
+	// Returned is when the API server last came back from an outage, or zero.
+	Returned time.Time
+	// Resumed has when each host last went on after a pause.
+	Resumed map[*inventory.Host]time.Time
+	// CAs sign kubelets' serving certificates, unless CAsErr says why they are not known.
+	CAs    *x509.CertPool
+	CAsErr error
+	// MayNotReadCAs is set along with CAsErr if the optional permission for them is missing.
+	MayNotReadCAs bool
+}
+
+// checkKubelet is the whole rule.
+func (r *review) checkKubelet() *Verdict {
+	if why := r.Inventory.WhyUnreachable(r.host); why != "" {
+		return r.checkUnreachableHost(why)
+	}
+	answer, v := r.findKubelet()
+	if v != nil {
+		return v
+	}
+	if !r.counts(r.created, r.Now) {
+		const format = "it was filed over %.0f minutes ago, and a kubelet gives up on a CSR before that"
+		return routine(Abandoned, fmt.Sprintf(format, CountedTime.Minutes()), leaveSuperseded)
+	}
+	if r.Kubelets.CSRsErr != nil {
+		// The verdict would flap if the handshakes stopped whenever the list fails.
+		r.needsHandshake = true
+		return stale(r.Kubelets.CSRsErr.Error())
+	}
+
+	csrs := r.countCSRs()
+	hasSeveralKeys := len(csrs.keys) > 1
+	switch {
+	case csrs.wasDenialMeantFor(r.revision):
+		return r.askAgain()
+	case hasSeveralKeys && (csrs.approved != "" || len(csrs.denials) > 0):
+		return r.contested(csrs.approved)
+	case r.Now.Sub(csrs.lastEnded) <= AskAgainTime:
+		return r.settling("a CSR for its name was denied, failed or was deleted")
+	case r.Now.Sub(r.Kubelets.Returned) <= AskAgainTime:
+		return r.settling("the API server has just come back")
+	case csrs.isBetweenKeys():
+		return r.settling("a CSR for its name has waited for as long as a kubelet does")
+	}
+
+	r.needsHandshake = true
+	status := r.QueryStatuses[answer.Query]
+	if !status.Fresh || status.At.Sub(status.Since) < inventory.KubeletSettleTime {
+		const format = "the kubelet of %s must answer for %s, so that its own CSR is sure to have been filed"
+		return routine(Settling, fmt.Sprintf(format, r.host, inventory.KubeletSettleTime), waitForResults)
+	}
+	if hasSeveralKeys {
+		return r.askAgain()
+	}
+	return nil
+}
+
+// checkUnreachableHost lets a host pass whose kubelet cannot be checked, unless it may be any machine on the LAN.
+func (r *review) checkUnreachableHost(why string) *Verdict {
+	if !r.host.IsOnlyLeased() {
+		return nil
+	}
+	const format = "%s has only a lease, as any machine on the LAN may, and its kubelet cannot be checked, since %s"
+	return pending(NoKubelet, fmt.Sprintf(format, r.host, why), r.adviseOnLeaseAlone())
+}
+
+// counts reports whether, at a given time, a kubelet could be waiting for a CSR or be about to replace it.
+// A pause stops the guest's clock, so after one, any CSR may be younger than it looks.
+func (r *review) counts(created, at time.Time) bool {
+	return at.Sub(created) < CountedTime || r.hasResumed()
+}
+
+func (r *review) hasResumed() bool { return r.Now.Sub(r.Kubelets.Resumed[r.host]) < CountedTime }
+
+// csrCount sums up the client CSRs for one host's names.
+type csrCount struct {
+	// keys are those that a kubelet may be waiting with, and givenUp those that it is about to replace.
+	keys, givenUp map[Key]bool
+	// approved names a CSR of one of those keys that is approved already.
+	approved string
+	// lastEnded is when one was last denied, failed or was deleted.
+	lastEnded time.Time
+	// denials has the revisions of those that were denied with the reason AskAgain.
+	denials []uint64
+}
+
+// countCSRs counts keys and not objects, since anyone can file a copy of another's request.
+func (r *review) countCSRs() csrCount {
+	count := csrCount{keys: map[Key]bool{}, givenUp: map[Key]bool{}}
+	addKey := func(key Key, created time.Time) {
+		if r.Now.Sub(created) < kubeletPatience || r.hasResumed() {
+			count.keys[key] = true
+		} else {
+			count.givenUp[key] = true
+		}
+	}
+	addKey(r.key, r.created)
+
+	kubelets := r.kubelets()
+	for _, csr := range r.csrsOfHost() {
+		supersedes := func(node string) bool { return r.wasHeardSince(node, csr.Created, csr.Revision) }
+		switch {
+		case csr.Superseded || slices.ContainsFunc(kubelets, supersedes):
+		case csr.Ended.IsZero() && r.counts(csr.Created, r.Now):
+			addKey(csr.Key, csr.Created)
+			if csr.Approved {
+				count.approved = max(count.approved, csr.Name)
+			}
+		case csr.Ended.After(count.lastEnded) && r.counts(csr.Created, csr.Ended):
+			count.lastEnded = csr.Ended
+		}
+		if csr.AskedAgain && r.Now.Sub(csr.Ended) < CountedTime {
+			count.denials = append(count.denials, csr.Revision)
+		}
+	}
+	return count
+}
+
+// csrsOfHost returns the client CSRs for any of the host's names.
+func (r *review) csrsOfHost() (csrs []ClientCSR) {
+	hasName := map[string]bool{}
+	var shortNames []string
+	for _, name := range r.namesOfHost() {
+		hasName[name] = true
+		shortNames = append(shortNames, inventory.ShortName(name))
+	}
+	slices.Sort(shortNames)
+	for _, short := range slices.Compact(shortNames) {
+		for _, csr := range r.Kubelets.CSRs[short] {
+			if hasName[csr.Node] {
+				csrs = append(csrs, csr)
+			}
+		}
+	}
+	return csrs
+}
+
+// isBetweenKeys reports whether the kubelet may have given up one key, and not yet have filed the next.
+// Waiting for that spares a kubelet that has been stuck for long the denial.
+func (c csrCount) isBetweenKeys() bool {
+	isAnother := func(key Key) bool { return !c.keys[key] }
+	return len(c.keys) <= 1 && slices.ContainsFunc(slices.Collect(maps.Keys(c.givenUp)), isAnother)
+}
+
+// wasDenialMeantFor reports whether a CSR was there already when the host's CSRs began to be denied.
+// That one denial is then still to be finished, as after a crash or a write that failed.
+func (c csrCount) wasDenialMeantFor(revision uint64) bool {
+	return revision > 0 && len(c.denials) > 0 && revision < slices.Min(c.denials)
+}
+
+func (r *review) askAgain() *Verdict {
+	found := fmt.Sprintf("more than one key asks for the name of %s, and only one can be its kubelet's", r.host)
+	return pending(AskAgain, found, denyOnce)
+}
+
+func (r *review) settling(cause string) *Verdict {
+	const format = "%s, so the kubelet of %s has %.0f s to ask again"
+	return routine(Settling, fmt.Sprintf(format, cause, r.host, AskAgainTime.Seconds()), waitForKubelet)
+}
+
+// contested takes the name of the host's approved CSR, if it has one.
+func (r *review) contested(approved string) *Verdict {
+	if approved == "" {
+		const format = "more than one key still asks for the name of %s after all were denied once, " +
+			"and only one can be its kubelet's"
+		return pending(Contested, fmt.Sprintf(format, r.host), endContest)
+	}
+	const format = "%s was approved for the name of %s, whose Node has sent no heartbeat since, and another key asks too"
+	return pending(Contested, fmt.Sprintf(format, approved, r.host), adviseOnApprovedRival(approved))
+}
+
+// routine is a wait that any join may go through.
+func routine(reason Reason, found string, fix advice) *Verdict {
+	v := pending(reason, found, fix)
+	v.Routine = true
+	return v
+}
+
+// Supersedes reports whether the node that a CSR names has sent a heartbeat since the CSR was last written.
+func (e Evidence) Supersedes(csr ClientCSR) bool {
+	return e.wasHeardSince(csr.Node, csr.Created, csr.Revision)
+}

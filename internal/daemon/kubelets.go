@@ -1,0 +1,148 @@
+package daemon
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/cluster"
+)
+
+// This file gathers the evidence for the rule that a host's own kubelet must be asking.
+
+// caLifetime is how long the CAs of kubelets' certificates, or the failure to read them, are kept.
+const caLifetime = 20 * time.Second
+
+// kubeletCAs is the last read of those CAs.
+type kubeletCAs struct {
+	conn  *connection
+	at    time.Time
+	roots *x509.CertPool
+	err   error
+}
+
+// readKubeletCAs reads them only while a client CSR is pending and some host shows a certificate.
+func (d *Daemon) readKubeletCAs(ctx context.Context, f facts) kubeletCAs {
+	isClient := func(csr *cluster.CSR) bool { return csr.Request.Kind() == approver.Client }
+	showsCertificate := func(r inventory.Result) bool { return r.Handshake != nil && len(r.Handshake.Chain) > 0 }
+	if !slices.ContainsFunc(f.csrs, isClient) || !slices.ContainsFunc(f.results.Probes.Results, showsCertificate) {
+		return kubeletCAs{}
+	}
+	if !f.workload.isSameAs(d.cas.conn) || time.Since(d.cas.at) >= caLifetime {
+		roots, err := f.workload.proofs.KubeletCAs(ctx)
+		d.cas = kubeletCAs{f.workload, time.Now(), roots, err}
+	}
+	return d.cas
+}
+
+// withoutLaterHandshakes lets only the handshakes count that had ended before the CSRs were listed.
+// A later one can still show that the kubelet has gone.
+func withoutLaterHandshakes(now, beforeList inventory.QueryStatuses) inventory.QueryStatuses {
+	statuses := maps.Clone(now)
+	for q, status := range now {
+		if q.Kind == inventory.KubeletAt {
+			status.At = beforeList[q].At
+			statuses[q] = status
+		}
+	}
+	return statuses
+}
+
+// kubeletMemory is what the cluster's own CSRs cannot tell: which were deleted, and when a host was paused.
+type kubeletMemory struct {
+	identity string
+	// csrs has the client CSRs by UID, with those that have ended for as long as that matters.
+	csrs map[string]approver.ClientCSR
+	// paused has the hosts that were paused when they were last seen.
+	paused map[hostKey]bool
+	// resumed has when each host was last seen to go on, by the API server's clock.
+	resumed map[hostKey]time.Time
+}
+
+// recordCSRs notes which CSRs have been deleted since the last list, and which are superseded.
+func (m *kubeletMemory) recordCSRs(f facts, isSuperseded func(uid string, csr approver.ClientCSR) bool) {
+	list, now := f.clientCSRs, f.nodes.Evidence.Now
+	if m.csrs == nil || m.identity != f.workload.identity {
+		m.identity, m.csrs = f.workload.identity, map[string]approver.ClientCSR{}
+	}
+	if list.Err != nil || now.IsZero() {
+		return
+	}
+	for uid, known := range m.csrs {
+		_, isListed := list.ByUID[uid]
+		// The watch may be behind a list that an earlier pass made.
+		isTooNew := known.Revision > list.Revision && f.depth != freshNICs
+		switch {
+		case isListed || isTooNew:
+		case known.Ended.IsZero():
+			known.Ended = now
+			m.csrs[uid] = known
+		case now.Sub(known.Ended) > approver.CountedTime:
+			delete(m.csrs, uid)
+		}
+	}
+	for uid, csr := range list.ByUID {
+		known := m.csrs[uid]
+		if csr.Revision >= known.Revision {
+			csr.Superseded = known.Superseded || isSuperseded(uid, csr)
+			m.csrs[uid] = csr
+		}
+	}
+}
+
+// recordHosts notes the hosts that have gone on after a pause.
+func (m *kubeletMemory) recordHosts(inv *inventory.Inventory, now time.Time) {
+	if m.paused == nil {
+		m.paused, m.resumed = map[hostKey]bool{}, map[hostKey]time.Time{}
+	}
+	maps.DeleteFunc(m.resumed, func(_ hostKey, at time.Time) bool { return now.Sub(at) > approver.CountedTime })
+	for _, h := range inv.Hosts() {
+		switch key := keyOf(h); {
+		case h.Paused:
+			m.paused[key] = true
+		case m.paused[key] && !now.IsZero():
+			delete(m.paused, key)
+			if h.State == inventory.Running {
+				m.resumed[key] = now
+			}
+		}
+	}
+}
+
+// kubeletEvidence is for one inventory, since each has hosts of its own.
+func (d *decider) kubeletEvidence(f facts, inv *inventory.Inventory) approver.KubeletEvidence {
+	problem, _ := errors.AsType[inventory.Problem](f.cas.err)
+	e := approver.KubeletEvidence{
+		CSRs: map[string][]approver.ClientCSR{}, CSRsErr: f.clientCSRs.Err,
+		Returned: d.silence.returned, Resumed: map[*inventory.Host]time.Time{},
+		CAs: f.cas.roots, CAsErr: f.cas.err, MayNotReadCAs: problem.Kind == cluster.OptionalForbidden,
+	}
+	for _, csr := range d.kubelets.csrs {
+		short := inventory.ShortName(csr.Node)
+		e.CSRs[short] = append(e.CSRs[short], csr)
+	}
+	for _, csr := range f.csrs {
+		for _, h := range inv.Lookup(csr.Request.Node(), true) {
+			// When the hypervisor sleeps, all of its guests are paused.
+			e.Resumed[h] = lo.Latest(d.kubelets.resumed[keyOf(h)], d.silence.slept)
+		}
+	}
+	return e
+}
+
+// recordKubelets brings the memory up to date with a pass.
+func (d *decider) recordKubelets(f facts, inv *inventory.Inventory) {
+	e := f.nodes.Evidence
+	e.Inventory = inv
+	d.kubelets.recordHosts(inv, e.Now)
+	d.kubelets.recordCSRs(f, func(uid string, csr approver.ClientCSR) bool {
+		return d.memory[uid].superseded.Reason == approver.Superseded || f.hasCluster() && e.Supersedes(csr)
+	})
+}
