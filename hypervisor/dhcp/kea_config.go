@@ -64,17 +64,30 @@ type keaEntry struct {
 	domain string
 }
 
-// keaSection has the keys that are read of a server, a shared network or a subnet. The
-// items of its lists are decoded one by one, so that a bad one does not cost the others.
+// keaList keeps its items undecoded, so that a bad one does not cost the others.
+type keaList []json.RawMessage
+
+// UnmarshalJSON appends, since a key that is given twice would otherwise lose its first list in silence.
+func (l *keaList) UnmarshalJSON(text []byte) error {
+	var items []json.RawMessage
+	if json.Unmarshal(text, &items) != nil {
+		// An error from here would end the decoding of the whole section. As an item, it gets a warning.
+		items = []json.RawMessage{slices.Clone(text)}
+	}
+	*l = append(*l, items...)
+	return nil
+}
+
+// keaSection has the keys that are read of a server, a shared network or a subnet.
 type keaSection struct {
 	keaObject
-	Subnet         string            `json:"subnet"`
-	SharedNetworks []json.RawMessage `json:"shared-networks"`
-	Subnet4        []json.RawMessage `json:"subnet4"`
-	Subnet6        []json.RawMessage `json:"subnet6"`
-	Reservations   []json.RawMessage `json:"reservations"`
-	Global         scalar            `json:"reservations-global"`
-	InSubnet       scalar            `json:"reservations-in-subnet"`
+	Subnet         string  `json:"subnet"`
+	SharedNetworks keaList `json:"shared-networks"`
+	Subnet4        keaList `json:"subnet4"`
+	Subnet6        keaList `json:"subnet6"`
+	Reservations   keaList `json:"reservations"`
+	Global         scalar  `json:"reservations-global"`
+	InSubnet       scalar  `json:"reservations-in-subnet"`
 	// Mode stood for the two settings above before Kea 1.9.1.
 	Mode      string          `json:"reservation-mode"`
 	Suffix    string          `json:"ddns-qualifying-suffix"`

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"sort"
+	"strconv"
 	"strings"
 )
 
@@ -76,8 +77,6 @@ type keaText struct {
 	// lines says where in json each line of the files starts.
 	lines         []lineStart
 	depth, tokens int
-	// commaPending is set after a comma, which is written only if another item follows.
-	commaPending bool
 }
 
 type lineStart struct {
@@ -90,10 +89,7 @@ type keaObject struct {
 	Offset int `json:"@offset"`
 }
 
-var (
-	keaInclude   = regexp.MustCompile(`^<\?\s*include\s*"([^"\n]+)"\s*\?>$`)
-	leadingZeros = regexp.MustCompile(`^0+(\d+)$`)
-)
+var keaInclude = regexp.MustCompile(`^<\?\s*include\s*"([^"\n]+)"\s*\?>$`)
 
 // keaPlainText fails the read unless the result is valid JSON.
 func (r *reader) keaPlainText(src source) *keaText {
@@ -139,25 +135,26 @@ func (t *keaText) include(at position, name string) {
 
 func (t *keaText) endsWith(token string) bool { return bytes.HasSuffix(t.json, []byte(token+" ")) }
 
+func (t *keaText) endsWithItem() bool { return len(t.json) > 0 && !t.endsWith("[") && !t.endsWith(":") }
+
 func (t *keaText) add(token string, at position) {
 	t.tokens++
 	t.r.check(t.tokens, maxJSONTokens, "words and brackets")
 	if token == "," {
-		t.commaPending = !t.endsWith("[")
+		// Kea allows spare commas, so the file's own are dropped, and one is written between any two items.
 		return
 	}
 	closes := token == "}" || token == "]"
-	if t.commaPending && !closes {
+	startsItem := !closes && token != ":"
+	if startsItem && t.endsWithItem() {
 		t.json = append(t.json, ',')
 	}
-	t.commaPending = false
 	if t.lines[len(t.lines)-1].at != at {
 		t.lines = append(t.lines, lineStart{len(t.json), at})
 	}
 	switch {
 	case token == "{":
 		token = fmt.Sprintf(`{"@offset":%d`, len(t.json))
-		t.commaPending = true
 		t.depth++
 	case token == "[":
 		t.depth++
@@ -165,12 +162,21 @@ func (t *keaText) add(token string, at position) {
 		t.depth--
 	case token[0] == '"':
 		token = strings.ReplaceAll(token, "\t", `\t`)
-	case token[0] == '0':
-		// Kea takes a number such as 0400, which JSON does not.
-		token = leadingZeros.ReplaceAllString(token, "$1")
+	case startsItem:
+		token = asJSONNumber(token)
 	}
 	t.r.checkDepth(at, t.depth)
 	t.json = append(append(t.json, token...), ' ')
+}
+
+// asJSONNumber respells the numbers that Kea takes and JSON does not, such as 0400 and .5.
+// It returns any other word as it is.
+func asJSONNumber(word string) string {
+	number, err := strconv.ParseFloat(word, 64)
+	if err != nil || json.Valid([]byte(word)) {
+		return word
+	}
+	return strconv.FormatFloat(number, 'g', -1, 64)
 }
 
 func (t *keaText) position(offset int) position {
@@ -185,7 +191,7 @@ func (t *keaText) syntaxError() error {
 	if !ok || len(t.json) == 0 {
 		return nil
 	}
-	why := "a comma, bracket, colon or quote is missing or out of place"
+	why := "a bracket, colon or quote is missing or out of place"
 	if int(syntax.Offset) >= len(t.json) && t.depth > 0 {
 		why = "the file ends before a bracket is closed"
 	}

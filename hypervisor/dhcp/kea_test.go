@@ -198,7 +198,22 @@ func TestKeaConfig(t *testing.T) {
 			want:   append(one, one...),
 		},
 		{name: "spare commas", text: subnet("", entry, "", `{,"hw-address": "`+mac1+`",,}`, ""), want: append(one, one...)},
-		{name: "leading zeros", text: `{"Dhcp4": {"valid-lifetime": 0400}}`},
+		{name: "a missing comma", text: subnet(entry + entry), want: append(one, one...)},
+		{
+			name: "numbers that only Kea takes",
+			text: `{"Dhcp4": {"t1-percent": .5, "user-context": {"a": [+1, 1., -01, 00.5]},
+				"option-data": [{"code": 015, "data": "lab"}]}}`,
+			domain: "lab",
+		},
+		{
+			name: "a list that is given twice",
+			text: `{"Dhcp4": {"subnet4": [{"reservations": [` + entry + `], "reservations": []}], "subnet4": []}}`,
+			want: one,
+		},
+		{
+			name: "no list", text: `{"Dhcp4": {"subnet4": [{"reservations": 7, "reservations": [` + entry + `]}]}}`,
+			want: one, warnings: []string{"f:1: want {"},
+		},
 		{name: "all in an include", text: `<?include "a"?>`, others: files{"a": subnet(entry)}, want: one},
 		{
 			name: "a bad entry in an include", text: subnet(entry, `<?include "a"?>`, `{"hostname": 7}`),
@@ -210,7 +225,7 @@ func TestKeaConfig(t *testing.T) {
 	// Kea refuses these too.
 	for text, want := range map[string]string{
 		subnet(entry, `{"duid": "01, "hostname": "a"}`):          "f:2: a string, a comment or an include is never closed",
-		subnet(entry, entry+entry):                               "f:2: not valid JSON",
+		subnet(entry, `{"duid": "01"`+entry):                     "f:2: not valid JSON",
 		subnet(entry, `{"duid" "01"}`, entry):                    "f:2: not valid JSON",
 		subnet(entry, `{"duid": 01x}`):                           "f:2: not valid JSON",
 		subnet(entry) + "/* ":                                    "f:1: a string, a comment or an include is never closed",
