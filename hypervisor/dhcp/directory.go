@@ -3,6 +3,7 @@ package dhcp
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 )
 
 // reservationDir reads each file of a directory. One that cannot be read is left out and
@@ -10,7 +11,8 @@ import (
 func (r *reader) reservationDir(dir string) {
 	paths, err := r.list(dir)
 	r.fail(err)
-	var unknown error
+	// Another file may include one of these, which then needs no format of its own.
+	var unknown []source
 	// A zone with no SOA record may be a part of another, whose $INCLUDE gives its origin.
 	var zoneParts []source
 	for _, path := range paths {
@@ -22,8 +24,7 @@ func (r *reader) reservationDir(dir string) {
 		case err != nil:
 			r.leaveOut(path, err)
 		case f == unknownFormat:
-			r.warn(position{path, 1}, "the file is in no known format")
-			unknown = unknownFormatError(src, reservationFormats)
+			unknown = append(unknown, src)
 		case f == zoneFile && !src.hasLine(soaLine):
 			zoneParts = append(zoneParts, src)
 		default:
@@ -33,8 +34,30 @@ func (r *reader) reservationDir(dir string) {
 	for _, src := range zoneParts {
 		r.dirMember(src, zoneFile)
 	}
-	if len(r.formats) == 0 {
-		r.fail(cmp.Or(r.file.Partial, unknown))
+	for _, src := range unknown {
+		r.skipUnknown(src)
+	}
+	if len(r.formats) > 0 {
+		return
+	}
+	r.fail(r.file.Partial)
+	if len(unknown) > 0 {
+		r.fail(unknownFormatError(unknown[0], reservationFormats))
+	}
+}
+
+var macInText = regexp.MustCompile(`(?:^|[^\w:-])[[:xdigit:]]{2}(?:[:-][[:xdigit:]]{2}){5}(?:$|[^\w:-])`)
+
+// skipUnknown is for a file in no known format. A README must not hold up the lab. But a
+// file with a MAC may reserve a name, which no other guest may claim just because it is unread.
+func (r *reader) skipUnknown(src source) {
+	switch {
+	case r.included[src.id]:
+	case src.hasLine(macInText):
+		r.leaveOut(src.path, fmt.Errorf("%s holds a MAC but is in no known format; "+
+			"mend it, or move it out of the directory", src.path))
+	default:
+		r.warn(position{src.path, 1}, "the file is in no known format")
 	}
 }
 

@@ -173,6 +173,7 @@ func (r *reader) include(from position, path string, parse func(source)) {
 	case len(r.open) > maxDepth:
 		r.fail(fmt.Errorf("%s: %s is included deeper than %w of %d levels", from, src.path, ErrLimit, maxDepth))
 	default:
+		r.included[src.id] = true
 		r.within(src, parse)
 	}
 }

@@ -98,9 +98,10 @@ type reader struct {
 
 	paths map[string]bool
 	// These know a file by its id. open has those being parsed, outermost first.
-	texts  map[string]string
-	open   []string
-	parsed map[parsedFile]bool
+	texts    map[string]string
+	open     []string
+	parsed   map[parsedFile]bool
+	included map[string]bool
 	// size is how many bytes have been read, and repeated how many were included more than once.
 	size, repeated int
 	records        int
@@ -112,11 +113,12 @@ type reader struct {
 
 func newReader(fsys fileSystem, top string) *reader {
 	return &reader{
-		fsys:   fsys,
-		top:    top,
-		paths:  map[string]bool{},
-		texts:  map[string]string{},
-		parsed: map[parsedFile]bool{},
+		fsys:     fsys,
+		top:      top,
+		paths:    map[string]bool{},
+		texts:    map[string]string{},
+		parsed:   map[parsedFile]bool{},
+		included: map[string]bool{},
 	}
 }
 

@@ -180,10 +180,15 @@ func TestRefusedWithoutOpening(t *testing.T) {
 func TestDirectory(t *testing.T) {
 	dir := writeFiles(t, files{
 		"a.conf": "dhcp-hostsfile=b", "b": mac1 + ",b", "b~": mac1 + ",old", "c": "192.0.2.1 c", "empty": "",
-		"README": "Ask before you edit.",
+		"README": "Ask before you edit.\n# Such as " + mac2,
+		"a.json": `[{"hw-address": "` + mac2 + `"}]`,
+		"kea":    `{"Dhcp4": {"subnet4": [{"reservations": <?include "a.json"?>}]}}`,
 	})
 	got, err := ReadReservations(dir)
-	wantRecords(t, got, err, "host "+mac1+" name=b", "name c 192.0.2.1")
+	wantRecords(t, got, err, "host "+mac1+" name=b", "host "+mac2, "name c 192.0.2.1")
+	if got.Partial != nil {
+		t.Errorf("a README or an included file makes the result partial: %v", got.Partial)
+	}
 	if want := filepath.Join(dir, "README") + ":1: the file is in no known format"; !slices.Equal(got.Warnings,
 		[]string{want}) || got.Paths[0] != dir {
 		t.Errorf("warnings %q, paths %q", got.Warnings, got.Paths)
@@ -200,6 +205,7 @@ func TestABadFileInADirectoryLeavesTheOthers(t *testing.T) {
 		"a zone with a mistake": lines("$ORIGIN lab.test.", "a A 192.0.2.1", "b A 192.0.2.300"),
 		"a zone with no name":   lines("@ SOA dns root 1 2 3 4 5", "a A 192.0.2.1"),
 		"a zone past the limit": "$ORIGIN a.\n$GENERATE 1-999999 w$ A 192.0.2.1",
+		"unknown, with a MAC":   "<host mac='" + mac2 + "' name='o' ip='192.0.2.2'/>",
 		"broken JSON":           `{"Dhcp4": {"subnet4" []}}`,
 		"a missing include":     other + `option domain-name "lost.test"; include "gone";`,
 		"an include cycle":      lines("dhcp-host="+mac2+",[::1]", "host-record=a,192.0.2.1", "conf-file=b"),
