@@ -15,6 +15,9 @@ var publicOption = regexp.MustCompile(`^(socket|pkipath|keyfile|known_hosts)=[^;
 
 func isPublic(option string) bool { return publicOption.MatchString(option) }
 
+// hasSecretInPath is true of a password with a / that was not escaped, and of options that lack their ?.
+func hasSecretInPath(u *url.URL) bool { return strings.ContainsAny(u.Path+u.Opaque, "@=") }
+
 // withoutSecrets returns a URI as it may be shown.
 func withoutSecrets(u *url.URL) string {
 	public := lo.Filter(strings.Split(u.RawQuery, "&"), func(option string, _ int) bool { return isPublic(option) })
@@ -31,8 +34,8 @@ func MayHoldSecret(uri string) bool {
 	if _, hasPassword := u.User.Password(); hasPassword {
 		return true
 	}
-	// A password with a / or a # in it ends up in these parts.
-	if strings.Contains(u.Path+u.Opaque, "@") || u.Fragment != "" {
+	// The fragment has the rest of a password with a # in it.
+	if hasSecretInPath(u) || u.Fragment != "" {
 		return true
 	}
 	return !lo.EveryBy(strings.Split(u.RawQuery, "&"), isPublic)

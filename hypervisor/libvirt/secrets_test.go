@@ -17,6 +17,7 @@ func TestNoSecretOfAURIIsShown(t *testing.T) {
 		"qemu:///system?name=qemu+ssh://me:hunter2@hv/system":  "qemu:///system ",
 		"qemu+ext://hv/system?token=hunter2":                   "qemu+ext://hv/system: the transport ext",
 		"qemu+ssh://me:12/hunter2@hv/system":                   "want a libvirt URI",
+		"qemu+tcp://hv/system&password=hunter2":                "want a libvirt URI",
 		"qemu+ssh://me:hunter2%@hv/system":                     "want a libvirt URI",
 		"qemu+ssh://me:hunter2@-hv/system?passphrase=hunter2&": "qemu+ssh://me:xxxxx@-hv/system: the host must",
 	} {

@@ -33,8 +33,7 @@ func (e endpoint) isLocal() bool { return e.sockets != nil }
 
 func parseEndpoint(uri string) (endpoint, error) {
 	u, err := url.Parse(uri)
-	// A path has an @ if a password with a / in it was not escaped.
-	if err != nil || u.Scheme == "" || u.Path == "" || strings.Contains(u.Path, "@") {
+	if err != nil || u.Scheme == "" || u.Path == "" || hasSecretInPath(u) {
 		// The parser's error would repeat the URI, and with it any password.
 		return endpoint{}, errors.New("want a libvirt URI such as qemu:///system or qemu+tcp://HOST/system")
 	}
