@@ -74,7 +74,8 @@ func (e endpoint) explain(err error) inventory.Problem {
 			"or use a qemu+tls URI. The container image has ssh only if it is built with --target with-ssh"
 	case p.Kind == noPasswdEntry:
 		p.Found = "this user's uid has no passwd entry, which libvirt and ssh both require: " + p.Found
-		p.Fix = "run nodevouch as a user that the hypervisor knows. For a rootless container, add --userns keep-id. " +
+		p.Fix = "run nodevouch as a user that the hypervisor knows. " +
+			`For a rootless container, add --userns keep-id --user "$(id -u):$(id -g)". ` +
 			"For the template unit, make the user that the packages make:"
 		p.Command = "sudo useradd --system --user-group --home-dir /etc/nodevouch --shell /usr/sbin/nologin nodevouch"
 	case p.Kind == polkitRefuses:

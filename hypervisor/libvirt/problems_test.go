@@ -42,7 +42,7 @@ func TestEachCauseHasItsKindAndFix(t *testing.T) {
 		{ssh, as(untrusted, errors.New("its key")), untrusted, "?known_hosts=FILE"},
 		{ssh, as(badCredentials, errors.New("denied")), badCredentials, "?keyfile=FILE"},
 		{ssh, as(down, errors.New("nc: not found")), down, "virt-ssh-helper"},
-		{system, libvirt.Error{Message: "Failed to find user record for uid '7'"}, noPasswdEntry, "--userns keep-id"},
+		{system, libvirt.Error{Message: "Failed to find user record for uid '7'"}, noPasswdEntry, "keep-id --user"},
 		{system, libvirt.Error{Code: uint32(libvirt.ErrAuthFailed)}, polkitRefuses, "/etc/polkit-1/rules.d"},
 		{remote, errors.New("bad XML"), unusable, "correct --libvirt"},
 	} {

@@ -22,7 +22,7 @@ func TestAUserWithNoPasswdEntry(t *testing.T) {
 		stdout, stderr := s.finish(wantStatus, lab.Rootless(s, cmd, nobody, uidOutside))
 		return stdout + stderr
 	}
-	// By default podman gives the image's user a subordinate uid. With --userns keep-id, it has the caller's own.
+	// By default podman gives the image's user a subordinate uid. With the manual's options, it has the caller's own.
 	const subordinate = 165533
 	lab.Contains(s, hosts(1, subordinate, "qemu:///system"), "no passwd entry", "165533")
 	lab.Contains(s, hosts(0, nobody, "qemu:///system"), domain.Name)
