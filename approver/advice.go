@@ -98,6 +98,9 @@ func (r *review) addEntry(condition string, h *inventory.Host, name string, addr
 	if h != nil && h.Node != nil && h.Node.Alive && !r.isOwnName(h.Node.Name) {
 		return advice{text: fmt.Sprintf("%s is the live Node %s, so delete the CSR, and check what filed it", h, h.Node.Name)}
 	}
+	if inventory.IsDefaultName(name) && !hasName(h, name) {
+		return advice{text: name + " is an image's default name, so the guest has none of its own: " + giveHostName.text}
+	}
 	if r.hasAnothersNode(h) {
 		return r.adviseOnNamesake(r.node)
 	}
@@ -136,12 +139,29 @@ func (r *review) hasAnothersNode(h *inventory.Host) bool {
 	return isLocated && h != nil && runsOn != h
 }
 
+// hasName is false for a nil host.
+func hasName(h *inventory.Host, name string) (has bool) {
+	if h != nil {
+		_, has = h.Name(name)
+	}
+	return has
+}
+
+// likelyHost returns the host that a CSR under an unknown name is probably from, or nil.
+func (r *review) likelyHost() *inventory.Host {
+	if h := r.Inventory.LikelyHost(r.node); h != nil {
+		return h
+	}
+	if unjoined := r.Inventory.Unjoined(); len(unjoined) == 1 {
+		return unjoined[0]
+	}
+	return nil
+}
+
 // takenName is rule 1 for a name that the host may have already. A Node that asks to serve takes nothing from itself.
 func (r *review) takenName(name string, h *inventory.Host) (inventory.Taken, bool) {
-	if h != nil {
-		if _, has := h.Name(name); has {
-			return inventory.Taken{}, false
-		}
+	if hasName(h, name) {
+		return inventory.Taken{}, false
 	}
 	taken, isTaken := r.Inventory.NameTaken(name, h)
 	isItself := r.kind == Serving && taken.Node == r.node
@@ -227,13 +247,19 @@ func (r *review) adviseOnNearMiss(miss inventory.NearMiss) advice {
 			}
 		}
 	}
+	if h := r.Inventory.LikelyHost(r.node); miss.Host == nil && h != nil {
+		return r.addEntry("if "+h.String()+" is that node", h, r.node)
+	}
 	return r.addEntry("if a host here is that node", miss.Host, r.node)
 }
 
 // waitForLease is empty unless a lease could still give a host the name.
 func (r *review) waitForLease(dns lookup) advice {
 	_, isTaken := r.takenName(r.node, nil)
-	if dns.resolves || isTaken || r.Inventory.NoLeases() != "" || !r.Inventory.AwaitsName() {
+	if dns.resolves || isTaken || inventory.IsDefaultName(r.node) {
+		return advice{}
+	}
+	if r.Inventory.NoLeases() != "" || !r.Inventory.AwaitsName() {
 		return advice{}
 	}
 	return advice{text: "wait for its DHCP lease"}
@@ -249,10 +275,10 @@ func (r *review) adviseOnUnclaimedName(dns lookup) advice {
 		}
 	}
 	entry := r.addEntry("", nil, r.node)
-	if unjoined := r.Inventory.Unjoined(); len(unjoined) == 1 {
-		entry = r.addEntry("if "+unjoined[0].String()+" is that node", unjoined[0], r.node)
+	if h := r.likelyHost(); h != nil {
+		entry = r.addEntry("if "+h.String()+" is that node", h, r.node)
 	}
-	if _, isTaken := r.takenName(r.node, nil); isTaken || dns.resolves {
+	if _, isTaken := r.takenName(r.node, nil); isTaken || dns.resolves || inventory.IsDefaultName(r.node) {
 		return entry
 	}
 	fix := advice{text: r.Inventory.NoLeases()}

@@ -39,6 +39,9 @@ func (inv *Inventory) HeardProbes() (queries []Query) {
 				queries = append(queries, inv.WireQueries(h, inv.src.probes.Kernel.Heard[mac])...)
 			}
 		}
+		if !h.Leased {
+			queries = append(queries, inv.WireQueries(h, inv.leasesOfUnknownMACs(h))...)
+		}
 	}
 	return queries
 }

@@ -87,6 +87,9 @@ func (inv *Inventory) WhyUnclaimed(name string) string {
 func (inv *Inventory) AwaitsLease(h *Host, addr netip.Addr) bool {
 	isLease := func(c *addrClaim) bool { return c.lease != nil && (!addr.IsValid() || c.addr.Is4() == addr.Is4()) }
 	leases := filter(inv.claims.addrsOf[h], isLease)
+	if inv.mayHaveLeased(h, addr) {
+		return false
+	}
 	if !h.isDomain() {
 		return inv.src.hasLeaseFile && len(leases) == 0
 	}

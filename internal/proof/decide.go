@@ -43,6 +43,9 @@ type assessment struct {
 
 // Decide weighs what the plan's targets showed.
 func (p Plan) Decide(trust Trust, handshakes []inventory.Handshake) Result {
+	if p.successor != "" {
+		return p.leftOver()
+	}
 	best := assessment{message: p.Problem}
 	for _, seen := range handshakes {
 		if a := p.weigh(trust, seen); a.weight > best.weight || best.message == "" {
@@ -61,6 +64,15 @@ func (p Plan) Decide(trust Trust, handshakes []inventory.Handshake) Result {
 		best.message += ". Besides, " + p.whyUnprovable
 	}
 	return Result{Status: Unproven, Message: best.message}
+}
+
+// leftOver is the result for the old Node of a guest that was renamed, or reinstalled under another name.
+func (p Plan) leftOver() Result {
+	return Result{
+		Status:  Unproven,
+		Message: fmt.Sprintf("it is silent, and %s now runs the live Node %s, so it is left over", p.host, p.successor),
+		Fix:     "run: kubectl delete node " + inventory.ShellWord(p.node.Name),
+	}
 }
 
 func (p Plan) weigh(trust Trust, seen inventory.Handshake) assessment {

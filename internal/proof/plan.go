@@ -33,6 +33,8 @@ type Plan struct {
 	isHostCertain bool
 	// namesake is another host that may have the name rightly too.
 	namesake *inventory.Host
+	// successor is the live Node that runs on that host in this silent one's place, if there is one.
+	successor string
 	// whyUnprovable says why not even an answer from that host would prove the node.
 	whyUnprovable string
 	// hostAt has the host of each target's address.
@@ -43,6 +45,7 @@ type Plan struct {
 func NewPlan(inv *inventory.Inventory, node inventory.Node, port int) Plan {
 	p := Plan{inv: inv, node: node, hostAt: map[netip.Addr]*inventory.Host{}}
 	second := p.chooseHost()
+	p.successor = p.findSuccessor()
 	for _, h := range []*inventory.Host{p.host, second} {
 		if h != nil && h.State != inventory.Off {
 			p.addTargets(h, p.portsAt(h, port))
@@ -94,6 +97,23 @@ func (p *Plan) chooseHost() (second *inventory.Host) {
 	p.host, p.isHostCertain, p.namesake = claimed, true, others[0]
 	p.whyUnprovable = others[0].String() + " has the name " + name
 	return others[0]
+}
+
+// findSuccessor is empty for a Node that is alive, or that says it runs on another machine than its host.
+func (p *Plan) findSuccessor() string {
+	runsOnHost := func(node string) bool {
+		h, isKnown := p.inv.HostOf(node)
+		return isKnown && h == p.host
+	}
+	if p.node.Alive || !runsOnHost(p.node.Name) {
+		return ""
+	}
+	for _, n := range p.host.Nodes {
+		if n.Alive && n.Name != p.node.Name && runsOnHost(n.Name) {
+			return n.Name
+		}
+	}
+	return ""
 }
 
 // whyClaimIsUnprovable is for a Node whose name no other host is known to have.
@@ -168,7 +188,7 @@ func (p *Plan) portsAt(h *inventory.Host, reported int) []uint16 {
 
 // key is the same for two plans by which the same answers would give the same result.
 func (p Plan) key() string {
-	key := fmt.Sprint(p.Targets, p.Problem, p.whyUnprovable, p.isHostCertain)
+	key := fmt.Sprint(p.Targets, p.Problem, p.whyUnprovable, p.isHostCertain, p.successor)
 	for _, target := range p.Targets {
 		h := p.hostAt[target.Addr()]
 		key += fmt.Sprint(h, h == p.host, h.Started.Unix(), p.inv.Ports(h), p.inv.WhyNoWire(h, target.Addr()))
