@@ -37,6 +37,7 @@ linters:
             - github.com/nodevouch/nodevouch/hypervisor/inventory
             - github.com/nodevouch/nodevouch/hypervisor/dhcp
             - github.com/nodevouch/nodevouch/hypervisor/files
+            - github.com/nodevouch/nodevouch/hypervisor/libvirt
             - github.com/nodevouch/nodevouch/internal/queue
         hypervisor:
           list-mode: lax

@@ -24,7 +24,8 @@ func explainCommand() *cobra.Command {
 		Short: "Show the evidence about a CSR, node or domain, each check, and the fix",
 		Long: `Show the evidence about a CSR, node or domain with its sources, each check that
 passed or failed, and the flag or command that would fix it. A MAC or an address
-will do as NAME too. It changes nothing and needs no running daemon.
+will do as NAME too. For a guest that has not joined, it shows the last lines of
+its console, which may hold secrets. It changes nothing and needs no running daemon.
 
 From a report directory, it also shows each reason that held the node up earlier,
 even if the lab is gone.`,

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/cobra"
 
@@ -14,7 +16,10 @@ func hostsCommand() *cobra.Command {
 		Use:   "hosts",
 		Short: "List the hosts with their MACs, addresses and names",
 		Long: `List the domains and physical machines with their MACs, addresses and names, from
-DHCP leases and reservations. This needs no cluster and no guest agent.`,
+DHCP leases and reservations. This needs no cluster and no guest agent.
+
+With --kubeconfig or --service, it lists only that cluster's hosts, and adds the
+names and addresses that their Nodes and nodevouch approve give them.`,
 		Example: `  nodevouch hosts
   nodevouch hosts --network ostestbm -o json
   nodevouch hosts -o ssh-config >~/.ssh/lab.conf
@@ -25,11 +30,17 @@ DHCP leases and reservations. This needs no cluster and no guest agent.`,
 }
 
 func listHosts(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
-	d := openDaemon(cfg, log)
-	defer d.close()
-	s, warnings := d.Hosts(cmd.Context())
-	for _, warning := range warnings {
-		log.Warn(warning)
+	var s snapshot.Snapshot
+	var hasCluster bool
+	if cfg.Kubeconfig != "" {
+		s, hasCluster = clusterHosts(cmd.Context(), cfg, log)
+	}
+	if !hasCluster {
+		var warnings []string
+		s, warnings = allHosts(cmd.Context(), cfg, log)
+		for _, warning := range warnings {
+			log.Warn(warning)
+		}
 	}
 	for _, problem := range s.Problems {
 		log.Error(problem)
@@ -44,4 +55,11 @@ func listHosts(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error 
 	}
 	hosts := map[string][]snapshot.Host{"hosts": s.Hosts}
 	return show(cmd, cfg.JSON, hosts, format(s), len(s.Problems) == 0)
+}
+
+// allHosts reads the hosts of every network, with no cluster.
+func allHosts(ctx context.Context, cfg config.Config, log *logrus.Logger) (_ snapshot.Snapshot, warnings []string) {
+	d := openDaemon(cfg, log)
+	defer d.close()
+	return d.Hosts(ctx)
 }

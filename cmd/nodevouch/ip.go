@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/daemon"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
 func ipCommand() *cobra.Command {
@@ -19,8 +19,8 @@ func ipCommand() *cobra.Command {
 and nothing else. IPv4 comes before IPv6. If there is no such address, it prints
 nothing on standard output and exits 1.
 
-It needs no cluster. With --kubeconfig or KUBECONFIG, it asks the cluster about a
-name that libvirt and the lease files leave open.`,
+It needs no cluster. With --kubeconfig or KUBECONFIG, it looks among that cluster's
+hosts first, and prefers an address that the machine's Node reports.`,
 		Example: `  ssh core@$(nodevouch ip worker-0)`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
@@ -35,18 +35,19 @@ name that libvirt and the lease files leave open.`,
 
 func printAddress(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
 	name := cmd.Flags().Arg(0)
-	d := openDaemon(cfg, log)
-	s, _ := d.Hosts(cmd.Context())
-	d.close()
-	address, err := s.AddressOf(name)
-	if err != nil && (cfg.Kubeconfig != "" || os.Getenv("KUBECONFIG") != "") {
-		withCluster, interrupted := takeSnapshot(cmd, cfg, log, (*daemon.Daemon).View)
-		if interrupted != nil {
-			return interrupted
-		}
-		s = withCluster
-		address, err = s.AddressOf(name)
+	var s snapshot.Snapshot
+	var hasCluster bool
+	if cfg.Kubeconfig != "" || os.Getenv("KUBECONFIG") != "" {
+		s, hasCluster = clusterHosts(cmd.Context(), cfg, log)
 	}
+	if cmd.Context().Err() != nil {
+		return errInterrupted
+	}
+	// One listing answers for all of a machine's names, so that they give the same address.
+	if !hasCluster || !s.HasHost(name) {
+		s, _ = allHosts(cmd.Context(), cfg, log)
+	}
+	address, err := s.AddressOf(name)
 	for _, problem := range s.Problems {
 		log.Warn(problem)
 	}

@@ -29,9 +29,9 @@ func waitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait (--nodes N | --node NAME...)",
 		Short: "Wait until nodes have joined, or say where each is stuck",
-		Long: `Wait until each node is Ready, has a live heartbeat, and has its newest serving
-CSR, if any, approved. On a timeout or a signal, say where each missing node is
-stuck, and exit 1. It approves nothing itself: that is for run.`,
+		Long: `Wait until each node is Ready, has a live heartbeat, and has its serving
+certificate if it asks for one. On a timeout or a signal, say where each missing
+node is stuck, and exit 1. It approves nothing itself: that is for run.`,
 		Example: `  nodevouch wait --nodes 5 --timeout 90m
   nodevouch wait --node worker-0 --node worker-1 --proven`,
 		Args: func(cmd *cobra.Command, args []string) error {

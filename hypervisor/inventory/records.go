@@ -69,6 +69,8 @@ type Domain struct {
 	// Paused is set if it has been started and does not run, as when it is suspended.
 	Paused bool
 	NICs   []NIC
+	// ConsoleLog is the file on its hypervisor that gets what its serial console prints, if there is one.
+	ConsoleLog string
 	// Emulated is set if QEMU runs it without KVM.
 	Emulated bool
 	// Started is when it was powered on, or zero. Only a local libvirt shows that.

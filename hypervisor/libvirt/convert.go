@@ -38,6 +38,8 @@ func parseDomain(domainXML string) (inventory.Domain, error) {
 				State string `xml:"state,attr"`
 			} `xml:"link"`
 		} `xml:"devices>interface"`
+		Serials  []characterDevice `xml:"devices>serial"`
+		Consoles []characterDevice `xml:"devices>console"`
 	}
 	if err := xml.Unmarshal([]byte(domainXML), &domain); err != nil {
 		return inventory.Domain{}, err
@@ -53,7 +55,10 @@ func parseDomain(domainXML string) (inventory.Domain, error) {
 		})
 	}
 	// libvirt prints every UUID in its canonical form.
-	return inventory.Domain{HWUUID: domain.HWUUID, NICs: nics, Emulated: domain.Type == "qemu"}, nil
+	return inventory.Domain{
+		HWUUID: domain.HWUUID, NICs: nics, Emulated: domain.Type == "qemu",
+		ConsoleLog: consoleLogOf(append(domain.Serials, domain.Consoles...)),
+	}, nil
 }
 
 // network is what a network's XML says.

@@ -77,6 +77,8 @@ type Connection struct {
 
 	core, certificates, coordination, authorization *rest.RESTClient
 	dynamic                                         dynamic.Interface
+	// anonymous is core without the credential.
+	anonymous *rest.RESTClient
 
 	csrs                   *resourceCache[kubeletCSR]
 	nodes                  *resourceCache[NodeState]
@@ -206,6 +208,9 @@ func (c *Connection) makeClients(config *rest.Config) (err error) {
 		if err != nil {
 			return err
 		}
+	}
+	if c.anonymous, err = anonymousClient(config); err != nil {
+		return err
 	}
 	c.dynamic, err = dynamic.NewForConfigAndClient(config, client)
 	return err

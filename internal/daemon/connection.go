@@ -26,6 +26,7 @@ type connection struct {
 	patcher     objectPatcher
 	proofs      proof.Cluster
 	entries     entryStore
+	tokens      tokenReader
 }
 
 // isSameAs reports whether there has been no break in contact between the two.

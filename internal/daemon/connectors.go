@@ -30,6 +30,7 @@ func (r realConnector) Connection() (*connection, error) {
 	return &connection{
 		description: c.String(), url: c.URL(), name: c.ClusterName(), identity: c.Identity(),
 		reader: c, objects: c, permissions: c, approver: c, events: c, patcher: c, proofs: c, entries: c,
+		tokens: c,
 	}, err
 }
 

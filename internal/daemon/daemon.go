@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/activity"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/hypervisor/probe"
 	"github.com/nodevouch/nodevouch/internal/config"
@@ -71,6 +72,7 @@ type Daemon struct {
 	reloaded          atomic.Pointer[config.Config]
 	connectors        atomic.Pointer[connectors]
 	health            health
+	monitor           *activity.Monitor
 
 	// These belong to the loop that makes the passes.
 	cfg        config.Config
@@ -84,12 +86,15 @@ type Daemon struct {
 	onlyNode string
 	// forScreen makes the passes also ask for what only a screen shows.
 	forScreen bool
+	// withoutGuests spares a view the samples of what the guests are doing.
+	withoutGuests bool
 
 	// These belong to the loop that follows the passes up.
 	patches  *patches
 	events   *events
 	proofs   *proof.Prover
 	timeline *snapshot.Timeline
+	guests   guests
 }
 
 // New returns a daemon that has not yet read or connected to anything.
@@ -105,6 +110,7 @@ func New(cfg config.Config, opts Options) *Daemon {
 		wake:          make(chan struct{}, 1),
 		fileChanged:   make(chan struct{}, 1),
 		cfg:           cfg,
+		monitor:       activity.New(),
 		approvals:     newApprovals(opts.Log, opts.Publisher),
 		statusLog:     newStatusLog(opts.Log),
 		patches:       newPatches(opts.Log, opts.Publisher, eventLimit),
@@ -151,6 +157,7 @@ func (d *Daemon) connect(ctx context.Context) {
 
 	var running sync.WaitGroup
 	running.Go(func() { prober.Run(ctx, d.wakeUp) })
+	running.Go(func() { d.monitor.Run(ctx, d.wakeUpScreen) })
 	for _, c := range connectors.all() {
 		running.Go(func() { c.Run(ctx) })
 	}

@@ -25,9 +25,12 @@ func (d *Daemon) followUp(ctx context.Context, p pass) {
 	d.events.update(p)
 	patched := d.patches.apply(ctx, p)
 	proofs := d.proofs.Update(p.proofInput())
-	isWanted := d.OnHeadline != nil || d.publisher.WantsState()
+	d.followGuests(ctx, p, daemonSampleInterval)
+	isWanted := d.OnHeadline != nil || d.publisher.WantsState() || len(d.guests.activities) > 0
 	if isWanted && ctx.Err() == nil {
-		d.publish(p.facts, d.snapshot(p, p.csrsForSnapshot(), proofs, patched.failures))
+		s := d.snapshot(p, p.csrsForSnapshot(), proofs, patched.failures)
+		d.guests.logCauses(d.log, s)
+		d.publish(p.facts, s)
 	}
 }
 

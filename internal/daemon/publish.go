@@ -56,33 +56,42 @@ func (d *Daemon) publishLastPass(ctx context.Context) {
 
 // snapshot describes a pass, and adds it to the timeline. The failures are those that came after the pass.
 func (d *Daemon) snapshot(p pass, csrs []snapshot.JudgedCSR, proofs proof.Report, failures []error) snapshot.Snapshot {
+	f := p.facts
+	in := snapshot.Input{
+		Now:        time.Now(),
+		Inventory:  d.shownInventory(p),
+		Records:    f.records,
+		Options:    f.options,
+		Problems:   problemsOf(slices.Concat(f.clusterErrors(), p.outcome.failures, failures)),
+		Clock:      f.clock(),
+		CSRs:       csrs,
+		Objects:    f.objects.Input,
+		Plans:      p.plans,
+		Activities: d.guests.activities,
+	}
+	if f.hasCluster() {
+		in.Cluster = &snapshot.Cluster{
+			URL:          f.workload.url,
+			Identity:     f.workload.identity,
+			Nodes:        p.nodesForSnapshot(proofs),
+			Decided:      decidedForSnapshot(f.workload.reader.Decisions()),
+			OpenShift:    f.nodes.Cluster.OpenShift,
+			ListsNoToken: d.guests.listsNoToken,
+		}
+	}
+	return d.timeline.Add(snapshot.Build(in))
+}
+
+// shownInventory has the hosts to show, also while the cluster is away.
+func (d *Daemon) shownInventory(p pass) *inventory.Inventory {
 	if d.timeline == nil {
 		d.timeline = d.publisher.Timeline()
 	}
 	f := p.facts
-	in := snapshot.Input{
-		Now:       time.Now(),
-		Inventory: p.decision.inventory,
-		Records:   f.records,
-		Options:   f.options,
-		Problems:  problemsOf(slices.Concat(f.clusterErrors(), p.outcome.failures, failures)),
-		Clock:     f.clock(),
-		CSRs:      csrs,
-		Objects:   f.objects.Input,
-		Plans:     p.plans,
-	}
 	if f.workload == nil {
-		in.Inventory = snapshot.ListHosts(f.allRecords(), f.options, f.server, d.timeline.Networks(), in.Now)
+		return snapshot.ListHosts(f.allRecords(), f.options, f.server, d.timeline.Networks(), time.Now())
 	}
-	if f.hasCluster() {
-		in.Cluster = &snapshot.Cluster{
-			URL:      f.workload.url,
-			Identity: f.workload.identity,
-			Nodes:    p.nodesForSnapshot(proofs),
-			Decided:  decidedForSnapshot(f.workload.reader.Decisions()),
-		}
-	}
-	return d.timeline.Add(snapshot.Build(in))
+	return p.decision.inventory
 }
 
 func (f facts) clock() snapshot.Clock {
@@ -120,7 +129,7 @@ func (p pass) nodesForSnapshot(proofs proof.Report) (nodes []snapshot.ClusterNod
 	for _, n := range p.facts.nodes.States {
 		found := proofs.Nodes[n.Name]
 		nodes = append(nodes, snapshot.ClusterNode{
-			Node: n.Node, Heartbeat: p.decision.heartbeats[n.Name], Machine: n.Machine,
+			Node: n.Node, Heartbeat: p.decision.heartbeats[n.Name], Renewed: p.facts.nodes.Renewals[n.Name], Machine: n.Machine,
 			Ready: n.Ready, ReadyChanged: n.ReadyChanged, NotReady: n.NotReady,
 			Proof: snapshot.Proof{
 				Standing: string(found.Status), Message: found.Message, Fix: found.Fix, Warning: found.Warning,

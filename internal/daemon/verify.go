@@ -23,6 +23,7 @@ func (d *Daemon) Verify(ctx context.Context, names []string) (last snapshot.Snap
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
 
+	d.withoutGuests = true
 	unknown = slices.Clone(names)
 	namedNodes := func(p pass) proof.Input {
 		var picked []cluster.NodeState

@@ -18,6 +18,8 @@ const (
 	viewInterval = time.Second
 	// handshakeWait is how long a view waits for a kubelet's handshake, which takes a fraction of that.
 	handshakeWait = 1500 * time.Millisecond
+	// guestWait is how long a view waits for two samples of the guests' counters, which take half a second.
+	guestWait = 4 * time.Second
 )
 
 // View shows what Run would see, but for the proofs, for as long as show returns true.
@@ -25,6 +27,12 @@ const (
 func (d *Daemon) View(ctx context.Context, show func(snapshot.Snapshot) bool) error {
 	noProofs := func(pass) proof.Input { return proof.Input{} }
 	return d.view(ctx, noProofs, 0, show)
+}
+
+// ViewHosts is View, but it does not look at what the guests are doing, and so is quicker.
+func (d *Daemon) ViewHosts(ctx context.Context, show func(snapshot.Snapshot) bool) error {
+	d.withoutGuests = true
+	return d.View(ctx, show)
 }
 
 // ViewWithProofs is View with a handshake with each kubelet.
@@ -55,13 +63,14 @@ func (d *Daemon) view(
 		proofs := d.proofs.Update(toProve(p))
 		awaitsResults := p.awaitsResults && time.Since(started) < probe.MaxWait
 		awaitsProofs := time.Since(proofs.Awaited) < proofWait && time.Since(started) < verifyWait
-		isIncomplete := awaitsResults || awaitsProofs
+		awaitsGuests := !d.withoutGuests && !d.followGuests(ctx, p, viewInterval) && time.Since(started) < guestWait
+		isIncomplete := awaitsResults || awaitsProofs || awaitsGuests
 		if !hasShown && isIncomplete && hasTimeToWait(ctx) {
 			return viewInterval, true
 		}
 
 		hasShown = true
-		s := d.snapshot(p, p.csrsForSnapshot(), proofs, nil)
+		s := d.snapshot(p, p.csrsForSnapshot(), proofs, nil).WithConsoleTexts(d.guests.activities)
 		s.CSRs = snapshot.WithChecks(s.CSRs)
 		// A wrong link is the cluster's problem, so it fails a view but no run and no /readyz.
 		s.Problems = append(s.Problems, s.WrongLinks()...)

@@ -27,6 +27,9 @@ type Facts struct {
 	Resolver, Probe bool
 	Replies         map[inventory.Query]inventory.QueryStatus
 
+	// Guests is what `nodevouch status` would show. It is zero if that could not be had in time.
+	Guests snapshot.Snapshot
+
 	Cluster ClusterFacts
 	// Management is nil unless the Machines are in a cluster of their own.
 	Management *ClusterFacts

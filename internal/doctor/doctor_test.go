@@ -38,6 +38,7 @@ type setUp struct {
 	worker     fixture.VM
 	facts      ClusterFacts
 	management *ClusterFacts
+	activities map[string]inventory.Activity
 	noDHCP     bool
 	readErr    error
 	statuses   map[inventory.Query]inventory.QueryStatus
@@ -101,6 +102,9 @@ func (s *setUp) diagnose() Result {
 		NodesKnown: s.facts.Version != "", MachinesErr: s.readErr,
 		Sources: []inventory.Records{s.Records}}
 	f.Resolver, f.Probe, f.Replies = true, true, s.statuses
+	f.Guests = new(snapshot.Timeline).Add(snapshot.Build(snapshot.Input{
+		Now: f.Now, Inventory: f.Inventory, Records: f.Sources, Activities: s.activities,
+	}))
 	for _, source := range s.More {
 		if source.Kind != inventory.Probed {
 			f.Sources = append(f.Sources, source)

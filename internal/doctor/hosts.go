@@ -60,6 +60,7 @@ func checkHosts(g group, f Facts) {
 	g.check("resolver", func() []Check { return checkResolver(f) })
 	if virtual {
 		g.check("wire", func() []Check { return checkWire(f) })
+		g.check("guests", func() []Check { return checkGuests(f) })
 		g.check("kvm", func() []Check { return checkKVM(f) })
 	}
 }

@@ -105,14 +105,16 @@ func checkLeases(f Facts) []Check {
 		lost := slices.ContainsFunc(h.Rejected, func(s inventory.Rejection) bool {
 			return s.Origin == inventory.FromLease && s.IsAddress()
 		})
-		if !lost && !slices.ContainsFunc(h.Addresses, func(a inventory.Address) bool { return isInUse(h, a) }) {
+		hasAddress := slices.ContainsFunc(h.Addresses, func(a inventory.Address) bool { return isInUse(h, a) })
+		if !lost && !hasAddress && !f.isAccountedFor(h) {
 			found = append(found, withoutLease(h, f))
 		}
 	}
 	if running == 0 {
 		return ok("no domain is running").asList()
 	}
-	return orElse(found, ok("each running domain has a lease or a static address"))
+	return orElse(found, ok("each running domain has a lease or a static address%s",
+		lo.Ternary(len(f.Guests.Stuck()) > 0, ", or is stuck for a cause that is named below", "")))
 }
 
 func isInUse(h *inventory.Host, a inventory.Address) bool {
@@ -145,7 +147,7 @@ func withoutLease(h *inventory.Host, f Facts) Check {
 // names no address that is taken. It leaves a placeholder if the host has no other.
 func howToAddStaticAddress(h *inventory.Host, f Facts) string {
 	name := "NAME"
-	if len(h.Names) > 0 {
+	if len(h.Names) > 0 && !inventory.IsDefaultName(h.Names[0].Name) {
 		name = h.Names[0].Name
 	}
 	for _, a := range h.Addresses {

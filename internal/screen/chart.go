@@ -12,7 +12,7 @@ import (
 
 // lane is a node's row in the chart.
 type lane struct {
-	snapshot.HostHistory
+	snapshot.HostEnding
 	Bars    []bar
 	Outcome string
 }
@@ -73,36 +73,27 @@ func (a axis) ticks() (ticks []tick) {
 	return ticks
 }
 
-func (a axis) lane(history snapshot.HostHistory) lane {
+func (a axis) lane(end snapshot.HostEnding) lane {
 	// A label needs about this much of the width for each of its letters.
 	const letter = 1.0
-	l := lane{HostHistory: history, Outcome: "not joined"}
+	history := end.HostHistory
+	l := lane{HostEnding: end, Outcome: outcomeOf(end)}
 	draw := func(from, until time.Time, kind, hint string, labels ...string) {
 		b := bar{X: a.place(from), Width: a.place(until) - a.place(from), Kind: kind, Hint: hint}
 		b.Label, _ = lo.Find(labels, func(label string) bool { return b.Width > letter*float64(len(label)+1) })
 		l.Bars = append(l.Bars, b)
 	}
 	if history.HasJoined() {
-		l.Outcome = "joined"
-		if took := timeToJoin(history); took > 0 {
-			l.Outcome += " in " + snapshot.Span(took)
-		}
-		if history.Standing == snapshot.Proven {
-			l.Outcome += ", proven"
-		}
-		if last := lo.LastOrEmpty(history.Holdups); last.Open {
-			l.Outcome = "joined; " + last.Lacks
-		}
-		draw(history.Joined, history.LastSeen, "joined", "joined at "+stamp(history.Joined))
+		draw(history.Joined, history.JoinedUntil(), "joined", "joined at "+stamp(history.Joined))
 	}
 	cause := history.MainHoldup()
 	for _, h := range history.Holdups {
 		kind, length := "waiting", snapshot.Span(h.Length())
-		labels := []string{h.Lacks + ", " + length, h.Lacks}
+		labels := []string{h.HeldUpBy() + ", " + length, h.HeldUpBy()}
 		switch {
-		case h.Stage == snapshot.StageOff:
+		case h.Stage == snapshot.StageOff && !h.Cause.IsFault():
 			kind = "off"
-		case !history.HasJoined() && h.Is(cause):
+		case !history.HasJoined() && end.Ending != snapshot.EndedGone && h.Is(cause):
 			kind = "stuck"
 		case h.Stage.Before(snapshot.StageClientCSR):
 			kind, labels = "booting", []string{length}
@@ -110,4 +101,22 @@ func (a axis) lane(history snapshot.HostHistory) lane {
 		draw(h.From, h.Until, kind, stuck(h)+": "+h.Why, labels...)
 	}
 	return l
+}
+
+// outcomeOf says in a few words how a host ended.
+func outcomeOf(end snapshot.HostEnding) string {
+	if end.Ending != snapshot.EndedJoined {
+		if isAtFault(end) {
+			return string(end.Ending)
+		}
+		return lo.Ternary(end.HasJoined(), "had joined; ", "not joined; ") + string(end.Ending)
+	}
+	if end.Last.Lacks != "" {
+		return "joined; " + end.Last.Lacks
+	}
+	outcome := "joined"
+	if took := timeToJoin(end.HostHistory); took > 0 {
+		outcome += " in " + snapshot.Span(took)
+	}
+	return outcome + lo.Ternary(end.Standing == snapshot.Proven, ", proven", "")
 }

@@ -38,6 +38,7 @@ func Explanation(about snapshot.Topic, style Style) string {
 	}
 	for _, h := range about.Hosts {
 		p.host(h)
+		p.consoleText(about.ConsoleTexts[h.UUID], h.Status())
 	}
 	for _, n := range about.Nodes {
 		p.node(n)
@@ -61,6 +62,8 @@ func (p *page) field(label, text string) {
 
 func (p *page) progress(m snapshot.HostStatus) {
 	if m.Progress != nil {
+		p.field("Doing", m.Doing)
+		p.field("Cause", string(m.Cause))
 		p.field("Stage", m.Sentence(p.now))
 		p.fix("             ", m.Fix)
 	}
@@ -95,6 +98,7 @@ func (p *page) host(h snapshot.Host) {
 		p.field("In cluster", o.String())
 	}
 	p.progress(h.Status())
+	p.console(h.Console)
 }
 
 func (p *page) node(n snapshot.Node) {
@@ -214,18 +218,25 @@ func (p *page) hostHistory(history snapshot.HostHistory) {
 			continue
 		}
 		p.fix("  ", h.Fix)
-		// Ages count to when the evidence was taken.
-		p.now = h.Seen
-		if h.CSR != nil {
-			p.csr(snapshot.Batch{CSR: *h.CSR})
+		if reflect.DeepEqual(h.Host, shown) {
+			h.Host = nil
 		}
-		if h.Host != nil && !reflect.DeepEqual(h.Host, shown) {
-			p.host(*h.Host)
-			shown = h.Host
-		}
-		if h.Node != nil {
-			p.node(*h.Node)
-		}
+		shown = cmp.Or(h.Host, shown)
+		p.evidence(h)
 	}
 	p.now = last
+}
+
+// evidence has what was known when a holdup was first seen. Ages count to that time.
+func (p *page) evidence(h snapshot.Holdup) {
+	p.now = h.Seen
+	if h.CSR != nil {
+		p.csr(snapshot.Batch{CSR: *h.CSR})
+	}
+	if h.Host != nil {
+		p.host(*h.Host)
+	}
+	if h.Node != nil {
+		p.node(*h.Node)
+	}
 }

@@ -191,7 +191,7 @@ func TestWaitingForANameIsWaitingForThatNode(t *testing.T) {
 		in.Register("dead", vm.UUID, "192.0.2.30", time.Hour)
 		in.Register("ubuntu", vm.UUID, "192.0.2.30", 2*time.Hour)
 		in.Heartbeats["dead"] = in.Ago(time.Hour)
-		if s := in.Snapshot(); s.Joined() > 0 || s.Hosts[0].Progress.Lacks != "another machine's Node" {
+		if s := in.Snapshot(); s.Joined() > 0 || s.Hosts[0].Progress.Lacks != "left-over Node" {
 			t.Errorf("of two Nodes with no name of the host's, one counts: %+v", s.Hosts[0].Progress)
 		}
 		in.State("lab_a=ubuntu")

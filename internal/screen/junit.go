@@ -51,7 +51,7 @@ func JUnit(s snapshot.Snapshot) ([]byte, error) {
 			cause, verdict := history.MainHoldup(), &page{}
 			verdict.verdict(history)
 			message := snapshot.Printable(stuck(cause) + ": " + cause.Why)
-			c.Failure = &junitFailure{snapshot.Printable(cause.Lacks), message, verdict.String()}
+			c.Failure = &junitFailure{snapshot.Printable(cause.HeldUpBy()), message, verdict.String()}
 		}
 		suite.Cases = append(suite.Cases, c)
 		if history.Standing == snapshot.Contradicted {

@@ -19,7 +19,7 @@ func Live(out io.Writer, asJSON, all bool) func(snapshot.Snapshot) error {
 	shown := ""
 	return func(s snapshot.Snapshot) error {
 		timeless := &page{all: all || asJSON}
-		timeless.status(s.WithoutErrorDetails())
+		timeless.status(s.WithoutErrorDetails().WithoutRates())
 		before := shown
 		shown = timeless.String()
 

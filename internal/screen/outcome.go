@@ -53,11 +53,12 @@ func Outcome(s snapshot.Snapshot, g snapshot.Goal, interrupted bool, style Style
 		p.batch(csr)
 	}
 	p.more("  ", len(further))
+	p.consoleNote(s)
 	p.problems(s.ProblemLines())
 	return p.String()
 }
 
 func (p *page) missing(m snapshot.HostStatus) {
-	p.WriteString(Wrap(m.String()+": "+m.Sentence(p.now), "  ", "    ") + "\n")
+	p.WriteString(Wrap(m.String()+": "+m.Sentence(p.now)+unlessEmpty(" (%s)", m.Doing), "  ", "    ") + "\n")
 	p.fix("    ", m.Fix)
 }

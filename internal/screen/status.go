@@ -30,7 +30,8 @@ func Status(s snapshot.Snapshot, all bool, style Style) string {
 	if isHeld && s.Cluster != "" {
 		p.blank()
 		name := snapshot.ShellWord(cmp.Or(first.Name, first.Domain))
-		p.say("", "For the cause and the fix, run: nodevouch explain "+name)
+		more := lo.Ternary(first.Cause == "", "the cause and the fix", "the evidence")
+		p.say("", "For "+more+", run: nodevouch explain "+name)
 	}
 	return p.String()
 }
@@ -54,6 +55,7 @@ func (p *page) status(s snapshot.Snapshot) {
 	if otherMachines > 0 {
 		hidden = append(hidden, snapshot.Count(otherMachines, "machine")+" known only from a lease file")
 	}
+	p.causes(lab)
 	p.proofs(s)
 	groups, superseded := s.Waiting()
 	hidden = append(hidden, p.pending(groups)...)
@@ -131,7 +133,7 @@ func (p *page) hosts(all []snapshot.HostStatus) (hidden []string) {
 		p.blank()
 		p.hostTable(shown)
 	}
-	state := func(m snapshot.HostStatus) string { return string(m.Stage) + unlessEmpty(", %s", m.Lacks) }
+	state := func(m snapshot.HostStatus) string { return string(m.Stage) + unlessEmpty(", %s", m.HeldUpBy()) }
 	for _, same := range lo.PartitionBy(rest, state) {
 		hidden = append(hidden, fmt.Sprintf("%s (%s)", snapshot.Count(len(same), "node"), state(same[0])))
 	}
@@ -140,16 +142,19 @@ func (p *page) hosts(all []snapshot.HostStatus) (hidden []string) {
 
 func (p *page) hostTable(hosts []snapshot.HostStatus) {
 	const nameColumn, domainColumn, stageColumn = 0, 1, 3
-	rows := [][]string{row("NAME", "DOMAIN", "ADDRESS", "STAGE", "FOR", "HELD UP BY")}
+	rows := [][]string{row("NAME", "DOMAIN", "ADDRESS", "STAGE", "FOR", "HELD UP BY", "DOING")}
 	// Full names are shown only if the short ones would not tell the rows apart.
 	uses := lo.CountValuesBy(hosts, func(m snapshot.HostStatus) string { return snapshot.ShortName(m.Name) })
 	for _, m := range hosts {
 		if short := snapshot.ShortName(m.Name); uses[short] == 1 && m.Name != m.Address {
 			m.Name = cmp.Or(short, m.Name)
 		}
-		r := row(m.Name, m.Domain, m.Address, string(m.Stage), m.Age(p.now), m.Lacks)
+		r := row(m.Name, m.Domain, m.Address, string(m.Stage), m.Age(p.now), m.HeldUpBy(), m.Doing)
 		r[stageColumn] = p.stageColour(m)(r[stageColumn])
 		rows = append(rows, r)
+	}
+	if !slices.ContainsFunc(hosts, func(m snapshot.HostStatus) bool { return m.Doing != "" }) {
+		rows = lo.Map(rows, func(r []string, _ int) []string { return lo.DropRight(r, 1) })
 	}
 	head, body, _ := strings.Cut(table(rows, nameColumn, domainColumn), "\n")
 	p.WriteString(p.Dim(head) + "\n" + body)
@@ -159,6 +164,8 @@ func (p *page) stageColour(m snapshot.HostStatus) func(string) string {
 	switch {
 	case m.Joined:
 		return p.Good
+	case m.Cause.IsFault():
+		return p.Bad
 	case m.Stage == snapshot.StageOff || m.Stage == snapshot.StageUnknown:
 		return p.Dim
 	}

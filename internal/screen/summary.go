@@ -43,7 +43,14 @@ func reportTitle(s snapshot.Snapshot) string {
 	if len(s.History) == 0 {
 		return "No node has been seen"
 	}
-	return s.History.Tally()
+	up := lo.CountBy(s.Endings(), func(e snapshot.HostEnding) bool { return e.Ending == snapshot.EndedJoined })
+	switch joined := len(s.History) - len(s.History.NeverJoined()); {
+	case up == joined:
+		return s.History.Tally()
+	case s.Cluster == "":
+		return s.History.Tally() + " earlier, and the cluster could not be read at the end"
+	}
+	return fmt.Sprintf("%s earlier, and %d %s up at the end", s.History.Tally(), up, lo.Ternary(up == 1, "was", "were"))
 }
 
 // neverJoined puts first those that came furthest.
@@ -56,10 +63,10 @@ func neverJoined(h snapshot.History) []snapshot.HostHistory {
 
 // stuck reads like "held up for 14 min (no CSR)".
 func stuck(h snapshot.Holdup) string {
-	if h.Lacks == string(snapshot.StageOff) {
+	if h.HeldUpBy() == string(snapshot.StageOff) {
 		return "off for " + snapshot.Span(h.Length())
 	}
-	return fmt.Sprintf("held up for %s (%s)", snapshot.Span(h.Length()), h.Lacks)
+	return fmt.Sprintf("held up for %s (%s)", snapshot.Span(h.Length()), h.HeldUpBy())
 }
 
 func (p *page) verdict(history snapshot.HostHistory) {

@@ -87,8 +87,9 @@ type NearMiss struct{ Text, Fix string }
 func (s Snapshot) NearMisses(name string) []NearMiss {
 	var misses []NearMiss
 	owners, rest := lo.FilterReject(s.Hosts, func(h Host, _ int) bool { return h.Status().AnswersTo(name) })
+	mayOffer := s.mayOffer(inventory.CanonicalName(name))
 	for _, h := range rest {
-		misses = append(misses, h.nearMiss(name, s.entryAdvice()))
+		misses = append(misses, h.nearMiss(name, s.entryAdvice(), mayOffer))
 	}
 	for _, o := range keep(s.Others, func(o Other) bool { return o.resembles(name) }) {
 		miss := NearMiss{Text: fmt.Sprintf("domain %s (%s) is left out: %s", o.Domain, o.State, o.Why)}
@@ -117,7 +118,7 @@ func (h Host) Label() string {
 	return "host " + h.Status().Name
 }
 
-func (h Host) nearMiss(name string, v inventory.EntryAdvice) NearMiss {
+func (h Host) nearMiss(name string, v inventory.EntryAdvice, mayOffer bool) NearMiss {
 	who := fmt.Sprintf("%s (%s)", h.Label(), h.State)
 	canonical := inventory.CanonicalName(name)
 	if own := withLabelOf(name, h.Names); own != "" {
@@ -129,7 +130,7 @@ func (h Host) nearMiss(name string, v inventory.EntryAdvice) NearMiss {
 		return miss
 	}
 	fix := ""
-	if canonical != "" {
+	if mayOffer {
 		fix = "if it is that node, " + h.howToAddEntry(v, canonical)
 	}
 	for _, a := range h.Rejected {

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -11,6 +12,11 @@ import (
 func (h Host) BestAddress() string {
 	isIPv4 := func(address string) bool { return !strings.Contains(address, ":") }
 	return lo.FindOrElse(h.Addresses, lo.FirstOrEmpty(h.Addresses), isIPv4)
+}
+
+// HasHost reports whether any host answers to a name.
+func (s Snapshot) HasHost(name string) bool {
+	return slices.ContainsFunc(s.Hosts, func(h Host) bool { return h.Status().AnswersTo(name) })
 }
 
 // AddressOf returns the address of the one host that answers to a name. A domain's
@@ -33,3 +39,6 @@ func (s Snapshot) AddressOf(name string) (string, error) {
 	}
 	return hosts[0].BestAddress(), nil
 }
+
+// UsesAnAddress reports whether it was seen to answer at an address of its own, with or without a lease.
+func (h Host) UsesAnAddress() bool { return h.signs.usesAddress }

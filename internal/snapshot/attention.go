@@ -1,12 +1,11 @@
 package snapshot
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
-
-	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // maxLeaseOnlyHosts is how many machines of a lease file are still taken for a lab's nodes.
@@ -15,8 +14,7 @@ const maxLeaseOnlyHosts = 30
 // isOnlyInLeaseFile is true of a machine that is only in a lease file, as a LAN's printers are.
 func (h Host) isOnlyInLeaseFile() bool {
 	isKnownToCluster := len(h.Objects)+len(h.Nodes) > 0
-	hasGivenName := inventory.Origin(h.NamesFrom[h.Name]).IsGiven()
-	if h.Domain != "" || isKnownToCluster || hasGivenName {
+	if h.Domain != "" || isKnownToCluster || h.hasGivenName() {
 		return false
 	}
 	return h.Progress != nil && h.Progress.Stage.Before(StageClientCSR)
@@ -35,19 +33,31 @@ func (s Snapshot) WithoutOtherMachines() (rest Snapshot, leftOut int) {
 
 // isBootstrap is true of OpenShift's bootstrap machine, which never becomes a node.
 func (m HostStatus) isBootstrap() bool {
-	return m.Stage.Before(StageClientCSR) && strings.Contains(m.Domain+" "+ShortName(m.Name), "bootstrap")
+	return m.Stage.Before(StageClientCSR) && isBootstrapName(m.Domain, m.Name)
+}
+
+// bootstrapLabel has the role at its end. A cluster's name, which may hold that word too, comes first.
+var bootstrapLabel = regexp.MustCompile(`(^|[-_])bootstrap([-_]?\d+)?$`)
+
+func isBootstrapName(domain, name string) bool {
+	return bootstrapLabel.MatchString(ShortName(domain)) || bootstrapLabel.MatchString(ShortName(name))
 }
 
 // HeldUp reports whether something keeps it from being a linked node. A machine
-// that is off and has no Node is a spare.
+// that is off and has no Node is a spare, unless a fault has stopped it.
 func (m HostStatus) HeldUp() bool {
 	if m.Stage == StageOff {
-		return m.Node != ""
+		return m.Node != "" || m.Cause.IsFault()
 	}
 	if m.isBootstrap() {
-		return false
+		return m.Cause.IsFault()
 	}
 	return !m.Joined || m.Lacks != ""
+}
+
+// Stuck returns the hosts whose cause is a fault.
+func (s Snapshot) Stuck() []HostStatus {
+	return keep(s.Statuses(), func(m HostStatus) bool { return m.Cause.IsFault() })
 }
 
 // InOrder reports whether no node or CSR is held up, and there is no problem.

@@ -19,13 +19,18 @@ import (
 // The hosts have no progress until the snapshot has been through [Timeline.Add].
 func Build(in Input) Snapshot {
 	networks, _ := in.Inventory.Networks()
+	misplaced := in.Inventory.MisplacedNICs()
+	// A domain that is on the wrong network is no host, but it is meant to be one and is shown as one.
+	meant, others := lo.FilterReject(in.Inventory.ExcludedDomains(), func(h *inventory.Host, _ int) bool {
+		return lo.HasKey(misplaced, h)
+	})
 	s := Snapshot{
 		Version:  snapshotVersion,
 		Time:     in.Now.UTC().Truncate(time.Millisecond),
 		Networks: List(networks),
 		Problems: in.problems(),
-		Hosts:    in.hosts(),
-		Others:   each(in.Inventory.ExcludedDomains(), newOther),
+		Hosts:    in.hosts(slices.Concat(in.Inventory.Hosts(), meant), misplaced),
+		Others:   each(others, newOther),
 		CSRs:     in.csrs(),
 		Nodes:    []Node{},
 		Decided:  []Decision{},
@@ -39,6 +44,8 @@ func Build(in Input) Snapshot {
 	s.Service = in.Options.Service
 	s.Nodes = in.nodes()
 	s.Decided = in.decided()
+	s.TakenNames = in.takenNames()
+	s.ExpectsServingCSRs = in.Cluster.OpenShift || s.hasServingCSR()
 	return s
 }
 
@@ -50,13 +57,21 @@ func (in Input) problems() []Problem {
 	return lo.UniqBy(each(all, newProblem), Problem.String)
 }
 
-func (in Input) hosts() []Host {
-	objects := in.objectsByHost()
-	return each(in.Inventory.Hosts(), func(h *inventory.Host) Host {
+func (s Snapshot) hasServingCSR() bool {
+	return slices.ContainsFunc(s.Decided, func(d Decision) bool { return d.Kind == string(approver.Serving) }) ||
+		slices.ContainsFunc(s.CSRs, func(c CSR) bool { return c.Kind == string(approver.Serving) && c.isAwaited() })
+}
+
+func (in Input) hosts(hosts []*inventory.Host, misplaced map[*inventory.Host]inventory.Problem) []Host {
+	objects, askedAs := in.objectsByHost(), in.askedAs()
+	return each(hosts, func(h *inventory.Host) Host {
 		host := newHost(h)
-		host.Objects = objects[h]
+		host.Objects, host.AskedAs = objects[h], askedAs[h]
 		host.NoLeases = !in.hasLeasesFor(h)
+		host.Console, host.signs = newConsole(h, in.Activities[h.UUID]), in.signsOf(h, misplaced[h])
 		for i, possible := range host.MayBe {
+			taken, isTaken := in.Inventory.NameTaken(possible.Node, h)
+			host.MayBe[i].NameIsTaken = isTaken && taken.Node != possible.Node
 			host.MayBe[i].FreeAddrs = in.freeAddrs(h, possible.Node)
 		}
 		return host
@@ -127,6 +142,9 @@ func (in Input) nodes() []Node {
 			Created: in.Clock.ToLocal(n.Created), Heartbeat: in.Clock.ToLocal(n.Heartbeat), Alive: joined.Alive,
 			Ready: n.Ready, ReadyChanged: in.readyChanged(n), NotReady: n.NotReady,
 			Machine: machines[n.Name], Proof: n.Proof,
+		}
+		if !n.Renewed.IsZero() {
+			node.clockError = n.Renewed.Sub(n.Heartbeat)
 		}
 		if p, isWrong := wrongLinks[n.Name]; isWrong {
 			node.WrongLink = &WrongLink{Why: p.Found, Fix: p.Fix, Command: p.Command}

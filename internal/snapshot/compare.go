@@ -20,14 +20,27 @@ func (s Snapshot) WithoutErrorDetails() Snapshot {
 	return s
 }
 
+// WithoutRates returns the snapshot without what the guests' counters show, which differs in every pass.
+func (s Snapshot) WithoutRates() Snapshot {
+	s.Hosts = each(s.Hosts, func(h Host) Host {
+		h.signs = signs{}
+		if h.Progress != nil {
+			h.Progress = new(*h.Progress)
+			h.Progress.Doing = ""
+		}
+		return h
+	})
+	return s
+}
+
 // SaysTheSameAs reports whether two snapshots differ only in what moves with the time, such as
 // heartbeats, and in the hosts that [Snapshot.WithoutOtherMachines] leaves out.
 func (s Snapshot) SaysTheSameAs(other Snapshot) bool {
 	timeless := func(s Snapshot) Snapshot {
-		s, _ = s.WithoutErrorDetails().WithoutOtherMachines()
+		s, _ = s.WithoutErrorDetails().WithoutRates().WithoutOtherMachines()
 		s.Time, s.History = time.Time{}, nil
 		s.Nodes = each(s.Nodes, func(n Node) Node {
-			n.Heartbeat = time.Time{}
+			n.Heartbeat, n.clockError = time.Time{}, 0
 			return n
 		})
 		s.CSRs = each(s.CSRs, func(c CSR) CSR {

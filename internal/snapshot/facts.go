@@ -28,8 +28,11 @@ type hostFacts struct {
 	client, serving *kubeletCSR
 	hasCluster      bool
 	advice          inventory.EntryAdvice
-	// unmatchedName is the name in the CSRs that are no host's, if they all have the same.
-	unmatchedName string
+	unownedNames    []unownedName
+	// leftOver is a silent Node that reports the host's UUID, while a live one does too.
+	leftOver *Node
+	// awaitsServingCSR is set while its kubelet is about to file one.
+	awaitsServingCSR bool
 }
 
 func (f hostFacts) nodeName() string {
@@ -64,12 +67,14 @@ type index struct {
 	pending map[string]*CSR
 	csrs    map[string][]*kubeletCSR
 	// unmatched has the CSRs that match no host or several, by the node's short name.
-	unmatched map[string][]*kubeletCSR
+	unmatched          map[string][]*kubeletCSR
+	unownedNames       []unownedName
+	expectsServingCSRs bool
 }
 
 func newIndex(s Snapshot) index {
 	x := index{
-		now: s.Time, hasCluster: s.Cluster != "", advice: s.entryAdvice(),
+		now: s.Time, hasCluster: s.Cluster != "", advice: s.entryAdvice(), expectsServingCSRs: s.ExpectsServingCSRs,
 		nodes: map[string]*Node{}, pending: map[string]*CSR{},
 		csrs: map[string][]*kubeletCSR{}, unmatched: map[string][]*kubeletCSR{},
 	}
@@ -85,6 +90,7 @@ func newIndex(s Snapshot) index {
 			x.addJudged(c)
 		}
 	}
+	x.unownedNames = x.findUnownedNames(s)
 	return x
 }
 
@@ -138,11 +144,38 @@ func (x index) factsOfHost(h Host) hostFacts {
 			csrs = append(csrs, x.unmatched[inventory.ShortName(name)]...)
 		}
 	}
-	if len(x.unmatched) == 1 {
-		f.unmatchedName = lo.Values(x.unmatched)[0][0].Node
-	}
+	f.unownedNames, f.leftOver = x.unownedNames, x.leftOverNode(h)
+	return x.withCSRs(f, csrs)
+}
+
+// servingCSRTime is longer than a kubelet takes to file its serving CSR, once it has its client certificate.
+const servingCSRTime = 2 * time.Minute
+
+// withCSRs picks the CSRs that count. A node that files no serving CSR in time is taken to need none.
+func (x index) withCSRs(f hostFacts, csrs []*kubeletCSR) hostFacts {
 	f.client, f.serving = newest(csrs, approver.Client), x.newestServing(f.node, csrs)
+	if f.node == nil || !x.expectsServingCSRs || f.node.Standing == Proven {
+		return f
+	}
+	began := f.node.Created
+	if f.client != nil && f.client.Signed {
+		began = lo.Latest(began, f.client.At)
+	}
+	// One that is older than its client CSR is from before a reinstall.
+	hasFiled := f.serving != nil && (f.client == nil || !f.client.Signed || !f.serving.Created.Before(f.client.Created))
+	f.awaitsServingCSR = !hasFiled && x.now.Sub(began) < servingCSRTime
 	return f
+}
+
+// leftOverNode returns the old Node of a guest that was renamed, or nil.
+func (x index) leftOverNode(h Host) *Node {
+	runsThere := func(n *Node) bool { return n != nil && slices.Contains(h.nodesByUUID, n.Name) }
+	nodes := keep(each(h.Nodes, func(name string) *Node { return x.nodes[name] }), runsThere)
+	alive, silent := lo.FilterReject(nodes, func(n *Node, _ int) bool { return n.Alive })
+	if len(alive) == 0 {
+		return nil
+	}
+	return lo.FirstOrEmpty(silent)
 }
 
 // possibleNode picks one of the Nodes that may be the host, and prefers a live one.
@@ -160,8 +193,7 @@ func (x index) possibleNode(h Host) (picked PossibleNode, alive *Node) {
 }
 
 func (x index) factsOfNode(n Node) hostFacts {
-	csrs := x.csrs[n.Name]
-	return hostFacts{node: &n, hasCluster: true, client: newest(csrs, approver.Client), serving: x.newestServing(&n, csrs)}
+	return x.withCSRs(hostFacts{node: &n, hasCluster: true}, x.csrs[n.Name])
 }
 
 func (x index) newestServing(n *Node, csrs []*kubeletCSR) *kubeletCSR {

@@ -62,15 +62,25 @@ func (g Goal) Tally(s Snapshot) string {
 // Update is a line that `wait` prints once, however often it sees a line with that key.
 type Update struct{ Key, Text string }
 
-// Updates says how things stand for the goal, in lines that have no running times.
+// Updates says how things stand for the goal, in lines whose keys have no running times.
 func (g Goal) Updates(s Snapshot) []Update {
 	updates := each(s.Problems, func(p Problem) Update { return Update{Key: p.Key(), Text: p.String()} })
 	if s.Cluster == "" {
 		return updates
 	}
 	for _, m := range g.concerned(s) {
-		line := fmt.Sprintf("%s: %s%s", m, m.Stage, m.lacking())
-		updates = append(updates, Update{Key: line, Text: line})
+		updates = append(updates, m.update())
 	}
 	return append(updates, Update{Key: g.Tally(s), Text: g.Tally(s)})
+}
+
+func (m HostStatus) update() Update {
+	line := fmt.Sprintf("%s: %s%s", m, m.Stage, m.lacking())
+	switch {
+	case m.Cause.IsFault():
+		return Update{Key: line, Text: line + ": " + m.Why}
+	case m.Cause == CauseInstalling:
+		return Update{Key: line, Text: line + ": " + m.Doing}
+	}
+	return Update{Key: line, Text: line}
 }

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -37,8 +38,9 @@ type HostHistory struct {
 	Names   []string `json:"names"`
 	// InCluster is set once it has been seen together with the cluster.
 	InCluster bool `json:"inCluster"`
-	// Joined is when it first joined.
+	// Joined is when it first joined, and Left when it last ceased to count as joined, unless it does again.
 	Joined   time.Time `json:"joined,omitzero"`
+	Left     time.Time `json:"left,omitzero"`
 	LastSeen time.Time `json:"lastSeen"`
 	Timeline []Step    `json:"timeline"`
 	Holdups  []Holdup  `json:"holdups"`
@@ -51,6 +53,7 @@ type HostHistory struct {
 type Holdup struct {
 	Stage Stage     `json:"stage"`
 	Lacks string    `json:"lacks"`
+	Cause Cause     `json:"cause,omitempty"`
 	Why   string    `json:"why"`
 	Fix   string    `json:"fix"`
 	From  time.Time `json:"from"`
@@ -64,17 +67,25 @@ type Holdup struct {
 	CSR  *CSR      `json:"csr,omitempty"`
 }
 
+// HeldUpBy is the cause or, if none was known, what it lacked.
+func (h Holdup) HeldUpBy() string { return cmp.Or(string(h.Cause), h.Lacks) }
+
 // Length is how long it held.
 func (h Holdup) Length() time.Duration { return h.Until.Sub(h.From) }
 
 // Is reports whether two holdups of one host are the same one.
-func (h Holdup) Is(other Holdup) bool { return h.From.Equal(other.From) && h.Lacks == other.Lacks }
+func (h Holdup) Is(other Holdup) bool {
+	return h.From.Equal(other.From) && h.HeldUpBy() == other.HeldUpBy()
+}
 
 // String names the host, with its domain.
 func (h HostHistory) String() string { return nameWithDomain(h.Name, h.Domain) }
 
 // HasJoined reports whether it ever joined.
 func (h HostHistory) HasJoined() bool { return !h.Joined.IsZero() }
+
+// JoinedUntil is when it was last seen to count as joined.
+func (h HostHistory) JoinedUntil() time.Time { return cmp.Or(h.Left, h.LastSeen) }
 
 // MainHoldup is the one that best tells why the node did not come further. That is the last
 // one at its furthest stage, since a teardown only sets it back. But a guest that has been
@@ -85,8 +96,10 @@ func (h HostHistory) MainHoldup() Holdup {
 		isBrief := !holdup.Open && holdup.Length() < min(teardownTime, main.Length())
 		isBooting := holdup.Stage == StageRunning || holdup.Stage == StageLeased
 		stillHangs := holdup.Open && holdup.Length() >= refileTime
+		// Being off comes before every stage, but a crash ends any.
+		hasHalted := holdup.Stage == StageOff && holdup.Cause.IsFault() && holdup.Open
 		switch {
-		case main.Stage.Before(holdup.Stage), holdup.Stage == main.Stage && !isBrief, isBooting && stillHangs:
+		case hasHalted, main.Stage.Before(holdup.Stage), holdup.Stage == main.Stage && !isBrief, isBooting && stillHangs:
 			main = holdup
 		}
 	}

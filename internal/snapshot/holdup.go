@@ -48,7 +48,7 @@ func (t *Timeline) recordHistory(s Snapshot, x index, hostEntries, nodeEntries [
 			continue
 		}
 		if status := h.Status(); !status.isBootstrap() {
-			h.Progress = nil
+			h.Progress, h.signs = nil, signs{}
 			r.recordHost(hostEntries[i], status, &h)
 		}
 	}
@@ -74,7 +74,13 @@ func (r recorder) addNames(e *entry) {
 
 // recordHost is also for a Node that is no host's. Then host is nil.
 func (r recorder) recordHost(e *entry, status HostStatus, host *Host) {
+	seenBefore := e.LastSeen
 	e.LastSeen = r.now
+	if status.Joined {
+		e.Left = time.Time{}
+	} else if e.HasJoined() {
+		e.Left = cmp.Or(e.Left, r.now)
+	}
 	if r.clusterIsAway {
 		// A node only seems to fall back then, and other labs' hosts are listed.
 		return
@@ -90,10 +96,10 @@ func (r recorder) recordHost(e *entry, status HostStatus, host *Host) {
 	e.recordProof(each(nodes, func(name string) Proof { return lo.FromPtr(r.index.nodes[name]).Proof }))
 
 	isWaiting := !status.Joined || status.Lacks != ""
-	isRetired := status.Stage == StageOff && e.HasJoined()
+	isRetired := status.Stage == StageOff && e.HasJoined() && !status.Cause.IsFault()
 	isBeingChecked := lo.FromPtr(r.index.pending[status.CSR]).IsBeingChecked()
 	if isWaiting && !isRetired && !isBeingChecked {
-		e.addHoldup(r.holdupOf(status, host))
+		e.addHoldup(r.holdupOf(status, host), seenBefore)
 	}
 }
 
@@ -126,7 +132,7 @@ func (r recorder) recordUnmatched(csr CSR) {
 		Stage: lo.Ternary(csr.Kind == string(approver.Serving), StageServingCSR, StageClientCSR),
 		Lacks: csr.Reason, Why: csr.whyPending(), Fix: csr.Fix, CSR: &csr,
 		From: cmp.Or(csr.Created, r.now), Until: r.now, Seen: r.now, Open: true,
-	})
+	}, time.Time{})
 }
 
 // takeOverUnmatched gives a host the holdups of CSRs that have turned out to be its own.
@@ -160,7 +166,7 @@ func (r recorder) recordJoining(e *entry, status HostStatus) {
 
 func (r recorder) holdupOf(status HostStatus, host *Host) Holdup {
 	h := Holdup{
-		Stage: status.Stage, Lacks: status.Lacks, Why: status.Why, Fix: status.Fix,
+		Stage: status.Stage, Lacks: status.Lacks, Cause: status.Cause, Why: status.Why, Fix: status.Fix,
 		From: cmp.Or(status.At, r.now), Until: r.now, Seen: r.now, Open: true,
 		Host: host, CSR: r.index.pending[status.CSR],
 	}
@@ -169,6 +175,8 @@ func (r recorder) holdupOf(status HostStatus, host *Host) Holdup {
 		h.Node.Progress = nil
 	}
 	switch {
+	case status.Cause != "":
+		h.Lacks = cmp.Or(h.Lacks, string(status.Stage))
 	case status.Stage == StageOff && h.CSR != nil:
 		h.Lacks, h.Why = h.CSR.Reason, h.CSR.whyPending()
 	case status.Stage == StageOff:
@@ -190,15 +198,16 @@ func (h *HostHistory) closeHoldup(at time.Time) {
 	}
 }
 
-// addHoldup adds a holdup, or lets the last one go on if it has the same reason.
-func (h *HostHistory) addHoldup(next Holdup) {
+// addHoldup adds a holdup, or lets the last one go on if it has the same reason. A stage may be
+// much older than what holds it up now, so a new one begins no earlier than the pass that last saw the host.
+func (h *HostHistory) addHoldup(next Holdup, seenBefore time.Time) {
 	last := lo.LastOrEmpty(h.Holdups)
 	if last.hasReasonOf(next) && next.From.Before(last.Until.Add(timeTolerance)) {
 		last.Until, last.Open, last.Stage = next.Until, true, next.Stage
 		h.Holdups[len(h.Holdups)-1] = last
 		return
 	}
-	next.From = lo.Latest(next.From, last.Until)
+	next.From = lo.Latest(next.From, last.Until, seenBefore)
 	if next.CSR == nil || next.CSR.Passes() {
 		// In a backlog, every CSR passes and waits briefly. Its checks would explain nothing.
 		next.CSR = nil
@@ -210,7 +219,7 @@ func (h *HostHistory) addHoldup(next Holdup) {
 
 // hasReasonOf ignores the name of the CSR, since a kubelet files anew every 15 minutes.
 func (h Holdup) hasReasonOf(other Holdup) bool {
-	if h.Lacks != other.Lacks || h.Fix != other.Fix {
+	if h.HeldUpBy() != other.HeldUpBy() || h.Fix != other.Fix {
 		return false
 	}
 	if h.CSR != nil && other.CSR != nil && h.CSR.Message == other.CSR.Message {

@@ -28,6 +28,8 @@ type Input struct {
 	// Objects are the Machines and BareMetalHosts, and Plans says what is to be written into them.
 	Objects metal3.Input
 	Plans   []metal3.Plan
+	// Activities has what the domains that have no live Node are doing, by UUID.
+	Activities map[string]inventory.Activity
 }
 
 // Cluster is what was read from a cluster, besides its pending CSRs.
@@ -40,6 +42,10 @@ type Cluster struct {
 	// Decided has the CSRs with which nodes join, once they are no longer pending.
 	// A node's renewal of its client certificate does not belong here.
 	Decided []Decision
+	// OpenShift's kubelets always ask for a serving certificate.
+	OpenShift bool
+	// ListsNoToken is set if its cluster-info is public, and lists no valid bootstrap token.
+	ListsNoToken bool
 }
 
 // ClusterNode is a Node as it was read from the cluster.
@@ -47,7 +53,9 @@ type ClusterNode struct {
 	inventory.Node
 	// Heartbeat is when its Lease was last renewed.
 	Heartbeat time.Time
-	Ready     bool
+	// Renewed is the same instant, by the guest's clock.
+	Renewed time.Time
+	Ready   bool
 	// ReadyChanged is by the guest's clock, which may be wrong.
 	ReadyChanged time.Time
 	// NotReady is the message of its Ready condition, if it is not Ready.

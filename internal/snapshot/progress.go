@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -44,10 +45,26 @@ type Progress struct {
 	Lacks string `json:"lacks,omitempty"`
 	Why   string `json:"why,omitempty"`
 	Fix   string `json:"fix,omitempty"`
+	// Cause is set if a sign shows why it has not joined. Why and Fix are then about that.
+	Cause Cause `json:"cause,omitempty"`
+	// Doing is what its counters show, such as "writing 40 MB/s". It changes all the time.
+	Doing string `json:"doing,omitempty"`
 	// CSR is the name of the CSR that holds it up, if one does.
 	CSR      string `json:"csr,omitempty"`
 	Timeline []Step `json:"timeline"`
 }
+
+// The values of Lacks on which a cause depends.
+const (
+	lacksName      = "no name"
+	lacksCSR       = "no CSR"
+	lacksNode      = "no Node"
+	lacksHeartbeat = "no heartbeat"
+	lacksReady     = "not Ready"
+)
+
+// HeldUpBy is the cause or, if none is known, what it lacks.
+func (p Progress) HeldUpBy() string { return cmp.Or(string(p.Cause), p.Lacks) }
 
 // EventTime is when something happened.
 type EventTime struct {

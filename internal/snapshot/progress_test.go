@@ -150,7 +150,7 @@ func TestAHostsFixApplies(t *testing.T) {
 			in.Boot("lab_b", "b", "192.0.2.31", time.Hour)
 			in.Register("b", "", "192.0.2.98", time.Minute).Addrs = fixture.Addrs("192.0.2.98", "192.0.2.5")
 		},
-		"run: kubectl delete node b": func(in *install) {
+		"run: nodevouch verify b": func(in *install) {
 			in.Boot("lab_b", "b", "192.0.2.31", time.Hour)
 			in.Register("b", "abcdef00-0000-4000-8000-000000000099", "192.0.2.99", time.Minute)
 		},

@@ -3,7 +3,8 @@
 //
 // [Build] makes a [Snapshot] from the values of one pass. [Timeline.Add] then gives each host its
 // [Progress]: facts.go gathers what the snapshot has on the host, stage.go decides its stage and
-// what holds it up, steps.go adds the times, and holdup.go records the [History] for a report.
+// what holds it up, cause.go finds the cause of that, steps.go adds the times, and holdup.go records
+// the [History] for a report.
 package snapshot
 
 import (
@@ -55,6 +56,12 @@ type Snapshot struct {
 	ReadsApprovals bool `json:"readsApprovals,omitempty"`
 	// Service is the one whose settings it was taken with, by --service.
 	Service string `json:"service,omitempty"`
+	// TakenNames are names in CSRs and rejected claims that are something else's, and that no advice may offer.
+	TakenNames []string `json:"takenNames,omitempty"`
+	// ExpectsServingCSRs is set if the cluster's kubelets are known to ask for serving certificates.
+	ExpectsServingCSRs bool `json:"expectsServingCSRs,omitempty"`
+	// ConsoleTexts has the end of each console, by the domain's UUID. Only a screen's snapshot has them.
+	ConsoleTexts map[string]ConsoleText `json:"-"`
 	// History is set only in a report directory.
 	History History `json:"history,omitempty"`
 }
@@ -74,6 +81,8 @@ type Host struct {
 	AddressesFrom map[string]string `json:"addressesFrom"`
 	Source        string            `json:"source"`
 	Leased        bool              `json:"leased"`
+	// NameIsDerived is set if nodevouch made its Name of one that the administrator gave.
+	NameIsDerived bool `json:"nameIsDerived,omitempty"`
 	// NoLeases is set if no source has the leases of its LAN.
 	NoLeases bool      `json:"noLeases,omitempty"`
 	Started  time.Time `json:"started,omitzero"`
@@ -82,6 +91,13 @@ type Host struct {
 	Unread string `json:"unread,omitempty"`
 	// Paused is set for a domain that is off, but would go on where it stopped.
 	Paused bool `json:"paused,omitempty"`
+	// Console is set for a domain that has no live Node.
+	Console *Console `json:"console,omitempty"`
+	signs   signs
+	// nodesByUUID are those of Nodes that report its UUID.
+	nodesByUUID []string
+	// AskedAs are names in decided CSRs that are no host's, and that point to this one.
+	AskedAs []string `json:"askedAs,omitempty"`
 	// The rest need a cluster. Node is the Node that is this host, and Nodes are
 	// all that have one of its names or its UUID.
 	Node     string         `json:"node,omitempty"`
@@ -97,6 +113,8 @@ type PossibleNode struct {
 	Why  string `json:"why"`
 	// FreeAddrs are the addresses that it reports and nothing else has, which advice may give to the host.
 	FreeAddrs []netip.Addr `json:"-"`
+	// NameIsTaken is set if its name is something else's than its own, so that advice may not give it to the host.
+	NameIsTaken bool `json:"-"`
 }
 
 // Rejection is a name or an address that does not count for its host.
@@ -194,6 +212,8 @@ type Node struct {
 	// WrongLink is set if it is linked to another host's Machine.
 	WrongLink *WrongLink `json:"wrongLink,omitempty"`
 	Proof
+	// clockError is how far its guest's clock was ahead of the API server's at its last heartbeat.
+	clockError time.Duration
 	// Progress is set only if it is no host's.
 	Progress *Progress `json:"progress,omitempty"`
 }
@@ -224,8 +244,13 @@ func newHost(h *inventory.Host) Host {
 		host.Names = append(host.Names, n.Name)
 		host.NamesFrom[n.Name] = string(n.Origin)
 	}
-	host.Name = lo.FirstOrEmpty(host.Names)
-	for _, a := range h.Addresses {
+	best := lo.FirstOrEmpty(h.Names)
+	host.Name, host.NameIsDerived = best.Name, best.Origin.IsGiven() && !best.IsGiven()
+	// A guest with a static address may still have the lease that it was installed with.
+	reported, others := lo.FilterReject(h.Addresses, func(a inventory.Address, _ int) bool {
+		return h.Node != nil && slices.Contains(h.Node.Addrs, a.Addr)
+	})
+	for _, a := range append(reported, others...) {
 		host.Addresses = append(host.Addresses, a.Addr.String())
 		host.AddressesFrom[a.Addr.String()] = string(a.Origin)
 	}
@@ -236,6 +261,9 @@ func newHost(h *inventory.Host) Host {
 		if claimsName(h, n.Name) || h.HasUUID(n.UUID) || h.Relation(n.Name) == inventory.Is {
 			host.Nodes = append(host.Nodes, n.Name)
 		}
+		if h.HasUUID(n.UUID) {
+			host.nodesByUUID = append(host.nodesByUUID, n.Name)
+		}
 		if h.Relation(n.Name) == inventory.MayBe {
 			host.MayBe = append(host.MayBe, PossibleNode{Node: n.Name, Why: h.WhyMayBe(n.Name)})
 		}
@@ -244,6 +272,11 @@ func newHost(h *inventory.Host) Host {
 		host.Node = h.Node.Name
 	}
 	return host
+}
+
+// hasGivenName is [inventory.Name.IsGiven] for its best name.
+func (h Host) hasGivenName() bool {
+	return inventory.Origin(h.NamesFrom[h.Name]).IsGiven() && !h.NameIsDerived
 }
 
 // claimsName is also true of a name that the host has lost, as it does to another machine's Node of that name.
@@ -269,7 +302,7 @@ func (h Host) howToAddEntry(v inventory.EntryAdvice, name string, addrs ...netip
 // NodeNames are the names under which its CSRs may be filed, and those that it
 // claims in vain, which show why a CSR waits.
 func (h Host) NodeNames() (own, contested []string) {
-	own = slices.Compact(slices.Sorted(slices.Values(slices.Concat(h.Names, h.Nodes))))
+	own = slices.Compact(slices.Sorted(slices.Values(slices.Concat(h.Names, h.Nodes, h.AskedAs))))
 	for _, rejected := range h.Rejected {
 		if name := inventory.CanonicalName(rejected.Value); name != "" && !slices.Contains(own, name) {
 			contested = append(contested, name)

@@ -19,6 +19,10 @@ import (
 func (f hostFacts) progress() Progress {
 	p := f.stage()
 	p.Node = f.nodeName()
+	isLiveNode := f.node != nil && f.node.Alive && f.host.Node == f.node.Name
+	if f.leftOver != nil && !isLiveNode && p.Stage != StageOff {
+		p = f.heldUpByLeftOver(p)
+	}
 	if f.node != nil && f.node.isContradicted() {
 		p.holdUpForProof(f.node.Proof)
 	}
@@ -39,7 +43,7 @@ func (f hostFacts) stage() Progress {
 	case f.client.isPending(), f.client != nil && f.isCurrent(f.client):
 		return f.client.progress(StageClientCSR)
 	case f.node != nil:
-		return Progress{Stage: StageRegistered, EventTime: EventTime{At: f.lastSignOfLife()}, Lacks: "no heartbeat",
+		return Progress{Stage: StageRegistered, EventTime: EventTime{At: f.lastSignOfLife()}, Lacks: lacksHeartbeat,
 			Why: "its kubelet has sent no heartbeat in that time, and has not asked for a new certificate",
 			Fix: f.adviceToRun("journalctl -u kubelet")}
 	case f.liveRival != nil:
@@ -71,16 +75,30 @@ func (f hostFacts) off() Progress {
 	return p
 }
 
-// heldUpByRival holds up a host for which only another machine's Node may have joined.
+// heldUpByLeftOver holds up a renamed guest whose old Node keeps the new one from counting.
+func (f hostFacts) heldUpByLeftOver(p Progress) Progress {
+	p.Joined, p.Lacks = false, "left-over Node"
+	p.Why = "it runs a live Node under a new name, and its old Node " + f.leftOver.Name + " is left over"
+	p.Fix = "run: kubectl delete node " + ShellWord(f.leftOver.Name)
+	return p
+}
+
+// heldUpByRival holds up a host that a live Node may be, though nothing shows that it is.
 func (f hostFacts) heldUpByRival(p Progress) Progress {
+	rival := f.liveRival
 	p.Joined, p.Lacks = false, "another machine's Node"
-	p.Why = fmt.Sprintf("the live Node %s seems to be another machine, though %s", f.possible.Node, f.possible.Why)
-	p.Fix = "if that Node is this machine, " + f.host.howToAddEntry(f.advice, f.liveRival.Name, f.possible.FreeAddrs...)
+	p.Why = fmt.Sprintf("the live Node %s seems to be another machine, though %s", rival.Name, f.possible.Why)
 	// No manual entry outweighs a firmware's UUID. A kubelet that has none reports one without hyphens.
-	bothHaveUUIDs := f.host.UUID != "" && strings.Contains(f.liveRival.UUID, "-")
-	if bothHaveUUIDs && !strings.EqualFold(f.liveRival.UUID, f.host.UUID) {
-		p.Why += ": it reports the UUID " + f.liveRival.UUID
-		p.Fix = "rename or stop the other machine, and then run: kubectl delete node " + ShellWord(f.liveRival.Name)
+	bothHaveUUIDs := f.host.UUID != "" && strings.Contains(rival.UUID, "-")
+	switch {
+	case bothHaveUUIDs && !slices.Contains(f.host.nodesByUUID, rival.Name):
+		p.Why += ": it reports the UUID " + rival.UUID
+		p.Fix = "give one of the two another name or address. To see which machine that Node is, run: " +
+			"nodevouch verify " + ShellWord(rival.Name)
+	case f.possible.NameIsTaken || inventory.IsDefaultName(rival.Name):
+		p.Fix = "if that Node is this machine, give the guest a host name of its own, and restart it"
+	default:
+		p.Fix = "if that Node is this machine, " + f.host.howToAddEntry(f.advice, rival.Name, f.possible.FreeAddrs...)
 	}
 	return p
 }
@@ -90,7 +108,7 @@ func (f hostFacts) hasLease() bool {
 	return f.host.Leased && (f.host.Renewed.IsZero() || f.inThisBoot(f.host.Renewed))
 }
 
-// leaseTime is exact only soon after the start. Later, it may be a renewal'f.
+// leaseTime is exact only soon after the start. Later, it may be a renewal's.
 func (f hostFacts) leaseTime() EventTime {
 	late := f.host.Started.IsZero() || f.host.Renewed.Sub(f.host.Started) > time.Minute
 	return EventTime{At: f.host.Renewed, OrEarlier: late}
@@ -102,13 +120,13 @@ func (f hostFacts) needsLease() bool {
 		origin := inventory.Origin(f.host.AddressesFrom[addr])
 		return origin != inventory.FromLease && origin != inventory.FromReservation
 	}
-	return !f.host.NoLeases && !slices.ContainsFunc(f.host.Addresses, isStatic)
+	return !f.host.NoLeases && !f.host.signs.usesAddress && !slices.ContainsFunc(f.host.Addresses, isStatic)
 }
 
 // booting is the progress of a host that has neither a CSR nor a Node.
 func (f hostFacts) booting() Progress {
 	p := Progress{Stage: StageRunning, EventTime: EventTime{At: f.host.Started},
-		Lacks: "no CSR", Why: "its kubelet has not asked for a certificate",
+		Lacks: lacksCSR, Why: "its kubelet has not asked for a certificate",
 		Fix: f.adviceToRun("journalctl -u kubelet")}
 	switch {
 	case f.hasLease():
@@ -116,7 +134,7 @@ func (f hostFacts) booting() Progress {
 	case f.host.State == string(inventory.Unknown):
 		p.Stage = StageUnknown
 	}
-	switch {
+	switch otherNames := f.mayHaveAskedAs(); {
 	case f.host.Unread != "":
 		p.Lacks, p.Why, p.Fix = "stale evidence", f.host.Unread, "run: nodevouch doctor"
 	case f.host.NoLeases && len(f.host.Addresses) == 0:
@@ -126,13 +144,8 @@ func (f hostFacts) booting() Progress {
 		p.Lacks, p.Why, p.Fix = "no lease", "it has got no address from DHCP", f.adviceToRun("ip address")
 	case !f.hasCluster:
 		p.Lacks, p.Why, p.Fix = "", "", ""
-	case len(f.host.Names) == 0:
-		p.Lacks, p.Why = "no name", "nodevouch knows no host name for it, so no CSR can match it"
-		p.Fix = "if it is to be a node, put its name for NAME and " + f.host.howToAddEntry(f.advice, "NAME")
-		if f.unmatchedName != "" {
-			p.Fix = "if the CSR for " + f.unmatchedName + " is its own, " +
-				f.host.howToAddEntry(f.advice, f.unmatchedName)
-		}
+	case len(f.host.Names) == 0 || len(otherNames) > 0:
+		return f.heldUpByName(p, otherNames)
 	}
 	return p
 }
@@ -153,10 +166,16 @@ var linkFixes = map[string]string{
 // registered is the progress of a host whose Node is alive.
 func (f hostFacts) registered() Progress {
 	switch {
-	case f.serving != nil && f.serving.Verdict != Approved:
+	case f.serving != nil && (f.serving.Verdict != Approved || !f.serving.Signed):
 		return f.serving.progress(StageServingCSR)
 	case !f.node.Ready:
 		return f.notReady()
+	case f.awaitsServingCSR && f.liveRival == nil:
+		return Progress{
+			Stage: StageRegistered, EventTime: EventTime{At: f.node.Created}, Lacks: "no serving CSR",
+			Why: "its kubelet has yet to ask for a serving certificate, as this cluster's kubelets do",
+			Fix: "wait. If it asks for none within two minutes, it counts as joined without one",
+		}
 	}
 	return f.ready()
 }
@@ -164,7 +183,7 @@ func (f hostFacts) registered() Progress {
 func (f hostFacts) notReady() Progress {
 	n := f.node
 	p := Progress{
-		Stage: StageRegistered, EventTime: EventTime{At: n.Created}, Lacks: "not Ready", Why: "its Node is not Ready",
+		Stage: StageRegistered, EventTime: EventTime{At: n.Created}, Lacks: lacksReady, Why: "its Node is not Ready",
 		Fix: "if this lasts, run: kubectl describe node " + ShellWord(n.Name),
 	}
 	if n.NotReady != "" {
@@ -194,10 +213,6 @@ func (f hostFacts) ready() Progress {
 		p.Lacks, p.Why = "no Machine link", "its Node is not linked to a Machine; "+object.String()
 		p.Fix = linkFixes[object.Plan]
 	}
-	if f.serving != nil && !f.serving.Signed {
-		unsigned := f.serving.progress(StageServingCSR)
-		p.Lacks, p.Why, p.Fix, p.CSR = unsigned.Lacks, unsigned.Why, unsigned.Fix, unsigned.CSR
-	}
 	return p
 }
 
@@ -225,7 +240,7 @@ func (c *kubeletCSR) progress(stage Stage) Progress {
 		p.Lacks, p.Why = "no signature", c.Name+" is approved, and the cluster has not issued the certificate"
 		p.Fix = "if this lasts, check that kube-controller-manager runs and has the cluster's signing key"
 	default:
-		p.Lacks, p.Why = "no Node", c.Name+" was issued, and its kubelet has not used it to register"
+		p.Lacks, p.Why = lacksNode, c.Name+" was issued, and its kubelet has not used it to register"
 		p.Fix = "if this lasts, run `journalctl -u kubelet` in the guest"
 	}
 	return p

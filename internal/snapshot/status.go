@@ -30,7 +30,7 @@ func (s Snapshot) Statuses() []HostStatus {
 func (h Host) Status() HostStatus {
 	m := HostStatus{
 		Name: h.Name, Domain: h.Domain, Address: lo.FirstOrEmpty(h.Addresses), Progress: h.Progress, isHost: true,
-		Names: slices.Concat(h.Names, h.Nodes, []string{h.Domain, h.UUID}, h.MACs, h.Addresses),
+		Names: slices.Concat(h.Names, h.Nodes, h.AskedAs, []string{h.Domain, h.UUID}, h.MACs, h.Addresses),
 	}
 	if h.Progress != nil {
 		m.Name = cmp.Or(h.Progress.Node, m.Name)
@@ -86,10 +86,10 @@ func (m HostStatus) stagePhrase() string {
 
 // lacking reads like " (no CSR)", or is empty.
 func (m HostStatus) lacking() string {
-	if m.Lacks == "" {
+	if m.HeldUpBy() == "" {
 		return ""
 	}
-	return " (" + m.Lacks + ")"
+	return " (" + m.HeldUpBy() + ")"
 }
 
 // Sentence reads like "running for 45 s, but it has not asked DHCP for an address".

@@ -44,6 +44,7 @@ func (e *entry) advance(facts hostFacts, now time.Time) *Progress {
 	if facts.hasCluster || !hadComeFurther {
 		p.EventTime = e.previous.stageBegan(p, noticed)
 		e.previous.stage, e.previous.since = p.Stage, p.EventTime
+		p = facts.withCause(p, now)
 	}
 	e.addNewSteps(facts, p.Stage, noticed)
 	p.Timeline = List(e.Timeline)

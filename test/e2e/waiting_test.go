@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -85,7 +86,8 @@ func TestPrefersTheReadOnlySocket(t *testing.T) {
 	const readWrite = "/run/libvirt/libvirt-sock"
 	s.run()
 	s.logs("domain " + domain.Name)
-	lab.Equal(s, strings.Join(shared.LibvirtClients(s), " "), readWrite+"-ro")
+	// A second connection reads the counters of a domain that has not joined.
+	lab.Equal(s, strings.Join(slices.Compact(shared.LibvirtClients(s)), " "), readWrite+"-ro")
 	s.daemon.Stop(s)
 
 	if err := os.Rename(readWrite+"-ro", readWrite+"-hidden"); err != nil {

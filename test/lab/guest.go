@@ -33,11 +33,14 @@ type Boot struct {
 	Static string
 	// ClockOffset is how far the guest's clock is off, in seconds.
 	ClockOffset int
+	// Server is the API server's name and port, if the guest is to find it through its network's DNS.
+	Server string
+	// Crashes ends its kubelet for good, as soon as that has its client certificate.
+	Crashes bool
 }
 
 // Guest defines a domain that runs a real kubelet, on the main network. Its
-// disk keeps only the kubelet's certificates. Only Token, Hostname, Static
-// and ClockOffset are taken from boot.
+// disk keeps only the kubelet's certificates. The paths in boot are ignored.
 func (l *Lab) Guest(t T, domain string, boot Boot) *Domain {
 	t.Helper()
 	initramfs := filepath.Join(dir, "initramfs")

@@ -59,6 +59,8 @@ type Domain struct {
 	On Hypervisor
 	// PXE makes the firmware take real DHCPv4 and DHCPv6 leases.
 	PXE bool
+	// ConsoleLog is a file for what its firmware prints, and BootDisk is a raw image to boot.
+	ConsoleLog, BootDisk string
 	// Boot is set for a guest that runs a kubelet.
 	Boot *Boot
 }

@@ -23,6 +23,10 @@ type Install struct {
 	Nodes      []snapshot.ClusterNode
 	Heartbeats map[string]time.Time
 	Objects    metal3.Input
+	// Activities has what the domains are doing, by UUID.
+	Activities map[string]inventory.Activity
+	// ListsNoToken is set if cluster-info has no valid token.
+	ListsNoToken bool
 	// Identity changes when the cluster is installed anew.
 	Identity string
 	// Skew is how far the API server's clock is ahead.
@@ -32,7 +36,10 @@ type Install struct {
 
 // New returns an install that has no host yet.
 func New() *Install {
-	return &Install{Lab: fixture.New(), Heartbeats: map[string]time.Time{}, Timeline: &snapshot.Timeline{}}
+	return &Install{
+		Lab: fixture.New(), Timeline: &snapshot.Timeline{},
+		Heartbeats: map[string]time.Time{}, Activities: map[string]inventory.Activity{},
+	}
 }
 
 // Run runs a test on a fake clock that starts at fixture.Now.
@@ -93,6 +100,13 @@ func (in *Install) Link(n *snapshot.ClusterNode, machine string) {
 	in.Objects.Machines = append(in.Objects.Machines, metal3.Machine{Namespace: "api", Name: machine, Node: n.Name})
 }
 
+// Prints makes these the last lines of a domain's console, as of now.
+func (in *Install) Prints(vm fixture.VM, lines ...string) {
+	activity := in.Activities[vm.UUID]
+	activity.Console = inventory.Console{WasSought: true, Path: "/var/log/console", Written: time.Now(), Lines: lines}
+	in.Activities[vm.UUID] = activity
+}
+
 // SendHeartbeats makes every node that ever sent a heartbeat send one now.
 func (in *Install) SendHeartbeats() {
 	for name := range in.Heartbeats {
@@ -111,11 +125,12 @@ func (in *Install) Snapshot() snapshot.Snapshot {
 // Input reads and decides as a dry run does.
 func (in *Install) Input() snapshot.Input {
 	input := snapshot.Input{
-		Now: time.Now(), Options: in.Options, Objects: in.Objects,
+		Now: time.Now(), Options: in.Options, Objects: in.Objects, Activities: in.Activities,
 		Records: append([]inventory.Records{in.Records}, in.More...),
 		Clock:   snapshot.Clock{Local: time.Now(), Server: in.Ago(0)},
 		Cluster: &snapshot.Cluster{URL: "https://k8s.home.test:6443", Identity: in.Identity, Decided: in.Decisions},
 	}
+	input.Cluster.OpenShift, input.Cluster.ListsNoToken = in.Cluster.OpenShift, in.ListsNoToken
 	evidence := approver.Evidence{Now: in.Ago(0), Heartbeats: in.Heartbeats}
 	cluster := in.Cluster
 	cluster.BareMetalHosts, cluster.Machines = in.Objects.Evidence("")

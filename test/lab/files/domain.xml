@@ -7,10 +7,13 @@
     {{- with .Boot}}
     <kernel>{{.Kernel}}</kernel>
     <initrd>{{.Initramfs}}</initrd>
-    <cmdline>console=ttyS0 quiet mitigations=off no_timer_check lab_token={{.Token}} lab_hostname={{.Hostname}} lab_static={{.Static}}</cmdline>
+    <cmdline>console=ttyS0 quiet mitigations=off no_timer_check lab_token={{.Token}} lab_hostname={{.Hostname}} lab_static={{.Static}} lab_server={{.Server}} lab_crashes={{.Crashes}}</cmdline>
     {{- end}}
     {{- if .PXE}}
     <boot dev='network'/>
+    {{- end}}
+    {{- if .ConsoleLog}}
+    <bios useserial='yes'/>
     {{- end}}
   </os>
   <features><acpi/></features>
@@ -37,6 +40,12 @@
     {{- with .Boot}}
     <disk type='file'><source file='{{.Disk}}'/><driver name='qemu' type='raw'/><target dev='vda' bus='virtio'/></disk>
     <serial type='file'><source path='{{.Console}}'/></serial>
+    {{- end}}
+    {{- with .BootDisk}}
+    <disk type='file'><source file='{{.}}'/><driver name='qemu' type='raw'/><target dev='vda' bus='virtio'/></disk>
+    {{- end}}
+    {{- with .ConsoleLog}}
+    <serial type='null'><log file='{{.}}'/></serial>
     {{- end}}
     <controller type='usb' model='none'/>
     <memballoon model='none'/>

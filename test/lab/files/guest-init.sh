@@ -32,6 +32,19 @@ else
 fi
 
 sed -i "s/\"TOKEN\"/$lab_token/" /etc/bootstrap
+if [ -n "$lab_server" ]; then
+	sed -i "s|https://[^\"]*|https://$lab_server|" /etc/bootstrap
+	echo "nameserver 192.0.2.1" >/etc/resolv.conf
+fi
+if [ "$lab_crashes" = true ]; then
+	{
+		until [ -e /var/lib/kubelet/pki/kubelet-client-current.pem ]; do sleep 1; done
+		printf '#!/bin/sh\necho "panic: the kubelet is broken"; sleep 9; exit 2\n' >/bin/broken
+		chmod +x /bin/broken
+		mv /bin/broken /bin/kubelet
+		killall -KILL kubelet
+	} &
+fi
 
 # The disk is an archive of the kubelet's identity. It is saved whenever that changes.
 tar -xf /dev/vda -C /var/lib/kubelet 2>/dev/null || true

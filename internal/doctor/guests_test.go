@@ -1,0 +1,22 @@
+package doctor
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/screen"
+	"github.com/nodevouch/nodevouch/test/fixture"
+)
+
+func TestAGuestWithACauseIsOneFault(t *testing.T) {
+	s := healthy()
+	vm := s.VM("lab_worker_1", fixture.Home).Reserve("worker-1", "192.0.2.11")
+	console := inventory.Console{WasSought: true, Path: "/log", Written: fixture.Now, Lines: []string{"No bootable device."}}
+	s.activities = map[string]inventory.Activity{vm.UUID: {Console: console}}
+	result := s.diagnose()
+	text := result.Text(screen.Style{})
+	if result.Faults != 1 || result.Warnings != 0 || !strings.Contains(text, "is stuck (NothingToBoot)") {
+		t.Errorf("got:\n%s", text)
+	}
+}
