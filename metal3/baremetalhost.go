@@ -109,8 +109,8 @@ func (b BareMetalHost) plan(x *index) Plan {
 	case x.isOverwritten(b):
 		return Plan{
 			Outcome: Yield, Fix: "correct that object, or delete it", Command: deleteHardwareDataCommand(b.Ref()),
-			Found: fmt.Sprintf("%s; but inspection is off, so the baremetal-operator would copy HardwareData %s "+
-				"over any write", plan.Found, b.Name),
+			Found: fmt.Sprintf("its addresses or its name are not those of %s, but inspection is off, "+
+				"so the baremetal-operator would copy HardwareData %s over any write", t.host, b.Name),
 		}
 	case x.hasData[b.Ref()] && b.NoHardware:
 		// The operator restores the inspection's result only into an absent field.
