@@ -42,9 +42,21 @@ unit:
 	go test $$(go list ./... | grep -E '$(PURE)$$')
 	go test -race $$(go list ./... | grep -vE '($(PURE)|/test/(e2e|demo|faults|service|install|soak|bench))$$')
 
-# Most of these tests wait rather than compute, so more run at once than there are cores.
+# Most of these tests wait rather than compute, and some must have a lab to themselves.
+# So they are dealt out to several labs, which run at the same time.
+LABS := 0 1 2
+E2E_TESTS = grep -oh '^func Test\w*(t ' test/e2e/*_test.go | grep -o 'Test\w*'
 e2e:
-	go test -race -count=1 -p 2 -parallel 4 -timeout 20m ./test/e2e ./test/demo
+	go build -race -o bin/race/ ./cmd/nodevouch
+	go test -race -c -o bin/race/ ./test/e2e ./test/demo
+	@$(MAKE) --no-print-directory --jobs --keep-going --output-sync $(LABS:%=e2e-lab-%) e2e-demo
+
+e2e-lab-%:
+	@tests=$$($(E2E_TESTS) | awk 'NR % $(words $(LABS)) == $*' | paste -sd '|'); echo "End-to-end tests, lab $*"; \
+		cd test/e2e && ../../bin/race/e2e.test -test.parallel 3 -test.timeout 30m -test.run "^($$tests)\$$" $(TESTFLAGS)
+
+e2e-demo:
+	@echo "The demo's tests"; cd test/demo && ../../bin/race/demo.test -test.timeout 30m $(TESTFLAGS)
 
 # Long outages, a real systemd in a guest, and the packages.
 slow:

@@ -109,13 +109,14 @@ spec:
 	machine := management.Object("ClusterMachine", lab.MachineNamespace, "lab")
 	version := machine.Field(s, "metadata", "resourceVersion")
 
-	management.APIServer.Kill(s)
 	s.run("--machines-kubeconfig", management.Kubeconfig, "--log-level", "debug")
-	s.logs("waiting for the cluster: for Machines and BareMetalHosts")
+	s.says(hosts["lab"], "wrote addresses")
+	// Once the BareMetalHosts have been read, their last state is enough for a domain.
+	management.APIServer.Kill(s)
+	s.logs("waiting for the cluster: ")
 	s.approves(lab.Serving(node.Name, s.net.IP(2)))
 	management.APIServer.Start(s)
 
-	s.says(hosts["lab"], "wrote addresses")
 	lab.Equal(s, hosts["lab"].Field(s, "status", "hardware", "hostname"), `"`+node.Name+`"`)
 	lab.Equal(s, machine.Field(s, "metadata", "resourceVersion"), version)
 	machine.PatchStatus(s, "cluster-api", fmt.Sprintf("{nodeRef: {name: %s}}", node.Name))
