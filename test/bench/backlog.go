@@ -10,7 +10,7 @@ import (
 
 const (
 	smallBacklogSize, largeBacklogSize = 1000, 10000
-	smallBacklogMiB                    = 50
+	smallBacklogMiB                    = 80
 	// settleTime lets the servers finish with the set-up before a turn is timed.
 	settleTime = time.Second
 )

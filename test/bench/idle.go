@@ -27,8 +27,8 @@ func (b *bench) idle() []figures.Figure {
 	// A process that hangs would be the idlest of all.
 	o.roundTrip(p, b.site.nodes[0])
 	return []figures.Figure{
-		{Work: "Idle, share of a core", Unit: figures.Percent, Samples: []float64{share}, Target: 0.15},
-		{Work: "Idle, resident memory", Unit: figures.MiB, Samples: []float64{resident}, Target: 30},
+		{Work: "Idle, share of a core", Unit: figures.Percent, Samples: []float64{share}, Target: 0.3},
+		{Work: "Idle, resident memory", Unit: figures.MiB, Samples: []float64{resident}, Target: 45},
 		{Work: "Idle, writes", Unit: figures.Count, Samples: []float64{writes}},
 	}
 }

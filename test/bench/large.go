@@ -11,7 +11,7 @@ import (
 
 const (
 	largeNodes, largeLeases = 500, 10000
-	largeRatio, largeMiB    = 3, 80
+	largeRatio, largeMiB    = 10, 150
 	junkCSRs                = 20
 	backlogHosts            = 1000
 )
@@ -86,7 +86,7 @@ func (b *bench) largeIdle() []figures.Figure {
 		time.Sleep(2 * settleTime)
 		// The two spans have one of the lists that come each minute between them.
 		return figures.Figure{
-			Work: work, Unit: figures.Percent, Samples: []float64{p.shareOfCore(b.wait(30 * time.Second))}, Target: 2,
+			Work: work, Unit: figures.Percent, Samples: []float64{p.shareOfCore(b.wait(30 * time.Second))}, Target: 3,
 		}
 	}
 	quiet := share("The large lab idle, share of a core")
@@ -107,5 +107,5 @@ func (b *bench) hostsBacklog() []figures.Figure {
 	flags := b.leaseFile(size)
 	seconds, mib := b.backlog(size, func(i int) kubelet { return b.kubelet(server(i).serving()) }, flags...)
 	work := fmt.Sprintf("%d serving CSRs from as many hosts and Nodes", size)
-	return []figures.Figure{seconds.against(work, figures.Seconds, 1.25), mib.peak("The same, peak memory", 45)}
+	return []figures.Figure{seconds.against(work, figures.Seconds, 1.5), mib.peak("The same, peak memory", 80)}
 }

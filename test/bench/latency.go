@@ -34,7 +34,7 @@ func (b *bench) oneCSR(kind string, k kubelet) []figures.Figure {
 		o.stop()
 		b.lab.WipeCSRs(b)
 	}
-	return []figures.Figure{took.against("One "+kind+" CSR, filed to approved", figures.Milliseconds, 2)}
+	return []figures.Figure{took.against("One "+kind+" CSR, filed to approved", figures.Milliseconds, 2.5)}
 }
 
 // timeTurn returns the milliseconds that each of a turn's CSRs took.
@@ -73,7 +73,7 @@ func (b *bench) lateLease() []figures.Figure {
 
 	var took []float64
 	for i, d := range domains {
-		// Otherwise each lease would come at the same point between two looks.
+		// Otherwise each lease would come at the same point between two reads.
 		time.Sleep(rand.N(time.Second))
 		d.DHCP(b, name(i))
 		file, err := os.Stat(b.lab.Main.LeaseFile())

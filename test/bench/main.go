@@ -34,7 +34,7 @@ var rows = []row{
 	{"outage", (*bench).outage},
 	{"backlog-1k", (*bench).smallBacklog},
 	{"backlog-10k", (*bench).largeBacklog},
-	{"look", (*bench).look},
+	{"read", (*bench).cachedRead},
 	{"large-one", (*bench).largeOne},
 	{"large-idle", (*bench).largeIdle},
 	{"backlog-hosts", (*bench).hostsBacklog},
@@ -57,7 +57,7 @@ func parseOptions() (options, error) {
 	pattern := flag.String("run", "", "measure only the rows that match this `regexp`: "+strings.Join(names, ", "))
 	flag.IntVar(&o.rounds, "rounds", defaultRounds, "rounds for each row that has rounds")
 	flag.Float64Var(&o.waits, "waits", 1, "`factor` on the idle time, the lease's delay and the outage")
-	flag.Float64Var(&o.size, "size", 1, "`factor` on the backlogs, the large lab and the domains in a look")
+	flag.Float64Var(&o.size, "size", 1, "`factor` on the backlogs, the large lab and the domains in a read")
 	flag.Parse()
 	match, err := regexp.Compile(*pattern)
 	if err != nil {

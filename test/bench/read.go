@@ -10,10 +10,10 @@ import (
 	"github.com/nodevouch/nodevouch/test/lab"
 )
 
-const looksPerRound = 5
+const readsPerRound = 5
 
-// look compares a source's second look with its first, which has to connect too.
-func (b *bench) look() []figures.Figure {
+// cachedRead compares a source's second read with its first, which has to connect too.
+func (b *bench) cachedRead() []figures.Figure {
 	running, stopped := max(siteDomains, b.count(35)), b.count(500)
 	network := b.lab.Main
 	started := make([]*lab.Domain, running-siteDomains)
@@ -24,7 +24,7 @@ func (b *bench) look() []figures.Figure {
 	inParallel(stopped, 4, func(i int) { network.Define(b, lab.Domain{Name: fmt.Sprint("stopped-", i)}) })
 	time.Sleep(settleTime)
 
-	timeLook := func(source *libvirt.Libvirt) float64 {
+	timeRead := func(source *libvirt.Libvirt) float64 {
 		ctx, cancel := context.WithTimeout(context.Background(), lab.Timeout)
 		defer cancel()
 		from := time.Now()
@@ -36,20 +36,20 @@ func (b *bench) look() []figures.Figure {
 			found[d.Running] += len(d.NICs)
 		}
 		if found[true] != running || found[false] != stopped {
-			b.Fatalf("a look found the NICs of %d running and %d stopped domains", found[true], found[false])
+			b.Fatalf("a read found the NICs of %d running and %d stopped domains", found[true], found[false])
 		}
 		return figures.In(figures.Milliseconds, elapsed)
 	}
 	var cold, cached []float64
-	for range b.rounds * looksPerRound {
+	for range b.rounds * readsPerRound {
 		source, err := libvirt.New("qemu:///system")
 		b.check(err)
-		cold = append(cold, timeLook(source))
-		cached = append(cached, timeLook(source))
+		cold = append(cold, timeRead(source))
+		cached = append(cached, timeRead(source))
 		source.Close()
 	}
 	return []figures.Figure{{
-		Work: fmt.Sprintf("A cached look at %d running and %d stopped domains, against a cold one", running, stopped),
+		Work: fmt.Sprintf("A cached read of %d running and %d stopped domains, against a cold one", running, stopped),
 		Unit: figures.Milliseconds, Samples: cached, Limit: cold, Target: 0.1, Relative: true,
 	}}
 }
