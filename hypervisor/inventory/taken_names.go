@@ -149,7 +149,10 @@ type dnsAnswer struct {
 
 // nameInDNS weighs the entries and the resolver apart, since a guest may have a say in the resolver's answer.
 func (inv *Inventory) nameInDNS(c *nameClaim, form string) Taken {
-	return cmp.Or(inv.pointsElsewhere(inv.entriesFor(c), form, c.host), inv.pointsElsewhere(inv.resolved(c, form), form, c.host))
+	return cmp.Or(
+		inv.pointsElsewhere(inv.entriesFor(c), form, c.host),
+		inv.pointsElsewhere(inv.resolved(c, form), form, c.host),
+	)
 }
 
 // pointsElsewhere takes a name whose addresses are all somebody else's. The very form that is
