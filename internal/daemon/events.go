@@ -66,7 +66,11 @@ func newEventQueue() workqueue.TypedRateLimitingInterface[string] {
 
 // update queues an Event for each reason that has changed, and drops those that are no longer true.
 func (e *events) update(p pass) {
-	if !p.writesApprovals() || p.facts.workload == nil || p.facts.csrsErr != nil {
+	if !p.writesApprovals() {
+		e.dropAll()
+		return
+	}
+	if p.facts.workload == nil || p.facts.csrsErr != nil {
 		return
 	}
 	waiting := make(map[string]reported, len(p.decision.csrs))
@@ -101,6 +105,14 @@ func (e *events) update(p pass) {
 	for _, notice := range groupByCause(p.outcome.denied, func(judgedCSR) reported { return reported{} }) {
 		e.add(notice)
 	}
+}
+
+// dropAll forgets the Events that are owed. After a reload, those may no longer be written.
+func (e *events) dropAll() {
+	e.reported = nil
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	clear(e.unsent)
 }
 
 // add queues one Event, in place of any that its first CSR is still owed.

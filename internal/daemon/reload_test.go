@@ -65,3 +65,17 @@ func TestALastAnswerOutlastsAReload(t *testing.T) {
 		}
 	})
 }
+
+func TestNoQueuedEventIsWrittenOnceADryRunHasBegun(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.strangers(1)
+		w.eventErr = errors.New("connection refused")
+		w.start()
+		w.daemon.Reload(config.Config{Approve: true, PatchAddresses: true, DryRun: true})
+		synctest.Wait()
+		w.quietly(func() { w.eventErr = nil })
+		w.waits("stranger-0", time.Minute, "")
+		w.reload()
+		w.waits("stranger-0", second, approver.UnknownHost)
+	})
+}
