@@ -113,7 +113,12 @@ func (a *approvals) track(b batch) {
 	}
 	a.states = states
 	a.backoff.retain(func(uid string) bool { return states[uid] != nil })
-	a.backoff.useConnection(b.facts.workload)
+	if isNew := a.backoff.useConnection(b.facts.workload); isNew {
+		// A cluster that was restored may have a CSR pending again, in the very version that was sent.
+		for _, state := range states {
+			*state = approvalState{logged: state.logged}
+		}
+	}
 }
 
 // send sends one approval or denial. It runs beside others, and so changes only this CSR's state.
@@ -121,7 +126,7 @@ func (a *approvals) send(ctx context.Context, b batch, csr judgedCSR) attempt {
 	if err := a.backoff.holds(csr.UID); err != nil {
 		return attempt{backingOff, err}
 	}
-	if !b.facts.isFresh() {
+	if !b.facts.canDecide(csr.CSR) {
 		return attempt{result: notSent}
 	}
 	// The audit log gets its line first, so that no crash can leave an approval unrecorded.
@@ -133,7 +138,7 @@ func (a *approvals) send(ctx context.Context, b batch, csr judgedCSR) attempt {
 		state.audited = csr.verdict
 	}
 	// The disk may have been slow.
-	if !b.facts.isFresh() {
+	if !b.facts.canDecide(csr.CSR) {
 		return attempt{result: notSent}
 	}
 

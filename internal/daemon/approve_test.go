@@ -160,3 +160,30 @@ func TestWhatADryRunWouldApproveIsApprovedAfterAReload(t *testing.T) {
 		w.sent(0, 1, 1)
 	})
 }
+
+func TestAClientCSRWhoseBackOffEndsDuringAPassWaitsForItsOwnRead(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.VM("a", fixture.Home)
+		b := w.VM("b", fixture.Home).Lease("", ip)
+		w.LiveNode("b", b.UUID, ip)
+		w.refuses["a"], w.writeDelay = true, second/2
+		w.start()
+		w.file("a")
+		time.Sleep(firstRetryDelay + second/4)
+
+		// These take every slot until the back-off has ended, and need no NIC to be read.
+		var nicReads int
+		w.change(func() {
+			w.refuses["a"], nicReads = false, w.freshNICReads
+			for i := range parallelWrites {
+				w.pending = append(w.pending, newCSR(fmt.Sprint("serving-", i), "b", time.Now(), ip))
+			}
+		})
+		w.sent(2*second, 2+parallelWrites, 1+parallelWrites)
+		w.quietly(func() {
+			if w.freshNICReads == nicReads {
+				t.Error("it was approved on NICs from the cache")
+			}
+		})
+	})
+}

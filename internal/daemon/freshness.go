@@ -5,7 +5,9 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/internal/cluster"
 )
 
 // An approval rests on two reads, one of the sources and one of the Nodes.
@@ -19,6 +21,18 @@ const (
 	// by a process that had been stopped, and backs no approval.
 	maxReadTime = hypervisor.ReadTimeout + time.Second
 )
+
+// canDecide reports whether a CSR may still be approved or denied on these facts. The read
+// may not be deep enough for one whose back-off has ended only since.
+func (f facts) canDecide(csr *cluster.CSR) bool { return f.isFresh() && f.depth >= depthToDecide(csr) }
+
+// depthToDecide is how deep a read must be for the approval or the denial of a CSR.
+func depthToDecide(csr *cluster.CSR) depth {
+	if csr.Request.Kind() == approver.Client {
+		return freshNICs
+	}
+	return freshNodes
+}
 
 // span is when a read began and ended.
 type span struct{ asked, done time.Time }

@@ -1,7 +1,9 @@
 package daemon
 
 import (
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/test/fixture"
@@ -42,5 +44,20 @@ func TestAnObjectThatARestoreBringsBackIsWrittenAgain(t *testing.T) {
 			w.wrote(0, 1+restores)
 			w.change(func() { cluster.restores++ })
 		}
+	})
+}
+
+func TestACSRThatARestoreBringsBackIsApprovedAgain(t *testing.T) {
+	inWorld(t, func(w *world) {
+		cluster := w.restorable()
+		w.backlog(1)
+		before := slices.Clone(w.pending)
+		w.start()
+		w.sent(0, 1, 1)
+		w.change(func() {
+			cluster.restores++
+			w.pending = before
+		})
+		w.sent(time.Minute, 2, 1)
 	})
 }
