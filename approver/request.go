@@ -182,7 +182,7 @@ func (r *Request) readSubject(subject pkix.Name) error {
 	}
 	r.node = node
 	if !slices.Equal(subject.Organization, []string{nodesGroup}) {
-		return fmt.Errorf("its organisation is %q, not %s alone", subject.Organization, nodesGroup)
+		return fmt.Errorf("its organisation is %s, not %s alone", quoteShort(subject.Organization), nodesGroup)
 	}
 	if len(subject.Names) != 2 {
 		return errors.New("its subject has more than one common name and one organisation")
@@ -199,10 +199,13 @@ func (r *Request) checkUsages(usages []string) error {
 	got := slices.DeleteFunc(slices.Clone(usages), func(u string) bool { return u == "key encipherment" })
 	slices.Sort(got)
 	if !slices.Equal(slices.Compact(got), want) {
-		return fmt.Errorf("its usages are %q, not %q with or without key encipherment", usages, want)
+		return fmt.Errorf("its usages are %s, not %q with or without key encipherment", quoteShort(usages), want)
 	}
 	return nil
 }
+
+// quoteShort quotes the start of a list whose length the requester chose.
+func quoteShort(list []string) string { return fmt.Sprintf("%.253s", fmt.Sprintf("%q", list)) }
 
 func (r *Request) checkExtension(ext pkix.Extension) error {
 	const (

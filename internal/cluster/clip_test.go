@@ -59,6 +59,17 @@ func TestAnOversizedCSRIsClippedAndMalformed(t *testing.T) {
 	}
 }
 
+// Not every API server checks the usages.
+func TestLongUsagesAreClipped(t *testing.T) {
+	csr := servingCSR("csr", "system:node:a", "a")
+	csr.Spec.Usages = append(csr.Spec.Usages, certificatesv1.KeyUsage(strings.Repeat("z", 700_000)))
+	got, _ := convertCSR(csr)
+	message := approver.Judge(got.pending.Request, approver.Evidence{}, approver.Policy{}).Message()
+	if !strings.Contains(message, "its usages are") || len(message) > maxMessage {
+		t.Errorf("got %d bytes: %.200q", len(message), message)
+	}
+}
+
 func TestClippedTextsStayApart(t *testing.T) {
 	long := strings.Repeat("é", maxName)
 	a, b := clip(long+"a", maxName), clip(long+"b", maxName)
