@@ -182,7 +182,7 @@ func TestAllowedRange(t *testing.T) {
 		s.net.IP(1):        "the gateway",
 		s.net.IP(3):        "reserved for domain",
 		s.net.IP(4):        "reported by Node",
-		lab.ServiceAddress: "the API server's",
+		lab.ServiceAddress: "the Service default/kubernetes",
 	} {
 		s.refuses(lab.Serving(name, name, ip), "ForeignAddress", whose)
 	}

@@ -95,7 +95,7 @@ func TestAuditLogMetricsAndReport(t *testing.T) {
 	approval, patch := s.entries(audit, csr.Name, 2)[1], s.entries(audit, machine.Name, 1)[0]
 	lab.Equal(s, fmt.Sprint(approval.Event, approval.Evidence.Hosts[0].UUID, approval.Evidence.Requester,
 		len(approval.Evidence.Checks)),
-		fmt.Sprint("approved", domain.UUID, "system:bootstrap:labtok", 7))
+		fmt.Sprint("approved", domain.UUID, "system:bootstrap:labtok", 8))
 	lab.Contains(s, patch.Event+patch.Before+patch.After, "patched[][InternalIP:"+s.net.IP(2))
 	s.serves(url+"/metrics", http.StatusOK, `nodevouch_csrs_pending{reason="HostOff"} 0`,
 		`nodevouch_approvals_total{kind="client"} 1`,

@@ -118,16 +118,16 @@ func TestImpostorsInDNS(t *testing.T) {
 	wrong.User = "system:node:" + s.name("another")
 	s.hold(&all, wrong, "WrongRequester")
 
-	// DNS takes no name from a host that has it.
+	// DNS takes no name that is given, but does take one that is only leased.
 	for _, base := range []string{"given", "leased", "genuine"} {
 		dns.Add(s, s.name(base)+"."+domain, s.net.IP(2), s.net.IP6(2))
 	}
 	s.daemon = shared.Run(s, nil, "--kubeconfig", kubeconfig, "--dns-server", dns.Address)
 	s.approves(lab.Client(s.name("genuine")+"."+domain), guest.Name)
 	s.approves(lab.Client(s.name("given")+"."+domain), s.net.Name+"_given")
-	s.approves(lab.Client(s.name("leased")+"."+domain), s.net.Name+"_leases")
+	s.approves(lab.Client(s.name("leased")+"."+domain), guest.Name)
 	s.allPending(all)
-	for _, unasked := range []string{"elsewhere", s.name("unasked"), s.name("leased")} {
+	for _, unasked := range []string{"elsewhere", s.name("unasked"), s.name("given")} {
 		lab.Equal(s, fmt.Sprint(unasked, dns.Queries(s, unasked)), unasked+"0")
 	}
 	s.daemon.Stop(s)
