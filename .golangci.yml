@@ -27,6 +27,26 @@ linters:
           allow:
             - $gostd
             - github.com/nodevouch/nodevouch/hypervisor/inventory
+        # The standard library does input and output too. Package net stays allowed, since it parses MACs.
+        no-input-or-output:
+          list-mode: lax
+          files:
+            - "**/hypervisor/inventory/*.go"
+            - "**/approver/*.go"
+            - "**/metal3/*.go"
+            - "**/internal/proof/{plan,decide,certificate}.go"
+            - "**/internal/snapshot/*.go"
+            - "!**/internal/snapshot/read.go"
+            - "!$test"
+          deny:
+            - {pkg: os, desc: &pure this package is pure}
+            - {pkg: syscall, desc: *pure}
+            - {pkg: log, desc: *pure}
+            - {pkg: net/http, desc: *pure}
+            - {pkg: crypto/tls, desc: *pure}
+            - {pkg: golang.org/x/sys, desc: *pure}
+            - {pkg: github.com/sirupsen/logrus, desc: *pure}
+            - {pkg: k8s.io, desc: *pure}
         sources:
           list-mode: lax
           files: ["**/hypervisor/*/**/*.go", "**/hypervisor/*/*.go", "!$test"]
