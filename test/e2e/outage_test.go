@@ -87,7 +87,7 @@ func TestOutageLogsItsStartAndItsEnd(t *testing.T) {
 	mark := s.daemon.Mark()
 	mend := link.Cut(s)
 	csr := shared.File(s, lab.Client(name))
-	lab.Eventually(s, "the outage's first line", func() bool { return len(s.daemon.Story(mark)) > 0 })
+	lab.Eventually(s, "the outage's first line", func() bool { return len(s.daemon.OutageLines(mark)) > 0 })
 	// It is tried again several times meanwhile.
 	time.Sleep(3 * time.Second)
 	mend()

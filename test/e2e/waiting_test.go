@@ -75,8 +75,8 @@ func TestStopsWhileLibvirtHangs(t *testing.T) {
 		t.Errorf("it waited %s for libvirt", took)
 	}
 	csr.IsUndecided(s)
-	if story := s.daemon.Story(0); len(story) > 0 {
-		t.Errorf("a call that it gave up itself is no outage, but got %q", story)
+	if lines := s.daemon.OutageLines(0); len(lines) > 0 {
+		t.Errorf("a call that it gave up itself is no outage, but got %q", lines)
 	}
 }
 

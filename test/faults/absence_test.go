@@ -93,12 +93,12 @@ func TestAPIServerFlaps(t *testing.T) {
 	rejoin.IsUndecided(s)
 
 	s.approved(rejoin, "its node has gone silent")
-	story := s.daemon.Story(0)
-	ends := slices.DeleteFunc(slices.Clone(story), func(line string) bool {
+	lines := s.daemon.OutageLines(0)
+	ends := slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
 		return !strings.HasPrefix(line, "the cluster is back")
 	})
-	if len(ends) == 0 || len(ends) > restarts+cuts || story[len(story)-1] != ends[len(ends)-1] ||
-		len(story) > 4*(restarts+cuts) {
-		s.Errorf("want a few lines for each outage at most, and an end to the last, but got:\n%s", strings.Join(story, "\n"))
+	if len(ends) == 0 || len(ends) > restarts+cuts || lines[len(lines)-1] != ends[len(ends)-1] ||
+		len(lines) > 4*(restarts+cuts) {
+		s.Errorf("want a few lines for each outage at most, and an end to the last, but got:\n%s", strings.Join(lines, "\n"))
 	}
 }

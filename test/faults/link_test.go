@@ -40,8 +40,8 @@ func TestSlowLinkWithFortyDomains(t *testing.T) {
 	// By now the cached XML has aged, and has had to be read again.
 	time.Sleep(30 * time.Second)
 	s.approved(s.join(hosts[39]))
-	if story := s.daemon.Story(0); len(story) > 0 {
-		s.Errorf("a slow link is no outage, but got %q", story)
+	if lines := s.daemon.OutageLines(0); len(lines) > 0 {
+		s.Errorf("a slow link is no outage, but got %q", lines)
 	}
 }
 

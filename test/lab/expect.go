@@ -93,39 +93,39 @@ func Decisions(t T, path string) []Decision {
 	return decisions
 }
 
-// Mark returns the present end of the log, for Story.
+// Mark returns the present end of the log, for OutageLines.
 func (n *Nodevouch) Mark() int { return len(n.Lines(Saying(""))) }
 
 var outageEnd = regexp.MustCompile(`^the (cluster is|hosts are) back after `)
 
-// Story returns the warnings, errors and ends of outages since a mark, but for
+// OutageLines returns the warnings, errors and ends of outages since a mark, but for
 // those about one CSR or object.
-func (n *Nodevouch) Story(mark int) []string {
-	var story []string
+func (n *Nodevouch) OutageLines(mark int) []string {
+	var lines []string
 	for _, l := range n.Lines(Saying(""))[mark:] {
 		if l.CSR == "" && l.Object == "" &&
 			(l.Level != "info" || outageEnd.MatchString(l.Msg) || strings.Contains(l.Msg, "waiting for ")) {
-			story = append(story, l.Msg)
+			lines = append(lines, l.Msg)
 		}
 	}
-	return story
+	return lines
 }
 
 // ToldOneOutage checks that the log since a mark has the start of an outage of
 // what, each further cause at most once, that many reminders, and its end.
 func (n *Nodevouch) ToldOneOutage(t T, mark int, what string, reminders int) {
 	t.Helper()
-	poll(func() bool { return slices.ContainsFunc(n.Story(mark), outageEnd.MatchString) })
+	poll(func() bool { return slices.ContainsFunc(n.OutageLines(mark), outageEnd.MatchString) })
 	want := regexp.MustCompile(fmt.Sprintf(`^(waiting for %[1]s: .*\n){1,3}(still waiting for `+
 		`%[1]s.*\n){%[2]d}(waiting for %[1]s: .*\n){0,2}%[1]s (is|are) back after .*$`, what, reminders))
-	story := n.Story(mark)
+	lines := n.OutageLines(mark)
 	// What is back may bring warnings of its own.
-	for len(story) > 0 && !outageEnd.MatchString(story[len(story)-1]) &&
-		!strings.Contains(story[len(story)-1], "waiting for ") {
-		story = story[:len(story)-1]
+	for len(lines) > 0 && !outageEnd.MatchString(lines[len(lines)-1]) &&
+		!strings.Contains(lines[len(lines)-1], "waiting for ") {
+		lines = lines[:len(lines)-1]
 	}
-	text := strings.Join(story, "\n")
-	if !want.MatchString(text) || len(slices.Compact(slices.Sorted(slices.Values(story)))) < len(story) {
+	text := strings.Join(lines, "\n")
+	if !want.MatchString(text) || len(slices.Compact(slices.Sorted(slices.Values(lines)))) < len(lines) {
 		t.Fatalf("want one outage of %s, with %d reminders and no line twice, but got:\n%s", what, reminders, text)
 	}
 }
