@@ -91,7 +91,7 @@ func consoleOf(path string, started time.Time) inventory.Console {
 func TestOnlyTheEndOfAConsoleIsKept(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "console")
 	text := strings.Repeat("old\n", maxBytes) + strings.Repeat("é", maxLineBytes) +
-		"\n\x1b]never ends\n\x1b[2J\x1b[1mNo  bootable\x1b[0m device.\r\n\r\n\xff"
+		"\n\x1b]never ends\n\x1b[2J\x1b[1m\b..\b \b\b \bNo  bootable\x1b[0m device.\r\n\r\n\xff"
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}

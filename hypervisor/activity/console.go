@@ -63,12 +63,25 @@ func lastLines(text string) (lines []string) {
 	isBreak := func(r rune) bool { return r == '\n' || r == '\r' }
 	// Each line is stripped by itself, so that a sequence which never ends hides no later line.
 	for line := range strings.FieldsFuncSeq(strings.ToValidUTF8(text, "?"), isBreak) {
-		line = strings.Join(strings.Fields(ansi.Strip(line)), " ")
+		line = strings.Join(strings.Fields(withoutErased(ansi.Strip(line))), " ")
 		if line != "" {
 			lines = append(lines, strings.ToValidUTF8(line[:min(len(line), maxLineBytes)], ""))
 		}
 	}
 	return lines[max(len(lines)-maxLines, 0):]
+}
+
+// withoutErased carries out the backspaces, with which iPXE and many boot loaders take back a prompt.
+func withoutErased(line string) string {
+	var kept []rune
+	for _, r := range line {
+		if r == '\b' {
+			kept = kept[:max(len(kept)-1, 0)]
+		} else {
+			kept = append(kept, r)
+		}
+	}
+	return string(kept)
 }
 
 func unreadable(path string, err error) *inventory.Problem {

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
@@ -59,11 +60,13 @@ func (d *Daemon) view(
 	running.Go(func() { d.proofs.Run(proving) })
 
 	started, hasShown := time.Now(), false
+	var firstPass time.Time
 	d.loop(ctx, func(p pass) (time.Duration, bool) {
 		proofs := d.proofs.Update(toProve(p))
 		awaitsResults := p.awaitsResults && time.Since(started) < probe.MaxWait
 		awaitsProofs := time.Since(proofs.Awaited) < proofWait && time.Since(started) < verifyWait
-		awaitsGuests := !d.withoutGuests && !d.followGuests(ctx, p, viewInterval) && time.Since(started) < guestWait
+		firstPass = cmp.Or(firstPass, time.Now())
+		awaitsGuests := !d.withoutGuests && !d.followGuests(ctx, p, viewInterval) && time.Since(firstPass) < guestWait
 		isIncomplete := awaitsResults || awaitsProofs || awaitsGuests
 		if !hasShown && isIncomplete && hasTimeToWait(ctx) {
 			return viewInterval, true

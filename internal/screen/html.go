@@ -32,7 +32,6 @@ var pageTemplate = sync.OnceValues(func() (*template.Template, error) {
 		"suspicion": suspicion,
 		"evidence":  evidenceOf,
 		"colour":    colourOf,
-		"outcome":   outcomeOf,
 		"percent":   func(share float64) string { return fmt.Sprintf("%.2f%%", share) },
 	}).Parse(pageSource)
 })
@@ -77,6 +76,14 @@ func newCardEntry(end snapshot.HostEnding) cardEntry {
 		Lacks: string(end.Last.Stage), Why: "it had joined, and is now " + string(end.Last.Stage), Fix: end.Last.Fix,
 		From: end.JoinedUntil(), Until: end.LastSeen,
 	}}
+}
+
+// Heading reads like "down: off for 7 min".
+func (e cardEntry) Heading() string {
+	if e.Ending == snapshot.EndedOff || e.Ending == snapshot.EndedUnknown {
+		return "not joined: " + stuck(e.Holdup)
+	}
+	return string(e.Ending) + ": " + stuck(e.Holdup)
 }
 
 func cardsOf(ends []snapshot.HostEnding) (cards []card) {

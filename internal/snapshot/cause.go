@@ -66,7 +66,7 @@ var causes = []struct {
 	{CauseNothingToBoot, bootShows(noBootDevice), saying("its firmware found nothing to boot",
 		"give it a disk or an ISO with a system on it, or a network boot server that knows it, and check its boot order")},
 	{CauseNothingToBoot, bootShows(noNetworkBoot), saying("its network boot found nothing to boot",
-		"have DHCP give its MAC a boot file, and check that the boot server has that file")},
+		"have DHCP give its MAC a boot file that the boot server has, or give it a disk with a system on it")},
 	{CauseBootFailed, bootShows(kernelPanic), saying("its kernel has panicked",
 		"check its image, its kernel's arguments and its memory, and then reset it")},
 	{CauseBootFailed, bootShows(emergencyShell), saying("its boot failed, and ended in an emergency shell",

@@ -84,7 +84,7 @@ func TestEachSignGivesItsCause(t *testing.T) {
 		"SeaBIOS": {[]change{prints("Booting from Hard Disk...", noDevice)}, "NothingToBoot", "its firmware"},
 		"OVMF": {[]change{prints("BdsDxe: No bootable option or device was found.", "BdsDxe: Press any key")},
 			"NothingToBoot", "its firmware"},
-		"iPXE":    {[]change{prints("Nothing to boot: No such file or directory")}, "NothingToBoot", "network boot"},
+		"iPXE":    {[]change{prints("Nothing to boot: No such file", noDevice)}, "NothingToBoot", "network boot"},
 		"a panic": {[]change{prints("[ 1.5] Kernel panic - not syncing: VFS", "Call Trace:")}, "BootFailed", "panicked"},
 		"dracut": {[]change{prints("Reached target Emergency Mode.", "Entering emergency mode. Exit the shell to continue.")},
 			"BootFailed", "emergency shell"},

@@ -72,14 +72,31 @@ var consolePatterns = []struct {
 // lastMessage returns the kind and the place of the last line that shows a fault, unless a later one
 // shows that the guest has got further.
 func lastMessage(lines []string) (kind consoleMessage, at int) {
-	for i, line := range slices.Backward(lines) {
-		for _, p := range consolePatterns {
-			if p.pattern.MatchString(line) {
-				return p.kind, i
-			}
+	for at, line := range slices.Backward(lines) {
+		kind, isKnown := kindOf(line)
+		if kind == noBootDevice && slices.ContainsFunc(lines[:at], showsFailedNetworkBoot) {
+			// The firmware gives up in the same words, whatever it has tried.
+			return noNetworkBoot, at
+		}
+		if isKnown {
+			return kind, at
 		}
 	}
 	return noFault, 0
+}
+
+func kindOf(line string) (kind consoleMessage, isKnown bool) {
+	for _, p := range consolePatterns {
+		if p.pattern.MatchString(line) {
+			return p.kind, true
+		}
+	}
+	return noFault, false
+}
+
+func showsFailedNetworkBoot(line string) bool {
+	kind, _ := kindOf(line)
+	return kind == noNetworkBoot
 }
 
 func (in Input) signsOf(h *inventory.Host, misplaced inventory.Problem) signs {

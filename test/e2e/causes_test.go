@@ -62,7 +62,7 @@ func TestWhyAGuestDoesNotBoot(t *testing.T) {
 	lab.Contains(s, s.screen(1, "status", "--check"), "its firmware found nothing to boot", "idle for 6 min",
 		"virsh domif-setlink "+unlinked.Name, "its console has no log")
 	lab.Contains(s, s.screen(0, "explain", diskless.Name), "| No bootable device")
-	lab.Contains(s, s.screen(0, "explain", netboot.Name), "| Nothing to boot")
+	lab.Contains(s, s.screen(0, "explain", netboot.Name), "its network boot found nothing", "| Nothing to boot")
 	s.screen(0, "explain", unlinked.Name)
 	lab.Contains(s, s.screen(1, "wait", "--node", diskless.Name, "--timeout", "0"), "but its firmware found nothing")
 	lab.Contains(s, s.screen(1, "doctor"), "(domain "+diskless.Name+") is stuck (NothingToBoot)")
