@@ -209,9 +209,16 @@ func (g guest) tellNeverRegistered() finding {
 
 func (g guest) tellCannotAsk() finding {
 	const why = "its kubelet is listening, and no CSR has its name"
-	if g.clusterListsNoToken {
+	switch {
+	case consoleShows(failedConnection)(g):
+		return finding{why + "; its console shows connections that fail",
+			"check the guest's way to the API server: its routes, a firewall, and the load balancer"}
+	case g.clusterListsNoToken:
 		return finding{why + "; cluster-info lists no valid bootstrap token",
 			"join it again with a new token. On a control-plane node, run: kubeadm token create --print-join-command"}
+	case consoleShows(refusedCredential)(g):
+		return finding{why + "; its console shows that the API server refuses its credential",
+			"give it this cluster's bootstrap credential. Its own has expired, or is from an earlier install"}
 	}
 	return finding{why, "the usual causes are its way to the API server (DNS, a route, a firewall), its bootstrap " +
 		"credential, and its clock; " + g.readKubeletLog()}

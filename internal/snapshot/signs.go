@@ -42,6 +42,8 @@ const (
 	certificateNotYetValid
 	certificateExpired
 	failedFetch
+	failedConnection
+	refusedCredential
 )
 
 // consolePatterns tell a line's kind. The first that matches counts.
@@ -65,8 +67,9 @@ var consolePatterns = []struct {
 	{noFault, regexp.MustCompile(
 		`SeaBIOS \(version|Booting from |BdsDxe: starting|Linux version \d|GET result: OK|Reached target| login:`)},
 	{failedFetch, regexp.MustCompile(`ignition\[\d+\]: .*(GET error|GET result|failed to fetch config)`)},
-	// A kubelet that has another error has got past the name, or past the server's certificate.
-	{noFault, regexp.MustCompile(`dial tcp [\d\[]|Unauthorized|is forbidden`)},
+	// A kubelet's other errors. They also show that it has got past the name, or past the server's certificate.
+	{failedConnection, regexp.MustCompile(`dial tcp [\d\[]`)},
+	{refusedCredential, regexp.MustCompile(`certificate signing request: Unauthorized`)},
 }
 
 // lastMessage returns the kind and the place of the last line that shows a fault, unless a later one

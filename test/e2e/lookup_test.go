@@ -80,7 +80,8 @@ func TestAnAddressForSSHAndAnsible(t *testing.T) {
 // ready registers a Node that has joined.
 func (s *scene) ready(name, uuid, ip string) {
 	s.Helper()
-	shared.Node(s, name, uuid, ip).PatchStatus(s, "kubelet", `{conditions: [{type: Ready, status: "True"}]}`)
+	// A new Node would be given time to file a serving CSR.
+	ready(s, shared.Node(s, name, uuid, ip)).Age(s, time.Hour)
 	shared.Heartbeat(s, name)
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nodevouch/nodevouch/test/lab"
 )
@@ -89,6 +90,8 @@ func TestNarrowerRoles(t *testing.T) {
 	lab.Contains(s, explanation, "UnknownHost")
 	node := shared.Node(s, s.name("metal"), metal.UUID, s.net.IP(3))
 	node.PatchStatus(s, "kubelet", `{conditions: [{type: Ready, status: "True"}]}`)
+	// A new Node would be given time to file a serving CSR.
+	node.Age(s, time.Hour)
 	shared.Heartbeat(s, node.Name)
 	s.command(0, append([]string{"wait", "--node", node.Name, "--timeout", "1m"}, flags...)...)
 

@@ -114,13 +114,14 @@ func TestEachFaultOfARealKubeletIsNamed(t *testing.T) {
 	t.Run("firewall", func(firewalled *testing.T) {
 		lab.FilterPort(firewalled, api.port, "REJECT")
 		shared.Main.AddDNS(firewalled, shared.Main.IP(1), lab.APIServerName)
-		explains(firewalled, "a firewall", "Cause KubeletCannotAsk", "a firewall", "dial tcp "+shared.Main.IP(1))
+		explains(firewalled, "a firewall", "Cause KubeletCannotAsk", "connections that fail")
 	})
 	explains(t, "a clock that is two days behind", "Cause Clock", "its clock is behind")
 
-	publishClusterInfo(t)
 	api.handle.Store(new(relayToAPIServer))
-	explains(t, "a bad token", "Cause KubeletCannotAsk", "no valid bootstrap token")
+	explains(t, "a bad token", "Cause KubeletCannotAsk", "refuses its credential")
+	publishClusterInfo(t)
+	explains(t, "a bad token on kubeadm", "Cause KubeletCannotAsk", "no valid bootstrap token")
 
 	shared.Create(t, `
 kind: Secret
