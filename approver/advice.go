@@ -127,8 +127,12 @@ func (r *review) addEntry(condition string, h *inventory.Host, name string, addr
 	if err := r.Inventory.ClusterErr(); err != nil {
 		return advice{text: "it may be something else's, so first mend this: " + err.Error()}
 	}
+	how := r.Inventory.HowToAddEntry(h, name, addrs...)
+	if pattern := r.Inventory.EntryPattern(h, name); pattern != "" && len(addrs) == 0 {
+		how = "add " + flag("--host", pattern) + " for it and all like it, also after a rebuild, or for it alone " + how
+	}
 	return advice{
-		text:    strings.TrimPrefix(condition+", "+r.Inventory.HowToAddEntry(h, name, addrs...), ", "),
+		text:    strings.TrimPrefix(condition+", "+how, ", "),
 		command: r.Inventory.EntryCommand(h, name, addrs...),
 	}
 }
@@ -236,6 +240,9 @@ func (r *review) adviseOnTie(hosts []*inventory.Host) advice {
 }
 
 func (r *review) adviseOnNearMiss(miss inventory.NearMiss) advice {
+	if miss.Fix != "" {
+		return advice{text: miss.Fix}
+	}
 	if miss.Flag != "" {
 		return advice{text: "if it belongs to this cluster, add " + flag(miss.Flag, miss.Value)}
 	}

@@ -250,7 +250,7 @@ func TestEitherKind(t *testing.T) {
 		"and the host may be over there": {StaleEvidence, "far", func(s *scene) { s.sourceDown(); s.vm.Off() }},
 
 		"deleted": {UnknownHost, "it is no domain's", func(s *scene) { s.Records.Domains = s.Records.Domains[1:] }},
-		"another cluster": {UnknownHost, "(home); if it belongs to this cluster, add --network other,home",
+		"another cluster": {UnknownHost, "(home); it probably belongs to another cluster, so check the kubeconfig",
 			func(s *scene) { s.Options.Networks = []string{other} }},
 		"no network": {UnknownHost, "--network NAME", func(s *scene) { s.Cluster.APIAddrs = nil }},
 		"left out": {UnknownHost, "--only leaves it out; if it belongs to this cluster, add --only vm1",

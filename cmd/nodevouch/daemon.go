@@ -6,13 +6,24 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
+	"github.com/nodevouch/nodevouch/internal/labs"
 	"github.com/nodevouch/nodevouch/internal/publish"
 )
 
 // openDaemon is the wiring that all commands share. The daemon publishes nothing until openOutputs is called.
 func openDaemon(cfg config.Config, log *logrus.Logger) *wiredDaemon {
-	w := &wiredDaemon{log: log, sources: hypervisor.Open(cfg.Sources), publisher: &publish.Publisher{}}
-	w.Daemon = daemon.New(cfg, daemon.Options{Sources: w.sources, Log: log, Publisher: w.publisher})
+	w := &wiredDaemon{log: log, publisher: &publish.Publisher{}}
+	opts := daemon.Options{Log: log, Publisher: w.publisher}
+	if cfg.Hosts.Lab != "" && len(cfg.Clusters) > 0 {
+		// It comes to the verdicts of `run --clusters` only if it knows the other clusters' Nodes too.
+		opts.Sources, opts.Others, w.closeSources = labs.NewGroup(cfg, labs.Options{Log: silentLog()}).Beside()
+		opts.Log = log.WithField("lab", cfg.Hosts.Lab)
+		w.publisher.SetLab(cfg.Hosts.Lab)
+	} else {
+		sources := hypervisor.Open(cfg.Sources)
+		opts.Sources, w.closeSources = sources, sources.Close
+	}
+	w.Daemon = daemon.New(cfg, opts)
 	return w
 }
 
@@ -20,7 +31,7 @@ func openDaemon(cfg config.Config, log *logrus.Logger) *wiredDaemon {
 type wiredDaemon struct {
 	*daemon.Daemon
 	log            *logrus.Logger
-	sources        *hypervisor.Sources
+	closeSources   func()
 	publisher      *publish.Publisher
 	stopPublishing func()
 }
@@ -39,7 +50,7 @@ func (w *wiredDaemon) close() {
 	if w.stopPublishing != nil {
 		w.stopPublishing()
 	}
-	w.sources.Close()
+	w.closeSources()
 }
 
 func outputsOf(cfg config.Config) publish.Outputs {

@@ -36,6 +36,9 @@ It changes nothing and ends within 45 s. It exits 1 on any fault, but not on a w
 }
 
 func runDoctor(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
+	if cfg.HasManyClusters() {
+		return runDoctorForClusters(cmd, cfg)
+	}
 	guests := lo.Async(func() snapshot.Snapshot {
 		s, _ := snapshotWithin(cmd.Context(), guestsTimeout, cfg, log, (*daemon.Daemon).View)
 		return s

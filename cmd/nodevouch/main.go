@@ -56,6 +56,7 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(runCommand(), hostsCommand(), ipCommand(), statusCommand(), explainCommand(), waitCommand(),
 		verifyCommand(), approveCommand(), doctorCommand(), rbacCommand(), serviceCommand(), versionCommand())
+	addCompletions(root)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
@@ -99,13 +100,19 @@ func failed(cmd *cobra.Command, err error) error {
 	return errLogged
 }
 
-const switchHint = "a switch is turned off as in --approve=false"
-
 func noArguments(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
-		return fmt.Errorf("%s takes no arguments, but got %q; %s", cmd.Name(), args[0], switchHint)
+		return fmt.Errorf("%s takes no arguments, but got %q; %s", cmd.Name(), args[0], extraArgumentHint(cmd))
 	}
 	return nil
+}
+
+// extraArgumentHint names the likely cause of an argument too many.
+func extraArgumentHint(cmd *cobra.Command) string {
+	if cmd.Flags().Changed("clusters") {
+		return "put the pattern of --clusters in quotes, so that the shell leaves it alone"
+	}
+	return "a switch is turned off as in --approve=false"
 }
 
 type workFunc func(*cobra.Command, config.Config, *logrus.Logger) error

@@ -16,7 +16,6 @@ import (
 
 	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
-	"github.com/nodevouch/nodevouch/internal/daemon"
 	"github.com/nodevouch/nodevouch/internal/sidecar"
 	"github.com/nodevouch/nodevouch/internal/userfile"
 	"github.com/nodevouch/nodevouch/systemd"
@@ -38,16 +37,20 @@ func runCommand() *cobra.Command {
 addresses into their Machines and BareMetalHosts. Any other CSR is left pending,
 with its reason in the log and in an Event. Nothing is ever denied.
 
-libvirt, the kubeconfig and the cluster may all appear later.
+libvirt, the kubeconfig and the cluster may all appear later. With --clusters, it
+serves every cluster whose kubeconfig matches, as they come and go.
 
 With a command, nodevouch runs for as long as that does, passes on its input,
-output and signals, and exits with its status.
+output and signals, and exits with its status. A nodevouch inside the command
+finds the same cluster.
 
-An edited config file is taken up within seconds, and at once on SIGHUP.
+An edited config file is taken up once it has been closed and unchanged for 1 s.
+SIGHUP has it read again even if it was not edited, after the same wait.
 
 Each flag is also a key of the config file, and a variable such as
 NODEVOUCH_DRY_RUN. A flag beats a variable, which beats the file.`,
 		Example: `  nodevouch run --kubeconfig auth/kubeconfig
+  nodevouch run --clusters '~/.kcli/clusters/*/auth/kubeconfig'
   nodevouch run --once --dry-run --service lab
   nodevouch run --kubeconfig auth/kubeconfig --report-dir report -- openshift-install create cluster`,
 		Args: commandArguments,
@@ -65,9 +68,23 @@ NODEVOUCH_DRY_RUN. A flag beats a variable, which beats the file.`,
 			return alone(cmd, nil)
 		}
 		own := slices.Concat(os.Args[1:len(os.Args)-len(command)-1], []string{"--" + besideFlag})
-		return exitStatus(sidecar.Run(own, command, cmd.ErrOrStderr()))
+		return exitStatus(sidecar.Run(own, command, clusterVariables(cmd), cmd.ErrOrStderr()))
 	}
 	return cmd
+}
+
+// clusterVariables lead a nodevouch inside the command to the same cluster. KUBECONFIG is left alone, since
+// the command may have its own use for it. Settings that cannot be read are for the daemon to report.
+func clusterVariables(cmd *cobra.Command) []string {
+	in := inputOf(cmd)
+	if userfile.IsPipe(in.File()) {
+		return nil
+	}
+	cfg, err := userfile.Await(cmd.Context(), in.Load)
+	if err != nil {
+		return nil
+	}
+	return cfg.ClusterVariables()
 }
 
 func commandArguments(cmd *cobra.Command, args []string) error {
@@ -89,13 +106,14 @@ func run(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
 		return usageError{errors.New("along with a command, a kubeconfig must be a regular file, and not a pipe")}
 	case cmd.Flags().Changed(serviceFlag) && !cfg.Once:
 		return usageError{errors.New("run takes --service only along with --once, since the service itself runs on")}
+	case cfg.Once && cfg.HasManyClusters():
+		return runOnceForClusters(cmd, cfg, log)
 	case cfg.Once:
 		return runOnce(cmd, cfg, log)
 	}
 
-	d := openDaemon(cfg, log)
-	if err := d.openOutputs(outputsOf(cfg)); err != nil {
-		d.close()
+	s, err := openServer(cfg, log)
+	if err != nil {
 		return err
 	}
 	defer holdReport(cfg.ReportDir)()
@@ -106,15 +124,31 @@ func run(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
 	hangups := notifyHangups(ctx, stop)
 	go inputOf(cmd).Follow(ctx, cfg, hangups, log, func(next config.Config) {
 		log.SetLevel(next.LogLevel)
-		d.Reload(next)
+		s.Reload(next)
 	})
 	if beside {
 		ctx = sidecar.Attach(ctx)
 	}
-	return runUntilStopped(ctx, log, func() {
-		defer d.close()
-		serve(ctx, d.Daemon)
-	})
+	return runUntilStopped(ctx, log, func() { s.serve(ctx) })
+}
+
+// server serves one cluster, or several.
+type server interface {
+	// serve returns when ctx has ended, and all is closed.
+	serve(ctx context.Context)
+	Reload(cfg config.Config)
+}
+
+func openServer(cfg config.Config, log *logrus.Logger) (server, error) {
+	if cfg.HasManyClusters() {
+		return openClustersServer(cfg, log)
+	}
+	d := openDaemon(cfg, log)
+	if err := d.openOutputs(outputsOf(cfg)); err != nil {
+		d.close()
+		return nil, err
+	}
+	return d, nil
 }
 
 func logDryRun(cfg config.Config, log *logrus.Logger) {
@@ -153,15 +187,16 @@ func hasTerminal() bool {
 }
 
 // serve runs the daemon, and keeps systemd informed if that has started it.
-func serve(ctx context.Context, d *daemon.Daemon) {
+func (w *wiredDaemon) serve(ctx context.Context) {
+	defer w.close()
 	var running sync.WaitGroup
 	defer running.Wait()
 	if notifier := systemd.NewNotifier(); notifier != nil {
-		d.OnHeadline = notifier.SetStatus
+		w.OnHeadline = notifier.SetStatus
 		notifier.SetStatus("taking the first look")
-		running.Go(func() { notifier.Run(ctx, d.Stuck) })
+		running.Go(func() { notifier.Run(ctx, w.Stuck) })
 	}
-	d.Run(ctx)
+	w.Run(ctx)
 }
 
 // runUntilStopped waits for work, but only until stopTimeout after ctx has ended. The program then fails.

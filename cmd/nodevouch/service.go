@@ -30,13 +30,15 @@ func serviceInstallCommand() *cobra.Command {
 		Short: "Run nodevouch as the service nodevouch@NAME, now and after each boot",
 		Long: `Write, enable and start the hardened unit nodevouch@NAME, which runs
 'nodevouch run' with these flags as the user who called sudo. Paths are made
-absolute, and the kubeconfig's current context is pinned.
+absolute, and the kubeconfig's current context is pinned. With --clusters, the
+one service takes every cluster whose kubeconfig matches, now or later.
 
 Run it again to change the flags or the binary. With --config, you can instead
 edit that file: the service takes it up within seconds.
 
 sudo drops KUBECONFIG and the other variables, so give them as flags, or use sudo -E.`,
 		Example: `  sudo nodevouch service install lab --kubeconfig auth/kubeconfig
+  sudo nodevouch service install kcli --clusters '~/.kcli/clusters/*/auth/kubeconfig'
   nodevouch service install lab --kubeconfig auth/kubeconfig --dry-run`,
 		RunE: withServiceName(installService),
 	}
@@ -65,7 +67,7 @@ func withServiceName(work func(*cobra.Command, service.Name) error) func(*cobra.
 		case len(args) == 0:
 			return fmt.Errorf("give the cluster a name, as in '%s lab'", cmd.CommandPath())
 		case len(args) > 1:
-			return fmt.Errorf("%s takes one name, but also got %q; %s", cmd.Name(), args[1], switchHint)
+			return fmt.Errorf("%s takes one name, but also got %q; %s", cmd.Name(), args[1], extraArgumentHint(cmd))
 		}
 		name, err := service.ParseName(args[0])
 		if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,18 +16,26 @@ import (
 
 const serviceFlag = "service"
 
-func inputOf(cmd *cobra.Command) config.Input { return config.NewInput(cmd.Flags(), os.Environ()) }
+func inputOf(cmd *cobra.Command) config.Input {
+	in := config.NewInput(cmd.Flags(), os.Environ())
+	if os.Getenv("SUDO_USER") != "" {
+		if caller, err := service.Caller(); err == nil && caller.Sudo {
+			in.SudoHome = caller.Home
+		}
+	}
+	return in
+}
 
 // loadSettings ends on a signal, even while the config file is a pipe that nobody writes.
 func loadSettings(cmd *cobra.Command, withCluster bool) (config.Config, error) {
 	cfg, err := userfile.Await(cmd.Context(), func() (config.Config, error) {
-		if flag := cmd.Flags().Lookup(serviceFlag); flag.Changed {
-			return loadService(cmd, flag.Value.String())
+		cfg, err := readSettings(cmd)
+		if err == nil {
+			cfg, err = chooseCluster(cmd, cfg)
 		}
-		cfg, err := inputOf(cmd).Load()
 		// A daemon is told nothing, since it may be that very service with an edited unit.
-		isDaemon := cmd.Name() == "run" && !cfg.Once
-		if err == nil && withCluster && !isDaemon && !cmd.Flags().Changed("from") {
+		mayDisagree := withCluster && !isDaemon(cmd, cfg) && !cmd.Flags().Changed("from") && cfg.Hosts.Service == ""
+		if err == nil && mayDisagree {
 			cfg.Warnings = append(cfg.Warnings, service.Disagreements(cmd.Context(), cfg)...)
 		}
 		return cfg, err
@@ -37,21 +46,47 @@ func loadSettings(cmd *cobra.Command, withCluster bool) (config.Config, error) {
 	return cfg, err
 }
 
-func loadService(cmd *cobra.Command, text string) (cfg config.Config, err error) {
-	name, err := service.ParseName(text)
-	if err != nil {
-		return cfg, fmt.Errorf("--service: %w", err)
+// readSettings takes those of a service if the command names one, or implies one.
+func readSettings(cmd *cobra.Command) (config.Config, error) {
+	if !cmd.Flags().Changed(serviceFlag) {
+		cfg, err := inputOf(cmd).Load()
+		if err != nil {
+			return cfg, err
+		}
+		name, err := chooseService(cmd, cfg)
+		if name == "" {
+			return cfg, err
+		}
+		// From here on, all is as if the flags had been given. A service's settings leave variables out.
+		if cfg.Cluster != "" {
+			err = cmd.Flags().Set("cluster", cfg.Cluster)
+		}
+		if err := cmp.Or(err, cmd.Flags().Set(serviceFlag, string(name))); err != nil {
+			return cfg, err
+		}
 	}
-	installed, err := service.Find(name)
+	name, err := service.ParseName(cmd.Flags().Lookup(serviceFlag).Value.String())
+	if err != nil {
+		return config.Config{}, fmt.Errorf("--service: %w", err)
+	}
+	installed, cfg, err := readService(cmd, name)
+	if err != nil {
+		return cfg, err
+	}
+	return cfg, installed.Export()
+}
+
+func readService(cmd *cobra.Command, name service.Name) (installed service.Installed, cfg config.Config, err error) {
+	installed, err = service.Find(name)
 	if err == nil {
 		cfg, err = inputOf(cmd).Over(installed.Input).Load()
 	}
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return cfg, fmt.Errorf("--service %s: %w; run this with sudo", name, err)
+		return installed, cfg, fmt.Errorf("--service %s: %w; run this with sudo", name, err)
 	case err != nil:
-		return cfg, fmt.Errorf("--service %s: %w", name, err)
+		return installed, cfg, fmt.Errorf("--service %s: %w", name, err)
 	}
 	cfg.Hosts.Service = string(name)
-	return cfg, installed.Export()
+	return installed, cfg, nil
 }

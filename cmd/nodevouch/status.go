@@ -24,8 +24,12 @@ func statusCommand() *cobra.Command {
 		Long: `Show how far each machine has come on its way to being a node, and each pending
 certificate request (CSR) with its reason and its fix. What needs attention comes
 first. It changes nothing and needs no running daemon. Give it the flags that run
-has, and it comes to the same verdicts.`,
+has, and it comes to the same verdicts.
+
+With --clusters it has a line for each cluster, and --cluster NAME shows one. If no
+kubeconfig is named or found, it shows the clusters of the installed services.`,
 		Example: `  nodevouch status
+  nodevouch status --cluster mylab
   nodevouch status --watch
   nodevouch status --check && echo all is well
   nodevouch status -o json >snapshot.json`,
@@ -34,9 +38,12 @@ has, and it comes to the same verdicts.`,
 	cmd.Flags().BoolVar(&all, "all", false, "list every machine and CSR, however many there are")
 	cmd.Flags().BoolVar(&check, "check", false, "exit 1 while a node or CSR is held up, or there is a problem")
 	return withRunFlags(cmd, func(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error {
+		services := impliedServices(cmd, cfg)
 		switch {
 		case watch && check:
 			return usageError{errors.New("--check looks once, so it cannot go with --watch; try nodevouch wait")}
+		case cfg.HasManyClusters() || len(services) > 0:
+			return showOverview(cmd, cfg, services, overviewOptions{watch, all, check})
 		case watch:
 			return watchStatus(cmd, cfg, log, all)
 		}

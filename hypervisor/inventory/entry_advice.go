@@ -8,7 +8,7 @@ import (
 // EntryAdvice is what the advice to add a manual entry depends on. Its fields are those of Options.
 type EntryAdvice struct {
 	ReadsStoredEntries bool
-	Service            string
+	Service, Lab       string
 }
 
 // HowToAddEntry completes "if it is that node, ...". A nil h is for the reader to fill in.
@@ -68,6 +68,9 @@ func (a EntryAdvice) approve(node, flags string) string {
 	command := "nodevouch approve " + ShellWord(node) + " " + flags
 	if a.Service != "" {
 		command += " --service " + ShellWord(a.Service)
+	}
+	if a.Lab != "" {
+		command += " --cluster " + ShellWord(a.Lab)
 	}
 	return command
 }

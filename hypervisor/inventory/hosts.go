@@ -3,9 +3,7 @@ package inventory
 import (
 	"cmp"
 	"net/netip"
-	"path"
 	"slices"
-	"strings"
 )
 
 // hostSet has every machine that the sources know of. It is the third phase of Join.
@@ -77,14 +75,13 @@ func (set *hostSet) ofMachine(m Machine) []*Host {
 func findHosts(src sources, scope scope, entries []ManualEntry, opts Options, cluster Cluster) hostSet {
 	set := withPhysicalHosts(indexDomains(src.domains), src, entries, opts, cluster)
 	for _, h := range set.all {
-		h.Excluded = exclusionOf(h, scope, opts.Only)
+		h.Excluded = exclusionOf(h, scope, opts)
 		if h.inScope() {
 			set.inScope = append(set.inScope, h)
 		}
 	}
-	leftOutByOnly := func(h *Host) bool { return h.Excluded.Flag == "--only" }
-	if len(set.inScope) == 0 && slices.ContainsFunc(set.all, leftOutByOnly) {
-		set.problems = append(set.problems, Problem{Kind: Unmatched, Found: "--only leaves out every host"})
+	if src.domainsUnread == "" {
+		set.problems = append(set.problems, set.unmatchedOnly(opts.Only)...)
 	}
 	for _, n := range src.networks {
 		n.used = n.chosen || slices.ContainsFunc(set.inScope, func(h *Host) bool { return h.hasNICOn(n) })
@@ -107,58 +104,6 @@ func (set *hostSet) markUnread(n *network) {
 			h.Unread = n.unread.Found
 		}
 	}
-}
-
-// Exclusion says why a machine is not one of the cluster's hosts. It is zero for one that is.
-type Exclusion struct {
-	Why string
-	// Flag and Value, if set, would bring it in.
-	Flag, Value string
-}
-
-func exclusionOf(h *Host, scope scope, only []string) Exclusion {
-	switch {
-	case h.otherCluster != "":
-		return Exclusion{Why: "its BareMetalHost belongs to the cluster " + h.otherCluster}
-	case h.isDomain() && len(h.nics) == 0 && h.Unread != "":
-		return Exclusion{Why: h.Unread}
-	case h.isDomain() && len(h.Networks) == 0 && !scope.everyNetwork:
-		return Exclusion{Why: "it is on no network"}
-	case h.isDomain() && !slices.ContainsFunc(h.nics, scope.hasNIC):
-		return Exclusion{
-			Why:  "it is on another network (" + strings.Join(h.Networks, ", ") + ")",
-			Flag: "--network", Value: strings.Join(slices.Concat(scope.names, h.Networks), ","),
-		}
-	case len(only) > 0 && !matchesAny(only, h.namesForPatterns()):
-		return Exclusion{Why: "--only leaves it out", Flag: "--only", Value: h.namesForPatterns()[0]}
-	}
-	return Exclusion{}
-}
-
-// namesForPatterns are those by which --only knows the host.
-func (h *Host) namesForPatterns() []string {
-	switch {
-	case h.isDomain():
-		return []string{h.Domain}
-	case len(h.givenLabels) == 0:
-		return append([]string{h.label}, h.leaseLabels...)
-	}
-	names := slices.Concat(h.MACs, h.givenLabels)
-	for _, label := range h.givenLabels {
-		names = append(names, ShortName(label))
-	}
-	return names
-}
-
-func matchesAny(patterns, names []string) bool {
-	for _, pattern := range patterns {
-		for _, name := range names {
-			if ok, _ := path.Match(pattern, name); ok {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // withMAC returns the hosts that a record of n with this MAC is about. A libvirt

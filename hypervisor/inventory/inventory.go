@@ -73,7 +73,7 @@ func (inv *Inventory) Domain(uuid string) (*Host, bool) {
 func (inv *Inventory) Lookup(name string, withNodes bool) []*Host {
 	if addr, isAddress := asAddress(name); isAddress {
 		if h := inv.owner(addr); h != nil && (h.WasGiven(addr) || inv.noGuestNames == "") {
-			return []*Host{h}
+			return unlessExcluded([]*Host{h})
 		}
 		return nil
 	}
@@ -96,10 +96,10 @@ func (inv *Inventory) Lookup(name string, withNodes bool) []*Host {
 	if !slices.ContainsFunc(hosts, func(h *Host) bool { return hasForm[h] }) {
 		return nil
 	}
-	return distinct(hosts)
+	return unlessExcluded(distinct(hosts))
 }
 
-// Owner returns the host in scope that holds addr.
+// Owner returns the host that holds addr. It is in scope, or else another cluster's Node.
 func (inv *Inventory) Owner(addr netip.Addr) (*Host, bool) {
 	h := inv.owner(addr)
 	return h, h != nil

@@ -22,6 +22,7 @@ func Join(records []Records, opts Options, cluster Cluster, now time.Time) *Inve
 	}
 	inv.settleAddresses()
 	inv.settleNames()
+	inv.excludeOtherClustersNodes()
 	inv.unjoined, inv.unjoinedProblem = inv.findUnjoined()
 	inv.problems = slices.Concat(l.problems, claims.problems, inv.missingLeases(), inv.missingWire())
 	return inv

@@ -16,8 +16,8 @@ type NearMiss struct {
 	Text string
 	// Taken is set if that is because of rule 1.
 	Taken Taken
-	// Flag and Value, if set, would bring the claimant into scope.
-	Flag, Value string
+	// Exclusion is set if the claimant is out of scope.
+	Exclusion
 }
 
 // NearMisses returns the claims that have the same first label as name but do
@@ -35,8 +35,8 @@ func (inv *Inventory) NearMisses(name string) []NearMiss {
 		case w.origin == FromResolver && h.inScope() && inv.WhyUnclaimed(w.name) != "":
 			// The address that the name leads to is what the host lacks.
 		case !h.inScope():
-			text := fmt.Sprintf("%s has the name %s, but %s", h, claimed, why)
-			others = append(others, NearMiss{Text: text, Flag: h.Excluded.Flag, Value: h.Excluded.Value})
+			text := fmt.Sprintf("%s has the name %s, but %s", h, claimed, h.Excluded.Why)
+			others = append(others, NearMiss{Text: text, Exclusion: h.Excluded})
 		case why != "":
 			text := fmt.Sprintf("%s has the name %s from %s, but %s", h, claimed, w.origin.Phrase(), why)
 			inScope = append(inScope, NearMiss{Host: h, Text: text, Taken: taken})

@@ -9,13 +9,18 @@ type Options struct {
 	// of its own. It is for listing hosts, never for judging.
 	EveryNetwork bool
 	// Only keeps the domains that match one of these path.Match patterns.
-	Only          []string
+	Only []string
+	// Exclude leaves out those that match one of these.
+	Exclude       []string
 	ManualEntries []ManualEntry
 	// StoredEntries are those of `nodevouch approve`, and ReadsStoredEntries is set if those may be read.
 	StoredEntries      []StoredEntry
 	ReadsStoredEntries bool
 	// Service is the installed service that these options are from, if it is known.
 	Service string
+	// Lab is the cluster's name among several, and OtherNodes are the live Nodes of the rest.
+	Lab        string
+	OtherNodes []OtherNode
 	// DNSDomains are canonical names, added to the networks' own DNS domains.
 	DNSDomains []string
 	// RequireReservation ignores the names that guests chose.

@@ -182,7 +182,7 @@ func macOf(mac, duid string) string {
 func (f *physicalFinder) addLeaseholders() {
 	for _, n := range f.src.networks {
 		for _, l := range n.leases {
-			if h := f.leaseholder(n, l); h != nil && len(f.opts.Only) > 0 {
+			if h := f.leaseholder(n, l); h != nil && len(f.opts.Only)+len(f.opts.Exclude) > 0 {
 				h.leaseLabels = append(h.leaseLabels, hostName(ShortName(l.Name)))
 			}
 		}

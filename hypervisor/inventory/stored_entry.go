@@ -88,7 +88,9 @@ func readManualEntries(opts Options, src sources) manualEntries {
 	return entries
 }
 
-func (o Options) entryAdvice() EntryAdvice { return EntryAdvice{o.ReadsStoredEntries, o.Service} }
+func (o Options) entryAdvice() EntryAdvice {
+	return EntryAdvice{o.ReadsStoredEntries, o.Service, o.Lab}
+}
 
 func (s StoredEntry) manualEntry() ManualEntry {
 	entry := ManualEntry{origin: FromApprove, uuid: s.UUID, name: s.Node, addrs: s.Addrs}

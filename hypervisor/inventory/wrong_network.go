@@ -30,7 +30,12 @@ func (inv *Inventory) MisplacedNICs() map[*Host]Problem {
 
 func (inv *Inventory) mayBeMisplaced(h *Host) bool {
 	isWanted := len(inv.opts.Only) == 0 || matchesAny(inv.opts.Only, h.namesForPatterns())
-	return h.isDomain() && h.State == Running && h.otherCluster == "" && isWanted
+	if !isWanted || matchesAny(inv.opts.Exclude, h.namesForPatterns()) {
+		return false
+	}
+	isIt := func(other OtherNode) bool { return other.UUID == h.UUID }
+	isAnothers := h.otherCluster != "" || slices.ContainsFunc(inv.opts.OtherNodes, isIt)
+	return h.isDomain() && h.State == Running && !isAnothers
 }
 
 func (card nic) isReservedWhereItIs() bool {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -121,7 +122,7 @@ func connect(ctx context.Context, a access, opts Options) (*Connection, error) {
 	}
 	endpoint, err := endpointOf(a.config)
 	if err == nil {
-		err = c.makeClients(a.config)
+		err = c.makeClients(a.config, newDialer(endpoint, opts.dialed))
 	}
 	if err != nil {
 		return nil, unusable(a.source, err)
@@ -182,9 +183,24 @@ func (c *Connection) noteResponses(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
-func (c *Connection) makeClients(config *rest.Config) (err error) {
+// newDialer tells dialed, which may be nil, of each address of the API server that it tries.
+func newDialer(to Endpoint, dialed func(netip.Addr)) *net.Dialer {
+	dialer := &net.Dialer{Timeout: callTimeout}
+	if dialed == nil || to.Proxy != nil {
+		return dialer
+	}
+	dialer.Control = func(_, address string, _ syscall.RawConn) error {
+		if target, err := netip.ParseAddrPort(address); err == nil {
+			dialed(target.Addr().Unmap())
+		}
+		return nil
+	}
+	return dialer
+}
+
+func (c *Connection) makeClients(config *rest.Config, dialer *net.Dialer) (err error) {
 	config.UserAgent, config.QPS, config.WarningHandler = component, -1, rest.NoWarnings{}
-	c.dialer = connrotation.NewDialer((&net.Dialer{Timeout: callTimeout}).DialContext)
+	c.dialer = connrotation.NewDialer(dialer.DialContext)
 	config.Dial = c.dialer.DialContext
 	// A cluster is seldom far from its hypervisor, and compressing a list takes longer than sending it.
 	config.DisableCompression = true

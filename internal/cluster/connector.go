@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -33,12 +34,16 @@ type Options struct {
 	// Context is empty for the kubeconfig's current one. That is then kept for as long as the
 	// kubeconfig has it, so that `kubectl config use-context` moves no running daemon.
 	Context string
-	Jobs    rbac.Jobs
+	// CheckOwners is set for a kubeconfig that a pattern has found. See [CheckOwners].
+	CheckOwners bool
+	Jobs        rbac.Jobs
 	// Changed is called when there is something new to judge. It must not block.
 	Changed func()
 
 	// keptContext is the one to use in place of the current one, if the kubeconfig still has it.
 	keptContext string
+	// dialed, if set, is told each address at which the API server itself is tried.
+	dialed func(netip.Addr)
 }
 
 // keptContexts has the context that this process first read, by each Options.Kubeconfig.
@@ -52,8 +57,10 @@ type Connector struct {
 	mu         sync.Mutex
 	connection *Connection
 	err        error
-	// server and context are as the kubeconfig last gave them.
-	server, context string
+	// server, url and context are as the kubeconfig last gave them.
+	server, url, context string
+	// serverAddr is where that server was last tried.
+	serverAddr netip.Addr
 	// lastRead is when Run last read the kubeconfig.
 	lastRead time.Time
 }
@@ -79,6 +86,27 @@ func (cn *Connector) Server() string {
 	cn.mu.Lock()
 	defer cn.mu.Unlock()
 	return cn.server
+}
+
+// ServerURL is [Connector.Server] as a whole URL, which has no login.
+func (cn *Connector) ServerURL() string {
+	cn.mu.Lock()
+	defer cn.mu.Unlock()
+	return cn.url
+}
+
+// ServerAddr returns the address that the API server's name last led to, even if nothing
+// answered there. It is zero if there was none, and behind a proxy.
+func (cn *Connector) ServerAddr() netip.Addr {
+	cn.mu.Lock()
+	defer cn.mu.Unlock()
+	return cn.serverAddr
+}
+
+func (cn *Connector) noteDial(addr netip.Addr) {
+	cn.mu.Lock()
+	defer cn.mu.Unlock()
+	cn.serverAddr = addr
 }
 
 // ContextName returns the kubeconfig's context that is in use, even while the server
@@ -114,7 +142,10 @@ func (cn *Connector) load(ctx context.Context) (access, error) {
 		keptContexts.Store(opts.Kubeconfig, a.context)
 	}
 	if server, _, err := rest.DefaultServerUrlFor(a.config); err == nil {
-		cn.server = server.Hostname()
+		if cn.server != server.Hostname() {
+			cn.serverAddr = netip.Addr{}
+		}
+		cn.server, cn.url = server.Hostname(), server.String()
 	}
 	return a, nil
 }
@@ -149,7 +180,9 @@ func (cn *Connector) serve(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	c, err := connect(ctx, first, cn.opts)
+	opts := cn.opts
+	opts.dialed = cn.noteDial
+	c, err := connect(ctx, first, opts)
 	if err != nil {
 		return err
 	}

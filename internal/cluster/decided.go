@@ -45,6 +45,8 @@ type Decided struct {
 	Created, At time.Time
 	// By is the field manager that wrote the condition. That chose Reason and Message.
 	By, Reason, Message string
+	// CertificateEnd is when the certificate that it was issued ends, or zero.
+	CertificateEnd time.Time
 	// Addrs are the addresses that a denied CSR asked for.
 	Addrs []netip.Addr
 }
@@ -113,9 +115,19 @@ func convertDecided(csr *certificatesv1.CertificateSigningRequest) (Decided, boo
 		d.By = csr.ManagedFields[at].Manager
 	}
 	if d.Outcome == Unsigned && len(csr.Status.Certificate) > 0 {
-		d.Outcome = Signed
+		d.Outcome, d.CertificateEnd = Signed, certificateEnd(csr.Status.Certificate)
 	}
 	return d, true
+}
+
+// certificateEnd is zero for a chain whose first certificate cannot be read.
+func certificateEnd(chain []byte) time.Time {
+	if block, _ := pem.Decode(chain); block != nil {
+		if leaf, err := x509.ParseCertificate(block.Bytes); err == nil {
+			return leaf.NotAfter
+		}
+	}
+	return time.Time{}
 }
 
 // parseRequest gives an empty request for one that cannot be read, or is too large.

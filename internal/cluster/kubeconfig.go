@@ -50,7 +50,7 @@ func nameOf(paths []string) string { return "the kubeconfig " + strings.Join(pat
 
 // awaitAccess is loadAccess for as long as ctx lasts.
 func awaitAccess(ctx context.Context, opts Options) (access, error) {
-	return userfile.Await(ctx, func() (access, error) { return loadAccess(opts) })
+	return userfile.Await(ctx, func() (access, error) { return loadCheckedAccess(opts) })
 }
 
 // loadAccess reads the kubeconfig afresh. It hangs on a pipe that nobody writes, or a dead mount.

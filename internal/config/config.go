@@ -28,6 +28,9 @@ const (
 type Config struct {
 	Kubeconfig string
 	Context    string
+	// Clusters has the absolute patterns of several clusters' kubeconfigs, and Cluster may pick one by its name.
+	Clusters []string
+	Cluster  string
 	// These are empty unless Machines and BareMetalHosts are in another cluster.
 	MachinesKubeconfig, MachinesContext string
 
@@ -99,10 +102,11 @@ func (in Input) Load() (cfg Config, err error) {
 		}
 	}
 	cfg = Config{Warnings: unknownVariables(in.Env), texts: map[string][]string{}, isBlank: len(file) == 0}
-	given := map[string]bool{}
+	// layers has where each setting was given, from 1 for the file up.
+	layers := map[string]int{}
 	for _, s := range settings {
 		var winner []value
-		for _, layer := range [][]value{
+		for i, layer := range [][]value{
 			file[s.name],
 			valuesAt(Variable(s.name), in.fromEnv(s)),
 			valuesAt("the service's --"+s.name, in.service[s.name]),
@@ -115,10 +119,9 @@ func (in Input) Load() (cfg Config, err error) {
 			}
 			if len(layer) > 0 {
 				cfg.Warnings = append(cfg.Warnings, s.warnOfLostValues(winner, layer)...)
-				winner = layer
+				winner, layers[s.name] = layer, i+1
 			}
 		}
-		given[s.name] = winner != nil
 		own := in.items(s, file[s.name])
 		if own != nil && !s.shape.isList() && !slices.Equal(s.canonical(own), s.canonical(winner)) {
 			cfg.overridden = append(cfg.overridden, own[0].where+" has no effect, since "+winner[0].where+" beats it")
@@ -133,7 +136,8 @@ func (in Input) Load() (cfg Config, err error) {
 	}
 	cfg.Sources.DNSDomains = cfg.Hosts.DNSDomains
 	cfg.Policy.RequireKubelet = cfg.Policy.RequireKubelet && cfg.Probe.Probe
-	return cfg, cfg.checkSources(given["libvirt"])
+	err = cmp.Or(cfg.checkSources(layers["libvirt"] > 0), cfg.checkClusters(layers))
+	return cfg, err
 }
 
 // items splits values at their commas, where the setting allows that, and trims them.
@@ -146,7 +150,7 @@ func (in Input) items(s setting, values []value) (items []value) {
 		for _, text := range texts {
 			text = strings.TrimSpace(text)
 			if s.isPath {
-				text = in.expandHome(text)
+				text = in.expandHome(s, text)
 			}
 			items = append(items, value{text, v.where})
 		}

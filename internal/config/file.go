@@ -149,7 +149,7 @@ func (r *keyReader) read(key string, node *yaml.Node) ([]value, error) {
 		}
 		text := item.Value
 		if s.isPath && text != "" && !filepath.IsAbs(text) && !strings.HasPrefix(text, "~/") {
-			text = filepath.Join(filepath.Dir(r.path), text)
+			text = s.under(filepath.Dir(r.path), text)
 		}
 		values = append(values, value{text, fmt.Sprintf("%s:%d: key %q", r.path, item.Line, key)})
 	}

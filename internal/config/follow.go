@@ -22,7 +22,7 @@ const (
 )
 
 // needRestart are the settings of what a process opens once.
-var needRestart = []string{"listen", "audit-log", "report-dir", "log-format", "once", "output"}
+var needRestart = []string{"listen", "audit-log", "report-dir", "log-format", "once", "output", "cluster"}
 
 // stamp changes when a file does. It is zero for one that is absent.
 type stamp struct {
@@ -156,6 +156,9 @@ func (f *follower) load() (Config, error) {
 	if err == nil && next.isBlank && !f.current.isBlank {
 		// A shell's > empties it first, and the defaults may approve more, or in another cluster.
 		return Config{}, errors.New("the config file " + f.in.File() + " is empty; for the defaults, write `version: 1`")
+	}
+	if err == nil && next.HasManyClusters() != f.first.HasManyClusters() {
+		return Config{}, errors.New("a change between kubeconfig and clusters needs a restart of nodevouch")
 	}
 	next.Once = false
 	return next, err

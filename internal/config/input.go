@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,8 @@ import (
 type Input struct {
 	Flags map[string][]string
 	Env   map[string]string
+	// SudoHome is the home directory of the user who called sudo, if one did. ~ in a pattern stands for it.
+	SudoHome string
 	// service has the flags of the service whose settings are taken. Flags beat them.
 	service map[string][]string
 }
@@ -42,7 +43,7 @@ var ownSettings = []string{"output", "log-level", "log-format"}
 // Over returns a service's input with these flags laid over it. The caller's
 // variables are left out, since the service does not have them.
 func (in Input) Over(service Input) Input {
-	out := Input{in.Flags, maps.Clone(service.Env), maps.Clone(service.Flags)}
+	out := Input{Flags: in.Flags, Env: maps.Clone(service.Env), service: maps.Clone(service.Flags)}
 	for _, name := range ownSettings {
 		delete(out.service, name)
 		out.Env[Variable(name)] = in.Env[Variable(name)]
@@ -53,14 +54,17 @@ func (in Input) Over(service Input) Input {
 // File is the path of the config file, or empty.
 func (in Input) File() string {
 	paths := slices.Concat(in.Flags[configFlag], in.service[configFlag], []string{in.Env[Variable(configFlag)]})
-	return in.expandHome(paths[0])
+	return in.expandHome(setting{}, paths[0])
 }
 
 // expandHome does what a shell does not do after = or in a file.
-func (in Input) expandHome(path string) string {
+func (in Input) expandHome(s setting, path string) string {
 	home := cmp.Or(in.Env["HOME"], os.Getenv("HOME"))
+	if s.isGlob {
+		home = cmp.Or(in.SudoHome, home)
+	}
 	if rest, ok := strings.CutPrefix(path, "~/"); ok && home != "" {
-		return filepath.Join(home, rest)
+		return s.under(home, rest)
 	}
 	return path
 }
@@ -92,7 +96,7 @@ func (in Input) AsFlags(dir string) Input {
 			text = strings.TrimSpace(text)
 			switch {
 			case s.isPath:
-				text = in.Absolute(text, dir)
+				text = in.absolute(s, text, dir)
 			case s.shape == boolean:
 				// A flag does not take a variable's yes or off.
 				text = strconv.FormatBool(truth[strings.ToLower(text)])
@@ -115,10 +119,4 @@ func (in Input) Args() []string {
 }
 
 // Absolute resolves a path that starts from dir, or with ~/.
-func (in Input) Absolute(path, dir string) string {
-	path = in.expandHome(path)
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
-}
+func (in Input) Absolute(path, dir string) string { return in.absolute(setting{}, path, dir) }

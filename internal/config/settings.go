@@ -41,6 +41,8 @@ type setting struct {
 	cluster bool
 	// isPath makes a relative value in a file start from that file's directory.
 	isPath bool
+	// isGlob marks a path that is a pattern.
+	isGlob bool
 	apply  func(cfg *Config, text string) error
 }
 
@@ -51,6 +53,12 @@ var settings = []setting{
 	{name: "context", cluster: true,
 		usage: "use the kubeconfig context with this `NAME`",
 		apply: func(c *Config, text string) error { c.Context = text; return nil }},
+	{name: "clusters", shape: list, cluster: true, isPath: true, isGlob: true,
+		usage: "take each kubeconfig that matches this quoted `GLOB`, now or later, as a cluster (repeatable)",
+		apply: addClusters},
+	{name: "cluster", cluster: true,
+		usage: "of the clusters that --clusters or a service finds, take the one with this `NAME`",
+		apply: func(c *Config, text string) error { c.Cluster = text; return nil }},
 	{name: "machines-kubeconfig", cluster: true, isPath: true,
 		usage: "the kubeconfig `FILE` of the management cluster, if BareMetalHosts live apart from Nodes",
 		apply: func(c *Config, text string) error { c.MachinesKubeconfig = text; return nil }},
@@ -66,7 +74,10 @@ var settings = []setting{
 		apply: addText(func(c *Config) *[]string { return &c.Hosts.Networks })},
 	{name: "only", shape: commaList,
 		usage: "keep only the domains that match this `GLOB` (repeatable)",
-		apply: addOnly},
+		apply: addPattern(func(c *Config) *[]string { return &c.Hosts.Only })},
+	{name: "exclude", shape: commaList,
+		usage: "leave out the domains that match this `GLOB` (repeatable)",
+		apply: addPattern(func(c *Config) *[]string { return &c.Hosts.Exclude })},
 	{name: "leases", shape: list, isPath: true,
 		usage: "read a DHCP server's lease `FILE`: dnsmasq, dhcpd, Kea, odhcpd or libvirt (repeatable)",
 		apply: addText(func(c *Config) *[]string { return &c.Sources.Leases })},
@@ -205,12 +216,13 @@ func addText(field func(*Config) *[]string) func(*Config, string) error {
 	}
 }
 
-func addOnly(c *Config, glob string) error {
-	if _, err := path.Match(glob, ""); err != nil {
-		return fmt.Errorf("%q is not a valid pattern", glob)
+func addPattern(field func(*Config) *[]string) func(*Config, string) error {
+	return func(c *Config, glob string) error {
+		if _, err := path.Match(glob, ""); err != nil {
+			return fmt.Errorf("%q is not a valid pattern", glob)
+		}
+		return addText(field)(c, glob)
 	}
-	c.Hosts.Only = append(c.Hosts.Only, glob)
-	return nil
 }
 
 func addHost(c *Config, text string) error {

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"slices"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -61,6 +62,9 @@ type connections struct {
 	workloadErr, managementErr error
 	// server is the workload cluster's API server, as the kubeconfig names it even while it is away.
 	server string
+	// serverAddr, serverURL and context are likewise for the screens.
+	serverAddr         netip.Addr
+	serverURL, context string
 }
 
 // connecting reports whether it is too early to tell. A pass waits for the management

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -17,6 +18,9 @@ type connector interface {
 	Run(ctx context.Context)
 	Connection() (*connection, error)
 	Server() string
+	ServerURL() string
+	ServerAddr() netip.Addr
+	ContextName() string
 	Stalled() time.Duration
 }
 
@@ -46,11 +50,13 @@ func realConnectors(cfg config.Config, changed func()) connectors {
 func newClusterConnectors(cfg config.Config, changed func()) (workload, management *cluster.Connector) {
 	workloadJobs, managementJobs := Jobs(cfg)
 	opts := cluster.Options{Kubeconfig: cfg.Kubeconfig, Context: cfg.Context, Jobs: workloadJobs, Changed: changed}
+	opts.CheckOwners = cfg.Hosts.Lab != ""
 	workload = cluster.NewConnector(opts)
 	if managementJobs == workloadJobs {
 		return workload, workload
 	}
 	opts.Kubeconfig = cmp.Or(cfg.MachinesKubeconfig, cfg.Kubeconfig)
+	opts.CheckOwners = opts.CheckOwners && opts.Kubeconfig == cfg.Kubeconfig
 	opts.Context = cfg.MachinesContext
 	opts.Jobs = managementJobs
 	return workload, cluster.NewConnector(opts)
@@ -72,6 +78,8 @@ func (c connectors) all() []connector { return slices.Compact([]connector{c.work
 
 func (c connectors) connections() connections {
 	conns := connections{server: c.workload.Server()}
+	conns.serverURL, conns.serverAddr = c.workload.ServerURL(), c.workload.ServerAddr()
+	conns.context = c.workload.ContextName()
 	conns.workload, conns.workloadErr = c.workload.Connection()
 	if c.management == c.workload {
 		conns.management = conns.workload

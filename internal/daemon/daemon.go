@@ -29,6 +29,7 @@ import (
 type Sources interface {
 	Read(ctx context.Context) (records []inventory.Records, asked time.Time)
 	ReadAfresh(ctx context.Context) (records []inventory.Records, asked time.Time)
+	ReadRecent(ctx context.Context) (records []inventory.Records, asked time.Time)
 	Watch(ctx context.Context, changed func())
 	Configure(settings hypervisor.Settings)
 }
@@ -48,6 +49,8 @@ type Options struct {
 	Log     logrus.FieldLogger
 	// Publisher gets the audit log's lines, the metrics and the report. Its zero value drops them.
 	Publisher *publish.Publisher
+	// Others is nil unless other clusters are served from the same sources.
+	Others OtherClusters
 }
 
 // Daemon serves one cluster. It stores nothing, so it may be killed at any time.
@@ -61,6 +64,7 @@ type Daemon struct {
 	sources   Sources
 	log       logrus.FieldLogger
 	publisher *publish.Publisher
+	others    OtherClusters
 
 	// These reach outside the process. Tests replace them.
 	newProber     func(probe.Settings) prober
@@ -82,6 +86,8 @@ type Daemon struct {
 	cas        kubeletCAs
 	approvals  *approvals
 	statusLog  *statusLog
+	// hasHeardOthers is set once the other clusters' first answers have been waited for.
+	hasHeardOthers bool
 	// onlyNode, if set, leaves every other node's CSRs alone.
 	onlyNode string
 	// forScreen makes the passes also ask for what only a screen shows.
@@ -104,6 +110,7 @@ func New(cfg config.Config, opts Options) *Daemon {
 		sources:       opts.Sources,
 		log:           opts.Log,
 		publisher:     opts.Publisher,
+		others:        opts.Others,
 		newProber:     func(settings probe.Settings) prober { return probe.New(settings) },
 		newConnectors: realConnectors,
 		handshake:     probe.Handshake,

@@ -26,7 +26,7 @@ type pass struct {
 
 // makePass reads, decides and acts.
 func (d *Daemon) makePass(ctx context.Context, conns connections) pass {
-	facts, decision := d.readAndDecide(ctx, conns)
+	facts, decision := d.readAndDecideAmongOthers(ctx, conns)
 	plans := planPatches(d.cfg, facts, decision)
 	awaitsResults := d.askQueries(facts, decision, plans)
 	outcome := d.act(ctx, facts, decision)

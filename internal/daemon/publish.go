@@ -60,6 +60,8 @@ func (d *Daemon) snapshot(p pass, csrs []snapshot.JudgedCSR, proofs proof.Report
 	in := snapshot.Input{
 		Now:        time.Now(),
 		Inventory:  d.shownInventory(p),
+		Context:    f.context,
+		Server:     f.serverURL,
 		Records:    f.records,
 		Options:    f.options,
 		Problems:   problemsOf(slices.Concat(f.clusterErrors(), p.outcome.failures, failures)),
@@ -79,6 +81,9 @@ func (d *Daemon) snapshot(p pass, csrs []snapshot.JudgedCSR, proofs proof.Report
 			ListsNoToken: d.guests.listsNoToken,
 		}
 	}
+	if in.Cluster != nil && d.forScreen {
+		in.Cluster.Certificates = knownCertificates(f.workload.reader.Decisions(), proofs)
+	}
 	return d.timeline.Add(snapshot.Build(in))
 }
 
@@ -89,7 +94,7 @@ func (d *Daemon) shownInventory(p pass) *inventory.Inventory {
 	}
 	f := p.facts
 	if f.workload == nil {
-		return snapshot.ListHosts(f.allRecords(), f.options, f.server, d.timeline.Networks(), time.Now())
+		return snapshot.ListHosts(f.allRecords(), f.options, f.server, f.serverAddr, d.timeline.Networks(), time.Now())
 	}
 	return p.decision.inventory
 }

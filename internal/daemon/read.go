@@ -74,7 +74,7 @@ func (d *Daemon) read(ctx context.Context, conns connections, list csrList, dept
 		f.nodes = reader.ReadNodes(ctx)
 	}
 	if depth == cached {
-		f.records, _ = d.sources.Read(ctx)
+		f.records, _ = d.sources.ReadRecent(ctx)
 		f.nodes = reader.CachedNodes()
 	} else {
 		f.records, f.freshUntil = d.readFresh(ctx, depth, readCluster)
@@ -83,7 +83,7 @@ func (d *Daemon) read(ctx context.Context, conns connections, list csrList, dept
 
 	// Manual entries outrank all other evidence, so nothing passes while they cannot be read.
 	var err error
-	f.options, err = reader.AddManualEntries(d.cfg.Hosts, f.nodes)
+	f.options, err = reader.AddManualEntries(d.hostOptions(), f.nodes)
 	f.nodes.Evidence.NodesErr = cmp.Or(f.nodes.Evidence.NodesErr, err)
 
 	if depth == freshNICs {
@@ -102,8 +102,8 @@ func (d *Daemon) read(ctx context.Context, conns connections, list csrList, dept
 
 // readWithoutCluster gathers what there is to show while the cluster is away.
 func (d *Daemon) readWithoutCluster(ctx context.Context, conns connections) facts {
-	f := facts{connections: conns, options: d.cfg.Hosts}
-	f.records, _ = d.sources.Read(ctx)
+	f := facts{connections: conns, options: d.hostOptions()}
+	f.records, _ = d.sources.ReadRecent(ctx)
 	f.results, f.queries = d.prober.Read()
 	return f
 }

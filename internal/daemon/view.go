@@ -77,6 +77,10 @@ func (d *Daemon) view(
 		s.CSRs = snapshot.WithChecks(s.CSRs)
 		// A wrong link is the cluster's problem, so it fails a view but no run and no /readyz.
 		s.Problems = append(s.Problems, s.WrongLinks()...)
+		for _, problem := range p.decision.inventory.UnmatchedOnly() {
+			problem.Fix = "compare it with the output of `nodevouch hosts`"
+			s.Problems = append(s.Problems, snapshot.Problem(problem))
+		}
 		return viewInterval, show(s)
 	})
 	return ctx.Err()

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
 // Trust is the CAs that sign kubelets' serving certificates.
@@ -49,4 +51,17 @@ func (t Trust) holder(chain []*x509.Certificate) (node, otherwise string) {
 	}
 	return "", fmt.Sprintf("a certificate from %.80q, which is no valid CA of the cluster's kubelets",
 		leaf.Issuer.CommonName)
+}
+
+// endOf returns when a node's serving certificate ends, if one of the handshakes has shown it with its key.
+func (t Trust) endOf(node string, handshakes []inventory.Handshake) time.Time {
+	for _, seen := range handshakes {
+		if len(seen.Chain) == 0 || seen.Err != nil {
+			continue
+		}
+		if holder, _ := t.holder(seen.Chain); holder == node {
+			return seen.Chain[0].NotAfter
+		}
+	}
+	return time.Time{}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
@@ -23,6 +24,8 @@ const (
 type Result struct {
 	Status       Status
 	Message, Fix string
+	// CertificateEnd is when the node's own serving certificate ends, if that was shown.
+	CertificateEnd time.Time
 }
 
 // weight orders assessments. The heaviest is the result.
@@ -54,11 +57,11 @@ func (p Plan) Decide(trust Trust, handshakes []inventory.Handshake) Result {
 	}
 	switch best.weight {
 	case contradicts:
-		return Result{Contradicted, best.message, p.fix()}
+		return Result{Status: Contradicted, Message: best.message, Fix: p.fix()}
 	case proves:
-		return Result{Status: Proven, Message: best.message}
+		return Result{Status: Proven, Message: best.message, CertificateEnd: trust.endOf(p.node.Name, handshakes)}
 	case keyShown:
-		return Result{Status: Unproven, Message: best.message}
+		return Result{Status: Unproven, Message: best.message, CertificateEnd: trust.endOf(p.node.Name, handshakes)}
 	}
 	if p.whyUnprovable != "" {
 		best.message += ". Besides, " + p.whyUnprovable

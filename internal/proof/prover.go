@@ -84,6 +84,8 @@ type Proof struct {
 	Message, Fix string
 	// Warning is set if the real host of a node that is not proven may be asking to join.
 	Warning string
+	// CertificateEnd is when the serving certificate that its kubelet last showed ends, or zero.
+	CertificateEnd time.Time
 }
 
 var (
@@ -231,6 +233,7 @@ func (p *Prover) setResult(state *nodeState, result Result) {
 // describe adds a warning if a CSR waits beside the node, and logs that once.
 func (p *Prover) describe(state *nodeState, csr *WaitingCSR) Proof {
 	proof := Proof{Status: state.result.Status, Message: state.result.Message, Fix: state.result.Fix}
+	proof.CertificateEnd = state.result.CertificateEnd
 	if csr == nil || proof.Status == Proven {
 		return proof
 	}

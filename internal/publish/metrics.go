@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/approver"
@@ -35,8 +34,8 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, labels, nil)
 }
 
-// newMetrics starts every series at zero, so that its first rise shows.
-func newMetrics(gauges prometheus.CollectorFunc) *metrics {
+// newMetrics starts every series at zero, so that its first rise shows. Each gets the labels.
+func newMetrics(gauges prometheus.CollectorFunc, labels prometheus.Labels) *metrics {
 	counter := func(name, help, label string, values ...string) *prometheus.CounterVec {
 		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
 		for _, value := range values {
@@ -64,8 +63,8 @@ func newMetrics(gauges prometheus.CollectorFunc) *metrics {
 	for _, kind := range kinds {
 		m.delay.WithLabelValues(kind)
 	}
-	m.registry.MustRegister(m.approvals, m.denials, m.patches, m.failures, m.delay, gauges,
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	prometheus.WrapRegistererWith(labels, m.registry).
+		MustRegister(m.approvals, m.denials, m.patches, m.failures, m.delay, gauges)
 	return m
 }
 

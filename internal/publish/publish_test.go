@@ -153,7 +153,7 @@ func TestAnApprovalIsHeldUpByAFullDisk(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "audit")
 		must(t, os.Symlink("/dev/full", path))
 		p, _ := open(t, Outputs{AuditLog: path})
-		p.metrics = newMetrics(p.collect)
+		p.metrics = newMetrics(p.collect, nil)
 		p.SetState(State{})
 		defer p.Start()()
 		approving := snapshot.Entry{Event: snapshot.Approving}

@@ -52,6 +52,9 @@ type Publisher struct {
 	latest  atomic.Pointer[State]
 	// passed is when the last pass ended, in Unix seconds.
 	passed atomic.Int64
+	// lab names the cluster, if it is one of several. labs is set on the publisher that they share.
+	lab  string
+	labs *labSet
 }
 
 // Open takes the files and the port. stuck says which loop is stuck, or nothing.
@@ -59,8 +62,8 @@ func (p *Publisher) Open(to Outputs, stuck func() string, log logrus.FieldLogger
 	p.log = log
 	auditPaths := []string{to.AuditLog}
 	if to.ReportDir != "" {
-		if err := os.MkdirAll(to.ReportDir, 0o755); err != nil {
-			return fmt.Errorf("cannot make the report directory: %w", err)
+		if err := makeReportDir(to.ReportDir); err != nil {
+			return err
 		}
 		p.report = openReport(to.ReportDir, log)
 		p.runWriter(p.report.writer)
@@ -81,6 +84,13 @@ func (p *Publisher) Open(to Outputs, stuck func() string, log logrus.FieldLogger
 		return nil
 	}
 	return p.listen(to.Listen, stuck)
+}
+
+func makeReportDir(dir string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return fmt.Errorf("cannot make the report directory: %w", err)
+	}
+	return nil
 }
 
 func absolute(path string) string {
@@ -137,7 +147,7 @@ func (p *Publisher) Audit(entry snapshot.Entry) {
 	if !p.WantsAudit() {
 		return
 	}
-	entry.Time = time.Now()
+	entry.Time, entry.Lab = time.Now(), p.lab
 	line, err := entry.Line()
 	if err != nil {
 		p.log.Errorf("a line of the audit log is lost: %v", err)
@@ -158,7 +168,7 @@ func (p *Publisher) AuditApproving(entry snapshot.Entry) error {
 	if !p.WantsAudit() {
 		return nil
 	}
-	entry.Time = time.Now()
+	entry.Time, entry.Lab = time.Now(), p.lab
 	line, err := entry.Line()
 	if err != nil {
 		return fmt.Errorf("make the audit log's line: %w", err)

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/samber/lo"
 
@@ -23,7 +25,9 @@ func (p *Publisher) listen(address string, stuck func() string) error {
 		return fmt.Errorf("cannot serve metrics: %w", err)
 	}
 	p.log.Infof("serving metrics and health at http://%s", listener.Addr())
-	p.metrics = newMetrics(p.collect)
+	if p.labs == nil {
+		p.metrics = newMetrics(p.collect, nil)
+	}
 	server := &http.Server{
 		Handler: p.handler(stuck), ReadTimeout: clientTimeout, WriteTimeout: clientTimeout, IdleTimeout: 2 * time.Minute,
 	}
@@ -38,14 +42,27 @@ func (p *Publisher) listen(address string, stuck func() string) error {
 
 func (p *Publisher) handler(stuck func() string) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(p.metrics.registry, promhttp.HandlerOpts{DisableCompression: true}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(p.gatherer(), promhttp.HandlerOpts{DisableCompression: true}))
 	mux.Handle("GET /healthz", health(stuck, func() []string { return nil }))
 	mux.Handle("GET /readyz", health(stuck, p.problems))
 	return mux
 }
 
+// gatherer has the metrics of the process, and those of its cluster or clusters.
+func (p *Publisher) gatherer() prometheus.Gatherer {
+	process := prometheus.NewRegistry()
+	process.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if p.labs != nil {
+		return prometheus.Gatherers{process, p.labs}
+	}
+	return prometheus.Gatherers{process, p.metrics.registry}
+}
+
 // problems is what /readyz shows.
 func (p *Publisher) problems() []string {
+	if p.labs != nil {
+		return p.labs.problems()
+	}
 	state := p.latest.Load()
 	if state == nil {
 		return []string{"the first pass has not ended"}

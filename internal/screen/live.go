@@ -16,29 +16,40 @@ import (
 // Live returns a function that shows one snapshot after another. A terminal is drawn
 // over. Anything else gets a further copy whenever more than the time has changed.
 func Live(out io.Writer, asJSON, all bool) func(snapshot.Snapshot) error {
-	shown := ""
+	view := &liveView{out: out, asJSON: asJSON}
 	return func(s snapshot.Snapshot) error {
 		timeless := &page{all: all || asJSON}
 		timeless.status(s.WithoutErrorDetails().WithoutRates())
-		before := shown
-		shown = timeless.String()
-
-		frame := "nodevouch status at " + s.Time.Local().Format(time.TimeOnly) + "\n\n"
-		frame += Status(s, all, StyleFor(out))
-		switch {
-		case !asJSON && isTerminal(out):
-			width, height, _ := term.GetSize(int(out.(*os.File).Fd()))
-			frame = redraw(frame, width, height, before == "")
-		case shown == before:
-			return nil
-		case asJSON:
-			return snapshot.WriteJSON(out, s)
-		default:
-			frame += "\n"
-		}
-		_, err := io.WriteString(out, frame)
-		return err
+		return view.show(timeless.String(), s.Time, Status(s, all, StyleFor(out)),
+			func() error { return snapshot.WriteJSON(out, s) })
 	}
+}
+
+// liveView writes one frame after another.
+type liveView struct {
+	out    io.Writer
+	asJSON bool
+	// shown is the last frame's text without what moves with the time.
+	shown string
+}
+
+func (v *liveView) show(timeless string, at time.Time, text string, writeJSON func() error) error {
+	before := v.shown
+	v.shown = timeless
+	frame := "nodevouch status at " + at.Local().Format(time.TimeOnly) + "\n\n" + text
+	switch {
+	case !v.asJSON && isTerminal(v.out):
+		width, height, _ := term.GetSize(int(v.out.(*os.File).Fd()))
+		frame = redraw(frame, width, height, before == "")
+	case v.shown == before:
+		return nil
+	case v.asJSON:
+		return writeJSON()
+	default:
+		frame += "\n"
+	}
+	_, err := io.WriteString(v.out, frame)
+	return err
 }
 
 // redraw writes over the last frame, which does not flicker as clearing would.

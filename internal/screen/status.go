@@ -25,11 +25,12 @@ const (
 func Status(s snapshot.Snapshot, all bool, style Style) string {
 	p := &page{Style: style, now: s.Time, all: all}
 	p.status(s)
+	p.aboutCluster(s)
 	lab, _ := s.WithoutOtherMachines()
 	first, isHeld := lo.Find(byUrgency(lab.Statuses()), snapshot.HostStatus.HeldUp)
 	if isHeld && s.Cluster != "" {
 		p.blank()
-		name := snapshot.ShellWord(cmp.Or(first.Name, first.Domain))
+		name := snapshot.ShellWord(cmp.Or(first.Name, first.Domain)) + flagsFor("", s.Lab)
 		more := lo.Ternary(first.Cause == "", "the cause and the fix", "the evidence")
 		p.say("", "For "+more+", run: nodevouch explain "+name)
 	}
@@ -40,6 +41,8 @@ func (p *page) status(s snapshot.Snapshot) {
 	lab, otherMachines := s.WithoutOtherMachines()
 	title := lab.Tally()
 	switch {
+	case s.Cluster == "" && len(s.Hosts) == 0 && len(s.Others) > 0:
+		title = "The cluster cannot be read, and no machine is known to be its own"
 	case s.Cluster == "" && len(s.Hosts) == 0:
 		title = "The cluster cannot be read, and no machines were found"
 	case s.Cluster == "":

@@ -52,6 +52,8 @@ type Entry struct {
 	Kubeconfig string `json:"kubeconfig"`
 	Context    string `json:"context"`
 	Config     string `json:"config"`
+	// Clusters has its patterns, if it has those in place of a kubeconfig.
+	Clusters []string `json:"clusters,omitempty"`
 	// Problem is why some of its settings are not known.
 	Problem string `json:"problem"`
 }
@@ -63,10 +65,10 @@ func List(ctx context.Context) Listing {
 		s, cfg, err := settingsOf(name)
 		e := Entry{Name: name, User: s.User, Context: cfg.Context, Config: s.File()}
 		e.State, e.Status = name.State(ctx)
-		e.Kubeconfig = cfg.Kubeconfig
+		e.Kubeconfig, e.Clusters = cfg.Kubeconfig, cfg.Clusters
 		if err != nil {
 			e.Problem = err.Error()
-		} else {
+		} else if !cfg.HasManyClusters() {
 			e.Kubeconfig = strings.Join(s.kubeconfigs(cfg), ":")
 		}
 		list.Services = append(list.Services, e)
@@ -100,8 +102,8 @@ func (l Listing) String() string {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, "NAME\tSTATE\tKUBECONFIG\tSTATUS")
 	for _, e := range l.Services {
-		kubeconfig, status := cmp.Or(e.Kubeconfig, "-"), cmp.Or(e.Status, e.Problem, "-")
-		if e.Kubeconfig == "" {
+		kubeconfig, status := cmp.Or(e.Kubeconfig, strings.Join(e.Clusters, " "), "-"), cmp.Or(e.Status, e.Problem, "-")
+		if kubeconfig == "-" {
 			status = cmp.Or(e.Problem, status)
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",

@@ -16,8 +16,8 @@ import (
 
 // irrelevantSettings change no verdict, once the cluster is the same.
 var irrelevantSettings = []string{
-	"kubeconfig", "context", "approve", "once", "dry-run", "listen", "audit-log", "report-dir",
-	"output", "log-level", "log-format",
+	"kubeconfig", "context", "clusters", "cluster", "approve", "once", "dry-run", "listen", "audit-log",
+	"report-dir", "output", "log-level", "log-format",
 }
 
 // Disagreements has a line for each service that serves cfg's cluster with other settings.
@@ -32,8 +32,8 @@ func Disagreements(ctx context.Context, cfg config.Config) (lines []string) {
 		if err != nil || len(differing) == 0 {
 			continue
 		}
-		ours := serverIn(cluster.KubeconfigPaths(cfg.Kubeconfig), cfg.Context)
-		if ours != serverIn(s.kubeconfigs(theirs), theirs.Context) {
+		ours := serversOf(cfg, cluster.KubeconfigPaths(cfg.Kubeconfig))
+		if !lo.Some(ours, serversOf(theirs, s.kubeconfigs(theirs))) {
 			continue
 		}
 		if state, _ := name.State(ctx); !state.isDown() {

@@ -1,4 +1,4 @@
-// Package service installs and removes the systemd service of one cluster.
+// Package service installs and removes the systemd service of one cluster, or of all that a pattern finds.
 package service
 
 import (

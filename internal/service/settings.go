@@ -49,7 +49,14 @@ func (p *Plan) carrySettings(r Request) error {
 	if err != nil {
 		return err
 	}
-	p.pinKubeconfigs(effective, r)
+	switch {
+	case effective.HasManyClusters():
+		p.checkClusters(effective)
+	case effective.Cluster != "":
+		return errors.New("cluster picks one of those that --clusters finds, so give that too")
+	default:
+		p.pinKubeconfigs(effective, r)
+	}
 	if effective.AuditLog != "" {
 		p.allowWriting(filepath.Dir(effective.AuditLog))
 	}

@@ -37,9 +37,9 @@ var ignored, passed = func() (ignored, passed []os.Signal) {
 	return ignored, passed
 }()
 
-// Run starts this program with daemonArgs, and then the command. It returns the
-// command's exit status, or the daemon's if that does not start.
-func Run(daemonArgs, command []string, stderr io.Writer) int {
+// Run starts this program with daemonArgs, and then the command, which also gets the
+// variables. It returns the command's exit status, or the daemon's if that does not start.
+func Run(daemonArgs, command, variables []string, stderr io.Writer) int {
 	signals := make(chan os.Signal, len(passed))
 	signal.Notify(signals, passed...)
 	// Otherwise a line on a closed standard error would end this process.
@@ -72,6 +72,7 @@ func Run(daemonArgs, command []string, stderr io.Writer) int {
 	restarting.Go(func() { restartUntilDone(ctx, daemon, daemonArgs, stderr) })
 
 	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Env = append(os.Environ(), variables...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if err := cmd.Start(); err != nil {
 		return cannotRun(err, stderr)

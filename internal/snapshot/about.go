@@ -96,6 +96,7 @@ func (s Snapshot) NearMisses(name string) []NearMiss {
 		if own := withLabelOf(name, o.Names); own != "" {
 			miss.Text = fmt.Sprintf("domain %s (%s) has the name %s, but %s", o.Domain, o.State, own, o.Why)
 		}
+		miss.Fix = o.Fix
 		if o.Flag != "" {
 			miss.Fix = "if it belongs to this cluster, add " + o.Flag
 		}

@@ -28,6 +28,7 @@ type Entry struct {
 	Version  int       `json:"version"`
 	Time     time.Time `json:"time"`
 	Event    string    `json:"event"`
+	Lab      string    `json:"lab,omitempty"`
 	CSR      string    `json:"csr,omitempty"`
 	Node     string    `json:"node,omitempty"`
 	Kind     string    `json:"kind,omitempty"`

@@ -35,9 +35,11 @@ func Build(in Input) Snapshot {
 		Nodes:    []Node{},
 		Decided:  []Decision{},
 	}
+	s.Lab, s.Context, s.Server = in.Options.Lab, in.Context, in.Server
 	if in.Cluster == nil {
 		return s
 	}
+	s.Certificates = in.certificates()
 	s.Cluster = in.Cluster.URL
 	s.ClusterID = fmt.Sprintf("%.8x", sha256.Sum256([]byte(in.Cluster.Identity)))
 	s.ReadsApprovals = in.Options.ReadsStoredEntries
@@ -51,8 +53,12 @@ func Build(in Input) Snapshot {
 
 func (in Input) problems() []Problem {
 	all := slices.Clone(in.Problems)
+	// Without the cluster it is no news that its network is not known, and the advice could name another lab's.
+	isNews := func(p inventory.Problem) bool {
+		return p.Kind != inventory.NoNetwork || in.Cluster != nil || len(in.Options.Networks) > 0 || p.Command != ""
+	}
 	for _, kind := range []inventory.ProblemKind{inventory.Unread, inventory.NoNetwork} {
-		all = append(all, keep(in.Inventory.AllProblems(), func(p inventory.Problem) bool { return p.Kind == kind })...)
+		all = append(all, keep(in.Inventory.AllProblems(), func(p inventory.Problem) bool { return p.Kind == kind && isNews(p) })...)
 	}
 	return lo.UniqBy(each(all, newProblem), Problem.String)
 }
@@ -103,6 +109,7 @@ func (in Input) hasLeasesFor(h *inventory.Host) bool {
 
 func newOther(h *inventory.Host) Other {
 	other := Other{Domain: h.Domain, State: string(h.State), Names: List(h.ClaimedNames()), Why: h.Excluded.Why}
+	other.Fix = h.Excluded.Fix
 	if h.Excluded.Flag != "" {
 		other.Flag = h.Excluded.Flag + " " + ShellWord(h.Excluded.Value)
 	}

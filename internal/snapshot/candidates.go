@@ -24,7 +24,7 @@ type ManualEntry struct {
 // NewCandidates lists the hosts that could be the node, and the manual entries in the options.
 func NewCandidates(inv *inventory.Inventory, opts inventory.Options, node string) Candidates {
 	c := Candidates{Version: 1, Hosts: []Candidate{}}
-	advice := inventory.EntryAdvice{ReadsStoredEntries: true, Service: opts.Service}
+	advice := inventory.EntryAdvice{ReadsStoredEntries: true, Service: opts.Service, Lab: opts.Lab}
 	for _, h := range inv.Hosts() {
 		if h.State != inventory.Off && h.Node == nil {
 			host := newHost(h)

@@ -12,6 +12,8 @@ import (
 type Input struct {
 	// Now is this machine's time at the end of the pass.
 	Now time.Time
+	// Context and Server are as the kubeconfig gives them.
+	Context, Server string
 	// Inventory is required. While there is no connection to the cluster, [ListHosts] makes it.
 	Inventory *inventory.Inventory
 	// Records and Options are what the inventory was joined from.
@@ -36,6 +38,8 @@ type Input struct {
 type Cluster struct {
 	// URL is the API server's.
 	URL string
+	// Certificates are all that the nodes are known to have been issued.
+	Certificates []Certificate
 	// Identity is any text that changes when the cluster is installed anew. Only its hash is shown.
 	Identity string
 	Nodes    []ClusterNode

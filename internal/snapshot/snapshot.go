@@ -62,6 +62,13 @@ type Snapshot struct {
 	ExpectsServingCSRs bool `json:"expectsServingCSRs,omitempty"`
 	// ConsoleTexts has the end of each console, by the domain's UUID. Only a screen's snapshot has them.
 	ConsoleTexts map[string]ConsoleText `json:"-"`
+	// Lab is the cluster's name among those of --clusters.
+	Lab string `json:"lab,omitempty"`
+	// Context and Server are as the kubeconfig gives them, even while the cluster cannot be read.
+	Context string `json:"-"`
+	Server  string `json:"-"`
+	// Certificates has each Node's newest client and serving certificate, as far as they are known.
+	Certificates []Certificate `json:"-"`
 	// History is set only in a report directory.
 	History History `json:"history,omitempty"`
 }
@@ -226,6 +233,8 @@ type Other struct {
 	Why    string   `json:"why"`
 	// Flag would bring it in.
 	Flag string `json:"flag,omitempty"`
+	// Fix says what to do where no flag should.
+	Fix string `json:"fix,omitempty"`
 }
 
 // NewHosts converts the inventory's hosts, and skips any that is nil.
@@ -290,7 +299,7 @@ func claimsName(h *inventory.Host, name string) bool {
 }
 
 func (s Snapshot) entryAdvice() inventory.EntryAdvice {
-	return inventory.EntryAdvice{ReadsStoredEntries: s.ReadsApprovals, Service: s.Service}
+	return inventory.EntryAdvice{ReadsStoredEntries: s.ReadsApprovals, Service: s.Service, Lab: s.Lab}
 }
 
 // howToAddEntry gives the command or the flag that gives the host a name, and addresses.

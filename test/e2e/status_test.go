@@ -120,7 +120,7 @@ func TestExplainLiveAndFromASnapshot(t *testing.T) {
 		quoted.Name:          {"running for ", "virsh console '" + s.net.Name + `_it'\''s'`},
 		domain.MAC:           {"Domain " + domain.Name, domain.UUID, foreign.Name},
 		otherDomain.Name:     {"Near miss: domain " + domain.Name, "--dns-domain example.test"},
-		lost:                 {"Near miss: domain " + s.net.Name + "_lost", "--network " + s.net.Name + "," + elsewhere.Name},
+		lost:                 {"Near miss: domain " + s.net.Name + "_lost", "(" + elsewhere.Name + ")", "another cluster"},
 		s.net.Name + "_rude": {`Ignored "\x1b[2J'$(id)" (from its lease)`},
 	} {
 		lab.Contains(s, s.look(0, "explain", asked), want...)

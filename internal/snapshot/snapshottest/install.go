@@ -4,6 +4,7 @@ package snapshottest
 
 import (
 	"errors"
+	"net/netip"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -165,7 +166,7 @@ func (in *Install) Away(server string) snapshot.Snapshot {
 	refused := errors.New("the API server at https://" + server + ":6443: connection refused")
 	return in.Timeline.Add(snapshot.Build(snapshot.Input{
 		Now: time.Now(), Records: records, Problems: []inventory.Problem{snapshot.ProblemOf(refused)},
-		Inventory: snapshot.ListHosts(records, in.Options, server, in.Timeline.Networks(), time.Now()),
+		Inventory: snapshot.ListHosts(records, in.Options, server, netip.Addr{}, in.Timeline.Networks(), time.Now()),
 	}))
 }
 

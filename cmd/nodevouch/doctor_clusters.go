@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+
+	"github.com/nodevouch/nodevouch/internal/config"
+	"github.com/nodevouch/nodevouch/internal/daemon"
+	"github.com/nodevouch/nodevouch/internal/doctor"
+	"github.com/nodevouch/nodevouch/internal/labs"
+	"github.com/nodevouch/nodevouch/internal/publish"
+	"github.com/nodevouch/nodevouch/internal/snapshot"
+)
+
+// runDoctorForClusters checks all clusters at the same time.
+func runDoctorForClusters(cmd *cobra.Command, cfg config.Config) error {
+	var results resultsByLab[doctor.Result]
+	work := func(ctx context.Context, cfg config.Config, d *daemon.Daemon) {
+		results.set(cfg.Cluster, doctor.Diagnose(gatherAmongOthers(ctx, cfg, d)))
+	}
+	group := labs.NewGroup(cfg, labs.Options{Log: silentLog(), Publisher: &publish.Publisher{}, Work: work})
+	group.Once(cmd.Context())
+	if cmd.Context().Err() != nil {
+		return errors.New("the checks were interrupted")
+	}
+	var clusters []doctor.ClusterResult
+	for _, lab := range group.Labs() {
+		result, _ := results.get(lab.Name)
+		clusters = append(clusters, doctor.ClusterResult{Name: lab.Name, Kubeconfig: lab.Kubeconfig, Result: result})
+	}
+	all := doctor.NewResults(clusters, group.Problems())
+	return show(cmd, cfg.JSON, all, all.Text(styleOf(cmd)), all.Faults == 0)
+}
+
+// gatherAmongOthers has the group's daemon show the guests, since that knows which are other clusters' Nodes.
+func gatherAmongOthers(ctx context.Context, cfg config.Config, d *daemon.Daemon) doctor.Facts {
+	guests := lo.Async(func() (shown snapshot.Snapshot) {
+		ctx, cancel := context.WithTimeout(ctx, guestsTimeout)
+		defer cancel()
+		// Its only error is that ctx has ended.
+		_ = d.View(ctx, func(s snapshot.Snapshot) bool {
+			shown = s
+			return false
+		})
+		return shown
+	})
+	cfg.Clusters = nil
+	alone := openDaemon(cfg, silentLog())
+	defer alone.close()
+	facts := doctor.Gather(ctx, cfg, alone)
+	facts.Guests = <-guests
+	return facts
+}

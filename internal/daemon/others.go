@@ -1,0 +1,60 @@
+package daemon
+
+import (
+	"context"
+	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/config"
+)
+
+// OtherClusters are those that are served from the same sources. A live Node of one is no host of another.
+type OtherClusters interface {
+	// Nodes returns each other cluster's last answer.
+	Nodes() []inventory.OtherNode
+	// Announce gives this cluster's answer. If that is not known, its last one holds.
+	Announce(nodes []inventory.OtherNode, isKnown bool)
+	// AwaitFirstAnswers waits, for a few seconds after the start at most, until the others have announced theirs.
+	AwaitFirstAnswers(ctx context.Context)
+}
+
+// hostOptions returns the configured options, with the other clusters' Nodes.
+func (d *Daemon) hostOptions() inventory.Options {
+	options := d.cfg.Hosts
+	if d.others != nil {
+		options.OtherNodes = d.others.Nodes()
+	}
+	return options
+}
+
+// readAndDecideAmongOthers is readAndDecide, and tells the other clusters of this one's Nodes.
+// The first pass is decided again once they have told of theirs.
+func (d *Daemon) readAndDecideAmongOthers(ctx context.Context, conns connections) (facts, decision) {
+	f, dec := d.readAndDecide(ctx, conns)
+	if d.others == nil {
+		return f, dec
+	}
+	isKnown := f.hasCluster() && len(dec.inventory.Problems()) == 0
+	d.others.Announce(dec.inventory.LiveNodes(), isKnown)
+	if d.hasHeardOthers {
+		return f, dec
+	}
+	d.others.AwaitFirstAnswers(ctx)
+	d.hasHeardOthers = true
+	return d.readAndDecide(ctx, conns)
+}
+
+// Observe makes passes only to tell the other clusters of this one's Nodes, until ctx ends.
+// The settings must be those of [ForObserving].
+func (d *Daemon) Observe(ctx context.Context) {
+	d.connect(ctx)
+	defer func() { d.disconnect() }()
+	d.loop(ctx, func(pass) (time.Duration, bool) { return idleInterval, true })
+}
+
+// ForObserving returns settings with which a daemon asks no guest and writes nothing.
+func ForObserving(cfg config.Config) config.Config {
+	cfg.Approve, cfg.PatchAddresses, cfg.DryRun = false, false, true
+	cfg.Probe.Resolver, cfg.Probe.Probe = false, false
+	return cfg
+}
