@@ -27,6 +27,7 @@ type row struct {
 // and last those that leave their domains and Nodes.
 var rows = []row{
 	{"idle", (*bench).idle},
+	{"clusters", (*bench).clusters},
 	{"one-serving", (*bench).oneServing},
 	{"one-client", (*bench).oneClient},
 	{"lease", (*bench).lateLease},
