@@ -18,7 +18,7 @@ const clusterTimeout = 8 * time.Second
 // clusterHosts returns a cluster's hosts, with the names and addresses that its Nodes and `approve` add.
 // If the cluster cannot be read, it warns and reports false.
 func clusterHosts(ctx context.Context, cfg config.Config, log *logrus.Logger) (snapshot.Snapshot, bool) {
-	s, answered := snapshotWithin(ctx, clusterTimeout, cfg, log, (*daemon.Daemon).ViewHosts)
+	s, answered := snapshotWithin(ctx, clusterTimeout, cfg, log, (*daemon.Daemon).ShowHosts)
 	const without = "going by libvirt and the files alone, since "
 	switch {
 	case ctx.Err() != nil:
@@ -37,14 +37,14 @@ func clusterHosts(ctx context.Context, cfg config.Config, log *logrus.Logger) (s
 
 // snapshotWithin takes one snapshot with a daemon of its own, and reports whether it came in time.
 func snapshotWithin(
-	ctx context.Context, limit time.Duration, cfg config.Config, log *logrus.Logger, view viewFunc,
+	ctx context.Context, limit time.Duration, cfg config.Config, log *logrus.Logger, passes showFunc,
 ) (taken snapshot.Snapshot, answered bool) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	d := openDaemon(cfg, log)
 	defer d.close()
 	// Its only error is that ctx has ended.
-	_ = view(d.Daemon, ctx, func(s snapshot.Snapshot) bool {
+	_ = passes(d.Daemon, ctx, func(s snapshot.Snapshot) bool {
 		taken, answered = s, true
 		return false
 	})

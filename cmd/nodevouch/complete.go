@@ -152,7 +152,7 @@ func nodeNames(ctx context.Context, cmd *cobra.Command) (names []string) {
 	cfg.Clusters = nil
 	d := openDaemon(cfg, newLogger(cfg, silentLog().Out))
 	defer d.close()
-	_ = d.ViewHosts(ctx, func(s snapshot.Snapshot) bool {
+	_ = d.ShowHosts(ctx, func(s snapshot.Snapshot) bool {
 		for _, n := range s.Nodes {
 			names = append(names, n.Name)
 		}

@@ -40,7 +40,7 @@ func runDoctor(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error 
 		return runDoctorForClusters(cmd, cfg)
 	}
 	guests := lo.Async(func() snapshot.Snapshot {
-		s, _ := snapshotWithin(cmd.Context(), guestsTimeout, cfg, log, (*daemon.Daemon).View)
+		s, _ := snapshotWithin(cmd.Context(), guestsTimeout, cfg, log, (*daemon.Daemon).Show)
 		return s
 	})
 	d := openDaemon(cfg, log)

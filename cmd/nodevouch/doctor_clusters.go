@@ -41,7 +41,7 @@ func gatherAmongOthers(ctx context.Context, cfg config.Config, d *daemon.Daemon)
 		ctx, cancel := context.WithTimeout(ctx, guestsTimeout)
 		defer cancel()
 		// Its only error is that ctx has ended.
-		_ = d.View(ctx, func(s snapshot.Snapshot) bool {
+		_ = d.Show(ctx, func(s snapshot.Snapshot) bool {
 			shown = s
 			return false
 		})

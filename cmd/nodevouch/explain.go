@@ -50,7 +50,7 @@ func explain(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) (err err
 	if from.Changed {
 		s, err = awaitSnapshot(cmd, from.Value.String())
 	} else {
-		s, err = takeSnapshot(cmd, cfg, log, (*daemon.Daemon).ViewWithProofs)
+		s, err = takeSnapshot(cmd, cfg, log, (*daemon.Daemon).ShowWithProofs)
 	}
 	if err != nil {
 		return err

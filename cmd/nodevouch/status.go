@@ -47,7 +47,7 @@ kubeconfig is named or found, it shows the clusters of the installed services.`,
 		case watch:
 			return watchStatus(cmd, cfg, log, all)
 		}
-		s, err := takeSnapshot(cmd, cfg, log, (*daemon.Daemon).ViewWithProofs)
+		s, err := takeSnapshot(cmd, cfg, log, (*daemon.Daemon).ShowWithProofs)
 		if err != nil {
 			return err
 		}
@@ -56,13 +56,15 @@ kubeconfig is named or found, it shows the clusters of the installed services.`,
 	})
 }
 
-type viewFunc func(*daemon.Daemon, context.Context, func(snapshot.Snapshot) bool) error
+type showFunc func(*daemon.Daemon, context.Context, func(snapshot.Snapshot) bool) error
 
-func takeSnapshot(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, view viewFunc) (snapshot.Snapshot, error) {
+func takeSnapshot(
+	cmd *cobra.Command, cfg config.Config, log *logrus.Logger, passes showFunc,
+) (snapshot.Snapshot, error) {
 	d := openDaemon(cfg, log)
 	defer d.close()
 	var taken snapshot.Snapshot
-	err := view(d.Daemon, cmd.Context(), func(s snapshot.Snapshot) bool {
+	err := passes(d.Daemon, cmd.Context(), func(s snapshot.Snapshot) bool {
 		taken = s
 		return false
 	})
@@ -77,7 +79,7 @@ func watchStatus(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, all 
 	defer d.close()
 	update := screen.Live(cmd.OutOrStdout(), cfg.JSON, all)
 	// Ctrl-C is how a live view ends, so it is no failure.
-	_ = d.ViewWithProofs(cmd.Context(), func(s snapshot.Snapshot) bool {
+	_ = d.ShowWithProofs(cmd.Context(), func(s snapshot.Snapshot) bool {
 		err = update(s)
 		return err == nil
 	})

@@ -47,7 +47,7 @@ func newClustersView(cfg config.Config, isLive bool) *clustersView {
 func (v *clustersView) view(ctx context.Context, name string, d *daemon.Daemon) {
 	v.snapshots.remove(name)
 	// It fails only if ctx ends, which the caller sees.
-	_ = d.ViewWithProofs(ctx, func(s snapshot.Snapshot) bool {
+	_ = d.ShowWithProofs(ctx, func(s snapshot.Snapshot) bool {
 		v.snapshots.set(name, s)
 		return v.isLive
 	})

@@ -76,8 +76,8 @@ func wait(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, goal snapsh
 	}
 	d := openDaemon(cfg, log)
 	defer d.close()
-	view := lo.Ternary(goal.Proven, d.ViewWithProofs, d.View)
-	_ = view(ctx, func(s snapshot.Snapshot) bool {
+	passes := lo.Ternary(goal.Proven, d.ShowWithProofs, d.Show)
+	_ = passes(ctx, func(s snapshot.Snapshot) bool {
 		last, counted = s, s
 		if goal.Proven {
 			counted = s.OnlyProven()

@@ -34,13 +34,13 @@ type Objects struct {
 	// Err is why no plan can be made: any one of the kinds may forbid a write.
 	Err error
 
-	// HardwareErr is why the BareMetalHosts, or whose they are, could not be read.
-	HardwareErr error
-	// LinksErr is why it is not known which Nodes the hosts are linked to.
-	LinksErr error
+	// BareMetalHostsErr is why the BareMetalHosts, or whose they are, could not be read.
+	BareMetalHostsErr error
+	// MachinesErr is why it is not known which Nodes the hosts are linked to.
+	MachinesErr error
 
-	hardware []inventory.BareMetalHost
-	links    []inventory.Machine
+	bareMetalHosts []inventory.BareMetalHost
+	machines       []inventory.Machine
 }
 
 // NewObjects sorts out which of the objects may belong to the named cluster.
@@ -53,15 +53,15 @@ func NewObjects(all metal3.Input, clusterName string) Objects {
 		}
 	}
 	o := Objects{Input: all, Meta: map[metal3.Ref]Meta{}}
-	o.hardware, o.links = all.Evidence(clusterName)
+	o.bareMetalHosts, o.machines = all.Evidence(clusterName)
 	o.Input.BareMetalHosts = metal3.OfCluster(clusterName, all.BareMetalHosts, all.ClusterMachines)
 	return o
 }
 
 // Complete adds to the facts of a cluster what the objects say of its hosts.
 func (o Objects) Complete(c inventory.Cluster) inventory.Cluster {
-	c.BareMetalHosts, c.BareMetalHostsErr, c.Machines = o.hardware, o.HardwareErr, o.links
-	c.MachinesErr = o.LinksErr
+	c.BareMetalHosts, c.BareMetalHostsErr, c.Machines = o.bareMetalHosts, o.BareMetalHostsErr, o.machines
+	c.MachinesErr = o.MachinesErr
 	return c
 }
 
@@ -90,9 +90,9 @@ func (c *Connection) Objects(clusterName, identity string) Objects {
 		meta[h.value.Ref()] = h.meta
 	}
 	o := NewObjects(all, clusterName)
-	o.Meta, o.HardwareErr = meta, cmp.Or(hostsErr, clusterMachinesErr)
-	o.LinksErr = cmp.Or(o.HardwareErr, machinesErr)
-	o.Err = cmp.Or(o.LinksErr, dataErr)
+	o.Meta, o.BareMetalHostsErr = meta, cmp.Or(hostsErr, clusterMachinesErr)
+	o.MachinesErr = cmp.Or(o.BareMetalHostsErr, machinesErr)
+	o.Err = cmp.Or(o.MachinesErr, dataErr)
 	return o
 }
 

@@ -32,8 +32,8 @@ func TestOnlyTheClustersOwnLinksCount(t *testing.T) {
 		"one that our own manages": {clusterAPI("a"), false, false},
 	} {
 		c.in.Apart = c.apart
-		hardware := NewObjects(c.in, "ours").Complete(inventory.Cluster{}).BareMetalHosts
-		if linked := hardware[0].Node != ""; linked != c.linked {
+		hosts := NewObjects(c.in, "ours").Complete(inventory.Cluster{}).BareMetalHosts
+		if linked := hosts[0].Node != ""; linked != c.linked {
 			t.Errorf("%s: linked is %t", name, linked)
 		}
 	}

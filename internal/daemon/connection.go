@@ -79,7 +79,7 @@ func (c connections) workloadIsAway() bool {
 
 func (c connections) readObjects() cluster.Objects {
 	if c.management == nil {
-		return cluster.Objects{Err: c.managementErr, HardwareErr: c.managementErr, LinksErr: c.managementErr}
+		return cluster.Objects{Err: c.managementErr, BareMetalHostsErr: c.managementErr, MachinesErr: c.managementErr}
 	}
 	return c.management.objects.Objects(c.workload.name, c.workload.identity)
 }

@@ -92,7 +92,7 @@ type Daemon struct {
 	onlyNode string
 	// forScreen makes the passes also ask for what only a screen shows.
 	forScreen bool
-	// withoutGuests spares a view the samples of what the guests are doing.
+	// withoutGuests spares a screen the samples of what the guests are doing.
 	withoutGuests bool
 
 	// These belong to the loop that follows the passes up.

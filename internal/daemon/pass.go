@@ -77,13 +77,10 @@ func (d *Daemon) neededDepth(csrs []judgedCSR) depth {
 
 // depthFor is how deep a read must be for the act step to carry out a verdict.
 func (d *Daemon) depthFor(csr *cluster.CSR, verdict approver.Verdict) depth {
-	switch {
-	case !d.cfg.Approve || !d.approvals.isDue(csr, verdict, d.cfg.DryRun):
+	if !d.cfg.Approve || !d.approvals.isDue(csr, verdict, d.cfg.DryRun) {
 		return cached
-	case csr.Request.Kind() == approver.Client:
-		return freshNICs
 	}
-	return freshNodes
+	return depthToDecide(csr)
 }
 
 // act approves what passes, and logs what must wait. The commands that only show things do not act.

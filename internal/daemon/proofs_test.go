@@ -186,7 +186,7 @@ func TestVerifyEndsInTimeHoweverManyPortsHang(t *testing.T) {
 		for i := range nodes {
 			k.join(fmt.Sprint("silent-", i), fmt.Sprintf("2001:db8::1:%x", i), "")
 		}
-		s, took := k.firstView(verifyTimeout, verifyWait)
+		s, took := k.firstSnapshot(verifyTimeout, verifyWait)
 		if checked := len(s.Checked()); took > 15*time.Second || checked != nodes {
 			t.Errorf("%d nodes have a result after %s", checked, took)
 		}

@@ -117,12 +117,12 @@ func TestAResultThatNeverComesIsLogged(t *testing.T) {
 	})
 }
 
-// firstView returns how long a screen takes over its first snapshot, or zero if it has none in time.
-func (w *world) firstView(timeout, proofWait time.Duration) (s snapshot.Snapshot, took time.Duration) {
+// firstSnapshot returns how long a screen takes over its first snapshot, or zero if it has none in time.
+func (w *world) firstSnapshot(timeout, proofWait time.Duration) (s snapshot.Snapshot, took time.Duration) {
 	ctx, cancel := context.WithTimeout(w.t.Context(), timeout)
 	defer cancel()
 	started := time.Now()
-	_ = w.daemon.view(ctx, pass.proofInput, proofWait, func(shown snapshot.Snapshot) bool {
+	_ = w.daemon.showPasses(ctx, pass.proofInput, proofWait, func(shown snapshot.Snapshot) bool {
 		s, took = shown, time.Since(started)
 		return false
 	})
@@ -135,7 +135,7 @@ func TestAScreenWaitsForAResultOnlyWithinItsTimeout(t *testing.T) {
 		inWorld(t, func(w *world) {
 			w.prober.found.AsksDNS = true
 			w.pending = append(w.pending, newCSR("csr", "w", time.Now()))
-			if s, took := w.firstView(timeout, 0); took != want || len(s.CSRs) != 1 {
+			if s, took := w.firstSnapshot(timeout, 0); took != want || len(s.CSRs) != 1 {
 				t.Errorf("with %s, it showed %d CSRs after %s", timeout, len(s.CSRs), took)
 			}
 		})
@@ -150,7 +150,7 @@ func TestOnlyAScreenAsksForWhatOnlyItShows(t *testing.T) {
 		}
 	})
 	inWorld(t, func(w *world) {
-		if w.firstView(time.Minute, 0); !w.prober.asked().ForScreen {
+		if w.firstSnapshot(time.Minute, 0); !w.prober.asked().ForScreen {
 			t.Error("a screen does not ask for it")
 		}
 	})

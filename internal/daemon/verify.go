@@ -36,7 +36,7 @@ func (d *Daemon) Verify(ctx context.Context, names []string) (last snapshot.Snap
 		}
 		return p.proofInputFor(picked)
 	}
-	err := d.view(ctx, namedNodes, verifyWait, func(s snapshot.Snapshot) bool {
+	err := d.showPasses(ctx, namedNodes, verifyWait, func(s snapshot.Snapshot) bool {
 		last = s
 		return false
 	})

@@ -316,7 +316,7 @@ func (w *world) nodes(isFresh bool) (n cluster.Nodes) {
 func (w *world) Objects(name, _ string) (objects cluster.Objects) {
 	w.quietly(func() {
 		objects = cluster.NewObjects(w.objects, name)
-		objects.HardwareErr, objects.Err = w.hostsErr, w.hostsErr
+		objects.BareMetalHostsErr, objects.Err = w.hostsErr, w.hostsErr
 		for _, m := range objects.Input.Machines {
 			objects.Meta[m.Ref()] = cluster.Meta{Identity: cluster.Identity{UID: m.Name, Version: fmt.Sprint(w.objectVersion)}}
 		}

@@ -96,9 +96,9 @@ func (p *Publisher) collect(out chan<- prometheus.Metric) {
 		gauge(hostsGauge, float64(stages[stage]), string(stage))
 	}
 	if checked := state.Snapshot.Checked(); len(checked) > 0 {
-		states := lo.CountValuesBy(checked, func(n snapshot.Node) string { return n.Standing })
-		for _, standing := range snapshot.ProofStates {
-			gauge(proofGauge, float64(states[standing]), standing)
+		states := lo.CountValuesBy(checked, func(n snapshot.Node) string { return n.ProofState })
+		for _, proofState := range snapshot.ProofStates {
+			gauge(proofGauge, float64(states[proofState]), proofState)
 		}
 	}
 	upGauge := func(desc *prometheus.Desc, up map[string]bool) {

@@ -118,5 +118,5 @@ func outcomeOf(end snapshot.HostEnding) string {
 	if took := timeToJoin(end.HostHistory); took > 0 {
 		outcome += " in " + snapshot.Span(took)
 	}
-	return outcome + lo.Ternary(end.Standing == snapshot.Proven, ", proven", "")
+	return outcome + lo.Ternary(end.ProofState == snapshot.Proven, ", proven", "")
 }

@@ -54,7 +54,7 @@ func JUnit(s snapshot.Snapshot) ([]byte, error) {
 			c.Failure = &junitFailure{snapshot.Printable(cause.HeldUpBy()), message, verdict.String()}
 		}
 		suite.Cases = append(suite.Cases, c)
-		if history.Standing == snapshot.Contradicted {
+		if history.ProofState == snapshot.Contradicted {
 			suite.Cases = append(suite.Cases, contradiction(history))
 			suite.Tests++
 			suite.Failures++
@@ -70,7 +70,7 @@ func contradiction(history snapshot.HostHistory) junitCase {
 	return junitCase{
 		Name:    snapshot.Printable("node " + history.Name + " is the machine that it claims to be"),
 		Class:   "nodevouch",
-		Failure: &junitFailure{history.Standing, snapshot.Printable(history.Message), evidence.String()},
+		Failure: &junitFailure{history.ProofState, snapshot.Printable(history.Message), evidence.String()},
 	}
 }
 

@@ -85,7 +85,7 @@ func (p *page) attention(c snapshot.ClusterStatus) {
 
 func heldUpLines(s snapshot.Snapshot) (lines []string) {
 	for _, n := range s.Checked() {
-		if n.Proof.Standing == snapshot.Contradicted {
+		if n.Proof.ProofState == snapshot.Contradicted {
 			lines = append(lines, n.Name+" is contradicted: "+n.Proof.Message)
 		}
 	}

@@ -74,14 +74,14 @@ func (p *page) proofs(s snapshot.Snapshot) {
 }
 
 func (p *page) proofOf(proof snapshot.Proof) {
-	p.field("Proof", proof.Standing+unlessEmpty(": %s", proof.Message))
+	p.field("Proof", proof.ProofState+unlessEmpty(": %s", proof.Message))
 	p.field("Warning", proof.Warning)
 	p.fix("             ", proof.Fix)
 }
 
 func (p *page) recordedProof(history snapshot.HostHistory) {
-	if history.Standing != "" {
-		history.Standing += " at " + stamp(history.Checked)
+	if history.ProofState != "" {
+		history.ProofState += " at " + stamp(history.Checked)
 		p.proofOf(history.Proof)
 	}
 }
@@ -89,12 +89,12 @@ func (p *page) recordedProof(history snapshot.HostHistory) {
 // suspects are the nodes that were contradicted, or beside which their host may have asked in vain.
 func suspects(h snapshot.History) []snapshot.HostHistory {
 	return lo.Filter(h, func(s snapshot.HostHistory, _ int) bool {
-		return s.Standing == snapshot.Contradicted || s.Warning != ""
+		return s.ProofState == snapshot.Contradicted || s.Warning != ""
 	})
 }
 
 func suspicion(history snapshot.HostHistory) string {
-	if history.Standing == snapshot.Contradicted {
+	if history.ProofState == snapshot.Contradicted {
 		return "is not the machine that it claims to be"
 	}
 	return "may not be the machine that it claims to be"

@@ -131,7 +131,7 @@ func TestNoTextOnThePageIsRaw(t *testing.T) {
 	holdup.Until = fixture.Now.Add(time.Hour)
 	host := snapshot.HostHistory{
 		Name: rude, Domain: rude, Address: rude, Timeline: []snapshot.Step{{What: rude}}, Holdups: []snapshot.Holdup{holdup},
-		Proof: snapshot.Proof{Standing: rude, Message: rude, Fix: rude, Warning: rude},
+		Proof: snapshot.Proof{ProofState: rude, Message: rude, Fix: rude, Warning: rude},
 	}
 	joined := host
 	joined.Joined = fixture.Now

@@ -154,7 +154,7 @@ const servingCSRTime = 2 * time.Minute
 // withCSRs picks the CSRs that count. A node that files no serving CSR in time is taken to need none.
 func (x index) withCSRs(f hostFacts, csrs []*kubeletCSR) hostFacts {
 	f.client, f.serving = newest(csrs, approver.Client), x.newestServing(f.node, csrs)
-	if f.node == nil || !x.expectsServingCSRs || f.node.Standing == Proven {
+	if f.node == nil || !x.expectsServingCSRs || f.node.ProofState == Proven {
 		return f
 	}
 	began := f.node.Created

@@ -232,12 +232,12 @@ func (h Holdup) hasReasonOf(other Holdup) bool {
 // one when the node is later only unproven, as at a teardown.
 func (h *HostHistory) recordProof(proofs []Proof) {
 	worst := lo.MaxBy(proofs, func(a, b Proof) bool {
-		return slices.Index(ProofStates, a.Standing) > slices.Index(ProofStates, b.Standing)
+		return slices.Index(ProofStates, a.ProofState) > slices.Index(ProofStates, b.ProofState)
 	})
 	switch {
 	case worst.isConclusive(),
-		worst.Warning != "" && h.Standing != Contradicted,
-		worst.Standing != "" && !h.isConclusive():
+		worst.Warning != "" && h.ProofState != Contradicted,
+		worst.ProofState != "" && !h.isConclusive():
 		h.Proof, h.Checked = worst, h.LastSeen
 	}
 }

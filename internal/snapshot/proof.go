@@ -19,14 +19,14 @@ var ProofStates = []string{Proven, Unproven, Contradicted}
 
 // Proof says whether a node's key answers from its own guest. It is zero if that was not checked.
 type Proof struct {
-	Standing string `json:"proof,omitempty"`
-	Message  string `json:"proofMessage,omitempty"`
-	Fix      string `json:"proofFix,omitempty"`
+	ProofState string `json:"proof,omitempty"`
+	Message    string `json:"proofMessage,omitempty"`
+	Fix        string `json:"proofFix,omitempty"`
 	// Warning is set if the real host of a node that is not proven may be asking to join.
 	Warning string `json:"proofWarning,omitempty"`
 }
 
-func (p Proof) isConclusive() bool { return p.Standing == Proven || p.Standing == Contradicted }
+func (p Proof) isConclusive() bool { return p.ProofState == Proven || p.ProofState == Contradicted }
 
 // Verification is what verify prints.
 type Verification struct {
@@ -48,7 +48,7 @@ type Verified struct {
 func (s Snapshot) Verification(unknown []string) Verification {
 	v := Verification{Version: 1, Nodes: []Verified{}, Problems: s.ProblemLines()}
 	for _, n := range s.Checked() {
-		v.Nodes = append(v.Nodes, Verified{n.Name, n.Standing, n.Message, n.Fix, n.Warning})
+		v.Nodes = append(v.Nodes, Verified{n.Name, n.ProofState, n.Message, n.Fix, n.Warning})
 	}
 	for _, name := range lo.Uniq(unknown) {
 		why := lo.Ternary(s.Cluster == "", "the cluster cannot be read", "no Node has that name, or is on such a domain")
@@ -59,7 +59,7 @@ func (s Snapshot) Verification(unknown []string) Verification {
 
 // Checked returns the Nodes that have a proof in any state, by name.
 func (s Snapshot) Checked() []Node {
-	checked := keep(s.Nodes, func(n Node) bool { return n.Standing != "" })
+	checked := keep(s.Nodes, func(n Node) bool { return n.ProofState != "" })
 	slices.SortFunc(checked, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	return checked
 }
@@ -67,7 +67,7 @@ func (s Snapshot) Checked() []Node {
 // IsContradicted reports whether any node is.
 func (s Snapshot) IsContradicted() bool { return slices.ContainsFunc(s.Nodes, Node.isContradicted) }
 
-func (n Node) isContradicted() bool { return n.Standing == Contradicted }
+func (n Node) isContradicted() bool { return n.ProofState == Contradicted }
 
 // OnlyProven returns the snapshot in which a node has not joined until it is proven.
 func (s Snapshot) OnlyProven() Snapshot {
@@ -76,7 +76,7 @@ func (s Snapshot) OnlyProven() Snapshot {
 		if p == nil || !p.Joined {
 			return p
 		}
-		if nodes[p.Node].Standing == Proven {
+		if nodes[p.Node].ProofState == Proven {
 			return p
 		}
 		held := *p
@@ -95,7 +95,7 @@ func (s Snapshot) OnlyProven() Snapshot {
 }
 
 func (p *Progress) holdUpForProof(proof Proof) {
-	p.Lacks, p.Why, p.Fix = proof.Standing, "it is "+proof.Standing+": "+proof.Message, proof.Fix
+	p.Lacks, p.Why, p.Fix = proof.ProofState, "it is "+proof.ProofState+": "+proof.Message, proof.Fix
 	if proof.Warning != "" {
 		p.Why += ". Also, " + proof.Warning
 	}

@@ -150,7 +150,7 @@ func (f hostFacts) steps(stage Stage) []Step {
 		steps = append(steps, stepAt(f.node.ReadyChanged, "Ready"))
 	}
 	if f.node.isConclusive() {
-		steps = append(steps, untimedStep(f.node.Standing))
+		steps = append(steps, untimedStep(f.node.ProofState))
 	}
 	if f.node.Machine != "" && f.node.WrongLink == nil {
 		steps = append(steps, untimedStep("linked to Machine", f.node.Machine))

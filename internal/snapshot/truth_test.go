@@ -18,7 +18,7 @@ import (
 func TestAHoldupIsNoOlderThanItsReason(t *testing.T) {
 	for name, arise := range map[string]func(*install){
 		"no signature": func(in *install) { in.Decide("csr-s", "a", approver.Serving, time.Second).Signed = false },
-		"contradicted": func(in *install) { in.Nodes[0].Proof.Standing = snapshot.Contradicted },
+		"contradicted": func(in *install) { in.Nodes[0].Proof.ProofState = snapshot.Contradicted },
 	} {
 		snapshottest.Run(t, func(t *testing.T, in *install) {
 			in.Register("a", in.Boot("lab_a", "a", "192.0.2.30", time.Hour).UUID, "192.0.2.30", 13*time.Minute)

@@ -152,9 +152,9 @@ func TestEveryCommandAgreesOnAGuestWithAnOldLease(t *testing.T) {
 	foreign.Run(s, foreign.Name+"-other").Reserve(s, "", foreign.IP(2))
 
 	for _, asked := range []string{"ubuntu", name, guest.Name} {
-		lab.Equal(s, s.look(0, "ip", asked), static)
+		lab.Equal(s, s.printed(0, "ip", asked), static)
 	}
-	got := s.look(0, "hosts", "-o", "ssh-config", "--kubeconfig", shared.Kubeconfig)
+	got := s.printed(0, "hosts", "-o", "ssh-config", "--kubeconfig", shared.Kubeconfig)
 	if !strings.HasPrefix(got, "Host "+name+" ") || !strings.HasSuffix(got, "HostName "+static) {
 		t.Errorf("got %s", got)
 	}

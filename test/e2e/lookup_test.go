@@ -33,7 +33,7 @@ func TestAnAddressForSSHAndAnsible(t *testing.T) {
 	addresses := map[string]string{name: s.net.IP(2), worker.Name: s.net.IP(2), s.full(leasedName): leasedIP}
 
 	for asked, want := range addresses {
-		lab.Equal(s, s.look(0, "ip", asked), want)
+		lab.Equal(s, s.printed(0, "ip", asked), want)
 	}
 	for asked, want := range map[string]string{idle.Name: "has no lease", "nobody": "no machine is named nobody"} {
 		stdout, stderr := s.command(1, "ip", asked, "--network", s.net.Name)
@@ -42,7 +42,7 @@ func TestAnAddressForSSHAndAnsible(t *testing.T) {
 	}
 	// Only the cluster knows the name that this guest has taken since its lease.
 	shared.Node(s, s.name("renamed"), leased.UUID, leasedIP)
-	lab.Equal(s, s.look(0, "ip", s.name("renamed"), "--kubeconfig", shared.Kubeconfig), leasedIP)
+	lab.Equal(s, s.printed(0, "ip", s.name("renamed"), "--kubeconfig", shared.Kubeconfig), leasedIP)
 
 	file := func(format string) string {
 		stdout, _ := s.command(0, "hosts", "-o", format, "--network", s.net.Name)
@@ -94,7 +94,7 @@ func TestWaitTakesNoOtherMachinesNode(t *testing.T) {
 	s.ready(copied, other.UUID, s.net.IP(4))
 	for _, name := range []string{usurped, copied} {
 		shared.Heartbeat(s, name)
-		lab.Contains(s, s.look(1, "wait", "--node", name, "--timeout", "0"),
+		lab.Contains(s, s.printed(1, "wait", "--node", name, "--timeout", "0"),
 			"0 of 1 named node joined", "the live Node "+name+" seems to be another machine")
 	}
 }
@@ -103,10 +103,10 @@ func TestWaitTakesNoOtherMachinesNode(t *testing.T) {
 func TestStatusCheck(t *testing.T) {
 	s := newScene(t)
 	domain, name := s.reserved("worker", 2)
-	s.look(0, "status")
-	lab.Contains(s, s.look(1, "status", "--check"), "no lease", "nodevouch explain "+name)
+	s.printed(0, "status")
+	lab.Contains(s, s.printed(1, "status", "--check"), "no lease", "nodevouch explain "+name)
 	s.ready(name, domain.UUID, s.net.IP(2))
-	lab.Contains(s, s.look(0, "status", "--check"), "1 of 1 node joined")
+	lab.Contains(s, s.printed(0, "status", "--check"), "1 of 1 node joined")
 	shared.File(s, lab.Client(s.name("stranger")))
-	lab.Contains(s, s.look(1, "status", "--check", "--all"), "UnknownHost")
+	lab.Contains(s, s.printed(1, "status", "--check", "--all"), "UnknownHost")
 }

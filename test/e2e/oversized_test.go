@@ -33,7 +33,7 @@ func TestOversizedCSRsLeaveAReportThatOpens(t *testing.T) {
 	lab.Equal(s, fmt.Sprint(len(s.daemon.Lines(lab.Line.IsApproval))), "1")
 	lab.Contains(s, s.daemon.String(),
 		"its name is longer than", "its requester's name is longer", "its request is larger")
-	lab.Contains(s, s.look(0, "explain", name, "--from", report), "approved")
+	lab.Contains(s, s.printed(0, "explain", name, "--from", report), "approved")
 	// The whole report is smaller than any one of them.
 	files, err := os.ReadDir(report)
 	lab.Must(s, err)

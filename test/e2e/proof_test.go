@@ -117,13 +117,13 @@ func TestWhatProvesANode(t *testing.T) {
 	before := visits.Connections.Load()
 	lab.Contains(s, s.verify(0, genuine.name, "--probe=false")[genuine.name], "[unproven]", "--probe=false")
 	lab.Equal(s, fmt.Sprint(visits.Connections.Load()), fmt.Sprint(before))
-	lab.Contains(s, s.look(1, "verify", genuine.name, "ghost"), "1 of 2 nodes proven", "no Node has that name")
+	lab.Contains(s, s.printed(1, "verify", genuine.name, "ghost"), "1 of 2 nodes proven", "no Node has that name")
 
 	for _, joined := range []guest{genuine, expired} {
 		shared.Heartbeat(s, ready(s, joined.node).Name)
 	}
-	lab.Contains(s, s.look(0, "wait", "--proven", "--node", genuine.name, "--timeout", "1m"), "joined and proven")
-	lab.Contains(s, s.look(1, "wait", "--proven", "--node", expired.name, "--timeout", "0"), "it is unproven")
+	lab.Contains(s, s.printed(0, "wait", "--proven", "--node", genuine.name, "--timeout", "1m"), "joined and proven")
+	lab.Contains(s, s.printed(1, "wait", "--proven", "--node", expired.name, "--timeout", "0"), "it is unproven")
 }
 
 func TestTheftOfAWaitingGuestsName(t *testing.T) {
@@ -160,7 +160,7 @@ func TestTheftOfAWaitingGuestsName(t *testing.T) {
 		})
 	})
 	s.serves(url+"/metrics", http.StatusOK, `nodevouch_nodes{proof="contradicted"} 1`, `nodevouch_nodes{proof="proven"} 0`)
-	lab.Contains(s, s.look(1, "status", "--check"), "1 contradicted", "kubectl cordon "+name)
+	lab.Contains(s, s.printed(1, "status", "--check"), "1 contradicted", "kubectl cordon "+name)
 	lab.Equal(s, node.Field(s, "spec", "unschedulable"), "null")
 
 	// The guest's MAC is no help to the thief.
@@ -176,7 +176,7 @@ func TestTheftOfAWaitingGuestsName(t *testing.T) {
 	for _, file := range []string{"summary.txt", "summary.html", "junit_nodevouch.xml"} {
 		lab.Contains(s, textOf(filepath.Join(report, file)), "the machine that it claims to be", "contradicted", thief.Name)
 	}
-	lab.Contains(s, s.look(0, "explain", name, "--from", report), "contradicted", thief.Name)
+	lab.Contains(s, s.printed(0, "explain", name, "--from", report), "contradicted", thief.Name)
 	if proofs := s.daemon.Lines(func(l lab.Line) bool { return strings.HasPrefix(l.Msg, "proven") }); len(proofs) > 0 {
 		s.Errorf("the thief was %s", proofs[0].Msg)
 	}

@@ -109,5 +109,5 @@ func TestAuditLogMetricsAndReport(t *testing.T) {
 	s.entries(filepath.Join(reportDir, "audit.jsonl"), csr.Name, 4)
 	lab.Contains(s, textOf(filepath.Join(reportDir, "summary.txt")), "Timeline of "+name,
 		"client CSR "+csr.Name+" pending: HostOff")
-	lab.Contains(s, s.look(0, "explain", name, "--from", reportDir), domain.UUID, csr.Name, "approved")
+	lab.Contains(s, s.printed(0, "explain", name, "--from", reportDir), domain.UUID, csr.Name, "approved")
 }

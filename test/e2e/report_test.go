@@ -39,7 +39,7 @@ func TestTheReportOutlivesTheLab(t *testing.T) {
 	fix := "nodevouch approve " + name + " --domain " + stuck.Name + " --address " + s.net.IP(4)
 	lab.Contains(s, flat(textOf(dir+"/summary.txt")), "The cluster cannot be read",
 		"(domain "+stuck.Name+") has not joined: held up for ", "(ForeignAddress)", fix, "Timeline of "+goodName)
-	lab.Contains(s, s.look(0, "explain", name, "--from", dir), "FAILED addresses", csr.Name, stuck.UUID, fix)
+	lab.Contains(s, s.printed(0, "explain", name, "--from", dir), "FAILED addresses", csr.Name, stuck.UUID, fix)
 	lab.Contains(s, textOf(dir+"/summary.html"), fix, "<svg")
 	var suite struct {
 		Cases []struct {

@@ -140,7 +140,7 @@ func TestWhichHostANodeIs(t *testing.T) {
 	s.refuses(lab.Serving(liar, liar, s.net.IP(2)), "UnknownHost", "its reservation names it "+name)
 	s.approves(lab.Serving(common, common, ip), "domain "+own.Name+" is running")
 	shared.Heartbeat(s, turnedName)
-	lab.Contains(s, s.look(0, "wait", "--node", turnedName, "--timeout", "0"), "1 of 1 named node joined")
+	lab.Contains(s, s.printed(0, "wait", "--node", turnedName, "--timeout", "0"), "1 of 1 named node joined")
 	lab.Equal(s, s.hardware(host), before)
 }
 

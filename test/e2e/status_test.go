@@ -17,7 +17,7 @@ import (
 // flat undoes the wrapping of a screen.
 func flat(screen string) string { return strings.Join(strings.Fields(screen), " ") }
 
-func (s *scene) look(status int, args ...string) string {
+func (s *scene) printed(status int, args ...string) string {
 	s.Helper()
 	stdout, _ := s.command(status, append(args, "--network", s.net.Name)...)
 	if strings.Contains(stdout, "\x1b") {
@@ -63,7 +63,7 @@ func TestStatusAndWaitFollowANodeThroughEachStage(t *testing.T) {
 	reaches("running (no lease)")
 	domain.DHCP(s, name)
 	reaches("leased (no CSR)")
-	lab.Contains(s, s.look(1, "wait", "--node", name, "--timeout", "2s"), "Timed out: 0 of 1 named node joined",
+	lab.Contains(s, s.printed(1, "wait", "--node", name, "--timeout", "2s"), "Timed out: 0 of 1 named node joined",
 		fmt.Sprintf("%s (domain %s): running with a DHCP lease for ", name, domain.Name),
 		" s, but its kubelet has not asked for a certificate")
 	hosts := s.snapshot(0, "status", "--network", s.net.Name).Hosts
@@ -84,7 +84,7 @@ func TestStatusAndWaitFollowANodeThroughEachStage(t *testing.T) {
 	reaches("serving CSR (ForeignAddress)")
 	node.PatchStatus(s, "kubelet", `{conditions: [{type: Ready, status: "True"}]}`)
 	shared.Heartbeat(s, name)
-	lab.Contains(s, s.look(1, "wait", "--node", name, "--timeout", "0"), "is pending (ForeignAddress)")
+	lab.Contains(s, s.printed(1, "wait", "--node", name, "--timeout", "0"), "is pending (ForeignAddress)")
 
 	s.approves(lab.Serving(name, name, ip))
 	shared.Heartbeat(s, name)
@@ -123,14 +123,14 @@ func TestExplainLiveAndFromASnapshot(t *testing.T) {
 		lost:                 {"Near miss: domain " + s.net.Name + "_lost", "(" + elsewhere.Name + ")", "another cluster"},
 		s.net.Name + "_rude": {`Ignored "\x1b[2J'$(id)" (from its lease)`},
 	} {
-		lab.Contains(s, s.look(0, "explain", asked), want...)
-		lab.Contains(s, s.look(0, "explain", asked, "--from", path, "--kubeconfig", "/no/such", "--libvirt",
+		lab.Contains(s, s.printed(0, "explain", asked), want...)
+		lab.Contains(s, s.printed(0, "explain", asked, "--from", path, "--kubeconfig", "/no/such", "--libvirt",
 			"qemu:///system?socket=/no/such"), want...)
 	}
-	lab.Contains(s, s.look(1, "explain", "nobody"), "No CSR, node or domain is named nobody")
-	statement := fmt.Sprintf("%s=%s,%s", domain.Name, name, s.net.IP(3))
-	lab.Contains(s, s.look(0, "explain", foreign.Name, "--host", statement), "passes every check")
-	lab.Contains(s, s.look(0, "status"), "ForeignAddress: serving CSR "+foreign.Name, fix)
+	lab.Contains(s, s.printed(1, "explain", "nobody"), "No CSR, node or domain is named nobody")
+	entry := fmt.Sprintf("%s=%s,%s", domain.Name, name, s.net.IP(3))
+	lab.Contains(s, s.printed(0, "explain", foreign.Name, "--host", entry), "passes every check")
+	lab.Contains(s, s.printed(0, "status"), "ForeignAddress: serving CSR "+foreign.Name, fix)
 
 	plain := shared.Command("status", "--network", s.net.Name)
 	plain.Env = append(plain.Env, "NO_COLOR=1")
@@ -150,7 +150,7 @@ func TestStatusAndWaitWithTheClusterAway(t *testing.T) {
 		func(h snapshot.Host, d string) bool { return h.Domain == d }) {
 		t.Errorf("the API server's address shows the network, but got %+v", seen.Hosts)
 	}
-	lab.Contains(s, s.look(1, "status", "--kubeconfig", away), name+" "+domain.Name+" "+s.net.IP(2)+" running",
+	lab.Contains(s, s.printed(1, "status", "--kubeconfig", away), name+" "+domain.Name+" "+s.net.IP(2)+" running",
 		"connection refused")
 
 	wait := shared.Command("wait", "--nodes", "1", "--kubeconfig", away)

@@ -70,7 +70,7 @@ func TestStopsWhileLibvirtHangs(t *testing.T) {
 	lab.Eventually(s, "a call that libvirt never answers", called)
 	signalled := time.Now()
 	s.daemon.Stop(s)
-	// A look times out after 10 s, which would end even a daemon that waits for it.
+	// A read times out after 10 s, which would end even a daemon that waits for it.
 	if took := time.Since(signalled); took > 7*time.Second {
 		t.Errorf("it waited %s for libvirt", took)
 	}
