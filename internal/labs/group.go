@@ -53,6 +53,8 @@ type Group struct {
 	found    []Lab
 	foundAt  time.Time
 	hasFound bool
+	// isOver is set once the daemons have done their work, so that they do not count as stuck.
+	isOver bool
 }
 
 // member is a cluster that has a daemon.
@@ -97,6 +99,9 @@ func (g *Group) Once(ctx context.Context) {
 		g.update(ctx, found)
 	}
 	g.running.Wait()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.isOver = true
 }
 
 // Beside is for a caller who makes the picked cluster's daemon itself. It reads the other clusters

@@ -49,6 +49,9 @@ func (g *Group) problems() (lines []string) {
 			lines = append(lines, lab.Problem().WithFix())
 		}
 	}
+	if g.isOver {
+		return lines
+	}
 	if time.Since(g.foundAt) > maxFindTime {
 		lines = append(lines, findIsStuck)
 	}

@@ -85,8 +85,8 @@ func (p *page) attention(c snapshot.ClusterStatus) {
 
 func heldUpLines(s snapshot.Snapshot) (lines []string) {
 	for _, n := range s.Checked() {
-		if n.Proof.ProofState == snapshot.Contradicted {
-			lines = append(lines, n.Name+" is contradicted: "+n.Proof.Message)
+		if n.ProofState == snapshot.Contradicted {
+			lines = append(lines, n.Name+" is contradicted: "+n.Message)
 		}
 	}
 	for _, h := range byUrgency(s.Statuses()) {

@@ -99,7 +99,8 @@ func TestOneProcessServesClustersThatComeHangAndAreRebuilt(t *testing.T) {
 
 	var overview snapshot.Overview
 	lab.Must(s, json.Unmarshal([]byte(run(0, "status", "-o", "json")), &overview))
-	lab.Equal(s, fmt.Sprint(overview.Version, len(overview.Clusters), overview.Clusters[1].Name, overview.Clusters[1].Server),
+	last := overview.Clusters[len(overview.Clusters)-1]
+	lab.Equal(s, fmt.Sprint(overview.Version, len(overview.Clusters), last.Name, last.Server),
 		fmt.Sprint(1, 2, "second", "https://"+second.Address()))
 	lab.Contains(s, words(run(0, "status", "--cluster", "first")), "Cluster: first, context lab, server "+lab.APIURL,
 		"Certificates: the first to end is")

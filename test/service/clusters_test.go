@@ -27,7 +27,9 @@ func TestOneServiceForClustersThatComeLater(t *testing.T) {
 		"first needs attention 0 of 1")
 
 	s.run("rm -r .kcli")
-	s.await("the cluster to be dropped", func() bool { return strings.HasPrefix(s.property("StatusText"), "no kubeconfig") })
+	s.await("the cluster to be dropped", func() bool {
+		return strings.HasPrefix(s.property("StatusText"), "no kubeconfig")
+	})
 	s.writeKubeconfig(first)
 	s.approves()
 	lab.Equal(s, s.property("MainPID"), pid)
