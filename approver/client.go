@@ -36,6 +36,10 @@ func (r *review) checkSilence() *Verdict {
 			return r.heldBy(node, NodeAlive, fmt.Sprintf("sent a heartbeat less than %s ago", r.Life(node)))
 		}
 	}
+	if _, has := r.host.Name(r.node); !has {
+		// No silence would let it pass, and checkIdentity says why.
+		return nil
+	}
 	if r.Now.Sub(r.created) < grace {
 		return r.heldBy(nodes[0], NodeAlive, fmt.Sprintf("has %s to show that it is alive", grace))
 	}
@@ -98,6 +102,9 @@ func (r *review) heldBy(node string, reason Reason, does string) *Verdict {
 		return pending(reason, found, endClashOfNodes)
 	}
 	found := fmt.Sprintf("node %s on %s %s", node, r.host, does)
+	if runsOn, isLocated := r.Inventory.HostOf(node); isLocated {
+		found = fmt.Sprintf("node %s on %s %s", node, runsOn, does)
+	}
 	if reason == Superseded {
 		return pending(reason, found, leaveSuperseded)
 	}

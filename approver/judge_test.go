@@ -434,6 +434,11 @@ func TestClient(t *testing.T) {
 			guest(s)
 			s.Node("guest", deadUUID, "192.0.2.30")
 		}},
+		"with no watch to wait out": {IdentityMismatch, "chose the name", func(s *scene) {
+			guest(s)
+			s.watched = 0
+			s.Node("guest", s.VM("x_", home).Off().UUID)
+		}},
 		"or its short form": {IdentityMismatch, "chose the name", func(s *scene) {
 			guest(s)
 			s.Node("guest.home.test", deadUUID)

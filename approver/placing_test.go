@@ -72,7 +72,9 @@ func TestNodesThatAreHardToPlace(t *testing.T) {
 		}},
 		"and a server's, that is linked": {Client, Approved, "from its lease", func(s *scene) {
 			server(s, "n", ip)
-			s.Cluster.BareMetalHosts = []inventory.BareMetalHost{{MACs: []string{mac}, State: inventory.Running, Node: "n.x.test"}}
+			s.Cluster.BareMetalHosts = []inventory.BareMetalHost{
+				{MACs: []string{mac}, State: inventory.Running, Node: "n.x.test"},
+			}
 			s.Node("n.x.test", oldUUID, ip)
 			s.ask("n")
 		}},
@@ -91,7 +93,9 @@ func TestNodesThatAreHardToPlace(t *testing.T) {
 		}},
 		"a MAC that two BareMetalHosts report": {Client, Approved, "", func(s *scene) {
 			vm := s.VM("b", home)
-			s.Cluster.BareMetalHosts = []inventory.BareMetalHost{{MACs: []string{vm.MAC}}, {MACs: []string{vm.MAC}, OtherCluster: "c"}}
+			s.Cluster.BareMetalHosts = []inventory.BareMetalHost{
+				{MACs: []string{vm.MAC}}, {MACs: []string{vm.MAC}, OtherCluster: "c"},
+			}
 			s.ask("b")
 		}},
 	} {

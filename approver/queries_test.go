@@ -101,7 +101,9 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 			second := inventory.NIC{MAC: "02:00:00:00:00:09", Network: home, Port: "second"}
 			s.vm.Domain().NICs, a.Ports = append(s.vm.Domain().NICs, second), []string{"second"}
 		}},
-		"a stopped domain's MAC": {"no running domain's MAC", func(s *scene, a answer) { a.MAC = s.VM("x_", home).Off().MAC }},
+		"a stopped domain's MAC": {"no running domain's MAC", func(s *scene, a answer) {
+			a.MAC = s.VM("x_", home).Off().MAC
+		}},
 		"a running domain's MAC": {"not from its port", func(s *scene, a answer) { a.MAC = s.VM("x_", home).MAC }},
 		"no domain's port": {"no running domain's MAC", func(_ *scene, a answer) {
 			a.MAC, a.Ports = "02:00:00:00:00:09", []string{"eth0"}
@@ -136,9 +138,11 @@ func TestEachConditionOfTheWireAndTheResolver(t *testing.T) {
 		"a namesake's": {"Node s", func(s *scene, _ answer) {
 			s.Node(staticName, "00000000-0000-4000-8000-000000000999", static)
 		}},
-		"a name that is set": {"DNS has the name s.home.test for 192.0.2.99", func(s *scene, _ answer) { s.DNS(staticName, "192.0.2.99") }},
-		"only reservations":  {"no host", func(s *scene, _ answer) { s.Options.RequireReservation = true }},
-		"no probes":          {"--probe=false", func(s *scene, _ answer) { s.Probes().AsksGuests = false }},
+		"a name that is set": {"DNS has the name s.home.test for 192.0.2.99", func(s *scene, _ answer) {
+			s.DNS(staticName, "192.0.2.99")
+		}},
+		"only reservations": {"no host", func(s *scene, _ answer) { s.Options.RequireReservation = true }},
+		"no probes":         {"--probe=false", func(s *scene, _ answer) { s.Probes().AsksGuests = false }},
 		"a file is away": {"cannot be read", func(s *scene, _ answer) {
 			s.LeaseFile()
 			s.More[1].Err = errors.New("gone")
@@ -198,7 +202,7 @@ func TestAShortNameWaitsForEveryProbe(t *testing.T) {
 	}
 }
 
-func TestNoAdviceGivesABarredName(t *testing.T) {
+func TestNoAdviceGivesANameOfTheClusters(t *testing.T) {
 	for kind, names := range map[Kind][]string{Client: {"api.home.test"}, Serving: {"worker-1", "localhost.localdomain"}} {
 		s := newScene(kind)
 		s.ask(names[0], names[1:]...)

@@ -223,6 +223,9 @@ func TestANodeIsOnlyTheHostThatItMayBe(t *testing.T) {
 			s.vm.Reserve("w", guestIP).Domain().Name = "w"
 			s.Network(home).Leases[1].Name = "w"
 		}},
+		"nor one that a manual entry names": {UnknownHost, "--host names it w; if a host here is that node, add --host",
+			func(s *scene) { s.Network(home).Leases[1].Name = ""; s.State("guest_=w") }},
+		"unless its lease has the Node's name": {Approved, "", func(s *scene) { s.State("guest_=w") }},
 		"another guest's lease does not take its name": {Approved, "domain guest_", func(s *scene) {
 			s.VM("x_", home).Lease("guest", otherIP)
 		}},
@@ -267,7 +270,9 @@ func TestAHostMustBeAbleToJoin(t *testing.T) {
 		s.vm.Domain().Name, s.vm.Domain().NICs[0].Network, s.vm.Domain().NICs[0].Device = "guest", other, "br0"
 	}
 	runRuleCases(t, Client, map[string]judgeCase{
-		"its link is down": {HostNotReady, "virsh domif-setlink guest_", func(s *scene) { s.vm.Domain().NICs[0].LinkDown = true }},
+		"its link is down": {HostNotReady, "virsh domif-setlink guest_", func(s *scene) {
+			s.vm.Domain().NICs[0].LinkDown = true
+		}},
 		"one of two links is": {Approved, "", func(s *scene) {
 			down := inventory.NIC{MAC: "02:00:00:00:00:09", Network: home, LinkDown: true}
 			s.vm.Domain().NICs = append(s.vm.Domain().NICs, down)
@@ -296,8 +301,10 @@ func TestAHostMustBeAbleToJoin(t *testing.T) {
 
 		"its own Machine lists its address": {Approved, "", listed(inventory.Machine{BareMetalHost: "ns/guest_"})},
 		"that of its domain's last life":    {Approved, "", listed(inventory.Machine{Name: "ns/guest_", UUID: "gone"})},
-		"another domain's":                  {HostNotReady, "Machine ns/m", listed(inventory.Machine{Name: "ns/m", Domain: "vm1"})},
-		"a deleted domain's":                {HostNotReady, "Machine ns/m", listed(inventory.Machine{Name: "ns/m", UUID: "gone"})},
+		"another domain's": {HostNotReady, "Machine ns/m",
+			listed(inventory.Machine{Name: "ns/m", Domain: "vm1"})},
+		"a deleted domain's": {HostNotReady, "Machine ns/m",
+			listed(inventory.Machine{Name: "ns/m", UUID: "gone"})},
 		"that of the host that it was inspected for": {HostNotReady, "Machine ns/m", func(s *scene) {
 			listed(inventory.Machine{Name: "ns/m", BareMetalHost: "ns/x_"})(s)
 			s.inspected(s.VM("x_", home), "", guestIP)
@@ -349,7 +356,11 @@ func TestWhatCannotBeReadHoldsUpWhatNeedsIt(t *testing.T) {
 			s.Cluster.VIPs = fixture.Addrs(otherIP)
 			noResolver(s)
 		}},
-		"an entry has it":            {Approved, "", func(s *scene) { openShift(s); s.DNS("x.apps.c.base.test", otherIP); noResolver(s) }},
+		"an entry has it": {Approved, "", func(s *scene) {
+			openShift(s)
+			s.DNS("x.apps.c.base.test", otherIP)
+			noResolver(s)
+		}},
 		"it would pass even as apps": {Approved, "", func(s *scene) { openShift(s); s.DNS("guest", guestIP); noResolver(s) }},
 	})
 }

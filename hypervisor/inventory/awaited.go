@@ -54,8 +54,8 @@ func (inv *Inventory) FailedQuery(queries []Query, statuses QueryStatuses) (Prob
 // knowsIngress reports whether the cluster or a DNS entry has the ingress's address.
 func (inv *Inventory) knowsIngress() bool {
 	isIngress := func(e DNSEntry) bool { return isUnderApps(e.Name) }
-	return len(inv.cluster.VIPs) > 0 ||
-		slices.ContainsFunc(inv.src.networks, func(n *network) bool { return n.used && slices.ContainsFunc(n.DNS, isIngress) })
+	hasIngress := func(n *network) bool { return n.used && slices.ContainsFunc(n.DNS, isIngress) }
+	return len(inv.cluster.VIPs) > 0 || slices.ContainsFunc(inv.src.networks, hasIngress)
 }
 
 // ClusterErr is why some of what the cluster's objects take is not known, or nil.

@@ -76,5 +76,7 @@ func (inv *Inventory) likelyAddress(h *Host) netip.Addr {
 // Expects reports whether a node's name is how the name of a domain ends that has no
 // node. There are few such names, however many are made up.
 func (inv *Inventory) Expects(name string) bool {
-	return slices.ContainsFunc(inv.src.domains, func(h *Host) bool { return h.isUnjoined() && endsWithName(h.Domain, name) })
+	return slices.ContainsFunc(inv.src.domains, func(h *Host) bool {
+		return h.isUnjoined() && endsWithName(h.Domain, name)
+	})
 }

@@ -307,14 +307,14 @@ func strongest(claims []*nameClaim, form string) (best []*nameClaim) {
 // givenHolder returns the one host to which the administrator gave this form of a name, or nil. In
 // a listing of several labs, it goes by the lab of the host near.
 func (t *claimTable) givenHolder(form string, near *Host) *Host {
-	standing := filter(t.givenNames[ShortName(form)], func(c *nameClaim) bool {
+	untaken := filter(t.givenNames[ShortName(form)], func(c *nameClaim) bool {
 		return c.ignored == "" && (near == nil || !t.lab.scope.inTwoLabs(near, c.host)) && t.givenToAnother(c).isZero()
 	})
-	best := strongest(standing, form)
+	best := strongest(untaken, form)
 	if len(best) == 0 || slices.ContainsFunc(best, func(c *nameClaim) bool { return c.host != best[0].host }) {
 		return nil
 	}
-	if !slices.ContainsFunc(standing, func(c *nameClaim) bool { return c.host == best[0].host && c.counts(form) }) {
+	if !slices.ContainsFunc(untaken, func(c *nameClaim) bool { return c.host == best[0].host && c.counts(form) }) {
 		return nil
 	}
 	return best[0].host

@@ -24,7 +24,9 @@ func compareLeases(a, b *Lease) int {
 	if order := endsLater(a, b); order != 0 {
 		return order
 	}
-	return cmp.Or(a.Addr.Compare(b.Addr), cmp.Compare(a.MAC, b.MAC), cmp.Compare(a.DUID, b.DUID), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(
+		a.Addr.Compare(b.Addr), cmp.Compare(a.MAC, b.MAC), cmp.Compare(a.DUID, b.DUID), cmp.Compare(a.Name, b.Name),
+	)
 }
 
 // endsLater sorts the lease that ends last first. What is no lease has no place in that order.

@@ -72,6 +72,9 @@ func (inv *Inventory) egressClash(addr netip.Addr, holder string) string {
 	h := cmp.Or(inv.claims.givenHolder(holder, nil), inv.matches.runsOn[holder])
 	own := &addrClaim{claim: claim{host: h, rank: rankLeased}, addr: addr}
 	return cmp.Or(
-		inv.addressOfNetwork(own), inv.addressOfCluster(addr), inv.claims.addressOfAnotherHost(own), inv.addressOfAPIServer(own),
+		inv.addressOfNetwork(own),
+		inv.addressOfCluster(addr),
+		inv.claims.addressOfAnotherHost(own),
+		inv.addressOfAPIServer(own),
 	).Why
 }

@@ -39,7 +39,9 @@ func (inv *Inventory) InScope(h *Host) bool { return h != nil && h.inScope() }
 // ExcludedDomains returns the domains that are not in scope, by name.
 func (inv *Inventory) ExcludedDomains() []*Host {
 	domains := filter(inv.src.domains, func(h *Host) bool { return !h.inScope() })
-	return sorted(domains, func(a, b *Host) int { return cmp.Or(cmp.Compare(a.Domain, b.Domain), cmp.Compare(a.UUID, b.UUID)) })
+	return sorted(domains, func(a, b *Host) int {
+		return cmp.Or(cmp.Compare(a.Domain, b.Domain), cmp.Compare(a.UUID, b.UUID))
+	})
 }
 
 // Unjoined returns the running and paused domains in scope that have no Node.
@@ -80,9 +82,9 @@ func (inv *Inventory) Lookup(name string, withNodes bool) []*Host {
 	var claims []*nameClaim
 	hasForm := map[*Host]bool{}
 	for _, w := range inv.names[ShortName(name)] {
-		forms := w.standing
+		forms := w.untaken
 		if !withNodes {
-			forms = slices.Concat(w.standing, w.butForNodes)
+			forms = slices.Concat(w.untaken, w.butForNodes)
 		}
 		if len(forms) > 0 && (withNodes || w.origin != FromNode) {
 			claims = append(claims, w.nameClaim)

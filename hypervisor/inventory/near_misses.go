@@ -26,7 +26,7 @@ func (inv *Inventory) NearMisses(name string) []NearMiss {
 	var inScope, others []NearMiss
 	for _, w := range inv.names[ShortName(name)] {
 		h, claimed, taken, why := w.host, w.name, w.taken, w.whyRejected()
-		if why == "" && slices.Contains(w.forms, name) && !slices.Contains(w.standing, name) {
+		if why == "" && slices.Contains(w.forms, name) && !slices.Contains(w.untaken, name) {
 			claimed, taken = name, inv.nameTaken(w.nameClaim, name)
 			why = taken.Why
 		}

@@ -160,7 +160,8 @@ func chooseBridgeAt(src sources, cluster clusterFacts, what string, addrs []neti
 		masters := filter(cluster.Nodes, func(n Node) bool { return n.ControlPlane })
 		withMaster := filter(nets, func(n *network) bool { return hasNodeOn(n, src, masters) })
 		if len(withMaster) != 1 {
-			return noChoice("more than one libvirt network is on the bridge "+names[0]+", which holds "+what, askForNetwork(nets))
+			found := "more than one libvirt network is on the bridge " + names[0] + ", which holds " + what
+			return noChoice(found, askForNetwork(nets))
 		}
 		nets = withMaster
 	}

@@ -166,8 +166,15 @@ func (m *nodeMatcher) whyDisowned(n Node, h *Host, all []Node) string {
 		return ""
 	}
 	reserved := m.claims.reservedNames(h)
-	if len(reserved) > 0 && !slices.ContainsFunc(reserved, hasLabel(ShortName(n.Name))) {
+	manual := filter(m.claims.namesOf[h], func(c *nameClaim) bool { return c.rank == rankManual })
+	isNodes := hasLabel(ShortName(n.Name))
+	switch {
+	case slices.ContainsFunc(reserved, isNodes):
+	case slices.ContainsFunc(manual, func(c *nameClaim) bool { return isNodes(c.name) }):
+	case len(reserved) > 0:
 		return "its reservation names it " + reserved[0]
+	case len(manual) > 0:
+		return manual[0].origin.Phrase() + " names it " + manual[0].name
 	}
 	if other := find(all, func(o Node) bool { return o.Name != n.Name }); other.Name != "" {
 		return "it also has the Node " + other.Name + ", and one of the two must be deleted"

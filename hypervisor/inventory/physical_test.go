@@ -146,7 +146,7 @@ func TestFilesWithoutLibvirt(t *testing.T) {
 	runJoinCases(t, cases)
 }
 
-func TestPhysicalHostInDoubt(t *testing.T) {
+func TestPhysicalHostWhileASourceIsUnread(t *testing.T) {
 	for want, spoil := range map[string]func(l *Lab){
 		"libvirt does not answer: down": func(l *Lab) { l.Records.Err = errors.New("down") },
 		"forbidden":                     func(l *Lab) { l.Cluster.BareMetalHostsErr = errors.New("forbidden") },

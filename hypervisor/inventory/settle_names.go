@@ -15,8 +15,8 @@ var nameOrder = []Origin{
 // weighedName is a claim to a name, and what rule 1 has left of it.
 type weighedName struct {
 	*nameClaim
-	// standing are the forms that are not taken, and butForNodes those that only a Node takes.
-	standing, butForNodes []string
+	// untaken are the forms that are not taken, and butForNodes those that only a Node takes.
+	untaken, butForNodes []string
 	// taken says what has the name as it was claimed.
 	taken Taken
 	// lostTo is another host's claim that stands too, and is at least as strong.
@@ -81,7 +81,7 @@ func (inv *Inventory) weigh(c *nameClaim) *weighedName {
 			taken = inv.nameTaken(c, form)
 		}
 		if taken.isZero() {
-			w.standing = append(w.standing, form)
+			w.untaken = append(w.untaken, form)
 		} else if taken.By == ByNode {
 			w.butForNodes = append(w.butForNodes, form)
 		}
@@ -109,7 +109,7 @@ func (f rivalFinder) rival(h *Host, form string) *nameClaim {
 	if f.strongest[key] == nil {
 		var claims []*nameClaim
 		for _, w := range all {
-			if len(w.standing) > 0 && !f.inv.scope.inTwoLabs(h, w.host) {
+			if len(w.untaken) > 0 && !f.inv.scope.inTwoLabs(h, w.host) {
 				claims = append(claims, w.nameClaim)
 			}
 		}
@@ -121,7 +121,7 @@ func (f rivalFinder) rival(h *Host, form string) *nameClaim {
 // namesWon takes the claims of one host.
 func (f rivalFinder) namesWon(claims []*weighedName) (names []Name) {
 	for _, w := range claims {
-		for _, form := range w.standing {
+		for _, form := range w.untaken {
 			name := Name{Name: form, Origin: w.origin, rank: w.rank}
 			at := slices.IndexFunc(names, func(n Name) bool { return n.Name == form })
 			switch rival := f.rival(w.host, form); {

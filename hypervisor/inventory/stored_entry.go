@@ -62,11 +62,13 @@ type manualEntries struct {
 }
 
 func readManualEntries(opts Options, src sources) manualEntries {
-	entries := manualEntries{usable: sorted(opts.ManualEntries, func(a, b ManualEntry) int { return cmp.Compare(a.text, b.text) })}
+	var entries manualEntries
+	entries.usable = sorted(opts.ManualEntries, func(a, b ManualEntry) int { return cmp.Compare(a.text, b.text) })
 	report := func(kind ProblemKind, s StoredEntry, is, when string) {
 		command := opts.entryAdvice().approve(s.Node, "--forget")
 		found := fmt.Sprintf("what was approved by hand for %q %s", s.Node, is)
-		entries.problems = append(entries.problems, Problem{Kind: kind, Found: found, Fix: when + "run: " + command, Command: command})
+		p := Problem{Kind: kind, Found: found, Fix: when + "run: " + command, Command: command}
+		entries.problems = append(entries.problems, p)
 	}
 	for _, s := range sorted(opts.StoredEntries, func(a, b StoredEntry) int { return cmp.Compare(a.Node, b.Node) }) {
 		err := s.Check()

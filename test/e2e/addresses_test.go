@@ -48,7 +48,8 @@ func TestMachineGetsItsAddresses(t *testing.T) {
 func TestBareMetalHostThatWasNeverInspected(t *testing.T) {
 	s := parallelScene(t)
 	domain, name := s.reserved("master", 2)
-	host := shared.BareMetalHost(s, s.name("bmh"), strings.ToUpper(domain.MAC), "externally provisioned").ConsumedBy(s, name)
+	host := shared.BareMetalHost(s, s.name("bmh"), strings.ToUpper(domain.MAC), "externally provisioned").
+		ConsumedBy(s, name)
 	// The Machine's name would tie it to this domain, were it not a BareMetalHost's.
 	backed := shared.Create(s, `
 kind: Machine

@@ -25,7 +25,7 @@ func TestOversizedCSRsLeaveAReportThatOpens(t *testing.T) {
 		cluster.File(s, byLongUser)
 	}
 	s.run("--kubeconfig", cluster.Kubeconfig, "--report-dir", report)
-	s.approved(cluster.File(s, lab.Client(name)))
+	s.daemon.Approves(s, cluster.File(s, lab.Client(name)))
 	lab.Eventually(s, "each to be malformed", func() bool {
 		return len(s.daemon.Lines(func(l lab.Line) bool { return l.Reason == "Malformed" })) == 3*each
 	})

@@ -91,7 +91,8 @@ func TestStatusAndWaitFollowANodeThroughEachStage(t *testing.T) {
 	s.exits(wait, 0, waiting)
 	lab.Contains(s, waiting.String(), "Done: 1 of 1 named node joined")
 	screen.Shows(s, "\x1b[32mReady\x1b[0m")
-	machine := shared.Machine(s, domain.Name, "{nodeRef: {kind: Node, name: "+name+"}}")
+	machine := shared.Machine(s, name,
+		fmt.Sprintf("{nodeRef: {kind: Node, name: %s}, providerStatus: {instanceID: %s}}", name, domain.UUID))
 	node.Patch(s, "metadata: {annotations: {machine.openshift.io/machine: "+machine.Namespace+"/"+machine.Name+"}}")
 	shared.Heartbeat(s, name)
 	screen.Shows(s, "\x1b[32mlinked\x1b[0m")

@@ -109,7 +109,7 @@ func TestImpostorsInDNS(t *testing.T) {
 	points("two", "UnknownHost", "addresses of both", s.net.IP(2), s.net.IP(3))
 	points("half", "UnknownHost", "no host is known to have", s.net.IP(2), s.net.IP(6))
 	points("away", "UnknownHost", "not on the cluster's network", "192.0.2.77")
-	points("gateway", "UnknownHost", "this hypervisor's own", s.net.IP(1))
+	points("gateway", "UnknownHost", "the gateway of network", s.net.IP(1))
 	points("asleep", "HostOff", off.Name, s.net.IP(4))
 	points("alias", "UnknownHost", "its reservation names it", s.net.IP(5))
 	dns.Add(s, "intranet.elsewhere.test", s.net.IP(2))
