@@ -165,7 +165,7 @@ func (p Plan) fix() string {
 	if p.host.Domain != "" {
 		commands += " and `virsh domiflist " + inventory.ShellWord(p.host.Domain) + "`"
 	}
-	return fmt.Sprintf("compare the ports with %s. If a machine has taken this name, stop it, replace the bootstrap "+
-		"credential and run `kubectl delete node %s`; its certificates hold until they expire. "+
-		"To keep new pods off the node meanwhile: kubectl cordon %[2]s", commands, node)
+	return fmt.Sprintf("compare the ports with %s. If a machine has taken this name, stop it and replace the bootstrap "+
+		"credential; its certificates hold until they expire. "+
+		"To keep new pods off the node meanwhile: kubectl cordon %s", commands, node)
 }

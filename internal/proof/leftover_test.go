@@ -1,6 +1,9 @@
 package proof
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestTheOldNodeOfARenamedGuestIsLeftOver(t *testing.T) {
 	for _, isReserved := range []bool{true, false} {
@@ -11,7 +14,7 @@ func TestTheOldNodeOfARenamedGuestIsLeftOver(t *testing.T) {
 		s.LiveNode("renamed", s.guest.UUID, home)
 		s.node = &s.Cluster.Nodes[0]
 		s.shows(home, ca.Issue("renamed"))
-		if got := s.decide(); got.Status != Contradicted {
+		if got := s.decide(); got.Status != Contradicted || strings.Contains(got.Fix, "delete") {
 			t.Errorf("a live Node whose guest has another's key is %+v", got)
 		}
 		s.node.Alive = false
