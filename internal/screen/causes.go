@@ -55,7 +55,9 @@ func (p *page) consoleText(text snapshot.ConsoleText, m snapshot.HostStatus) {
 	if len(text.Lines) == 0 {
 		return
 	}
-	showsError := text.Error != "" && m.Progress != nil && m.Cause.IsFault()
+	// A guest that has asked is past whatever kept it from asking.
+	isStuck := m.Progress != nil && m.Cause.IsFault() && m.Stage != snapshot.StageClientCSR
+	showsError := isStuck && text.Error != ""
 	if showsError && !slices.Contains(text.Lines, text.Error) {
 		p.heading("The last error on its console")
 		p.WriteString(Wrap(text.Error, bar, bar+"  ") + "\n")

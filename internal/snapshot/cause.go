@@ -119,16 +119,15 @@ func consoleShows(message consoleMessage) func(guest) bool {
 	return func(g guest) bool { return g.message == message && g.consoleCounts() }
 }
 
-// bootShows is for an error that a guest has got past once its kubelet listens or has asked.
+// bootShows is for an error that a guest has got past once its kubelet listens.
 func bootShows(message consoleMessage) func(guest) bool {
-	return func(g guest) bool {
-		return consoleShows(message)(g) && !g.kubeletListens && g.Stage != StageClientCSR
-	}
+	return func(g guest) bool { return consoleShows(message)(g) && !g.kubeletListens }
 }
 
 // consoleCounts reports whether the next step is the guest's, and its console has grown since its last.
+// A guest that has just asked is past any error that its console still shows.
 func (g guest) consoleCounts() bool {
-	hasNextStep := g.hasYetToAsk() || g.Lacks == lacksNode || g.Lacks == lacksHeartbeat
+	hasNextStep := g.hasYetToAsk() || g.Lacks == lacksHeartbeat
 	grewSinceStage := g.OrEarlier || !g.consoleWritten.Before(g.At.Add(-timeTolerance))
 	return hasNextStep && grewSinceStage && !g.consoleWritten.Before(g.worked.Add(-workLag))
 }
@@ -212,7 +211,7 @@ func (g guest) tellCannotAsk() finding {
 	switch {
 	case consoleShows(failedConnection)(g):
 		return finding{why + "; its console shows connections that fail",
-			"check the guest's way to the API server: its routes, a firewall, and the load balancer"}
+			"check the guest's routes to the API server, any firewall on the way, and the load balancer"}
 	case g.clusterListsNoToken:
 		return finding{why + "; cluster-info lists no valid bootstrap token",
 			"join it again with a new token. On a control-plane node, run: kubeadm token create --print-join-command"}

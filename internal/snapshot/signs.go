@@ -66,6 +66,8 @@ var consolePatterns = []struct {
 	// The firmware starts or tries another device, a kernel starts, Ignition has its config, or systemd goes on.
 	{noFault, regexp.MustCompile(
 		`SeaBIOS \(version|Booting from |BdsDxe: starting|Linux version \d|GET result: OK|Reached target| login:`)},
+	// A kubelet has its certificate, or has registered.
+	{noFault, regexp.MustCompile(`Certificate rotation detected|Successfully registered node`)},
 	{failedFetch, regexp.MustCompile(`ignition\[\d+\]: .*(GET error|GET result|failed to fetch config)`)},
 	// A kubelet's other errors. They also show that it has got past the name, or past the server's certificate.
 	{failedConnection, regexp.MustCompile(`dial tcp [\d\[]`)},

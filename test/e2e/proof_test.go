@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -120,6 +121,8 @@ func TestWhatProvesANode(t *testing.T) {
 	lab.Contains(s, s.printed(1, "verify", genuine.name, "ghost"), "1 of 2 nodes proven", "no Node has that name")
 
 	for _, joined := range []guest{genuine, expired} {
+		// A new Node would be given time to file a serving CSR.
+		joined.node.Age(s, time.Hour)
 		shared.Heartbeat(s, ready(s, joined.node).Name)
 	}
 	lab.Contains(s, s.printed(0, "wait", "--proven", "--node", genuine.name, "--timeout", "1m"), "joined and proven")
