@@ -47,7 +47,8 @@ func (c *connection) addSamples(
 		id, _ := uuid.Parse(d.UUID)
 		return libvirt.Domain{Name: d.Name, UUID: libvirt.UUID(id)}
 	})
-	records, err := c.client.ConnectGetAllDomainStats(refs, uint32(groups), uint32(libvirt.ConnectGetAllDomainsStatsNowait))
+	const noWait = uint32(libvirt.ConnectGetAllDomainsStatsNowait)
+	records, err := c.client.ConnectGetAllDomainStats(refs, uint32(groups), noWait)
 	for _, record := range records {
 		samples[uuid.UUID(record.Dom.UUID).String()] = convertStats(record.Params, time.Now())
 	}

@@ -29,5 +29,6 @@ func (c *Connection) ListsNoToken(ctx context.Context) bool {
 	if err := request.Do(ctx).Into(&info); err != nil {
 		return false
 	}
-	return !slices.ContainsFunc(lo.Keys(info.Data), func(key string) bool { return strings.HasPrefix(key, "jws-kubeconfig-") })
+	isSignature := func(key string) bool { return strings.HasPrefix(key, "jws-kubeconfig-") }
+	return !slices.ContainsFunc(lo.Keys(info.Data), isSignature)
 }

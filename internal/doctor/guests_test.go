@@ -12,7 +12,9 @@ import (
 func TestAGuestWithACauseIsOneFault(t *testing.T) {
 	s := healthy()
 	vm := s.VM("lab_worker_1", fixture.Home).Reserve("worker-1", "192.0.2.11")
-	console := inventory.Console{WasSought: true, Path: "/log", Written: fixture.Now, Lines: []string{"No bootable device."}}
+	console := inventory.Console{
+		WasSought: true, Path: "/log", Written: fixture.Now, Lines: []string{"No bootable device."},
+	}
 	s.activities = map[string]inventory.Activity{vm.UUID: {Console: console}}
 	result := s.diagnose()
 	text := result.Text(screen.Style{})

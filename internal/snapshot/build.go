@@ -58,7 +58,8 @@ func (in Input) problems() []Problem {
 		return p.Kind != inventory.NoNetwork || in.Cluster != nil || len(in.Options.Networks) > 0 || p.Command != ""
 	}
 	for _, kind := range []inventory.ProblemKind{inventory.Unread, inventory.NoNetwork} {
-		all = append(all, keep(in.Inventory.AllProblems(), func(p inventory.Problem) bool { return p.Kind == kind && isNews(p) })...)
+		isShown := func(p inventory.Problem) bool { return p.Kind == kind && isNews(p) }
+		all = append(all, keep(in.Inventory.AllProblems(), isShown)...)
 	}
 	return lo.UniqBy(each(all, newProblem), Problem.String)
 }

@@ -73,7 +73,8 @@ var causes = []struct {
 		"read on its console what failed. Most often it found no root disk, or its config is wrong")},
 	{CauseNameLookup, consoleShows(failedLookup), saying("a name that it needs does not resolve",
 		"check that the guest's DNS server answers, and that it has the API server's names, such as api-int")},
-	{CauseClock, consoleShows(certificateNotYetValid), saying("it finds a certificate not yet valid, so its clock is behind",
+	{CauseClock, consoleShows(certificateNotYetValid), saying(
+		"it finds a certificate not yet valid, so its clock is behind",
 		"set the guest's clock, and check the hypervisor's clock and the domain's <clock> element")},
 	{CauseClock, consoleShows(certificateExpired), saying("it finds that a certificate has expired",
 		"check the guest's clock. If that is right, renew the server's certificate or make the guest's config anew")},

@@ -37,7 +37,7 @@ func newConsole(h *inventory.Host, activity inventory.Activity) *Console {
 	return &Console{Log: activity.Console.Path}
 }
 
-// UnreadConsoles returns the running hosts whose console might show why they have not asked, and could be made readable.
+// UnreadConsoles returns the hosts whose console might show why they have not asked, if it were made readable.
 func (s Snapshot) UnreadConsoles() []Host {
 	return keep(s.Hosts, func(h Host) bool {
 		if h.Console == nil || h.Console.Fix == "" || h.Progress == nil {

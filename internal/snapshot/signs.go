@@ -1,8 +1,8 @@
 package snapshot
 
 import (
-	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -46,32 +46,31 @@ const (
 	refusedCredential
 )
 
-// consolePatterns tell a line's kind. The first that matches counts.
-var consolePatterns = []struct {
+// consolePhrases tell a line's kind. The first row counts of which the line has any phrase.
+var consolePhrases = []struct {
 	kind    consoleMessage
-	pattern *regexp.Regexp
+	phrases []string
 }{
 	// SeaBIOS, and OVMF with and without a shell to fall back on.
-	{noBootDevice, regexp.MustCompile(`No bootable device|No bootable option or device|UEFI Interactive Shell`)},
+	{noBootDevice, []string{"No bootable device", "No bootable option or device", "UEFI Interactive Shell"}},
 	// iPXE, and OVMF's own network boot.
-	{noNetworkBoot, regexp.MustCompile(`Nothing to boot|No more network devices|PXE-E\d\d`)},
-	{kernelPanic, regexp.MustCompile(`Kernel panic - not syncing`)},
+	{noNetworkBoot, []string{"Nothing to boot", "No more network devices", "PXE-E"}},
+	{kernelPanic, []string{"Kernel panic - not syncing"}},
 	// dracut, systemd and CoreOS.
-	{emergencyShell, regexp.MustCompile(`(Entering|You are in) emergency mode|Press Enter for emergency shell`)},
+	{emergencyShell, []string{"Entering emergency mode", "You are in emergency mode", "Press Enter for emergency shell"}},
 	// Go, as in Ignition and the kubelet, and then curl and the C library.
-	{failedLookup, regexp.MustCompile(`lookup \S+( on \S+)?: |Could not resolve host|failure in name resolution`)},
-	// Go says "has expired or is not yet valid" of both, and then which it is.
-	{certificateNotYetValid, regexp.MustCompile(`x509: .* current time \S+ is before|certificate is not yet valid`)},
-	{certificateExpired, regexp.MustCompile(`(x509|certificate problem): certificate has expired`)},
-	// The firmware starts or tries another device, a kernel starts, Ignition has its config, or systemd goes on.
-	{noFault, regexp.MustCompile(
-		`SeaBIOS \(version|Booting from |BdsDxe: starting|Linux version \d|GET result: OK|Reached target| login:`)},
-	// A kubelet has its certificate, or has registered.
-	{noFault, regexp.MustCompile(`Certificate rotation detected|Successfully registered node`)},
-	{failedFetch, regexp.MustCompile(`ignition\[\d+\]: .*(GET error|GET result|failed to fetch config)`)},
+	{failedLookup, []string{"dial tcp: lookup ", "no such host", "Could not resolve host", "failure in name resolution"}},
+	// Go says "has expired or is not yet valid" of both, and then whether the time "is before" or "is after" a date.
+	{certificateNotYetValid, []string{" is before 20", "certificate is not yet valid"}},
+	{certificateExpired, []string{"x509: certificate has expired", "problem: certificate has expired"}},
+	// The firmware starts or tries another device, a kernel starts, or systemd goes on.
+	{noFault, []string{"SeaBIOS (version", "Booting from ", "BdsDxe: starting", "Linux version ", "Reached target"}},
+	// The boot has ended, Ignition has its config, or a kubelet has its certificate.
+	{noFault, []string{" login:", "GET result: OK", "Certificate rotation detected", "Successfully registered node"}},
+	{failedFetch, []string{"GET error: ", "GET result: ", "failed to fetch config"}},
 	// A kubelet's other errors. They also show that it has got past the name, or past the server's certificate.
-	{failedConnection, regexp.MustCompile(`dial tcp [\d\[]`)},
-	{refusedCredential, regexp.MustCompile(`certificate signing request: Unauthorized`)},
+	{failedConnection, []string{"dial tcp "}},
+	{refusedCredential, []string{"certificate signing request: Unauthorized"}},
 }
 
 // lastMessage returns the kind and the place of the last line that shows a fault, unless a later one
@@ -91,9 +90,10 @@ func lastMessage(lines []string) (kind consoleMessage, at int) {
 }
 
 func kindOf(line string) (kind consoleMessage, isKnown bool) {
-	for _, p := range consolePatterns {
-		if p.pattern.MatchString(line) {
-			return p.kind, true
+	isInLine := func(phrase string) bool { return strings.Contains(line, phrase) }
+	for _, row := range consolePhrases {
+		if slices.ContainsFunc(row.phrases, isInLine) {
+			return row.kind, true
 		}
 	}
 	return noFault, false
@@ -113,7 +113,7 @@ func (in Input) signsOf(h *inventory.Host, misplaced inventory.Problem) signs {
 	}
 	s.link, _ = in.Inventory.LinkProblem(h)
 	s.message, _ = lastMessage(activity.Console.Lines)
-	if h.Node == nil {
+	if h.Node == nil && !h.IsOnlyLeased() {
 		listens, isKnown := in.Inventory.KubeletListens(h)
 		s.kubeletListens, s.lacksKubelet = listens, isKnown && !listens
 		s.usesAddress = listens || in.Inventory.RefusesKubeletPort(h)

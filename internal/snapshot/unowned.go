@@ -63,9 +63,10 @@ func (s Snapshot) mayOffer(name string) bool {
 
 // unownedName is a name that is nobody's, and its client CSRs.
 type unownedName struct {
-	name     string
-	csrs     []*kubeletCSR
-	mayOffer bool
+	name string
+	csrs []*kubeletCSR
+	// mayOffer is asked late, since anyone can make up a great many names.
+	mayOffer func(name string) bool
 }
 
 func (x index) findUnownedNames(s Snapshot) (unowned []unownedName) {
@@ -79,7 +80,7 @@ func (x index) findUnownedNames(s Snapshot) (unowned []unownedName) {
 	for _, name := range slices.Sorted(maps.Keys(x.csrs)) {
 		csrs := keep(x.csrs[name], func(c *kubeletCSR) bool { return c.Kind == string(approver.Client) })
 		if len(csrs) > 0 && x.nodes[name] == nil && !isOwned[inventory.ShortName(name)] {
-			unowned = append(unowned, unownedName{name, csrs, s.mayOffer(name)})
+			unowned = append(unowned, unownedName{name, csrs, s.mayOffer})
 		}
 	}
 	return unowned
@@ -102,7 +103,7 @@ func (f hostFacts) mayHaveAskedAs() (names []unownedName) {
 	return names
 }
 
-// heldUpByName is for a host that no CSR matches, either because it has no name or because it may have asked under another.
+// heldUpByName is for a host that no CSR matches, since it has no name or may have asked under another.
 func (f hostFacts) heldUpByName(p Progress, candidates []unownedName) Progress {
 	p.Lacks, p.Why = lacksName, "nodevouch knows no host name for it, so no CSR can match it"
 	p.Fix = "if it is to be a node, put its name for NAME and " + f.host.howToAddEntry(f.advice, "NAME")
@@ -117,7 +118,7 @@ func (f hostFacts) heldUpByName(p Progress, candidates []unownedName) Progress {
 	case len(candidates) > 1:
 	case inventory.IsDefaultName(only.name):
 		p.Fix = "if the CSR for " + only.name + " is its own, give the guest a host name, and restart it"
-	case only.mayOffer:
+	case only.mayOffer(only.name):
 		p.Fix = "if the CSR for " + only.name + " is its own, " + f.host.howToAddEntry(f.advice, only.name)
 	default:
 		p.Fix = "if the CSR for " + only.name + " is its own, run: nodevouch explain " + ShellWord(only.name)
