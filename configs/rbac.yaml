@@ -58,11 +58,14 @@ rules:
     resourceNames: [kubernetes.io/kube-apiserver-client-kubelet, kubernetes.io/kubelet-serving]
     resources: [signers]
     verbs: [approve]
-  # To let doctor see whether the cluster's own approver is to admit new nodes.
+  # To let doctor see what else admits new nodes.
   - apiGroups: [""]
     resourceNames: [machine-approver-config]
     resources: [configmaps]
     verbs: [get]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    verbs: [list]
   # To write addresses.
   - apiGroups: [machine.openshift.io]
     resources: [machines/status]

@@ -53,7 +53,7 @@ func TestRBACFollowsTheJobs(t *testing.T) {
 		nodes    = "certificatesigningrequests nodes egressips hostsubnets infrastructures services get:configmaps "
 		hosts    = "baremetalhosts machines machines "
 		machines = hosts + "hardwaredata "
-		approve  = "update:certificatesigningrequests/approval approve:signers get:configmaps "
+		approve  = "update:certificatesigningrequests/approval approve:signers get:configmaps list:clusterrolebindings "
 		patch    = "patch:machines/status patch:baremetalhosts/status patch:machines patch:baremetalhosts create:events "
 		leases   = "kube-node-lease/leases kube-system/configmaps "
 		store    = "kube-system/create,patch:configmaps "

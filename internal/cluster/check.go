@@ -47,8 +47,8 @@ type Checks struct {
 	ReviewsErr error
 	Decided    []Decided
 	DecidedErr error
-	// AdmitsNoNodes is set if OpenShift's own approver is seen to be told to approve no new node.
-	AdmitsNoNodes bool
+	// OtherApprovers is read only in the cluster of the Nodes.
+	OtherApprovers OtherApprovers
 }
 
 // Endpoint is the way to an API server.
@@ -88,7 +88,9 @@ func (cn *Connector) Check(ctx context.Context, reach func(Endpoint) bool) (Chec
 		await(ctx, SigningTime+retryInterval, c.signerHasHadTime)
 		e.Decided = c.Decisions()
 		_, e.DecidedErr = c.CSRs()
-		e.AdmitsNoNodes = e.Jobs.Nodes && c.admitsNoNodes(ctx)
+		if e.Jobs.Nodes {
+			e.OtherApprovers = c.readOtherApprovers(ctx)
+		}
 		return e, c
 	case BadKubeconfig:
 		e.KubeconfigErr = p

@@ -38,7 +38,7 @@ func checkCluster(g group, f Facts, cf ClusterFacts, readErr error) {
 	if !cf.Jobs.Nodes {
 		return
 	}
-	g.add("approver", checkApprover(cf)...)
+	g.check("approver", func() []Check { return checkOtherApprovers(cf) })
 	g = g.unless(mayNotRead(cf, "certificatesigningrequests"))
 	if cf.DecidedErr != nil {
 		g = g.unless("the CSRs cannot be read")

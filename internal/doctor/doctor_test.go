@@ -232,7 +232,7 @@ func TestEachFinding(t *testing.T) {
 		{"server fault", "upgrade", func(s *setUp) {
 			s.facts.ServerErr = inventory.Problem{Kind: cluster.TooOld, Fix: "upgrade"}
 		}},
-		{"", "all 34", func(s *setUp) { s.refuse(true, "egressips", "machines/status") }},
+		{"", "all 35", func(s *setUp) { s.refuse(true, "egressips", "machines/status") }},
 		{"permissions fault", "--user=USER", func(s *setUp) { s.refuse(false, "events"); s.facts.User = "" }},
 		{"permissions warning", "not checked", func(s *setUp) {
 			s.facts.Reviews, s.facts.ReviewsErr = nil, errors.New("forbidden")

@@ -110,8 +110,9 @@ func (j Jobs) Permissions() []Permission {
 	writeManualEntries.Verbs = []string{"create", "patch"}
 	add(approves, optional, "store what `nodevouch approve` is told", writeManualEntries)
 	// A Role cannot be applied where its namespace is absent.
-	add(approves, optional, "let doctor see whether the cluster's own approver is to admit new nodes",
-		Permission{Resource: "configmaps", Names: []string{ApproverConfig}, Verbs: []string{"get"}})
+	add(approves, optional, "let doctor see what else admits new nodes",
+		Permission{Resource: "configmaps", Names: []string{ApproverConfig}, Verbs: []string{"get"}},
+		allow("rbac.authorization.k8s.io", "clusterrolebindings", "list"))
 	add(patches, needed, "write addresses",
 		allow(openShift, "machines/status", "patch"), allow(metal3, "baremetalhosts/status", "patch"))
 	add(patches, optional, "mark the addresses that nodevouch wrote",

@@ -130,7 +130,7 @@ func TestDoctorOnAHealthyLab(t *testing.T) {
 	d.has("hosts network ok", "lab, because it holds the API server's address 192.0.2.1").
 		has("hosts kvm warning", "healthy_0 is emulated")
 	d.has("cluster credential warning", "the token of system:serviceaccount:kube-system:nodevouch expires", "in 24 h")
-	lab.Equal(s, fmt.Sprint(len(d.Checks), d.Faults, d.Warnings, d.Skipped), "22 0 2 0")
+	lab.Equal(s, fmt.Sprint(len(d.Checks), d.Faults, d.Warnings, d.Skipped), "24 0 2 0")
 
 	screen, log := s.command(0, "doctor", "--network", "lab", "--kubeconfig",
 		s.kubeconfig(front.URL, "", "token: "+shared.TokenUntil(s, time.Now().AddDate(0, 1, 0))))

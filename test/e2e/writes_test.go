@@ -298,19 +298,3 @@ func TestAWrongLinkIsAProblem(t *testing.T) {
 	progress, problems = status(0)
 	lab.Equal(s, string(progress.Stage)+problems, "linked")
 }
-
-func TestDoctorWarnsWhereTheClustersApproverAdmitsNoNodes(t *testing.T) {
-	s := &scene{T: t, net: shared.Main}
-	namespace := shared.Create(s, "kind: Namespace\nmetadata: {name: openshift-cluster-machine-approver}")
-	config := shared.Create(s, `
-kind: ConfigMap
-metadata: {namespace: %s, name: machine-approver-config}
-data:
-  config.yaml: |-
-    nodeClientCert:
-      disabled: true`, namespace.Name)
-	s.doctor(0).has("cluster approver warning", "nodeClientCert.disabled", "still approves", "--approve=false")
-	s.doctor(0, "--approve=false").hides("nodeClientCert")
-	config.Patch(s, `data: {config.yaml: "nodeClientCert: {disabled: false}"}`)
-	s.doctor(0).hides("nodeClientCert")
-}
