@@ -29,6 +29,8 @@ type Host struct {
 	State  State
 	// Paused is set for a domain that is off, but would go on where it stopped.
 	Paused bool
+	// WasPaused is set for a domain that has been paused or restored at some time since it booted.
+	WasPaused bool
 	// Networks are the networks and devices that its NICs are on.
 	Networks []string
 	MACs     []string

@@ -29,7 +29,8 @@ const (
 func (inv *Inventory) WhyUnreachable(h *Host) string {
 	kernel := inv.src.probes.Kernel
 	_, mayNotAskKernel := errors.AsType[Problem](kernel.Err)
-	isInOwnSubnet := func(a Address) bool { return inAny(kernel.Subnets, a.Addr) }
+	// A claim that was rejected counts too, or a clash over its address would spare a host the check.
+	isInOwnSubnet := func(c *addrClaim) bool { return inAny(kernel.Subnets, c.addr) }
 	hasAddressOnBridge := func(card nic) bool { return len(inv.src.probes.subnetsOn(card.bridge())) > 0 }
 	switch {
 	case !inv.src.probes.AsksGuests, mayNotAskKernel:
@@ -38,7 +39,7 @@ func (inv *Inventory) WhyUnreachable(h *Host) string {
 		return "it runs on another hypervisor"
 	case kernel.Err != nil:
 		return ""
-	case !h.isDomain() && !slices.ContainsFunc(h.Addresses, isInOwnSubnet):
+	case !h.isDomain() && !slices.ContainsFunc(inv.claims.addrsOf[h], isInOwnSubnet):
 		return "it has no known address in a subnet of this machine"
 	case h.isDomain() && !slices.ContainsFunc(filter(h.nics, inv.scope.hasNIC), hasAddressOnBridge):
 		return "its NIC is on no Linux bridge where this machine has an address"
@@ -76,7 +77,7 @@ func (inv *Inventory) KubeletQueries(h *Host) (queries []Query) {
 // WhyNoKubeletQueries says why a running, reachable host has no KubeletQueries.
 func (inv *Inventory) WhyNoKubeletQueries(h *Host) string {
 	if len(h.Addresses) == 0 {
-		return cmp.Or(inv.whyNoProbes(), "no address of it is known")
+		return cmp.Or(inv.whyNoProbes(), "no address is known to be its own")
 	}
 	addr := h.Addresses[0].Addr
 	return fmt.Sprintf("%s cannot be asked, since %s", addr, cmp.Or(inv.WhyNoWire(h, addr), "it is link-local"))
@@ -129,6 +130,8 @@ type PortAnswer struct {
 	Chain []*x509.Certificate
 }
 
+func (a PortAnswer) isOwn() bool { return a.WhyNot == "" }
+
 // KubeletAnswers has one answer for each of the host's KubeletQueries.
 func (inv *Inventory) KubeletAnswers(h *Host) (answers []PortAnswer) {
 	for _, q := range inv.KubeletQueries(h) {
@@ -161,7 +164,7 @@ func (inv *Inventory) whyNotOwnAnswer(h *Host, seen Handshake) string {
 // if it is not reachable, has no address to ask, or has yet to be asked at one of its addresses.
 func (inv *Inventory) KubeletListens(h *Host) (listens, isKnown bool) {
 	answers := inv.KubeletAnswers(h)
-	if slices.ContainsFunc(answers, func(a PortAnswer) bool { return a.WhyNot == "" }) {
+	if slices.ContainsFunc(answers, PortAnswer.isOwn) {
 		return true, true
 	}
 	return false, len(answers) > 0 && !slices.ContainsFunc(answers, func(a PortAnswer) bool { return a.Outcome == 0 })

@@ -24,12 +24,19 @@ func (inv *Inventory) WhyCannotJoin(h *Host, node string) (Problem, bool) {
 		}
 	}
 	// OpenShift goes by what the Node will report, whether or not rule 1 lets the host have that address.
+	var addrs []netip.Addr
 	for _, c := range inv.claims.addrsOf[h] {
-		if m, isListed := inv.otherMachineAt(c.addr, h, node); isListed {
+		addrs = append(addrs, c.addr)
+	}
+	for _, answer := range filter(inv.KubeletAnswers(h), PortAnswer.isOwn) {
+		addrs = append(addrs, answer.Addr)
+	}
+	for _, addr := range addrs {
+		if m, isListed := inv.otherMachineAt(addr, h, node); isListed {
 			const format = "%s has the address %s, which the Machine %s of another host still lists, " +
 				"so OpenShift would link the Node to that Machine and delete it with that Machine"
 			return Problem{
-				Kind: AddressListed, Found: fmt.Sprintf(format, h, c.addr, m.Name),
+				Kind: AddressListed, Found: fmt.Sprintf(format, h, addr, m.Name),
 				Fix: "it passes once that Machine no longer lists the address; if that lasts, correct that Machine's " +
 					"BareMetalHost and HardwareData, or give this host another address",
 			}, true

@@ -68,7 +68,9 @@ type Domain struct {
 	Running bool
 	// Paused is set if it has been started and does not run, as when it is suspended.
 	Paused bool
-	NICs   []NIC
+	// WasPaused is set if it has been paused or restored since it booted. Only a local libvirt is asked for that.
+	WasPaused bool
+	NICs      []NIC
 	// ConsoleLog is the file on its hypervisor that gets what its serial console prints, if there is one.
 	ConsoleLog string
 	// Emulated is set if QEMU runs it without KVM.

@@ -155,7 +155,7 @@ func (s *sources) addDomains(r Records) {
 func newDomainHost(d Domain, from Records) *Host {
 	h := &Host{
 		Domain: d.Name, UUID: d.UUID, Source: from.Source, State: Off, Paused: d.Paused, Started: d.Started,
-		local: from.Local, guestUUID: cmp.Or(d.HWUUID, d.UUID),
+		WasPaused: d.WasPaused, local: from.Local, guestUUID: cmp.Or(d.HWUUID, d.UUID),
 	}
 	if d.Unread != nil {
 		h.Unread = d.Unread.Error()

@@ -148,7 +148,7 @@ func (l *Libvirt) takeAnswer(entry *cachedDomain) {
 	}
 	entry.known, entry.id, entry.asked, entry.taps = &domain, call.domain.ID, call.asked, nil
 	if isStarted(call.domain) {
-		domain.Started = l.startOf(call.domain.Name)
+		domain.Started, domain.WasPaused = l.startOf(call.domain.Name), call.wasPaused
 		entry.taps = tapsOf(domain, "/sys/class/net")
 	}
 }

@@ -33,19 +33,28 @@ func (e endpoint) callGap() time.Duration {
 type xmlCall struct {
 	domain libvirt.Domain
 	asked  time.Time
-	// done is closed once text and err are set.
-	done chan struct{}
-	text string
-	err  error
+	// done is closed once the rest is set.
+	done      chan struct{}
+	text      string
+	wasPaused bool
+	err       error
 }
 
-func (c *connection) startXMLCall(d libvirt.Domain) *xmlCall {
+func (c *connection) startXMLCall(d libvirt.Domain, withState bool) *xmlCall {
 	call := &xmlCall{domain: d, asked: time.Now(), done: make(chan struct{})}
 	go func() {
 		defer close(call.done)
+		call.wasPaused = withState && c.wasPaused(d)
 		call.text, call.err = c.client.DomainGetXMLDesc(d, 0)
 	}()
 	return call
+}
+
+// wasPaused reports whether a domain may have been paused or restored since it booted. It waits for no job.
+func (c *connection) wasPaused(d libvirt.Domain) bool {
+	state, reason, err := c.client.DomainGetState(d, 0)
+	hasOnlyRun := state == int32(libvirt.DomainRunning) && reason == int32(libvirt.DomainRunningBooted)
+	return err != nil || !hasOnlyRun
 }
 
 func (c *xmlCall) isDone() bool {
@@ -71,7 +80,8 @@ func (c *xmlCall) await(ctx context.Context, limit time.Duration) {
 func (l *Libvirt) askForXML(ctx context.Context, domains []libvirt.Domain, listTime time.Duration) error {
 	var calls []*xmlCall
 	for _, d := range domains {
-		call := l.conn.startXMLCall(d)
+		// Only a local domain's kubelet is checked, and only that check needs to know of a pause.
+		call := l.conn.startXMLCall(d, isStarted(d) && l.endpoint.isLocal())
 		calls = append(calls, call)
 		entry := l.domains[d.UUID]
 		entry.waiting, entry.err = call, errBusy

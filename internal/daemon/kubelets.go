@@ -60,11 +60,13 @@ type kubeletMemory struct {
 	identity string
 	// csrs has the client CSRs by UID, with those that have ended for as long as that matters.
 	csrs map[string]approver.ClientCSR
-	// paused has the hosts that were paused when they were last seen.
-	paused map[hostKey]bool
+	// pauses has how each host that was ever paused was last seen.
+	pauses map[hostKey]pauseState
 	// resumed has when each host was last seen to go on, by the API server's clock.
 	resumed map[hostKey]time.Time
 }
+
+type pauseState struct{ isPaused, wasPaused bool }
 
 // recordCSRs notes which CSRs have been deleted since the last list, and which are superseded.
 func (m *kubeletMemory) recordCSRs(f facts, isSuperseded func(uid string, csr approver.ClientCSR) bool) {
@@ -97,21 +99,29 @@ func (m *kubeletMemory) recordCSRs(f facts, isSuperseded func(uid string, csr ap
 	}
 }
 
-// recordHosts notes the hosts that have gone on after a pause.
+// recordHosts notes the hosts that have gone on after a pause. libvirt does not say when that was,
+// so a pause that was not seen counts as having just ended.
 func (m *kubeletMemory) recordHosts(inv *inventory.Inventory, now time.Time) {
-	if m.paused == nil {
-		m.paused, m.resumed = map[hostKey]bool{}, map[hostKey]time.Time{}
+	if now.IsZero() {
+		return
+	}
+	if m.pauses == nil {
+		m.pauses, m.resumed = map[hostKey]pauseState{}, map[hostKey]time.Time{}
 	}
 	maps.DeleteFunc(m.resumed, func(_ hostKey, at time.Time) bool { return now.Sub(at) > approver.CountedTime })
 	for _, h := range inv.Hosts() {
-		switch key := keyOf(h); {
-		case h.Paused:
-			m.paused[key] = true
-		case m.paused[key] && !now.IsZero():
-			delete(m.paused, key)
-			if h.State == inventory.Running {
-				m.resumed[key] = now
-			}
+		if h.Domain == "" {
+			continue
+		}
+		key, state := keyOf(h), pauseState{h.Paused, h.WasPaused}
+		last := m.pauses[key]
+		missedAPause := state.wasPaused && !last.wasPaused
+		if h.State == inventory.Running && (last.isPaused || missedAPause) {
+			m.resumed[key] = now
+		}
+		m.pauses[key] = state
+		if state == (pauseState{}) {
+			delete(m.pauses, key)
 		}
 	}
 }
