@@ -32,6 +32,7 @@ var rows = []row{
 	{"one-client", (*bench).oneClient},
 	{"lease", (*bench).lateLease},
 	{"wire", (*bench).wire},
+	{"join", (*bench).wholeJoin},
 	{"outage", (*bench).outage},
 	{"backlog-1k", (*bench).smallBacklog},
 	{"backlog-10k", (*bench).largeBacklog},

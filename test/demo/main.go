@@ -29,14 +29,16 @@ func main() {
 	s.guests = []*lab.Domain{metal, virtual}
 
 	s.chapter("Running `nodevouch run` with no flags and only the RBAC in configs/rbac.yaml")
-	daemon := l.Run(s, s.relay)
+	daemon := l.RunAsShipped(s, s.relay)
 	daemon.Await(s, "its network", func(line lab.Line) bool { return strings.HasPrefix(line.Msg, "vouching") })
 
 	s.chapter("Booting the guests (emulated, so their kubelets take a while)")
 	metal.Start(s)
 	virtual.Start(s)
-	awaitNode(s, l, daemon, "worker-0")
+	thief := askAsAThief(s, l, daemon, "worker-0")
 	ip := awaitNode(s, l, daemon, "worker-1")
+	awaitNode(s, l, daemon, "worker-0")
+	showThiefIsOut(s, thief)
 
 	for _, name := range []string{"worker-0", "worker-1"} {
 		daemon.Await(s, "the proof of "+name, func(line lab.Line) bool {
@@ -60,7 +62,7 @@ func main() {
 	for _, args := range [][]string{{"hosts"}, {"status"}, {"explain", "worker-9"}, {"verify"}} {
 		command := "nodevouch " + strings.Join(args, " ")
 		s.chapter("What `" + command + "` says")
-		screen, err := l.Command(args...).CombinedOutput()
+		screen, err := lab.AsShipped(l.Command(args...)).CombinedOutput()
 		if err != nil {
 			s.Fatalf("%s: %v\n%s", command, err, screen)
 		}
@@ -74,7 +76,7 @@ func main() {
 	if faults := daemon.Lines(func(line lab.Line) bool { return line.Level == "error" }); len(faults) > 0 {
 		s.Fatalf("nodevouch logged an error: %s", faults[0].Msg)
 	}
-	s.chapter("Done: both nodes joined and are proven, and worker-9 is still pending. The lab ends with this process.")
+	s.chapter("Done: both nodes joined and are proven, and the thief and worker-9 are out. The lab ends with this process.")
 }
 
 // awaitNode waits until a node has fully joined, and returns its address.

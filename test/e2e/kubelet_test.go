@@ -1,9 +1,16 @@
 package e2e
 
 import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/test/lab"
 )
@@ -30,7 +37,7 @@ func newKubelet(t *testing.T, name string, clockOffset time.Duration) *kubelet {
 }
 
 // vouch starts a daemon that leaves the other tests' guests alone.
-func (k *kubelet) vouch(flags ...string) { k.run(append(flags, "--only", k.guest.Name)...) }
+func (k *kubelet) vouch(flags ...string) { k.runAsShipped(append(flags, "--only", k.guest.Name)...) }
 
 func (k *kubelet) await(kind, text string) lab.Line {
 	k.Helper()
@@ -46,6 +53,15 @@ func (k *kubelet) joins(evidence string) {
 		node, ready := shared.ReadyNode(k, k.name)
 		return ready && lab.ServesTLS(k, k.name, node.Status.Addresses[0].Address)
 	})
+}
+
+// sendsTheAlert checks what the port of a waiting kubelet answers, at the address in a verdict.
+func (k *kubelet) sendsTheAlert(verdict lab.Line) {
+	k.Helper()
+	_, rest, _ := strings.Cut(verdict.Msg, "its kubelet answers at ")
+	ip, _, _ := strings.Cut(rest, ",")
+	_, err := tls.Dial("tcp", net.JoinHostPort(ip, fmt.Sprint(lab.KubeletPort)), &tls.Config{InsecureSkipVerify: true})
+	lab.Equal(k, fmt.Sprint(err), "remote error: tls: internal error")
 }
 
 func (k *kubelet) clockIsOff(by time.Duration) {
@@ -103,15 +119,25 @@ func TestKubeletThatRestartsInMidBootstrapWithItsClockDaysBehind(t *testing.T) {
 	k.vouch("--dry-run")
 	k.guest.Start(k)
 	abandoned := k.await("client", "would approve")
+	k.sendsTheAlert(abandoned)
 	k.guest.Stop(k)
 	k.daemon.Stop(k)
 
 	k.vouch()
 	k.guest.Start(k)
 	k.joins("it has no node yet")
-	k.daemon.Await(k, "the approval of its second CSR", func(l lab.Line) bool {
-		return l.Node == k.name && l.Kind == "client" && l.CSR != abandoned.CSR && strings.HasPrefix(l.Msg, "approved")
+	// The restart made a second key. Both were denied, and the kubelet then asked with a third.
+	keys := map[string]bool{}
+	decided := k.daemon.Lines(func(l lab.Line) bool {
+		return l.Node == k.name && l.Kind == "client" && (l.IsApproval() || strings.HasPrefix(l.Msg, "denied"))
 	})
+	var reasons []string
+	for _, line := range decided {
+		block, _ := pem.Decode([]byte(shared.Object("CertificateSigningRequest", "", line.CSR).Request(k)))
+		keys[string(lo.Must(x509.ParseCertificateRequest(block.Bytes)).RawSubjectPublicKeyInfo)] = true
+		reasons = append(reasons, line.Reason)
+	}
+	lab.Equal(k, fmt.Sprint(reasons, len(keys)), "[AskAgain AskAgain NodeVouchApproved] 3")
 	k.refuses(lab.Client(k.name), "Superseded")
 	k.clockIsOff(-72 * time.Hour)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nodevouch/nodevouch/test/lab"
+	"github.com/nodevouch/nodevouch/test/standin"
 )
 
 func lanScene(t *testing.T) *scene {
@@ -105,16 +106,20 @@ func TestBareMetal(t *testing.T) {
 			reserved, dynamic, thief := s.net.Metal(), s.net.Metal(), s.net.Metal()
 			leases, configs := start(s, reserved)
 			flags := append(sourceFlags(leases, configs), "--only", s.name("*"))
-			s.daemon = shared.Run(s, nil, flags...)
+			s.net.Join(s, s.net.IP(6))
+			s.daemon = shared.RunAsShipped(s, nil, flags...)
 
 			name := s.name("reserved")
 			lab.Equal(s, reserved.DHCP(s, "")+" "+reserved.DHCP6(s), s.net.IP(2)+" "+s.net.IP6(2))
 			s.approves(lab.Serving(name, name, s.full(name), s.net.IP(2), s.net.IP6(2)), "host "+reserved.MAC,
 				"from its reservation")
 
-			late := s.refuses(lab.Client(s.name("dynamic")), "UnknownHost", "--mac MAC")
+			kubelet := standin.Ask(s, &shared.Cluster, s.name("dynamic"))
+			late := kubelet.CSR(s, 1)
+			s.pending(late, "UnknownHost", "--mac MAC")
 			ip, ip6 := dynamic.DHCP(s, s.name("Dynamic")), dynamic.DHCP6(s)
-			s.approved(late, "host "+dynamic.MAC, "from its lease")
+			kubelet.Listen(s, s.net.Stranger(s, dynamic.MAC).Add(s, ip))
+			s.approved(late, "host "+dynamic.MAC, "from its lease", "its kubelet answers at "+ip)
 			s.approves(lab.Serving(s.name("dynamic"), ip, ip6))
 			s.refuses(lab.Serving(name, thief.DHCP(s, name)), "ForeignAddress", "leased to host "+thief.MAC)
 
@@ -144,7 +149,7 @@ func TestBareMetalHostGivesTheMachineAndItsPower(t *testing.T) {
 	ip := metal.DHCP(s, name)
 	// libvirt is a source, so a lease alone makes no host.
 	flags := []string{"--leases", leases[0], "--only", s.name("*")}
-	s.daemon = shared.Run(s, nil, flags...)
+	s.daemon = shared.RunAsShipped(s, nil, flags...)
 	csr := s.refuses(lab.Client(name), "UnknownHost")
 	// Its status comes in a second write, and until then its power is unknown.
 	s.daemon.Stop(s)
@@ -154,10 +159,10 @@ metadata: {namespace: %s, name: %s}
 spec: {online: false, bootMACAddress: %q}
 status: {errorMessage: none, operationalStatus: OK, poweredOn: false, provisioning: {ID: id, state: provisioned}}`,
 		lab.MachineNamespace, name, metal.MAC)
-	s.daemon = shared.Run(s, nil, flags...)
+	s.daemon = shared.RunAsShipped(s, nil, flags...)
 	s.pending(csr, "HostOff", "power on its BareMetalHost")
 	host.PatchStatus(s, "operator", "{poweredOn: true}")
-	s.approved(csr, "host "+metal.MAC+" is running")
+	s.approved(csr, "host "+metal.MAC+" is running", "its kubelet was not checked")
 	s.says(host, "wrote addresses")
 	lab.Equal(s, host.Field(s, "status", "hardware"),
 		fmt.Sprintf(`{"nics":[{"ip":%q,"mac":%q}]}`, ip, metal.MAC))

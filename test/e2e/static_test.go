@@ -20,10 +20,9 @@ func TestUPILab(t *testing.T) {
 	s := parallelScene(t)
 	domain, kubeconfig := s.named("ocp4")
 	reserved, static4, static6 := s.vm("a").Reserve(s, "", s.net.IP(2)), s.vm("b"), s.vm("c")
-	static4.Static(s, s.net.IP(3))
-	static6.Static(s, s.net.IP6(80))
+	ports := []*lab.Port{reserved.Static(s, s.net.IP(2)), static4.Static(s, s.net.IP(3)), static6.Static(s, s.net.IP6(80))}
 	host := shared.BareMetalHost(s, s.name("bmh"), static4.MAC, "unmanaged")
-	s.daemon = shared.Run(s, nil, "--kubeconfig", kubeconfig)
+	s.daemon = shared.RunAsShipped(s, nil, "--kubeconfig", kubeconfig)
 
 	for i, c := range []struct {
 		guest          *lab.Domain
@@ -36,7 +35,7 @@ func TestUPILab(t *testing.T) {
 		short := s.name(fmt.Sprint("worker-", i))
 		node := short + c.form
 		shared.Resolver.Add(s, short+"."+domain, c.ip)
-		s.approves(lab.Client(node), c.guest.Name, node+" from the resolver")
+		s.admits(ports[i], node, c.guest.Name, node+" from the resolver")
 		shared.Node(s, node, c.guest.UUID, c.ip)
 		s.approves(lab.Serving(node, node, c.ip), c.guest.Name, c.ip+" is from "+c.from)
 	}
@@ -62,19 +61,20 @@ func TestKcliLab(t *testing.T) {
 	domain, kubeconfig := s.named(cluster)
 	base := domain[len(cluster)+1:]
 	first, second := s.net.Run(s, cluster+"-worker-0"), s.net.Run(s, cluster+"-worker-1")
-	s.daemon = shared.Run(s, nil, "--kubeconfig", kubeconfig)
+	s.daemon = shared.RunAsShipped(s, nil, "--kubeconfig", kubeconfig)
 	for node, guest := range map[string]*lab.Domain{first.Name + "." + base: first, "worker-1." + domain: second} {
 		ip := guest.DHCP(s, "")
-		s.approves(lab.Client(node), guest.Name, "from its libvirt name")
+		s.admits(guest.Static(s, ip), node, guest.Name, "from its libvirt name")
 		s.approves(lab.Serving(node, node, ip), ip+" is from its lease")
 	}
 
 	// The base is for the administrator's names alone.
-	s.vm("guest").DHCP(s, s.name("intranet"))
-	s.approves(lab.Client(s.name("intranet."+domain)), "from its lease")
+	guest := s.vm("guest")
+	s.admits(guest.Static(s, guest.DHCP(s, s.name("intranet"))), s.name("intranet."+domain), "from its lease")
 	s.refuses(lab.Client(s.name("intranet."+base)), "UnknownHost")
-	lab.Equal(s, fmt.Sprint(shared.Resolver.Queries(s, "worker-0."+base), shared.Resolver.Queries(s, "intranet."+base)),
-		"0 0")
+	// A derived name is looked up, since DNS could take it. A guest's name under the base is nobody's, and is not.
+	isLookedUp := func(label string) bool { return shared.Resolver.Queries(s, label+"."+base) > 0 }
+	lab.Equal(s, fmt.Sprint(isLookedUp("worker-0"), isLookedUp("intranet")), "true false")
 }
 
 func TestVagrantLab(t *testing.T) {
@@ -83,13 +83,22 @@ func TestVagrantLab(t *testing.T) {
 	guest := management.Define(s, lab.Domain{Name: s.net.Name + "_k8s-1"})
 	lab.Virsh(s, "attach-interface", guest.Name, "network", s.net.Name, "--mac", mac, "--model", "virtio", "--config")
 	leased := guest.Start(s).DHCP(s, name)
-	s.net.InPlaceOf(s, guest.Tap(s, s.net), mac).Add(s, s.net.IP(5))
+	port := s.net.InPlaceOf(s, guest.Tap(s, s.net), mac).Add(s, s.net.IP(5))
+	// Its way to the API server is all that shows the hypervisor its second address.
+	port.Shell(s, `busybox ping -c 1 "$1"`, s.net.IP(1))
+	client := s.startKubelet(port, name).CSR(s, 1)
 	hosts := lab.WriteFile(s, t.TempDir()+"/hosts", s.net.IP(5)+" "+name+"\n")
 
 	// A true hosts file takes nothing away.
 	for _, flags := range [][]string{nil, {"--reservations", hosts}} {
-		s.daemon = shared.Run(s, nil, append(flags, "--kubeconfig", shared.KubeconfigAt(s, s.net.IP(1)))...)
-		s.approves(lab.Client(name), guest.Name, "from its lease")
+		s.daemon = shared.RunAsShipped(s, nil, append(flags, "--kubeconfig", shared.KubeconfigAt(s, s.net.IP(1)))...)
+		if flags == nil {
+			s.approved(client, guest.Name, "from its lease")
+		} else {
+			copied := lab.Client(name)
+			copied.PEM = client.Request(s)
+			s.approves(copied, guest.Name, "from its lease")
+		}
 		s.approves(lab.Serving(name, name, s.net.IP(5), leased), s.net.IP(5)+" is from its answer on the wire")
 		s.daemon.Stop(s)
 	}
@@ -103,7 +112,7 @@ func TestTalosLab(t *testing.T) {
 	guest.Static(s, ips...)
 	shared.Node(s, name, guest.UUID, ips...)
 
-	daemon := shared.Command("run", "--once", "--kubeconfig", shared.KubeconfigAt(s, s.net.IP(6)))
+	daemon := lab.AsShipped(shared.Command("run", "--once", "--kubeconfig", shared.KubeconfigAt(s, s.net.IP(6))))
 	lab.Unprivileged(s, daemon)
 	csr := shared.File(s, lab.Serving(name, append(ips, name)...))
 	log, _ := daemon.CombinedOutput()
@@ -116,7 +125,7 @@ func TestARemoteGuestHasOnlyItsSLAACAddress(t *testing.T) {
 	guest, name := s.reserved("a", 2)
 	other := s.vm("b")
 	guest.Static(s, s.net.IP(5))
-	s.run("--libvirt", lab.LibvirtTCP)
+	s.runAsShipped("--libvirt", lab.LibvirtTCP)
 	s.approves(lab.Serving(name, s.net.SLAAC(guest.MAC)), "by SLAAC")
 	s.refuses(lab.Serving(name, s.net.SLAAC(other.MAC)), "ForeignAddress", other.Name)
 	s.refuses(lab.Serving(name, s.net.IP(5)), "ForeignAddress", "it runs on another hypervisor")

@@ -37,6 +37,8 @@ type Request struct {
 	User  string
 	// Key is a new one unless it is set.
 	Key *ecdsa.PrivateKey
+	// PEM, if set, is another's request, which is filed as it is.
+	PEM string
 }
 
 // OpenShiftToken returns the credential that OpenShift's nodes bootstrap with.
@@ -93,7 +95,7 @@ func (c *Cluster) File(t T, r Request) Object {
 		TypeMeta:   metav1.TypeMeta{APIVersion: certificatesv1.SchemeGroupVersion.String(), Kind: csrKind},
 		ObjectMeta: metav1.ObjectMeta{Name: o.Name, Labels: map[string]string{"filed-by": "lab"}},
 		Spec: certificatesv1.CertificateSigningRequestSpec{
-			SignerName: r.Signer, Usages: r.Usages, Request: []byte(encodePEM("CERTIFICATE REQUEST", der)),
+			SignerName: r.Signer, Usages: r.Usages, Request: []byte(cmp.Or(r.PEM, encodePEM("CERTIFICATE REQUEST", der))),
 		},
 	})
 	check(t, err)
@@ -115,6 +117,14 @@ func (c *Cluster) File(t T, r Request) Object {
 	check(t, err)
 	t.Cleanup(o.Delete)
 	return o
+}
+
+// Request returns the PEM that a CSR holds.
+func (o Object) Request(t T) string {
+	t.Helper()
+	var text []byte
+	check(t, json.Unmarshal([]byte(o.Field(t, "spec", "request")), &text))
+	return string(text)
 }
 
 // Approval returns a CSR's Approved condition, which is zero if it has none.

@@ -36,7 +36,7 @@ const withoutKubelets = "NODEVOUCH_REQUIRE_KUBELET=false"
 
 // AsShipped makes a command require a kubelet behind each client CSR, as a user's does.
 func AsShipped(cmd *exec.Cmd) *exec.Cmd {
-	cmd.Env = append(slices.DeleteFunc(cmd.Env, func(entry string) bool { return entry == withoutKubelets }), "NODEVOUCH_REQUIRE_KUBELET=true")
+	cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool { return entry == withoutKubelets })
 	return cmd
 }
 

@@ -1,0 +1,74 @@
+package faults
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/nodevouch/nodevouch/test/lab"
+	"github.com/nodevouch/nodevouch/test/standin"
+)
+
+// The rule that a host's own kubelet must be asking waits for a minute after each denial.
+
+func (s *scene) runAsShipped() {
+	s.daemon = shared.RunAsShipped(s, nil, "--network", s.net.Name, "--kubeconfig", s.cluster.Kubeconfig)
+}
+
+// waitingHost starts a domain that answers for its reserved address.
+func (s *scene) waitingHost(base string, host int) (*lab.Domain, *lab.Port) {
+	guest := s.host(base).Reserve(s, "", s.net.IP(host))
+	return guest, guest.Static(s, s.net.IP(host))
+}
+
+// joinsAfterOneDenial checks that only the kubelet's second CSR passes, and no sooner than a minute after the denial.
+func (s *scene) joinsAfterOneDenial(k *standin.Kubelet, rival lab.Object) {
+	s.Helper()
+	again := k.CSR(s, 2)
+	s.approved(again, "no other key asks")
+	k.AwaitCertificate(s)
+	for _, csr := range []lab.Object{rival, k.CSR(s, 1)} {
+		lab.Contains(s, csr.Field(s, "status", "conditions"), `"reason":"AskAgain"`, `"type":"Denied"`)
+	}
+	denial := s.daemon.Await(s, "the denial", func(l lab.Line) bool { return l.CSR == rival.Name && l.Reason == "AskAgain" })
+	approval := s.daemon.Await(s, "the approval", func(l lab.Line) bool { return l.CSR == again.Name && l.IsApproval() })
+	if waited := approval.Time.Sub(denial.Time); waited < 59*time.Second {
+		s.Errorf("it passed only %s after the denial", waited)
+	}
+	lab.Equal(s, fmt.Sprint(len(k.CSRs())), "2")
+}
+
+func TestAKubeletThatRestartedWhileItWaited(t *testing.T) {
+	s := parallelScene(t)
+	guest, port := s.waitingHost("a", 2)
+	before := standin.Start(s, s.cluster, port, guest.Name)
+	lost := before.CSR(s, 1)
+	before.Stop()
+	after := standin.Start(s, s.cluster, port, guest.Name)
+	s.runAsShipped()
+	s.joinsAfterOneDenial(after, lost)
+}
+
+func TestAThiefWhoAsksBeforeTheKubelet(t *testing.T) {
+	s := parallelScene(t)
+	guest, port := s.waitingHost("a", 2)
+	s.runAsShipped()
+	thief := s.join(guest)
+	s.pending(thief, "NoKubelet")
+	own := standin.Start(s, s.cluster, port, guest.Name)
+	s.joinsAfterOneDenial(own, thief)
+	own.Join(s, guest.UUID, s.net.IP(2))
+}
+
+func TestAThiefWhoAsksWhileTheGuestIsPaused(t *testing.T) {
+	s := parallelScene(t)
+	guest, port := s.waitingHost("a", 2)
+	own := standin.Start(s, s.cluster, port, guest.Name)
+	guest.Virsh(s, "suspend")
+	own.CSR(s, 1).Age(s, time.Hour)
+	thief := s.join(guest)
+	guest.Virsh(s, "resume")
+	// Only libvirt can tell this daemon of the pause.
+	s.runAsShipped()
+	s.joinsAfterOneDenial(own, thief)
+}
