@@ -39,7 +39,7 @@ var (
 	}
 	waitForPort    = advice{text: "it passes once the host's kubelet listens"}.or(skipKubelet)
 	waitForKubelet = advice{text: "it is judged again after that"}
-	denyOnce       = advice{text: "nodevouch run denies them all, once, and a kubelet that still waits asks again by itself"}
+	denyOnce       = advice{text: "nodevouch run denies them all, once, and a kubelet that still waits asks again"}
 	endContest     = advice{
 		text: "unless the kubelet keeps restarting, somebody else has the bootstrap credential, so find and stop them; " +
 			"then delete every pending CSR for that name, and the kubelet asks again",

@@ -1,7 +1,6 @@
 package approver
 
 import (
-	"crypto/sha256"
 	"crypto/x509"
 	"fmt"
 	"maps"
@@ -26,29 +25,10 @@ const (
 	portOpeningTime = time.Minute
 )
 
-// Key tells one public key from another.
-type Key [sha256.Size]byte
-
-// ClientCSR is a well-formed client CSR, whatever has become of it. Its times are the API server's.
-type ClientCSR struct {
-	Name, Node string
-	Key        Key
-	Created    time.Time
-	// Revision is its resourceVersion as a number.
-	Revision uint64
-	Approved bool
-	// Ended is when it was denied, failed or was seen to be deleted, or zero.
-	Ended time.Time
-	// AskedAgain is set if it was denied with the reason AskAgain.
-	AskedAgain bool
-	// Superseded is set if it was ever seen to be so, since the Node that showed it may be gone.
-	Superseded bool
-}
-
 // KubeletEvidence is what the rule needs besides the handshakes. Its times are the API server's.
 type KubeletEvidence struct {
-	// CSRs has all the client CSRs, by the short name of their node, unless CSRsErr says why they are not known.
-	CSRs    map[string][]ClientCSR
+	// CSRs are pending or not, and CSRsErr is why they are not known.
+	CSRs    ClientCSRIndex
 	CSRsErr error
 	// Returned is when the API server last came back from an outage, or zero.
 	Returned time.Time
@@ -161,7 +141,7 @@ func (r *review) countCSRs() csrCount {
 		case csr.Ended.After(count.lastEnded) && r.counts(csr.Created, csr.Ended):
 			count.lastEnded = csr.Ended
 		}
-		if csr.AskedAgain && r.Now.Sub(csr.Ended) < CountedTime {
+		if csr.wasAskedAgainLately(r.Now) {
 			count.denials = append(count.denials, csr.Revision)
 		}
 	}
@@ -226,9 +206,4 @@ func routine(reason Reason, found string, fix advice) *Verdict {
 	v := pending(reason, found, fix)
 	v.Routine = true
 	return v
-}
-
-// Supersedes reports whether the node that a CSR names has sent a heartbeat since the CSR was last written.
-func (e Evidence) Supersedes(csr ClientCSR) bool {
-	return e.wasHeardSince(csr.Node, csr.Created, csr.Revision)
 }

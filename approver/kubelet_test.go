@@ -22,6 +22,7 @@ type kubeletScene struct {
 	handshake *inventory.Handshake
 	status    inventory.QueryStatus
 	resumed   time.Time
+	others    []ClientCSR
 }
 
 func newKubeletScene() *kubeletScene {
@@ -30,17 +31,15 @@ func newKubeletScene() *kubeletScene {
 	s.Probes().AsksDNS = false
 	s.handshake = s.vm.RunsKubelet(ip)
 	s.status = inventory.QueryStatus{Fresh: true, At: now, Since: now.Add(-inventory.KubeletSettleTime)}
-	s.evidence.Kubelets.CSRs = map[string][]ClientCSR{}
 	return s
 }
 
 // rival adds a pending CSR of another key, and returns it to be changed.
 func (s *kubeletScene) rival(node string, age time.Duration) *ClientCSR {
-	csrs, short := s.evidence.Kubelets.CSRs, inventory.ShortName(node)
-	csrs[short] = append(csrs[short], ClientCSR{
-		Name: "rival", Node: node, Key: Key{byte(len(csrs[short]) + 1)}, Created: now.Add(-age), Revision: 400,
+	s.others = append(s.others, ClientCSR{
+		Name: "rival", Node: node, Key: Key{byte(len(s.others) + 1)}, Created: now.Add(-age), Revision: 400,
 	})
-	return &csrs[short][len(csrs[short])-1]
+	return &s.others[len(s.others)-1]
 }
 
 // denied adds a CSR that nodevouch denied so long ago.
@@ -69,6 +68,7 @@ func (s *kubeletScene) physical(addr string) {
 
 func (s *kubeletScene) judge() Verdict {
 	e := s.evidence
+	e.Kubelets.CSRs = IndexClientCSRs(s.others, now)
 	e.Inventory, e.QueryStatuses = s.Join(), inventory.QueryStatuses{}
 	e.Watched, e.Kubelets.Resumed = map[*inventory.Host]time.Duration{}, map[*inventory.Host]time.Time{}
 	for _, h := range e.Inventory.Hosts() {
@@ -191,7 +191,16 @@ func TestTheHostsOwnKubeletMustBeAsking(t *testing.T) {
 			own, _ := request.AsClientCSR("copy")
 			s.rival("worker-1", 0).Key = own.Key
 		}, Approved, ""},
-		{"a key that was superseded", func(s *kubeletScene) { s.rival("worker-1", 5*minute).Superseded = true }, Approved, ""},
+		{"many newer copies hide no key", func(s *kubeletScene) {
+			request, _ := s.parse()
+			own, _ := request.AsClientCSR("copy")
+			s.rival("worker-1", 10*minute)
+			for range 100 {
+				s.rival("worker-1", 0).Key = own.Key
+			}
+		}, AskAgain, ""},
+		{"a key that was superseded", func(s *kubeletScene) { s.rival("worker-1", 5*minute).Superseded = true },
+			Approved, ""},
 		{"an approved key whose node was heard since", func(s *kubeletScene) {
 			s.rival("worker-1", 10*minute).Approved = true
 			s.beat("worker-1", 5*minute)
@@ -281,5 +290,16 @@ func TestAClosedPortIsRoutineOnlyAtFirst(t *testing.T) {
 		if v := s.judge(); v.Routine != want.Routine || v.NeedsHandshake != want.NeedsHandshake {
 			t.Errorf("after %s: got %+v, want %+v", age, v, want)
 		}
+	}
+}
+
+func TestAFloodForOneNameIsIndexedAsAFew(t *testing.T) {
+	s := newKubeletScene()
+	for range 200 {
+		s.rival("worker-1", 0)
+		s.denied(0)
+	}
+	if kept := IndexClientCSRs(s.others, now)["worker-1"]; len(kept) != 5 {
+		t.Errorf("%d are kept, want two that are pending, two that have ended and the first denial", len(kept))
 	}
 }

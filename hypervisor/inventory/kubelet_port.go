@@ -124,7 +124,8 @@ type PortAnswer struct {
 	Query
 	// Outcome is zero if no handshake has ended yet.
 	Outcome Outcome
-	// WhyNot is empty if the host itself answered in TLS, as a kubelet does. Otherwise it is a clause that says what happened.
+	// WhyNot is empty if the host itself answered in TLS, as a kubelet does. Otherwise it is a
+	// clause that says what happened.
 	WhyNot string
 	// Chain has the certificates that it showed, unverified. It is empty if it sent the alert "internal error".
 	Chain []*x509.Certificate

@@ -30,7 +30,6 @@ type kubeletCAs struct {
 
 // readKubeletCAs reads them only while a client CSR is pending and some host shows a certificate.
 func (d *Daemon) readKubeletCAs(ctx context.Context, f facts) kubeletCAs {
-	isClient := func(csr *cluster.CSR) bool { return csr.Request.Kind() == approver.Client }
 	showsCertificate := func(r inventory.Result) bool { return r.Handshake != nil && len(r.Handshake.Chain) > 0 }
 	if !slices.ContainsFunc(f.csrs, isClient) || !slices.ContainsFunc(f.results.Probes.Results, showsCertificate) {
 		return kubeletCAs{}
@@ -41,6 +40,8 @@ func (d *Daemon) readKubeletCAs(ctx context.Context, f facts) kubeletCAs {
 	}
 	return d.cas
 }
+
+func isClient(csr *cluster.CSR) bool { return csr.Request.Kind() == approver.Client }
 
 // withoutLaterHandshakes lets only the handshakes count that had ended before the CSRs were listed.
 // A later one can still show that the kubelet has gone.
@@ -130,15 +131,11 @@ func (m *kubeletMemory) recordHosts(inv *inventory.Inventory, now time.Time) {
 func (d *decider) kubeletEvidence(f facts, inv *inventory.Inventory) approver.KubeletEvidence {
 	problem, _ := errors.AsType[inventory.Problem](f.cas.err)
 	e := approver.KubeletEvidence{
-		CSRs: map[string][]approver.ClientCSR{}, CSRsErr: f.clientCSRs.Err,
+		CSRs: approver.IndexClientCSRs(lo.Values(d.kubelets.csrs), f.nodes.Evidence.Now), CSRsErr: f.clientCSRs.Err,
 		Returned: d.silence.returned, Resumed: map[*inventory.Host]time.Time{},
 		CAs: f.cas.roots, CAsErr: f.cas.err, MayNotReadCAs: problem.Kind == cluster.OptionalForbidden,
 	}
-	for _, csr := range d.kubelets.csrs {
-		short := inventory.ShortName(csr.Node)
-		e.CSRs[short] = append(e.CSRs[short], csr)
-	}
-	for _, csr := range f.csrs {
+	for _, csr := range lo.Filter(f.csrs, func(csr *cluster.CSR, _ int) bool { return isClient(csr) }) {
 		for _, h := range inv.Lookup(csr.Request.Node(), true) {
 			// When the hypervisor sleeps, all of its guests are paused.
 			e.Resumed[h] = lo.Latest(d.kubelets.resumed[keyOf(h)], d.silence.slept)

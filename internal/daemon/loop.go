@@ -82,7 +82,8 @@ func (p pass) hasWaitingCSR() bool {
 
 // isSettling reports whether a verdict is about to change with time alone.
 func (p pass) isSettling() bool {
-	return slices.ContainsFunc(p.decision.csrs, func(csr judgedCSR) bool { return csr.verdict.Reason == approver.Settling })
+	settles := func(csr judgedCSR) bool { return csr.verdict.Reason == approver.Settling }
+	return slices.ContainsFunc(p.decision.csrs, settles)
 }
 
 func isWaiting(plan metal3.Plan) bool {

@@ -230,10 +230,11 @@ func (w *world) Connection() (_ *connection, err error) {
 	}
 	return &connection{
 		description: "the API server", url: "https://k8s.home.test:6443", name: "home", identity: "home",
-		reader: w, objects: w, permissions: w, approver: w, events: w, patcher: w, proofs: w,
+		reader: w, objects: w, permissions: w, approver: w, events: w, patcher: w, proofs: w, tokens: w,
 	}, nil
 }
 
+func (*world) ListsNoToken(context.Context) bool       { return false }
 func (*world) Configure(hypervisor.Settings)           {}
 func (*world) Run(ctx context.Context)                 { <-ctx.Done() }
 func (*world) Server() string                          { return "k8s.home.test" }

@@ -76,7 +76,7 @@ func main() {
 	if faults := daemon.Lines(func(line lab.Line) bool { return line.Level == "error" }); len(faults) > 0 {
 		s.Fatalf("nodevouch logged an error: %s", faults[0].Msg)
 	}
-	s.chapter("Done: both nodes joined and are proven, and the thief and worker-9 are out. The lab ends with this process.")
+	s.chapter("Done: both nodes joined and are proven, and the impostors are out. The lab ends with this process.")
 }
 
 // awaitNode waits until a node has fully joined, and returns its address.

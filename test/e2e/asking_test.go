@@ -161,7 +161,8 @@ func TestNoCSRPassesForAGuestWhoseKubeletIsNotAsking(t *testing.T) {
 	for why, csr := range csrs {
 		s.daemon.Leaves(s, csr, "NoKubelet", why)
 	}
-	status, _ := s.finish(0, lab.AsShipped(shared.Command("status", "--network", s.net.Name, "--only", s.net.Name+"_walled")))
+	status, _ := s.finish(0,
+		lab.AsShipped(shared.Command("status", "--network", s.net.Name, "--only", s.net.Name+"_walled")))
 	lab.Contains(s, strings.Join(strings.Fields(status), " "), "NoKubelet", "--require-kubelet=false")
 
 	// No time limit lets one pass, and after a minute it is worth a warning.

@@ -30,7 +30,9 @@ func (s *scene) joinsAfterOneDenial(k *standin.Kubelet, rival lab.Object) {
 	for _, csr := range []lab.Object{rival, k.CSR(s, 1)} {
 		lab.Contains(s, csr.Field(s, "status", "conditions"), `"reason":"AskAgain"`, `"type":"Denied"`)
 	}
-	denial := s.daemon.Await(s, "the denial", func(l lab.Line) bool { return l.CSR == rival.Name && l.Reason == "AskAgain" })
+	denial := s.daemon.Await(s, "the denial", func(l lab.Line) bool {
+		return l.CSR == rival.Name && l.Reason == "AskAgain"
+	})
 	approval := s.daemon.Await(s, "the approval", func(l lab.Line) bool { return l.CSR == again.Name && l.IsApproval() })
 	if waited := approval.Time.Sub(denial.Time); waited < 59*time.Second {
 		s.Errorf("it passed only %s after the denial", waited)
