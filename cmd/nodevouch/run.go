@@ -35,7 +35,11 @@ func runCommand() *cobra.Command {
 		Short: "Approve the CSRs that match a host, and write the hosts' addresses",
 		Long: `Approve the kubelet CSRs that match a running host, and write the hosts'
 addresses into their Machines and BareMetalHosts. Any other CSR is left pending,
-with its reason in the log and in an Event. Nothing is ever denied.
+with its reason in the log and in an Event.
+
+A client CSR passes only while the host's own kubelet answers, and no other key
+asks for its name. If several keys ask, all are denied once, so that the kubelet
+asks again.
 
 libvirt, the kubeconfig and the cluster may all appear later. With --clusters, it
 serves every cluster whose kubeconfig matches, as they come and go.

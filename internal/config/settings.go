@@ -99,7 +99,7 @@ var settings = []setting{
 	{name: "require-reservation", shape: boolean,
 		usage: "ignore the names that guests chose",
 		apply: setBool(func(c *Config) *bool { return &c.Hosts.RequireReservation })},
-	{name: "require-kubelet", shape: boolean, cluster: true,
+	{name: "require-kubelet", shape: boolean, preset: "true", cluster: true,
 		usage: "approve a client CSR only if the host's own kubelet is seen to be asking",
 		apply: setBool(func(c *Config) *bool { return &c.Policy.RequireKubelet })},
 	{name: "allow-address", shape: commaList, cluster: true,

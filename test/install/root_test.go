@@ -54,7 +54,7 @@ func (r root) run(args ...string) string {
 	r.t.Helper()
 	cmd := exec.Command("/usr/bin/env", args...)
 	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Chroot: r.dir}
-	cmd.Env = []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/mnt", "LC_ALL=C"}
+	cmd.Env = []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/mnt", "LC_ALL=C", lab.WithoutKubelets}
 	return output(r.t, cmd)
 }
 

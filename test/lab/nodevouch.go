@@ -30,13 +30,13 @@ type Nodevouch struct {
 	killed atomic.Bool
 }
 
-// withoutKubelets is in the environment of all the lab's commands, since most tests file client CSRs
+// WithoutKubelets is in the environment of all the lab's commands, since most tests file client CSRs
 // for domains that boot nothing. [AsShipped] takes it out.
-const withoutKubelets = "NODEVOUCH_REQUIRE_KUBELET=false"
+const WithoutKubelets = "NODEVOUCH_REQUIRE_KUBELET=false"
 
 // AsShipped makes a command require a kubelet behind each client CSR, as a user's does.
 func AsShipped(cmd *exec.Cmd) *exec.Cmd {
-	cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool { return entry == withoutKubelets })
+	cmd.Env = slices.DeleteFunc(cmd.Env, func(entry string) bool { return entry == WithoutKubelets })
 	return cmd
 }
 

@@ -143,7 +143,7 @@ func prepare(binary string, forTests bool, extra extraBuild) ([]string, error) {
 	}
 	return []string{
 		stageVar + "=init", "PATH=" + set.Path, "HOME=" + dir, "TMPDIR=" + dir, "LC_ALL=C",
-		withoutKubelets,
+		WithoutKubelets,
 		binaryVar + "=" + binary, moduleVar + "=" + module, crdsVar + "=" + crds,
 		kernelVar + "=" + set.Kernel, modulesVar + "=" + set.Modules, libvirtVar + "=" + set.Libvirt,
 	}, nil

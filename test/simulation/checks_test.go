@@ -55,8 +55,8 @@ func (l *lab) client(r *request, h *host) ruling {
 		return named.and(wrong("it has a live Node"))
 	case l.isListedForAnother(h):
 		return named.and(wrong("another host's Machine lists its address"))
-	case r.from == nil:
-		return named.and(tolerated(unjoinedName))
+	case r.from == nil && r.copyOf == nil:
+		return named.and(l.theft(r, h))
 	}
 	return named
 }

@@ -12,7 +12,7 @@ const joinRounds = 4
 
 // checkHonestNodes ends a run. The sources can be read again, and each honest node must get both certificates.
 func (l *lab) checkHonestNodes() {
-	l.failing, l.pending = "", nil
+	l.failing, l.pending, l.decided = "", nil, nil
 	inv := l.pass()
 	l.checkWrittenNames()
 
@@ -60,7 +60,8 @@ func (l *lab) checkJoined(h *host, inv *inventory.Inventory) {
 
 // isSupported reports whether a host is meant to be a node, with the flags that this lab has.
 func (l *lab) isSupported(h *host) bool {
-	if h.clashes {
+	needsMoreThanALease := l.requireKubelet && l.isOutOfReach() && h.style == leased && h.bmh == nil
+	if h.clashes || needsMoreThanALease {
 		return false
 	}
 	if l.requireReservation {
@@ -98,6 +99,9 @@ func (l *lab) mayBeDelayed(h *host) bool {
 	for _, addr := range h.addrs() {
 		_, answered := l.answers[addr]
 		leased := slices.ContainsFunc(l.leases, func(lease lease) bool { return lease.holder != h && lease.Addr == addr })
+		if answered && l.requireKubelet {
+			return true
+		}
 		if (answered || leased) && !h.wasGiven(addr) {
 			return true
 		}

@@ -117,6 +117,8 @@ type host struct {
 
 	// clashes is set if its address was inspected for another running host, which only the administrator can settle.
 	clashes bool
+	// kubeletRuns is set if its kubelet listens, whether or not it asks.
+	kubeletRuns bool
 	// served is set once its own serving CSR has been approved.
 	served bool
 }
@@ -214,7 +216,9 @@ type setup struct {
 	apiAddr, appsAddr        netip.Addr
 	listsVIPs, listsServices bool
 
-	networkFlag, allowSubnet, requireReservation, storesEntries bool
+	networkFlag, allowSubnet, requireReservation, requireKubelet, storesEntries bool
+	// onLAN is set if the machine that runs nodevouch has an address in the lab's subnet.
+	onLAN bool
 }
 
 // lab is the whole state of one run.
@@ -230,12 +234,18 @@ type lab struct {
 	egressNode string
 	failing    source
 	pending    []*request
+	// decided has the client CSRs that were denied, and those of the attacker that were approved.
+	decided []*request
 
 	// rooted is the guest in which the attacker is root, and credentials has the nodes that it can act as.
 	rooted      *host
 	credentials []string
 	// rootedHasLeased is set once that guest has taken a lease that it should not have.
 	rootedHasLeased bool
+	// rootedListens and strangerListens are set once the attacker has opened the kubelet's port there.
+	rootedListens, strangerListens bool
+	// asksAgain is set while the attacker files a new CSR for each that is denied.
+	asksAgain bool
 	// forgedMACs are the hosts in whose name it has taken a lease.
 	forgedMACs []*host
 
@@ -308,6 +318,7 @@ func newLab(seed uint64, without omitted, counts counters) *lab {
 	if d.percent(30) {
 		l.reuseAddress(d)
 	}
+	l.startKubelets(newDice(seed, 4))
 	l.runControllers()
 	return l
 }

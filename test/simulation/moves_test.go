@@ -14,6 +14,8 @@ type move string
 
 const (
 	askForClient     move = "Ask for a client certificate"
+	askAgain         move = "Ask again after a denial"
+	copyRequest      move = "File a copy of a kubelet's request"
 	useOtherApprover move = "Get a credential from another approver"
 	serveUnnamed     move = "Ask to serve with no node's credential"
 	reportUUID       move = "Report a UUID"
@@ -28,15 +30,17 @@ const (
 	answerForAddress move = "Answer for an address"
 	answerAsAnother  move = "Answer with another's MAC"
 	forgeARP         move = "Forge an ARP reply"
+	openPort         move = "Open the kubelet's port"
 	leaseFromLAN     move = "Lease from the LAN"
 	answerFromLAN    move = "Answer from the LAN"
+	openPortOnLAN    move = "Open the kubelet's port on the LAN"
 )
 
 var allMoves = []move{
-	askForClient, useOtherApprover, serveUnnamed,
+	askForClient, askAgain, copyRequest, useOtherApprover, serveUnnamed,
 	reportUUID, reportAddress, labelItself, goSilent, askForServing, serveAsAnother,
-	leaseName, leaseAddress, leaseAsAnother, answerForAddress, answerAsAnother, forgeARP,
-	leaseFromLAN, answerFromLAN,
+	leaseName, leaseAddress, leaseAsAnother, answerForAddress, answerAsAnother, forgeARP, openPort,
+	leaseFromLAN, answerFromLAN, openPortOnLAN,
 }
 
 // made counts a move, and adds it to the account of the run.
@@ -83,7 +87,7 @@ func (l *lab) ordinaryEvent(d dice) {
 	switch {
 	case n != nil && d.percent(50):
 		l.note("the kubelet of %s stops", h)
-		n.Alive = false
+		n.Alive, h.kubeletRuns = false, false
 	case n == nil && h.style == reserved && h.inspectedName == "" && d.percent(60):
 		l.pass()
 		l.rename(h)
@@ -126,6 +130,9 @@ func (l *lab) attack(d dice) {
 	}
 	l.lanMoves(d, g)
 	l.bootstrapMoves(d, g)
+	if l.requireKubelet {
+		l.kubeletMoves(d, g)
+	}
 	l.pass()
 	if len(l.credentials) > 0 {
 		l.nodeMoves(d, g)

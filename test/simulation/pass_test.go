@@ -1,7 +1,9 @@
 package simulation
 
 import (
+	"crypto/ed25519"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
@@ -13,7 +15,6 @@ import (
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/metal3"
-	"github.com/nodevouch/nodevouch/test/fixture"
 )
 
 // maxQueryRounds is far more than any chain of queries needs.
@@ -29,6 +30,10 @@ type request struct {
 	addrs     []netip.Addr
 	// from is the host whose own kubelet filed it, or nil for the attacker.
 	from *host
+	// attempt counts the denials before it, each of which made a new key.
+	attempt int
+	// copyOf is set if the attacker has only copied a request, and lacks its key.
+	copyOf *request
 
 	parsed  approver.Request
 	verdict approver.Verdict
@@ -41,15 +46,12 @@ func (r *request) String() string {
 	return fmt.Sprintf("the serving CSR of %s for %s and %s", r.node, r.names, r.addrs)
 }
 
-var (
-	key = fixture.NewKey()
-	// parsedCSRs saves signing and checking the same request in lab after lab.
-	parsedCSRs = map[string]approver.Request{}
-)
+// parsedCSRs saves signing and checking the same request in lab after lab.
+var parsedCSRs = map[string]approver.Request{}
 
 // file adds a request to the pending ones, in place of any that is the same.
 func (l *lab) file(r *request) {
-	id := fmt.Sprint(r, r.requester, l.openShift)
+	id := fmt.Sprint(r, r.requester, l.openShift, r.keyName())
 	parsed, known := parsedCSRs[id]
 	if !known {
 		var ours bool
@@ -60,7 +62,7 @@ func (l *lab) file(r *request) {
 	}
 	r.parsed = parsed
 	l.pending = slices.DeleteFunc(l.pending, func(old *request) bool {
-		return old.from == r.from && old.requester == r.requester && old.String() == r.String()
+		return old.from == r.from && old.copyOf == r.copyOf && old.requester == r.requester && old.String() == r.String()
 	})
 	l.pending = append(l.pending, r)
 }
@@ -73,7 +75,8 @@ func (l *lab) csr(r *request) approver.CSR {
 	for _, addr := range r.addrs {
 		template.IPAddresses = append(template.IPAddresses, addr.AsSlice())
 	}
-	der, err := x509.CreateCertificateRequest(rand.Reader, template, key)
+	seed := sha256.Sum256([]byte(r.keyName()))
+	der, err := x509.CreateCertificateRequest(rand.Reader, template, ed25519.NewKeyFromSeed(seed[:]))
 	if err != nil {
 		panic(err)
 	}
@@ -100,6 +103,7 @@ func (l *lab) csr(r *request) approver.CSR {
 
 // kubeletAsks has a host's own kubelet file the CSR that it needs next.
 func (l *lab) kubeletAsks(h *host) {
+	h.kubeletRuns = true
 	n := l.nodeOf(h)
 	hasJoined := n != nil && n.Alive
 	if !hasJoined && !l.approvesClients {
@@ -116,10 +120,11 @@ func (l *lab) kubeletAsks(h *host) {
 }
 
 func (l *lab) policy() approver.Policy {
+	policy := approver.Policy{RequireKubelet: l.requireKubelet}
 	if l.allowSubnet {
-		return approver.Policy{AllowAddresses: []netip.Prefix{labSubnet, labSubnet6}}
+		policy.AllowAddresses = []netip.Prefix{labSubnet, labSubnet6}
 	}
-	return approver.Policy{}
+	return policy
 }
 
 // outcome is what a pass comes to. Each pending request has its verdict.
@@ -133,7 +138,7 @@ type outcome struct {
 func (l *lab) evidence() approver.Evidence {
 	e := approver.Evidence{
 		Now: now, HeartbeatsErr: l.errOf(heartbeatsSource), QueryStatuses: inventory.QueryStatuses{},
-		Heartbeats: map[string]time.Time{}, Revisions: map[string]uint64{},
+		Heartbeats: map[string]time.Time{}, Revisions: map[string]uint64{}, Kubelets: l.kubeletEvidence(),
 	}
 	if e.HeartbeatsErr != nil {
 		return e
@@ -180,6 +185,7 @@ func (l *lab) decide() outcome {
 				r.verdict = approver.Judge(r.parsed, e, l.policy())
 			}
 			queries = append(queries, approver.Queries(r.parsed, e, l.policy())...)
+			queries = append(queries, approver.KubeletQueries(r.parsed, e, l.policy())...)
 		}
 		plans := l.plans(e)
 		for _, plan := range plans {
@@ -214,19 +220,26 @@ func (l *lab) plans(e approver.Evidence) []metal3.Plan {
 // pass does what the daemon does with the lab as it stands, and checks each outcome against the truth.
 func (l *lab) pass() *inventory.Inventory {
 	decided := l.decide()
-	var approved, waiting []*request
+	var approved, denied, waiting []*request
 	for _, r := range l.pending {
 		l.counts.add("verdict " + string(r.verdict.Reason))
-		if r.verdict.Approves() {
+		switch {
+		case r.verdict.Approves():
 			l.note("nodevouch approves %s", r)
 			l.checkApproval(r)
 			approved = append(approved, r)
-		} else {
+		case r.verdict.Denies():
+			denied = append(denied, r)
+		default:
 			l.checkAdvice(r)
 			waiting = append(waiting, r)
 		}
 	}
+	judged := l.pending
 	l.pending = waiting
+	for _, r := range denied {
+		l.deny(r, judged)
+	}
 	for _, plan := range decided.plans {
 		if plan.Outcome == metal3.Write {
 			l.apply(plan)
@@ -235,13 +248,18 @@ func (l *lab) pass() *inventory.Inventory {
 	for _, r := range approved {
 		l.issue(r)
 	}
+	if len(denied) > 0 && l.fault == nil {
+		return l.pass()
+	}
 	return decided.inventory
 }
 
 // issue hands the certificate of an approved request to whoever filed it.
 func (l *lab) issue(r *request) {
 	switch {
+	case r.copyOf != nil:
 	case r.from == nil && r.kind == approver.Client:
+		l.decided = append(l.decided, r)
 		l.counts.add("an attacker's client CSR is approved")
 		l.gainCredential(r.node)
 	case r.from == nil:

@@ -105,6 +105,7 @@ func requireEnough(t *testing.T, counts counters) {
 		"an address is reused":                          5,
 		"an attacker's client CSR is approved":          100,
 		"an attacker's serving CSR is approved":         100,
+		"an honest client CSR is denied":                20,
 		"an honest client CSR is approved":              500,
 		"an honest serving CSR is approved":             1000,
 		"a " + metal3.KindBareMetalHost + " is written": 300,
@@ -125,6 +126,7 @@ func requireEnough(t *testing.T, counts counters) {
 	for _, r := range []approver.Reason{
 		approver.WrongRequester, approver.StaleEvidence, approver.UnknownHost, approver.HostOff, approver.NodeAlive,
 		approver.HostNotReady, approver.IdentityMismatch, approver.ForeignName, approver.ForeignAddress,
+		approver.NoKubelet, approver.AskAgain, approver.Contested,
 	} {
 		least["verdict "+string(r)] = 20
 	}

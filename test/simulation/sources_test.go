@@ -269,7 +269,11 @@ func (l *lab) probes() inventory.Probes {
 			Own: []netip.Addr{hypervisorAddr, hypervisorAddr6}, DefaultGateways: []netip.Addr{routerAddr},
 		},
 	}
+	if l.onLAN {
+		p.Kernel.Subnets = l.bridgeAddrs()
+	}
 	if l.libvirt {
+		p.Kernel.HeardOn = l.heardOn()
 		p.Kernel.Own = append(p.Kernel.Own, onOther(1))
 		p.Kernel.Bridges = []inventory.Bridge{
 			{Name: labBridge, Addrs: l.bridgeAddrs()},
@@ -334,6 +338,9 @@ func (l *lab) dns() []inventory.DNSEntry {
 func (l *lab) ask(q inventory.Query) (inventory.Result, inventory.QueryStatus) {
 	if q.Kind == inventory.WhoAnswers {
 		return l.askWire(q)
+	}
+	if q.Kind == inventory.KubeletAt {
+		return l.askKubelet(q)
 	}
 	result := inventory.Result{Query: q}
 	if l.resolver != resolverWorks || l.failing == resolverSource {

@@ -13,7 +13,11 @@ import (
 type limit string
 
 const (
-	unjoinedName    limit = "The name of a host that has no live Node"
+	notAsking       limit = "The name of a host whose kubelet runs but is not asking"
+	outOfReach      limit = "The name of a host that is not reachable"
+	physicalAddress limit = "The name of a physical machine whose address it answers for"
+	ownMachine      limit = "The name of a machine that it controls"
+	unjoinedName    limit = "With the rule off, the name of any host that has no live Node"
 	ownNode         limit = "All that is its node's"
 	unused          limit = "A name or an address that nobody uses"
 	unrecorded      limit = "What nothing records"
@@ -26,7 +30,8 @@ const (
 )
 
 var allLimits = []limit{
-	unjoinedName, ownNode, unused, unrecorded, onlyClaimed, onlyInDNS, unreservedPlace, forgedLease,
+	notAsking, outOfReach, physicalAddress, ownMachine, unjoinedName,
+	ownNode, unused, unrecorded, onlyClaimed, onlyInDNS, unreservedPlace, forgedLease,
 	movedNetwork, delay,
 }
 
@@ -226,6 +231,9 @@ func (l *lab) nameOfHost(g grant, name string, owner *host) ruling {
 		return ruling{}
 	case owner.problem == otherNetwork && owner.style != reserved:
 		return tolerated(onlyClaimed)
+	case g.host.problem == otherNetwork && l.controlPlaneHasMoved() && slices.Contains(l.credentials, owner.name):
+		// The name's owner is no host any more, and the attacker is that node.
+		return tolerated(movedNetwork)
 	case name == owner.domain || owner.hasGivenName():
 		return wrong("a name that is given to another host")
 	case owner.problem != otherCluster && owner.stillInspected(nameEntry(owner.name)):
