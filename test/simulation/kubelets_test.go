@@ -147,7 +147,10 @@ func (l *lab) attackerListensAt(addr netip.Addr) bool {
 		isFromLAN := a.port == "eth0"
 		return a.mac != "" && ((isFromLAN && l.strangerListens) || (!isFromLAN && l.rootedListens))
 	}
-	return (l.rootedListens && l.rooted.ownsAddress(addr)) || (l.strangerListens && l.hasLease(l.stranger, addr))
+	if guest := l.whoAnswers(addr).by; guest != nil {
+		return guest == l.rooted && l.rootedListens
+	}
+	return l.strangerListens && l.hasLease(l.stranger, addr)
 }
 
 // isOutOfReach reports whether the hypervisor is not on the LAN, so that no host can be asked.
