@@ -124,6 +124,9 @@ func (r *review) addEntry(condition string, h *inventory.Host, name string, addr
 	if p, failed := r.Inventory.FailedQuery(r.queries(), r.QueryStatuses); failed {
 		return fixOf(p)
 	}
+	if unread := r.Inventory.Unread(); len(unread) > 0 {
+		return advice{text: "it may be something else's, so first mend this: " + unread[0]}
+	}
 	if err := r.Inventory.ClusterErr(); err != nil {
 		return advice{text: "it may be something else's, so first mend this: " + err.Error()}
 	}
