@@ -70,7 +70,8 @@ func TestTellsTheWholeStory(t *testing.T) {
 		"from its lease", "lab-worker-0 wrote addresses", "vm-1 wrote addresses", "of worker-0 approved",
 		"of worker-1 approved", "worker-1 from the resolver", "192.0.2.50 is from its answer on the wire",
 		"serving CSR", "Node worker-0 is Ready", "Node worker-1 is Ready", "worker-9 (UnknownHost) left pending",
-		"2 of 2 nodes joined", "UnknownHost: client CSR", "FAILED     host", "== Done",
+		"2 of 2 nodes joined", "is pending: UnknownHost", "FAILED     host", "== Done",
+		"NothingToBoot: its firmware found nothing to boot", "| No bootable device", "`nodevouch status --check` says",
 		"csr-thief of worker-0 (AskAgain) denied", "The thief stayed out",
 		"worker-0 proven: ", "worker-1 proven: ", "2 of 2 nodes proven\n",
 	} {

@@ -1,5 +1,5 @@
 // Command demo shows two real kubelets joining a real cluster with nobody
-// approving anything by hand.
+// approving anything by hand, and why a third guest is stuck.
 package main
 
 import (
@@ -13,26 +13,29 @@ func main() {
 	lab.Enter(false)
 	s := newStory()
 
-	s.chapter("Starting libvirtd with its dnsmasq, etcd, kube-apiserver and the CSR signer")
+	s.say("A machine that joins a Kubernetes cluster asks for a certificate, and waits until that request (a CSR)\n" +
+		"is approved. nodevouch approves the requests of your own machines, and says why the others are stuck.")
+	s.chapter("Starting a throwaway hypervisor and a throwaway cluster")
 	l := lab.Start(s)
 
-	s.chapter("Defining two guests that boot a kubelet, with no guest agent")
+	s.chapter("Defining two virtual machines that are to become nodes. Nothing of nodevouch runs in them")
 	metal := l.Guest(s, "lab_worker_0", lab.Boot{Token: l.OpenShiftToken(s)}).Reserve(s, "worker-0", l.Main.IP(2))
 	bareMetalHost := l.BareMetalHost(s, "lab-worker-0", metal.MAC, "externally provisioned")
-	s.say("lab_worker_0 has a DHCP reservation, OpenShift's bootstrap credential and a BareMetalHost that was " +
-		"never inspected.")
+	s.say("lab_worker_0 gets its address and the name worker-0 from DHCP.")
 	static := l.Main.IP(50)
 	virtual := l.Guest(s, "vm-1", lab.Boot{Hostname: "worker-1", Static: static + "/25", Token: lab.KubeadmToken})
 	l.Resolver.Add(s, "worker-1."+l.Main.DNSDomain, static)
 	machine := l.Machine(s, "vm-1", fmt.Sprintf("{providerStatus: {instanceID: %q}}", virtual.UUID))
-	s.say("vm-1 has a static address that only DNS calls worker-1, a kubeadm token and a Machine with no addresses.")
+	s.say("vm-1 has a static address, and only DNS knows that it is worker-1.")
 	s.guests = []*lab.Domain{metal, virtual}
 
-	s.chapter("Running `nodevouch run` with no flags and only the RBAC in configs/rbac.yaml")
+	s.chapter("Running `nodevouch run` with no flags, and only the permissions that it ships with")
 	daemon := l.RunAsShipped(s, s.relay)
 	daemon.Await(s, "its network", func(line lab.Line) bool { return strings.HasPrefix(line.Msg, "vouching") })
 
-	s.chapter("Booting the guests (emulated, so their kubelets take a while)")
+	showStuckGuest(s, l, daemon)
+
+	s.chapter("Booting the two guests (emulated, so their kubelets take a while)")
 	metal.Start(s)
 	virtual.Start(s)
 	thief := askAsAThief(s, l, daemon, "worker-0")
@@ -53,30 +56,28 @@ func main() {
 		s.Fatalf("%s has the reason %s and the approval %+v", stranger.Name, reason, stranger.Approval(s))
 	}
 
-	s.chapter("What nodevouch wrote")
+	showCommand(s, l, "FAILED     host", "explain", "worker-9")
+	stranger.Delete()
+	s.say("Nobody needs that request, so it is deleted.")
+
+	s.chapter("What nodevouch wrote. OpenShift keeps an object for each machine, and needs its addresses there")
 	showField(s, bareMetalHost, "hardware", l.Main.IP(2), metal.MAC)
 	showField(s, machine, "addresses", "worker-1", ip)
+	s.say("OpenShift would now link each Node to its Machine. This small cluster has no controller for that.")
+	// Without that controller, the objects would hold the nodes up for good.
+	bareMetalHost.Delete()
+	machine.Delete()
+	s.say("So the two objects are deleted.")
 
-	s.say("This cluster has no controller that would link the Nodes to them.")
-
-	for _, args := range [][]string{{"hosts"}, {"status"}, {"explain", "worker-9"}, {"verify"}} {
-		command := "nodevouch " + strings.Join(args, " ")
-		s.chapter("What `" + command + "` says")
-		screen, err := lab.AsShipped(l.Command(args...)).CombinedOutput()
-		if err != nil {
-			s.Fatalf("%s: %v\n%s", command, err, screen)
-		}
-		fmt.Printf("\n%s", screen)
-		if args[0] == "verify" && !strings.HasPrefix(string(screen), "2 of 2 nodes proven") {
-			s.Fatalf("a node is not proven")
-		}
-	}
+	showCommand(s, l, "lab_worker_0", "hosts")
+	showCommand(s, l, "2 of 2 nodes proven", "verify")
+	showCommand(s, l, "2 of 2 nodes joined", "status", "--check")
 
 	daemon.Stop(s)
 	if faults := daemon.Lines(func(line lab.Line) bool { return line.Level == "error" }); len(faults) > 0 {
 		s.Fatalf("nodevouch logged an error: %s", faults[0].Msg)
 	}
-	s.chapter("Done: both nodes joined and are proven, and the impostors are out. The lab ends with this process.")
+	s.chapter("Done: both nodes joined and are proven, and nothing is held up. The lab ends with this process.")
 }
 
 // awaitNode waits until a node has fully joined, and returns its address.

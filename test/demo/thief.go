@@ -8,7 +8,7 @@ import (
 
 // askAsAThief files a CSR for a guest that runs, before that guest's own kubelet has started.
 func askAsAThief(s *story, l *lab.Lab, daemon *lab.Nodevouch, node string) lab.Object {
-	s.chapter("A thief with OpenShift's bootstrap credential asks to be " + node + ", before its kubelet does")
+	s.chapter("A thief with a stolen bootstrap credential asks to be " + node + ", before its kubelet does")
 	request := lab.Client(node).Named("csr-thief")
 	request.Token = l.OpenShiftToken(s)
 	csr := l.File(s, request)
