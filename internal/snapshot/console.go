@@ -43,9 +43,10 @@ func (s Snapshot) UnreadConsoles() []Host {
 		if h.Console == nil || h.Console.Fix == "" || h.Progress == nil {
 			return false
 		}
-		cause := h.Progress.Cause
-		isUnexplained := cause == "" || cause == CauseIdle || cause == CauseKubeletCannotAsk
-		return isUnexplained && h.Status().HeldUp() && h.Progress.Stage != StageOff && h.Progress.Stage.Before(StageClientCSR)
+		p := h.Progress
+		hasYetToAsk := p.Stage != StageOff && p.Stage.Before(StageClientCSR) && p.Lacks != lacksName
+		isUnexplained := slices.Contains([]Cause{"", CauseIdle, CauseKubeletCannotAsk}, p.Cause)
+		return hasYetToAsk && isUnexplained && h.Status().HeldUp()
 	})
 }
 

@@ -34,7 +34,7 @@ func isRunning(proc string) bool {
 
 // play runs the demo, calls disturb once the guests run, and checks that no
 // process is left afterwards.
-func play(t *testing.T, disturb func(pid int) error) (story string, status int) {
+func play(t *testing.T, disturb func(pid int) error) (output string, status int) {
 	t.Helper()
 	binary := filepath.Join(t.TempDir(), "demo")
 	if out, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
@@ -47,7 +47,7 @@ func play(t *testing.T, disturb func(pid int) error) (story string, status int) 
 		t.Fatal("cannot start the demo")
 	}
 	var processes []string
-	for lines := bufio.NewScanner(stdout); lines.Scan(); story += lines.Text() + "\n" {
+	for lines := bufio.NewScanner(stdout); lines.Scan(); output += lines.Text() + "\n" {
 		if processes == nil && strings.Contains(lines.Text(), "vm-1 (running)") {
 			if processes = descendants(cmd.Process.Pid); len(processes) < 10 {
 				t.Errorf("the lab has only the processes %s", processes)
@@ -61,11 +61,11 @@ func play(t *testing.T, disturb func(pid int) error) (story string, status int) 
 	for _, proc := range processes {
 		lab.Eventually(t, proc+" to end", func() bool { return !isRunning(proc) })
 	}
-	return story, cmd.ProcessState.ExitCode()
+	return output, cmd.ProcessState.ExitCode()
 }
 
-func TestTellsTheWholeStory(t *testing.T) {
-	story, status := play(t, func(int) error { return nil })
+func TestShowsEveryStep(t *testing.T) {
+	output, status := play(t, func(int) error { return nil })
 	for _, want := range []string{
 		"from its lease", "lab-worker-0 wrote addresses", "vm-1 wrote addresses", "of worker-0 approved",
 		"of worker-1 approved", "worker-1 from the resolver", "192.0.2.50 is from its answer on the wire",
@@ -75,8 +75,8 @@ func TestTellsTheWholeStory(t *testing.T) {
 		"csr-thief of worker-0 (AskAgain) denied", "The thief stayed out",
 		"worker-0 proven: ", "worker-1 proven: ", "2 of 2 nodes proven\n",
 	} {
-		if status != 0 || !strings.Contains(story, want) {
-			t.Fatalf("status %d, want 0 and %q in:\n%s", status, want, story)
+		if status != 0 || !strings.Contains(output, want) {
+			t.Fatalf("status %d, want 0 and %q in:\n%s", status, want, output)
 		}
 	}
 }
@@ -84,9 +84,9 @@ func TestTellsTheWholeStory(t *testing.T) {
 func TestLeavesNothingRunningWhenStopped(t *testing.T) {
 	for signal, want := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGKILL: -1} {
 		t.Run(signal.String(), func(t *testing.T) {
-			story, status := play(t, func(pid int) error { return syscall.Kill(pid, signal) })
-			if status != want || strings.Contains(story, "== Done") {
-				t.Errorf("status %d, want %d:\n%s", status, want, story)
+			output, status := play(t, func(pid int) error { return syscall.Kill(pid, signal) })
+			if status != want || strings.Contains(output, "== Done") {
+				t.Errorf("status %d, want %d:\n%s", status, want, output)
 			}
 		})
 	}
@@ -94,7 +94,7 @@ func TestLeavesNothingRunningWhenStopped(t *testing.T) {
 
 func TestFailsIfAStepFails(t *testing.T) {
 	t.Setenv("NODEVOUCH_TEST_CRDS", t.TempDir())
-	if story, status := play(t, nil); status != 1 || !strings.Contains(story, "has no .yaml file") {
-		t.Errorf("status %d, want 1:\n%s", status, story)
+	if output, status := play(t, nil); status != 1 || !strings.Contains(output, "has no .yaml file") {
+		t.Errorf("status %d, want 1:\n%s", status, output)
 	}
 }

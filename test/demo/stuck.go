@@ -8,24 +8,24 @@ import (
 )
 
 // showStuckGuest starts a guest that has nothing to boot, shows what nodevouch makes of it, and removes it.
-func showStuckGuest(s *story, l *lab.Lab, daemon *lab.Nodevouch) {
-	s.chapter("A third guest is started, but somebody forgot its disk. It never asks, so the cluster cannot say why")
-	guest := l.Main.Define(s, lab.Domain{Name: "vm-2", ConsoleLog: "/var/log/libvirt/qemu/vm-2-console.log"})
-	guest.Reserve(s, "worker-2", l.Main.IP(3)).Start(s)
-	daemon.Logs(s, "(domain vm-2) is stuck")
-	showCommand(s, l, "NothingToBoot: ", "status")
-	showCommand(s, l, "| No bootable device", "explain", "worker-2")
+func showStuckGuest(d *demo, l *lab.Lab, daemon *lab.Nodevouch) {
+	d.heading("A third guest is started, but somebody forgot its disk. It never asks, so the cluster cannot say why")
+	guest := l.Main.Define(d, lab.Domain{Name: "vm-2", ConsoleLog: "/var/log/libvirt/vm-2-console.log"})
+	guest.Reserve(d, "worker-2", l.Main.IP(3)).Start(d)
+	daemon.Logs(d, "(domain vm-2) is stuck")
+	showCommand(d, l, "NothingToBoot: ", "status")
+	showCommand(d, l, "| No bootable device", "explain", "worker-2")
 	guest.Delete()
-	s.say("vm-2 is deleted again.")
+	d.say("vm-2 is deleted again.")
 }
 
 // showCommand prints what a command of nodevouch says. It must succeed, and say what is wanted.
-func showCommand(s *story, l *lab.Lab, wanted string, args ...string) {
+func showCommand(d *demo, l *lab.Lab, wanted string, args ...string) {
 	command := "nodevouch " + strings.Join(args, " ")
-	s.chapter("What `" + command + "` says")
+	d.heading("What `" + command + "` says")
 	screen, err := lab.AsShipped(l.Command(args...)).CombinedOutput()
 	fmt.Printf("\n%s\n", screen)
 	if err != nil || !strings.Contains(string(screen), wanted) {
-		s.Fatalf("%s was to succeed and say %q: %v", command, wanted, err)
+		d.Fatalf("%s was to succeed and say %q: %v", command, wanted, err)
 	}
 }

@@ -7,19 +7,19 @@ import (
 )
 
 // askAsAThief files a CSR for a guest that runs, before that guest's own kubelet has started.
-func askAsAThief(s *story, l *lab.Lab, daemon *lab.Nodevouch, node string) lab.Object {
-	s.chapter("A thief with a stolen bootstrap credential asks to be " + node + ", before its kubelet does")
+func askAsAThief(d *demo, l *lab.Lab, daemon *lab.Nodevouch, node string) lab.Object {
+	d.heading("A thief with a stolen bootstrap credential asks to be " + node + ", before its kubelet does")
 	request := lab.Client(node).Named("csr-thief")
-	request.Token = l.OpenShiftToken(s)
-	csr := l.File(s, request)
-	daemon.Leaves(s, csr, "NoKubelet")
+	request.Token = l.OpenShiftToken(d)
+	csr := l.File(d, request)
+	daemon.Leaves(d, csr, "NoKubelet")
 	return csr
 }
 
-func showThiefIsOut(s *story, csr lab.Object) {
-	conditions := csr.Field(s, "status", "conditions")
-	if !strings.Contains(conditions, `"type":"Denied"`) || csr.Approval(s).Type != "" {
-		s.Fatalf("the thief's CSR has the conditions %s", conditions)
+func showThiefIsOut(d *demo, csr lab.Object) {
+	conditions := csr.Field(d, "status", "conditions")
+	if !strings.Contains(conditions, `"type":"Denied"`) || csr.Approval(d).Type != "" {
+		d.Fatalf("the thief's CSR has the conditions %s", conditions)
 	}
-	s.say("The thief stayed out: both keys were denied once, and only the real kubelet asked again.")
+	d.say("The thief stayed out: both keys were denied once, and only the real kubelet asked again.")
 }

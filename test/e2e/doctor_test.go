@@ -154,7 +154,7 @@ func TestDoctorOnHosts(t *testing.T) {
 	clone := s.net.Define(s, lab.Domain{Name: s.net.Name + "_clone"}).CopyMAC(s, owner)
 
 	d := s.doctor(1, here...)
-	d.has("hosts leases fault", idle.Name+" has run for 3 h, but has no lease", `--domain '`+s.net.Name+`_$(idle); x'`)
+	d.has("hosts guests fault", idle.Name+" is stuck (Idle)", `virsh console '`+s.net.Name+`_$(idle); x'`)
 	d.has("hosts leases warning", owner.Name, s.net.IP(2), "give it time")
 	d.has("hosts names fault", a.Name, b.Name, "have the name "+s.name("twin")).
 		has("hosts names warning", rude.Name, `"\x1b[2J'; reboot"`)
@@ -167,8 +167,10 @@ func TestDoctorOnHosts(t *testing.T) {
 		t.Errorf("an escape character is printed: %q", screen)
 	}
 
-	s.doctor(0, append(here, "--only", idle.Name, "--host", idle.Name+"=idle,"+s.net.IP(3), "--host", "absent=x")...).
-		has("hosts leases ok").has("hosts hosts warning", `"absent=x" matches no domain`)
+	// A manual entry does not make an idle guest well.
+	s.doctor(1, append(here, "--only", idle.Name, "--host", idle.Name+"=idle,"+s.net.IP(3), "--host", "absent=x")...).
+		only("hosts guests fault", "(Idle)").has("hosts leases ok").
+		has("hosts hosts warning", `"absent=x" matches no domain`)
 	s.doctor(1, "--network", "absent").only("hosts network fault", `"absent"`, s.net.Name).has("hosts leases skipped")
 	byLoopback := s.kubeconfig(lab.LoopbackAPIURL, "", "token: "+shared.Token(s, "kube-system", "nodevouch"))
 	s.doctor(1, "--kubeconfig", byLoopback).only("hosts network fault", "no libvirt network holds", "--network NAME")

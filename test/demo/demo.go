@@ -10,26 +10,26 @@ import (
 	"github.com/nodevouch/nodevouch/test/lab"
 )
 
-// story tells what happens, and stands in for a test in the lab's calls.
-type story struct {
+// demo prints what happens, and stands in for a test in the lab's calls.
+type demo struct {
 	start time.Time
 	// guests have their consoles shown if a step fails.
 	guests []*lab.Domain
 }
 
-func newStory() *story { return &story{start: time.Now()} }
+func newDemo() *demo { return &demo{start: time.Now()} }
 
-func (s *story) chapter(title string) {
-	fmt.Printf("\n%4.0fs  == %s\n", time.Since(s.start).Seconds(), title)
+func (d *demo) heading(title string) {
+	fmt.Printf("\n%4.0fs  == %s\n", time.Since(d.start).Seconds(), title)
 }
 
-func (s *story) say(format string, args ...any) {
+func (d *demo) say(format string, args ...any) {
 	text := strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n       ")
-	fmt.Printf("%4.0fs  %s\n", time.Since(s.start).Seconds(), text)
+	fmt.Printf("%4.0fs  %s\n", time.Since(d.start).Seconds(), text)
 }
 
 // relay passes on a line of nodevouch's log.
-func (s *story) relay(line lab.Line) {
+func (d *demo) relay(line lab.Line) {
 	subject := cmp.Or(line.Object, line.Node)
 	if line.CSR != "" {
 		subject = fmt.Sprintf("%s CSR %s of %s", line.Kind, line.CSR, cmp.Or(line.Node, "no node"))
@@ -37,18 +37,18 @@ func (s *story) relay(line lab.Line) {
 	if line.Level != "info" && line.Reason != "" {
 		subject += " (" + line.Reason + ")"
 	}
-	s.say("nodevouch: %s", strings.TrimSpace(subject+" "+line.Msg))
+	d.say("nodevouch: %s", strings.TrimSpace(subject+" "+line.Msg))
 }
 
-func (s *story) Fatalf(format string, args ...any) {
-	for _, guest := range s.guests {
+func (d *demo) Fatalf(format string, args ...any) {
+	for _, guest := range d.guests {
 		fmt.Fprintf(os.Stderr, "\nThe console of %s ends:\n%s\n", guest.Name, guest.Console())
 	}
 	fmt.Fprintf(os.Stderr, "\nThe demo failed: "+format+"\n", args...)
 	os.Exit(1)
 }
 
-func (*story) Helper() {}
+func (*demo) Helper() {}
 
 // Cleanup has nothing to do: everything ends with the lab's namespaces.
-func (*story) Cleanup(func()) {}
+func (*demo) Cleanup(func()) {}
