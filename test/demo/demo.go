@@ -30,6 +30,10 @@ func (d *demo) say(format string, args ...any) {
 
 // relay passes on a line of nodevouch's log.
 func (d *demo) relay(line lab.Line) {
+	if strings.HasPrefix(line.Msg, "no addresses written") {
+		// The demo comes to those objects at its end.
+		return
+	}
 	subject := cmp.Or(line.Object, line.Node)
 	if line.CSR != "" {
 		subject = fmt.Sprintf("%s CSR %s of %s", line.Kind, line.CSR, cmp.Or(line.Node, "no node"))
