@@ -59,6 +59,35 @@ func TestAMonitorReadsOnlyWhileThereIsATarget(t *testing.T) {
 	})
 }
 
+func TestAConsoleThatHangsHoldsUpNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		libvirt, m := &installer{started: time.Now()}, New()
+		m.open = func([]string, string) hypervisor { return libvirt }
+		mountIsBack := make(chan struct{})
+		defer close(mountIsBack)
+		var reads atomic.Int32
+		m.readConsole = func(Target) inventory.Console {
+			reads.Add(1)
+			<-mountIsBack
+			return inventory.Console{}
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		var running sync.WaitGroup
+		running.Go(func() { m.Run(ctx, func() {}) })
+
+		domain := inventory.Domain{UUID: "a", Running: true, ConsoleLog: "/nfs/a.log"}
+		request := Request{Targets: []Target{{Domain: domain, Local: true}}, Interval: time.Second}
+		m.Follow(request)
+		time.Sleep(time.Minute)
+		got, isComplete := m.Follow(request)
+		if !isComplete || got["a"].Rates == nil || got["a"].Console.Problem == nil || reads.Load() != 1 {
+			t.Errorf("after %d reads it has %+v", reads.Load(), got["a"])
+		}
+		cancel()
+		running.Wait()
+	})
+}
+
 func TestSinceWhenAGuestIsQuiet(t *testing.T) {
 	start := time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 	at := func(minute int, sent uint64) inventory.Sample {
@@ -110,9 +139,20 @@ func TestAConsoleThatIsNoFileIsNotRead(t *testing.T) {
 	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
 		t.Fatal(err)
 	}
+	opens, err := syscall.InotifyInit1(syscall.IN_NONBLOCK)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = syscall.Close(opens) }()
+	if _, err := syscall.InotifyAddWatch(opens, pipe, syscall.IN_OPEN); err != nil {
+		t.Fatal(err)
+	}
 	for path, want := range map[string]string{pipe: "not a regular file", pipe + "-not": "no such file"} {
 		if p := consoleOf(path, time.Time{}).Problem; p == nil || !strings.Contains(p.Found, want) {
 			t.Errorf("%s: got %v, want %s", path, p, want)
 		}
+	}
+	if n, _ := syscall.Read(opens, make([]byte, 1024)); n > 0 {
+		t.Error("the pipe was opened")
 	}
 }

@@ -41,19 +41,20 @@ func readConsole(target Target) inventory.Console {
 }
 
 func readEnd(path string) (text string, written time.Time, err error) {
-	// Without O_NONBLOCK, opening a named pipe would wait for its writer.
+	// Just to open a device or a named pipe can disturb its user.
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", written, errors.Unwrap(err)
+	}
+	if !info.Mode().IsRegular() {
+		return "", written, errors.New("it is not a regular file")
+	}
+	// With these flags, whatever may have replaced the file since then does not block.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return "", written, errors.Unwrap(err)
 	}
 	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return "", written, err
-	}
-	if !info.Mode().IsRegular() {
-		return "", written, errors.New("it is not a regular file")
-	}
 	end, err := io.ReadAll(io.NewSectionReader(file, max(info.Size()-maxBytes, 0), maxBytes))
 	return string(end), info.ModTime(), err
 }

@@ -4,6 +4,7 @@ package activity
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -20,6 +21,8 @@ const (
 	firstInterval = 500 * time.Millisecond
 	// sampleTimeout ends a read that a hypervisor or a QEMU does not answer.
 	sampleTimeout = 10 * time.Second
+	// consoleTimeout ends the wait for a console's log, as on a dead mount.
+	consoleTimeout = 3 * time.Second
 )
 
 // Target is a domain to follow.
@@ -48,6 +51,8 @@ type hypervisor interface {
 type Monitor struct {
 	// open returns nil for a source that none of the URIs names. Tests replace it.
 	open func(uris []string, source string) hypervisor
+	// readConsole may hang. Tests replace it.
+	readConsole func(Target) inventory.Console
 	// requested tells Run that the targets have changed.
 	requested chan struct{}
 
@@ -58,7 +63,9 @@ type Monitor struct {
 }
 
 // New returns a monitor that follows nothing yet.
-func New() *Monitor { return &Monitor{open: openLibvirt, requested: make(chan struct{}, 1)} }
+func New() *Monitor {
+	return &Monitor{open: openLibvirt, readConsole: readConsole, requested: make(chan struct{}, 1)}
+}
 
 func openLibvirt(uris []string, source string) hypervisor {
 	for _, uri := range uris {
@@ -108,6 +115,7 @@ func (m *Monitor) historyOf(target Target) history {
 func (m *Monitor) Run(ctx context.Context, completed func()) {
 	connections := map[string]hypervisor{}
 	defer closeUnused(connections, nil)
+	unfinished := map[string]<-chan inventory.Console{}
 	for ctx.Err() == nil {
 		m.mu.Lock()
 		request := m.request
@@ -117,7 +125,7 @@ func (m *Monitor) Run(ctx context.Context, completed func()) {
 		wasComplete := lo.EveryBy(histories, history.isComplete)
 		samples := m.sample(ctx, request, connections)
 		for i, target := range request.Targets {
-			histories[i] = histories[i].with(samples[target.UUID], readConsole(target))
+			histories[i] = histories[i].with(samples[target.UUID], m.awaitConsole(ctx, target, unfinished))
 		}
 		m.mu.Lock()
 		m.histories = lo.KeyBy(histories, func(h history) string { return h.target.UUID })
@@ -129,6 +137,28 @@ func (m *Monitor) Run(ctx context.Context, completed func()) {
 		}
 		m.rest(ctx, request, isComplete)
 	}
+}
+
+// awaitConsole gives up on a read that hangs. unfinished has those by their paths, so that none is begun twice.
+func (m *Monitor) awaitConsole(
+	ctx context.Context, target Target, unfinished map[string]<-chan inventory.Console,
+) inventory.Console {
+	path := target.ConsoleLog
+	problem := unreadable(path, errors.New("its file system does not answer"))
+	hangs := inventory.Console{WasSought: true, Path: path, Problem: problem}
+	if read, isUnfinished := unfinished[path]; isUnfinished && len(read) == 0 {
+		return hangs
+	}
+	delete(unfinished, path)
+	read := lo.Async(func() inventory.Console { return m.readConsole(target) })
+	select {
+	case console := <-read:
+		return console
+	case <-ctx.Done():
+	case <-time.After(consoleTimeout):
+	}
+	unfinished[path] = read
+	return hangs
 }
 
 // rest returns when the next samples are due. However often the targets change, that is no sooner than firstInterval.
