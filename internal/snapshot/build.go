@@ -70,12 +70,12 @@ func (s Snapshot) hasServingCSR() bool {
 }
 
 func (in Input) hosts(hosts []*inventory.Host, misplaced map[*inventory.Host]inventory.Problem) []Host {
-	objects, askedAs := in.objectsByHost(), in.askedAs()
+	objects, askedAs, firstNode := in.objectsByHost(), in.askedAs(), in.firstNode()
 	return each(hosts, func(h *inventory.Host) Host {
 		host := newHost(h)
 		host.Objects, host.AskedAs = objects[h], askedAs[h]
 		host.NoLeases = !in.hasLeasesFor(h)
-		host.Console, host.signs = newConsole(h, in.Activities[h.UUID]), in.signsOf(h, misplaced[h])
+		host.Console, host.signs = newConsole(h, in.Activities[h.UUID]), in.signsOf(h, misplaced[h], firstNode)
 		for i, possible := range host.MayBe {
 			taken, isTaken := in.Inventory.NameTaken(possible.Node, h)
 			host.MayBe[i].NameIsTaken = isTaken && taken.Node != possible.Node

@@ -39,6 +39,8 @@ const (
 	maxClockError = 5 * time.Minute
 	// workLag is how long after an error a guest may go on writing, without having got further.
 	workLag = time.Minute
+	// controlPlaneTime is how long after its first Node a new cluster may have no config for its workers.
+	controlPlaneTime = time.Hour
 )
 
 // guest is a host that has not joined, with the progress that its CSRs and its Node show.
@@ -78,9 +80,14 @@ var causes = []struct {
 		"set the guest's clock, and check the hypervisor's clock and the domain's <clock> element")},
 	{CauseClock, consoleShows(certificateExpired), saying("it finds that a certificate has expired",
 		"check the guest's clock. If that is right, renew the server's certificate or make the guest's config anew")},
+	{CauseInstalling, guest.awaitsControlPlane, saying(
+		"it waits for its Ignition config, as workers do until the control plane is up",
+		"wait. If the control plane is up, read the log of the config's server (on OpenShift, machine-config-server)")},
+	{CauseIgnition, bootShows(configNotServed), saying("Ignition's server answers, and has no config for it",
+		"read the log of that server (on OpenShift, machine-config-server, at port 22623 of api-int)")},
 	{CauseIgnition, bootShows(failedFetch), saying("Ignition cannot fetch its config",
-		"workers wait like this until the control plane is up. If that is up, check the way to the config's "+
-			"server (on OpenShift, port 22623 of api-int), and that the config's CA is this cluster's")},
+		"hosts wait like this until the config's server has started. If it has, check the way to it "+
+			"(on OpenShift, port 22623 of api-int), and that the config's CA is this cluster's")},
 	{CauseClock, guest.hasWrongClock, guest.tellWrongClock},
 	{CauseNeverRegistered, guest.neverRegistered, guest.tellNeverRegistered},
 	{CauseKubeletCannotAsk, guest.cannotAsk, guest.tellCannotAsk},
@@ -130,7 +137,21 @@ func bootShows(message consoleMessage) func(guest) bool {
 func (g guest) consoleCounts() bool {
 	hasNextStep := g.hasYetToAsk() || g.Lacks == lacksHeartbeat
 	grewSinceStage := g.OrEarlier || !g.consoleWritten.Before(g.At.Add(-timeTolerance))
-	return hasNextStep && grewSinceStage && !g.consoleWritten.Before(g.worked.Add(-workLag))
+	return hasNextStep && grewSinceStage && !g.workedSinceError()
+}
+
+// workedSinceError goes by the present rates too, since an installer that prints its progress keeps the log new.
+func (g guest) workedSinceError() bool {
+	return g.worksWithoutKubelet() || g.consoleWritten.Before(g.worked.Add(-workLag))
+}
+
+func (g guest) worksWithoutKubelet() bool {
+	return !g.kubeletListens && g.rates != nil && g.rates.IsWork()
+}
+
+func (g guest) awaitsControlPlane() bool {
+	isNewCluster := g.firstNode.IsZero() || g.now.Sub(g.firstNode) < controlPlaneTime
+	return isNewCluster && bootShows(configNotServed)(g)
 }
 
 func (g guest) hasYetToAsk() bool { return g.Stage != StageOff && g.Stage.Before(StageClientCSR) }
@@ -160,9 +181,7 @@ func (g guest) neverRegistered() bool {
 
 func (g guest) cannotAsk() bool { return g.mayBecomeNode() && g.kubeletListens && g.Lacks == lacksCSR }
 
-func (g guest) isInstalling() bool {
-	return g.mayBecomeNode() && !g.kubeletListens && g.rates != nil && g.rates.IsWork()
-}
+func (g guest) isInstalling() bool { return g.mayBecomeNode() && g.worksWithoutKubelet() }
 
 func (g guest) isIdle() bool {
 	return g.mayBecomeNode() && !g.kubeletListens && g.quietFor() >= idleTime
@@ -236,7 +255,7 @@ func (g guest) tellIdle() finding {
 	if g.lacksKubelet {
 		why += ", and runs no kubelet"
 	}
-	return finding{why, "if it is not to be a node, leave it out with --only. Otherwise see whether it waits at a " +
+	return finding{why, "if it is not to be a node, leave it out with --exclude. Otherwise see whether it waits at a " +
 		"prompt, or has nothing to boot: virsh console " + ShellWord(g.host.Domain)}
 }
 

@@ -18,6 +18,7 @@ const (
 	noSuchHost  = ignitionGet + "dial tcp: lookup api-int.lab.test on 192.0.2.1:53: no such host"
 	badDate     = "x509: certificate has expired or is not yet valid: current time 2025-12-30T12:00:00Z "
 	noDevice    = "No bootable device."
+	notServed   = "ignition[712]: GET result: Internal Server Error"
 )
 
 type change = func(*install, fixture.VM)
@@ -54,6 +55,10 @@ func registers(isReady bool, clockError time.Duration) change {
 		n := in.Register("a", vm.UUID, "192.0.2.30", 10*time.Minute)
 		n.Ready, n.Renewed = isReady, in.Heartbeats["a"].Add(clockError)
 	}
+}
+
+func hasMaster(age time.Duration) change {
+	return func(in *install, _ fixture.VM) { in.Register("master-0", "", "192.0.2.40", age) }
 }
 
 func after(pause time.Duration) change { return func(*install, fixture.VM) { time.Sleep(pause) } }
@@ -96,8 +101,11 @@ func TestEachSignGivesItsCause(t *testing.T) {
 		"an expired certificate": {[]change{prints(ignitionGet + badDate + "is after 2025-01-01T00:00:00Z")},
 			"Clock", "has expired"},
 		"a closed port": {[]change{prints(noSuchHost, ignitionGet+"connect: connection refused")}, "Ignition", "22623"},
-		"a config server that is not ready": {[]change{prints("ignition[712]: GET result: Internal Server Error")},
-			"Ignition", "until the control plane is up"},
+
+		"a worker before any Node":   {[]change{prints(notServed)}, "Installing", "until the control plane is up"},
+		"a worker of a new cluster":  {[]change{hasMaster(10 * time.Minute), prints(notServed)}, "Installing", "waits"},
+		"a worker of an old cluster": {[]change{hasMaster(2 * time.Hour), prints(notServed)}, "Ignition", "22623"},
+
 		"a Lease from two days ago":     {[]change{registers(false, -48*time.Hour)}, "Clock", "48 h behind"},
 		"a wrong clock that has joined": {[]change{registers(true, -48*time.Hour)}, "", ""},
 
@@ -111,6 +119,10 @@ func TestEachSignGivesItsCause(t *testing.T) {
 		"it fails to boot again": {[]change{registers(true, 0), after(time.Minute), prints(noDevice)},
 			"NothingToBoot", ""},
 		"it installs after the error": {[]change{prints(noSuchHost), after(2 * time.Minute), writes}, "Installing", ""},
+		"it prints while it installs": {[]change{writes, prints(noSuchHost, "Read disk 1.2 GiB/3.4 GiB (35%)")},
+			"Installing", "writing 40 MB/s"},
+		"a kubelet's writes end no error": {[]change{listens, writes, prints(noSuchHost)}, "NameLookup", ""},
+		"another program's date":          {[]change{prints("its date is before 2020")}, "", ""},
 
 		"six quiet minutes": {[]change{quietFor(6 * time.Minute)}, "Idle", "idle for 6 min"},
 		"one quiet minute":  {[]change{quietFor(time.Minute)}, "", "idle for 60 s"},

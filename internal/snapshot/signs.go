@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
@@ -26,6 +28,8 @@ type signs struct {
 	usesAddress bool
 	// clusterListsNoToken is the same for every host.
 	clusterListsNoToken bool
+	// firstNode is when the cluster's oldest Node registered, or zero. It too is the same for every host.
+	firstNode time.Time
 }
 
 // consoleMessage is a kind of line on a console.
@@ -41,6 +45,7 @@ const (
 	failedLookup
 	certificateNotYetValid
 	certificateExpired
+	configNotServed
 	failedFetch
 	failedConnection
 	refusedCredential
@@ -60,13 +65,15 @@ var consolePhrases = []struct {
 	{emergencyShell, []string{"Entering emergency mode", "You are in emergency mode", "Press Enter for emergency shell"}},
 	// Go, as in Ignition and the kubelet, and then curl and the C library.
 	{failedLookup, []string{"dial tcp: lookup ", "no such host", "Could not resolve host", "failure in name resolution"}},
-	// Go says "has expired or is not yet valid" of both, and then whether the time "is before" or "is after" a date.
-	{certificateNotYetValid, []string{" is before 20", "certificate is not yet valid"}},
+	// curl, and then Go and curl. Go has the same phrase for both faults, which kindOf tells apart.
+	{certificateNotYetValid, []string{"certificate is not yet valid"}},
 	{certificateExpired, []string{"x509: certificate has expired", "problem: certificate has expired"}},
 	// The firmware starts or tries another device, a kernel starts, or systemd goes on.
 	{noFault, []string{"SeaBIOS (version", "Booting from ", "BdsDxe: starting", "Linux version ", "Reached target"}},
 	// The boot has ended, Ignition has its config, or a kubelet has its certificate.
 	{noFault, []string{" login:", "GET result: OK", "Certificate rotation detected", "Successfully registered node"}},
+	// OpenShift's bootstrap machine gives this answer to every worker.
+	{configNotServed, []string{"GET result: Internal Server Error"}},
 	{failedFetch, []string{"GET error: ", "GET result: ", "failed to fetch config"}},
 	// A kubelet's other errors. They also show that it has got past the name, or past the server's certificate.
 	{failedConnection, []string{"dial tcp "}},
@@ -92,9 +99,14 @@ func lastMessage(lines []string) (kind consoleMessage, at int) {
 func kindOf(line string) (kind consoleMessage, isKnown bool) {
 	isInLine := func(phrase string) bool { return strings.Contains(line, phrase) }
 	for _, row := range consolePhrases {
-		if slices.ContainsFunc(row.phrases, isInLine) {
-			return row.kind, true
+		if !slices.ContainsFunc(row.phrases, isInLine) {
+			continue
 		}
+		if row.kind == certificateExpired && isInLine(" is before ") {
+			// Go goes on to say whether the time is before or after the certificate's date.
+			return certificateNotYetValid, true
+		}
+		return row.kind, true
 	}
 	return noFault, false
 }
@@ -104,12 +116,18 @@ func showsFailedNetworkBoot(line string) bool {
 	return kind == noNetworkBoot
 }
 
-func (in Input) signsOf(h *inventory.Host, misplaced inventory.Problem) signs {
+// firstNode is when the cluster's oldest Node registered. It is zero if no Node is known.
+func (in Input) firstNode() time.Time {
+	created := func(n ClusterNode) time.Time { return n.Created }
+	return lo.Earliest(each(lo.FromPtr(in.Cluster).Nodes, created)...)
+}
+
+func (in Input) signsOf(h *inventory.Host, misplaced inventory.Problem, firstNode time.Time) signs {
 	activity := in.Activities[h.UUID]
 	s := signs{
 		halt: activity.Halt, network: misplaced, rates: activity.Rates,
 		quietSince: activity.QuietSince, worked: activity.Worked, consoleWritten: activity.Console.Written,
-		clusterListsNoToken: in.Cluster != nil && in.Cluster.ListsNoToken,
+		clusterListsNoToken: in.Cluster != nil && in.Cluster.ListsNoToken, firstNode: firstNode,
 	}
 	s.link, _ = in.Inventory.LinkProblem(h)
 	s.message, _ = lastMessage(activity.Console.Lines)
