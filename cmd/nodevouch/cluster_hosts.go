@@ -7,6 +7,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
@@ -26,6 +27,8 @@ func clusterHosts(ctx context.Context, cfg config.Config, log *logrus.Logger) (s
 		log.Warn(without + "the cluster did not answer in time")
 	case s.Cluster == "" && len(s.Problems) > 0:
 		log.Warn(without + s.Problems[0].Found)
+	case s.Cluster != "":
+		s.Problems = warnOfOtherProblems(s.Problems, log)
 	}
 	s.Hosts = slices.Clone(s.Hosts)
 	for i := range s.Hosts {
@@ -33,6 +36,18 @@ func clusterHosts(ctx context.Context, cfg config.Config, log *logrus.Logger) (s
 		s.Hosts[i].Progress = nil
 	}
 	return s, s.Cluster != ""
+}
+
+// warnOfOtherProblems returns the problems that may keep a host from being listed. The rest fail no listing.
+func warnOfOtherProblems(problems []snapshot.Problem, log logrus.FieldLogger) (hiding []snapshot.Problem) {
+	for _, p := range problems {
+		if p.Kind == inventory.Unread || p.Kind == inventory.NoNetwork {
+			hiding = append(hiding, p)
+		} else {
+			log.Warn(p)
+		}
+	}
+	return hiding
 }
 
 // snapshotWithin takes one snapshot with a daemon of its own, and reports whether it came in time.

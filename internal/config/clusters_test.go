@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -29,6 +30,30 @@ func TestClusters(t *testing.T) {
 		dir, _ := os.Getwd()
 		if !strings.Contains(got, strings.Replace(c.want, "CWD", dir, 1)) {
 			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+func TestACommandInsideRunFindsTheSameCluster(t *testing.T) {
+	for _, c := range []struct{ args, file string }{
+		{"--kubeconfig auth/k --context admin", ""},
+		{"", "kubeconfig: auth/k"},
+		{"--clusters labs/*/k --clusters /b/* --cluster x", ""},
+	} {
+		outer, err := load(t, c.args, "", c.file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if outer.Kubeconfig != "" {
+			// The command may change its directory.
+			outer.Kubeconfig, _ = filepath.Abs(outer.Kubeconfig)
+		}
+		inner, err := load(t, "", strings.Join(outer.ClusterVariables(), ";"), "")
+		clusterOf := func(c Config) string {
+			return fmt.Sprintf("%q %q %q %q", c.Kubeconfig, c.Context, c.Clusters, c.Cluster)
+		}
+		if err != nil || clusterOf(inner) != clusterOf(outer) {
+			t.Errorf("%+v: got %s and %v, want %s", c, clusterOf(inner), err, clusterOf(outer))
 		}
 	}
 }
