@@ -21,7 +21,8 @@ func TestOneServiceForClustersThatComeLater(t *testing.T) {
 	lab.Contains(s, s.journal("LAB=first NODE=" + s.node())[0].Message, "lab=first")
 	lab.Contains(s, s.run("ls /var/log/nodevouch/labs/first"), "audit.jsonl")
 	words := func(script string) string { return strings.Join(strings.Fields(s.run(script)), " ") }
-	lab.Contains(s, words("nodevouch service list"), "labs active /home/alice/.kcli/clusters/*/auth/kubeconfig")
+	// The guest has no D-Bus, so only root can ask systemd for a state.
+	lab.Contains(s, words("sudo nodevouch service list"), "labs active /home/alice/.kcli/clusters/*/auth/kubeconfig")
 	lab.Contains(s, words("nodevouch status --cluster first"), "Cluster: first, context lab", s.node())
 	lab.Contains(s, words("sudo nodevouch status --clusters '"+glob+"' --network labs --libvirt "+libvirt),
 		"first needs attention 0 of 1")
