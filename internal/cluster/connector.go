@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/nodevouch/nodevouch/internal/rbac"
+	"github.com/nodevouch/nodevouch/internal/userfile"
 )
 
 const (
@@ -150,6 +151,25 @@ func (cn *Connector) load(ctx context.Context) (access, error) {
 	return a, nil
 }
 
+// loadIfChanged returns last if its files still hold what they did. To parse a kubeconfig
+// every few seconds is much of what an idle cluster would cost.
+func (cn *Connector) loadIfChanged(ctx context.Context, last access) (access, error) {
+	// The digest is taken first, so that a write during the load shows the next time.
+	content, err := userfile.Await(ctx, func() (string, error) { return contentDigest(last.files), nil })
+	if err != nil {
+		return access{}, err
+	}
+	if content == "" || content != last.content {
+		a, err := cn.load(ctx)
+		a.content = content
+		return a, err
+	}
+	cn.mu.Lock()
+	defer cn.mu.Unlock()
+	cn.lastRead = time.Now()
+	return last, nil
+}
+
 func (cn *Connector) set(c *Connection, err error) {
 	cn.mu.Lock()
 	changed := c != cn.connection || errors.Is(cn.err, ErrConnecting)
@@ -192,8 +212,8 @@ func (cn *Connector) serve(ctx context.Context) (err error) {
 		c.close()
 	}()
 	cn.set(c, nil)
-	for sleep(ctx, checkInterval, c.probeNow) {
-		latest, err := cn.load(ctx)
+	for latest := first; sleep(ctx, checkInterval, c.probeNow); {
+		latest, err = cn.loadIfChanged(ctx, latest)
 		if err != nil {
 			return err
 		}

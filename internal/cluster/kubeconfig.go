@@ -31,6 +31,10 @@ type access struct {
 	context string
 	// digest changes when the server, its CA or the credential does.
 	digest [sha256.Size]byte
+	// files are the kubeconfig's own, and those of the certificates and the key that it names.
+	files []string
+	// content is their contentDigest from just before they were read, or empty.
+	content string
 	// source names the kubeconfig in messages.
 	source string
 	inPod  bool
@@ -89,7 +93,7 @@ func loadAccess(opts Options) (access, error) {
 		return access{}, cmp.Or[error](spoiled, PermanentError{problem(BadContext, "%s %s", name, missing)})
 	}
 	a, err := accessFrom(raw)
-	a.source = name
+	a.source, a.files = name, append(a.files, paths...)
 	// A spoiled line is skipped as an unknown key, which may leave the user with no credential.
 	if spoiled != nil && (err != nil || len(credentialsOf(a.config, false)) == 0) {
 		return access{}, spoiled
@@ -134,6 +138,7 @@ func accessFrom(raw *api.Config) (access, error) {
 	if err := replaceProvider(user); err != nil {
 		return access{}, err
 	}
+	files := []string{cluster.CertificateAuthority, user.ClientCertificate, user.ClientKey}
 	if err := api.FlattenConfig(raw); err != nil {
 		return access{}, err
 	}
@@ -154,7 +159,9 @@ func accessFrom(raw *api.Config) (access, error) {
 	if login != "" {
 		config.Wrap(basicAuth(login))
 	}
-	return access{config: config, name: context.Cluster, context: raw.CurrentContext, digest: sha256.Sum256(flat)}, nil
+	return access{
+		config: config, name: context.Cluster, context: raw.CurrentContext, digest: sha256.Sum256(flat), files: files,
+	}, nil
 }
 
 var serverURLParts = regexp.MustCompile(`(?s)^(\w+://)?(?:(.*)@)?([^?#]*)`)

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -112,4 +113,21 @@ func checkNamedFiles(server *api.Cluster, user *api.AuthInfo) error {
 		}
 	}
 	return nil
+}
+
+// contentDigest changes when one of the files does. It is empty if that cannot be told, as
+// for a pipe, which a read would use up.
+func contentDigest(paths []string) string {
+	var digest string
+	for _, path := range paths {
+		if path == "" {
+			continue
+		}
+		if userfile.IsPipe(path) {
+			return ""
+		}
+		data, err := userfile.Read(path, maxKubeconfig)
+		digest += fmt.Sprintf("%q %x %v\n", path, sha256.Sum256(data), err)
+	}
+	return digest
 }
