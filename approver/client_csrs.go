@@ -33,9 +33,11 @@ type ClientCSRIndex map[string][]ClientCSR
 
 // IndexClientCSRs keeps only a few for each name, so that a flood for one name does not make each
 // verdict slow. A newer CSR counts wherever an older one does, and two keys are as bad as many.
-func IndexClientCSRs(csrs []ClientCSR, now time.Time) ClientCSRIndex {
+// Each has its countedName as its Node.
+func IndexClientCSRs(csrs []ClientCSR, inv *inventory.Inventory, now time.Time) ClientCSRIndex {
 	byNode := map[string][]ClientCSR{}
 	for _, csr := range csrs {
+		csr.Node = countedName(inv, csr.Node)
 		byNode[csr.Node] = append(byNode[csr.Node], csr)
 	}
 	index := ClientCSRIndex{}
@@ -51,6 +53,15 @@ func IndexClientCSRs(csrs []ClientCSR, now time.Time) ClientCSRIndex {
 			firstDenial(csrs, now))
 	}
 	return index
+}
+
+// countedName is the name for which a CSR counts. A full name that no host has counts as its short name,
+// since a guest may well add a DNS domain of which no source knows.
+func countedName(inv *inventory.Inventory, node string) string {
+	if len(inv.Lookup(node, true)) == 0 {
+		return inventory.ShortName(node)
+	}
+	return node
 }
 
 // newestKeys returns the first CSRs that fit and are not superseded, each with another key.

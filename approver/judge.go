@@ -69,6 +69,9 @@ var (
 
 // checks are in the order in which they are made.
 func (r *review) checks() []check {
+	if v := r.owedDenial(); v != nil {
+		return []check{{name: kubeletCheck, run: func(*review) *Verdict { return v }}}
+	}
 	checks := slices.Concat(firstChecks, servingChecks)
 	if r.kind == Client {
 		checks = slices.Concat(firstChecks, clientChecks)

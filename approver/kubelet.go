@@ -63,9 +63,7 @@ func (r *review) checkKubelet() *Verdict {
 	csrs := r.countCSRs()
 	hasSeveralKeys := len(csrs.keys) > 1
 	switch {
-	case csrs.wasDenialMeantFor(r.revision):
-		return r.askAgain()
-	case hasSeveralKeys && (csrs.approved != "" || len(csrs.denials) > 0):
+	case hasSeveralKeys && (csrs.approved != "" || csrs.wasDenied):
 		return r.contested(csrs.approved)
 	case r.Now.Sub(csrs.lastEnded) <= AskAgainTime:
 		return r.settling("a CSR for its name was denied, failed or was deleted")
@@ -85,6 +83,36 @@ func (r *review) checkKubelet() *Verdict {
 		return r.askAgain()
 	}
 	return nil
+}
+
+// owedDenial returns the verdict on a CSR that counted when its host's CSRs began to be denied, or else nil.
+// That one denial is then still to be finished: a write has failed, or an earlier check holds this CSR up.
+// If it stayed pending, its key would contest the kubelet's next one.
+func (r *review) owedDenial() *Verdict {
+	_, isCounted := r.AsClientCSR("")
+	if !r.RequireKubelet || !isCounted || r.superseded != nil || r.checkEvidence() != nil {
+		return nil
+	}
+	hosts := r.Inventory.Lookup(countedName(r.Inventory, r.node), true)
+	if len(hosts) != 1 || r.Kubelets.CSRsErr != nil {
+		return nil
+	}
+	forHost := &review{Request: r.Request, Evidence: r.Evidence, host: hosts[0]}
+	if !forHost.wasThereAtDenial() || !forHost.counts(r.created, r.Now) || forHost.checkSuperseded() != nil {
+		return nil
+	}
+	return forHost.askAgain()
+}
+
+// wasThereAtDenial reports whether the CSR is older than each of the host's recent denials.
+func (r *review) wasThereAtDenial() bool {
+	var denials []uint64
+	for _, csr := range r.csrsOfHost() {
+		if csr.wasAskedAgainLately(r.Now) {
+			denials = append(denials, csr.Revision)
+		}
+	}
+	return r.revision > 0 && len(denials) > 0 && r.revision < slices.Min(denials)
 }
 
 // checkUnreachableHost lets a host pass whose kubelet cannot be checked, unless it may be any machine on the LAN.
@@ -112,8 +140,8 @@ type csrCount struct {
 	approved string
 	// lastEnded is when one was last denied, failed or was deleted.
 	lastEnded time.Time
-	// denials has the revisions of those that were denied with the reason AskAgain.
-	denials []uint64
+	// wasDenied is set if one was lately denied with the reason AskAgain.
+	wasDenied bool
 }
 
 // countCSRs counts keys and not objects, since anyone can file a copy of another's request.
@@ -142,7 +170,7 @@ func (r *review) countCSRs() csrCount {
 			count.lastEnded = csr.Ended
 		}
 		if csr.wasAskedAgainLately(r.Now) {
-			count.denials = append(count.denials, csr.Revision)
+			count.wasDenied = true
 		}
 	}
 	return count
@@ -172,12 +200,6 @@ func (r *review) csrsOfHost() (csrs []ClientCSR) {
 func (c csrCount) isBetweenKeys() bool {
 	isAnother := func(key Key) bool { return !c.keys[key] }
 	return len(c.keys) <= 1 && slices.ContainsFunc(slices.Collect(maps.Keys(c.givenUp)), isAnother)
-}
-
-// wasDenialMeantFor reports whether a CSR was there already when the host's CSRs began to be denied.
-// That one denial is then still to be finished, as after a crash or a write that failed.
-func (c csrCount) wasDenialMeantFor(revision uint64) bool {
-	return revision > 0 && len(c.denials) > 0 && revision < slices.Min(c.denials)
 }
 
 func (r *review) askAgain() *Verdict {

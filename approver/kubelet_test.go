@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
@@ -68,8 +69,8 @@ func (s *kubeletScene) physical(addr string) {
 
 func (s *kubeletScene) judge() Verdict {
 	e := s.evidence
-	e.Kubelets.CSRs = IndexClientCSRs(s.others, now)
 	e.Inventory, e.QueryStatuses = s.Join(), inventory.QueryStatuses{}
+	e.Kubelets.CSRs = IndexClientCSRs(s.others, e.Inventory, now)
 	e.Watched, e.Kubelets.Resumed = map[*inventory.Host]time.Duration{}, map[*inventory.Host]time.Time{}
 	for _, h := range e.Inventory.Hosts() {
 		e.Watched[h], e.Kubelets.Resumed[h] = time.Hour, s.resumed
@@ -181,6 +182,8 @@ func TestTheHostsOwnKubeletMustBeAsking(t *testing.T) {
 		{"a second key", func(s *kubeletScene) { s.rival("worker-1", 14*minute) }, AskAgain, ""},
 		{"a second key under its full name", func(s *kubeletScene) { s.rival("worker-1.home.test", 0) }, AskAgain, ""},
 		{"a second key under its address", func(s *kubeletScene) { s.rival(ip, 0) }, AskAgain, ""},
+		{"a second key in a DNS domain that is not known", func(s *kubeletScene) { s.rival("worker-1.other.test", 0) },
+			AskAgain, ""},
 		{"a second key, before the kubelet has settled", func(s *kubeletScene) {
 			s.rival("worker-1", 0)
 			s.status.Since = now
@@ -238,6 +241,19 @@ func TestTheHostsOwnKubeletMustBeAsking(t *testing.T) {
 			s.rival("worker-1", 0)
 		}, AskAgain, ""},
 		{"the denial was cut short", func(s *kubeletScene) { s.denied(2 * minute).Revision = 501 }, AskAgain, ""},
+		{"the denial has left out a wrong requester", func(s *kubeletScene) {
+			s.denied(time.Second).Revision, s.csr.Username = 501, "admin"
+		}, AskAgain, ""},
+		{"the denial has left out a name that is not known", func(s *kubeletScene) {
+			s.denied(time.Second).Revision, s.x509.Subject.CommonName = 501, "system:node:worker-1.other.test"
+		}, AskAgain, ""},
+		{"a wrong requester after the denial", func(s *kubeletScene) {
+			s.denied(time.Second)
+			s.csr.Username = "admin"
+		}, WrongRequester, ""},
+		{"a CSR that was too old to count is not denied", func(s *kubeletScene) {
+			s.denied(time.Second).Revision, s.csr.Created = 501, now.Add(-time.Hour)
+		}, Abandoned, ""},
 
 		{"another hypervisor", func(s *kubeletScene) { s.Records.Local = false }, Approved, "its kubelet was not checked"},
 		{"no address on its bridge", func(s *kubeletScene) { s.Probes().Kernel.Bridges = nil }, Approved, "was not checked"},
@@ -295,11 +311,12 @@ func TestAClosedPortIsRoutineOnlyAtFirst(t *testing.T) {
 
 func TestAFloodForOneNameIsIndexedAsAFew(t *testing.T) {
 	s := newKubeletScene()
-	for range 200 {
+	for i := range 200 {
 		s.rival("worker-1", 0)
+		s.rival(fmt.Sprintf("worker-1.flood-%d.test", i), 0)
 		s.denied(0)
 	}
-	if kept := IndexClientCSRs(s.others, now)["worker-1"]; len(kept) != 5 {
+	if kept := IndexClientCSRs(s.others, s.Join(), now)["worker-1"]; len(kept) != 5 {
 		t.Errorf("%d are kept, want two that are pending, two that have ended and the first denial", len(kept))
 	}
 }

@@ -65,9 +65,21 @@ type kubeletMemory struct {
 	pauses map[hostKey]pauseState
 	// resumed has when each host was last seen to go on, by the API server's clock.
 	resumed map[hostKey]time.Time
+	// returned is when the last outage ended that it has been told of.
+	returned time.Time
 }
 
 type pauseState struct{ isPaused, wasPaused bool }
+
+// recordReturn takes when the API server last came back. No pause was seen while it was away, so each
+// host that was ever paused may have been paused again.
+func (m *kubeletMemory) recordReturn(at time.Time) {
+	if at.Equal(m.returned) {
+		return
+	}
+	m.returned = at
+	maps.DeleteFunc(m.pauses, func(_ hostKey, state pauseState) bool { return !state.isPaused })
+}
 
 // recordCSRs notes which CSRs have been deleted since the last list, and which are superseded.
 func (m *kubeletMemory) recordCSRs(f facts, isSuperseded func(uid string, csr approver.ClientCSR) bool) {
@@ -78,10 +90,12 @@ func (m *kubeletMemory) recordCSRs(f facts, isSuperseded func(uid string, csr ap
 	if list.Err != nil || now.IsZero() {
 		return
 	}
+	// The watch may be behind a list that an earlier pass made. But a cluster that comes back from an
+	// outage may have been restored, and then its lower revisions are the true ones.
+	mayLag := f.depth != freshNICs && now.Sub(m.returned) > approver.AskAgainTime
 	for uid, known := range m.csrs {
 		_, isListed := list.ByUID[uid]
-		// The watch may be behind a list that an earlier pass made.
-		isTooNew := known.Revision > list.Revision && f.depth != freshNICs
+		isTooNew := mayLag && known.Revision > list.Revision
 		switch {
 		case isListed || isTooNew:
 		case known.Ended.IsZero():
@@ -93,10 +107,13 @@ func (m *kubeletMemory) recordCSRs(f facts, isSuperseded func(uid string, csr ap
 	}
 	for uid, csr := range list.ByUID {
 		known := m.csrs[uid]
-		if csr.Revision >= known.Revision {
-			csr.Superseded = known.Superseded || isSuperseded(uid, csr)
-			m.csrs[uid] = csr
+		isOlder := csr.Revision < known.Revision
+		if isOlder && mayLag {
+			continue
 		}
+		staysSuperseded := known.Superseded && !isOlder
+		csr.Superseded = staysSuperseded || isSuperseded(uid, csr)
+		m.csrs[uid] = csr
 	}
 }
 
@@ -131,14 +148,14 @@ func (m *kubeletMemory) recordHosts(inv *inventory.Inventory, now time.Time) {
 func (d *decider) kubeletEvidence(f facts, inv *inventory.Inventory) approver.KubeletEvidence {
 	problem, _ := errors.AsType[inventory.Problem](f.cas.err)
 	e := approver.KubeletEvidence{
-		CSRs: approver.IndexClientCSRs(lo.Values(d.kubelets.csrs), f.nodes.Evidence.Now), CSRsErr: f.clientCSRs.Err,
+		CSRs: approver.IndexClientCSRs(lo.Values(d.kubelets.csrs), inv, f.nodes.Evidence.Now), CSRsErr: f.clientCSRs.Err,
 		Returned: d.silence.returned, Resumed: map[*inventory.Host]time.Time{},
 		CAs: f.cas.roots, CAsErr: f.cas.err, MayNotReadCAs: problem.Kind == cluster.OptionalForbidden,
 	}
 	for _, csr := range lo.Filter(f.csrs, func(csr *cluster.CSR, _ int) bool { return isClient(csr) }) {
 		for _, h := range inv.Lookup(csr.Request.Node(), true) {
-			// When the hypervisor sleeps, all of its guests are paused.
-			e.Resumed[h] = lo.Latest(d.kubelets.resumed[keyOf(h)], d.silence.slept)
+			// A clock that jumps ahead, as after the hypervisor's sleep, makes CSRs look old just as a pause does.
+			e.Resumed[h] = lo.Latest(d.kubelets.resumed[keyOf(h)], d.silence.jumped)
 		}
 	}
 	return e
@@ -148,6 +165,7 @@ func (d *decider) kubeletEvidence(f facts, inv *inventory.Inventory) approver.Ku
 func (d *decider) recordKubelets(f facts, inv *inventory.Inventory) {
 	e := f.nodes.Evidence
 	e.Inventory = inv
+	d.kubelets.recordReturn(d.silence.returned)
 	d.kubelets.recordHosts(inv, e.Now)
 	d.kubelets.recordCSRs(f, func(uid string, csr approver.ClientCSR) bool {
 		return d.memory[uid].superseded.Reason == approver.Superseded || f.hasCluster() && e.Supersedes(csr)

@@ -144,3 +144,62 @@ func TestOnlyACSRThatPassesVouchesForAName(t *testing.T) {
 		}
 	})
 }
+
+func TestAnOldCSRCountsAfterTheClockHasJumpedAhead(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.waitingKubelet()
+		w.daemon.cfg.DryRun = true
+		w.asks("own")
+		w.start()
+		w.change(func() {
+			w.clockAhead = time.Hour
+			w.pending = append(w.pending, newCSR("thief", "worker-1", time.Now().Add(w.clockAhead)))
+		})
+		w.wouldOnlyDeny()
+	})
+}
+
+func TestAnOldCSRCountsAfterAnotherPauseInAnOutage(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.waitingKubelet().Domain().WasPaused = true
+		w.daemon.cfg.DryRun = true
+		w.asks("own")
+		w.start()
+		w.change(func() { w.awayErr = errors.New("connection refused") })
+		time.Sleep(20 * time.Minute)
+		w.change(func() {
+			w.awayErr = nil
+			w.asks("thief")
+		})
+		w.wouldOnlyDeny()
+	})
+}
+
+func TestACSRCountsThatIsPendingAgainInARestoredCluster(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.waitingKubelet()
+		w.daemon.cfg.DryRun = true
+		own, _ := newCSR("own", "worker-1", time.Now()).Request.AsClientCSR("own")
+		later := own
+		later.Revision, later.Ended = 9, time.Now().Add(-2*time.Minute)
+		w.decidedClients = map[string]approver.ClientCSR{"own": later}
+		w.start()
+		w.change(func() {
+			own.Revision = 7
+			w.decidedClients = map[string]approver.ClientCSR{"own": own}
+			w.asks("thief")
+		})
+		w.wouldOnlyDeny()
+	})
+}
+
+// wouldOnlyDeny checks that a dry run, once every wait is over, would deny and would approve nothing.
+func (w *world) wouldOnlyDeny() {
+	w.t.Helper()
+	w.log.Reset()
+	w.change(func() { w.daemon.approvals.states = nil })
+	time.Sleep(2 * approver.AskAgainTime)
+	if log := w.logText(); !strings.Contains(log, "would deny") || strings.Contains(log, "would approve") {
+		w.t.Fatalf("the other key does not count:\n%s", log)
+	}
+}

@@ -24,8 +24,8 @@ const (
 type silence struct {
 	// since is from when the API server has been there without a break.
 	since time.Time
-	// returned is when it last came back, and slept when this machine last woke, both by the server's clock.
-	returned, slept time.Time
+	// returned is when it last came back, and jumped when its clock last jumped ahead, both by that clock.
+	returned, jumped time.Time
 	// interrupted makes the next read of the Leases start every watch anew.
 	interrupted bool
 	// last is the last read of the Leases.
@@ -44,14 +44,13 @@ type leaseRead struct {
 // continues reports whether nothing can have been missed between an earlier read and this one.
 func (r leaseRead) continues(earlier leaseRead) bool {
 	gap := r.at.Sub(earlier.at)
-	clockJump := r.serverAt.Sub(earlier.serverAt) - gap
-	return r.conn.isSameAs(earlier.conn) && gap <= maxPassGap && clockJump.Abs() <= maxClockJump
+	return r.conn.isSameAs(earlier.conn) && gap <= maxPassGap && r.clockJump(earlier).Abs() <= maxClockJump
 }
 
-// followsSleep reports whether this machine seems to have slept since an earlier read. Its
-// monotonic clock then stands still, and its wall clock does not.
-func (r leaseRead) followsSleep(earlier leaseRead) bool {
-	return r.at.Round(0).Sub(earlier.at)-r.at.Sub(earlier.at) > maxClockJump
+// clockJump is how much further the API server's clock has moved than our monotonic one, which stands
+// still while this machine sleeps.
+func (r leaseRead) clockJump(earlier leaseRead) time.Duration {
+	return r.serverAt.Sub(earlier.serverAt) - r.at.Sub(earlier.at)
 }
 
 type nodeWatch struct {
@@ -92,8 +91,8 @@ func (s *silence) recordLeases(conn *connection, nodes cluster.Nodes) {
 		s.since = read.at.Add(-headStart)
 	case s.interrupted || !read.continues(s.last):
 		s.since, s.returned = read.at, read.serverAt
-		if read.followsSleep(s.last) {
-			s.slept = read.serverAt
+		if !s.last.serverAt.IsZero() && read.clockJump(s.last) > maxClockJump {
+			s.jumped = read.serverAt
 		}
 		// A cluster that was restored counts its revisions anew.
 		s.nodes = nil

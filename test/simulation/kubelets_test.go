@@ -65,7 +65,7 @@ func (l *lab) kubeletMoves(d dice, g goal) {
 }
 
 // kubeletEvidence has the pending client CSRs, and those that were denied or that the attacker got.
-func (l *lab) kubeletEvidence() approver.KubeletEvidence {
+func (l *lab) kubeletEvidence(inv *inventory.Inventory) approver.KubeletEvidence {
 	var csrs []approver.ClientCSR
 	for _, r := range slices.Concat(l.pending, l.decided) {
 		csr, isClient := r.parsed.AsClientCSR(r.keyName())
@@ -80,7 +80,7 @@ func (l *lab) kubeletEvidence() approver.KubeletEvidence {
 		}
 		csrs = append(csrs, csr)
 	}
-	return approver.KubeletEvidence{CSRs: approver.IndexClientCSRs(csrs, now)}
+	return approver.KubeletEvidence{CSRs: approver.IndexClientCSRs(csrs, inv, now)}
 }
 
 // deny has a kubelet ask again with a new key, and the attacker too if it keeps at it.

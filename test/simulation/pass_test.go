@@ -138,7 +138,7 @@ type outcome struct {
 func (l *lab) evidence() approver.Evidence {
 	e := approver.Evidence{
 		Now: now, HeartbeatsErr: l.errOf(heartbeatsSource), QueryStatuses: inventory.QueryStatuses{},
-		Heartbeats: map[string]time.Time{}, Revisions: map[string]uint64{}, Kubelets: l.kubeletEvidence(),
+		Heartbeats: map[string]time.Time{}, Revisions: map[string]uint64{},
 	}
 	if e.HeartbeatsErr != nil {
 		return e
@@ -173,6 +173,7 @@ func (l *lab) decide() outcome {
 		known := probes
 		probed := inventory.Records{Kind: inventory.Probed, Source: "the resolver and the wire", Probes: &known}
 		e.Inventory = inventory.Join(append(slices.Clip(records), probed), opts, cluster, now)
+		e.Kubelets = l.kubeletEvidence(e.Inventory)
 		e.Watched = map[*inventory.Host]time.Duration{}
 		for _, h := range e.Inventory.Hosts() {
 			e.Watched[h] = time.Hour
