@@ -44,15 +44,15 @@ unit:
 
 # Most of these tests wait rather than compute, and some must have a lab to themselves.
 # So they are dealt out to several labs, which run at the same time.
-LABS := 0 1 2
+E2E_LABS := 0 1 2
 E2E_TESTS = grep -oh '^func Test\w*(t ' test/e2e/*_test.go | grep -o 'Test\w*'
 e2e:
 	go build -race -o bin/race/ ./cmd/nodevouch
 	go test -race -c -o bin/race/ ./test/e2e ./test/demo
-	@$(MAKE) --no-print-directory --jobs --keep-going --output-sync $(LABS:%=e2e-lab-%) e2e-demo
+	@$(MAKE) --no-print-directory --jobs --keep-going --output-sync $(E2E_LABS:%=e2e-lab-%) e2e-demo
 
 e2e-lab-%:
-	@tests=$$($(E2E_TESTS) | awk 'NR % $(words $(LABS)) == $*' | paste -sd '|'); echo "End-to-end tests, lab $*"; \
+	@tests=$$($(E2E_TESTS) | awk 'NR % $(words $(E2E_LABS)) == $*' | paste -sd '|'); echo "End-to-end tests, lab $*"; \
 		cd test/e2e && ../../bin/race/e2e.test -test.parallel 3 -test.timeout 30m -test.run "^($$tests)\$$" $(TESTFLAGS)
 
 e2e-demo:

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"flag"
+	"fmt"
 	"maps"
 	"os"
 	"regexp"
@@ -13,10 +14,13 @@ import (
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
-const defaultLabs = 1200
+const (
+	defaultSeed = 1
+	defaultLabs = 1200
+)
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the seed of the first lab")
+	firstSeed = flag.Uint64("seed", defaultSeed, "the seed of the first lab")
 	labs      = flag.Int("labs", defaultLabs, "how many labs to run")
 )
 
@@ -68,7 +72,33 @@ func shortestAccount(seed uint64, kind string) string {
 	return "  " + strings.Join(append(slices.Compact(l.account), "FAULT: "+l.fault.detail), "\n  ")
 }
 
+// checkArguments refuses a command line that would pass without running the labs that were meant.
+func checkArguments(labs int, stray []string) error {
+	if len(stray) > 0 {
+		return fmt.Errorf("unexpected arguments %q", stray)
+	}
+	if labs < 1 {
+		return fmt.Errorf("-labs is %d, and must be at least 1", labs)
+	}
+	return nil
+}
+
+func TestCheckArguments(t *testing.T) {
+	for _, c := range []struct {
+		labs  int
+		stray []string
+		valid bool
+	}{{1, nil, true}, {0, nil, false}, {-1, nil, false}, {1, []string{"2"}, false}} {
+		if err := checkArguments(c.labs, c.stray); (err == nil) != c.valid {
+			t.Errorf("checkArguments(%d, %q) = %v", c.labs, c.stray, err)
+		}
+	}
+}
+
 func TestSimulation(t *testing.T) {
+	if err := checkArguments(*labs, flag.Args()); err != nil {
+		t.Fatal(err)
+	}
 	counts, failedLabs := counters{}, counters{}
 	for i := range *labs {
 		seed := *firstSeed + uint64(i)
@@ -90,7 +120,8 @@ func TestSimulation(t *testing.T) {
 	for _, what := range slices.Sorted(maps.Keys(counts)) {
 		t.Logf("%7d %s", counts[what], what)
 	}
-	if *labs >= defaultLabs {
+	// Other labs may lack a rare case by chance.
+	if *firstSeed == defaultSeed && *labs >= defaultLabs {
 		requireEnough(t, counts)
 	}
 }
