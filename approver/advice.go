@@ -228,7 +228,7 @@ func (r *review) adviseOnTakenAddress(addr netip.Addr, taken inventory.Taken) ad
 	return endAddressClash
 }
 
-func (r *review) adviseOnTie(hosts []*inventory.Host) advice {
+func (r *review) adviseOnAmbiguousName(hosts []*inventory.Host) advice {
 	isGiven := func(rejected inventory.Rejection) bool {
 		return r.isOwnName(rejected.Value) && rejected.Origin.IsGiven()
 	}

@@ -62,7 +62,7 @@ func TestTheFixSuitsTheGuest(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(c.kind)
-			s.Options.ReadsStoredEntries = true
+			s.Options.ReadsApprovedEntries = true
 			c.change(s)
 			if v := s.judge(); !strings.Contains(v.Fix, c.want) || strings.Contains(v.Fix, c.not) {
 				t.Errorf("want a fix with %q and without %q, got %+v", c.want, c.not, v)

@@ -102,7 +102,7 @@ func (r *review) ambiguousName(hosts []*inventory.Host) *Verdict {
 	if p, has := r.networkProblem(hosts...); has {
 		return pending(AmbiguousName, found+", and "+p.Found, fixOf(p))
 	}
-	return pending(AmbiguousName, found, r.adviseOnTie(hosts))
+	return pending(AmbiguousName, found, r.adviseOnAmbiguousName(hosts))
 }
 
 // networkProblem returns what keeps the first of the hosts that has a problem from using its network.

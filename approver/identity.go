@@ -38,9 +38,9 @@ func (r *review) otherMachineOf(node inventory.Node) *inventory.Host {
 }
 
 func (r *review) describeOtherMachine(node inventory.Node, other *inventory.Host) string {
-	tie := "is linked to the Machine of"
+	how := "is linked to the Machine of"
 	if other.HasUUID(node.UUID) {
-		tie = "reports the UUID of"
+		how = "reports the UUID of"
 	}
 	state := string(other.State)
 	switch {
@@ -49,7 +49,7 @@ func (r *review) describeOtherMachine(node inventory.Node, other *inventory.Host
 	case other.State == inventory.Unknown:
 		state = "another machine"
 	}
-	return fmt.Sprintf("Node %s %s %s, which is %s, but the name belongs to %s", node.Name, tie, other, state, r.host)
+	return fmt.Sprintf("Node %s %s %s, which is %s, but the name belongs to %s", node.Name, how, other, state, r.host)
 }
 
 // nodes returns the Nodes that are or may be the host, and those whose name is

@@ -52,7 +52,7 @@ type Verdict struct {
 	// Watching is set if all that holds the request up is that a node has not
 	// been watched for long enough.
 	Watching bool
-	// Asking is set if the resolver or the wire has yet to reply, which may change it in a moment.
+	// Asking is set if the resolver or the wire has yet to answer, which may change it in a moment.
 	Asking bool
 	// Routine is set for a wait that an ordinary join goes through. It calls for no warning and no Event.
 	Routine bool

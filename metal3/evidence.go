@@ -140,7 +140,7 @@ func (b BareMetalHost) notInService() string {
 }
 
 // power is unknown unless the operator has read it, and is still reading it.
-// Otherwise poweredOn is only the field's default, or an old reading.
+// Otherwise poweredOn is only the field's default, or an old value.
 func (b BareMetalHost) power() inventory.State {
 	unread := slices.Contains([]string{"", "registering", "unmanaged"}, b.State)
 	unreachable := strings.HasSuffix(b.ErrorType, "registration error")

@@ -90,8 +90,8 @@ func (a *approval) run(cmd *cobra.Command, cfg config.Config, log *logrus.Logger
 	return usageError{errors.New("nothing was approved: say which host " + node + " is with --domain or --mac")}
 }
 
-func (a *approval) manualEntry(node string) (inventory.StoredEntry, error) {
-	s := inventory.StoredEntry{Node: node, Domain: a.domain, MAC: inventory.CanonicalMAC(a.mac)}
+func (a *approval) manualEntry(node string) (inventory.ApprovedEntry, error) {
+	s := inventory.ApprovedEntry{Node: node, Domain: a.domain, MAC: inventory.CanonicalMAC(a.mac)}
 	if a.mac != "" && s.MAC == "" {
 		return s, fmt.Errorf("--mac: %q is not a MAC, such as 52:54:00:12:34:56", a.mac)
 	}
@@ -132,15 +132,15 @@ func forget(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, node stri
 	return nil
 }
 
-func storeAndApprove(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, asked inventory.StoredEntry) error {
+func storeAndApprove(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, asked inventory.ApprovedEntry) error {
 	storing := openDaemon(cfg, log)
-	stored, before, err := storing.StoreEntry(cmd.Context(), asked)
+	entry, before, err := storing.StoreEntry(cmd.Context(), asked)
 	storing.close()
 	if err != nil {
 		return err
 	}
 	if cfg.DryRun {
-		cfg.Hosts.StoredEntries = []inventory.StoredEntry{stored}
+		cfg.Hosts.ApprovedEntries = []inventory.ApprovedEntry{entry}
 	}
 	// The port and the report are the service's, and so is the writing of addresses.
 	cfg.Approve, cfg.PatchAddresses = true, false
@@ -161,7 +161,7 @@ func storeAndApprove(cmd *cobra.Command, cfg config.Config, log *logrus.Logger, 
 	decided := slices.DeleteFunc(before, func(name string) bool {
 		return slices.ContainsFunc(s.CSRs, func(c snapshot.CSR) bool { return c.Name == name })
 	})
-	text := screen.Approval(stored.String(), cfg.DryRun, s, decided)
+	text := screen.Approval(entry.String(), cfg.DryRun, s, decided)
 	return show(cmd, cfg.JSON, s, text, len(s.Problems) == 0 && !mustWait(s.CSRs, len(decided) > 0))
 }
 

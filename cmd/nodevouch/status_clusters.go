@@ -25,8 +25,8 @@ const redrawInterval = time.Second
 // silentLog is for the work whose result says all that its log would.
 func silentLog() *logrus.Logger { return &logrus.Logger{Out: io.Discard} }
 
-// clustersView reads the clusters of one set of settings.
-type clustersView struct {
+// clustersReader reads the clusters of one set of settings.
+type clustersReader struct {
 	cfg config.Config
 	// group is nil if the settings name one cluster, which is then called after its service.
 	group     *labs.Group
@@ -35,46 +35,46 @@ type clustersView struct {
 	isLive bool
 }
 
-func newClustersView(cfg config.Config, isLive bool) *clustersView {
-	v := &clustersView{cfg: cfg, isLive: isLive}
+func newClustersReader(cfg config.Config, isLive bool) *clustersReader {
+	r := &clustersReader{cfg: cfg, isLive: isLive}
 	if cfg.HasManyClusters() {
-		work := func(ctx context.Context, cfg config.Config, d *daemon.Daemon) { v.view(ctx, cfg.Cluster, d) }
-		v.group = labs.NewGroup(cfg, labs.Options{Log: silentLog(), Publisher: &publish.Publisher{}, Work: work})
+		work := func(ctx context.Context, cfg config.Config, d *daemon.Daemon) { r.read(ctx, cfg.Cluster, d) }
+		r.group = labs.NewGroup(cfg, labs.Options{Log: silentLog(), Publisher: &publish.Publisher{}, Work: work})
 	}
-	return v
+	return r
 }
 
-func (v *clustersView) view(ctx context.Context, name string, d *daemon.Daemon) {
-	v.snapshots.remove(name)
+func (r *clustersReader) read(ctx context.Context, name string, d *daemon.Daemon) {
+	r.snapshots.remove(name)
 	// It fails only if ctx ends, which the caller sees.
 	_ = d.ShowWithProofs(ctx, func(s snapshot.Snapshot) bool {
-		v.snapshots.set(name, s)
-		return v.isLive
+		r.snapshots.set(name, s)
+		return r.isLive
 	})
 }
 
-func (v *clustersView) run(ctx context.Context) {
+func (r *clustersReader) run(ctx context.Context) {
 	switch {
-	case v.group == nil:
-		d := openDaemon(v.cfg, silentLog())
+	case r.group == nil:
+		d := openDaemon(r.cfg, silentLog())
 		defer d.close()
-		v.view(ctx, v.cfg.Hosts.Service, d.Daemon)
-	case v.isLive:
-		v.group.Run(ctx)
+		r.read(ctx, r.cfg.Hosts.Service, d.Daemon)
+	case r.isLive:
+		r.group.Run(ctx)
 	default:
-		v.group.Once(ctx)
+		r.group.Once(ctx)
 	}
 }
 
 // results has what is known so far. A cluster that has yet to answer is a problem.
-func (v *clustersView) results() (clusters []snapshot.ClusterStatus, problems []string) {
-	all := []labs.Lab{{Name: v.cfg.Hosts.Service, Kubeconfig: v.cfg.Kubeconfig}}
-	if v.group != nil {
-		all, problems = v.group.Labs(), v.group.Problems()
+func (r *clustersReader) results() (clusters []snapshot.ClusterStatus, problems []string) {
+	all := []labs.Lab{{Name: r.cfg.Hosts.Service, Kubeconfig: r.cfg.Kubeconfig}}
+	if r.group != nil {
+		all, problems = r.group.Labs(), r.group.Problems()
 	}
 	for _, lab := range all {
-		if s, has := v.snapshots.get(lab.Name); has {
-			clusters = append(clusters, snapshot.NewClusterStatus(lab.Name, v.cfg.Hosts.Service, lab.Kubeconfig, s))
+		if s, has := r.snapshots.get(lab.Name); has {
+			clusters = append(clusters, snapshot.NewClusterStatus(lab.Name, r.cfg.Hosts.Service, lab.Kubeconfig, s))
 		} else {
 			problems = append(problems, "the cluster "+lab.Name+" has not answered yet")
 		}
@@ -95,30 +95,30 @@ func showOverview(cmd *cobra.Command, cfg config.Config, services []service.Name
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop()
-	var views []*clustersView
+	var readers []*clustersReader
 	for _, cfg := range settings {
-		v := newClustersView(cfg, opts.watch)
-		views = append(views, v)
-		running.Go(func() { v.run(ctx) })
+		r := newClustersReader(cfg, opts.watch)
+		readers = append(readers, r)
+		running.Go(func() { r.run(ctx) })
 	}
 	if opts.watch {
 		update := screen.LiveOverview(cmd.OutOrStdout(), cfg.JSON, opts.all)
-		return redrawUntilDone(ctx, func() error { return update(overviewOf(views, unread)) })
+		return redrawUntilDone(ctx, func() error { return update(overviewOf(readers, unread)) })
 	}
 	running.Wait()
 	if ctx.Err() != nil {
 		return errInterrupted
 	}
-	overview := overviewOf(views, unread)
+	overview := overviewOf(readers, unread)
 	ok := !overview.HasProblems() && (!opts.check || overview.InOrder())
 	return show(cmd, cfg.JSON, overview, screen.Overview(overview, opts.all, styleOf(cmd)), ok)
 }
 
-func overviewOf(views []*clustersView, unread []string) snapshot.Overview {
+func overviewOf(readers []*clustersReader, unread []string) snapshot.Overview {
 	var clusters []snapshot.ClusterStatus
 	problems := append([]string{}, unread...)
-	for _, v := range views {
-		found, more := v.results()
+	for _, r := range readers {
+		found, more := r.results()
 		clusters, problems = append(clusters, found...), append(problems, more...)
 	}
 	return snapshot.NewOverview(clusters, problems, time.Now())

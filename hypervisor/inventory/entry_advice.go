@@ -7,8 +7,8 @@ import (
 
 // EntryAdvice is what the advice to add a manual entry depends on. Its fields are those of Options.
 type EntryAdvice struct {
-	ReadsStoredEntries bool
-	Service, Lab       string
+	ReadsApprovedEntries bool
+	Service, Lab         string
 }
 
 // HowToAddEntry completes "if it is that node, ...". A nil h is for the reader to fill in.
@@ -51,7 +51,7 @@ func (a EntryAdvice) How(host string, isMAC bool, name string, addrs ...netip.Ad
 }
 
 func (a EntryAdvice) command(host string, isMAC bool, name string, addrs []netip.Addr) string {
-	if !a.ReadsStoredEntries || IsClusterName(name) {
+	if !a.ReadsApprovedEntries || IsClusterName(name) {
 		return ""
 	}
 	flags := "--domain " + ShellWord(host)

@@ -13,9 +13,9 @@ type Options struct {
 	// Exclude leaves out those that match one of these.
 	Exclude       []string
 	ManualEntries []ManualEntry
-	// StoredEntries are those of `nodevouch approve`, and ReadsStoredEntries is set if those may be read.
-	StoredEntries      []StoredEntry
-	ReadsStoredEntries bool
+	// ApprovedEntries are those of `nodevouch approve`, and ReadsApprovedEntries is set if those may be read.
+	ApprovedEntries      []ApprovedEntry
+	ReadsApprovedEntries bool
 	// Service is the installed service that these options are from, if it is known.
 	Service string
 	// Lab is the cluster's name among several, and OtherNodes are the live Nodes of the rest.

@@ -28,7 +28,7 @@ func TestAnotherClustersNode(t *testing.T) {
 			"[]", false},
 		"or that --host calls otherwise": {func(l *Lab, _ VM) { l.State("vm_=x") }, "[]", false},
 		"or that was approved here": {func(l *Lab, vm VM) {
-			l.Options.StoredEntries = []inventory.StoredEntry{{Node: "w", UUID: vm.UUID, Domain: "vm_"}}
+			l.Options.ApprovedEntries = []inventory.ApprovedEntry{{Node: "w", UUID: vm.UUID, Domain: "vm_"}}
 		}, "[domain vm_]", false},
 		"its word ends no tie": {func(l *Lab, vm VM) { vm.Lease("w", ip); l.VM("thief_", Home).Lease("w", "192.0.2.11") },
 			"[domain thief_ domain vm_]", true},

@@ -85,7 +85,7 @@ type Connection struct {
 	nodes                  *resourceCache[NodeState]
 	leases                 *resourceCache[heartbeat]
 	services               *resourceCache[inventory.Service]
-	manualEntries          *resourceCache[[]inventory.StoredEntry]
+	manualEntries          *resourceCache[[]inventory.ApprovedEntry]
 	machines               *resourceCache[object[metal3.Machine]]
 	bareMetalHosts         *resourceCache[object[metal3.BareMetalHost]]
 	clusterMachines        *resourceCache[object[metal3.ClusterMachine]]

@@ -67,7 +67,7 @@ func TestARefusalOfMachines(t *testing.T) {
 				_, _ = w.Write([]byte(answer))
 			}))
 			defer server.Close()
-			opts := Options{Jobs: rbac.Jobs{Hardware: true, Patching: c.patching}, Changed: func() {}}
+			opts := Options{Jobs: rbac.Jobs{Machines: true, Patching: c.patching}, Changed: func() {}}
 			s, err := connect(t.Context(), access{config: &rest.Config{Host: server.URL}}, opts)
 			if err != nil {
 				t.Fatal(err)

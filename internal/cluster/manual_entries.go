@@ -35,17 +35,17 @@ type entryJSON struct {
 
 var manualEntriesSelector = fields.OneTermEqualSelector("metadata.name", rbac.ManualEntries)
 
-func (c *Connection) manualEntryResource() resource[[]inventory.StoredEntry] {
-	return resource[[]inventory.StoredEntry]{
+func (c *Connection) manualEntryResource() resource[[]inventory.ApprovedEntry] {
+	return resource[[]inventory.ApprovedEntry]{
 		name:       "the ConfigMap " + metav1.NamespaceSystem + "/" + rbac.ManualEntries,
 		permission: rbac.ReadManualEntries,
 		find:       builtIn(c.core, metav1.NamespaceSystem, "configmaps", manualEntriesSelector),
 		convert:    convertManualEntries,
-		matters:    differs[[]inventory.StoredEntry],
+		matters:    differs[[]inventory.ApprovedEntry],
 	}
 }
 
-func convertManualEntries(obj runtime.Object) (all []inventory.StoredEntry, ok bool) {
+func convertManualEntries(obj runtime.Object) (all []inventory.ApprovedEntry, ok bool) {
 	configMap, ok := obj.(*corev1.ConfigMap)
 	if !ok {
 		return nil, false
@@ -56,17 +56,17 @@ func convertManualEntries(obj runtime.Object) (all []inventory.StoredEntry, ok b
 		if err == nil && entry.Version != entryVersion {
 			err = fmt.Errorf("it has version %d, and this nodevouch reads version %d", entry.Version, entryVersion)
 		}
-		stored := inventory.StoredEntry{
+		approved := inventory.ApprovedEntry{
 			Node: node, UUID: entry.UUID, Domain: entry.Domain, MAC: entry.MAC, Addrs: entry.Addresses, Err: err,
 		}
-		all = append(all, stored)
+		all = append(all, approved)
 	}
 	return all, true
 }
 
 // manualEntriesRead is the result of asking the API server for the manual entries.
 type manualEntriesRead struct {
-	configMaps [][]inventory.StoredEntry
+	configMaps [][]inventory.ApprovedEntry
 	err        error
 }
 
@@ -95,14 +95,14 @@ func (c *Connection) AddManualEntries(opts inventory.Options, nodes Nodes) (inve
 	if read := nodes.manualEntries; read != nil {
 		stored, err = read.configMaps, read.err
 	}
-	all := slices.Concat(opts.StoredEntries, slices.Concat(stored...))
-	opts.StoredEntries = lo.UniqBy(all, func(entry inventory.StoredEntry) string { return entry.Node })
-	opts.ReadsStoredEntries = c.manualEntries.currentState().missing == nil
+	all := slices.Concat(opts.ApprovedEntries, slices.Concat(stored...))
+	opts.ApprovedEntries = lo.UniqBy(all, func(entry inventory.ApprovedEntry) string { return entry.Node })
+	opts.ReadsApprovedEntries = c.manualEntries.currentState().missing == nil
 	return opts, err
 }
 
 // StoreManualEntry adds a manual entry, in place of any for the same node.
-func (c *Connection) StoreManualEntry(ctx context.Context, entry inventory.StoredEntry) error {
+func (c *Connection) StoreManualEntry(ctx context.Context, entry inventory.ApprovedEntry) error {
 	// Unlike a plain create, an apply can be allowed for one name alone.
 	const empty = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "` + rbac.ManualEntries + `"}}`
 	err := c.writeManualEntries(ctx, c.core.Patch(types.ApplyPatchType).Body([]byte(empty)), component+"-setup")

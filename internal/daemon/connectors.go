@@ -65,10 +65,10 @@ func newClusterConnectors(cfg config.Config, changed func()) (workload, manageme
 // Jobs returns what run does in the cluster of the Nodes and in that of the
 // Machines. Where those are one, both results have all of it.
 func Jobs(cfg config.Config) (workload, management rbac.Jobs) {
-	all := rbac.Jobs{Nodes: true, Hardware: true, Patching: cfg.PatchAddresses, Approve: cfg.Approve, DryRun: cfg.DryRun}
+	all := rbac.Jobs{Nodes: true, Machines: true, Patching: cfg.PatchAddresses, Approve: cfg.Approve, DryRun: cfg.DryRun}
 	workload, management = all, all
 	if cfg.MachinesKubeconfig != "" || cfg.MachinesContext != "" {
-		workload.Hardware, workload.Patching = false, false
+		workload.Machines, workload.Patching = false, false
 		management.Nodes = false
 	}
 	return workload, management

@@ -16,7 +16,7 @@ import (
 
 // entryStore keeps manual entries in the cluster.
 type entryStore interface {
-	StoreManualEntry(ctx context.Context, entry inventory.StoredEntry) error
+	StoreManualEntry(ctx context.Context, entry inventory.ApprovedEntry) error
 	RemoveManualEntry(ctx context.Context, node string) error
 }
 
@@ -34,8 +34,8 @@ func (d *Daemon) Candidates(ctx context.Context, node string) (found snapshot.Ca
 
 // StoreEntry finds the host of a manual entry, and stores the entry unless this is a dry run.
 // It also returns the names of the node's CSRs that were pending before.
-func (d *Daemon) StoreEntry(ctx context.Context, asked inventory.StoredEntry) (
-	entry inventory.StoredEntry, pending []string, err error,
+func (d *Daemon) StoreEntry(ctx context.Context, asked inventory.ApprovedEntry) (
+	entry inventory.ApprovedEntry, pending []string, err error,
 ) {
 	err = d.withOnePass(ctx, func(p pass) error {
 		for _, csr := range p.facts.csrs {
@@ -56,8 +56,8 @@ func (d *Daemon) StoreEntry(ctx context.Context, asked inventory.StoredEntry) (
 func (d *Daemon) ForgetEntry(ctx context.Context, node string) error {
 	return d.withOnePass(ctx, func(p pass) error {
 		options := p.facts.options
-		isForNode := func(entry inventory.StoredEntry) bool { return entry.Node == node }
-		if options.ReadsStoredEntries && !slices.ContainsFunc(options.StoredEntries, isForNode) {
+		isForNode := func(entry inventory.ApprovedEntry) bool { return entry.Node == node }
+		if options.ReadsApprovedEntries && !slices.ContainsFunc(options.ApprovedEntries, isForNode) {
 			return fmt.Errorf("nothing was approved by hand for %q; nodevouch approve lists what was", node)
 		}
 		if p.cfg.DryRun {

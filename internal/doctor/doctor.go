@@ -23,9 +23,9 @@ type Facts struct {
 	Options   inventory.Options
 	Sources   []inventory.Records
 	Inventory *inventory.Inventory
-	// Resolver and Probe say who may be asked, and Replies how that went.
+	// Resolver and Probe say who may be asked, and QueryStatuses how that went.
 	Resolver, Probe bool
-	Replies         map[inventory.Query]inventory.QueryStatus
+	QueryStatuses   map[inventory.Query]inventory.QueryStatus
 
 	// Guests is what `nodevouch status` would show. It is zero if that could not be had in time.
 	Guests snapshot.Snapshot
@@ -53,7 +53,7 @@ const (
 	Skipped Status = "skipped"
 )
 
-// Check is one finding. A check that finds several things gives several.
+// Check is one result. A check that finds several things gives several.
 type Check struct {
 	Group   string `json:"group"`
 	Name    string `json:"name"`
@@ -197,14 +197,14 @@ func (c Check) faultIf(harmful bool) Check {
 
 func (c Check) asList() []Check { return []Check{c} }
 
-// orElse returns the findings with the faults first or, if there are none, c.
-func orElse(findings []Check, c Check) []Check {
-	if len(findings) == 0 {
+// orElse returns the results with the faults first or, if there are none, c.
+func orElse(results []Check, c Check) []Check {
+	if len(results) == 0 {
 		return c.asList()
 	}
 	rank := map[Status]int{Fault: -1}
-	slices.SortStableFunc(findings, func(a, b Check) int { return rank[a.Status] - rank[b.Status] })
-	return findings
+	slices.SortStableFunc(results, func(a, b Check) int { return rank[a.Status] - rank[b.Status] })
+	return results
 }
 
 // maxListed is how many things of a kind one message names.

@@ -50,7 +50,7 @@ func healthy() *setUp {
 	s.worker = s.VM("lab_worker_0", fixture.Home).Lease("worker-0", "192.0.2.10")
 	const user = rbac.ServiceAccountPrefix + rbac.DefaultAccount
 	s.facts.Checks = cluster.Checks{
-		Jobs:       rbac.Jobs{Nodes: true, Hardware: true, Patching: true, Approve: true},
+		Jobs:       rbac.Jobs{Nodes: true, Machines: true, Patching: true, Approve: true},
 		Kubeconfig: "auth/kubeconfig", Cluster: "lab", User: user, Version: "v1.34.1",
 		Credentials: []cluster.Credential{{Kind: cluster.Token, User: user, Until: fixture.Now.Add(30 * day)}},
 	}
@@ -101,7 +101,7 @@ func (s *setUp) diagnose() Result {
 	f := Facts{Now: fixture.Now, Options: s.Options, Inventory: s.Join(), Cluster: s.facts, Management: s.management,
 		NodesKnown: s.facts.Version != "", MachinesErr: s.readErr,
 		Sources: []inventory.Records{s.Records}}
-	f.Resolver, f.Probe, f.Replies = true, true, s.statuses
+	f.Resolver, f.Probe, f.QueryStatuses = true, true, s.statuses
 	f.Guests = new(snapshot.Timeline).Add(snapshot.Build(snapshot.Input{
 		Now: f.Now, Inventory: f.Inventory, Records: f.Sources, Activities: s.activities,
 	}))
@@ -120,7 +120,7 @@ var socketClosed = inventory.Problem{
 	Command: `sudo usermod -aG libvirt "$USER"`,
 }
 
-func TestEachFinding(t *testing.T) {
+func TestEachResult(t *testing.T) {
 	silent := Dial{To: netip.MustParseAddrPort("[2001:db8::5]:6443"), Err: os.ErrDeadlineExceeded}
 	for _, c := range []struct {
 		// want has every fault and warning, and text is in one of the checks.
@@ -310,7 +310,7 @@ func TestAdviceNamesNoTakenAddressAndDeletesNoNode(t *testing.T) {
 		"192.0.2.50": "--domain a --address IP",
 	} {
 		s := healthy()
-		s.Options.ReadsStoredEntries = true
+		s.Options.ReadsApprovedEntries = true
 		s.VM("a", fixture.Home).Reserve("a", ip)
 		s.VM("b", fixture.Home)
 		s.State("b=b,192.0.2.50")

@@ -55,7 +55,7 @@ func Gather(ctx context.Context, cfg config.Config, wiring Wiring) Facts {
 
 	f.Now = time.Now()
 	known := wiring.ClusterFacts(nodes, objects)
-	f.Inventory, f.Replies = probe.JoinOnce(ctx, cfg.Probe, func(results inventory.Records) *inventory.Inventory {
+	f.Inventory, f.QueryStatuses = probe.JoinOnce(ctx, cfg.Probe, func(results inventory.Records) *inventory.Inventory {
 		return inventory.Join(append(slices.Clip(f.Sources), results), f.Options, known, f.Now)
 	})
 	return f

@@ -155,5 +155,5 @@ func howToAddStaticAddress(h *inventory.Host, f Facts) string {
 			return f.Inventory.HowToAddEntry(h, name, a.Addr)
 		}
 	}
-	return f.Inventory.HowToAddEntry(h, name) + lo.Ternary(f.Options.ReadsStoredEntries, " --address IP", ",IP")
+	return f.Inventory.HowToAddEntry(h, name) + lo.Ternary(f.Options.ReadsApprovedEntries, " --address IP", ",IP")
 }

@@ -19,8 +19,8 @@ func checkResolver(f Facts) []Check {
 	case len(domains) == 0:
 		return ok("no name is looked up, since the lab has no DNS domain; --dns-domain gives it one").asList()
 	}
-	for _, q := range slices.SortedFunc(maps.Keys(f.Replies), inventory.Query.Compare) {
-		if status := f.Replies[q]; status.Failed && q.Kind != inventory.WhoAnswers {
+	for _, q := range slices.SortedFunc(maps.Keys(f.QueryStatuses), inventory.Query.Compare) {
+		if status := f.QueryStatuses[q]; status.Failed && q.Kind != inventory.WhoAnswers {
 			return warning("%s, so a node that only DNS names will wait", status.None).
 				fix("mend it, or name the lab's own with --dns-server ADDRESS").asList()
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// maxShown is how many findings of one check fit a screen. JSON has them all.
+// maxShown is how many results of one check fit a screen. JSON has them all.
 const maxShown = 10
 
 var headings = map[string]string{"hosts": "Hosts", "cluster": "Cluster", "management": "Management cluster"}
@@ -53,7 +53,7 @@ func (r Result) Text(style screen.Style) string {
 	return fmt.Sprintf("%s\n\n%s\n", strings.TrimPrefix(strings.Join(lines, "\n"), "\n"), r.summary(style))
 }
 
-// sharesFix lets one fix stand below all the findings that it is for.
+// sharesFix lets one fix stand below all the results that it is for.
 func sharesFix(a, b Check) bool {
 	a.Status, a.Message = b.Status, b.Message
 	return a == b

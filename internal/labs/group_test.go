@@ -22,11 +22,11 @@ func TestClustersComeAndGo(t *testing.T) {
 	dir := withFiles(t)
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
-		var story []string
+		var calls []string
 		note := func(text string) {
 			mu.Lock()
 			defer mu.Unlock()
-			story = append(story, text)
+			calls = append(calls, text)
 		}
 		slowToEnd := make(chan struct{})
 		work := func(ctx context.Context, cfg config.Config, _ *daemon.Daemon) {
@@ -47,7 +47,7 @@ func TestClustersComeAndGo(t *testing.T) {
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if got := fmt.Sprint(story, " ", namesOf(g.Labs())); got != want {
+			if got := fmt.Sprint(calls, " ", namesOf(g.Labs())); got != want {
 				t.Fatalf("got %q, want %q", got, want)
 			}
 			if got := strings.Join(g.Problems(), "\n"); !strings.Contains(got, problem) || problem == "" && got != "" {

@@ -11,9 +11,9 @@ import (
 
 // Jobs is what nodevouch does in one cluster.
 type Jobs struct {
-	// Nodes is set where the CSRs and Nodes are, and Hardware where the Machines
+	// Nodes is set where the CSRs and Nodes are, and Machines where the Machines
 	// and BareMetalHosts are. Patching writes into those.
-	Nodes, Hardware, Patching bool
+	Nodes, Machines, Patching bool
 	Approve, DryRun           bool
 }
 
@@ -101,8 +101,8 @@ func (j Jobs) Permissions() []Permission {
 	// A Role could not be applied where OpenShift's namespace is absent.
 	add(j.Nodes, optional, "prove that nodes are their guests",
 		Permission{Resource: "configmaps", Names: []string{OpenShiftKubeletCA, ClusterCA}, Verbs: []string{"get"}})
-	add(j.Hardware, needed, "know physical hosts and their power", read(metal3, "baremetalhosts"))
-	add(j.Hardware && !j.Patching, optional, "know which Node a host's Machine is linked to", machines...)
+	add(j.Machines, needed, "know physical hosts and their power", read(metal3, "baremetalhosts"))
+	add(j.Machines && !j.Patching, optional, "know which Node a host's Machine is linked to", machines...)
 	add(j.Patching, needed, "find where addresses are missing", append(machines, read(metal3, "hardwaredata"))...)
 	add(approves, needed, "approve CSRs", allow(certificates, csrs+"/approval", "update"), signers)
 	add(j.Nodes, optional, ReadManualEntries.Purpose, ReadManualEntries)
@@ -159,9 +159,9 @@ func (j Jobs) Command() string {
 		}
 	}
 	add(!j.Nodes, "--for=management")
-	add(!j.Hardware, "--for=workload")
+	add(!j.Machines, "--for=workload")
 	add(j.Nodes && !j.Approve, "--approve=false")
-	add(j.Hardware && !j.Patching, "--patch-addresses=false")
+	add(j.Machines && !j.Patching, "--patch-addresses=false")
 	add(j.DryRun, "--dry-run")
 	return command
 }

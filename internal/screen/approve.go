@@ -33,13 +33,13 @@ func Candidates(c snapshot.Candidates) string {
 }
 
 // Approval tells what `nodevouch approve` did. decided are the CSRs that somebody else decided first.
-func Approval(stored string, dryRun bool, s snapshot.Snapshot, decided []string) string {
+func Approval(entry string, dryRun bool, s snapshot.Snapshot, decided []string) string {
 	var p page
 	verb := "Stored in the cluster: "
 	if dryRun {
 		verb = "Dry run, so this is not stored: "
 	}
-	p.say("", verb+stored+".")
+	p.say("", verb+entry+".")
 	for _, name := range decided {
 		decision, _ := lo.Find(s.Decided, func(d snapshot.Decision) bool { return d.Name == name })
 		outcome := cmp.Or(decision.Verdict, "decided")

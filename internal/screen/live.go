@@ -16,39 +16,39 @@ import (
 // Live returns a function that shows one snapshot after another. A terminal is drawn
 // over. Anything else gets a further copy whenever more than the time has changed.
 func Live(out io.Writer, asJSON, all bool) func(snapshot.Snapshot) error {
-	view := &liveView{out: out, asJSON: asJSON}
+	frames := &frameWriter{out: out, asJSON: asJSON}
 	return func(s snapshot.Snapshot) error {
 		timeless := &page{all: all || asJSON}
 		timeless.status(s.WithoutErrorDetails().WithoutRates())
-		return view.show(timeless.String(), s.Time, Status(s, all, StyleFor(out)),
+		return frames.show(timeless.String(), s.Time, Status(s, all, StyleFor(out)),
 			func() error { return snapshot.WriteJSON(out, s) })
 	}
 }
 
-// liveView writes one frame after another.
-type liveView struct {
+// frameWriter writes one frame after another.
+type frameWriter struct {
 	out    io.Writer
 	asJSON bool
 	// shown is the last frame's text without what moves with the time.
 	shown string
 }
 
-func (v *liveView) show(timeless string, at time.Time, text string, writeJSON func() error) error {
-	before := v.shown
-	v.shown = timeless
+func (w *frameWriter) show(timeless string, at time.Time, text string, writeJSON func() error) error {
+	before := w.shown
+	w.shown = timeless
 	frame := "nodevouch status at " + at.Local().Format(time.TimeOnly) + "\n\n" + text
 	switch {
-	case !v.asJSON && isTerminal(v.out):
-		width, height, _ := term.GetSize(int(v.out.(*os.File).Fd()))
+	case !w.asJSON && isTerminal(w.out):
+		width, height, _ := term.GetSize(int(w.out.(*os.File).Fd()))
 		frame = redraw(frame, width, height, before == "")
-	case v.shown == before:
+	case w.shown == before:
 		return nil
-	case v.asJSON:
+	case w.asJSON:
 		return writeJSON()
 	default:
 		frame += "\n"
 	}
-	_, err := io.WriteString(v.out, frame)
+	_, err := io.WriteString(w.out, frame)
 	return err
 }
 

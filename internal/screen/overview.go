@@ -105,7 +105,7 @@ func heldUpLines(s snapshot.Snapshot) (lines []string) {
 
 // LiveOverview is [Live] for several clusters.
 func LiveOverview(out io.Writer, asJSON, all bool) func(snapshot.Overview) error {
-	view := &liveView{out: out, asJSON: asJSON}
+	frames := &frameWriter{out: out, asJSON: asJSON}
 	return func(o snapshot.Overview) error {
 		timeless := &page{all: all || asJSON}
 		timeless.problems(o.Problems)
@@ -113,7 +113,7 @@ func LiveOverview(out io.Writer, asJSON, all bool) func(snapshot.Overview) error
 			timeless.heading(c.Name)
 			timeless.status(c.Snapshot.WithoutErrorDetails().WithoutRates())
 		}
-		return view.show(timeless.String(), o.Time, Overview(o, all, StyleFor(out)),
+		return frames.show(timeless.String(), o.Time, Overview(o, all, StyleFor(out)),
 			func() error { return snapshot.WriteJSON(out, o) })
 	}
 }

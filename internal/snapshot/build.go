@@ -42,7 +42,7 @@ func Build(in Input) Snapshot {
 	s.Certificates = in.certificates()
 	s.Cluster = in.Cluster.URL
 	s.ClusterID = fmt.Sprintf("%.8x", sha256.Sum256([]byte(in.Cluster.Identity)))
-	s.ReadsApprovals = in.Options.ReadsStoredEntries
+	s.ReadsApprovals = in.Options.ReadsApprovedEntries
 	s.Service = in.Options.Service
 	s.Nodes = in.nodes()
 	s.Decided = in.decided()

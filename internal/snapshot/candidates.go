@@ -24,14 +24,14 @@ type ManualEntry struct {
 // NewCandidates lists the hosts that could be the node, and the manual entries in the options.
 func NewCandidates(inv *inventory.Inventory, opts inventory.Options, node string) Candidates {
 	c := Candidates{Version: 1, Hosts: []Candidate{}}
-	advice := inventory.EntryAdvice{ReadsStoredEntries: true, Service: opts.Service, Lab: opts.Lab}
+	advice := inventory.EntryAdvice{ReadsApprovedEntries: true, Service: opts.Service, Lab: opts.Lab}
 	for _, h := range inv.Hosts() {
 		if h.State != inventory.Off && h.Node == nil {
 			host := newHost(h)
 			c.Hosts = append(c.Hosts, Candidate{host, host.howToAddEntry(advice, node)})
 		}
 	}
-	c.Approved = each(opts.StoredEntries, func(s inventory.StoredEntry) ManualEntry {
+	c.Approved = each(opts.ApprovedEntries, func(s inventory.ApprovedEntry) ManualEntry {
 		return ManualEntry{Node: s.Node, Message: s.String()}
 	})
 	return c

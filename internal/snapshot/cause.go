@@ -51,20 +51,20 @@ type guest struct {
 	now time.Time
 }
 
-// finding has a cause's sentence, which completes "it is at this stage, but ...", and its fix.
+// explanation has a cause's sentence, which completes "it is at this stage, but ...", and its fix.
 // Neither has a running time or any of the guest's own text, since logs and reports get them.
-type finding struct{ why, fix string }
+type explanation struct{ why, fix string }
 
 // causes maps signs to causes. The first row whose sign shows counts.
 var causes = []struct {
 	cause Cause
 	shows func(guest) bool
-	tell  func(guest) finding
+	tell  func(guest) explanation
 }{
 	{CauseStorageError, halted(inventory.HaltedByStorage), guest.tellStorageError},
 	{CauseCrashed, halted(inventory.HaltedByCrash), guest.tellCrash},
-	{CauseWrongNetwork, guest.isOnWrongNetwork, func(g guest) finding { return findingOf(g.network) }},
-	{CauseLinkDown, guest.isCutOff, func(g guest) finding { return findingOf(g.link) }},
+	{CauseWrongNetwork, guest.isOnWrongNetwork, func(g guest) explanation { return explanationOf(g.network) }},
+	{CauseLinkDown, guest.isCutOff, func(g guest) explanation { return explanationOf(g.link) }},
 	{CauseNothingToBoot, bootShows(noBootDevice), saying("its firmware found nothing to boot",
 		"give it a disk or an ISO with a system on it, or a network boot server that knows it, and check its boot order")},
 	{CauseNothingToBoot, bootShows(noNetworkBoot), saying("its network boot found nothing to boot",
@@ -112,11 +112,11 @@ func (f hostFacts) withCause(p Progress, now time.Time) Progress {
 	return p
 }
 
-func saying(why, fix string) func(guest) finding {
-	return func(guest) finding { return finding{why, fix} }
+func saying(why, fix string) func(guest) explanation {
+	return func(guest) explanation { return explanation{why, fix} }
 }
 
-func findingOf(p inventory.Problem) finding { return finding{p.Found, p.Fix} }
+func explanationOf(p inventory.Problem) explanation { return explanation{p.Found, p.Fix} }
 
 func halted(halt inventory.Halt) func(guest) bool {
 	return func(g guest) bool { return g.Stage == StageOff && g.halt == halt }
@@ -194,52 +194,52 @@ func (g guest) quietFor() time.Duration {
 	return g.now.Sub(g.quietSince)
 }
 
-func (g guest) tellStorageError() finding {
-	return finding{"libvirt paused it, since its disk could not be read or written",
+func (g guest) tellStorageError() explanation {
+	return explanation{"libvirt paused it, since its disk could not be read or written",
 		"make room where its disk is stored, or mend that storage, and then run: virsh resume " + ShellWord(g.host.Domain)}
 }
 
-func (g guest) tellCrash() finding {
+func (g guest) tellCrash() explanation {
 	command := "virsh start " + ShellWord(g.host.Domain)
 	if g.host.Paused {
 		command = "virsh destroy " + ShellWord(g.host.Domain) + " && " + command
 	}
-	return finding{"libvirt says that it crashed",
+	return explanation{"libvirt says that it crashed",
 		"read its log in /var/log/libvirt/qemu, see whether the hypervisor ran out of memory, and then run: " + command}
 }
 
-func (g guest) tellWrongClock() finding {
+func (g guest) tellWrongClock() explanation {
 	direction := "ahead of"
 	if g.node.clockError < 0 {
 		direction = "behind"
 	}
 	// Rounding keeps the sentence the same from one heartbeat to the next.
 	by := Span(g.node.clockError.Abs().Round(time.Minute))
-	return finding{fmt.Sprintf("its clock is %s %s the API server's, and %s", by, direction, g.Why),
+	return explanation{fmt.Sprintf("its clock is %s %s the API server's, and %s", by, direction, g.Why),
 		"set the guest's clock, and give it a time server; " + g.Fix}
 }
 
-func (g guest) tellNeverRegistered() finding {
-	return finding{
+func (g guest) tellNeverRegistered() explanation {
+	return explanation{
 		fmt.Sprintf("its certificate for %s was issued over a minute ago, and its kubelet has not registered", g.client.Node),
 		"the kubelet most likely exits, as it does without its container runtime; " + g.readKubeletLog(),
 	}
 }
 
-func (g guest) tellCannotAsk() finding {
+func (g guest) tellCannotAsk() explanation {
 	const why = "its kubelet is listening, and no CSR has its name"
 	switch {
 	case consoleShows(failedConnection)(g):
-		return finding{why + "; its console shows connections that fail",
+		return explanation{why + "; its console shows connections that fail",
 			"check the guest's routes to the API server, any firewall on the way, and the load balancer"}
 	case g.clusterListsNoToken:
-		return finding{why + "; cluster-info lists no valid bootstrap token",
+		return explanation{why + "; cluster-info lists no valid bootstrap token",
 			"join it again with a new token. On a control-plane node, run: kubeadm token create --print-join-command"}
 	case consoleShows(refusedCredential)(g):
-		return finding{why + "; its console shows that the API server refuses its credential",
+		return explanation{why + "; its console shows that the API server refuses its credential",
 			"give it this cluster's bootstrap credential. Its own has expired, or is from an earlier install"}
 	}
-	return finding{why, "the usual causes are its way to the API server (DNS, a route, a firewall), its bootstrap " +
+	return explanation{why, "the usual causes are its way to the API server (DNS, a route, a firewall), its bootstrap " +
 		"credential, and its clock; " + g.readKubeletLog()}
 }
 
@@ -250,13 +250,13 @@ func (g guest) readKubeletLog() string {
 	return "run `journalctl -u kubelet` in the guest: virsh console " + ShellWord(g.host.Domain)
 }
 
-func (g guest) tellIdle() finding {
+func (g guest) tellIdle() explanation {
 	why := "it has sent no packet and written nothing for minutes"
 	if g.lacksKubelet {
 		why += ", and runs no kubelet"
 	}
-	return finding{why, "if it is not to be a node, leave it out with --exclude. Otherwise see whether it waits at a " +
-		"prompt, or has nothing to boot: virsh console " + ShellWord(g.host.Domain)}
+	return explanation{why, "if it is not to be a node, leave it out with --exclude. Otherwise see whether it " +
+		"waits at a prompt, or has nothing to boot: virsh console " + ShellWord(g.host.Domain)}
 }
 
 // doing says what its counters show, such as "writing 40 MB/s". It is empty if they are not known.

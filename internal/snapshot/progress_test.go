@@ -156,7 +156,7 @@ func TestAHostsFixApplies(t *testing.T) {
 		},
 	} {
 		snapshottest.Run(t, func(t *testing.T, in *install) {
-			in.Options.ReadsStoredEntries = true
+			in.Options.ReadsApprovedEntries = true
 			change(in)
 			if fix := in.Snapshot().Hosts[0].Progress.Fix; !strings.HasSuffix(fix, want) {
 				t.Errorf("got %q, want %q", fix, want)

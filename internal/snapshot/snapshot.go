@@ -299,7 +299,7 @@ func claimsName(h *inventory.Host, name string) bool {
 }
 
 func (s Snapshot) entryAdvice() inventory.EntryAdvice {
-	return inventory.EntryAdvice{ReadsStoredEntries: s.ReadsApprovals, Service: s.Service, Lab: s.Lab}
+	return inventory.EntryAdvice{ReadsApprovedEntries: s.ReadsApprovals, Service: s.Service, Lab: s.Lab}
 }
 
 // howToAddEntry gives the command or the flag that gives the host a name, and addresses.

@@ -125,7 +125,7 @@ func TestOnlyTheBootstrapMachineIsLeftOut(t *testing.T) {
 func TestNoScreenOffersATakenName(t *testing.T) {
 	for _, name := range []string{"nas", "fedora", "master-0"} {
 		snapshottest.Run(t, func(t *testing.T, in *install) {
-			in.Options.ReadsStoredEntries = true
+			in.Options.ReadsApprovedEntries = true
 			in.DNS("nas.home.test", "198.51.100.7")
 			in.Register("master-0", "abcdef00-0000-4000-8000-000000000099", "192.0.2.99", time.Hour)
 			in.VM("lab_"+name, fixture.Home).Lease("", "192.0.2.30")

@@ -80,9 +80,9 @@ func TestOneProcessServesClustersThatComeHangAndAreRebuilt(t *testing.T) {
 	lab.Eventually(s, "the hang to be noticed", func() bool {
 		return strings.Contains(s.fetch(address+"/metrics"), `nodevouch_cluster_up{cluster="nodes",lab="second"} 0`)
 	})
-	stray := file(&shared.Cluster, "theirs", "first-theirs")
-	s.daemon.Leaves(s, stray, "UnknownHost", "it belongs to the cluster second")
-	stray.Delete()
+	foreign := file(&shared.Cluster, "theirs", "first-theirs")
+	s.daemon.Leaves(s, foreign, "UnknownHost", "it belongs to the cluster second")
+	foreign.Delete()
 	lab.Contains(s, s.fetch(address+"/healthz"), "200 ok")
 	lab.Contains(s, s.fetch(address+"/readyz"), "503", "second: ")
 	lab.Contains(s, s.fetch(address+"/metrics"), `nodevouch_cluster_up{cluster="nodes",lab="first"} 1`,

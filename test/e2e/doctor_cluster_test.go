@@ -202,7 +202,7 @@ func TestDoctorOnCredentials(t *testing.T) {
 func TestDoctorOnPermissions(t *testing.T) {
 	s := &scene{T: t, net: shared.Main}
 	var all []rbac.Permission
-	for _, p := range (rbac.Jobs{Nodes: true, Hardware: true, Patching: true, Approve: true}).Permissions() {
+	for _, p := range (rbac.Jobs{Nodes: true, Machines: true, Patching: true, Approve: true}).Permissions() {
 		all = append(all, p.Singles()...)
 	}
 	account := func(name string, permissions []rbac.Permission) string {
@@ -264,7 +264,7 @@ subjects: [{kind: ServiceAccount, namespace: default, name: %[1]s}]`, name, stri
 
 	// The first release's roles had no optional permission.
 	var needed []rbac.Permission
-	for _, p := range (rbac.Jobs{Nodes: true, Hardware: true, Approve: true}).Permissions() {
+	for _, p := range (rbac.Jobs{Nodes: true, Machines: true, Approve: true}).Permissions() {
 		if !p.Optional {
 			needed = append(needed, p.Singles()...)
 		}

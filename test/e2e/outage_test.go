@@ -48,7 +48,7 @@ func (s *scene) runThroughRelays() map[string]*lab.Relay {
 	return map[string]*lab.Relay{"libvirt": libvirt, "API server": api}
 }
 
-// The look at libvirt comes before the read of the Nodes, and ages while that is waited for.
+// The read of libvirt comes before the read of the Nodes, and ages while that is waited for.
 func TestHostStopsWhileTheAPIServerStalls(t *testing.T) {
 	s := parallelScene(t)
 	doomed, doomedName := s.reserved("doomed", 2)

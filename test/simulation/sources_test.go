@@ -179,7 +179,7 @@ func (l *lab) domains() (domains []inventory.Domain) {
 }
 
 func (l *lab) options() inventory.Options {
-	opts := inventory.Options{RequireReservation: l.requireReservation, ReadsStoredEntries: l.storesEntries}
+	opts := inventory.Options{RequireReservation: l.requireReservation, ReadsApprovedEntries: l.storesEntries}
 	if l.networkFlag {
 		opts.Networks = []string{"lab"}
 	}
@@ -191,8 +191,8 @@ func (l *lab) options() inventory.Options {
 			continue
 		}
 		if l.storesEntries && h.domain != "" {
-			stored := inventory.StoredEntry{Node: h.name, UUID: h.uuid, Domain: h.domain, Addrs: h.addrs()}
-			opts.StoredEntries = append(opts.StoredEntries, stored)
+			entry := inventory.ApprovedEntry{Node: h.name, UUID: h.uuid, Domain: h.domain, Addrs: h.addrs()}
+			opts.ApprovedEntries = append(opts.ApprovedEntries, entry)
 			continue
 		}
 		text := h.id() + "=" + h.name

@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// StoredEntry is a manual entry that `nodevouch approve` has left in the cluster.
-type StoredEntry struct {
+// ApprovedEntry is a manual entry that `nodevouch approve` has left in the cluster.
+type ApprovedEntry struct {
 	Node string
 	// UUID is a domain's, and Domain its name at the time. A physical machine has a MAC instead.
 	UUID, Domain, MAC string
@@ -19,7 +19,7 @@ type StoredEntry struct {
 }
 
 // String puts the entry into words.
-func (s StoredEntry) String() string {
+func (s ApprovedEntry) String() string {
 	if s.Err != nil {
 		return s.Node + " cannot be read: " + s.Err.Error()
 	}
@@ -30,7 +30,7 @@ func (s StoredEntry) String() string {
 	return text
 }
 
-func (s StoredEntry) host() string {
+func (s ApprovedEntry) host() string {
 	if s.UUID == "" {
 		return "the physical machine " + s.MAC + " (no domain had that MAC)"
 	}
@@ -38,7 +38,7 @@ func (s StoredEntry) host() string {
 }
 
 // Check says what is wrong with the node's name or its addresses.
-func (s StoredEntry) Check() error {
+func (s ApprovedEntry) Check() error {
 	unfit := func(addr netip.Addr) bool { return addr.Zone() != "" || addr.Is4In6() || !addr.IsGlobalUnicast() }
 	switch {
 	case s.Err != nil:
@@ -53,24 +53,24 @@ func (s StoredEntry) Check() error {
 	return nil
 }
 
-// manualEntries are the --host values and the stored entries, in a fixed order.
+// manualEntries are those of --host and of `nodevouch approve`, in a fixed order.
 type manualEntries struct {
 	usable []ManualEntry
-	// unseen are the stored ones whose domain may be on a hypervisor that is down.
-	unseen   []StoredEntry
+	// unseen are the approved ones whose domain may be on a hypervisor that is down.
+	unseen   []ApprovedEntry
 	problems []Problem
 }
 
 func readManualEntries(opts Options, src sources) manualEntries {
 	var entries manualEntries
 	entries.usable = sorted(opts.ManualEntries, func(a, b ManualEntry) int { return cmp.Compare(a.text, b.text) })
-	report := func(kind ProblemKind, s StoredEntry, is, when string) {
+	report := func(kind ProblemKind, s ApprovedEntry, is, when string) {
 		command := opts.entryAdvice().approve(s.Node, "--forget")
 		found := fmt.Sprintf("what was approved by hand for %q %s", s.Node, is)
 		p := Problem{Kind: kind, Found: found, Fix: when + "run: " + command, Command: command}
 		entries.problems = append(entries.problems, p)
 	}
-	for _, s := range sorted(opts.StoredEntries, func(a, b StoredEntry) int { return cmp.Compare(a.Node, b.Node) }) {
+	for _, s := range sorted(opts.ApprovedEntries, func(a, b ApprovedEntry) int { return cmp.Compare(a.Node, b.Node) }) {
 		err := s.Check()
 		if err == nil && s.UUID == "" && CanonicalMAC(s.MAC) == "" {
 			err = errors.New("it names no domain and no MAC")
@@ -91,10 +91,10 @@ func readManualEntries(opts Options, src sources) manualEntries {
 }
 
 func (o Options) entryAdvice() EntryAdvice {
-	return EntryAdvice{o.ReadsStoredEntries, o.Service, o.Lab}
+	return EntryAdvice{o.ReadsApprovedEntries, o.Service, o.Lab}
 }
 
-func (s StoredEntry) manualEntry() ManualEntry {
+func (s ApprovedEntry) manualEntry() ManualEntry {
 	entry := ManualEntry{origin: FromApprove, uuid: s.UUID, name: s.Node, addrs: s.Addrs}
 	if s.UUID == "" {
 		entry.mac = CanonicalMAC(s.MAC)
@@ -106,7 +106,7 @@ func (s StoredEntry) manualEntry() ManualEntry {
 }
 
 // ResolveEntry returns the entry for the one host that its Domain, which may be a UUID, or its MAC means.
-func (inv *Inventory) ResolveEntry(s StoredEntry) (StoredEntry, error) {
+func (inv *Inventory) ResolveEntry(s ApprovedEntry) (ApprovedEntry, error) {
 	what := "the name " + s.Domain
 	found := inv.hosts.byMAC[s.MAC]
 	if s.MAC != "" {

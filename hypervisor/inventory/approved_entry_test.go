@@ -9,30 +9,30 @@ import (
 	. "github.com/nodevouch/nodevouch/test/fixture"
 )
 
-func TestStoredEntries(t *testing.T) {
-	type stored = inventory.StoredEntry
+func TestApprovedEntries(t *testing.T) {
+	type entry = inventory.ApprovedEntry
 	for name, c := range map[string]struct {
 		owner, warning string
-		build          func(vm VM) stored
+		build          func(vm VM) entry
 	}{
-		"by UUID": {"a_", "", func(vm VM) stored { return stored{Node: "w", UUID: vm.UUID, Domain: "renamed"} }},
-		"by a physical MAC": {"02:00:00:00:00:09", "", func(VM) stored {
-			return stored{Node: "w", MAC: "02:00:00:00:00:09"}
+		"by UUID": {"a_", "", func(vm VM) entry { return entry{Node: "w", UUID: vm.UUID, Domain: "renamed"} }},
+		"by a physical MAC": {"02:00:00:00:00:09", "", func(VM) entry {
+			return entry{Node: "w", MAC: "02:00:00:00:00:09"}
 		}},
-		"named by address": {"a_", "", func(vm VM) stored { return stored{Node: "192.0.2.80", UUID: vm.UUID} }},
-		"a deleted domain's": {"b_", "has been deleted", func(VM) stored {
-			return stored{Node: "w", UUID: "1", Domain: "a_"}
+		"named by address": {"a_", "", func(vm VM) entry { return entry{Node: "192.0.2.80", UUID: vm.UUID} }},
+		"a deleted domain's": {"b_", "has been deleted", func(VM) entry {
+			return entry{Node: "w", UUID: "1", Domain: "a_"}
 		}},
-		"a cluster's name": {"", "no one host", func(vm VM) stored { return stored{Node: "api", UUID: vm.UUID} }},
-		"no host":          {"b_", "names no domain", func(VM) stored { return stored{Node: "w"} }},
-		"a later version": {"b_", "too new", func(vm VM) stored {
-			return stored{Node: "w", UUID: vm.UUID, Err: errors.New("too new")}
+		"a cluster's name": {"", "no one host", func(vm VM) entry { return entry{Node: "api", UUID: vm.UUID} }},
+		"no host":          {"b_", "names no domain", func(VM) entry { return entry{Node: "w"} }},
+		"a later version": {"b_", "too new", func(vm VM) entry {
+			return entry{Node: "w", UUID: vm.UUID, Err: errors.New("too new")}
 		}},
 	} {
 		l := New()
 		s := c.build(l.VM("a_", Home))
 		l.VM("b_", Home).Lease("w", "192.0.2.10")
-		l.Options.StoredEntries = []stored{s}
+		l.Options.ApprovedEntries = []entry{s}
 		inv := l.Join()
 		var owner string
 		for _, h := range inv.Lookup(s.Node, true) {
@@ -45,12 +45,12 @@ func TestStoredEntries(t *testing.T) {
 	}
 }
 
-func TestAStoredEntryIsTiedToOneHostOfTheCluster(t *testing.T) {
+func TestAnApprovedEntryResolvesToOneHostOfTheCluster(t *testing.T) {
 	l := New()
 	vm, far := l.VM("a_", Home), l.VM("far_", Other)
 	twin := l.VM("twin_", Home)
 	l.VM("clone_", Home).Domain().NICs[0].MAC = twin.MAC
-	for want, asked := range map[string]inventory.StoredEntry{
+	for want, asked := range map[string]inventory.ApprovedEntry{
 		vm.UUID:           {MAC: vm.MAC},
 		twin.UUID:         {Domain: "twin_"},
 		"another network": {MAC: far.MAC},
@@ -64,11 +64,11 @@ func TestAStoredEntryIsTiedToOneHostOfTheCluster(t *testing.T) {
 	}
 }
 
-func TestAStoredEntryHoldsWhileItsHypervisorIsDown(t *testing.T) {
+func TestAnApprovedEntryHoldsWhileItsHypervisorIsDown(t *testing.T) {
 	l := New()
 	l.More = []inventory.Records{{Source: "far", Kind: inventory.Hypervisor, Err: errors.New("gone")}}
 	l.VM("b_", Home).Reserve("w", "192.0.2.10")
-	l.Options.StoredEntries = []inventory.StoredEntry{{Node: "w", UUID: "1", Domain: "a_"}}
+	l.Options.ApprovedEntries = []inventory.ApprovedEntry{{Node: "w", UUID: "1", Domain: "a_"}}
 	if hosts := l.Join().Lookup("w", true); len(hosts) > 0 {
 		t.Errorf("the name is %s's", hosts[0])
 	}
