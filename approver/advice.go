@@ -235,6 +235,9 @@ func (r *review) adviseOnAmbiguousName(hosts []*inventory.Host) advice {
 	switch {
 	case !slices.ContainsFunc(hosts[0].Rejected, isGiven):
 		return r.addEntry("to say whose it is", nil, r.node)
+	case r.Inventory.IsOneOfSeveral():
+		// --only would leave out the other clusters' hosts too.
+		return advice{text: "rename or stop all but one"}
 	case hosts[0].Domain == "":
 		return advice{text: "rename all but one, keep the right one with --only MAC or, " +
 			"if they are one machine, reserve both MACs in one entry"}

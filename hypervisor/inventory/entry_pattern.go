@@ -18,7 +18,21 @@ func (inv *Inventory) EntryPattern(h *Host, node string) string {
 	if err != nil || slices.ContainsFunc(inv.Hosts(), misnames) {
 		return ""
 	}
+	if inv.IsOneOfSeveral() && !inv.staysWithinLab(pattern, entry) {
+		return ""
+	}
 	return pattern
+}
+
+// staysWithinLab reports whether a pattern is safe to give to every cluster of --clusters. It must match no domain
+// but this cluster's, and have the cluster's name as its first word, for the sake of the labs that are yet to be made.
+func (inv *Inventory) staysWithinLab(pattern string, entry ManualEntry) bool {
+	matchesOutsider := func(h *Host) bool {
+		_, applies := entry.nameFor(h)
+		return applies && !h.inScope()
+	}
+	hasLabsName := strings.HasPrefix(separators.Replace(pattern), separators.Replace(inv.opts.Lab)+"-")
+	return hasLabsName && !slices.ContainsFunc(inv.hosts.all, matchesOutsider)
 }
 
 // wouldMisname reports whether an entry would give a host a name that is taken, or other than its own.

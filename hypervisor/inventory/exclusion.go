@@ -28,7 +28,7 @@ func exclusionOf(h *Host, scope scope, opts Options) Exclusion {
 	case h.isDomain() && len(h.Networks) == 0 && !scope.everyNetwork:
 		return Exclusion{Why: "it is on no network"}
 	case h.isDomain() && !slices.ContainsFunc(h.nics, scope.hasNIC):
-		return onAnotherNetwork(h, scope)
+		return onAnotherNetwork(h, scope, opts)
 	case len(opts.Exclude) > 0 && matchesAny(opts.Exclude, h.namesForPatterns()):
 		return Exclusion{Why: "--exclude leaves it out", Fix: "if it is a node of this cluster, change --exclude"}
 	case len(opts.Only) > 0 && !matchesAny(opts.Only, h.namesForPatterns()):
@@ -38,14 +38,17 @@ func exclusionOf(h *Host, scope scope, opts Options) Exclusion {
 }
 
 // onAnotherNetwork never offers to add a network to the cluster's, since that would let in all of another lab's guests.
-func onAnotherNetwork(h *Host, scope scope) Exclusion {
+func onAnotherNetwork(h *Host, scope scope, opts Options) Exclusion {
 	e := Exclusion{Why: "it is on another network (" + strings.Join(h.Networks, ", ") + ")"}
-	if len(scope.names) == 0 {
+	switch {
+	case len(scope.names) > 0:
+		e.Fix = "it probably belongs to another cluster, so check the kubeconfig and its context; " +
+			"if it is this cluster's, put it on network " + strings.Join(scope.names, " or ")
+	case opts.Lab != "":
+		e.Fix = "if it belongs to this cluster, " + serveByItself("add --network "+ShellWord(first(h.Networks)))
+	default:
 		e.Flag, e.Value = "--network", first(h.Networks)
-		return e
 	}
-	e.Fix = "it probably belongs to another cluster, so check the kubeconfig and its context; " +
-		"if it is this cluster's, put it on network " + strings.Join(scope.names, " or ")
 	return e
 }
 

@@ -35,7 +35,7 @@ func chooseNetworks(src sources, opts Options, cluster clusterFacts) networkChoi
 	case !src.hasHypervisor:
 		return networkChoice{}
 	case len(opts.Networks) > 0:
-		return chooseByName(src, opts.Networks)
+		return chooseByName(src, opts)
 	case opts.EveryNetwork:
 		return choiceOf("", src.libvirtNetworks...)
 	case len(src.domains) == 0 && src.hasFiles():
@@ -44,10 +44,11 @@ func chooseNetworks(src sources, opts Options, cluster clusterFacts) networkChoi
 	case src.domainsUnread != "" && len(src.libvirtNetworks) == 0:
 		return networkChoice{}
 	}
-	return chooseByAddress(src, cluster)
+	return chooseByAddress(src, opts, cluster)
 }
 
-func chooseByName(src sources, names []string) networkChoice {
+func chooseByName(src sources, opts Options) networkChoice {
+	names := opts.Networks
 	c := networkChoice{why: "--network says so", devices: names}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		nets := networksCalled(name, src.libvirtNetworks)
@@ -63,7 +64,7 @@ func chooseByName(src sources, names []string) networkChoice {
 			c.names = appendNew(c.names, name)
 		case src.domainsUnread == "":
 			found := fmt.Sprintf("libvirt has no network or bridge named %q", name)
-			c.problems = append(c.problems, Problem{Kind: NoNetwork, Found: found, Fix: askForAnyNetwork(src)})
+			c.problems = append(c.problems, Problem{Kind: NoNetwork, Found: found, Fix: askForAnyNetwork(src, opts)})
 		}
 	}
 	return c
@@ -79,7 +80,7 @@ func networksCalled(name string, all []*network) []*network {
 
 // chooseByAddress takes the network of the API server, else of the control plane. A load balancer on a
 // host bridge may stand before a libvirt network, so such a bridge comes first only if it has the control plane too.
-func chooseByAddress(src sources, cluster clusterFacts) networkChoice {
+func chooseByAddress(src sources, opts Options, cluster clusterFacts) networkChoice {
 	const api, master = "the API server's address", "a control-plane Node's address"
 	var masterAddrs []netip.Addr
 	for _, n := range cluster.Nodes {
@@ -91,20 +92,20 @@ func chooseByAddress(src sources, cluster clusterFacts) networkChoice {
 	hasMaster := func(b Bridge) bool { return slices.ContainsFunc(masterAddrs, b.holds) }
 	switch {
 	case len(networksAt(src, cluster.apiAddrs)) > 0:
-		return chooseNetworkAt(src, cluster, api, cluster.apiAddrs)
+		return chooseNetworkAt(src, opts, cluster, api, cluster.apiAddrs)
 	case slices.ContainsFunc(apiBridges, hasMaster):
-		return chooseBridgeAt(src, cluster, api, cluster.apiAddrs)
+		return chooseBridgeAt(src, opts, cluster, api, cluster.apiAddrs)
 	case cluster.OpenShift && areApart(src, masterAddrs):
 		// There, any worker can call itself control plane and report any address.
-		return noChoice("the control-plane Nodes report addresses on different networks", askForAnyNetwork(src))
+		return noChoice("the control-plane Nodes report addresses on different networks", askForAnyNetwork(src, opts))
 	case len(networksAt(src, masterAddrs)) > 0:
-		return chooseNetworkAt(src, cluster, master, masterAddrs)
+		return chooseNetworkAt(src, opts, cluster, master, masterAddrs)
 	case len(apiBridges) > 0:
-		return chooseBridgeAt(src, cluster, api, cluster.apiAddrs)
+		return chooseBridgeAt(src, opts, cluster, api, cluster.apiAddrs)
 	case len(bridgesAt(src, masterAddrs)) > 0:
-		return chooseBridgeAt(src, cluster, master, masterAddrs)
+		return chooseBridgeAt(src, opts, cluster, master, masterAddrs)
 	}
-	return explainNoChoice(src, slices.Concat(cluster.apiAddrs, masterAddrs))
+	return explainNoChoice(src, opts, slices.Concat(cluster.apiAddrs, masterAddrs))
 }
 
 func (b Bridge) holds(addr netip.Addr) bool { return inAny(b.Addrs, addr) }
@@ -130,28 +131,28 @@ func bridgesAt(src sources, addrs []netip.Addr) []Bridge {
 }
 
 // chooseNetworkAt never guesses between two, since that could let in another cluster's guests.
-func chooseNetworkAt(src sources, cluster clusterFacts, what string, addrs []netip.Addr) networkChoice {
+func chooseNetworkAt(src sources, opts Options, cluster clusterFacts, what string, addrs []netip.Addr) networkChoice {
 	nets := networksAt(src, addrs)
 	n := nets[0]
 	switch {
 	case len(nets) > 1:
-		return noChoice("more than one libvirt network holds "+what, askForNetwork(nets))
+		return noChoice("more than one libvirt network holds "+what, askForNetwork(opts, nets))
 	case src.domainsUnread != "" && !n.local && !hasNodeOn(n, src, cluster.Nodes):
 		// Subnets repeat, and the hypervisor that is down may have the right one. On
 		// this machine, the route to the subnet settles it.
-		return noChoice("the cluster's network cannot be told while a hypervisor is down", askForNetwork(nets))
+		return noChoice("the cluster's network cannot be told while a hypervisor is down", askForNetwork(opts, nets))
 	}
 	return choiceOf(fmt.Sprintf("it holds %s %s", what, find(addrs, n.contains)), n)
 }
 
-func chooseBridgeAt(src sources, cluster clusterFacts, what string, addrs []netip.Addr) networkChoice {
+func chooseBridgeAt(src sources, opts Options, cluster clusterFacts, what string, addrs []netip.Addr) networkChoice {
 	bridges := bridgesAt(src, addrs)
 	var names []string
 	for _, b := range bridges {
 		names = append(names, b.Name)
 	}
 	if len(bridges) > 1 {
-		return noChoice("more than one host bridge holds "+what, askForNetwork(nil, names...))
+		return noChoice("more than one host bridge holds "+what, askForNetwork(opts, nil, names...))
 	}
 	local := filter(src.libvirtNetworks, func(n *network) bool { return n.local })
 	nets := networksOf(NIC{Device: names[0]}, local)
@@ -161,7 +162,7 @@ func chooseBridgeAt(src sources, cluster clusterFacts, what string, addrs []neti
 		withMaster := filter(nets, func(n *network) bool { return hasNodeOn(n, src, masters) })
 		if len(withMaster) != 1 {
 			found := "more than one libvirt network is on the bridge " + names[0] + ", which holds " + what
-			return noChoice(found, askForNetwork(nets))
+			return noChoice(found, askForNetwork(opts, nets))
 		}
 		nets = withMaster
 	}
@@ -175,15 +176,15 @@ func hasNodeOn(n *network, src sources, nodes []Node) bool {
 	})
 }
 
-func explainNoChoice(src sources, addrs []netip.Addr) networkChoice {
+func explainNoChoice(src sources, opts Options, addrs []netip.Addr) networkChoice {
 	if n := find(src.libvirtNetworks, func(n *network) bool { return slices.ContainsFunc(addrs, n.contains) }); n != nil {
 		p := stoppedNetwork(n)
 		p.Kind = NoNetwork
 		p.Found += ", and no other holds the cluster's addresses"
 		return networkChoice{problems: []Problem{p}}
 	}
-	fix := askForAnyNetwork(src)
-	if src.hasFiles() {
+	fix := askForAnyNetwork(src, opts)
+	if src.hasFiles() && opts.Lab == "" {
 		fix += " or, if no node is a VM, add --libvirt none"
 	}
 	return noChoice("no libvirt network holds the address of the API server or of a control-plane Node, "+
@@ -191,7 +192,7 @@ func explainNoChoice(src sources, addrs []netip.Addr) networkChoice {
 }
 
 // askForAnyNetwork offers libvirt's networks, and the host bridges that domains are on.
-func askForAnyNetwork(src sources) string {
+func askForAnyNetwork(src sources, opts Options) string {
 	var devices []string
 	for _, h := range src.domains {
 		for _, card := range h.nics {
@@ -200,13 +201,25 @@ func askForAnyNetwork(src sources) string {
 			}
 		}
 	}
-	return askForNetwork(src.libvirtNetworks, devices...)
+	return askForNetwork(opts, src.libvirtNetworks, devices...)
 }
 
-func askForNetwork(nets []*network, devices ...string) string {
+func askForNetwork(opts Options, nets []*network, devices ...string) string {
 	names := append(choiceOf("", nets...).names, devices...)
-	if len(names) == 0 {
+	fix := "give one of " + strings.Join(names, ", ") + " with --network NAME"
+	switch {
+	case len(names) == 0 && opts.Lab != "":
+		return "create the cluster's network, or " + serveByItself("give its bridge with --network NAME")
+	case len(names) == 0:
 		return "create the cluster's network, or give its bridge with --network NAME"
+	case opts.Lab != "":
+		return serveByItself(fix)
 	}
-	return "give one of " + strings.Join(names, ", ") + " with --network NAME"
+	return fix
+}
+
+// serveByItself makes advice on --network safe for a cluster of --clusters.
+func serveByItself(fix string) string {
+	return "serve this cluster by itself, with --kubeconfig in place of --clusters, and there " + fix +
+		"; beside --clusters, that flag would hold for every cluster"
 }

@@ -22,6 +22,9 @@ func (inv *Inventory) LiveNodes() (nodes []OtherNode) {
 	return nodes
 }
 
+// IsOneOfSeveral reports whether the cluster is one of --clusters. Any flag that advice offers then holds for them all.
+func (inv *Inventory) IsOneOfSeveral() bool { return inv.opts.Lab != "" }
+
 func (h *Host) hasLiveNode() bool { return h.Node != nil && h.Node.Alive }
 
 // excludeOtherClustersNodes is the last phase of Join. Any Node can report any UUID, so another cluster's

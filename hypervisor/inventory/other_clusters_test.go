@@ -135,3 +135,47 @@ func TestEntryPattern(t *testing.T) {
 		}
 	}
 }
+
+// Every cluster of --clusters gets the same --host.
+func TestAnEntryPatternMatchesNoOtherLabsDomain(t *testing.T) {
+	for _, c := range []struct{ domain, neighbour, network, want string }{
+		{"ci-worker-0", "demo-worker-1", Other, "ci-*=*"},
+		{"ci-worker-0", "ci-worker-1", Home, "ci-*=*"},
+		{"ci-worker-0", "ci-2-worker-1", Other, ""},
+		{"k8s_worker-0", "k8s_worker-1", Other, ""},
+		// Nothing in this pattern is the lab's own, so it would match the next lab's domains.
+		{"k8s_worker-0", "demo-worker-1", Other, ""},
+	} {
+		l := New()
+		l.Options.Lab = "ci"
+		vm := l.VM(c.domain, Home)
+		l.VM(c.neighbour, c.network)
+		inv := l.Join()
+		h, _ := inv.Domain(vm.UUID)
+		if got := inv.EntryPattern(h, "worker-0"); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+// Every cluster of --clusters gets the same --network and --libvirt.
+func TestAmongSeveralClustersNoAdviceChoosesTheNetworkOfAll(t *testing.T) {
+	for name, change := range map[string]func(*Lab){
+		"no network has the address": func(l *Lab) { l.Cluster.APIAddrs = Addrs("203.0.113.5") },
+		"nor with a lease file":      func(l *Lab) { l.Cluster.APIAddrs = nil; l.LeaseFile() },
+		"two networks have it":       func(l *Lab) { l.Network(Other).Gateways = l.Network(Home).Gateways },
+	} {
+		l := New()
+		l.Options.Lab = "a"
+		vm := l.VM("w", Home)
+		change(l)
+		inv := l.Join()
+		h, _ := inv.Domain(vm.UUID)
+		for _, fix := range []string{inv.AllProblems()[0].Fix, h.Excluded.Fix} {
+			isSafe := strings.Contains(fix, "serve this cluster by itself") && !strings.Contains(fix, "--libvirt")
+			if !isSafe || h.Excluded.Flag != "" {
+				t.Errorf("%s: the fix is %q, and the flag %q", name, fix, h.Excluded.Flag)
+			}
+		}
+	}
+}
