@@ -1,12 +1,18 @@
 package main
 
 import (
+	"context"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/nodevouch/nodevouch/hypervisor"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/daemon"
+	"github.com/nodevouch/nodevouch/internal/publish"
 )
 
 const offline = " --libvirt none --dns-server none --probe=false --host 02:00:00:00:00:01=edge-1"
@@ -63,6 +69,54 @@ func TestChoosingAmongClusters(t *testing.T) {
 	expectOutput(t, "doctor"+labs, 1, "== a (", "== b (", "In all, for 2 clusters: 2 faults")
 	expectOutput(t, "run --once"+labs, 1, "Cluster a No kubelet CSR", "lab=b")
 	expectOutput(t, "hosts"+labs, 0, "edge-1")
+}
+
+func TestStatusShowsNoSecretOfAServerOrALibvirtURI(t *testing.T) {
+	home, _ := homeWithLabs(t, "hunter2@127.0.0.1:1")
+	const uri = " --dns-server none --probe=false --libvirt qemu+tcp://me:hunter2@127.0.0.1:1/system?password=hunter2"
+	for _, clusters := range []string{
+		" --kubeconfig " + home + "/labs/a/k", " --clusters ~/labs/*/k", " --clusters ~/labs/*/k --cluster a",
+	} {
+		for _, form := range []string{"", " --all", " -o json"} {
+			args := "status" + clusters + uri + form
+			var out strings.Builder
+			execute(t.Context(), strings.Fields(args), &out, &out)
+			namesBoth := strings.Contains(out.String(), "qemu+tcp://me:xxxxx@") && strings.Contains(out.String(), "http://")
+			if !namesBoth || strings.Contains(out.String(), "hunter2") {
+				t.Errorf("%s must name the server and libvirt without their secrets:\n%s", args, &out)
+			}
+		}
+	}
+}
+
+// fixedOthers are other clusters that have given their answer.
+type fixedOthers []inventory.OtherNode
+
+func (o fixedOthers) Nodes() []inventory.OtherNode       { return o }
+func (fixedOthers) Announce([]inventory.OtherNode, bool) {}
+func (fixedOthers) AwaitFirstAnswers(context.Context)    {}
+
+func TestDoctorKnowsTheOtherClustersNodes(t *testing.T) {
+	home, _ := homeWithLabs(t, "127.0.0.1:1")
+	cmd := doctorCommand()
+	if err := cmd.ParseFlags(strings.Fields(offline + " --host 02:00:00:00:00:02=edge-2")); err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := inputOf(cmd).Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	cfg = cfg.ForLab("a", home+"/labs/a/k")
+	sources := hypervisor.Open(cfg.Sources)
+	defer sources.Close()
+	d := daemon.New(cfg, daemon.Options{
+		Sources: sources, Log: silentLog(), Publisher: &publish.Publisher{},
+		Others: fixedOthers{{Cluster: "b", Node: "edge-1", MACs: []string{"02:00:00:00:00:01"}}},
+	})
+	facts := gatherAmongOthers(t.Context(), cfg, d)
+	if hosts := facts.Inventory.Hosts(); len(hosts) != 1 || len(facts.Guests.Hosts) != 1 {
+		t.Errorf("doctor has the hosts %s, and status has %d", hosts, len(facts.Guests.Hosts))
+	}
 }
 
 func TestFallingBackOnTheServices(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/daemon"
 	"github.com/nodevouch/nodevouch/internal/doctor"
@@ -35,7 +36,17 @@ func runDoctorForClusters(cmd *cobra.Command, cfg config.Config) error {
 	return show(cmd, cfg.JSON, all, all.Text(styleOf(cmd)), all.Faults == 0)
 }
 
-// gatherAmongOthers has the group's daemon show the guests, since that knows which are other clusters' Nodes.
+// wiringAmongOthers reads by itself, and takes the other clusters' Nodes from the group's daemon.
+type wiringAmongOthers struct {
+	doctor.Wiring
+	inGroup *daemon.Daemon
+}
+
+func (w wiringAmongOthers) OtherNodes(ctx context.Context) []inventory.OtherNode {
+	return w.inGroup.OtherNodes(ctx)
+}
+
+// gatherAmongOthers needs a second daemon, since the group's is busy showing the guests.
 func gatherAmongOthers(ctx context.Context, cfg config.Config, d *daemon.Daemon) doctor.Facts {
 	guests := lo.Async(func() (shown snapshot.Snapshot) {
 		ctx, cancel := context.WithTimeout(ctx, guestsTimeout)
@@ -50,7 +61,7 @@ func gatherAmongOthers(ctx context.Context, cfg config.Config, d *daemon.Daemon)
 	cfg.Clusters = nil
 	alone := openDaemon(cfg, silentLog())
 	defer alone.close()
-	facts := doctor.Gather(ctx, cfg, alone)
+	facts := doctor.Gather(ctx, cfg, wiringAmongOthers{Wiring: alone, inGroup: d})
 	facts.Guests = <-guests
 	return facts
 }

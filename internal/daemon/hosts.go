@@ -30,6 +30,16 @@ func (d *Daemon) ReadSources(ctx context.Context) []inventory.Records {
 	return records
 }
 
+// OtherNodes returns the live Nodes of the other clusters, as a first pass would know them.
+// It may be called beside any other method.
+func (d *Daemon) OtherNodes(ctx context.Context) []inventory.OtherNode {
+	if d.others == nil {
+		return nil
+	}
+	d.others.AwaitFirstAnswers(ctx)
+	return d.others.Nodes()
+}
+
 // Connectors returns new connectors like those that Run would use. They are one and the
 // same, unless the Machines are in a cluster of their own.
 func (d *Daemon) Connectors() (workload, management *cluster.Connector) {

@@ -120,6 +120,10 @@ var socketClosed = inventory.Problem{
 	Command: `sudo usermod -aG libvirt "$USER"`,
 }
 
+var busy = inventory.Problem{
+	Found: "the domain nas is busy with a job", Fix: "wait for the job to end:", Command: "virsh domcontrol nas",
+}
+
 func TestEachResult(t *testing.T) {
 	silent := Dial{To: netip.MustParseAddrPort("[2001:db8::5]:6443"), Err: os.ErrDeadlineExceeded}
 	for _, c := range []struct {
@@ -130,6 +134,11 @@ func TestEachResult(t *testing.T) {
 		{"", "home, because it holds the API server's address 192.0.2.5", func(*setUp) {}},
 		{"libvirt fault", "join that group", func(s *setUp) { s.Records.Err = fmt.Errorf("%w", socketClosed) }},
 		{"libvirt warning", "join that group", func(s *setUp) { s.Records.NetworksErr = socketClosed }},
+		{"libvirt warning", "not checked, because " + busy.Found, func(s *setUp) {
+			domain := s.VM("nas", fixture.Other).Domain()
+			domain.Unread, domain.NeverRead, domain.NICs = busy, true, nil
+		}},
+		{"libvirt warning", busy.Command, func(s *setUp) { s.worker.Domain().Unread = busy }},
 		{"files fault", "usermod", func(s *setUp) { s.LeaseFile(); s.More[0].Err = socketClosed }},
 		{"", "has no libvirt", func(s *setUp) {
 			s.Records = inventory.Records{Kind: inventory.Absent}
@@ -319,6 +328,18 @@ func TestAdviceNamesNoTakenAddressAndDeletesNoNode(t *testing.T) {
 		got := fmt.Sprint(s.diagnose().Checks)
 		if !strings.Contains(got, want) || strings.Contains(got, "delete node") {
 			t.Errorf("with %s reserved, want %q in:\n%s", ip, want, got)
+		}
+	}
+}
+
+func TestAdviceAmongSeveralClustersLeavesOutNoOtherClustersHost(t *testing.T) {
+	s := healthy()
+	s.Options.Lab = "lab"
+	s.VM("lab_worker_1", fixture.Home)
+	s.VM("ci_worker_0", fixture.Home).Lease("worker-0", "192.0.2.12")
+	for _, c := range s.diagnose().Checks {
+		if strings.Contains(c.Fix, "--only") || c.Name == "names" && strings.Contains(c.Fix, "--exclude") {
+			t.Errorf("got %+v", c)
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
@@ -45,8 +47,9 @@ func checkNames(inv *inventory.Inventory) []Check {
 					tied[short] = true
 					found = append(found, warning("%s have the name %s, so no CSR for that name is approved",
 						describe(owners...), short).faultIf(mayRun(h)).
-						fix("give all but one another host name, in the guest and in any reservation or --host, "+
-							"or leave them out with --only"))
+						fix("give all but one another host name, in the guest and in any reservation or --host%s",
+							// Under --clusters, that would take them from their own cluster too.
+							lo.Ternary(inv.IsOneOfSeveral(), "", ", or leave them out with --exclude")))
 				}
 			case len(owners) > 0 && !slices.Contains(owners, h):
 				contested = true

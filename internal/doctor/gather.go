@@ -22,6 +22,8 @@ type Wiring interface {
 	Connectors() (workload, management *cluster.Connector)
 	// ReadSources reads libvirt and the files.
 	ReadSources(context.Context) []inventory.Records
+	// OtherNodes returns the live Nodes of the other clusters of --clusters.
+	OtherNodes(context.Context) []inventory.OtherNode
 	// ClusterFacts returns what the join needs to know of the cluster.
 	ClusterFacts(cluster.Nodes, cluster.Objects) inventory.Cluster
 }
@@ -42,6 +44,7 @@ func Gather(ctx context.Context, cfg config.Config, wiring Wiring) Facts {
 	}
 	f.Sources = wiring.ReadSources(ctx)
 	running.Wait()
+	f.Options.OtherNodes = wiring.OtherNodes(ctx)
 	if toManagement == toWorkload {
 		management = workload
 	}

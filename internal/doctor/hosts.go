@@ -14,7 +14,7 @@ func checkHosts(g group, f Facts) {
 	for _, s := range f.Sources {
 		if s.Kind == inventory.Hypervisor || s.Kind == inventory.Absent {
 			hasHypervisor = hasHypervisor || s.Kind == inventory.Hypervisor
-			g.add("libvirt", checkLibvirt(s))
+			g.add("libvirt", checkLibvirt(s)...)
 			if s.Err != nil {
 				*g.skipReason = "libvirt cannot be read"
 			}
@@ -35,7 +35,11 @@ func checkHosts(g group, f Facts) {
 		const networkUnknown = "it is not known which network the cluster is on"
 		needsCluster := len(networks)+len(f.Options.Networks) == 0 && !f.NodesKnown
 		if needsCluster && !libvirtFails {
-			g.add("network", skipped("the cluster cannot be read; to check the hosts without it, add --network NAME"))
+			flags := "--network NAME"
+			if f.Options.Lab != "" {
+				flags = "--cluster " + snapshot.ShellWord(f.Options.Lab) + " " + flags
+			}
+			g.add("network", skipped("the cluster cannot be read; to check the hosts without it, add "+flags))
 			*g.skipReason = networkUnknown
 		} else {
 			g.gate("network", networkUnknown, func() []Check { return checkNetwork(f) })
@@ -44,8 +48,8 @@ func checkHosts(g group, f Facts) {
 			unserved = "the network's leases are not known"
 		}
 	}
-	if len(f.Inventory.Unread()) > 0 {
-		unread = cmp.Or(unread, "a network's leases cannot be read")
+	if problems := f.Inventory.Unread(); len(problems) > 0 {
+		unread = cmp.Or(unread, problems[0])
 	}
 	whole := g.unless(unread)
 	whole.check("hosts", func() []Check { return checkScope(f) })

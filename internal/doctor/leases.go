@@ -137,7 +137,7 @@ func withoutLease(h *inventory.Host, f Facts) Check {
 	mayBeStatic := f.Inventory.HasWire() && !f.Inventory.AwaitsLease(h, netip.Addr{})
 	mayPass := isReserved || mayBeStatic
 	return c.faultIf(!isBooting && !mayPass).
-		fix("%sif its address is static, %s. If it is not a node, leave it out with --only. "+
+		fix("%sif its address is static, %s. If it is not a node, leave it out with --exclude. "+
 			"Otherwise, see why it does not boot:",
 			lo.Ternary(isBooting, "give it time to boot. Then, ", ""), howToAddStaticAddress(h, f)).
 		run("virsh -c %s console --domain %s", f.uriOf(h), h.Domain)

@@ -1,6 +1,8 @@
 package doctor
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -15,7 +17,17 @@ func (f Facts) uriOf(h *inventory.Host) string {
 	return source.URI
 }
 
-func checkLibvirt(s inventory.Records) Check {
+func checkLibvirt(s inventory.Records) []Check {
+	checks := checkHypervisor(s).asList()
+	unread := lo.Filter(s.Domains, func(d inventory.Domain, _ int) bool { return d.Unread != nil })
+	slices.SortFunc(unread, func(a, b inventory.Domain) int { return strings.Compare(a.Name, b.Name) })
+	for _, d := range unread {
+		checks = append(checks, warning("%v", d.Unread).withFixOf(problemIn(d.Unread)))
+	}
+	return checks
+}
+
+func checkHypervisor(s inventory.Records) Check {
 	switch {
 	case s.Kind == inventory.Absent:
 		return ok("this machine has no libvirt, and the hosts come from elsewhere")

@@ -73,6 +73,11 @@ func TestOneProcessServesClustersThatComeHangAndAreRebuilt(t *testing.T) {
 	})
 	s.daemon.Leaves(s, file(second, "ours", "second-ours"), "UnknownHost", "it belongs to the cluster first")
 	lab.Contains(s, words(run(0, "explain", s.name("second-ours"), "--cluster", "second")), "belongs to the cluster first")
+	for _, args := range [][]string{{"doctor"}, {"doctor", "--cluster", "second"}} {
+		// The exit status depends on what other tests do to the first cluster.
+		stdout, _ := shared.Command(append(args, flags...)...).Output()
+		lab.Contains(s, words(string(stdout)), "hosts 3 hosts")
+	}
 
 	// It hangs. The first goes on, and the second's last answer holds.
 	second.APIServer.Freeze(s)
