@@ -1,7 +1,6 @@
 package approver
 
 import (
-	"bytes"
 	"crypto/x509"
 	"fmt"
 	"slices"
@@ -64,13 +63,11 @@ func (r *review) whyNoKubelet(answer inventory.PortAnswer) string {
 	if len(answer.Chain) == 0 {
 		return "it shows no certificate"
 	}
-	leaf, last := answer.Chain[0], answer.Chain[len(answer.Chain)-1]
+	leaf := answer.Chain[0]
 	if node, isNode := strings.CutPrefix(leaf.Subject.CommonName, nodeUserPrefix); isNode && r.isOwnName(node) {
 		return r.whyNotFromCluster(answer.Chain)
 	}
-	// A kubelet that signs for itself calls the certificate NAME@TIME, and never renews it while it runs.
-	name, _, hasTime := strings.Cut(leaf.Subject.CommonName, "@")
-	isSelfSigned := hasTime && bytes.Equal(last.RawIssuer, last.RawSubject)
+	name, isSelfSigned := answer.SelfSignedFor()
 	switch {
 	case !isSelfSigned || !r.isOwnName(name):
 		return fmt.Sprintf("it shows a certificate for %.80q", leaf.Subject.CommonName)

@@ -1,12 +1,14 @@
 package inventory
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -132,6 +134,17 @@ type PortAnswer struct {
 }
 
 func (a PortAnswer) isOwn() bool { return a.WhyNot == "" }
+
+// SelfSignedFor returns the node's name, if the answer shows a certificate that a kubelet has signed for itself.
+// A kubelet calls that one NAME@TIME, and never renews it while it runs.
+func (a PortAnswer) SelfSignedFor() (node string, isSelfSigned bool) {
+	if len(a.Chain) == 0 {
+		return "", false
+	}
+	leaf, last := a.Chain[0], a.Chain[len(a.Chain)-1]
+	node, _, hasTime := strings.Cut(leaf.Subject.CommonName, "@")
+	return node, hasTime && bytes.Equal(last.RawIssuer, last.RawSubject)
+}
 
 // KubeletAnswers has one answer for each of the host's KubeletQueries.
 func (inv *Inventory) KubeletAnswers(h *Host) (answers []PortAnswer) {

@@ -50,6 +50,9 @@ func (h *Host) WhyMayBe(node string) string {
 	return "the host's Machine is linked to it"
 }
 
+// HasOtherUUIDThan reports whether the Node reports the firmware UUID of another machine.
+func (h *Host) HasOtherUUIDThan(n Node) bool { return h.canCompareUUID(n) && !h.HasUUID(n.UUID) }
+
 // HostOf returns the machine, in scope or not, that the Node with that name says it
 // runs on. [Host.Relation] tells whether it counts as that machine.
 func (inv *Inventory) HostOf(node string) (*Host, bool) {

@@ -3,6 +3,7 @@ package screen
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -81,6 +82,11 @@ func (p *page) attention(c snapshot.ClusterStatus) {
 		p.WriteString(Wrap(line, "  ", "    ") + "\n")
 	}
 	p.more("  ", len(rest))
+	// A real node waits for ever without this flag, so no limit hides it.
+	if slices.ContainsFunc(s.CSRs, snapshot.CSR.MayNeedKubeletRuleOff) {
+		p.fix("  ", "for NoKubelet, if a firewall closes the guest's port 10250 or its kubelet has rotateCertificates: "+
+			"false, add --require-kubelet=false"+lo.Ternary(s.Lab != "", ", which holds for every cluster of --clusters", ""))
+	}
 }
 
 func heldUpLines(s snapshot.Snapshot) (lines []string) {

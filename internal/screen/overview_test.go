@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -87,4 +88,15 @@ func TestOverview(t *testing.T) {
 	if alone := snapshot.NewOverview(clusters[:1], nil, fixture.Now); !alone.InOrder() || o.InOrder() || !o.HasProblems() {
 		t.Error("the sums are wrong")
 	}
+}
+
+func TestTheOverviewNamesTheFlagForNoKubeletPastItsLimit(t *testing.T) {
+	s := twoNodes("lab", func(l *fixture.Lab) {
+		for i := range maxPerNode {
+			l.VM(fmt.Sprint("late", i), fixture.Home)
+		}
+	})
+	s.CSRs = []snapshot.CSR{{Name: "csr-a", Node: "w2", Kind: "client", Verdict: snapshot.Pending, Reason: "NoKubelet"}}
+	o := snapshot.NewOverview([]snapshot.ClusterStatus{snapshot.NewClusterStatus("lab", "", "/k", s)}, nil, fixture.Now)
+	hasWords(t, Overview(o, false, Style{}), "add --require-kubelet=false, which holds for every cluster")
 }

@@ -227,7 +227,15 @@ func (g guest) tellNeverRegistered() explanation {
 }
 
 func (g guest) tellCannotAsk() explanation {
-	const why = "its kubelet is listening, and no CSR has its name"
+	found := g.findWhyItCannotAsk()
+	if g.certificate == selfSigned {
+		found.fix += ". But " + g.adviceOnAnotherClustersNode()
+	}
+	return found
+}
+
+func (g guest) findWhyItCannotAsk() explanation {
+	const why = "its kubelet is listening, and no new CSR has its name"
 	switch {
 	case consoleShows(failedConnection)(g):
 		return explanation{why + "; its console shows connections that fail",

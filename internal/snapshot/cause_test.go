@@ -1,9 +1,13 @@
 package snapshot_test
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -64,6 +68,33 @@ func hasMaster(age time.Duration) change {
 func after(pause time.Duration) change { return func(*install, fixture.VM) { time.Sleep(pause) } }
 
 func listens(_ *install, vm fixture.VM) { vm.RunsKubelet("192.0.2.30") }
+
+func shows(cert tls.Certificate) change {
+	return func(_ *install, vm fixture.VM) {
+		seen := vm.RunsKubelet("192.0.2.30")
+		seen.Outcome = inventory.Completed
+		for _, der := range cert.Certificate {
+			seen.Chain = append(seen.Chain, lo.Must(x509.ParseCertificate(der)))
+		}
+	}
+}
+
+func onOpenShift(in *install, _ fixture.VM) { in.Cluster.OpenShift = true }
+
+func amongSeveral(in *install, _ fixture.VM) { in.Options.Lab = "lab" }
+
+// asked files a CSR that is judged by the rule on kubelets.
+func asked(ago time.Duration) change {
+	return func(in *install, _ fixture.VM) {
+		in.Probes()
+		in.File("csr-a", "a", ago)
+		in.CSRs[0].Policy.RequireKubelet = true
+	}
+}
+
+func restarted(ago time.Duration) change {
+	return func(_ *install, vm fixture.VM) { vm.Domain().Started = time.Now().Add(-ago) }
+}
 
 func movesNIC(_ *install, vm fixture.VM) { vm.Domain().NICs[0].Network = fixture.Other }
 
@@ -136,23 +167,43 @@ func TestEachSignGivesItsCause(t *testing.T) {
 			"KubeletCannotAsk", "kubeadm token create"},
 		"it asks as fedora": {[]change{listens, func(in *install, _ fixture.VM) { in.File("csr-f", "fedora", 0) }},
 			"", "give the guest a host name"},
+
+		"a kubeadm kubelet": {[]change{shows(fixture.SelfSigned("a"))}, "KubeletCannotAsk", "another cluster's node"},
+		"another cluster's node": {[]change{shows(fixture.NewCA("theirs").Issue("a")), writes},
+			"", "leave it out with --exclude"},
+		"a kubeadm node beside OpenShift": {[]change{onOpenShift, shows(fixture.SelfSigned("a")), quietFor(time.Hour)},
+			"", "another cluster"},
+		"a node that --exclude would take from its own cluster": {
+			[]change{amongSeveral, shows(fixture.NewCA("theirs").Issue("a"))}, "", "have --clusters find"},
+
+		"a CSR of this boot": {[]change{asked(5 * time.Minute), prints(noDevice)}, "", "--require-kubelet=false"},
+		"a CSR of an earlier boot": {[]change{asked(5 * time.Minute), restarted(time.Minute), prints(noDevice)},
+			"NothingToBoot", ""},
+		"an old CSR of an earlier boot": {[]change{asked(time.Hour), prints(noDevice)}, "NothingToBoot", ""},
+		"a CSR that its kubelet gave up": {[]change{asked(18 * time.Minute), listens},
+			"KubeletCannotAsk", "no new CSR"},
+		"a kubelet that waits through a restart": {[]change{asked(5 * time.Minute), restarted(time.Minute), listens},
+			"", "csr-a is pending"},
+
 		"a fresh certificate":   {[]change{issued(30 * time.Second)}, "", "has not used it"},
 		"an unused certificate": {[]change{issued(2 * time.Minute)}, "NeverRegistered", "journalctl -u kubelet"},
 	} {
-		snapshottest.Run(t, func(t *testing.T, in *install) {
-			vm := in.Boot("lab_a", "a", "192.0.2.30", 20*time.Minute)
-			for _, apply := range c.changes {
-				apply(in, vm)
-			}
-			s := in.Snapshot()
-			p := s.Hosts[0].Progress
-			if p.Cause != c.want || !strings.Contains(p.Why+p.Fix+p.Doing, c.says) {
-				t.Errorf("%s: want %q and %q, got %+v", name, c.want, c.says, *p)
-			}
-			status := screen.Status(s, false, screen.Style{})
-			if c.want.IsFault() && (s.InOrder() || !strings.Contains(status, string(c.want)+": ")) {
-				t.Errorf("%s: in order is %t, with:\n%s", name, s.InOrder(), status)
-			}
+		t.Run(name, func(t *testing.T) {
+			snapshottest.Run(t, func(t *testing.T, in *install) {
+				vm := in.Boot("lab_a", "a", "192.0.2.30", 20*time.Minute)
+				for _, apply := range c.changes {
+					apply(in, vm)
+				}
+				s := in.Snapshot()
+				p := s.Hosts[0].Progress
+				if p.Cause != c.want || !strings.Contains(p.Why+p.Fix+p.Doing, c.says) {
+					t.Errorf("want %q and %q, got %+v", c.want, c.says, *p)
+				}
+				status := screen.Status(s, false, screen.Style{})
+				if c.want.IsFault() && (s.InOrder() || !strings.Contains(status, string(c.want)+": ")) {
+					t.Errorf("in order is %t, with:\n%s", s.InOrder(), status)
+				}
+			})
 		})
 	}
 }
@@ -203,4 +254,45 @@ func TestRatesAreNoNews(t *testing.T) {
 			t.Errorf("got %+v after %+v", second.Hosts[0].Progress, first.Hosts[0].Progress)
 		}
 	})
+}
+
+// A kubelet with rotateCertificates: false has no port, and takes up its old CSR again after a restart.
+func TestAnEarlierBootsCSRNamesTheFlagUnlessTheGuestIsStuck(t *testing.T) {
+	for console, namesFlag := range map[string]bool{noDevice: false, "a login:": true} {
+		snapshottest.Run(t, func(t *testing.T, in *install) {
+			vm := in.Boot("lab_a", "a", "192.0.2.30", 2*time.Minute)
+			asked(5*time.Minute)(in, vm)
+			in.Prints(vm, console)
+			s := in.Snapshot()
+			var stored strings.Builder
+			if err := snapshot.WriteJSON(&stored, s); err != nil {
+				t.Fatal(err)
+			}
+			overview := snapshot.NewOverview([]snapshot.ClusterStatus{snapshot.NewClusterStatus("a", "", "", s)}, nil, s.Time)
+			for _, text := range []string{
+				screen.Status(s, false, screen.Style{}), screen.Explanation(s.About("a"), screen.Style{}),
+				screen.Overview(overview, false, screen.Style{}), stored.String(),
+			} {
+				if strings.Contains(text, "--require-kubelet=false") != namesFlag {
+					t.Errorf("with the console %q:\n%s", console, text)
+				}
+			}
+		})
+	}
+}
+
+func TestOnlyAFirmwaresUUIDShowsANodeToBeAnotherMachine(t *testing.T) {
+	for uuid, want := range map[string]string{
+		"abcdef00-0000-4000-8000-000000000099": "it reports the UUID",
+		"abcdef00000040008000000000000099":     "if that Node is this machine",
+		"Not-Settable":                         "if that Node is this machine",
+	} {
+		snapshottest.Run(t, func(t *testing.T, in *install) {
+			in.Boot("lab_a", "a", "192.0.2.30", time.Hour)
+			in.Register("a", uuid, "192.0.2.99", time.Minute)
+			if p := in.Snapshot().Hosts[0].Progress; !strings.Contains(p.Why+p.Fix, want) {
+				t.Errorf("%s: want %q, got %+v", uuid, want, *p)
+			}
+		})
+	}
 }

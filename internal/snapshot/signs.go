@@ -24,12 +24,39 @@ type signs struct {
 	consoleWritten time.Time
 	// kubeletListens is set if it answers on the kubelet's port, and lacksKubelet if it was asked and does not.
 	kubeletListens, lacksKubelet bool
+	// certificate is what it shows on that port.
+	certificate portCertificate
 	// usesAddress is set if it answers at an address of its own, whether or not it has a lease.
 	usesAddress bool
 	// clusterListsNoToken is the same for every host.
 	clusterListsNoToken bool
 	// firstNode is when the cluster's oldest Node registered, or zero. It too is the same for every host.
 	firstNode time.Time
+}
+
+// portCertificate is a kind of certificate on the kubelet's port.
+type portCertificate int
+
+const (
+	// noCertificate is what a kubelet shows that has yet to be issued its serving certificate.
+	noCertificate portCertificate = iota
+	// selfSigned is shown both before and after a kubelet has joined, whichever cluster it is for.
+	selfSigned
+	// ofNoNewKubelet is any that a kubelet cannot have while it waits to join this cluster.
+	ofNoNewKubelet
+)
+
+func (in Input) certificateOf(h *inventory.Host) portCertificate {
+	answer, showsOne := lo.Find(in.Inventory.KubeletAnswers(h), func(a inventory.PortAnswer) bool {
+		return a.WhyNot == "" && len(a.Chain) > 0
+	})
+	switch _, isSelfSigned := answer.SelfSignedFor(); {
+	case !showsOne:
+		return noCertificate
+	case isSelfSigned && !in.Inventory.IsOpenShift():
+		return selfSigned
+	}
+	return ofNoNewKubelet
 }
 
 // consoleMessage is a kind of line on a console.
@@ -134,6 +161,7 @@ func (in Input) signsOf(h *inventory.Host, misplaced inventory.Problem, firstNod
 	if h.Node == nil && !h.IsOnlyLeased() {
 		listens, isKnown := in.Inventory.KubeletListens(h)
 		s.kubeletListens, s.lacksKubelet = listens, isKnown && !listens
+		s.certificate = in.certificateOf(h)
 		s.usesAddress = listens || in.Inventory.RefusesKubeletPort(h)
 	}
 	return s

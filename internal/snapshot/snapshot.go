@@ -122,6 +122,8 @@ type PossibleNode struct {
 	FreeAddrs []netip.Addr `json:"-"`
 	// NameIsTaken is set if its name is something else's than its own, so that advice may not give it to the host.
 	NameIsTaken bool `json:"-"`
+	// HasOtherUUID is set if it reports the firmware UUID of another machine.
+	HasOtherUUID bool `json:"-"`
 }
 
 // Rejection is a name or an address that does not count for its host.
@@ -169,6 +171,8 @@ type CSR struct {
 	Found string `json:"-"`
 	// Explain makes the Checks, which costs as much as judging the CSR again. Any goroutine may call it.
 	Explain func() []Check `json:"-"`
+	// isOfStuckHost is set if its Fix points to its host's cause.
+	isOfStuckHost bool
 }
 
 // WithChecks returns a copy of the CSRs in which each has its checks.
@@ -274,7 +278,8 @@ func newHost(h *inventory.Host) Host {
 			host.nodesByUUID = append(host.nodesByUUID, n.Name)
 		}
 		if h.Relation(n.Name) == inventory.MayBe {
-			host.MayBe = append(host.MayBe, PossibleNode{Node: n.Name, Why: h.WhyMayBe(n.Name)})
+			possible := PossibleNode{Node: n.Name, Why: h.WhyMayBe(n.Name), HasOtherUUID: h.HasOtherUUIDThan(n)}
+			host.MayBe = append(host.MayBe, possible)
 		}
 	}
 	if h.Node != nil {

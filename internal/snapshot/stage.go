@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -40,7 +39,7 @@ func (f hostFacts) stage() Progress {
 		return f.registered()
 	case isOff:
 		return f.off()
-	case f.client.isPending(), f.client != nil && f.isCurrent(f.client):
+	case f.client != nil && f.isCurrent(f.client):
 		return f.client.progress(StageClientCSR)
 	case f.node != nil:
 		return Progress{Stage: StageRegistered, EventTime: EventTime{At: f.lastSignOfLife()}, Lacks: lacksHeartbeat,
@@ -58,8 +57,12 @@ func (f hostFacts) inThisBoot(t time.Time) bool {
 	return !t.Before(f.host.Started.Truncate(time.Second))
 }
 
-// isCurrent is false for a decided CSR that an earlier boot or Node has made use of.
+// isCurrent is false for a pending CSR that no kubelet waits for, and for a decided one that an earlier
+// boot or Node has made use of.
 func (f hostFacts) isCurrent(c *kubeletCSR) bool {
+	if c.isPending() {
+		return f.mayAwait(c)
+	}
 	if !f.inThisBoot(cmp.Or(c.At, c.Created)) {
 		return false
 	}
@@ -88,10 +91,9 @@ func (f hostFacts) heldUpByRival(p Progress) Progress {
 	rival := f.liveRival
 	p.Joined, p.Lacks = false, "another machine's Node"
 	p.Why = fmt.Sprintf("the live Node %s seems to be another machine, though %s", rival.Name, f.possible.Why)
-	// No manual entry outweighs a firmware's UUID. A kubelet that has none reports one without hyphens.
-	bothHaveUUIDs := f.host.UUID != "" && strings.Contains(rival.UUID, "-")
 	switch {
-	case bothHaveUUIDs && !slices.Contains(f.host.nodesByUUID, rival.Name):
+	case f.possible.HasOtherUUID:
+		// No manual entry outweighs a firmware's UUID.
 		p.Why += ": it reports the UUID " + rival.UUID
 		p.Fix = "give one of the two another name or address. To see which machine that Node is, run: " +
 			"nodevouch verify " + ShellWord(rival.Name)
@@ -128,6 +130,9 @@ func (f hostFacts) booting() Progress {
 	p := Progress{Stage: StageRunning, EventTime: EventTime{At: f.host.Started},
 		Lacks: lacksCSR, Why: "its kubelet has not asked for a certificate",
 		Fix: f.adviceToRun("journalctl -u kubelet")}
+	if f.client.isPending() {
+		p.Why = "its kubelet has filed no new CSR since " + f.client.Name
+	}
 	switch {
 	case f.hasLease():
 		p.Stage, p.EventTime = StageLeased, f.leaseTime()
@@ -144,10 +149,21 @@ func (f hostFacts) booting() Progress {
 		p.Lacks, p.Why, p.Fix = "no lease", "it has got no address from DHCP", f.adviceToRun("ip address")
 	case !f.hasCluster:
 		p.Lacks, p.Why, p.Fix = "", "", ""
+	case f.host.signs.certificate == ofNoNewKubelet && !isBootstrapName(f.host.Domain, f.host.Name):
+		p.Lacks, p.Why = "other certificate", "its kubelet shows a certificate that no new node of this cluster has"
+		p.Fix = f.adviceOnAnotherClustersNode() + ". If it is left from an earlier install or Node, install it anew"
 	case len(f.host.Names) == 0 || len(otherNames) > 0:
 		return f.heldUpByName(p, otherNames)
 	}
 	return p
+}
+
+// adviceOnAnotherClustersNode offers no --exclude under --clusters, since that would take it from its own cluster too.
+func (f hostFacts) adviceOnAnotherClustersNode() string {
+	if f.advice.Lab != "" {
+		return "if it is another cluster's node, have --clusters find that cluster, and see that it can be read"
+	}
+	return "if it is another cluster's node, leave it out with --exclude"
 }
 
 func (f hostFacts) adviceToRun(command string) string {

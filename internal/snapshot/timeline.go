@@ -86,6 +86,7 @@ func (t *Timeline) Add(s Snapshot) Snapshot {
 		*t = Timeline{}
 	}
 	s = t.add(s, func(e *entry, facts hostFacts, _ *Progress) *Progress { return e.advance(facts, s.Time) })
+	s.CSRs = s.csrsWithFixesOfCauses()
 	if s.Cluster != "" {
 		t.rememberContact(s)
 	}
