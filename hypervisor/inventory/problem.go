@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"errors"
 	"slices"
 	"strings"
 )
@@ -61,6 +62,16 @@ func (p Problem) WithFix() string {
 
 // Unwrap returns the cause.
 func (p Problem) Unwrap() error { return p.Cause }
+
+// ErrorKey has the source and the kind of each problem that err wraps. It is the same for two attempts
+// that fail in the same way, whose words may differ by such things as a local port.
+func ErrorKey(err error) string {
+	var key string
+	for p := (Problem{}); errors.As(err, &p); err = p.Cause {
+		key += p.Source + ":" + string(p.Kind) + ":"
+	}
+	return key
+}
 
 // AllProblems returns every problem that Join met.
 func (inv *Inventory) AllProblems() []Problem { return inv.problems }

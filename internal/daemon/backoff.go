@@ -71,7 +71,7 @@ func (b *backoff) refused(uid string, err error) (isNews bool) {
 		}
 		b.refusals[wholeServer] = refusal{err, lo.Latest(retryAt, now.Add(min(asked, longestRetryAfter)))}
 	}
-	return !failedBefore || causeOf(last.err) != causeOf(err)
+	return !failedBefore || failureKey(last.err) != failureKey(err)
 }
 
 // accepted notes a write that succeeded.

@@ -30,7 +30,7 @@ func (o *outage) isOngoing() bool { return !o.began.IsZero() }
 // report takes an error of each pass for as long as the outage lasts.
 func (o *outage) report(log logrus.FieldLogger, err error) {
 	o.began = cmp.Or(o.began, time.Now())
-	cause := causeOf(err)
+	cause := failureKey(err)
 	if slices.Contains(o.causes, cause) || len(o.causes) == maxCauses {
 		if time.Since(o.lastLogged) >= reminderInterval {
 			o.lastLogged = time.Now()

@@ -131,15 +131,10 @@ func problemsOf(errs []error) (problems []inventory.Problem) {
 // isPermanent reports whether waiting will not mend an error.
 func isPermanent(err error) bool { return errors.As(err, &cluster.PermanentError{}) }
 
-// causeOf is the same for each request that fails for one reason. The text of an outage
-// changes with each attempt, such as by a local port, so only its kinds and sources count.
-func causeOf(err error) string {
+// failureKey is the same for each request that fails for one reason. Only a permanent error has words that last.
+func failureKey(err error) string {
 	if isPermanent(err) {
 		return err.Error()
 	}
-	var cause string
-	for p := (inventory.Problem{}); errors.As(err, &p); err = p.Cause {
-		cause += p.Source + ":" + string(p.Kind) + ":"
-	}
-	return cause
+	return inventory.ErrorKey(err)
 }

@@ -2,15 +2,10 @@ package daemon
 
 import (
 	"context"
-	"crypto/ed25519"
-	"crypto/sha256"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -127,29 +122,7 @@ func (w *world) silent(name, ip string) fixture.VM {
 
 // newCSR makes a serving CSR if there are SANs.
 func newCSR(name, node string, created time.Time, sans ...string) *cluster.CSR {
-	template := &x509.CertificateRequest{
-		Subject: pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}},
-	}
-	csr := approver.CSR{
-		Signer: "kubernetes.io/kube-apiserver-client-kubelet", Usages: []string{"digital signature", "client auth"},
-		Username: "system:bootstrap:abcdef", Groups: []string{"system:bootstrappers"}, Created: created,
-	}
-	for _, san := range sans {
-		csr.Signer, csr.Usages[1] = "kubernetes.io/kubelet-serving", "server auth"
-		csr.Username, csr.Groups = "system:node:"+node, []string{"system:nodes"}
-		if ip := net.ParseIP(san); ip != nil {
-			template.IPAddresses = append(template.IPAddresses, ip)
-		} else {
-			template.DNSNames = append(template.DNSNames, san)
-		}
-	}
-	seed := sha256.Sum256([]byte(name))
-	der, err := x509.CreateCertificateRequest(nil, template, ed25519.NewKeyFromSeed(seed[:]))
-	if err != nil {
-		panic(err)
-	}
-	csr.PEM = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})
-	request, _ := approver.Parse(csr)
+	request := fixture.Request(name, node, created, sans...)
 	return &cluster.CSR{
 		Identity: cluster.Identity{UID: name, Version: "1"}, Name: name, Created: created, Request: request,
 	}

@@ -22,17 +22,12 @@ func ProblemOf(err error) inventory.Problem {
 // String returns what was found, and then the fix.
 func (p Problem) String() string { return inventory.Problem(p).WithFix() }
 
-// Key is the same for two attempts that fail in the same way. An error from outside has words
-// that change with each attempt, such as a local port, so only its kinds and sources count.
+// Key is the same for two attempts that fail in the same way. Words count only where no error is behind them.
 func (p Problem) Key() string {
 	if p.Kind == "" || p.Cause == nil {
 		return p.String()
 	}
-	var key string
-	for cause, found := inventory.Problem(p), true; found; cause, found = errors.AsType[inventory.Problem](cause.Cause) {
-		key += cause.Source + ":" + string(cause.Kind) + ":"
-	}
-	return key
+	return inventory.ErrorKey(inventory.Problem(p))
 }
 
 // MarshalText implements [encoding.TextMarshaler].

@@ -73,7 +73,8 @@ func (in *Install) Lease(vm fixture.VM, name, ip string, ago time.Duration) {
 // File adds a pending CSR. It is a serving CSR if there are SANs.
 func (in *Install) File(name, node string, ago time.Duration, sans ...string) {
 	created := in.Ago(ago)
-	in.CSRs = append(in.CSRs, snapshot.JudgedCSR{Name: name, Created: created, Request: newRequest(node, created, sans)})
+	request := fixture.Request("kubelet", node, created, sans...)
+	in.CSRs = append(in.CSRs, snapshot.JudgedCSR{Name: name, Created: created, Request: request})
 }
 
 // Decide adds a CSR that was approved and signed a second after it was filed.
