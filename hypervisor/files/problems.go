@@ -33,6 +33,7 @@ func (f *File) explain(err error) inventory.Problem {
 		p.Fix = "let this user read it and enter its directory. " +
 			"If its server replaces the file, also give the directory that ACL with -d:"
 		p.Command = `sudo setfacl -m "u:${USER}:r" ` + inventory.ShellWord(path)
+		p.CommandFollows = true
 	case errors.Is(err, fs.ErrNotExist):
 		flag := "--leases"
 		if f.kind == inventory.ReservationFile {

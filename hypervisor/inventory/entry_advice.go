@@ -20,7 +20,7 @@ func (inv *Inventory) HowToAddEntry(h *Host, name string, addrs ...netip.Addr) s
 // EntryCommand is the command that HowToAddEntry names. It is empty if that names a flag.
 func (inv *Inventory) EntryCommand(h *Host, name string, addrs ...netip.Addr) string {
 	host, isMAC := inv.entryTarget(h)
-	return inv.opts.entryAdvice().command(host, isMAC, name, addrs)
+	return inv.opts.entryAdvice().Command(host, isMAC, name, addrs...)
 }
 
 func (inv *Inventory) entryTarget(h *Host) (host string, isMAC bool) {
@@ -35,7 +35,7 @@ func (inv *Inventory) entryTarget(h *Host) (host string, isMAC bool) {
 
 // How gives `nodevouch approve` where what that stores is read, and else --host.
 func (a EntryAdvice) How(host string, isMAC bool, name string, addrs ...netip.Addr) string {
-	if command := a.command(host, isMAC, name, addrs); command != "" {
+	if command := a.Command(host, isMAC, name, addrs...); command != "" {
 		return "run: " + command
 	}
 	if addr, isAddress := asAddress(name); isAddress {
@@ -50,7 +50,8 @@ func (a EntryAdvice) How(host string, isMAC bool, name string, addrs ...netip.Ad
 	return "add --host " + ShellWord(value)
 }
 
-func (a EntryAdvice) command(host string, isMAC bool, name string, addrs []netip.Addr) string {
+// Command is the command that How names. It is empty if that names a flag.
+func (a EntryAdvice) Command(host string, isMAC bool, name string, addrs ...netip.Addr) string {
 	if !a.ReadsApprovedEntries || IsClusterName(name) {
 		return ""
 	}

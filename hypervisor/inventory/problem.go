@@ -3,7 +3,6 @@ package inventory
 import (
 	"errors"
 	"slices"
-	"strings"
 )
 
 // ProblemKind is what code may ask of a problem. Its words are only for people.
@@ -45,6 +44,8 @@ type Problem struct {
 	Found, Fix string
 	// Command, if set, carries out the fix in a shell.
 	Command string
+	// CommandFollows is set if Fix only leads up to the command, so that one line of text needs both.
+	CommandFollows bool
 	// Cause is the error behind it, if any.
 	Cause error
 }
@@ -54,10 +55,13 @@ func (p Problem) Error() string { return p.Found }
 
 // WithFix returns what was found, and then the fix if there is one, with the command that it leads up to.
 func (p Problem) WithFix() string {
-	if strings.HasSuffix(p.Fix, ":") {
+	switch {
+	case p.Fix == "":
+		return p.Found
+	case p.CommandFollows && p.Command != "":
 		return p.Found + "; " + p.Fix + " " + p.Command
 	}
-	return strings.TrimSuffix(p.Found+"; "+p.Fix, "; ")
+	return p.Found + "; " + p.Fix
 }
 
 // Unwrap returns the cause.

@@ -45,9 +45,9 @@ var (
 	errBusy     = errors.New("the call waits for the domain's job")
 )
 
-// as marks an error whose kind only its maker knows.
+// as marks an error whose kind only its maker knows. Every fix in this file leads up to its command.
 func as(kind inventory.ProblemKind, err error) inventory.Problem {
-	return inventory.Problem{Kind: kind, Found: err.Error(), Cause: err}
+	return inventory.Problem{Kind: kind, Found: err.Error(), Cause: err, CommandFollows: true}
 }
 
 // explain gives the error of a read its kind and its fix.

@@ -26,6 +26,7 @@ func CheckOwners(path string) error {
 		p.Fix = "run nodevouch as that user or, if you trust the file, name it with --kubeconfig"
 	} else {
 		p.Fix, p.Command = "if you trust the file, run:", "chmod go-w "+inventory.ShellWord(unsafe.Path)
+		p.CommandFollows = true
 	}
 	return PermanentError{p}
 }

@@ -30,7 +30,8 @@ func planPatches(cfg config.Config, f facts, dec decision) []metal3.Plan {
 }
 
 // restsOnUnwatchedSilence reports whether another host has an address of this host's own Node, which
-// may be silent only because of an outage. A write for this host then waits.
+// may be silent only because of an outage. Every write for this host then waits, since a live Node would
+// change what is added. The plan itself already keeps that address from being removed.
 func restsOnUnwatchedSilence(h *inventory.Host, dec decision) bool {
 	if h == nil || h.State == inventory.Off {
 		return false

@@ -94,7 +94,8 @@ func (p pass) nodesForSnapshot(proofs proof.Report) (nodes []snapshot.ClusterNod
 			Node: n.Node, Heartbeat: p.decision.heartbeats[n.Name], Renewed: p.facts.nodes.Renewals[n.Name], Machine: n.Machine,
 			Ready: n.Ready, ReadyChanged: n.ReadyChanged, NotReady: n.NotReady,
 			Proof: snapshot.Proof{
-				ProofState: string(found.Status), Message: found.Message, Fix: found.Fix, Warning: found.Warning,
+				ProofState: string(found.Status), Message: found.Message, Warning: found.Warning,
+				Fix: found.Fix, Command: found.Command,
 			},
 		})
 	}

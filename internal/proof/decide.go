@@ -24,6 +24,8 @@ const (
 type Result struct {
 	Status       Status
 	Message, Fix string
+	// Command is the shell command that Fix ends in, if any.
+	Command string
 	// CertificateEnd is when the node's own serving certificate ends, if that was shown.
 	CertificateEnd time.Time
 }
@@ -57,7 +59,8 @@ func (p Plan) Decide(trust Trust, handshakes []inventory.Handshake) Result {
 	}
 	switch best.weight {
 	case contradicts:
-		return Result{Status: Contradicted, Message: best.message, Fix: p.fix()}
+		fix, command := p.fix()
+		return Result{Status: Contradicted, Message: best.message, Fix: fix, Command: command}
 	case proves:
 		return Result{Status: Proven, Message: best.message, CertificateEnd: trust.endOf(p.node.Name, handshakes)}
 	case keyShown:
@@ -71,10 +74,12 @@ func (p Plan) Decide(trust Trust, handshakes []inventory.Handshake) Result {
 
 // leftOver is the result for the old Node of a guest that was renamed, or reinstalled under another name.
 func (p Plan) leftOver() Result {
+	command := "kubectl delete node " + inventory.ShellWord(p.node.Name)
 	return Result{
 		Status:  Unproven,
 		Message: fmt.Sprintf("it is silent, and %s now runs the live Node %s, so it is left over", p.host, p.successor),
-		Fix:     "run: kubectl delete node " + inventory.ShellWord(p.node.Name),
+		Fix:     "run: " + command,
+		Command: command,
 	}
 }
 
@@ -159,13 +164,13 @@ func portOf(a inventory.Result) string {
 }
 
 // fix ends in the one command that does no harm if the node is genuine after all.
-func (p Plan) fix() string {
-	node := inventory.ShellWord(p.node.Name)
+func (p Plan) fix() (fix, command string) {
+	command = "kubectl cordon " + inventory.ShellWord(p.node.Name)
 	commands := "`bridge fdb show`"
 	if p.host.Domain != "" {
 		commands += " and `virsh domiflist " + inventory.ShellWord(p.host.Domain) + "`"
 	}
 	return fmt.Sprintf("compare the ports with %s. If a machine has taken this name, stop it and replace the bootstrap "+
 		"credential; its certificates hold until they expire. "+
-		"To keep new pods off the node meanwhile: kubectl cordon %s", commands, node)
+		"To keep new pods off the node meanwhile: %s", commands, command), command
 }

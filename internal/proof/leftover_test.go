@@ -22,6 +22,7 @@ func TestTheOldNodeOfARenamedGuestIsLeftOver(t *testing.T) {
 			Status:  Unproven,
 			Message: "it is silent, and domain vm_worker now runs the live Node renamed, so it is left over",
 			Fix:     "run: kubectl delete node worker",
+			Command: "kubectl delete node worker",
 		}
 		if got := s.decide(); got != want {
 			t.Errorf("got %+v, want %+v", got, want)

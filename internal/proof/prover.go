@@ -80,8 +80,8 @@ type Report struct {
 
 // Proof is what is known of one node.
 type Proof struct {
-	Status       Status
-	Message, Fix string
+	Status                Status
+	Message, Fix, Command string
 	// Warning is set if the real host of a node that is not proven may be asking to join.
 	Warning string
 	// CertificateEnd is when the serving certificate that its kubelet last showed ends, or zero.
@@ -233,7 +233,7 @@ func (p *Prover) setResult(state *nodeState, result Result) {
 // describe adds a warning if a CSR waits beside the node, and logs that once.
 func (p *Prover) describe(state *nodeState, csr *WaitingCSR) Proof {
 	proof := Proof{Status: state.result.Status, Message: state.result.Message, Fix: state.result.Fix}
-	proof.CertificateEnd = state.result.CertificateEnd
+	proof.Command, proof.CertificateEnd = state.result.Command, state.result.CertificateEnd
 	if csr == nil || proof.Status == Proven {
 		return proof
 	}

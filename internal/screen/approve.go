@@ -56,7 +56,7 @@ func Approval(entry string, dryRun bool, s snapshot.Snapshot, decided []string) 
 			p.say("", "Would approve "+what+".")
 		default:
 			p.say("", fmt.Sprintf("Left %s pending as %s: %s", what, c.Reason, c.Found))
-			p.fix("  ", c.Fix)
+			p.fixWithCommand("  ", c.Fix, c.Command)
 		}
 	}
 	if len(s.CSRs)+len(decided) == 0 {

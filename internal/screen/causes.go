@@ -35,7 +35,7 @@ func (p *page) consoleNote(s snapshot.Snapshot) {
 	}
 	p.blank()
 	p.say("Note: ", text)
-	p.fix("  ", hosts[0].Console.Fix)
+	p.fixWithCommand("  ", hosts[0].Console.Fix, hosts[0].Console.Command)
 }
 
 func (p *page) console(c *snapshot.Console) {
@@ -45,7 +45,7 @@ func (p *page) console(c *snapshot.Console) {
 		p.field("Console", c.Log)
 	default:
 		p.field("Console", c.Unread)
-		p.fix("             ", c.Fix)
+		p.fixWithCommand("             ", c.Fix, c.Command)
 	}
 }
 

@@ -183,7 +183,7 @@ func (p *page) csr(b snapshot.Batch) {
 			p.say("  "+p.Good("passed    ")+name, c.Found)
 		case snapshot.Failed:
 			p.say("  "+p.Bad("FAILED    ")+name, c.Found)
-			p.fix(strings.Repeat(" ", 24), c.Fix)
+			p.fixWithCommand(strings.Repeat(" ", 24), c.Fix, c.Command)
 		default:
 			p.say("  "+p.Dim("skipped   ")+name, "cannot be checked until the failure above is fixed")
 		}
@@ -196,7 +196,7 @@ func (p *page) csr(b snapshot.Batch) {
 func (p *page) nearMisses(misses []snapshot.NearMiss, indent string) {
 	for _, miss := range misses {
 		p.say(indent+p.Warn("Near miss:")+" ", miss.Text)
-		p.fix(indent+"  ", miss.Fix)
+		p.fixWithCommand(indent+"  ", miss.Fix, miss.Command)
 	}
 }
 

@@ -55,30 +55,44 @@ func (p *page) heading(text string) {
 	}
 }
 
-// fix keeps a command, or else a flag, on one line where it can, so that it can be pasted. A stored
-// snapshot has a fix as one sentence, so the place for the line break is chosen by its punctuation.
-func (p *page) fix(indent, text string) {
+// fix is for a fix that comes without a command.
+func (p *page) fix(indent, text string) { p.fixWithCommand(indent, text, "") }
+
+// fixWithCommand keeps the command that the text names, or else a flag, on one line where it can, so that
+// it can be pasted.
+func (p *page) fixWithCommand(indent, text, command string) {
 	if text == "" {
 		return
 	}
 	prefix := indent + p.Bold("Fix:") + " "
-	words, command, _ := strings.Cut(text, "run: ")
-	if ansi.StringWidth(snapshot.Printable(command)) > Width {
-		p.say(prefix, words+"run:")
-		p.WriteString(WrapCommand(snapshot.Printable(command), indent+"     ") + "\n")
-		return
-	}
-	at := strings.LastIndex(text, ": ")
-	if at < 0 {
-		at = strings.Index(text, " --")
+	at := strings.LastIndex(text, " "+command)
+	if command == "" {
+		at, command = guessBreak(text)
 	}
 	if ansi.StringWidth(prefix+snapshot.Printable(text)) <= Width || at <= 0 {
 		p.say(prefix, text)
 		return
 	}
-	p.say(prefix, text[:at+1])
-	command = strings.TrimSpace(text[at+1:])
-	p.say(strings.Repeat(" ", lo.Clamp(Width-ansi.StringWidth(command), 0, ansi.StringWidth(prefix))), command)
+	words, rest := text[:at], snapshot.Printable(text[at+1:])
+	p.say(prefix, words)
+	if text[at+1:] == command && ansi.StringWidth(rest) > Width {
+		p.WriteString(WrapCommand(rest, indent+"     ") + "\n")
+		return
+	}
+	p.say(strings.Repeat(" ", lo.Clamp(Width-ansi.StringWidth(rest), 0, ansi.StringWidth(prefix))), rest)
+}
+
+// guessBreak picks a space by the punctuation of a fix that comes without its command, as that of a host's
+// progress does. It also returns a command that is too long for one line.
+func guessBreak(fix string) (at int, longCommand string) {
+	_, command, _ := strings.Cut(fix, "run: ")
+	if ansi.StringWidth(snapshot.Printable(command)) > Width {
+		return len(fix) - len(command) - 1, command
+	}
+	if colon := strings.LastIndex(fix, ": "); colon >= 0 {
+		return colon + 1, ""
+	}
+	return strings.Index(fix, " --"), ""
 }
 
 func (p *page) problems(problems []string) {

@@ -50,7 +50,7 @@ func (p *page) verified(n snapshot.Verified) {
 	if n.Warning != "" {
 		p.say("    "+p.Bad("Warning:")+" ", n.Warning)
 	}
-	p.fix("    ", n.Fix)
+	p.fixWithCommand("    ", n.Fix, n.Command)
 }
 
 // proofs tells in full only of the nodes that someone should look into.
@@ -76,7 +76,7 @@ func (p *page) proofs(s snapshot.Snapshot) {
 func (p *page) proofOf(proof snapshot.Proof) {
 	p.field("Proof", proof.ProofState+unlessEmpty(": %s", proof.Message))
 	p.field("Warning", proof.Warning)
-	p.fix("             ", proof.Fix)
+	p.fixWithCommand("             ", proof.Fix, proof.Command)
 }
 
 func (p *page) recordedProof(history snapshot.HostHistory) {

@@ -87,7 +87,7 @@ func TestAFixCanBePasted(t *testing.T) {
 		"nodevouch approve worker-0.ostest.test.metalkube.org --domain ostest_worker_0 --address 192.0.2.99",
 	} {
 		p := &page{}
-		p.fix(strings.Repeat(" ", 24), "if it has a static address, run: "+command)
+		p.fixWithCommand(strings.Repeat(" ", 24), "if it has a static address, run: "+command, command)
 		if !strings.HasSuffix(p.String(), " "+command+"\n") {
 			t.Errorf("got:\n%s", p)
 		}
@@ -98,10 +98,20 @@ func TestALongFixIsStillOneCommand(t *testing.T) {
 	const command = "nodevouch approve worker-0.ostest.test.metalkube.org --domain 'ostest: worker 0' " +
 		"--address 192.0.2.99 --address fd2e:6f44:5dd8:c956::17"
 	p := &page{}
-	p.fix("  ", "if it has a static address, run: "+command)
+	p.fixWithCommand("  ", "if it has a static address, run: "+command, command)
 	_, pasted, _ := strings.Cut(p.String(), "\n")
 	pasted = strings.TrimSpace(strings.ReplaceAll(pasted, "\\\n", ""))
 	if strings.Contains(pasted, "\n") || strings.Join(strings.Fields(pasted), " ") != command {
+		t.Errorf("got:\n%s", p)
+	}
+}
+
+func TestAFixBreaksBeforeItsCommandWhateverItsPunctuation(t *testing.T) {
+	const command = "virsh start 'lab: worker 0'"
+	words := strings.Repeat("word ", 16) + "then"
+	p := &page{}
+	p.fixWithCommand("", words+" "+command, command)
+	if want := "Fix: " + words + "\n     " + command + "\n"; p.String() != want {
 		t.Errorf("got:\n%s", p)
 	}
 }

@@ -180,16 +180,16 @@ func (p *page) batch(b snapshot.Batch) {
 	if b.Older > 0 {
 		line += fmt.Sprintf(", and %d older", b.Older)
 	}
-	reason, fix := p.Bad(snapshot.Printable(b.Reason)), b.Fix
+	reason, fix, command := p.Bad(snapshot.Printable(b.Reason)), b.Fix, b.Command
 	switch {
 	case b.Passes():
-		reason, fix = p.Good("Passes"), snapshot.FixNotRunning
+		reason, fix, command = p.Good("Passes"), snapshot.FixNotRunning, ""
 	case b.IsBeingChecked():
 		reason = "Being checked"
 	}
 	p.say("    "+reason+": ", line)
 	p.say("      ", b.Found)
-	p.fix("      ", fix)
+	p.fixWithCommand("      ", fix, command)
 }
 
 // unlinking has the command that repairs each wrong link.

@@ -81,7 +81,7 @@ func (o Other) resembles(name string) bool {
 }
 
 // NearMiss is what could be taken for a name, and is not.
-type NearMiss struct{ Text, Fix string }
+type NearMiss struct{ Text, Fix, Command string }
 
 // NearMisses finds what could be taken for name, and is not.
 func (s Snapshot) NearMisses(name string) []NearMiss {
@@ -105,7 +105,7 @@ func (s Snapshot) NearMisses(name string) []NearMiss {
 	if len(owners) > 0 {
 		// Following any of these would take the name from the host that has it.
 		for i := range misses {
-			misses[i].Fix = ""
+			misses[i].Fix, misses[i].Command = "", ""
 		}
 	}
 	return lo.Compact(misses)
@@ -130,13 +130,15 @@ func (h Host) nearMiss(name string, v inventory.EntryAdvice, mayOffer bool) Near
 		}
 		return miss
 	}
-	fix := ""
+	var fix, command string
 	if mayOffer {
 		fix = "if it is that node, " + h.howToAddEntry(v, canonical)
+		command = h.entryCommand(v, canonical)
 	}
 	for _, a := range h.Rejected {
 		if sameLabel(a.Value, name) {
-			return NearMiss{fmt.Sprintf("%s has the name %q from %s, but %s", who, a.Value, Phrase(a.From), a.Why), fix}
+			text := fmt.Sprintf("%s has the name %q from %s, but %s", who, a.Value, Phrase(a.From), a.Why)
+			return NearMiss{text, fix, command}
 		}
 	}
 	// As in ostest_worker_0 and worker-0.
@@ -144,7 +146,7 @@ func (h Host) nearMiss(name string, v inventory.EntryAdvice, mayOffer bool) Near
 	short := inventory.ShortName(canonical)
 	isSimilar := short != "" && strings.HasSuffix("-"+domain, "-"+short)
 	if isSimilar && len(h.Nodes) == 0 {
-		return NearMiss{who + " has a similar name, and no Node yet", fix}
+		return NearMiss{who + " has a similar name, and no Node yet", fix, command}
 	}
 	return NearMiss{}
 }

@@ -192,7 +192,7 @@ func (in Input) csrs() []CSR {
 		return CSR{
 			Name: c.Name, Node: c.Request.Node(), Kind: string(c.Request.Kind()), Created: in.Clock.ToLocal(c.Created),
 			Verdict: c.Outcome, Reason: string(c.Verdict.Reason), Message: c.Verdict.Message(),
-			Found: c.Verdict.Found, Fix: c.Verdict.Fix,
+			Found: c.Verdict.Found, Fix: c.Verdict.Fix, Command: c.Verdict.Command,
 			Requester: c.Request.Requester(), SANs: List(c.Request.SANs()),
 			Checks: []Check{}, Explain: c.checks,
 		}
@@ -210,7 +210,10 @@ func newCheck(c approver.Check) Check {
 	case !c.Made:
 		return Check{Name: c.Name, Outcome: NotMade, Found: c.Found}
 	case failure != nil:
-		return Check{Name: c.Name, Outcome: Failed, Found: failure.Found, Reason: string(failure.Reason), Fix: failure.Fix}
+		return Check{
+			Name: c.Name, Outcome: Failed, Reason: string(failure.Reason),
+			Found: failure.Found, Fix: failure.Fix, Command: failure.Command,
+		}
 	}
 	return Check{Name: c.Name, Outcome: Passed, Found: c.Found}
 }

@@ -32,6 +32,18 @@ func TestReadSnapshot(t *testing.T) {
 	}
 }
 
+func TestAStoredCSRHasWhatWasFound(t *testing.T) {
+	for csr, want := range map[string]string{
+		`{"message":"it is off; start it","fix":"start it"}`:                   "it is off",
+		`{"message":"it is off; start it","fix":"start it","found":"as such"}`: "as such",
+	} {
+		s, err := Read(strings.NewReader(`{"hosts":[],"csrs":[` + csr + `]}`))
+		if err != nil || s.CSRs[0].Found != want {
+			t.Errorf("%s: got %+v, %v", csr, s.CSRs, err)
+		}
+	}
+}
+
 func TestReadRefusesWhatIsPastItsLimits(t *testing.T) {
 	list := func(entry string, count int) string { return "[" + strings.Repeat(entry+",", count-1) + entry + "]" }
 	for want, text := range map[string]string{

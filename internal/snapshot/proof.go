@@ -22,6 +22,8 @@ type Proof struct {
 	ProofState string `json:"proof,omitempty"`
 	Message    string `json:"proofMessage,omitempty"`
 	Fix        string `json:"proofFix,omitempty"`
+	// Command is the shell command that Fix names, if any.
+	Command string `json:"proofCommand,omitempty"`
 	// Warning is set if the real host of a node that is not proven may be asking to join.
 	Warning string `json:"proofWarning,omitempty"`
 }
@@ -41,6 +43,7 @@ type Verified struct {
 	Proof   string `json:"proof"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
+	Command string `json:"command,omitempty"`
 	Warning string `json:"warning,omitempty"`
 }
 
@@ -48,7 +51,7 @@ type Verified struct {
 func (s Snapshot) Verification(unknown []string) Verification {
 	v := Verification{Version: 1, Nodes: []Verified{}, Problems: s.ProblemLines()}
 	for _, n := range s.Checked() {
-		v.Nodes = append(v.Nodes, Verified{n.Name, n.ProofState, n.Message, n.Fix, n.Warning})
+		v.Nodes = append(v.Nodes, Verified{n.Name, n.ProofState, n.Message, n.Fix, n.Command, n.Warning})
 	}
 	for _, name := range lo.Uniq(unknown) {
 		why := lo.Ternary(s.Cluster == "", "the cluster cannot be read", "no Node has that name, or is on such a domain")

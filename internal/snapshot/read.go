@@ -113,10 +113,12 @@ func lastValue(text []byte) ([]byte, error) {
 	return text, nil
 }
 
-// UnmarshalJSON fills in Found, which version 1 stores only as the start of the message.
+// UnmarshalJSON also opens a CSR from an earlier release, which stored Found only as the start of the message.
 func (c *CSR) UnmarshalJSON(text []byte) error {
 	type plain CSR
 	err := json.Unmarshal(text, (*plain)(c))
-	c.Found = strings.TrimSuffix(c.Message, "; "+c.Fix)
+	if c.Found == "" {
+		c.Found = strings.TrimSuffix(c.Message, "; "+c.Fix)
+	}
 	return err
 }

@@ -167,8 +167,9 @@ type CSR struct {
 	Requester string    `json:"requester"`
 	SANs      []string  `json:"sans"`
 	Checks    []Check   `json:"checks"`
-	// Found is the Message without its Fix. JSON does not have it.
-	Found string `json:"-"`
+	// Found is the Message without its Fix, and Command is the shell command that Fix names, if any.
+	Found   string `json:"found"`
+	Command string `json:"command,omitempty"`
 	// Explain makes the Checks, which costs as much as judging the CSR again. Any goroutine may call it.
 	Explain func() []Check `json:"-"`
 	// isOfStuckHost is set if its Fix points to its host's cause.
@@ -192,6 +193,7 @@ type Check struct {
 	Found   string `json:"found,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 	Fix     string `json:"fix,omitempty"`
+	Command string `json:"command,omitempty"`
 }
 
 // Decision is a kubelet CSR that was approved, denied or failed, by anyone.
@@ -311,6 +313,12 @@ func (s Snapshot) entryAdvice() inventory.EntryAdvice {
 func (h Host) howToAddEntry(v inventory.EntryAdvice, name string, addrs ...netip.Addr) string {
 	host := inventory.Host{Domain: h.Domain, MACs: h.MACs}
 	return v.How(host.ID(), h.Domain == "", name, addrs...)
+}
+
+// entryCommand is the command that howToAddEntry names. It is empty if that names a flag.
+func (h Host) entryCommand(v inventory.EntryAdvice, name string, addrs ...netip.Addr) string {
+	host := inventory.Host{Domain: h.Domain, MACs: h.MACs}
+	return v.Command(host.ID(), h.Domain == "", name, addrs...)
 }
 
 // NodeNames are the names under which its CSRs may be filed, and those that it
