@@ -16,7 +16,7 @@ func checkGuests(f Facts) []Check {
 	}
 	var found []Check
 	for _, m := range f.Guests.Stuck() {
-		if !f.isUnplugged(m.Domain) {
+		if !f.hasFaultAlready(m) {
 			found = append(found, fault("%s is stuck (%s): %s", m, m.Cause, m.Why).fix("%s", m.Fix))
 		}
 	}
@@ -27,15 +27,18 @@ func checkGuests(f Facts) []Check {
 		return ok("no guest shows a fault, but for %s, %s", hosts[0].Label(), hosts[0].Console.Unread).
 			fix("%s", hosts[0].Console.Fix).asList()
 	}
-	return ok("no guest shows a fault%s", lo.Ternary(len(f.Guests.Stuck()) > 0, " but that of its tap", "")).asList()
+	return ok("no guest shows a fault%s", lo.Ternary(len(f.Guests.Stuck()) > 0, " but those named above", "")).asList()
 }
 
-// isUnplugged is true of a domain for which the check of the wire has a fault already.
-func (f Facts) isUnplugged(domain string) bool {
-	return slices.ContainsFunc(f.Inventory.Hosts(), func(h *inventory.Host) bool {
-		p, _ := f.Inventory.NetworkProblem(h)
-		return h.Domain == domain && p.Kind == inventory.Unplugged
-	})
+// hasFaultAlready reports whether an earlier check has a guest's cause: a tap on no bridge, or a stopped network.
+func (f Facts) hasFaultAlready(m snapshot.HostStatus) bool {
+	h, isHost := lo.Find(f.Inventory.Hosts(), func(h *inventory.Host) bool { return h.Domain == m.Domain })
+	if !isHost || m.Cause != snapshot.CauseLinkDown {
+		return false
+	}
+	ofNetwork, _ := f.Inventory.NetworkProblem(h)
+	ofLink, _ := f.Inventory.LinkProblem(h)
+	return ofNetwork.Kind == inventory.Unplugged || ofLink.Kind == inventory.NetworkUnusable
 }
 
 // isAccountedFor reports whether status knows why a domain has no lease: a fault keeps it from

@@ -22,3 +22,12 @@ func TestAGuestWithACauseIsOneFault(t *testing.T) {
 		t.Errorf("got:\n%s", text)
 	}
 }
+
+func TestAStoppedNetworkIsOneFaultForAllItsGuests(t *testing.T) {
+	s := healthy()
+	s.Options.Networks, s.Network(fixture.Home).Active = []string{fixture.Home}, false
+	result := s.diagnose()
+	if text := result.Text(screen.Style{}); result.Faults != 1 || !strings.Contains(text, "network home is stopped") {
+		t.Errorf("got:\n%s", text)
+	}
+}
