@@ -18,7 +18,8 @@ func (inv *Inventory) WhyCannotJoin(h *Host, node string) (Problem, bool) {
 		found := fmt.Sprintf("the BareMetalHost %s of %s ", b.Name, h)
 		switch {
 		case b.NotInService != "":
-			return Problem{Kind: NotInService, Found: found + b.NotInService, Fix: "it passes once that host is provisioned"}, true
+			const fix = "it passes once that host is provisioned"
+			return Problem{Kind: NotInService, Found: found + b.NotInService, Fix: fix}, true
 		case b.State == Off:
 			return Problem{Kind: NotInService, Found: found + "is off", Fix: "it passes once that object is powered on"}, true
 		}
@@ -85,7 +86,8 @@ func (inv *Inventory) whyDown(h *Host, card nic) (Problem, bool) {
 
 func stoppedNetwork(n *network) Problem {
 	command := "virsh net-start " + ShellWord(n.Name)
-	return Problem{Kind: NetworkUnusable, Found: "network " + n.Name + " is stopped", Fix: "start it: " + command, Command: command}
+	found := "network " + n.Name + " is stopped"
+	return Problem{Kind: NetworkUnusable, Found: found, Fix: "start it: " + command, Command: command}
 }
 
 // NetworkProblem returns what keeps a domain from using the cluster's network as it should, if anything.

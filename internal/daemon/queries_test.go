@@ -67,9 +67,7 @@ func (f *fakeProber) asked() probe.Needs {
 	return f.needs
 }
 
-func lookup(name string) inventory.Query {
-	return inventory.Query{Kind: inventory.AddressesOf, Name: name}
-}
+var lookupOfW = inventory.Query{Kind: inventory.AddressesOf, Name: "w.home.test"}
 
 func (w *world) logged(text string) (count int) {
 	for _, entry := range w.log.AllEntries() {
@@ -85,18 +83,18 @@ func TestAnOldAnswerIsAskedForAgainInSilence(t *testing.T) {
 		const name = "w.home.test"
 		w.prober.found.AsksDNS = true
 		w.VM("vm_", fixture.Home).Reserve("", "192.0.2.10")
-		w.prober.answer(lookup(name), inventory.QueryStatus{}, "192.0.2.10")
+		w.prober.answer(lookupOfW, inventory.QueryStatus{}, "192.0.2.10")
 		w.start()
 		w.change(func() { w.pending = append(w.pending, newCSR("csr", name, time.Now())) })
 		time.Sleep(5 * time.Second)
 		asked := w.prober.asked().CSRs[0]
-		urgent := asked.WouldPass && slices.Contains(asked.Queries, lookup(name))
+		urgent := asked.WouldPass && slices.Contains(asked.Queries, lookupOfW)
 		w.quietly(func() {
 			if len(w.approved) > 0 || !urgent || w.logged("left pending") > 0 {
 				t.Errorf("approved %v, urgent %v, logged %d lines", w.approved, urgent, w.logged("left pending"))
 			}
 		})
-		w.change(func() { w.prober.answer(lookup(name), inventory.QueryStatus{Fresh: true}, "192.0.2.10") })
+		w.change(func() { w.prober.answer(lookupOfW, inventory.QueryStatus{Fresh: true}, "192.0.2.10") })
 		if len(w.approved) != 1 {
 			t.Error("a fresh answer did not do")
 		}
@@ -198,7 +196,7 @@ func TestAQueryThatIsUnderWayIsNoReasonToWait(t *testing.T) {
 		}
 		w.prober.found.AsksDNS = true
 		w.VM("vm_", fixture.Home).Reserve("", "192.0.2.10")
-		w.prober.answer(lookup(name), inventory.QueryStatus{}, "192.0.2.10")
+		w.prober.answer(lookupOfW, inventory.QueryStatus{}, "192.0.2.10")
 		w.pending = append(w.pending, newCSR("csr", name, time.Now()))
 		w.start()
 		if count := mentions("StaleEvidence"); count > 0 || w.logged("left pending") > 0 {
