@@ -200,6 +200,12 @@ func TestWhoMayShareAnAddress(t *testing.T) {
 			s.appsAt(guestIP)
 			s.Resolves("guest.home.test", guestIP)
 		}},
+		"nor if a lease that has just ended may": {ForeignAddress, "console-openshift", func(s *scene) {
+			s.Network(home).Leases[1].Name = "ubuntu"
+			s.Records.EndedLeases = fixture.Addrs(guestIP)
+			s.appsAt(guestIP)
+			s.Resolves("guest.home.test", guestIP)
+		}},
 		"the name that its own lease put into DNS": {Approved, "", func(s *scene) {
 			s.Network(home).Leases[1].Name = "ubuntu"
 			s.resolvesBothWays("ubuntu.home.test", guestIP)

@@ -2,6 +2,7 @@ package hypervisor
 
 import (
 	"context"
+	"time"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
@@ -27,6 +28,7 @@ type reader struct {
 	cancel context.CancelFunc
 	// failure is the last read, if it failed.
 	failure *inventory.Records
+	ended   endedLeases
 }
 
 // start begins a read, unless an earlier one is still under way.
@@ -55,6 +57,7 @@ func (r *reader) await(giveUp <-chan struct{}) inventory.Records {
 		return *r.failure
 	case records := <-r.answer:
 		r.answer = nil
+		records.EndedLeases = r.ended.update(records, time.Now())
 		switch {
 		case records.Err == nil:
 			r.failure = nil

@@ -53,6 +53,8 @@ type Records struct {
 	// Partial is why a part of a reservation file cannot be read. The rest counts, but
 	// nothing does that the unread part could overrule.
 	Partial error
+	// EndedLeases are the addresses whose lease has lately ended or lost its name. DNS may still have that name.
+	EndedLeases []netip.Addr
 	// Warnings are about the lines of a file that were skipped.
 	Warnings []string
 	// Probes is all that a source of the kind Probed has.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 )
@@ -15,6 +16,8 @@ type sources struct {
 	// domains has one host for each UUID, in scope or not.
 	domains []*Host
 	probes  probeResults
+	// endedLeases has the EndedLeases of all sources.
+	endedLeases []netip.Addr
 
 	hasHypervisor, hasLeaseFile bool
 	// domainsUnread is why some domains, or their MACs, may be unknown. It is empty if all are known.
@@ -56,6 +59,7 @@ func (s *sources) hasFiles() bool { return len(s.networks) > len(s.libvirtNetwor
 func (s *sources) addSource(r Records, isListing bool, now time.Time) {
 	s.hasHypervisor = s.hasHypervisor || r.Kind == Hypervisor
 	s.hasLeaseFile = s.hasLeaseFile || r.Kind == LeaseFile
+	s.endedLeases = append(s.endedLeases, r.EndedLeases...)
 	if r.Err != nil {
 		s.addFailure(r)
 		return

@@ -175,8 +175,12 @@ func (inv *Inventory) ownNameHasAddress(own *addrClaim, a applicant) bool {
 }
 
 // ownNameInResolver returns a name of the applicant's that the resolver points at the address, or "". A guest
-// can put its name into DNS with a lease, so an answer that a lease explains does not count.
+// can put its name into DNS with a lease, so an answer that a lease explains does not count. Nor does
+// one that may have outlasted such a lease.
 func (inv *Inventory) ownNameInResolver(addr netip.Addr, a applicant) string {
+	if slices.Contains(inv.src.endedLeases, addr) {
+		return ""
+	}
 	return find(inv.src.probes.namesAt[addr], func(name string) bool {
 		isOwn := !inv.isAPIOrIngressName(name) && inv.mayBeOwnName(name, a)
 		return isOwn && inv.scope.isInDNSDomains(name) && len(inv.claims.leaseholders(name, addr)) == 0

@@ -110,6 +110,24 @@ func TestANodeThatTheClustersNamesPointAtPasses(t *testing.T) {
 	s.approves(lab.Serving(node, node, ip), ip+" is from its answer on the wire")
 }
 
+func TestALeasesNameThatDNSStillHasSharesNoAddress(t *testing.T) {
+	s := parallelScene(t)
+	domain, kubeconfig := s.named("cached")
+	guest, node := s.vm("guest"), s.name("node")
+	ip := s.leases(guest, node, 7)
+	shared.Resolver.Add(s, "console-openshift-console.apps."+domain, ip)
+	// This record stands for one that the lease made, and that a cache keeps.
+	shared.Resolver.Add(s, node+"."+domain, ip)
+	shared.LiveNode(s, node, guest.UUID)
+	s.run("--kubeconfig", kubeconfig)
+	before := s.refuses(lab.Serving(node, ip), "ForeignAddress", "apps."+domain)
+
+	s.leases(guest, s.name("another"), 7)
+	lab.Contains(s, lab.Virsh(s, "net-dhcp-leases", s.net.Name), s.name("another"))
+	s.refuses(lab.Serving(node, ip), "ForeignAddress", "apps."+domain)
+	s.pending(before, "ForeignAddress")
+}
+
 // swapped is a UUID as some firmware shows it, with its first three fields in the other byte order.
 func swapped(uuid string) string {
 	var out strings.Builder
