@@ -144,6 +144,16 @@ func TestFallingBackOnTheServices(t *testing.T) {
 	expectOutput(t, "__complete status --service m", 0, "many :4")
 	expectOutput(t, "__complete status --cluster=", 0, "a b one :4")
 
+	if err := os.Chmod(home+"/labs/a/k", 0o666); err != nil {
+		t.Fatal(err)
+	}
+	const refusal = "the service one is not used, since its file"
+	expectOutput(t, "status", 1, refusal, "other users may write to "+home+"/labs/a/k", "b cannot be read")
+	t.Setenv("KUBECONFIG", "")
+	expectOutput(t, "status --cluster one", 2, refusal, "add --service one")
+	expectOutput(t, "status --service one", 1, "Cluster: context of-a")
+
+	t.Setenv("KUBECONFIG", "")
 	write(".kube/config", "")
 	expectOutput(t, "explain edge-1 --context none --kubeconfig "+defaultKubeconfig+offline, 1, "is empty")
 	if cfg, _ := inputOf(statusCommand()).Load(); namesNoCluster(cfg) {

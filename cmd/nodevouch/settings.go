@@ -49,21 +49,7 @@ func loadSettings(cmd *cobra.Command, withCluster bool) (config.Config, error) {
 // readSettings takes those of a service if the command names one, or implies one.
 func readSettings(cmd *cobra.Command) (config.Config, error) {
 	if !cmd.Flags().Changed(serviceFlag) {
-		cfg, err := inputOf(cmd).Load()
-		if err != nil {
-			return cfg, err
-		}
-		name, err := chooseService(cmd, cfg)
-		if name == "" {
-			return cfg, err
-		}
-		// From here on, all is as if the flags had been given. A service's settings leave variables out.
-		if cfg.Cluster != "" {
-			err = cmd.Flags().Set("cluster", cfg.Cluster)
-		}
-		if err := cmp.Or(err, cmd.Flags().Set(serviceFlag, string(name))); err != nil {
-			return cfg, err
-		}
+		return readImpliedSettings(cmd)
 	}
 	name, err := service.ParseName(cmd.Flags().Lookup(serviceFlag).Value.String())
 	if err != nil {
@@ -74,6 +60,39 @@ func readSettings(cmd *cobra.Command) (config.Config, error) {
 		return cfg, err
 	}
 	return cfg, installed.Export()
+}
+
+// readImpliedSettings is for a command that names no service.
+func readImpliedSettings(cmd *cobra.Command) (config.Config, error) {
+	cfg, err := inputOf(cmd).Load()
+	if err != nil {
+		return cfg, err
+	}
+	name, err := chooseService(cmd, cfg)
+	if name == "" {
+		return cfg, err
+	}
+	// From here on, all is as if the flags had been given. A service's settings leave variables out.
+	if cfg.Cluster != "" {
+		err = cmd.Flags().Set("cluster", cfg.Cluster)
+	}
+	if err := cmp.Or(err, cmd.Flags().Set(serviceFlag, string(name))); err != nil {
+		return cfg, err
+	}
+	installed, cfg, err := readImpliedService(cmd, name)
+	if err != nil {
+		return cfg, err
+	}
+	return cfg, installed.Export()
+}
+
+// readImpliedService refuses a service whose files another user can change, since nobody has asked for it.
+func readImpliedService(cmd *cobra.Command, name service.Name) (service.Installed, config.Config, error) {
+	installed, cfg, err := readService(cmd, name)
+	if err != nil {
+		return installed, cfg, err
+	}
+	return installed, cfg, installed.CheckOwners(cfg)
 }
 
 func readService(cmd *cobra.Command, name service.Name) (installed service.Installed, cfg config.Config, err error) {

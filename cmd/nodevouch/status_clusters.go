@@ -143,7 +143,7 @@ func redrawUntilDone(ctx context.Context, draw func() error) error {
 func loadServices(cmd *cobra.Command, names []service.Name) (settings []config.Config, unread []string) {
 	var first service.Installed
 	for _, name := range names {
-		installed, cfg, err := readService(cmd, name)
+		installed, cfg, err := readImpliedService(cmd, name)
 		if err == nil && first.Name == "" {
 			first, err = installed, installed.Export()
 		}

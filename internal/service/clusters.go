@@ -1,10 +1,16 @@
 package service
 
 import (
+	"errors"
+	"fmt"
+	"path/filepath"
 	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/internal/config"
 	"github.com/nodevouch/nodevouch/internal/labs"
+	"github.com/nodevouch/nodevouch/internal/userfile"
 )
 
 // clusterNames has the names of the clusters that a service finds with --clusters. A
@@ -39,6 +45,27 @@ func WithCluster(cluster string) []Name {
 		_, cfg, _ := settingsOf(name)
 		return len(cfg.Clusters) == 0
 	})
+}
+
+// CheckOwners returns an error if another user could choose what a command runs with the service's
+// settings, which are cfg. Both a config file and a kubeconfig can name a program.
+func (s Installed) CheckOwners(cfg config.Config) error {
+	paths := []string{s.File(), cfg.MachinesKubeconfig}
+	if len(cfg.Clusters) == 0 {
+		// What --clusters finds is checked whenever it is read.
+		paths = append(paths, s.kubeconfigs(cfg)...)
+	}
+	for _, path := range lo.Compact(paths) {
+		absolute, err := filepath.Abs(path)
+		if err != nil {
+			return err
+		}
+		if unsafe, isUnsafe := errors.AsType[userfile.UnsafeError](userfile.CheckOwners(absolute)); isUnsafe {
+			return fmt.Errorf("the service %s is not used, since its file %s can run a program and %w; "+
+				"if you trust that file, add --service %[1]s", s.Name, path, unsafe)
+		}
+	}
+	return nil
 }
 
 // CanShareProcess reports whether the service, whose settings are cfg, works as usual

@@ -33,6 +33,8 @@ func (e UnsafeError) Error() string {
 // CheckOwners returns nil if an absolute path leads to a regular file that only this user and root can
 // change or replace. That takes every directory and link on the way, so the answer still holds when
 // the file is opened. Under sudo, the user who called sudo counts as this user too.
+//
+// For a missing file that another user could make, the error is both [fs.ErrNotExist] and an [UnsafeError].
 func CheckOwners(path string) error {
 	current, rest := "/", strings.Split(path, "/")
 	for links := 0; len(rest) > 0; {
@@ -40,6 +42,9 @@ func CheckOwners(path string) error {
 		next := filepath.Join(current, rest[0])
 		rest = rest[1:]
 		info, err := os.Lstat(next)
+		if errors.Is(err, fs.ErrNotExist) && othersMayAddTo(current) {
+			return errors.Join(err, UnsafeError{Path: current})
+		}
 		if err != nil {
 			return err
 		}
@@ -84,6 +89,12 @@ func checkStep(path string, info fs.FileInfo) error {
 		return UnsafeError{Path: path}
 	}
 	return nil
+}
+
+// othersMayAddTo is for a directory that has passed checkStep. Only a sticky one can be open to others.
+func othersMayAddTo(dir string) bool {
+	info, err := os.Stat(dir)
+	return err != nil || info.Mode()&fs.ModeSticky != 0
 }
 
 func isTrusted(uid int) bool {

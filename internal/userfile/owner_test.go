@@ -16,6 +16,7 @@ func TestCheckOwners(t *testing.T) {
 		"chmod o+w a/b/file":           "other users may write to DIR/a/b/file",
 		"chmod o+w a":                  "other users may write to DIR/a",
 		"chmod 1777 a":                 "<nil>",
+		"chmod 1777 a; rm -r a/b":      "other users may write to DIR/a",
 		"mv a/b c; ln -s ../c a/b":     "<nil>",
 		"rm a/b/file; mkfifo a/b/file": "it is not a regular file",
 		"rm a/b/file; mkdir a/b/file":  "it is not a regular file",
