@@ -95,7 +95,7 @@ func newIndex(in Input) *index {
 
 func rejectedAddresses(inv *inventory.Inventory) map[netip.Addr][]*inventory.Host {
 	rejected := map[netip.Addr][]*inventory.Host{}
-	for _, host := range inv.Hosts() {
+	for _, host := range slices.Concat(inv.Hosts(), inv.OtherClustersHosts()) {
 		for _, claim := range host.Rejected {
 			if claim.IsAddress() {
 				addr := parseIP(claim.Value)
@@ -115,6 +115,9 @@ func setOf[T comparable](items []T) map[T]bool {
 }
 
 func (x *index) match(ref Ref, hosts []*inventory.Host) {
+	if !slices.ContainsFunc(hosts, x.Inventory.InScope) {
+		return
+	}
 	x.candidates[ref] = hosts
 	for _, host := range hosts {
 		key := hostOfKind{host, ref.Kind}
@@ -159,7 +162,8 @@ func (x *index) areTwo(own, other *inventory.Host) bool {
 	return own != other && (own.Domain != "" || other.Domain != "" || x.metal[other] != nil)
 }
 
-// hostFinder has the hosts in scope under each key that some object asks for.
+// hostFinder has the hosts under each key that some object asks for. Another cluster's Nodes are among
+// them, since that cluster's word must not leave an object with one candidate where it had two.
 type hostFinder struct {
 	inv                     *inventory.Inventory
 	byMAC, byUUID, byDomain hostsByKey
@@ -189,7 +193,7 @@ func findHosts(in Input) hostFinder {
 			f.byDomain[m.Name] = nil
 		}
 	}
-	for _, host := range in.Inventory.Hosts() {
+	for _, host := range slices.Concat(in.Inventory.Hosts(), in.Inventory.OtherClustersHosts()) {
 		f.byUUID.offer(host.UUID, host)
 		f.byDomain.offer(host.Domain, host)
 		for _, mac := range host.MACs {

@@ -135,6 +135,22 @@ func TestAnAddressThatIsAnotherHosts(t *testing.T) {
 	})
 }
 
+func TestAnotherClustersNodeEndsNoTie(t *testing.T) {
+	belongsToB := func(s *scene) {
+		s.Options.OtherNodes = []inventory.OtherNode{{Cluster: "b", Node: "worker-1", UUID: s.vm.UUID}}
+	}
+	runCases(t, oneBareMetalHost, map[string]planCase{
+		"with a clone that is off": {"wait: could be this object's", func(s *scene) {
+			belongsToB(s)
+			s.found("w", static)
+			s.VM("clone", home).Off().Domain().NICs[0].MAC = "52:54:00:ab:00:77"
+			s.metal().NICs = append(s.metal().NICs, NIC{Name: "eth1", MAC: "52:54:00:ab:00:77"})
+			s.VM("thief", home).Lease("", static)
+		}},
+		"and is not written for": {"wait: no host is known", belongsToB},
+	})
+}
+
 func TestAnAddressIsClearedBeforeItIsWrittenAgain(t *testing.T) {
 	s := newScene()
 	oneBareMetalHost(s)
