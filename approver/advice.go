@@ -319,6 +319,11 @@ func (r *review) adviseOnName(h *inventory.Host, name string) advice {
 	if hasLabel && dnsDomain != "" && !isTaken && own.Origin != inventory.FromResolver {
 		return advice{text: "if that is the lab's DNS domain, add " + flag("--dns-domain", dnsDomain)}
 	}
+	if node, has := h.Name(r.node); has && node.Origin == inventory.FromNode && name != r.node {
+		// A Node's own name stops counting once the administrator has given its host another.
+		both := r.addEntry("if the name is that host's, give it the Node's too, so first", h, r.node)
+		return both.join("; and then ", r.addEntry("", h, name))
+	}
 	return r.addEntry("if the name is that host's", h, name)
 }
 

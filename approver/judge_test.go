@@ -518,6 +518,18 @@ func TestServing(t *testing.T) {
 		}},
 		"a wildcard": {ForeignName, "correct the host name", func(s *scene) { s.ask("worker-1", "*.home.test") }},
 		"an alias":   {ForeignName, "--host vm1=alias", func(s *scene) { s.ask("worker-1", "alias") }},
+		"an alias of a host that only its Node names": {ForeignName, "vm1=worker-1; and then add --host vm1=alias",
+			func(s *scene) {
+				s.Network(home).Reservations[0].Name, s.Network(home).Leases[0].Name = "", ""
+				s.live("worker-1", s.vm.UUID, ip)
+				s.ask("worker-1", "alias")
+			}},
+		"which passes with both": {Approved, "", func(s *scene) {
+			s.Network(home).Reservations[0].Name, s.Network(home).Leases[0].Name = "", ""
+			s.live("worker-1", s.vm.UUID, ip)
+			s.State("vm1=worker-1", "vm1=alias")
+			s.ask("worker-1", "alias")
+		}},
 		"its lease's name": {ForeignName, "second", func(s *scene) {
 			s.VM("g", home).Lease("second", "192.0.2.30")
 			s.ask("g", "second")
