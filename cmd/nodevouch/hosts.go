@@ -25,6 +25,9 @@ names and addresses that their Nodes and nodevouch approve give them.`,
   nodevouch hosts -o ssh-config >~/.ssh/lab.conf
   nodevouch hosts --libvirt none --leases /var/lib/misc/dnsmasq.leases`,
 	}, false, listHosts)
+	for _, name := range []string{"kubeconfig", "context", "clusters", "cluster"} {
+		cmd.Flags().Lookup(name).Hidden = false
+	}
 	cmd.Flags().Lookup("output").Usage = "print in this `FORMAT`: table, json, hosts, ssh-config or ansible"
 	return cmd
 }

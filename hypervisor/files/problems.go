@@ -49,7 +49,8 @@ func (f *File) explain(err error) inventory.Problem {
 		p.Fix = "give a file that holds less, such as only the cluster's subnet"
 	default:
 		p.Kind = unusable
-		p.Fix = "give --leases what a DHCP server wrote, and --reservations its configuration or a hosts file"
+		p.Fix = "correct the file; --leases takes what a DHCP server wrote, and --reservations its configuration " +
+			"or a hosts file"
 	}
 	return p
 }

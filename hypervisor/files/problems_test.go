@@ -26,7 +26,7 @@ func TestEachCauseHasItsKindAndFix(t *testing.T) {
 		{NewLeases, fs.ErrNotExist, missing, "the path of --leases,"},
 		{NewReservations, fs.ErrNotExist, missing, "the path of --reservations,"},
 		{NewLeases, os.ErrDeadlineExceeded, hangs, "its file system"},
-		{NewLeases, errors.New("it is no lease file"), unusable, "give --leases what a DHCP server wrote"},
+		{NewLeases, errors.New("it is no lease file"), unusable, "--leases takes what a DHCP server wrote"},
 	} {
 		f := c.newFile(t.TempDir() + "/f")
 		f.parse = func(string) (dhcp.File, error) { return dhcp.File{}, c.err }
