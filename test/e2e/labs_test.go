@@ -72,7 +72,7 @@ func TestKubeadmWithCloudInit(t *testing.T) {
 	s := parallelScene(t)
 	first, second, name := s.vm("worker1"), s.vm("worker2"), s.name("real-name")
 	ip, otherIP := first.DHCP(s, "ubuntu"), second.DHCP(s, "ubuntu")
-	s.runAsShipped()
+	s.daemon = shared.RunAsShipped(s, nil, "--kubeconfig", shared.KubeconfigAt(s, s.net.IP(1)))
 	csr := s.refuses(lab.Serving(name, name, ip), "UnknownHost")
 	shared.Node(s, name, first.UUID, ip)
 	s.approved(csr, first.Name, "from its Node")

@@ -138,6 +138,7 @@ func TestWhatAHandshakeSees(t *testing.T) {
 
 // BenchmarkProbe reports the CPU time of one probe, beside kernel tables of 1,000 entries each.
 func BenchmarkProbe(b *testing.B) {
+	const target = 2 * time.Millisecond
 	network := shared.Network(b, fmt.Sprint("b", serial.Add(1)))
 	port := network.Stranger(b, shared.NewMAC()).Add(b, network.IP6(2))
 	var neighbours, forwarding strings.Builder
@@ -163,7 +164,11 @@ func BenchmarkProbe(b *testing.B) {
 					b.Fatalf("got the error %v", err)
 				}
 			}
-			b.ReportMetric((cpuTime()-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
+			each := (cpuTime() - before) / time.Duration(b.N)
+			b.ReportMetric(each.Seconds()*1000, "cpu-ms/op")
+			if each > target {
+				b.Errorf("a probe took %s of CPU, and the target is %s", each, target)
+			}
 		})
 	}
 }

@@ -16,6 +16,7 @@ func (s *scene) named(cluster string) (dnsDomain, kubeconfig string) {
 	return dnsDomain, shared.KubeconfigAt(s, "api."+dnsDomain)
 }
 
+// An assisted or agent install with static networking is the same: DNS has the names, and the wire the addresses.
 func TestUPILab(t *testing.T) {
 	s := parallelScene(t)
 	domain, kubeconfig := s.named("ocp4")
