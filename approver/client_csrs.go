@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
@@ -93,4 +95,20 @@ func (c ClientCSR) wasAskedAgainLately(now time.Time) bool {
 // Supersedes reports whether the node that a CSR names has sent a heartbeat since the CSR was last written.
 func (e Evidence) Supersedes(csr ClientCSR) bool {
 	return e.wasHeardSince(csr.Node, csr.Created, csr.Revision)
+}
+
+// JoiningNodes has the stage of each name for which a kubelet may be asking, to tell the other clusters.
+func JoiningNodes(e Evidence) map[string]inventory.NodeStage {
+	stages := map[string]inventory.NodeStage{}
+	for _, csr := range lo.Flatten(lo.Values(e.Kubelets.CSRs)) {
+		r := &review{Evidence: e, host: lo.FirstOrEmpty(e.Inventory.Lookup(csr.Node, true))}
+		_, hasStage := stages[csr.Node]
+		switch {
+		case csr.Ended.IsZero() && r.counts(csr.Created, e.Now):
+			stages[csr.Node] = inventory.NodeIsAsking
+		case !hasStage && e.Now.Sub(csr.Ended) <= AskAgainTime && r.counts(csr.Created, csr.Ended):
+			stages[csr.Node] = inventory.NodeMayAskAgain
+		}
+	}
+	return stages
 }

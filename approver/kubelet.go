@@ -61,12 +61,16 @@ func (r *review) checkKubelet() *Verdict {
 	}
 
 	csrs := r.countCSRs()
-	hasSeveralKeys := len(csrs.keys) > 1
+	// Nothing in a kubelet's answer says which cluster it asks.
+	elsewhere, isJoiningElsewhere := r.Inventory.JoiningElsewhere(r.host)
+	hasSeveralKeys := len(csrs.keys) > 1 || r.isAskedForElsewhere()
 	switch {
 	case hasSeveralKeys && (csrs.approved != "" || csrs.wasDenied):
 		return r.contested(csrs.approved)
 	case r.Now.Sub(csrs.lastEnded) <= AskAgainTime:
 		return r.settling("a CSR for its name was denied, failed or was deleted")
+	case isJoiningElsewhere && elsewhere.Stage == inventory.NodeMayAskAgain:
+		return r.settling("a CSR for its name in the cluster " + elsewhere.Cluster + " was denied, failed or was deleted")
 	case r.Now.Sub(r.Kubelets.Returned) <= AskAgainTime:
 		return r.settling("the API server has just come back")
 	case csrs.isBetweenKeys():
@@ -202,9 +206,24 @@ func (c csrCount) isBetweenKeys() bool {
 	return len(c.keys) <= 1 && slices.ContainsFunc(slices.Collect(maps.Keys(c.givenUp)), isAnother)
 }
 
+// isAskedForElsewhere reports whether a key asks for the host's name in another cluster.
+func (r *review) isAskedForElsewhere() bool {
+	other, has := r.Inventory.JoiningElsewhere(r.host)
+	return has && other.Stage == inventory.NodeIsAsking
+}
+
+// whereElse is an addition to a sentence about several keys, or empty.
+func (r *review) whereElse() string {
+	if !r.isAskedForElsewhere() {
+		return ""
+	}
+	other, _ := r.Inventory.JoiningElsewhere(r.host)
+	return "; one asks in the cluster " + other.Cluster
+}
+
 func (r *review) askAgain() *Verdict {
 	found := fmt.Sprintf("more than one key asks for the name of %s, and only one can be its kubelet's", r.host)
-	return pending(AskAgain, found, denyOnce)
+	return pending(AskAgain, found+r.whereElse(), denyOnce)
 }
 
 func (r *review) settling(cause string) *Verdict {
@@ -217,10 +236,10 @@ func (r *review) contested(approved string) *Verdict {
 	if approved == "" {
 		const format = "more than one key still asks for the name of %s after all were denied once, " +
 			"and only one can be its kubelet's"
-		return pending(Contested, fmt.Sprintf(format, r.host), endContest)
+		return pending(Contested, fmt.Sprintf(format, r.host)+r.whereElse(), endContest)
 	}
 	const format = "%s was approved for the name of %s, whose Node has sent no heartbeat since, and another key asks too"
-	return pending(Contested, fmt.Sprintf(format, approved, r.host), adviseOnApprovedRival(approved))
+	return pending(Contested, fmt.Sprintf(format, approved, r.host)+r.whereElse(), adviseOnApprovedRival(approved))
 }
 
 // routine is a wait that any join may go through.

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"strings"
 	"testing"
@@ -48,6 +49,12 @@ func (s *kubeletScene) denied(ago time.Duration) *ClientCSR {
 	csr := s.rival("worker-1", ago+time.Minute)
 	csr.Ended, csr.AskedAgain = now.Add(-ago), true
 	return csr
+}
+
+// elsewhere gives the host a client CSR in the cluster b.
+func (s *kubeletScene) elsewhere(stage inventory.NodeStage) {
+	other := inventory.OtherNode{Cluster: "b", Node: "worker-1", Stage: stage, UUID: s.vm.UUID}
+	s.Options.OtherNodes = append(s.Options.OtherNodes, other)
 }
 
 func (s *kubeletScene) shows(cert tls.Certificate) {
@@ -109,6 +116,10 @@ func TestTheHostsOwnKubeletMustBeAsking(t *testing.T) {
 			s.fails(inventory.TimedOut, "the port is silent")
 			s.csr.Created = now.Add(-24 * time.Hour)
 		}, NoKubelet, "rotateCertificates: false"},
+		{"another domain is busy", func(s *kubeletScene) { s.VM("other", home).Domain().Unread = errors.New("it is busy") },
+			Approved, "its kubelet answers at " + ip},
+		{"its domain is busy", func(s *kubeletScene) { s.vm.Domain().Unread = errors.New("it is busy") },
+			StaleEvidence, "it is busy"},
 		{"the port has not been asked", func(s *kubeletScene) { s.Probes().Results = nil }, NoKubelet, "being asked"},
 		{"the kernel fails", func(s *kubeletScene) { s.Probes().Kernel = inventory.Kernel{Err: errors.New("no buffer")} },
 			NoKubelet, "no buffer"},
@@ -240,6 +251,23 @@ func TestTheHostsOwnKubeletMustBeAsking(t *testing.T) {
 			s.denied(16 * minute)
 			s.rival("worker-1", 0)
 		}, AskAgain, ""},
+		{"a key in another cluster", func(s *kubeletScene) { s.elsewhere(inventory.NodeIsAsking) },
+			AskAgain, "one asks in the cluster b"},
+		{"just after the denial in another cluster", func(s *kubeletScene) { s.elsewhere(inventory.NodeMayAskAgain) },
+			Settling, "in the cluster b was denied"},
+		{"a key in another cluster after the denial", func(s *kubeletScene) {
+			s.denied(2 * minute)
+			s.elsewhere(inventory.NodeMayAskAgain)
+			s.elsewhere(inventory.NodeIsAsking)
+		}, Contested, "one asks in the cluster b"},
+		{"a key in another cluster, for another host", func(s *kubeletScene) {
+			s.elsewhere(inventory.NodeIsAsking)
+			s.Options.OtherNodes[0].UUID = s.VM("other", home).UUID
+		}, Approved, ""},
+		{"a key in another cluster, for a host that was approved here", func(s *kubeletScene) {
+			s.elsewhere(inventory.NodeIsAsking)
+			s.Options.ApprovedEntries = []inventory.ApprovedEntry{{Node: "worker-1", UUID: s.vm.UUID, Domain: "vm1"}}
+		}, Approved, ""},
 		{"the denial was cut short", func(s *kubeletScene) { s.denied(2 * minute).Revision = 501 }, AskAgain, ""},
 		{"the denial has left out a wrong requester", func(s *kubeletScene) {
 			s.denied(time.Second).Revision, s.csr.Username = 501, "admin"
@@ -306,6 +334,29 @@ func TestAClosedPortIsRoutineOnlyAtFirst(t *testing.T) {
 		if v := s.judge(); v.Routine != want.Routine || v.NeedsHandshake != want.NeedsHandshake {
 			t.Errorf("after %s: got %+v, want %+v", age, v, want)
 		}
+	}
+}
+
+func TestJoiningNodes(t *testing.T) {
+	s := newKubeletScene()
+	s.rival("pending", 15*time.Minute)
+	s.rival("approved", time.Minute).Approved = true
+	s.rival("given-up", 16*time.Minute)
+	s.rival("superseded", time.Minute).Superseded = true
+	s.rival("deleted", time.Minute).Ended = now.Add(-time.Second)
+	s.rival("deleted-long-ago", 5*time.Minute).Ended = now.Add(-2 * time.Minute)
+	s.rival("deleted-when-old", time.Hour).Ended = now.Add(-time.Second)
+	s.denied(time.Second)
+	s.rival("worker-1", 0)
+	e := s.evidence
+	e.Inventory = s.Join()
+	e.Kubelets.CSRs = IndexClientCSRs(s.others, e.Inventory, now)
+	want := map[string]inventory.NodeStage{
+		"pending": inventory.NodeIsAsking, "approved": inventory.NodeIsAsking, "worker-1": inventory.NodeIsAsking,
+		"deleted": inventory.NodeMayAskAgain,
+	}
+	if got := JoiningNodes(e); !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

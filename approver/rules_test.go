@@ -200,7 +200,7 @@ func TestWhoMayShareAnAddress(t *testing.T) {
 			s.appsAt(guestIP)
 			s.Resolves("guest.home.test", guestIP)
 		}},
-		"nor if a lease that has just ended may": {ForeignAddress, "console-openshift", func(s *scene) {
+		"nor if a lease that has just ended may": {UnknownHost, "no host is known to have", func(s *scene) {
 			s.Network(home).Leases[1].Name = "ubuntu"
 			s.Records.EndedLeases = fixture.Addrs(guestIP)
 			s.appsAt(guestIP)

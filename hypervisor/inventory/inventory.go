@@ -19,6 +19,8 @@ type Inventory struct {
 	problems []Problem
 	joined   time.Time
 
+	otherClustersHosts []*Host
+
 	unjoined        []*Host
 	unjoinedProblem Problem
 }

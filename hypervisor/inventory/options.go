@@ -18,7 +18,7 @@ type Options struct {
 	ReadsApprovedEntries bool
 	// Service is the installed service that these options are from, if it is known.
 	Service string
-	// Lab is the cluster's name among several, and OtherNodes are the live Nodes of the rest.
+	// Lab is the cluster's name among several, and OtherNodes are the live and joining nodes of the rest.
 	Lab        string
 	OtherNodes []OtherNode
 	// DNSDomains are canonical names, added to the networks' own DNS domains.

@@ -1,29 +1,96 @@
 package inventory
 
 import (
+	"maps"
 	"slices"
 )
 
-// OtherNode is a live Node of another cluster that is served from the same sources.
+// OtherNode is a node of another cluster that is served from the same sources.
 type OtherNode struct {
 	Cluster, Node string
+	Stage         NodeStage
 	// UUID is that of its domain in libvirt. A physical machine has only MACs.
 	UUID string
 	MACs []string
 }
 
-// LiveNodes returns the hosts that are live Nodes, for the other clusters' [Options.OtherNodes].
-func (inv *Inventory) LiveNodes() (nodes []OtherNode) {
-	for _, h := range inv.Hosts() {
-		if h.hasLiveNode() {
-			nodes = append(nodes, OtherNode{Cluster: inv.opts.Lab, Node: h.Node.Name, UUID: h.UUID, MACs: h.MACs})
+// NodeStage says how far a node has come in its cluster.
+type NodeStage int
+
+// The lower the stage, the stronger is that cluster's claim to the host.
+const (
+	// NodeIsLive has a Node that sends heartbeats.
+	NodeIsLive NodeStage = iota
+	// NodeIsAsking has a client CSR that a kubelet may be waiting for.
+	NodeIsAsking
+	// NodeMayAskAgain has a client CSR that has only just been denied or deleted.
+	NodeMayAskAgain
+)
+
+// NodesForOthers returns this cluster's part of the other clusters' [Options.OtherNodes]. joining has the
+// stage of each name with a client CSR. A problem may hide a node's host, and then the last answer has it.
+func (inv *Inventory) NodesForOthers(joining map[string]NodeStage, last []OtherNode) (nodes []OtherNode) {
+	add := func(h *Host, name string, stage NodeStage) {
+		nodes = append(nodes, OtherNode{Cluster: inv.opts.Lab, Node: name, Stage: stage, UUID: h.UUID, MACs: h.MACs})
+	}
+	for _, h := range filter(inv.Hosts(), (*Host).hasLiveNode) {
+		add(h, h.Node.Name, NodeIsLive)
+	}
+	for _, name := range slices.Sorted(maps.Keys(joining)) {
+		if hosts := inv.Lookup(name, true); len(hosts) == 1 {
+			add(hosts[0], name, joining[name])
 		}
 	}
-	return nodes
+	if len(inv.problems) == 0 {
+		return nodes
+	}
+	return append(nodes, inv.hiddenNodes(last, nodes, joining)...)
 }
 
 // IsOneOfSeveral reports whether the cluster is one of --clusters. Any flag that advice offers then holds for them all.
 func (inv *Inventory) IsOneOfSeveral() bool { return inv.opts.Lab != "" }
+
+// hiddenNodes returns those of the last answer that are still live or joining, but whose hosts were not found.
+func (inv *Inventory) hiddenNodes(last, found []OtherNode, joining map[string]NodeStage) (hidden []OtherNode) {
+	isListed := map[string]bool{}
+	for _, n := range found {
+		isListed[n.Node] = true
+	}
+	for _, n := range last {
+		stage, isThere := inv.stageOf(n.Node, joining)
+		if isThere && !isListed[n.Node] {
+			n.Stage, isListed[n.Node] = stage, true
+			hidden = append(hidden, n)
+		}
+	}
+	return hidden
+}
+
+func (inv *Inventory) stageOf(name string, joining map[string]NodeStage) (NodeStage, bool) {
+	if node, _ := inv.Node(name); node.Alive {
+		return NodeIsLive, true
+	}
+	if stage, isJoining := joining[name]; isJoining {
+		return stage, true
+	}
+	// A CSR counts for its short name while no host has the full one.
+	stage, isJoining := joining[ShortName(name)]
+	return stage, isJoining
+}
+
+// JoiningElsewhere returns the strongest claim of a cluster in which a client CSR asks for the host's name.
+func (inv *Inventory) JoiningElsewhere(h *Host) (strongest OtherNode, has bool) {
+	for _, other := range inv.opts.OtherNodes {
+		isStronger := other.Stage != NodeIsLive && (!has || other.Stage < strongest.Stage)
+		if isStronger && slices.Contains(inv.hosts.ofOtherNode(other), h) && !h.staysDespite(other) {
+			strongest, has = other, true
+		}
+	}
+	return strongest, has
+}
+
+// OtherClustersHosts returns those that would be in scope, if they were no other cluster's live Nodes.
+func (inv *Inventory) OtherClustersHosts() []*Host { return inv.otherClustersHosts }
 
 func (h *Host) hasLiveNode() bool { return h.Node != nil && h.Node.Alive }
 
@@ -31,15 +98,18 @@ func (h *Host) hasLiveNode() bool { return h.Node != nil && h.Node.Alive }
 // word must not help a CSR here. Every claim has therefore been weighed already: a host that is
 // excluded now gets nothing, and still ties with any other guest that claims its name.
 func (inv *Inventory) excludeOtherClustersNodes() {
-	for _, other := range inv.opts.OtherNodes {
+	for _, other := range filter(inv.opts.OtherNodes, OtherNode.isLive) {
 		for _, h := range inv.hosts.ofOtherNode(other) {
 			if !h.inScope() || !h.staysDespite(other) {
 				h.Excluded = other.exclusion()
 			}
 		}
 	}
+	inv.otherClustersHosts = filter(inv.hosts.inScope, func(h *Host) bool { return !h.inScope() })
 	inv.hosts.inScope = filter(inv.hosts.inScope, (*Host).inScope)
 }
+
+func (other OtherNode) isLive() bool { return other.Stage == NodeIsLive }
 
 func (set *hostSet) ofOtherNode(other OtherNode) (hosts []*Host) {
 	if other.UUID != "" {

@@ -1,6 +1,7 @@
 package inventory_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -69,8 +70,44 @@ func TestOnlyALiveNodesOwnHostIsToldToOthers(t *testing.T) {
 	l.Node("silent", l.VM("silent_", Home).UUID)
 	l.LiveNode("forged", l.VM("reserved_", Home).Reserve("reserved", "192.0.2.11").UUID)
 	l.LiveNode("far", l.VM("far_", Other).UUID)
-	if got, want := fmt.Sprint(l.Join().LiveNodes()), fmt.Sprintf("[{a own %s [%s]}]", own.UUID, own.MAC); got != want {
+	if got, want := fmt.Sprint(l.Join().NodesForOthers(nil, nil)), told("own", inventory.NodeIsLive, own); got != "["+want+"]" {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func told(node string, stage inventory.NodeStage, vm VM) string {
+	return fmt.Sprint(inventory.OtherNode{Cluster: "a", Node: node, Stage: stage, UUID: vm.UUID, MACs: []string{vm.MAC}})
+}
+
+func TestWhatIsToldToOthersWhileASourceFails(t *testing.T) {
+	l := New()
+	l.Options.Lab = "a"
+	live, asking := l.VM("live_", Home), l.VM("asking_", Home).Lease("asking", "192.0.2.11")
+	l.LiveNode("live", live.UUID)
+	l.VM("denied_", Home).Lease("denied", "192.0.2.12")
+	joining := map[string]inventory.NodeStage{"asking": inventory.NodeIsAsking, "denied": inventory.NodeMayAskAgain}
+	last := l.Join().NodesForOthers(joining, nil)
+	if len(last) != 3 {
+		t.Fatalf("with all sources: got %v", last)
+	}
+
+	// No leased name counts now. A Node joins meanwhile, and the denied CSR is forgotten.
+	l.More = append(l.More, inventory.Records{Source: "a file", Kind: inventory.LeaseFile, Err: errors.New("it is gone")})
+	added := l.VM("added_", Home)
+	l.LiveNode("added", added.UUID)
+	delete(joining, "denied")
+	want := fmt.Sprint([]string{
+		told("added", inventory.NodeIsLive, added), told("live", inventory.NodeIsLive, live),
+		told("asking", inventory.NodeIsAsking, asking),
+	})
+	last = l.Join().NodesForOthers(joining, last)
+	if got := fmt.Sprint(last); got != want {
+		t.Errorf("without a file: got %s, want %s", got, want)
+	}
+
+	l.Records = inventory.Records{Source: "libvirt", Kind: inventory.Hypervisor, Err: errors.New("it is down")}
+	if got := fmt.Sprint(l.Join().NodesForOthers(joining, last)); got != want {
+		t.Errorf("without libvirt: got %s, want %s", got, want)
 	}
 }
 

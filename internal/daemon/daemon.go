@@ -88,6 +88,8 @@ type Daemon struct {
 	statusLog  *statusLog
 	// hasHeardOthers is set once the other clusters' first answers have been waited for.
 	hasHeardOthers bool
+	// announced is this cluster's last answer to them.
+	announced []inventory.OtherNode
 	// onlyNode, if set, leaves every other node's CSRs alone.
 	onlyNode string
 	// forScreen makes the passes also ask for what only a screen shows.

@@ -107,6 +107,22 @@ func TestAnOldCSRCountsAfterAPause(t *testing.T) {
 	})
 }
 
+func TestHowSoonAKubeletPasses(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.waitingKubelet()
+		w.start()
+		w.change(func() { w.asks("first") })
+		w.passesWithin("first", 10*time.Second-inventory.KubeletSettleTime)
+	})
+	inWorld(t, func(w *world) {
+		w.waitingKubelet()
+		w.asks("lost", "restarted")
+		time.AfterFunc(10*time.Second, func() { w.quietly(func() { w.asks("again") }) })
+		w.start()
+		w.passesWithin("again", 90*time.Second-inventory.KubeletSettleTime)
+	})
+}
+
 func TestOnceWaitsForTheKubeletToAskAgain(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.waitingKubelet()

@@ -4,11 +4,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/internal/config"
 )
 
-// OtherClusters are those that are served from the same sources. A live Node of one is no host of another.
+// OtherClusters are those that are served from the same sources. A live Node of one is no host of
+// another, and a kubelet that may be asking in one vouches for no CSR in another.
 type OtherClusters interface {
 	// Nodes returns each other cluster's last answer.
 	Nodes() []inventory.OtherNode
@@ -34,8 +36,10 @@ func (d *Daemon) readAndDecideAmongOthers(ctx context.Context, conns connections
 	if d.others == nil {
 		return f, dec
 	}
-	isKnown := f.hasCluster() && len(dec.inventory.Problems()) == 0
-	d.others.Announce(dec.inventory.LiveNodes(), isKnown)
+	if f.hasCluster() {
+		d.announced = dec.inventory.NodesForOthers(approver.JoiningNodes(dec.evidence), d.announced)
+	}
+	d.others.Announce(d.announced, f.hasCluster())
 	if d.hasHeardOthers {
 		return f, dec
 	}

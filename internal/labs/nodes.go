@@ -14,7 +14,7 @@ import (
 // first to connect would take their guests for its own. One that hangs holds up the others for no longer.
 const firstAnswerWait = 3 * time.Second
 
-// nodeTable has each cluster's last answer to which hosts are its live Nodes.
+// nodeTable has each cluster's last answer to which hosts are its nodes.
 type nodeTable struct {
 	mu    sync.Mutex
 	nodes map[string][]inventory.OtherNode

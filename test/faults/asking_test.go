@@ -2,6 +2,10 @@ package faults
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -73,4 +77,38 @@ func TestAThiefWhoAsksWhileTheGuestIsPaused(t *testing.T) {
 	// Only libvirt can tell this daemon of the pause.
 	s.runAsShipped()
 	s.joinsAfterOneDenial(own, thief)
+}
+
+// A waiting kubelet answers alike whichever cluster it asks.
+func TestAKubeletThatAsksOneClusterLetsNoThiefIntoAnother(t *testing.T) {
+	s := parallelScene(t)
+	dir, other := t.TempDir(), shared.Management(t)
+	for name, c := range map[string]*lab.Cluster{"own": s.cluster, "other": other} {
+		content, err := os.ReadFile(c.Kubeconfig)
+		lab.Must(t, err)
+		lab.WriteFile(t, dir+"/"+name+"/kubeconfig", string(content))
+	}
+	guest, port := s.waitingHost("a", 2)
+	helper, helperPort := s.waitingHost("helper", 3)
+	s.daemon = shared.RunAsShipped(s, nil,
+		"--network", s.net.Name, "--clusters", dir+"/*/kubeconfig", "--exclude", helper.Name, "--listen", "127.0.0.1:0")
+	listening := s.daemon.Await(s, "its address", func(l lab.Line) bool { return strings.HasPrefix(l.Msg, "serving metrics") })
+	_, address, _ := strings.Cut(listening.Msg, " at ")
+	s.pending(standin.Start(s, s.cluster, helperPort, helper.Name).CSR(s, 1), "UnknownHost", "--exclude")
+
+	thief := other.File(s, lab.Client(guest.Name).Named("thief"))
+	s.pending(thief, "NoKubelet")
+	own := standin.Start(s, s.cluster, port, guest.Name)
+	s.daemon.Await(s, "the thief's denial", func(l lab.Line) bool { return l.CSR == thief.Name && l.Reason == "AskAgain" })
+	own.AwaitCertificate(s)
+	own.Join(s, guest.UUID, s.net.IP(2))
+	lab.Contains(s, thief.Field(s, "status", "conditions"), `"reason":"AskAgain"`, `"type":"Denied"`)
+
+	response, err := http.Get(address + "/metrics")
+	lab.Must(s, err)
+	defer func() { _ = response.Body.Close() }()
+	metrics, err := io.ReadAll(response.Body)
+	lab.Must(s, err)
+	lab.Contains(s, string(metrics), `nodevouch_denials_total{lab="other"} 1`,
+		`nodevouch_approvals_total{kind="client",lab="other"} 0`, `nodevouch_csrs_pending{lab="other",reason="Contested"} 0`)
 }
