@@ -17,7 +17,7 @@ func (p *page) causes(s snapshot.Snapshot) {
 	for _, m := range shown {
 		p.say("  ", m.String())
 		p.say("    "+p.Bad(snapshot.Printable(string(m.Cause)))+": ", m.Why)
-		p.fix("    ", m.Fix)
+		p.fixWithCommand("    ", m.Fix, m.Command)
 	}
 	p.more("  ", len(rest))
 	p.consoleNote(s)

@@ -65,7 +65,7 @@ func (p *page) progress(m snapshot.HostStatus) {
 		p.field("Doing", m.Doing)
 		p.field("Cause", string(m.Cause))
 		p.field("Stage", m.Sentence(p.now))
-		p.fix("             ", m.Fix)
+		p.fixWithCommand("             ", m.Fix, m.Command)
 	}
 }
 
@@ -217,7 +217,7 @@ func (p *page) hostHistory(history snapshot.HostHistory) {
 		if wasBrief && !isMain {
 			continue
 		}
-		p.fix("  ", h.Fix)
+		p.fixWithCommand("  ", h.Fix, h.Command)
 		if reflect.DeepEqual(h.Host, shown) {
 			h.Host = nil
 		}

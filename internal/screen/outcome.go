@@ -60,5 +60,5 @@ func Outcome(s snapshot.Snapshot, g snapshot.Goal, interrupted bool, style Style
 
 func (p *page) missing(m snapshot.HostStatus) {
 	p.WriteString(Wrap(m.String()+": "+m.Sentence(p.now)+unlessEmpty(" (%s)", m.Doing), "  ", "    ") + "\n")
-	p.fix("    ", m.Fix)
+	p.fixWithCommand("    ", m.Fix, m.Command)
 }

@@ -55,7 +55,7 @@ func (p *page) heading(text string) {
 	}
 }
 
-// fix is for a fix that comes without a command.
+// fix is for a fix that names no command.
 func (p *page) fix(indent, text string) { p.fixWithCommand(indent, text, "") }
 
 // fixWithCommand keeps the command that the text names, or else a flag, on one line where it can, so that
@@ -67,7 +67,7 @@ func (p *page) fixWithCommand(indent, text, command string) {
 	prefix := indent + p.Bold("Fix:") + " "
 	at := strings.LastIndex(text, " "+command)
 	if command == "" {
-		at, command = guessBreak(text)
+		at = strings.Index(text, " --")
 	}
 	if ansi.StringWidth(prefix+snapshot.Printable(text)) <= Width || at <= 0 {
 		p.say(prefix, text)
@@ -80,19 +80,6 @@ func (p *page) fixWithCommand(indent, text, command string) {
 		return
 	}
 	p.say(strings.Repeat(" ", lo.Clamp(Width-ansi.StringWidth(rest), 0, ansi.StringWidth(prefix))), rest)
-}
-
-// guessBreak picks a space by the punctuation of a fix that comes without its command, as that of a host's
-// progress does. It also returns a command that is too long for one line.
-func guessBreak(fix string) (at int, longCommand string) {
-	_, command, _ := strings.Cut(fix, "run: ")
-	if ansi.StringWidth(snapshot.Printable(command)) > Width {
-		return len(fix) - len(command) - 1, command
-	}
-	if colon := strings.LastIndex(fix, ": "); colon >= 0 {
-		return colon + 1, ""
-	}
-	return strings.Index(fix, " --"), ""
 }
 
 func (p *page) problems(problems []string) {

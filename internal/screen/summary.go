@@ -77,7 +77,7 @@ func (p *page) verdict(history snapshot.HostHistory) {
 	cause := history.MainHoldup()
 	p.say("", history.String()+" has not joined: "+stuck(cause))
 	p.say("  Why: ", cause.Why)
-	p.fix("  ", cause.Fix)
+	p.fixWithCommand("  ", cause.Fix, cause.Command)
 }
 
 // timeline gives each step the time since the one before, and marks the longest.

@@ -130,15 +130,14 @@ func (h Host) nearMiss(name string, v inventory.EntryAdvice, mayOffer bool) Near
 		}
 		return miss
 	}
-	var fix, command string
+	var advice Advice
 	if mayOffer {
-		fix = "if it is that node, " + h.howToAddEntry(v, canonical)
-		command = h.entryCommand(v, canonical)
+		advice = h.howToAddEntry(v, canonical).after("if it is that node, ")
 	}
 	for _, a := range h.Rejected {
 		if sameLabel(a.Value, name) {
 			text := fmt.Sprintf("%s has the name %q from %s, but %s", who, a.Value, Phrase(a.From), a.Why)
-			return NearMiss{text, fix, command}
+			return NearMiss{text, advice.Fix, advice.Command}
 		}
 	}
 	// As in ostest_worker_0 and worker-0.
@@ -146,7 +145,7 @@ func (h Host) nearMiss(name string, v inventory.EntryAdvice, mayOffer bool) Near
 	short := inventory.ShortName(canonical)
 	isSimilar := short != "" && strings.HasSuffix("-"+domain, "-"+short)
 	if isSimilar && len(h.Nodes) == 0 {
-		return NearMiss{who + " has a similar name, and no Node yet", fix, command}
+		return NearMiss{who + " has a similar name, and no Node yet", advice.Fix, advice.Command}
 	}
 	return NearMiss{}
 }

@@ -28,7 +28,7 @@ func NewCandidates(inv *inventory.Inventory, opts inventory.Options, node string
 	for _, h := range inv.Hosts() {
 		if h.State != inventory.Off && h.Node == nil {
 			host := newHost(h)
-			c.Hosts = append(c.Hosts, Candidate{host, host.howToAddEntry(advice, node)})
+			c.Hosts = append(c.Hosts, Candidate{host, host.howToAddEntry(advice, node).Fix})
 		}
 	}
 	c.Approved = each(opts.ApprovedEntries, func(s inventory.ApprovedEntry) ManualEntry {

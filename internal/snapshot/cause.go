@@ -53,7 +53,10 @@ type guest struct {
 
 // explanation has a cause's sentence, which completes "it is at this stage, but ...", and its fix.
 // Neither has a running time or any of the guest's own text, since logs and reports get them.
-type explanation struct{ why, fix string }
+type explanation struct {
+	why    string
+	advice Advice
+}
 
 // causes maps signs to causes. The first row whose sign shows counts.
 var causes = []struct {
@@ -105,7 +108,7 @@ func (f hostFacts) withCause(p Progress, now time.Time) Progress {
 	for _, row := range causes {
 		if row.shows(g) {
 			found := row.tell(g)
-			p.Cause, p.Why, p.Fix = row.cause, found.why, found.fix
+			p.Cause, p.Why, p.Advice = row.cause, found.why, found.advice
 			break
 		}
 	}
@@ -113,10 +116,12 @@ func (f hostFacts) withCause(p Progress, now time.Time) Progress {
 }
 
 func saying(why, fix string) func(guest) explanation {
-	return func(guest) explanation { return explanation{why, fix} }
+	return func(guest) explanation { return explanation{why, advise(fix)} }
 }
 
-func explanationOf(p inventory.Problem) explanation { return explanation{p.Found, p.Fix} }
+func explanationOf(p inventory.Problem) explanation {
+	return explanation{p.Found, Advice{p.Fix, p.Command}}
+}
 
 func halted(halt inventory.Halt) func(guest) bool {
 	return func(g guest) bool { return g.Stage == StageOff && g.halt == halt }
@@ -196,7 +201,8 @@ func (g guest) quietFor() time.Duration {
 
 func (g guest) tellStorageError() explanation {
 	return explanation{"libvirt paused it, since its disk could not be read or written",
-		"make room where its disk is stored, or mend that storage, and then run: virsh resume " + ShellWord(g.host.Domain)}
+		adviseCommand("make room where its disk is stored, or mend that storage, and then run:",
+			"virsh resume "+ShellWord(g.host.Domain))}
 }
 
 func (g guest) tellCrash() explanation {
@@ -205,7 +211,8 @@ func (g guest) tellCrash() explanation {
 		command = "virsh destroy " + ShellWord(g.host.Domain) + " && " + command
 	}
 	return explanation{"libvirt says that it crashed",
-		"read its log in /var/log/libvirt/qemu, see whether the hypervisor ran out of memory, and then run: " + command}
+		adviseCommand("read its log in /var/log/libvirt/qemu, see whether the hypervisor ran out of memory, and then run:",
+			command)}
 }
 
 func (g guest) tellWrongClock() explanation {
@@ -216,20 +223,20 @@ func (g guest) tellWrongClock() explanation {
 	// Rounding keeps the sentence the same from one heartbeat to the next.
 	by := Span(g.node.clockError.Abs().Round(time.Minute))
 	return explanation{fmt.Sprintf("its clock is %s %s the API server's, and %s", by, direction, g.Why),
-		"set the guest's clock, and give it a time server; " + g.Fix}
+		g.after("set the guest's clock, and give it a time server; ")}
 }
 
 func (g guest) tellNeverRegistered() explanation {
 	return explanation{
 		fmt.Sprintf("its certificate for %s was issued over a minute ago, and its kubelet has not registered", g.client.Node),
-		"the kubelet most likely exits, as it does without its container runtime; " + g.readKubeletLog(),
+		g.readKubeletLog().after("the kubelet most likely exits, as it does without its container runtime; "),
 	}
 }
 
 func (g guest) tellCannotAsk() explanation {
 	found := g.findWhyItCannotAsk()
 	if g.certificate == selfSigned {
-		found.fix += ". But " + g.adviceOnAnotherClustersNode()
+		found.advice.Fix += ". But " + g.adviceOnAnotherClustersNode()
 	}
 	return found
 }
@@ -239,23 +246,25 @@ func (g guest) findWhyItCannotAsk() explanation {
 	switch {
 	case consoleShows(failedConnection)(g):
 		return explanation{why + "; its console shows connections that fail",
-			"check the guest's routes to the API server, any firewall on the way, and the load balancer"}
+			advise("check the guest's routes to the API server, any firewall on the way, and the load balancer")}
 	case g.clusterListsNoToken:
 		return explanation{why + "; cluster-info lists no valid bootstrap token",
-			"join it again with a new token. On a control-plane node, run: kubeadm token create --print-join-command"}
+			adviseCommand("join it again with a new token. On a control-plane node, run:",
+				"kubeadm token create --print-join-command")}
 	case consoleShows(refusedCredential)(g):
 		return explanation{why + "; its console shows that the API server refuses its credential",
-			"give it this cluster's bootstrap credential. Its own has expired, or is from an earlier install"}
+			advise("give it this cluster's bootstrap credential. Its own has expired, or is from an earlier install")}
 	}
-	return explanation{why, "the usual causes are its way to the API server (DNS, a route, a firewall), its bootstrap " +
-		"credential, and its clock; " + g.readKubeletLog()}
+	const usual = "the usual causes are its way to the API server (DNS, a route, a firewall), its bootstrap " +
+		"credential, and its clock; "
+	return explanation{why, g.readKubeletLog().after(usual)}
 }
 
-func (g guest) readKubeletLog() string {
+func (g guest) readKubeletLog() Advice {
 	if g.host.Domain == "" {
-		return "log in to it and run `journalctl -u kubelet`"
+		return advise("log in to it and run `journalctl -u kubelet`")
 	}
-	return "run `journalctl -u kubelet` in the guest: virsh console " + ShellWord(g.host.Domain)
+	return adviseCommand("run `journalctl -u kubelet` in the guest:", g.consoleCommand())
 }
 
 func (g guest) tellIdle() explanation {
@@ -263,8 +272,8 @@ func (g guest) tellIdle() explanation {
 	if g.lacksKubelet {
 		why += ", and runs no kubelet"
 	}
-	return explanation{why, "if it is not to be a node, leave it out with --exclude. Otherwise see whether it " +
-		"waits at a prompt, or has nothing to boot: virsh console " + ShellWord(g.host.Domain)}
+	return explanation{why, adviseCommand("if it is not to be a node, leave it out with --exclude. "+
+		"Otherwise see whether it waits at a prompt, or has nothing to boot:", g.consoleCommand())}
 }
 
 // doing says what its counters show, such as "writing 40 MB/s". It is empty if they are not known.

@@ -45,7 +45,7 @@ func (f hostFacts) nodeName() string {
 // kubeletCSR is a pending or a decided CSR. For a pending one, Message is what was found.
 type kubeletCSR struct {
 	Decision
-	fix string
+	advice Advice
 	// first is the CSR with which its node began to wait, since a kubelet files anew every 15 minutes.
 	first Decision
 }
@@ -103,7 +103,7 @@ func (c CSR) isAwaited() bool {
 }
 
 func (x index) addJudged(c CSR) {
-	csr := &kubeletCSR{fix: c.Fix, Decision: Decision{
+	csr := &kubeletCSR{advice: Advice{c.Fix, c.Command}, Decision: Decision{
 		Name: c.Name, Node: c.Node, Kind: c.Kind, Verdict: Pending, Reason: c.Reason, Message: c.Found, Created: c.Created,
 	}}
 	if c.IsDecided() {

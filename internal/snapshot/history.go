@@ -51,13 +51,15 @@ type HostHistory struct {
 
 // Holdup is a time in which a node waited for one reason.
 type Holdup struct {
-	Stage Stage     `json:"stage"`
-	Lacks string    `json:"lacks"`
-	Cause Cause     `json:"cause,omitempty"`
-	Why   string    `json:"why"`
-	Fix   string    `json:"fix"`
-	From  time.Time `json:"from"`
-	Until time.Time `json:"until"`
+	Stage Stage  `json:"stage"`
+	Lacks string `json:"lacks"`
+	Cause Cause  `json:"cause,omitempty"`
+	Why   string `json:"why"`
+	Fix   string `json:"fix"`
+	// Command is the shell command that Fix names, if any.
+	Command string    `json:"command,omitempty"`
+	From    time.Time `json:"from"`
+	Until   time.Time `json:"until"`
 	// Open is set if it still held at the last pass.
 	Open bool `json:"open"`
 	// The rest is the evidence, as it was when the reason was first Seen.

@@ -130,7 +130,7 @@ func (r recorder) recordUnmatched(csr CSR) {
 	e.LastSeen = r.now
 	e.addHoldup(Holdup{
 		Stage: lo.Ternary(csr.Kind == string(approver.Serving), StageServingCSR, StageClientCSR),
-		Lacks: csr.Reason, Why: csr.whyPending(), Fix: csr.Fix, CSR: &csr,
+		Lacks: csr.Reason, Why: csr.whyPending(), Fix: csr.Fix, Command: csr.Command, CSR: &csr,
 		From: cmp.Or(csr.Created, r.now), Until: r.now, Seen: r.now, Open: true,
 	}, time.Time{})
 }
@@ -166,7 +166,8 @@ func (r recorder) recordJoining(e *entry, status HostStatus) {
 
 func (r recorder) holdupOf(status HostStatus, host *Host) Holdup {
 	h := Holdup{
-		Stage: status.Stage, Lacks: status.Lacks, Cause: status.Cause, Why: status.Why, Fix: status.Fix,
+		Stage: status.Stage, Lacks: status.Lacks, Cause: status.Cause, Why: status.Why,
+		Fix: status.Fix, Command: status.Command,
 		From: cmp.Or(status.At, r.now), Until: r.now, Seen: r.now, Open: true,
 		Host: host, CSR: r.index.pending[status.CSR],
 	}
@@ -183,7 +184,8 @@ func (r recorder) holdupOf(status HostStatus, host *Host) Holdup {
 		h.Lacks, h.Why = string(StageOff), "it is not running"
 	case status.Lacks == "":
 		h.Lacks, h.Why = "no cluster", "it is "+status.stagePhrase()+", but the cluster cannot be read"
-		h.Fix = "if this lasts, run: nodevouch doctor"
+		h.Command = "nodevouch doctor"
+		h.Fix = "if this lasts, run: " + h.Command
 	}
 	return h
 }

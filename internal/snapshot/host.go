@@ -167,15 +167,10 @@ func claimsName(h *inventory.Host, name string) bool {
 }
 
 // howToAddEntry gives the command or the flag that gives the host a name, and addresses.
-func (h Host) howToAddEntry(v inventory.EntryAdvice, name string, addrs ...netip.Addr) string {
+func (h Host) howToAddEntry(v inventory.EntryAdvice, name string, addrs ...netip.Addr) Advice {
 	host := inventory.Host{Domain: h.Domain, MACs: h.MACs}
-	return v.How(host.ID(), h.Domain == "", name, addrs...)
-}
-
-// entryCommand is the command that howToAddEntry names. It is empty if that names a flag.
-func (h Host) entryCommand(v inventory.EntryAdvice, name string, addrs ...netip.Addr) string {
-	host := inventory.Host{Domain: h.Domain, MACs: h.MACs}
-	return v.Command(host.ID(), h.Domain == "", name, addrs...)
+	id, isMAC := host.ID(), h.Domain == ""
+	return Advice{v.How(id, isMAC, name, addrs...), v.Command(id, isMAC, name, addrs...)}
 }
 
 // NodeNames are the names under which its CSRs may be filed, and those that it

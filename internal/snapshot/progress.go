@@ -44,7 +44,7 @@ type Progress struct {
 	// "it is at this stage, but ...".
 	Lacks string `json:"lacks,omitempty"`
 	Why   string `json:"why,omitempty"`
-	Fix   string `json:"fix,omitempty"`
+	Advice
 	// Cause is set if a sign shows why it has not joined. Why and Fix are then about that.
 	Cause Cause `json:"cause,omitempty"`
 	// Doing is what its counters show, such as "writing 40 MB/s". It changes all the time.

@@ -98,7 +98,8 @@ func (s Snapshot) OnlyProven() Snapshot {
 }
 
 func (p *Progress) holdUpForProof(proof Proof) {
-	p.Lacks, p.Why, p.Fix = proof.ProofState, "it is "+proof.ProofState+": "+proof.Message, proof.Fix
+	p.Lacks, p.Why = proof.ProofState, "it is "+proof.ProofState+": "+proof.Message
+	p.Advice = Advice{proof.Fix, proof.Command}
 	if proof.Warning != "" {
 		p.Why += ". Also, " + proof.Warning
 	}

@@ -43,8 +43,8 @@ func (f hostFacts) stage() Progress {
 		return f.client.progress(StageClientCSR)
 	case f.node != nil:
 		return Progress{Stage: StageRegistered, EventTime: EventTime{At: f.lastSignOfLife()}, Lacks: lacksHeartbeat,
-			Why: "its kubelet has sent no heartbeat in that time, and has not asked for a new certificate",
-			Fix: f.adviceToRun("journalctl -u kubelet")}
+			Why:    "its kubelet has sent no heartbeat in that time, and has not asked for a new certificate",
+			Advice: f.adviceToRun("journalctl -u kubelet")}
 	case f.liveRival != nil:
 		return f.heldUpByRival(f.booting())
 	}
@@ -71,7 +71,7 @@ func (f hostFacts) isCurrent(c *kubeletCSR) bool {
 
 func (f hostFacts) off() Progress {
 	host := inventory.Host{Domain: f.host.Domain, Paused: f.host.Paused}
-	p := Progress{Stage: StageOff, Fix: host.HowToStart()}
+	p := Progress{Stage: StageOff, Advice: Advice{host.HowToStart(), host.StartCommand()}}
 	if f.client.isPending() {
 		p.CSR = f.client.Name
 	}
@@ -82,7 +82,7 @@ func (f hostFacts) off() Progress {
 func (f hostFacts) heldUpByLeftOver(p Progress) Progress {
 	p.Joined, p.Lacks = false, "left-over Node"
 	p.Why = "it runs a live Node under a new name, and its old Node " + f.leftOver.Name + " is left over"
-	p.Fix = "run: kubectl delete node " + ShellWord(f.leftOver.Name)
+	p.Advice = adviseCommand("run:", "kubectl delete node "+ShellWord(f.leftOver.Name))
 	return p
 }
 
@@ -95,12 +95,12 @@ func (f hostFacts) heldUpByRival(p Progress) Progress {
 	case f.possible.HasOtherUUID:
 		// No manual entry outweighs a firmware's UUID.
 		p.Why += ": it reports the UUID " + rival.UUID
-		p.Fix = "give one of the two another name or address. To see which machine that Node is, run: " +
-			"nodevouch verify " + ShellWord(rival.Name)
+		p.Advice = adviseCommand("give one of the two another name or address. To see which machine that Node is, run:",
+			"nodevouch verify "+ShellWord(rival.Name))
 	case f.possible.NameIsTaken || inventory.IsDefaultName(rival.Name):
-		p.Fix = "if that Node is this machine, give the guest a host name of its own, and restart it"
+		p.Advice = advise("if that Node is this machine, give the guest a host name of its own, and restart it")
 	default:
-		p.Fix = "if that Node is this machine, " + f.host.howToAddEntry(f.advice, rival.Name, f.possible.FreeAddrs...)
+		p.Advice = f.host.howToAddEntry(f.advice, rival.Name, f.possible.FreeAddrs...).after("if that Node is this machine, ")
 	}
 	return p
 }
@@ -129,7 +129,7 @@ func (f hostFacts) needsLease() bool {
 func (f hostFacts) booting() Progress {
 	p := Progress{Stage: StageRunning, EventTime: EventTime{At: f.host.Started},
 		Lacks: lacksCSR, Why: "its kubelet has not asked for a certificate",
-		Fix: f.adviceToRun("journalctl -u kubelet")}
+		Advice: f.adviceToRun("journalctl -u kubelet")}
 	if f.client.isPending() {
 		p.Why = "its kubelet has filed no new CSR since " + f.client.Name
 	}
@@ -141,17 +141,18 @@ func (f hostFacts) booting() Progress {
 	}
 	switch otherNames := f.mayHaveAskedAs(); {
 	case f.host.Unread != "":
-		p.Lacks, p.Why, p.Fix = "stale evidence", f.host.Unread, "run: nodevouch doctor"
+		p.Lacks, p.Why, p.Advice = "stale evidence", f.host.Unread, adviseCommand("run:", "nodevouch doctor")
 	case f.host.NoLeases && len(f.host.Addresses) == 0:
 		p.Lacks, p.Why = "no address", "its address is unknown, as nodevouch does not have its network's leases"
-		p.Fix = "if it uses DHCP, add that server's lease file with --leases FILE"
+		p.Advice = advise("if it uses DHCP, add that server's lease file with --leases FILE")
 	case p.Stage != StageLeased && f.needsLease():
-		p.Lacks, p.Why, p.Fix = "no lease", "it has got no address from DHCP", f.adviceToRun("ip address")
+		p.Lacks, p.Why, p.Advice = "no lease", "it has got no address from DHCP", f.adviceToRun("ip address")
 	case !f.hasCluster:
-		p.Lacks, p.Why, p.Fix = "", "", ""
+		p.Lacks, p.Why, p.Advice = "", "", Advice{}
 	case f.host.signs.certificate == ofNoNewKubelet && !isBootstrapName(f.host.Domain, f.host.Name):
 		p.Lacks, p.Why = "other certificate", "its kubelet shows a certificate that no new node of this cluster has"
-		p.Fix = f.adviceOnAnotherClustersNode() + ". If it is left from an earlier install or Node, install it anew"
+		p.Advice = advise(f.adviceOnAnotherClustersNode() +
+			". If it is left from an earlier install or Node, install it anew")
 	case len(f.host.Names) == 0 || len(otherNames) > 0:
 		return f.heldUpByName(p, otherNames)
 	}
@@ -166,12 +167,14 @@ func (f hostFacts) adviceOnAnotherClustersNode() string {
 	return "if it is another cluster's node, leave it out with --exclude"
 }
 
-func (f hostFacts) adviceToRun(command string) string {
+func (f hostFacts) adviceToRun(command string) Advice {
 	if f.host.Domain == "" {
-		return fmt.Sprintf("if this lasts, log in to it and run `%s`", command)
+		return advise("if this lasts, log in to it and run `" + command + "`")
 	}
-	return fmt.Sprintf("if this lasts, run `%s` in the guest: virsh console %s", command, ShellWord(f.host.Domain))
+	return adviseCommand("if this lasts, run `"+command+"` in the guest:", f.consoleCommand())
 }
+
+func (f hostFacts) consoleCommand() string { return "virsh console " + ShellWord(f.host.Domain) }
 
 // linkFixes has the advice for a Node that is not linked, by its object's plan.
 var linkFixes = map[string]string{
@@ -189,8 +192,8 @@ func (f hostFacts) registered() Progress {
 	case f.awaitsServingCSR && f.liveRival == nil:
 		return Progress{
 			Stage: StageRegistered, EventTime: EventTime{At: f.node.Created}, Lacks: "no serving CSR",
-			Why: "its kubelet has yet to ask for a serving certificate, as this cluster's kubelets do",
-			Fix: "wait. If it asks for none within two minutes, it counts as joined without one",
+			Why:    "its kubelet has yet to ask for a serving certificate, as this cluster's kubelets do",
+			Advice: advise("wait. If it asks for none within two minutes, it counts as joined without one"),
 		}
 	}
 	return f.ready()
@@ -200,7 +203,7 @@ func (f hostFacts) notReady() Progress {
 	n := f.node
 	p := Progress{
 		Stage: StageRegistered, EventTime: EventTime{At: n.Created}, Lacks: lacksReady, Why: "its Node is not Ready",
-		Fix: "if this lasts, run: kubectl describe node " + ShellWord(n.Name),
+		Advice: adviseCommand("if this lasts, run:", "kubectl describe node "+ShellWord(n.Name)),
 	}
 	if n.NotReady != "" {
 		p.Why += ": " + n.NotReady
@@ -221,13 +224,13 @@ func (f hostFacts) ready() Progress {
 		return f.heldUpByRival(p)
 	case n.WrongLink != nil:
 		p.Lacks, p.Why = "wrong Machine link", n.WrongLink.Why
-		p.Fix = n.WrongLink.Fix + ": " + n.WrongLink.Command
+		p.Advice = adviseCommand(n.WrongLink.Fix+":", n.WrongLink.Command)
 	case n.Machine != "":
 		// Nothing records the link's time. It usually comes before the Node is Ready.
 		p.Stage = StageLinked
 	case needsLink:
 		p.Lacks, p.Why = "no Machine link", "its Node is not linked to a Machine; "+object.String()
-		p.Fix = linkFixes[object.Plan]
+		p.Advice = advise(linkFixes[object.Plan])
 	}
 	return p
 }
@@ -238,26 +241,27 @@ func (c *kubeletCSR) progress(stage Stage) Progress {
 	switch {
 	case c.passes():
 		p.Lacks, p.Why = "no approval", c.Name+" passes every check, and nobody has approved it"
-		p.Fix = FixNotRunning
+		p.Advice = advise(FixNotRunning)
 	case c.isBeingChecked():
 		p.Lacks, p.Why = "being checked", c.Name+" is being checked: "+c.Message
 	case c.isPending():
-		p.Lacks, p.Why, p.Fix = c.Reason, fmt.Sprintf("%s is pending (%s): %s", c.Name, c.Reason, c.Message), c.fix
+		p.Lacks, p.Why = c.Reason, fmt.Sprintf("%s is pending (%s): %s", c.Name, c.Reason, c.Message)
+		p.Advice = c.advice
 	case c.Verdict == Denied && c.Reason == string(approver.AskAgain):
 		p.Lacks, p.Why = c.Reason, "nodevouch denied "+c.Name+" once, since more than one key asked for its name"
-		p.Fix = "a kubelet that still waits asks again within a minute; if this lasts, restart it"
+		p.Advice = advise("a kubelet that still waits asks again within a minute; if this lasts, restart it")
 	case c.Verdict == Denied:
 		p.Lacks, p.Why = "denial", fmt.Sprintf("%s was denied (%s): %s", c.Name, c.Reason, c.Message)
-		p.Fix = "stop the other approver, which denied it; the kubelet then asks again by itself"
+		p.Advice = advise("stop the other approver, which denied it; the kubelet then asks again by itself")
 	case c.Verdict == Failed:
 		p.Lacks, p.Why = "signer", fmt.Sprintf("the signer refused %s (%s): %s", c.Name, c.Reason, c.Message)
-		p.Fix = "correct what the signer complains of; the kubelet then asks again by itself"
+		p.Advice = advise("correct what the signer complains of; the kubelet then asks again by itself")
 	case !c.Signed:
 		p.Lacks, p.Why = "no signature", c.Name+" is approved, and the cluster has not issued the certificate"
-		p.Fix = "if this lasts, check that kube-controller-manager runs and has the cluster's signing key"
+		p.Advice = advise("if this lasts, check that kube-controller-manager runs and has the cluster's signing key")
 	default:
 		p.Lacks, p.Why = lacksNode, c.Name+" was issued, and its kubelet has not used it to register"
-		p.Fix = "if this lasts, run `journalctl -u kubelet` in the guest"
+		p.Advice = advise("if this lasts, run `journalctl -u kubelet` in the guest")
 	}
 	return p
 }

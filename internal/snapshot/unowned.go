@@ -106,7 +106,7 @@ func (f hostFacts) mayHaveAskedAs() (names []unownedName) {
 // heldUpByName is for a host that no CSR matches, since it has no name or may have asked under another.
 func (f hostFacts) heldUpByName(p Progress, candidates []unownedName) Progress {
 	p.Lacks, p.Why = lacksName, "nodevouch knows no host name for it, so no CSR can match it"
-	p.Fix = "if it is to be a node, put its name for NAME and " + f.host.howToAddEntry(f.advice, "NAME")
+	p.Advice = f.host.howToAddEntry(f.advice, "NAME").after("if it is to be a node, put its name for NAME and ")
 	if len(candidates) == 0 {
 		return p
 	}
@@ -117,11 +117,11 @@ func (f hostFacts) heldUpByName(p Progress, candidates []unownedName) Progress {
 	switch only := candidates[0]; {
 	case len(candidates) > 1:
 	case inventory.IsDefaultName(only.name):
-		p.Fix = "if the CSR for " + only.name + " is its own, give the guest a host name, and restart it"
+		p.Advice = advise("if the CSR for " + only.name + " is its own, give the guest a host name, and restart it")
 	case only.mayOffer(only.name):
-		p.Fix = "if the CSR for " + only.name + " is its own, " + f.host.howToAddEntry(f.advice, only.name)
+		p.Advice = f.host.howToAddEntry(f.advice, only.name).after("if the CSR for " + only.name + " is its own, ")
 	default:
-		p.Fix = "if the CSR for " + only.name + " is its own, run: nodevouch explain " + ShellWord(only.name)
+		p.Advice = adviseCommand("if the CSR for "+only.name+" is its own, run:", "nodevouch explain "+ShellWord(only.name))
 	}
 	return p
 }
