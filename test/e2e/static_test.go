@@ -56,6 +56,17 @@ func TestUPILab(t *testing.T) {
 	lab.Contains(s, listed, name, "resolver", s.net.IP(3), "wire")
 }
 
+func TestHelperNodeLab(t *testing.T) {
+	s := parallelScene(t)
+	domain, kubeconfig := s.named("ocp4")
+	guest, node, helper := s.vm("a"), s.name("worker0."+domain), shared.DNSServer(s)
+	helper.Add(s, node, s.net.IP(3))
+	s.daemon = shared.RunAsShipped(s, nil, "--kubeconfig", kubeconfig, "--dns-server", helper.Address)
+	s.admits(guest.Static(s, s.net.IP(3)), node, guest.Name, node+" from the resolver")
+	shared.Node(s, node, guest.UUID, s.net.IP(3))
+	s.approves(lab.Serving(node, node, s.net.IP(3)), "is from its answer on the wire")
+}
+
 func TestKcliLab(t *testing.T) {
 	s := parallelScene(t)
 	cluster := s.name("demo")
