@@ -55,7 +55,7 @@ func (r *review) checkClaimedName() *Verdict {
 		return v
 	}
 	if restsOnAddress := isAddress || name.Origin == inventory.FromResolver; restsOnAddress {
-		if err := r.Inventory.FloatingErr(); err != nil {
+		if err := r.Inventory.TakenAddressesErr(); err != nil {
 			return stale("the name leads to an address that may be the cluster's, and those cannot be read: " + err.Error())
 		}
 	}

@@ -502,6 +502,19 @@ func TestServing(t *testing.T) {
 			s.ask("worker-1", "192.0.2.11")
 		}},
 		"a live Node that reports its reserved address": {Approved, "", func(s *scene) { s.live("liar", "", ip) }},
+		"a leased address while the kernel fails": {StaleEvidence, "no buffer", func(s *scene) {
+			s.vm.Lease("", "192.0.2.11")
+			s.Probes().Kernel.Err = errors.New("no buffer")
+			s.ask("worker-1", "192.0.2.11")
+		}},
+		"a reserved address while the kernel fails": {Approved, "", func(s *scene) {
+			s.Probes().Kernel.Err = errors.New("no buffer")
+		}},
+		"a leased address under a unit that forbids netlink": {Approved, "", func(s *scene) {
+			s.vm.Lease("", "192.0.2.11")
+			s.Probes().AsksDNS, s.Probes().Kernel.Err = false, inventory.Problem{Found: "nodevouch may not use netlink"}
+			s.ask("worker-1", "192.0.2.11")
+		}},
 		"no SAN":       {Malformed, "needs a DNS name", func(s *scene) { s.ask("worker-1") }},
 		"not in group": {WrongRequester, "system:nodes", func(s *scene) { s.csr.Groups = nil }},
 		"a Node that says it is worker-1's host": {UnknownHost, "its reservation names it worker-1", func(s *scene) {

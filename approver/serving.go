@@ -76,8 +76,8 @@ func (r *review) checkAddress(addr netip.Addr) *Verdict {
 		return pending(ForeignAddress, fmt.Sprintf("the address %s is %s", addr, floating.Use), waitForEgress(r.node))
 	case r.host.WasGiven(addr):
 		return nil
-	case r.Inventory.FloatingErr() != nil:
-		return stale(r.Inventory.FloatingErr().Error())
+	case r.Inventory.TakenAddressesErr() != nil:
+		return stale(r.Inventory.TakenAddressesErr().Error())
 	case floating.Egress:
 		return nil
 	}

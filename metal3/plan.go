@@ -150,8 +150,8 @@ func (x *index) whyUnknown(ref Ref) string {
 		return fmt.Sprintf("%s is also the host of %s", host, rival)
 	case host.Unread != "":
 		return host.Unread
-	case x.Inventory.FloatingErr() != nil:
-		return x.Inventory.FloatingErr().Error()
+	case x.Inventory.TakenAddressesErr() != nil:
+		return x.Inventory.TakenAddressesErr().Error()
 	}
 	return ""
 }

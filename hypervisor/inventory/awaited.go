@@ -60,7 +60,7 @@ func (inv *Inventory) knowsIngress() bool {
 
 // ClusterErr is why some of what the cluster's objects take is not known, or nil.
 func (inv *Inventory) ClusterErr() error {
-	return cmp.Or(inv.FloatingErr(), inv.cluster.BareMetalHostsErr)
+	return cmp.Or(inv.TakenAddressesErr(), inv.cluster.BareMetalHostsErr)
 }
 
 // ServicesErr is why it is not known which names are Services', or nil.

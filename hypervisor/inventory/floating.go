@@ -24,9 +24,9 @@ func (inv *Inventory) Floating(addr netip.Addr) (Floating, bool) {
 	return f, ok
 }
 
-// FloatingErr is why it is not known which addresses are the cluster's, or nil.
-func (inv *Inventory) FloatingErr() error {
-	return cmp.Or(inv.cluster.FloatingErr, inv.cluster.ServicesErr)
+// TakenAddressesErr is why it is not known which addresses are the cluster's or this machine's, or nil.
+func (inv *Inventory) TakenAddressesErr() error {
+	return cmp.Or(inv.cluster.FloatingErr, inv.cluster.ServicesErr, inv.src.probes.Kernel.failure())
 }
 
 func (inv *Inventory) findFloating() map[netip.Addr]Floating {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -30,12 +29,11 @@ const (
 // while the kernel fails to say, since a failure must not spare a host the check.
 func (inv *Inventory) WhyUnreachable(h *Host) string {
 	kernel := inv.src.probes.Kernel
-	_, mayNotAskKernel := errors.AsType[Problem](kernel.Err)
 	// A claim that was rejected counts too, or a clash over its address would spare a host the check.
 	isInOwnSubnet := func(c *addrClaim) bool { return inAny(kernel.Subnets, c.addr) }
 	hasAddressOnBridge := func(card nic) bool { return len(inv.src.probes.subnetsOn(card.bridge())) > 0 }
 	switch {
-	case !inv.src.probes.AsksGuests, mayNotAskKernel:
+	case !inv.src.probes.AsksGuests, kernel.isForbidden():
 		return inv.whyNoProbes()
 	case h.isDomain() && !h.local:
 		return "it runs on another hypervisor"

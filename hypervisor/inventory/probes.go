@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"crypto/x509"
+	"errors"
 	"net/netip"
 	"time"
 )
@@ -114,6 +115,20 @@ type Kernel struct {
 	Heard map[string][]netip.Addr
 	// HeardOn has the same neighbours by the bridge port on which their MACs are.
 	HeardOn map[string][]netip.Addr
+}
+
+// isForbidden reports whether this process may never ask the kernel, as under a unit without AF_NETLINK.
+func (k Kernel) isForbidden() bool {
+	_, isKnownProblem := errors.AsType[Problem](k.Err)
+	return isKnownProblem
+}
+
+// failure is the error of a read that may succeed later, or nil.
+func (k Kernel) failure() error {
+	if k.isForbidden() {
+		return nil
+	}
+	return k.Err
 }
 
 // Bridge is a Linux bridge.
