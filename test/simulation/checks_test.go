@@ -139,6 +139,11 @@ func (l *lab) checkWrittenNames() {
 			if entry.Type != "Hostname" || h.problem != "" {
 				continue
 			}
+			if n := l.findNode(entry.Address); h.style == stated && n != nil && l.posesAs(n, h) {
+				// The host claimed that name when it was written, and it stays for as long as the Node does.
+				l.counts.add(string(unreservedPlace))
+				continue
+			}
 			if r := l.name(grant{host: h, node: entry.Address}, entry.Address); r.wrong != "" {
 				l.fail("a write is left in place: "+r.wrong, "%s for %s", entry.Address, h)
 			}
@@ -149,17 +154,23 @@ func (l *lab) checkWrittenNames() {
 // nodesOn returns the names of the Nodes that are a host, or that the page lets pass for it.
 func (l *lab) nodesOn(h *host) (names []string) {
 	for _, n := range l.nodes {
-		if h.ownsName(n.Name) || (l.posesAs(n, h) && l.placeIsOpen(h)) {
+		if h.ownsName(n.Name) || (l.posesAs(n, h) && l.placeIsOpen(h, n.Name)) {
 			names = append(names, n.Name)
 		}
 	}
 	return names
 }
 
-// placeIsOpen reports whether a Node of any name can pass for a host.
-func (l *lab) placeIsOpen(h *host) bool {
+// placeIsOpen reports whether a Node whose name is not a host's can pass for that host.
+func (l *lab) placeIsOpen(h *host, node string) bool {
+	if h.hasReservedName() {
+		return false
+	}
+	if h.style == stated && !l.leasesName(h, node) && !l.resolvesTo(node, h) {
+		return false
+	}
 	own := l.nodeOf(h)
-	return h.style != reserved && (own == nil || !own.Alive || h == l.rooted)
+	return own == nil || !own.Alive || h == l.rooted
 }
 
 func (l *lab) addition(h *host, entry metal3.MachineAddress) ruling {

@@ -160,6 +160,9 @@ func (h *host) claimsAnAddress() bool {
 	return slices.ContainsFunc(h.addrs(), func(addr netip.Addr) bool { return !h.wasGiven(addr) })
 }
 
+// hasReservedName counts the name that a hosts file has for a reserved address.
+func (h *host) hasReservedName() bool { return h.style == reserved || h.style == hostsFile }
+
 func (h *host) hasGivenName() bool { return h.wasGiven(h.addr) || h.domain == short(h.name) }
 
 // duid is the DHCPv6 id that follows from a host's MAC.

@@ -22,6 +22,8 @@ const (
 var (
 	firstSeed = flag.Uint64("seed", defaultSeed, "the seed of the first lab")
 	labs      = flag.Int("labs", defaultLabs, "how many labs to run")
+	// With a rule taken out, a case that no lab reaches any more must not pass for a fault that was found.
+	untilFault = flag.Bool("until-fault", false, "stop at the first fault, and do not require that every case is reached")
 )
 
 // Each host and each step of a run is a part, numbered from these.
@@ -110,6 +112,9 @@ func TestSimulation(t *testing.T) {
 			t.Errorf("lab %d: %s\nTo repeat it: go test ./test/simulation -seed %d -labs 1\n%s",
 				seed, f.kind, seed, shortestAccount(seed, f.kind))
 		}
+		if *untilFault {
+			return
+		}
 	}
 	for _, kind := range slices.Sorted(maps.Keys(failedLabs)) {
 		t.Logf("%6d labs: %s", failedLabs[kind], kind)
@@ -121,7 +126,7 @@ func TestSimulation(t *testing.T) {
 		t.Logf("%7d %s", counts[what], what)
 	}
 	// Other labs may lack a rare case by chance.
-	if *firstSeed == defaultSeed && *labs >= defaultLabs {
+	if *firstSeed == defaultSeed && *labs >= defaultLabs && !*untilFault {
 		requireEnough(t, counts)
 	}
 }

@@ -296,12 +296,7 @@ func (l *lab) name(g grant, name string) ruling {
 		n = l.findNode(g.node)
 	}
 	byNode := n != nil && l.posesAs(n, h)
-	byLease := slices.ContainsFunc(l.leases, func(lease lease) bool {
-		return lease.holder == h && lease.Name == short(name)
-	})
-	byDNS := slices.ContainsFunc(l.dns(), func(entry inventory.DNSEntry) bool {
-		return entry.Name == short(name) && l.usesAddress(h, entry.Addr)
-	})
+	byLease, byDNS := l.leasesName(h, name), l.resolvesTo(name, h)
 	own := l.nodeOf(h)
 	switch {
 	case !byLease && !byDNS && !byNode:
@@ -310,14 +305,27 @@ func (l *lab) name(g grant, name string) ruling {
 		return r.and(wrong("a guest's name under --require-reservation"))
 	case byDNS && !byLease:
 		return r
-	case h.style == reserved:
+	case h.hasReservedName():
 		return r.and(wrong("another name for a host whose name is reserved"))
 	case byLease:
 		return r
+	case h.style == stated:
+		return r.and(wrong("the place of a host that a manual entry names"))
 	case own != nil && own.Alive && h != l.rooted:
 		return r.and(wrong("the place of a host that has a live Node"))
 	}
 	return r.and(tolerated(unreservedPlace))
+}
+
+func (l *lab) leasesName(h *host, name string) bool {
+	return slices.ContainsFunc(l.leases, func(lease lease) bool { return lease.holder == h && lease.Name == short(name) })
+}
+
+// resolvesTo reports whether DNS points a name at an address that a host uses.
+func (l *lab) resolvesTo(name string, h *host) bool {
+	return slices.ContainsFunc(l.dns(), func(entry inventory.DNSEntry) bool {
+		return entry.Name == short(name) && l.usesAddress(h, entry.Addr)
+	})
 }
 
 // posesAs reports whether a Node reports a host's UUID or one of its addresses, or is linked to its Machine.
