@@ -64,5 +64,9 @@ func (inv *Inventory) isControlPlane(a applicant) bool {
 	}
 	// OpenShift's kubelets can set the label themselves.
 	hasLabel := inv.cluster.nodeNamed[a.node].ControlPlane && !inv.cluster.OpenShift
-	return hasLabel && a.host.Relation(a.node) == Is
+	if !hasLabel || a.host.Relation(a.node) != Is {
+		return false
+	}
+	// A Node can report any host's UUID, so the label goes to no host that may not have the Node's name.
+	return inv.nameOfAnotherHost(inv.bareClaim(a.node, a.host)).isZero()
 }

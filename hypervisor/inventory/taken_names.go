@@ -20,9 +20,13 @@ func (inv *Inventory) NameTaken(name string, h *Host) (Taken, bool) {
 		}
 		return taken, isTaken
 	}
-	c := &nameClaim{claim: claim{host: h, rank: rankNone}, name: name, forms: append(inv.scope.fullNames(name), name)}
-	taken := inv.nameTaken(c, name)
+	taken := inv.nameTaken(inv.bareClaim(name, h), name)
 	return taken, !taken.isZero()
+}
+
+// bareClaim is a claim to a name that no record backs.
+func (inv *Inventory) bareClaim(name string, h *Host) *nameClaim {
+	return &nameClaim{claim: claim{host: h, rank: rankNone}, name: name, forms: append(inv.scope.fullNames(name), name)}
 }
 
 // nameTaken is rule 1 for one form of a name. It rests on the hosts' addresses, so those are settled first.
@@ -81,10 +85,15 @@ func (inv *Inventory) nameOfAnotherHost(c *nameClaim) Taken {
 // givenToAnother finds a stronger word of the administrator's. That counts even if it is
 // about no host, or about one that is off.
 func (t *claimTable) givenToAnother(c *nameClaim) Taken {
-	if !c.isGiven() && t.isGivenTo(c.host, c.name) {
+	hasLabel := !c.isGiven() && t.isGivenTo(c.host, c.name)
+	if hasLabel && t.givenHolder(c.name, c.host) == c.host {
 		return Taken{}
 	}
 	for _, given := range t.givenNames[ShortName(c.name)] {
+		// A host that was given the first label may have it in any DNS domain, except where that name is another's.
+		if hasLabel && given.name != c.name && !slices.Contains(given.forms, c.name) {
+			continue
+		}
 		isOwn := c.host != nil && (given.host == c.host || slices.Contains(given.openTo, c.host))
 		if !isOwn && given.rank < c.rank && t.isSameName(given, c) {
 			return Taken{By: ByHost, Why: "the administrator gave that name to " + given.holder()}
