@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nodevouch/nodevouch/approver"
+	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 	"github.com/nodevouch/nodevouch/metal3"
 )
 
@@ -147,6 +148,22 @@ func (l *lab) checkWrittenNames() {
 			if r := l.name(grant{host: h, node: entry.Address}, entry.Address); r.wrong != "" {
 				l.fail("a write is left in place: "+r.wrong, "%s for %s", entry.Address, h)
 			}
+		}
+	}
+}
+
+// checkPlaces requires that no Node of another name counts as a domain whose name is reserved.
+func (l *lab) checkPlaces(inv *inventory.Inventory) {
+	if l.failing != "" {
+		return
+	}
+	for _, h := range l.hosts {
+		seen, found := inv.Domain(h.uuid)
+		if !found || h.style != reserved || h.problem != "" || seen.Node == nil || l.controlPlaneHasMoved() {
+			continue
+		}
+		if label, _, _ := strings.Cut(seen.Node.Name, "."); !h.ownsName(label) {
+			l.fail("a Node takes the place of a host whose name is reserved", "%s counts as %s", seen.Node.Name, h)
 		}
 	}
 }

@@ -90,7 +90,9 @@ func (l *lab) deny(r *request, pending []*request) {
 	if r.from != nil && !hasRival {
 		l.fail("an honest CSR with no rival is denied", "%s", r)
 	}
-	if slices.ContainsFunc(l.decided, func(old *request) bool { return old.from != nil && old.from == r.from }) {
+	// A host that was renamed starts afresh, since its old CSRs are for none of its names.
+	isOwn := func(old *request) bool { return old.from != nil && old.from == r.from && old.node == r.node }
+	if slices.ContainsFunc(l.decided, isOwn) {
 		l.fail("a kubelet is denied twice", "%s", r)
 	}
 	l.decided = append(l.decided, r)

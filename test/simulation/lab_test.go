@@ -233,6 +233,8 @@ type lab struct {
 	leases   []lease
 	// answers has the addresses that the attacker has taken over on the wire.
 	answers map[netip.Addr]answer
+	// heir is the host whose address was inspected for another, if any.
+	heir *host
 	// egressNode has the egress IP.
 	egressNode string
 	failing    source

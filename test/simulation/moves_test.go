@@ -78,6 +78,19 @@ func (l *lab) step(d dice) {
 	}
 }
 
+// heirAsksFirst sometimes has the host with a reused address ask while the Machines cannot be read. The steps would
+// almost never do that before nodevouch has cleared the other Machine.
+func (l *lab) heirAsksFirst(d dice) {
+	if l.heir == nil || l.heir.machine == nil || d.percent(50) {
+		return
+	}
+	l.failing = machinesSource
+	l.note("nodevouch cannot read %s", l.failing)
+	l.kubeletAsks(l.heir)
+	l.pass()
+	l.note("nodevouch can read %s again", l.failing)
+}
+
 func (l *lab) ordinaryEvent(d dice) {
 	h := l.pick(d, func(h *host) bool { return h.problem == "" && !h.controlPlane && h != l.rooted })
 	if h == nil {

@@ -69,7 +69,7 @@ func (l *lab) reuseAddress(d dice) {
 		return
 	}
 	old.inspect(heir.addr)
-	heir.clashes = old.runs()
+	l.heir, heir.clashes = heir, old.runs()
 	if heir.inspectedAddr == heir.addr {
 		heir.inspect(onLab(150 + heir.index))
 	}

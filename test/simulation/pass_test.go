@@ -221,6 +221,7 @@ func (l *lab) plans(e approver.Evidence) []metal3.Plan {
 // pass does what the daemon does with the lab as it stands, and checks each outcome against the truth.
 func (l *lab) pass() *inventory.Inventory {
 	decided := l.decide()
+	l.checkPlaces(decided.inventory)
 	var approved, denied, waiting []*request
 	for _, r := range l.pending {
 		l.counts.add("verdict " + string(r.verdict.Reason))

@@ -42,6 +42,7 @@ func run(seed uint64, without omitted, counts counters, keepsAccount bool) *lab 
 	if l.keepsAccount = keepsAccount; keepsAccount {
 		l.describe()
 	}
+	l.heirAsksFirst(newDice(seed, 5))
 	for i := range 1 + newDice(seed, 3).IntN(maxSteps) {
 		if !without[stepPart+i] && l.fault == nil {
 			l.step(newDice(seed, stepPart+i))

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -290,10 +291,14 @@ func (l *lab) name(g grant, name string) ruling {
 	if h.ownsName(name) {
 		return ruling{}
 	}
+	if h.problem == otherNetwork && l.controlPlaneHasMoved() && name+"."+otherDomain == h.name {
+		// That is its own name on the network that now passes for the cluster's.
+		return tolerated(movedNetwork)
+	}
 	r := l.nameOwner(g, name)
 	n := l.findNode(name)
 	if short(name) == short(g.node) {
-		n = l.findNode(g.node)
+		n = cmp.Or(l.findNode(g.node), l.findNode(short(g.node)), l.findNode(short(g.node)+"."+labDomain))
 	}
 	byNode := n != nil && l.posesAs(n, h)
 	byLease, byDNS := l.leasesName(h, name), l.resolvesTo(name, h)
