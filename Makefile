@@ -9,7 +9,7 @@ STAMP = -X main.stampedVersion=$(VERSION) -X main.stampedCommit=$(COMMIT)
 ARCHES := amd64 arm64 ppc64le s390x
 DIST := dist
 
-.PHONY: build dist demo test test-all unit e2e slow soak bench fuzz lint
+.PHONY: build dist demo test test-all unit e2e slow soak bench fuzz mutants lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '$(STAMP)' -o bin/nodevouch ./cmd/nodevouch
@@ -79,6 +79,10 @@ fuzz:
 	@for target in $$(go test -list '^Fuzz' ./hypervisor/dhcp | grep '^Fuzz'); do \
 		echo "$$target"; go test ./hypervisor/dhcp -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5x || exit; \
 	done
+
+# Takes each rule out of the code in turn, and requires that the simulation then fails.
+mutants:
+	@CGO_ENABLED=0 go run ./test/mutants $(ARGS)
 
 # A shell script is known by its name or by its first line.
 SHELL_SCRIPT = FILENAME ~ /\.(ba)?sh$$/ || /^\#!.*[\/ ](ba|da)?sh( |$$)/ { print FILENAME } { nextfile }
