@@ -151,6 +151,16 @@ func TestFallingBackOnTheServices(t *testing.T) {
 	expectOutput(t, "status", 1, refusal, "other users may write to "+home+"/labs/a/k", "b cannot be read")
 	t.Setenv("KUBECONFIG", "")
 	expectOutput(t, "status --cluster one", 2, refusal, "add --service one")
+	// Tab reads the settings once for each source of names.
+	completed := statusCommand()
+	if err := completed.ParseFlags([]string{"--cluster", "one"}); err != nil {
+		t.Fatal(err)
+	}
+	for i := range 2 {
+		if _, err := settingsForCompletion(completed, true); err == nil || !strings.Contains(err.Error(), refusal) {
+			t.Errorf("read %d of the settings for completion: got %v, want the refusal", i+1, err)
+		}
+	}
 	expectOutput(t, "status --service one", 1, "Cluster: context of-a")
 
 	t.Setenv("KUBECONFIG", "")

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -72,15 +71,18 @@ func readImpliedSettings(cmd *cobra.Command) (config.Config, error) {
 	if name == "" {
 		return cfg, err
 	}
-	// From here on, all is as if the flags had been given. A service's settings leave variables out.
+	// A service's settings leave variables out, and the cluster may have been named by one.
 	if cfg.Cluster != "" {
-		err = cmd.Flags().Set("cluster", cfg.Cluster)
-	}
-	if err := cmp.Or(err, cmd.Flags().Set(serviceFlag, string(name))); err != nil {
-		return cfg, err
+		if err := cmd.Flags().Set("cluster", cfg.Cluster); err != nil {
+			return cfg, err
+		}
 	}
 	installed, cfg, err := readImpliedService(cmd, name)
 	if err != nil {
+		return cfg, err
+	}
+	// From here on, all is as if the flag had been given. A later read then checks no owner, so this comes last.
+	if err := cmd.Flags().Set(serviceFlag, string(name)); err != nil {
 		return cfg, err
 	}
 	return cfg, installed.Export()
