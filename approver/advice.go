@@ -46,6 +46,11 @@ var (
 	}
 )
 
+// adviseOnOtherCluster is for a wait on another cluster's CSR. While that cluster cannot be read, the wait has no end.
+func adviseOnOtherCluster(name string) advice {
+	return advice{text: "if the cluster " + name + " is gone, delete its kubeconfig"}
+}
+
 func adviseOnApprovedRival(csr string) advice {
 	command := "kubectl delete " + inventory.ShellWord("csr/"+csr)
 	const text = "somebody else may have the bootstrap credential; " +

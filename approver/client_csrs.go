@@ -17,8 +17,10 @@ type Key [sha256.Size]byte
 // ClientCSR is a well-formed client CSR, whatever has become of it. Its times are the API server's.
 type ClientCSR struct {
 	Name, Node string
-	Key        Key
-	Created    time.Time
+	// UID is the API server's, so no CSR of another cluster has it.
+	UID     string
+	Key     Key
+	Created time.Time
 	// Revision is its resourceVersion as a number.
 	Revision uint64
 	Approved bool
@@ -97,18 +99,18 @@ func (e Evidence) Supersedes(csr ClientCSR) bool {
 	return e.wasHeardSince(csr.Node, csr.Created, csr.Revision)
 }
 
-// JoiningNodes has the stage of each name for which a kubelet may be asking, to tell the other clusters.
-func JoiningNodes(e Evidence) map[string]inventory.NodeStage {
-	stages := map[string]inventory.NodeStage{}
+// JoiningNodes has the state of each name for which a kubelet may be asking, to tell the other clusters.
+func JoiningNodes(e Evidence) map[string]inventory.JoinState {
+	states := map[string]inventory.JoinState{}
 	for _, csr := range lo.Flatten(lo.Values(e.Kubelets.CSRs)) {
 		r := &review{Evidence: e, host: lo.FirstOrEmpty(e.Inventory.Lookup(csr.Node, true))}
-		_, hasStage := stages[csr.Node]
+		_, hasState := states[csr.Node]
 		switch {
 		case csr.Ended.IsZero() && r.counts(csr.Created, e.Now):
-			stages[csr.Node] = inventory.NodeIsAsking
-		case !hasStage && e.Now.Sub(csr.Ended) <= AskAgainTime && r.counts(csr.Created, csr.Ended):
-			stages[csr.Node] = inventory.NodeMayAskAgain
+			states[csr.Node] = inventory.JoinState{Stage: inventory.NodeIsAsking, CSR: csr.UID}
+		case !hasState && e.Now.Sub(csr.Ended) <= AskAgainTime && r.counts(csr.Created, csr.Ended):
+			states[csr.Node] = inventory.JoinState{Stage: inventory.NodeMayAskAgain, CSR: csr.UID}
 		}
 	}
-	return stages
+	return states
 }

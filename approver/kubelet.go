@@ -70,7 +70,7 @@ func (r *review) checkKubelet() *Verdict {
 	case r.Now.Sub(csrs.lastEnded) <= AskAgainTime:
 		return r.settling("a CSR for its name was denied, failed or was deleted")
 	case isJoiningElsewhere && elsewhere.Stage == inventory.NodeMayAskAgain:
-		return r.settling("a CSR for its name in the cluster " + elsewhere.Cluster + " was denied, failed or was deleted")
+		return r.settlingElsewhere(elsewhere.Cluster)
 	case r.Now.Sub(r.Kubelets.Returned) <= AskAgainTime:
 		return r.settling("the API server has just come back")
 	case csrs.isBetweenKeys():
@@ -227,8 +227,16 @@ func (r *review) askAgain() *Verdict {
 }
 
 func (r *review) settling(cause string) *Verdict {
-	const format = "%s, so the kubelet of %s has %.0f s to ask again"
-	return routine(Settling, fmt.Sprintf(format, cause, r.host, AskAgainTime.Seconds()), waitForKubelet)
+	return routine(Settling, r.timeToAskAgain(cause), waitForKubelet)
+}
+
+func (r *review) settlingElsewhere(cluster string) *Verdict {
+	found := r.timeToAskAgain("a CSR for its name in the cluster " + cluster + " was denied, failed or was deleted")
+	return routine(Settling, found, waitForKubelet.join("; but ", adviseOnOtherCluster(cluster)))
+}
+
+func (r *review) timeToAskAgain(cause string) string {
+	return fmt.Sprintf("%s, so the kubelet of %s has %.0f s to ask again", cause, r.host, AskAgainTime.Seconds())
 }
 
 // contested takes the name of the host's approved CSR, if it has one.
@@ -236,7 +244,11 @@ func (r *review) contested(approved string) *Verdict {
 	if approved == "" {
 		const format = "more than one key still asks for the name of %s after all were denied once, " +
 			"and only one can be its kubelet's"
-		return pending(Contested, fmt.Sprintf(format, r.host)+r.whereElse(), endContest)
+		fix := endContest
+		if other, _ := r.Inventory.JoiningElsewhere(r.host); r.isAskedForElsewhere() {
+			fix = adviseOnOtherCluster(other.Cluster).orElse(endContest)
+		}
+		return pending(Contested, fmt.Sprintf(format, r.host)+r.whereElse(), fix)
 	}
 	const format = "%s was approved for the name of %s, whose Node has sent no heartbeat since, and another key asks too"
 	return pending(Contested, fmt.Sprintf(format, approved, r.host)+r.whereElse(), adviseOnApprovedRival(approved))

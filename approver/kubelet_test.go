@@ -40,6 +40,7 @@ func newKubeletScene() *kubeletScene {
 func (s *kubeletScene) rival(node string, age time.Duration) *ClientCSR {
 	s.others = append(s.others, ClientCSR{
 		Name: "rival", Node: node, Key: Key{byte(len(s.others) + 1)}, Created: now.Add(-age), Revision: 400,
+		UID: fmt.Sprint("uid-", len(s.others)+1),
 	})
 	return &s.others[len(s.others)-1]
 }
@@ -260,6 +261,12 @@ func TestTheHostsOwnKubeletMustBeAsking(t *testing.T) {
 			s.elsewhere(inventory.NodeMayAskAgain)
 			s.elsewhere(inventory.NodeIsAsking)
 		}, Contested, "one asks in the cluster b"},
+		{"a key in a cluster that may be gone", func(s *kubeletScene) {
+			s.denied(2 * minute)
+			s.elsewhere(inventory.NodeIsAsking)
+		}, Contested, "if the cluster b is gone, delete its kubeconfig"},
+		{"a denial in a cluster that may be gone", func(s *kubeletScene) { s.elsewhere(inventory.NodeMayAskAgain) },
+			Settling, "if the cluster b is gone, delete its kubeconfig"},
 		{"a key in another cluster, for another host", func(s *kubeletScene) {
 			s.elsewhere(inventory.NodeIsAsking)
 			s.Options.OtherNodes[0].UUID = s.VM("other", home).UUID
@@ -351,9 +358,11 @@ func TestJoiningNodes(t *testing.T) {
 	e := s.evidence
 	e.Inventory = s.Join()
 	e.Kubelets.CSRs = IndexClientCSRs(s.others, e.Inventory, now)
-	want := map[string]inventory.NodeStage{
-		"pending": inventory.NodeIsAsking, "approved": inventory.NodeIsAsking, "worker-1": inventory.NodeIsAsking,
-		"deleted": inventory.NodeMayAskAgain,
+	want := map[string]inventory.JoinState{
+		"pending":  {Stage: inventory.NodeIsAsking, CSR: "uid-1"},
+		"approved": {Stage: inventory.NodeIsAsking, CSR: "uid-2"},
+		"deleted":  {Stage: inventory.NodeMayAskAgain, CSR: "uid-5"},
+		"worker-1": {Stage: inventory.NodeIsAsking, CSR: "uid-9"},
 	}
 	if got := JoiningNodes(e); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -9,6 +9,8 @@ import (
 type OtherNode struct {
 	Cluster, Node string
 	Stage         NodeStage
+	// CSR is the UID of the client CSR that gives it that stage. It is empty for a live Node.
+	CSR string
 	// UUID is that of its domain in libvirt. A physical machine has only MACs.
 	UUID string
 	MACs []string
@@ -27,14 +29,22 @@ const (
 	NodeMayAskAgain
 )
 
-// NodesForOthers returns this cluster's part of the other clusters' [Options.OtherNodes]. joining has the
-// stage of each name with a client CSR. A problem may hide a node's host, and then the last answer has it.
-func (inv *Inventory) NodesForOthers(joining map[string]NodeStage, last []OtherNode) (nodes []OtherNode) {
-	add := func(h *Host, name string, stage NodeStage) {
-		nodes = append(nodes, OtherNode{Cluster: inv.opts.Lab, Node: name, Stage: stage, UUID: h.UUID, MACs: h.MACs})
+// JoinState is a node's stage, and the UID of the client CSR that shows it.
+type JoinState struct {
+	Stage NodeStage
+	CSR   string
+}
+
+// NodesForOthers returns this cluster's part of the other clusters' [Options.OtherNodes]. joining has
+// each name with a client CSR. A problem may hide a node's host, and then the last answer has it.
+func (inv *Inventory) NodesForOthers(joining map[string]JoinState, last []OtherNode) (nodes []OtherNode) {
+	add := func(h *Host, name string, state JoinState) {
+		nodes = append(nodes, OtherNode{
+			Cluster: inv.opts.Lab, Node: name, Stage: state.Stage, CSR: state.CSR, UUID: h.UUID, MACs: h.MACs,
+		})
 	}
 	for _, h := range filter(inv.Hosts(), (*Host).hasLiveNode) {
-		add(h, h.Node.Name, NodeIsLive)
+		add(h, h.Node.Name, JoinState{Stage: NodeIsLive})
 	}
 	for _, name := range slices.Sorted(maps.Keys(joining)) {
 		if hosts := inv.Lookup(name, true); len(hosts) == 1 {
@@ -51,31 +61,31 @@ func (inv *Inventory) NodesForOthers(joining map[string]NodeStage, last []OtherN
 func (inv *Inventory) IsOneOfSeveral() bool { return inv.opts.Lab != "" }
 
 // hiddenNodes returns those of the last answer that are still live or joining, but whose hosts were not found.
-func (inv *Inventory) hiddenNodes(last, found []OtherNode, joining map[string]NodeStage) (hidden []OtherNode) {
+func (inv *Inventory) hiddenNodes(last, found []OtherNode, joining map[string]JoinState) (hidden []OtherNode) {
 	isListed := map[string]bool{}
 	for _, n := range found {
 		isListed[n.Node] = true
 	}
 	for _, n := range last {
-		stage, isThere := inv.stageOf(n.Node, joining)
+		state, isThere := inv.stateOf(n.Node, joining)
 		if isThere && !isListed[n.Node] {
-			n.Stage, isListed[n.Node] = stage, true
+			n.Stage, n.CSR, isListed[n.Node] = state.Stage, state.CSR, true
 			hidden = append(hidden, n)
 		}
 	}
 	return hidden
 }
 
-func (inv *Inventory) stageOf(name string, joining map[string]NodeStage) (NodeStage, bool) {
+func (inv *Inventory) stateOf(name string, joining map[string]JoinState) (JoinState, bool) {
 	if node, _ := inv.Node(name); node.Alive {
-		return NodeIsLive, true
+		return JoinState{Stage: NodeIsLive}, true
 	}
-	if stage, isJoining := joining[name]; isJoining {
-		return stage, true
+	if state, isJoining := joining[name]; isJoining {
+		return state, true
 	}
 	// A CSR counts for its short name while no host has the full one.
-	stage, isJoining := joining[ShortName(name)]
-	return stage, isJoining
+	state, isJoining := joining[ShortName(name)]
+	return state, isJoining
 }
 
 // JoiningElsewhere returns the strongest claim of a cluster in which a client CSR asks for the host's name.

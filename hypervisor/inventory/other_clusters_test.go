@@ -85,7 +85,9 @@ func TestWhatIsToldToOthersWhileASourceFails(t *testing.T) {
 	live, asking := l.VM("live_", Home), l.VM("asking_", Home).Lease("asking", "192.0.2.11")
 	l.LiveNode("live", live.UUID)
 	l.VM("denied_", Home).Lease("denied", "192.0.2.12")
-	joining := map[string]inventory.NodeStage{"asking": inventory.NodeIsAsking, "denied": inventory.NodeMayAskAgain}
+	joining := map[string]inventory.JoinState{
+		"asking": {Stage: inventory.NodeIsAsking}, "denied": {Stage: inventory.NodeMayAskAgain},
+	}
 	last := l.Join().NodesForOthers(joining, nil)
 	if len(last) != 3 {
 		t.Fatalf("with all sources: got %v", last)

@@ -30,7 +30,7 @@ func (d *Daemon) ReadSources(ctx context.Context) []inventory.Records {
 	return records
 }
 
-// OtherNodes returns the live Nodes of the other clusters, as a first pass would know them.
+// OtherNodes returns the live and joining nodes of the other clusters, as a first pass would know them.
 // It may be called beside any other method.
 func (d *Daemon) OtherNodes(ctx context.Context) []inventory.OtherNode {
 	if d.others == nil {

@@ -112,6 +112,7 @@ func (m *kubeletMemory) recordCSRs(f facts, isSuperseded func(uid string, csr ap
 			continue
 		}
 		staysSuperseded := known.Superseded && !isOlder
+		csr.UID = uid
 		csr.Superseded = staysSuperseded || isSuperseded(uid, csr)
 		m.csrs[uid] = csr
 	}

@@ -4,8 +4,11 @@ import (
 	"context"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
+	"github.com/nodevouch/nodevouch/internal/cluster"
 	"github.com/nodevouch/nodevouch/internal/config"
 )
 
@@ -27,6 +30,15 @@ func (d *Daemon) hostOptions() inventory.Options {
 		options.OtherNodes = d.others.Nodes()
 	}
 	return options
+}
+
+// withoutOwnCSRs drops the nodes that rest on a CSR of this very cluster. Two kubeconfigs may lead
+// to it, and a kubelet's one key must not count as two.
+func (d *Daemon) withoutOwnCSRs(nodes []inventory.OtherNode, listed cluster.ClientCSRs) []inventory.OtherNode {
+	return lo.Reject(nodes, func(n inventory.OtherNode, _ int) bool {
+		isKnownHere := lo.HasKey(listed.ByUID, n.CSR) || lo.HasKey(d.decider.kubelets.csrs, n.CSR)
+		return n.Stage != inventory.NodeIsLive && isKnownHere
+	})
 }
 
 // readAndDecideAmongOthers is readAndDecide, and tells the other clusters of this one's Nodes.

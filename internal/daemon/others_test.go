@@ -80,3 +80,32 @@ func TestAnOutageKeepsTheLastAnswer(t *testing.T) {
 		}
 	})
 }
+
+// secondKubeconfig leads to the same cluster, so its daemon announces what this one does.
+type secondKubeconfig struct{ lateCluster }
+
+func (*secondKubeconfig) AwaitFirstAnswers(context.Context)              {}
+func (s *secondKubeconfig) Announce(nodes []inventory.OtherNode, _ bool) { s.setNodes(nodes) }
+
+func TestACSRCountsOnceIfTwoKubeconfigsLeadToItsCluster(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.waitingKubelet()
+		w.daemon.others = &secondKubeconfig{}
+		w.asks("own")
+		w.start()
+		w.passesWithin("own", time.Second)
+	})
+}
+
+func TestACSROfAnotherClusterCounts(t *testing.T) {
+	inWorld(t, func(w *world) {
+		vm := w.waitingKubelet()
+		w.daemon.others = &lateCluster{late: []inventory.OtherNode{
+			{Cluster: "b", Node: "worker-1", Stage: inventory.NodeIsAsking, CSR: "theirs", UUID: vm.UUID},
+		}}
+		w.asks("first")
+		time.AfterFunc(10*time.Second, func() { w.quietly(func() { w.asks("again") }) })
+		w.start()
+		w.waits("again", 2*time.Minute, approver.Contested)
+	})
+}

@@ -81,9 +81,11 @@ func (d *Daemon) read(ctx context.Context, conns connections, list csrList, dept
 	}
 	f.objects = conns.readObjects()
 
+	options := d.hostOptions()
+	options.OtherNodes = d.withoutOwnCSRs(options.OtherNodes, f.clientCSRs)
 	// Manual entries outrank all other evidence, so nothing passes while they cannot be read.
 	var err error
-	f.options, err = reader.AddManualEntries(d.hostOptions(), f.nodes)
+	f.options, err = reader.AddManualEntries(options, f.nodes)
 	f.nodes.Evidence.NodesErr = cmp.Or(f.nodes.Evidence.NodesErr, err)
 
 	if depth == freshNICs {

@@ -22,7 +22,7 @@ type Wiring interface {
 	Connectors() (workload, management *cluster.Connector)
 	// ReadSources reads libvirt and the files.
 	ReadSources(context.Context) []inventory.Records
-	// OtherNodes returns the live Nodes of the other clusters of --clusters.
+	// OtherNodes returns the live and joining nodes of the other clusters of --clusters.
 	OtherNodes(context.Context) []inventory.OtherNode
 	// ClusterFacts returns what the join needs to know of the cluster.
 	ClusterFacts(cluster.Nodes, cluster.Objects) inventory.Cluster
