@@ -3,10 +3,9 @@ package approver
 import (
 	"cmp"
 	"crypto/sha256"
+	"maps"
 	"slices"
 	"time"
-
-	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
@@ -102,8 +101,11 @@ func (e Evidence) Supersedes(csr ClientCSR) bool {
 // JoiningNodes has the state of each name for which a kubelet may be asking, to tell the other clusters.
 func JoiningNodes(e Evidence) map[string]inventory.JoinState {
 	states := map[string]inventory.JoinState{}
-	for _, csr := range lo.Flatten(lo.Values(e.Kubelets.CSRs)) {
-		r := &review{Evidence: e, host: lo.FirstOrEmpty(e.Inventory.Lookup(csr.Node, true))}
+	for _, csr := range slices.Concat(slices.Collect(maps.Values(e.Kubelets.CSRs))...) {
+		r := &review{Evidence: e}
+		if hosts := e.Inventory.Lookup(csr.Node, true); len(hosts) == 1 {
+			r.host = hosts[0]
+		}
 		_, hasState := states[csr.Node]
 		switch {
 		case csr.Ended.IsZero() && r.counts(csr.Created, e.Now):

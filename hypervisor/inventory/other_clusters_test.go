@@ -70,7 +70,8 @@ func TestOnlyALiveNodesOwnHostIsToldToOthers(t *testing.T) {
 	l.Node("silent", l.VM("silent_", Home).UUID)
 	l.LiveNode("forged", l.VM("reserved_", Home).Reserve("reserved", "192.0.2.11").UUID)
 	l.LiveNode("far", l.VM("far_", Other).UUID)
-	if got, want := fmt.Sprint(l.Join().NodesForOthers(nil, nil)), told("own", inventory.NodeIsLive, own); got != "["+want+"]" {
+	want := "[" + told("own", inventory.NodeIsLive, own) + "]"
+	if got := fmt.Sprint(l.Join().NodesForOthers(nil, nil)); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

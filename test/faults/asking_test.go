@@ -92,8 +92,8 @@ func TestAKubeletThatAsksOneClusterLetsNoThiefIntoAnother(t *testing.T) {
 	helper, helperPort := s.waitingHost("helper", 3)
 	s.daemon = shared.RunAsShipped(s, nil,
 		"--network", s.net.Name, "--clusters", dir+"/*/kubeconfig", "--exclude", helper.Name, "--listen", "127.0.0.1:0")
-	listening := s.daemon.Await(s, "its address", func(l lab.Line) bool { return strings.HasPrefix(l.Msg, "serving metrics") })
-	_, address, _ := strings.Cut(listening.Msg, " at ")
+	hasAddress := func(l lab.Line) bool { return strings.HasPrefix(l.Msg, "serving metrics") }
+	_, address, _ := strings.Cut(s.daemon.Await(s, "its address", hasAddress).Msg, " at ")
 	s.pending(standin.Start(s, s.cluster, helperPort, helper.Name).CSR(s, 1), "UnknownHost", "--exclude")
 
 	thief := other.File(s, lab.Client(guest.Name).Named("thief"))
