@@ -18,10 +18,11 @@ import (
 	"github.com/nodevouch/nodevouch/systemd"
 )
 
-func newLogger(cfg config.Config, out io.Writer) *logrus.Logger {
-	// Every error of client-go comes back to us, and is logged once.
-	klog.SetLogger(logr.Discard())
+// Every error of client-go comes back to us, and is logged once. klog's logger may be set only
+// before any goroutine uses it.
+func init() { klog.SetLogger(logr.Discard()) }
 
+func newLogger(cfg config.Config, out io.Writer) *logrus.Logger {
 	log := logrus.New()
 	log.SetOutput(out)
 	log.SetLevel(cfg.LogLevel)
