@@ -114,7 +114,8 @@ var mutants = []mutant{
 		rule: "rule 4", effect: "the wire goes by the MAC, whatever the port",
 		file: "hypervisor/inventory/wire.go",
 		from: "h := set.byPort[first(r.Ports)]",
-		to:   "if h := first(set.byMAC[r.MAC]); h != nil && len(h.nics) > 0 {\nreturn h, h.nics[0], \"\"\n}\nh := set.byPort[first(r.Ports)]",
+		to: "if h := first(set.byMAC[r.MAC]); h != nil && len(h.nics) > 0 { return h, h.nics[0], \"\" }\n" +
+			"h := set.byPort[first(r.Ports)]",
 	},
 	{
 		rule: "rule 4", effect: "a bond's own MAC does not count",
