@@ -116,7 +116,7 @@ func (t *target) whyOurNameGoes(name string) string {
 	if t.name != "" {
 		return "the kubelet asks for " + t.name
 	}
-	if t.host.Relation(name) != inventory.IsNot {
+	if t.mayRunHere(name) {
 		return ""
 	}
 	evidence, stands := t.host.Name(name)

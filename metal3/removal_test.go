@@ -205,6 +205,11 @@ func TestWhatWeWroteIsKeptTrue(t *testing.T) {
 			s.vm.Off()
 			s.VM("vm2", home).Reserve("w", static).Off()
 		}},
+		"a wrong link keeps no name of another host's Node": {"write:" + card(ip), func(s *scene) {
+			s.wrote("w", ip)
+			s.Machines = []Machine{{Namespace: "ns", Name: "its", BareMetalHost: "ns/b", Node: "w"}}
+			s.LiveNode("w", s.VM("vm2", home).Reserve("w", static).UUID, static)
+		}},
 		"a mark that is ahead of the status claims nothing": {"leave:", func(s *scene) {
 			s.wrote("worker-1", ip)
 			s.found("other", static)
