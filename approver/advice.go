@@ -170,13 +170,15 @@ func (r *review) likelyHost() *inventory.Host {
 	return nil
 }
 
-// takenName is rule 1 for a name that the host may have already. A Node that asks to serve takes nothing from itself.
+// takenName is rule 1 for a name that the host may have already. A Node that asks to serve takes nothing
+// from a host that it may be.
 func (r *review) takenName(name string, h *inventory.Host) (inventory.Taken, bool) {
 	if hasName(h, name) {
 		return inventory.Taken{}, false
 	}
 	taken, isTaken := r.Inventory.NameTaken(name, h)
-	isItself := r.kind == Serving && taken.Node == r.node
+	mayBeIt := h == nil || h.Relation(r.node) != inventory.IsNot
+	isItself := r.kind == Serving && taken.Node == r.node && mayBeIt
 	return taken, isTaken && !isItself
 }
 

@@ -46,6 +46,15 @@ func TestTheFixSuitsTheGuest(t *testing.T) {
 			s.leaseToBond("192.0.2.77")
 			s.ask("worker-1", "worker-1", "192.0.2.77")
 		}, "end that clash", "wait for"},
+		"another guest leases its Node's name": {Serving, func(s *scene) {
+			s.Options.RequireReservation = true
+			s.Records = inventory.Records{Kind: inventory.Absent}
+			s.LeaseFile(
+				inventory.Lease{MAC: "02:00:00:00:00:01", Name: "guest", Addr: netip.MustParseAddr("192.0.2.77")},
+				inventory.Lease{MAC: "02:00:00:00:00:02", Addr: netip.MustParseAddr("192.0.2.30")})
+			s.live("guest", "", "192.0.2.30")
+			s.ask("guest", "guest", "192.0.2.30")
+		}, "another name", "02:00:00:00:00:01"},
 		"it was reinstalled under another name, at its old static address": {Client, func(s *scene) {
 			vm := s.VM("lab_static", home)
 			vm.Answers("192.0.2.77")
