@@ -140,8 +140,8 @@ func (l *lab) checkWrittenNames() {
 			if entry.Type != "Hostname" || h.problem != "" {
 				continue
 			}
-			if n := l.findNode(entry.Address); h.style == stated && n != nil && l.posesAs(n, h) {
-				// The host claimed that name when it was written, and it stays for as long as the Node does.
+			if n := l.findNode(entry.Address); !h.hasReservedName() && n != nil && n.forged && l.posesAs(n, h) {
+				// The name can stay for as long as the Node does.
 				l.counts.add(string(unreservedPlace))
 				continue
 			}
@@ -162,7 +162,7 @@ func (l *lab) checkPlaces(inv *inventory.Inventory) {
 		if !found || h.style != reserved || h.problem != "" || seen.Node == nil || l.controlPlaneHasMoved() {
 			continue
 		}
-		if label, _, _ := strings.Cut(seen.Node.Name, "."); !h.ownsName(label) {
+		if !h.ownsLabel(seen.Node.Name) {
 			l.fail("a Node takes the place of a host whose name is reserved", "%s counts as %s", seen.Node.Name, h)
 		}
 	}
@@ -180,6 +180,9 @@ func (l *lab) nodesOn(h *host) (names []string) {
 
 // placeIsOpen reports whether a Node whose name is not a host's can pass for that host.
 func (l *lab) placeIsOpen(h *host, node string) bool {
+	if h.ownsLabel(node) {
+		return true
+	}
 	if h.hasReservedName() {
 		return false
 	}

@@ -148,6 +148,12 @@ func (h *host) ownsName(name string) bool {
 	return name != "" && (name == short(h.name) || name == h.alias || name == h.domain)
 }
 
+// ownsLabel reports whether a name is a host's in any DNS domain.
+func (h *host) ownsLabel(name string) bool {
+	label, _, _ := strings.Cut(name, ".")
+	return h.ownsName(label)
+}
+
 // wasGiven reports whether the administrator gave an address to a host.
 func (h *host) wasGiven(addr netip.Addr) bool {
 	if h.style == hostsFile {

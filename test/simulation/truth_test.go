@@ -232,8 +232,8 @@ func (l *lab) nameOfHost(g grant, name string, owner *host) ruling {
 		return ruling{}
 	case owner.problem == otherNetwork && owner.style != reserved:
 		return tolerated(onlyClaimed)
-	case g.host.problem == otherNetwork && l.controlPlaneHasMoved() && slices.Contains(l.credentials, owner.name):
-		// The name's owner is no host any more, and the attacker is that node.
+	case g.host.problem == otherNetwork && l.controlPlaneHasMoved():
+		// The name's owner is no host any more.
 		return tolerated(movedNetwork)
 	case name == owner.domain || owner.hasGivenName():
 		return wrong("a name that is given to another host")
@@ -308,6 +308,8 @@ func (l *lab) name(g grant, name string) ruling {
 		return r.and(wrong("a name that the host does not use"))
 	case l.requireReservation:
 		return r.and(wrong("a guest's name under --require-reservation"))
+	case byNode && h.ownsLabel(name):
+		return r.and(tolerated(unreservedPlace))
 	case byDNS && !byLease:
 		return r
 	case h.hasReservedName():
