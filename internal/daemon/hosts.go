@@ -21,7 +21,8 @@ func (d *Daemon) Hosts(ctx context.Context) (snapshot.Snapshot, []string) {
 	inv, _ := probe.JoinOnce(ctx, d.cfg.Probe, func(results inventory.Records) *inventory.Inventory {
 		return inventory.Join(append(slices.Clip(records), results), d.cfg.Hosts, inventory.Cluster{}, time.Now())
 	})
-	return snapshot.Build(snapshot.Input{Now: time.Now(), Inventory: inv, Records: records}), inv.Warnings()
+	in := snapshot.Input{Now: time.Now(), Inventory: inv, Records: records, Options: d.cfg.Hosts}
+	return snapshot.Build(in), inv.Warnings()
 }
 
 // ReadSources reads libvirt and the files once.
