@@ -43,7 +43,7 @@ func (f hostFacts) stage() Progress {
 		return f.client.progress(StageClientCSR)
 	case f.node != nil:
 		return Progress{Stage: StageRegistered, EventTime: EventTime{At: f.lastSignOfLife()}, Lacks: lacksHeartbeat,
-			Why:    "its kubelet has sent no heartbeat in that time, and has not asked for a new certificate",
+			Why:    "its kubelet has stopped sending heartbeats, and has not asked for a new certificate",
 			Advice: f.adviceToRun("journalctl -u kubelet")}
 	case f.liveRival != nil:
 		return f.heldUpByRival(f.booting())
