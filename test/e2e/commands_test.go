@@ -29,7 +29,8 @@ func TestHosts(t *testing.T) {
 	s.net.Plant(s, lab.Lease{MAC: rude.MAC, IP: s.net.IP(6), Name: "\x1b[2Jodd name"}, time.Hour)
 
 	networks, sources := []string{s.net.Name},
-		cmpopts.IgnoreFields(snapshot.Host{}, "AddressesFrom", "Source", "Leased", "Started", "Renewed")
+		cmp.Options{cmpopts.IgnoreUnexported(snapshot.Host{}),
+			cmpopts.IgnoreFields(snapshot.Host{}, "AddressesFrom", "Source", "Leased", "Started", "Renewed")}
 	want := []snapshot.Host{
 		{Domain: booting.Name, UUID: booting.UUID, State: "off", Networks: networks, MACs: []string{booting.MAC},
 			Addresses: []string{leases[0].IP, leases[1].IP}, Names: []string{}, NamesFrom: map[string]string{},

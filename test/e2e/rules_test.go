@@ -124,8 +124,8 @@ func TestALeasesNameThatDNSStillHasSharesNoAddress(t *testing.T) {
 
 	s.leases(guest, s.name("another"), 7)
 	lab.Contains(s, lab.Virsh(s, "net-dhcp-leases", s.net.Name), s.name("another"))
-	s.refuses(lab.Serving(node, ip), "ForeignAddress", "apps."+domain)
-	s.pending(before, "ForeignAddress")
+	s.refuses(lab.Serving(node, ip), "UnknownHost", "which no host is known to have")
+	s.pending(before, "UnknownHost")
 }
 
 // swapped is a UUID as some firmware shows it, with its first three fields in the other byte order.

@@ -235,8 +235,8 @@ metadata: {namespace: default, name: weak}
 kind: ClusterRole
 metadata: {name: weak}
 rules:
-  - apiGroups: ["", certificates.k8s.io]
-    resources: [nodes, events, certificatesigningrequests]
+  - apiGroups: ["", certificates.k8s.io, metal3.io]
+    resources: [nodes, events, certificatesigningrequests, baremetalhosts]
     verbs: [list, watch, create]
 ---
 kind: ClusterRoleBinding
