@@ -9,7 +9,7 @@ STAMP = -X main.stampedVersion=$(VERSION) -X main.stampedCommit=$(COMMIT)
 ARCHES := amd64 arm64 ppc64le s390x
 DIST := dist
 
-.PHONY: build dist demo test test-all unit e2e slow soak bench fuzz mutants lint
+.PHONY: build dist demo test test-all unit race e2e slow soak bench bench-probe fuzz mutants lint
 
 build:
 	CGO_ENABLED=0 go build -ldflags '$(STAMP)' -o bin/nodevouch ./cmd/nodevouch
@@ -31,43 +31,52 @@ test:
 # Adds the slow tests, and the end-to-end tests again on an old Kubernetes and on a new libvirt.
 test-all: test slow
 	@NODEVOUCH_TEST_KUBERNETES=1.20.3 CGO_ENABLED=0 go run ./test/setup -tests
-	@NODEVOUCH_TEST_KUBERNETES=1.20.3 $(MAKE) --no-print-directory e2e
+	@NODEVOUCH_TEST_KUBERNETES=1.20.3 $(MAKE) --no-print-directory e2e E2E_FILTER=cat
 	@NODEVOUCH_TEST_LIBVIRT=11.3 CGO_ENABLED=0 go run ./test/setup -tests
-	@NODEVOUCH_TEST_LIBVIRT=11.3 $(MAKE) --no-print-directory e2e
+	@NODEVOUCH_TEST_LIBVIRT=11.3 $(MAKE) --no-print-directory e2e E2E_FILTER=cat
 
-# Needs neither root nor the lab.
+# Neither of these needs root or the lab.
+UNIT_PACKAGES = go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | \
+	grep -vE '/test/(e2e|demo|faults|service|install|soak|bench)$$'
+unit:
+	CGO_ENABLED=0 go test $$($(UNIT_PACKAGES))
+
 # The pure packages start no goroutine, and their properties take ten times as long with the race detector.
 PURE = /(approver|metal3|hypervisor/(dhcp|inventory)|test/simulation)
-unit:
-	go test $$(go list ./... | grep -E '$(PURE)$$')
-	go test -race $$(go list ./... | grep -vE '($(PURE)|/test/(e2e|demo|faults|service|install|soak|bench))$$')
+race:
+	CGO_ENABLED=1 go test -race $$($(UNIT_PACKAGES) | grep -vE '$(PURE)$$')
 
-# Most of these tests wait rather than compute, and some must have a lab to themselves.
-# So they are dealt out to several labs, which run at the same time.
+# Some of these tests must have a lab to themselves, so they are dealt out to several labs, which run at
+# the same time. Those called TestSlow... wait for long or boot a guest, and are left to `make slow`.
 E2E_LABS := 0 1 2
-E2E_TESTS = grep -oh '^func Test\w*(t ' test/e2e/*_test.go | grep -o 'Test\w*'
+E2E_FILTER = grep -v '^TestSlow'
+E2E_TESTS = grep -oh '^func Test\w*(t ' test/e2e/*_test.go | grep -o 'Test\w*' | $(E2E_FILTER)
 e2e:
-	go build -race -o bin/race/ ./cmd/nodevouch
-	go test -race -c -o bin/race/ ./test/e2e ./test/demo
-	@$(MAKE) --no-print-directory --jobs --keep-going --output-sync $(E2E_LABS:%=e2e-lab-%) e2e-demo
+	CGO_ENABLED=1 go build -race -o bin/e2e/ ./cmd/nodevouch
+	CGO_ENABLED=0 go test -c -o bin/e2e/ ./test/e2e
+	@$(MAKE) --no-print-directory --jobs --keep-going --output-sync $(E2E_LABS:%=e2e-lab-%)
 
 e2e-lab-%:
 	@tests=$$($(E2E_TESTS) | awk 'NR % $(words $(E2E_LABS)) == $*' | paste -sd '|'); echo "End-to-end tests, lab $*"; \
-		cd test/e2e && ../../bin/race/e2e.test -test.parallel 3 -test.timeout 30m -test.run "^($$tests)\$$" $(TESTFLAGS)
+		cd test/e2e && NODEVOUCH_TEST_BUILT=bin/e2e/nodevouch \
+		../../bin/e2e/e2e.test -test.parallel 3 -test.timeout 30m -test.run "^($$tests)\$$" $(TESTFLAGS)
 
-e2e-demo:
-	@echo "The demo's tests"; cd test/demo && ../../bin/race/demo.test -test.timeout 30m $(TESTFLAGS)
-
-# Long outages, a real systemd in a guest, and the packages.
-slow:
+# Long waits and outages, real kubelets, the demo, a real systemd in a guest, and the packages.
+slow: race
 	@CGO_ENABLED=0 go run ./test/setup -tests
 	@CGO_ENABLED=0 go run ./test/install/setup
-	go test -count=1 -p 1 -timeout 40m ./test/faults ./test/service ./test/install
+	@$(MAKE) --no-print-directory e2e E2E_FILTER="grep '^TestSlow'"
+	CGO_ENABLED=0 go test -count=1 -p 1 -timeout 40m ./test/demo ./test/faults ./test/service ./test/install
 
 soak bench:
 	@CGO_ENABLED=0 go run ./test/setup
 	@CGO_ENABLED=0 go build -o bin/$@ ./test/$@
 	@exec bin/$@ $(ARGS)
+
+# The CPU time of one probe of a guest.
+bench-probe:
+	@CGO_ENABLED=0 go run ./test/setup -tests
+	CGO_ENABLED=0 go test ./test/e2e -run '^$$' -bench Probe -benchtime 20x
 
 # A count, since a run that ends on the clock can fail with a spurious time-out.
 FUZZTIME ?= 100000x

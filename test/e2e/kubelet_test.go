@@ -73,7 +73,7 @@ func (k *kubelet) clockIsOff(by time.Duration) {
 	}
 }
 
-func TestKubeletWhoseCertificatesExpiredWhileItSlept(t *testing.T) {
+func TestSlowKubeletWhoseCertificatesExpiredWhileItSlept(t *testing.T) {
 	t.Parallel()
 	// Whatever other tests get signed meanwhile lasts long enough for them.
 	const life = 10 * 24 * time.Hour
@@ -97,7 +97,7 @@ func TestKubeletWhoseCertificatesExpiredWhileItSlept(t *testing.T) {
 	lab.Contains(k, k.guest.WholeConsole(k), "expired")
 }
 
-func TestKubeletThatIsReinstalledWithItsClockDaysAhead(t *testing.T) {
+func TestSlowKubeletThatIsReinstalledWithItsClockDaysAhead(t *testing.T) {
 	t.Parallel()
 	k := newKubelet(t, "ahead", 72*time.Hour)
 	k.vouch()

@@ -18,6 +18,8 @@ const (
 	LibvirtTCP = "qemu+tcp://127.0.0.1/system"
 	// LibvirtAddress is the host and port behind LibvirtTCP.
 	LibvirtAddress = "127.0.0.1:16509"
+
+	haltingFirmware = dir + "/halting.rom"
 )
 
 func (l *Lab) startLibvirt(t T) {
@@ -25,6 +27,8 @@ func (l *Lab) startLibvirt(t T) {
 	for _, name := range []string{"libvirtd.conf", "qemu.conf"} {
 		WriteFile(t, filepath.Join("/etc/libvirt", name), render(t, name, l))
 	}
+	const x86Halt, romSize = "\xf4", 64 << 10
+	WriteFile(t, haltingFirmware, strings.Repeat(x86Halt, romSize))
 	l.Libvirtd = launch(t, func() bool { return succeeds(virsh("", "list")...) }, "libvirtd", "--listen")
 	l.Libvirtd.await(t)
 
@@ -64,6 +68,15 @@ type Domain struct {
 	// Boot is set for a guest that runs a kubelet.
 	Boot *Boot
 }
+
+// BootsNothing reports whether nothing would come of running the domain's firmware.
+func (d *Domain) BootsNothing() bool {
+	return d.Boot == nil && !d.PXE && d.ConsoleLog == "" && d.BootDisk == ""
+}
+
+// HaltingFirmware is the path of a ROM that stops the CPU at once. Emulating a real firmware
+// is a good part of what a test costs.
+func (d *Domain) HaltingFirmware() string { return haltingFirmware }
 
 // NewMAC returns a MAC that nothing in the lab has.
 func (l *Lab) NewMAC() string {

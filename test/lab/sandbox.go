@@ -9,8 +9,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -27,6 +25,8 @@ const (
 	libvirtVar = "NODEVOUCH_TEST_LIBVIRT_TREE"
 	// crdsVar is the user's to set: a folder of CRDs to use in place of ours.
 	crdsVar = "NODEVOUCH_TEST_CRDS"
+	// builtVar is the user's too: a nodevouch to test, where the lab would otherwise build one.
+	builtVar = "NODEVOUCH_TEST_BUILT"
 
 	// dir is on a tmpfs that only the lab sees, so it leaves no files behind.
 	dir = "/run/lab"
@@ -37,7 +37,6 @@ const (
 // Enter runs this program again as root in private network, mount and PID
 // namespaces, and returns only there. No packet can leave them, the machine's
 // own libvirt is out of sight, and all their processes end with this program.
-// nodevouch is built with the race detector if this program was.
 func Enter(forTests bool) { enter(forTests, nil) }
 
 // extraBuild builds something more into the folder work, as the calling user.
@@ -125,11 +124,7 @@ func prepare(binary string, forTests bool, extra extraBuild) ([]string, error) {
 		return nil, fmt.Errorf("find the module: %w", err)
 	}
 	module := filepath.Dir(strings.TrimSpace(string(goMod)))
-	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", hasRaceDetector()), "-o", binary, "./cmd/nodevouch")
-	if build.Dir = module; !hasRaceDetector() {
-		build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	}
-	if out, err := build.CombinedOutput(); err != nil {
+	if out, err := buildCommand(module, binary).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("build nodevouch: %w\n%s", err, out)
 	}
 	if extra != nil {
@@ -203,7 +198,12 @@ func isolate() error {
 	return cmp.Or(os.Mkdir(dir, 0o755), hideResolver(), useLibvirt(os.Getenv(libvirtVar)))
 }
 
-func hasRaceDetector() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+// buildCommand puts nodevouch at binary, where every user of the lab can run it.
+func buildCommand(module, binary string) *exec.Cmd {
+	cmd := exec.Command("go", "build", "-o", binary, "./cmd/nodevouch")
+	if built := os.Getenv(builtVar); built != "" {
+		cmd = exec.Command("cp", built, binary)
+	}
+	cmd.Dir, cmd.Env = module, append(os.Environ(), "CGO_ENABLED=0")
+	return cmd
 }

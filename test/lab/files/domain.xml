@@ -1,9 +1,12 @@
-<domain type='qemu'>
+<domain type='qemu' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>
   <name>{{.Name}}</name>
   <uuid>{{.UUID}}</uuid>
   <memory unit='MiB'>{{if .Boot}}768{{else}}64{{end}}</memory>
   <os>
     <type arch='x86_64' machine='pc'>hvm</type>
+    {{- if .BootsNothing}}
+    <loader type='rom'>{{.HaltingFirmware}}</loader>
+    {{- end}}
     {{- with .Boot}}
     <kernel>{{.Kernel}}</kernel>
     <initrd>{{.Initramfs}}</initrd>
@@ -50,4 +53,8 @@
     <controller type='usb' model='none'/>
     <memballoon model='none'/>
   </devices>
+  {{- if .BootsNothing}}
+  {{- /* With this capability, libvirt asks QEMU for each feature of the CPU in turn, which is most of a start. */}}
+  <qemu:capabilities><qemu:del capability='cpu-unavailable-features'/></qemu:capabilities>
+  {{- end}}
 </domain>
