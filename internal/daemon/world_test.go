@@ -101,6 +101,8 @@ func (w *world) start() {
 
 // change is for what the cluster announces, and quietly for what has to be polled.
 func (w *world) change(do func()) {
+	// A poll that is due at this very instant must not see half of the change.
+	synctest.Wait()
 	w.quietly(do)
 	w.daemon.wakeUp()
 	synctest.Wait()
