@@ -48,7 +48,7 @@ race:
 
 # Some of these tests must have a lab to themselves, so they are dealt out to several labs, which run at
 # the same time. Those called TestSlow... wait for long or boot a guest, and are left to `make slow`.
-E2E_LABS := 0 1 2
+E2E_LABS := 0 1 2 3
 E2E_FILTER = grep -v '^TestSlow'
 E2E_TESTS = grep -oh '^func Test\w*(t ' test/e2e/*_test.go | grep -o 'Test\w*' | $(E2E_FILTER)
 e2e:

@@ -235,9 +235,13 @@ metadata: {namespace: default, name: weak}
 kind: ClusterRole
 metadata: {name: weak}
 rules:
-  - apiGroups: ["", certificates.k8s.io, metal3.io]
-    resources: [nodes, events, certificatesigningrequests, baremetalhosts]
+  - apiGroups: ["", certificates.k8s.io]
+    resources: [nodes, events, certificatesigningrequests]
     verbs: [list, watch, create]
+  # Nothing passes until it is known whose the BareMetalHosts are.
+  - apiGroups: [metal3.io, cluster.x-k8s.io]
+    resources: [baremetalhosts, machines]
+    verbs: [list, watch]
 ---
 kind: ClusterRoleBinding
 metadata: {name: weak}
