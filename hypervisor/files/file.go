@@ -74,8 +74,10 @@ func (f *File) Read(ctx context.Context) inventory.Records {
 			return inventory.Records{Kind: f.kind, Source: f.path, Err: f.explain(err)}
 		}
 		records := f.records(v)
-		f.unsettledSince = since(f.unsettledSince, records.Unsettled != nil)
-		if records.Unsettled == nil || time.Since(f.unsettledSince) >= settleTimeout {
+		// dnsmasq empties its file before it writes it again, so a lease that has only just gone is likely to be back.
+		isUnsettled := records.Unsettled != nil || f.memory.hasJustLostARecord()
+		f.unsettledSince = since(f.unsettledSince, isUnsettled)
+		if !isUnsettled || time.Since(f.unsettledSince) >= settleTimeout {
 			return records
 		}
 		select {

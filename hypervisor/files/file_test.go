@@ -124,6 +124,20 @@ func TestReadWaitsForALineThatIsBeingWritten(t *testing.T) {
 	})
 }
 
+func TestReadWaitsForAFileThatIsWrittenAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "leases")
+		file := NewLeases(path)
+		write(t, path, leaseA)
+		file.Read(t.Context())
+		write(t, path, "")
+		time.AfterFunc(quiet/2, func() { write(t, path, leaseB+leaseA) })
+		if got := namesIn(file.Read(t.Context())); got != "b a" {
+			t.Errorf("got %q, want both leases and none that has gone", got)
+		}
+	})
+}
+
 func TestFileWithAnUnhelpfulDate(t *testing.T) {
 	for name, shift := range map[string]time.Duration{"old": -time.Hour, "ahead": 30 * time.Second} {
 		synctest.Test(t, func(t *testing.T) {

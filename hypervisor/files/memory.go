@@ -23,6 +23,11 @@ type memory struct {
 
 func (m *memory) isEmpty() bool { return m.from == nil }
 
+// hasJustLostARecord reports whether one has been gone for less time than a writer may need.
+func (m *memory) hasJustLostARecord() bool {
+	return lo.SomeBy(lo.Values(m.missingSince), func(at time.Time) bool { return time.Since(at) < quiet })
+}
+
 type recordKey struct {
 	client, name string
 	addr         netip.Addr
