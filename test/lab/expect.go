@@ -99,11 +99,11 @@ func (n *Nodevouch) Mark() int { return len(n.Lines(Saying(""))) }
 var outageEnd = regexp.MustCompile(`^the (cluster is|hosts are) back after `)
 
 // OutageLines returns the warnings, errors and ends of outages since a mark, but for
-// those about one CSR or object.
+// those about one CSR, object or host.
 func (n *Nodevouch) OutageLines(mark int) []string {
 	var lines []string
 	for _, l := range n.Lines(Saying(""))[mark:] {
-		if l.CSR == "" && l.Object == "" &&
+		if l.CSR == "" && l.Object == "" && l.Host == "" &&
 			(l.Level != "info" || outageEnd.MatchString(l.Msg) || strings.Contains(l.Msg, "waiting for ")) {
 			lines = append(lines, l.Msg)
 		}

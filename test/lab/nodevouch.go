@@ -19,6 +19,8 @@ type Line struct {
 	Time                            time.Time
 	Level, Msg                      string
 	CSR, Node, Kind, Reason, Object string
+	// Host is the one that a line calls stuck.
+	Host string
 }
 
 // Nodevouch is a running `nodevouch run`.
