@@ -507,6 +507,11 @@ func TestServing(t *testing.T) {
 			s.Probes().Kernel.Err = errors.New("no buffer")
 			s.ask("worker-1", "192.0.2.11")
 		}},
+		"a leased address while only the kernel's links are unknown": {Approved, "", func(s *scene) {
+			s.vm.Lease("", "192.0.2.11")
+			s.Probes().AsksDNS, s.Probes().Kernel = false, inventory.Kernel{Err: errors.New("no links"), KnowsOwn: true}
+			s.ask("worker-1", "192.0.2.11")
+		}},
 		"a reserved address while the kernel fails": {Approved, "", func(s *scene) {
 			s.Probes().Kernel.Err = errors.New("no buffer")
 		}},

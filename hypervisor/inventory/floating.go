@@ -26,7 +26,7 @@ func (inv *Inventory) Floating(addr netip.Addr) (Floating, bool) {
 
 // TakenAddressesErr is why it is not known which addresses are the cluster's or this machine's, or nil.
 func (inv *Inventory) TakenAddressesErr() error {
-	return cmp.Or(inv.cluster.FloatingErr, inv.cluster.ServicesErr, inv.src.probes.Kernel.failure())
+	return cmp.Or(inv.cluster.FloatingErr, inv.cluster.ServicesErr, inv.src.probes.Kernel.ownErr())
 }
 
 func (inv *Inventory) findFloating() map[netip.Addr]Floating {

@@ -102,9 +102,11 @@ type Handshake struct {
 
 // Kernel is what this machine's own kernel says of its links.
 type Kernel struct {
-	// Err is why it cannot be asked. The rest is then empty.
-	Err     error
-	Bridges []Bridge
+	// Err is why it cannot be asked. The rest is then empty, unless KnowsOwn says that only its links
+	// could not be listed. Own, DefaultGateways and Subnets are known then.
+	Err      error
+	KnowsOwn bool
+	Bridges  []Bridge
 	// Own are this machine's addresses, and DefaultGateways those of its default routes.
 	Own, DefaultGateways []netip.Addr
 	// Subnets are those in which this machine has an address, on any link.
@@ -123,9 +125,9 @@ func (k Kernel) isForbidden() bool {
 	return isKnownProblem
 }
 
-// failure is the error of a read that may succeed later, or nil.
-func (k Kernel) failure() error {
-	if k.isForbidden() {
+// ownErr is why this machine's addresses and routers are not known, if a later read may tell.
+func (k Kernel) ownErr() error {
+	if k.KnowsOwn || k.isForbidden() {
 		return nil
 	}
 	return k.Err

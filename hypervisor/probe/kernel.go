@@ -20,10 +20,10 @@ func readKernel(withNeighbours, withPorts bool) inventory.Kernel {
 	links, linksErr := dump(netlink.LinkList)
 	addrs, addrsErr := dump(func() ([]netlink.Addr, error) { return netlink.AddrList(nil, netlink.FAMILY_ALL) })
 	routes, routesErr := dump(func() ([]netlink.Route, error) { return netlink.RouteList(nil, netlink.FAMILY_ALL) })
-	if err := cmp.Or(linksErr, addrsErr, routesErr); err != nil {
+	if err := cmp.Or(addrsErr, routesErr); err != nil {
 		return inventory.Kernel{Err: netlinkError(err)}
 	}
-	var k inventory.Kernel
+	k := inventory.Kernel{KnowsOwn: true, DefaultGateways: defaultGateways(routes)}
 	subnets := map[int][]netip.Prefix{}
 	for _, a := range addrs {
 		bits, _ := a.Mask.Size()
@@ -33,6 +33,10 @@ func readKernel(withNeighbours, withPorts bool) inventory.Kernel {
 			subnets[a.LinkIndex] = append(subnets[a.LinkIndex], netip.PrefixFrom(addr, bits))
 		}
 	}
+	if linksErr != nil {
+		k.Err = netlinkError(linksErr)
+		return k
+	}
 	for _, link := range links {
 		switch attrs := link.Attrs(); {
 		case link.Type() == "bridge":
@@ -41,7 +45,6 @@ func readKernel(withNeighbours, withPorts bool) inventory.Kernel {
 			k.Unplugged = append(k.Unplugged, attrs.Name)
 		}
 	}
-	k.DefaultGateways = defaultGateways(routes)
 	if withNeighbours {
 		k.Heard = neighboursByMAC()
 	}
