@@ -150,6 +150,10 @@ func BenchmarkProbe(b *testing.B) {
 	for program, batch := range map[string]string{"ip": neighbours.String(), "bridge": forwarding.String()} {
 		lab.Must(b, exec.Command(program, "-batch", lab.WriteFile(b, filepath.Join(b.TempDir(), program), batch)).Run())
 	}
+	lab.Eventually(b, "the new IPv6 addresses to be usable", func() bool {
+		_, err := probe.WhoAnswers(b.Context(), netip.MustParseAddr(network.IP6(2)))
+		return err == nil
+	})
 	cpuTime := func() time.Duration {
 		var usage syscall.Rusage
 		lab.Must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
