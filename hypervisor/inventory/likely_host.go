@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"encoding/hex"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -20,18 +22,27 @@ var withoutSeparators = strings.NewReplacer("-", "", ":", "", ".", "")
 // LikelyHost returns the one host without a Node whose MAC is in a node's name, or whose
 // domain's name ends with it, as lab_worker_0 does with worker-0. It is nil if there is none.
 func (inv *Inventory) LikelyHost(name string) *Host {
-	packed := withoutSeparators.Replace(name)
-	isInName := func(mac string) bool { return strings.Contains(packed, withoutSeparators.Replace(mac)) }
-	hosts := filter(inv.hosts.inScope, func(h *Host) bool {
-		if h.State == Off || h.Node != nil {
-			return false
-		}
-		return slices.ContainsFunc(h.MACs, isInName) || h.isDomain() && endsWithName(h.Domain, name)
-	})
+	hosts := filter(inv.src.domains, func(h *Host) bool { return endsWithName(h.Domain, name) })
+	for _, mac := range macsInName(name) {
+		hosts = append(hosts, inv.hosts.byMAC[mac]...)
+	}
+	hosts = distinct(filter(hosts, func(h *Host) bool { return h.inScope() && h.State != Off && h.Node == nil }))
 	if len(hosts) != 1 {
 		return nil
 	}
 	return hosts[0]
+}
+
+// macsInName returns each run of a name's digits that could be an Ethernet address.
+func macsInName(name string) (macs []string) {
+	const digits = 12
+	packed := withoutSeparators.Replace(name)
+	for start := 0; start+digits <= len(packed); start++ {
+		if mac, err := hex.DecodeString(packed[start : start+digits]); err == nil {
+			macs = append(macs, net.HardwareAddr(mac).String())
+		}
+	}
+	return macs
 }
 
 // leasesOfUnknownMACs returns what a domain's networks have leased since it started, to MACs that are no
