@@ -68,7 +68,7 @@ func (p pass) interval() time.Duration {
 	switch {
 	case p.outcome.ranOutOfTime:
 		return 0
-	case len(p.problems()) > 0, p.hasWaitingCSR(), slices.ContainsFunc(p.plans, isWaiting):
+	case len(p.problems()) > 0, p.hasWaitingCSR(), slices.ContainsFunc(p.plans, isWrite):
 		return waitingInterval
 	}
 	return idleInterval
@@ -86,6 +86,6 @@ func (p pass) isSettling() bool {
 	return slices.ContainsFunc(p.decision.csrs, settles)
 }
 
-func isWaiting(plan metal3.Plan) bool {
-	return plan.Outcome == metal3.Wait || plan.Outcome == metal3.Write
-}
+// isWrite is false for a plan that waits. A spare Machine may wait for good, and a join that needs
+// the plan has a CSR, which is polled for.
+func isWrite(plan metal3.Plan) bool { return plan.Outcome == metal3.Write }

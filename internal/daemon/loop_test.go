@@ -379,7 +379,8 @@ func TestTheLoopPollsQuicklyOnlyWhileSomethingWaits(t *testing.T) {
 		"nothing to do":         {pass{}, idleInterval},
 		"a hopeless CSR":        {withCSR(approver.Superseded), idleInterval},
 		"a CSR that could pass": {withCSR(approver.UnknownHost), waitingInterval},
-		"a waiting Machine":     {pass{plans: []metal3.Plan{{Outcome: metal3.Wait}}}, waitingInterval},
+		"a waiting Machine":     {pass{plans: []metal3.Plan{{Outcome: metal3.Wait}}}, idleInterval},
+		"a Machine to write":    {pass{plans: []metal3.Plan{{Outcome: metal3.Write}}}, waitingInterval},
 		"something is away":     {away, waitingInterval},
 		"approvals were left":   {pass{outcome: outcome{ranOutOfTime: true}}, 0},
 	} {
