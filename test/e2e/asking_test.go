@@ -227,7 +227,7 @@ func TestAPrintersLease(t *testing.T) {
 	leases, _ := serveDnsmasq(s, s.net.Metal())
 	printer, name := s.net.Metal(), s.name("printer")
 	s.net.Stranger(s, printer.MAC).Add(s, printer.DHCP(s, name))
-	s.daemon = shared.RunAsShipped(s, nil, sourceFlags(leases, nil)...)
+	s.daemon = shared.RunAsShipped(s, nil, append(sourceFlags(leases, nil), leaveOthersObjects)...)
 	csr := s.refuses(lab.Client(name), "NoKubelet", "has only a lease")
 	s.net.Join(s, s.net.IP(6))
 	s.daemon.Leaves(s, csr, "NoKubelet", "the port is closed")

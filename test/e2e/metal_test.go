@@ -86,6 +86,10 @@ func serveKea(s *scene, reserved *lab.Domain) (leases, configs []string) {
 	return leases, configs
 }
 
+// leaveOthersObjects is for a daemon that has neither libvirt nor --only. Every test's BareMetalHosts are
+// its hosts, and it would take out what their own daemons wrote, for which it has no evidence.
+const leaveOthersObjects = "--patch-addresses=false"
+
 func sourceFlags(leases, configs []string) []string {
 	flags := []string{"--libvirt", "none"}
 	for _, path := range leases {
@@ -186,7 +190,7 @@ func TestALeaseFileThatIsRewritten(t *testing.T) {
 	whole := first + line(9, "twin")
 	_, stderr := s.command(1, "hosts", "--libvirt", "none", "--leases", path)
 	lab.Contains(s, stderr, path)
-	s.daemon = shared.Run(s, nil, "--libvirt", "none", "--leases", path)
+	s.daemon = shared.Run(s, nil, "--libvirt", "none", "--leases", path, leaveOthersObjects)
 	s.logs("waiting for the hosts")
 	lab.WriteFile(s, path, whole)
 	twin := s.refuses(lab.Client(s.name("twin")), "AmbiguousName")
