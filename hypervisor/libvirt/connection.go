@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"sync/atomic"
+	"time"
 
 	"github.com/digitalocean/go-libvirt"
 	"github.com/digitalocean/go-libvirt/socket/dialers"
@@ -12,6 +13,10 @@ import (
 
 // needResults goes to each of libvirt's list calls. With zero, they return nothing and no error.
 const needResults = 1
+
+// openingGrace is how long a connection that is no longer wanted may take to finish opening.
+// go-libvirt races with itself if the stream is closed just as the daemon's answer arrives.
+const openingGrace = 400 * time.Millisecond
 
 // connection is one open connection to the daemon. Each has a new client,
 // because a used client that connects again races with its own clean-up.
@@ -29,7 +34,10 @@ func (e endpoint) connect(ctx context.Context) (*connection, error) {
 		return nil, err
 	}
 	c := &connection{client: libvirt.NewWithDialer(dialers.NewAlreadyConnected(stream)), stream: stream}
-	if err := c.call(ctx, func() error { return c.client.ConnectToURI(e.remote) }); err != nil {
+	opening, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(openingGrace, cancel) })()
+	if err := c.call(opening, func() error { return c.client.ConnectToURI(e.remote) }); err != nil {
 		c.close()
 		return nil, fmt.Errorf("open the connection: %w", err)
 	}

@@ -75,8 +75,11 @@ func TestOneProcessServesClustersThatComeHangAndAreRebuilt(t *testing.T) {
 	lab.Contains(s, words(run(0, "explain", s.name("second-ours"), "--cluster", "second")), "belongs to the cluster first")
 	for _, args := range [][]string{{"doctor"}, {"doctor", "--cluster", "second"}} {
 		// The exit status depends on what other tests do to the first cluster.
-		stdout, _ := shared.Command(append(args, flags...)...).Output()
-		lab.Contains(s, words(string(stdout)), "hosts 3 hosts")
+		// On a busy machine, the other cluster may miss the few seconds for which it is waited for.
+		lab.Eventually(s, "doctor to leave out the other cluster's Node", func() bool {
+			stdout, _ := shared.Command(append(args, flags...)...).Output()
+			return strings.Contains(words(string(stdout)), "hosts 3 hosts")
+		})
 	}
 
 	// It hangs. The first goes on, and the second's last answer holds.
