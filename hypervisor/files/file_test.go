@@ -117,7 +117,7 @@ func TestReadWaitsForALineThatIsBeingWritten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "file")
 		write(t, path, "52:54:00:00:00:0a,worker-1")
-		time.AfterFunc(100*time.Millisecond, func() { write(t, path, "52:54:00:00:00:0a,worker-10\n") })
+		writeDuringRead(t, path, "52:54:00:00:00:0a,worker-10\n")
 		if r := NewReservations(path).Read(t.Context()); namesIn(r) != "worker-10" || r.Unsettled != nil {
 			t.Errorf("got %+v", r)
 		}
@@ -131,7 +131,7 @@ func TestReadWaitsForAFileThatIsWrittenAgain(t *testing.T) {
 		write(t, path, leaseA)
 		file.Read(t.Context())
 		write(t, path, "")
-		time.AfterFunc(quiet/2, func() { write(t, path, leaseB+leaseA) })
+		writeDuringRead(t, path, leaseB+leaseA)
 		if got := namesIn(file.Read(t.Context())); got != "b a" {
 			t.Errorf("got %q, want both leases and none that has gone", got)
 		}
@@ -167,6 +167,11 @@ func write(t testing.TB, path, content string) {
 	if os.WriteFile(path, []byte(content), 0o600) != nil || os.Chtimes(path, time.Now(), time.Now()) != nil {
 		t.Error("cannot write", path)
 	}
+}
+
+// writeDuringRead writes between two tries of a Read that starts now. At the instant of a try, both would run at once.
+func writeDuringRead(t *testing.T, path, content string) {
+	time.AfterFunc(4*retryInterval+retryInterval/2, func() { write(t, path, content) })
 }
 
 func namesIn(r inventory.Records) string {
