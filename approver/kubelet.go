@@ -62,14 +62,14 @@ func (r *review) checkKubelet() *Verdict {
 
 	csrs := r.countCSRs()
 	// Nothing in a kubelet's answer says which cluster it asks.
-	elsewhere, isJoiningElsewhere := r.Inventory.JoiningElsewhere(r.host)
-	hasSeveralKeys := len(csrs.keys) > 1 || r.isAskedForElsewhere()
+	elsewhere := r.Inventory.JoiningElsewhere(r.host)
+	hasSeveralKeys := len(csrs.keys) > 1 || elsewhere.Stage == inventory.NodeIsAsking
 	switch {
 	case hasSeveralKeys && (csrs.approved != "" || csrs.wasDenied):
-		return r.contested(csrs.approved)
+		return r.contested(csrs.approved, elsewhere)
 	case r.Now.Sub(csrs.lastEnded) <= AskAgainTime:
 		return r.settling("a CSR for its name was denied, failed or was deleted")
-	case isJoiningElsewhere && elsewhere.Stage == inventory.NodeMayAskAgain:
+	case elsewhere.Stage == inventory.NodeMayAskAgain:
 		return r.settlingElsewhere(elsewhere.Cluster)
 	case r.Now.Sub(r.Kubelets.Returned) <= AskAgainTime:
 		return r.settling("the API server has just come back")
@@ -84,7 +84,7 @@ func (r *review) checkKubelet() *Verdict {
 		return routine(Settling, fmt.Sprintf(format, r.host, inventory.KubeletSettleTime), waitForResults)
 	}
 	if hasSeveralKeys {
-		return r.askAgain()
+		return r.askAgain(elsewhere)
 	}
 	return nil
 }
@@ -105,7 +105,7 @@ func (r *review) owedDenial() *Verdict {
 	if !forHost.wasThereAtDenial() || !forHost.counts(r.created, r.Now) || forHost.checkSuperseded() != nil {
 		return nil
 	}
-	return forHost.askAgain()
+	return forHost.askAgain(r.Inventory.JoiningElsewhere(forHost.host))
 }
 
 // wasThereAtDenial reports whether the CSR is older than each of the host's recent denials.
@@ -206,24 +206,17 @@ func (c csrCount) isBetweenKeys() bool {
 	return len(c.keys) <= 1 && slices.ContainsFunc(slices.Collect(maps.Keys(c.givenUp)), isAnother)
 }
 
-// isAskedForElsewhere reports whether a key asks for the host's name in another cluster.
-func (r *review) isAskedForElsewhere() bool {
-	other, has := r.Inventory.JoiningElsewhere(r.host)
-	return has && other.Stage == inventory.NodeIsAsking
-}
-
-// whereElse is an addition to a sentence about several keys, or empty.
-func (r *review) whereElse() string {
-	if !r.isAskedForElsewhere() {
+// whereElse is an addition to a sentence about several keys. It is empty unless one asks in another cluster.
+func whereElse(elsewhere inventory.OtherNode) string {
+	if elsewhere.Stage != inventory.NodeIsAsking {
 		return ""
 	}
-	other, _ := r.Inventory.JoiningElsewhere(r.host)
-	return "; one asks in the cluster " + other.Cluster
+	return "; one asks in the cluster " + elsewhere.Cluster
 }
 
-func (r *review) askAgain() *Verdict {
+func (r *review) askAgain(elsewhere inventory.OtherNode) *Verdict {
 	found := fmt.Sprintf("more than one key asks for the name of %s, and only one can be its kubelet's", r.host)
-	return pending(AskAgain, found+r.whereElse(), denyOnce)
+	return pending(AskAgain, found+whereElse(elsewhere), denyOnce)
 }
 
 func (r *review) settling(cause string) *Verdict {
@@ -240,18 +233,19 @@ func (r *review) timeToAskAgain(cause string) string {
 }
 
 // contested takes the name of the host's approved CSR, if it has one.
-func (r *review) contested(approved string) *Verdict {
+func (r *review) contested(approved string, elsewhere inventory.OtherNode) *Verdict {
 	if approved == "" {
 		const format = "more than one key still asks for the name of %s after all were denied once, " +
 			"and only one can be its kubelet's"
 		fix := endContest
-		if other, _ := r.Inventory.JoiningElsewhere(r.host); r.isAskedForElsewhere() {
-			fix = adviseOnOtherCluster(other.Cluster).orElse(endContest)
+		if elsewhere.Stage == inventory.NodeIsAsking {
+			fix = adviseOnOtherCluster(elsewhere.Cluster).orElse(endContest)
 		}
-		return pending(Contested, fmt.Sprintf(format, r.host)+r.whereElse(), fix)
+		return pending(Contested, fmt.Sprintf(format, r.host)+whereElse(elsewhere), fix)
 	}
 	const format = "%s was approved for the name of %s, whose Node has sent no heartbeat since, and another key asks too"
-	return pending(Contested, fmt.Sprintf(format, approved, r.host)+r.whereElse(), adviseOnApprovedRival(approved))
+	found := fmt.Sprintf(format, approved, r.host) + whereElse(elsewhere)
+	return pending(Contested, found, adviseOnApprovedRival(approved))
 }
 
 // routine is a wait that any join may go through.

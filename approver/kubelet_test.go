@@ -54,7 +54,8 @@ func (s *kubeletScene) denied(ago time.Duration) *ClientCSR {
 
 // elsewhere gives the host a client CSR in the cluster b.
 func (s *kubeletScene) elsewhere(stage inventory.NodeStage) {
-	other := inventory.OtherNode{Cluster: "b", Node: "worker-1", Stage: stage, UUID: s.vm.UUID}
+	other := inventory.OtherNode{Cluster: "b", Node: "worker-1", UUID: s.vm.UUID}
+	other.Stage = stage
 	s.Options.OtherNodes = append(s.Options.OtherNodes, other)
 }
 

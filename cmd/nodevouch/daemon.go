@@ -14,7 +14,7 @@ import (
 func openDaemon(cfg config.Config, log *logrus.Logger) *wiredDaemon {
 	w := &wiredDaemon{log: log, publisher: &publish.Publisher{}}
 	opts := daemon.Options{Log: log, Publisher: w.publisher}
-	if cfg.Hosts.Lab != "" && len(cfg.Clusters) > 0 {
+	if cfg.Hosts.IsOneOfSeveral() && len(cfg.Clusters) > 0 {
 		// It comes to the verdicts of `run --clusters` only if it knows the other clusters' Nodes too.
 		opts.Sources, opts.Others, w.closeSources = labs.NewGroup(cfg, labs.Options{Log: silentLog()}).Beside()
 		opts.Log = log.WithField("lab", cfg.Hosts.Lab)

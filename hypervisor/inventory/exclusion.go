@@ -44,7 +44,7 @@ func onAnotherNetwork(h *Host, scope scope, opts Options) Exclusion {
 	case len(scope.names) > 0:
 		e.Fix = "it probably belongs to another cluster, so check the kubeconfig and its context; " +
 			"if it is this cluster's, put it on network " + strings.Join(scope.names, " or ")
-	case opts.Lab != "":
+	case opts.IsOneOfSeveral():
 		e.Fix = "if it belongs to this cluster, " + serveByItself("add --network "+ShellWord(first(h.Networks)))
 	default:
 		e.Flag, e.Value = "--network", first(h.Networks)

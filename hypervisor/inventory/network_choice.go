@@ -184,7 +184,7 @@ func explainNoChoice(src sources, opts Options, addrs []netip.Addr) networkChoic
 		return networkChoice{problems: []Problem{p}}
 	}
 	fix := askForAnyNetwork(src, opts)
-	if src.hasFiles() && opts.Lab == "" {
+	if src.hasFiles() && !opts.IsOneOfSeveral() {
 		fix += " or, if no node is a VM, add --libvirt none"
 	}
 	return noChoice("no libvirt network holds the address of the API server or of a control-plane Node, "+
@@ -208,11 +208,11 @@ func askForNetwork(opts Options, nets []*network, devices ...string) string {
 	names := append(choiceOf("", nets...).names, devices...)
 	fix := "give one of " + strings.Join(names, ", ") + " with --network NAME"
 	switch {
-	case len(names) == 0 && opts.Lab != "":
+	case len(names) == 0 && opts.IsOneOfSeveral():
 		return "create the cluster's network, or " + serveByItself("give its bridge with --network NAME")
 	case len(names) == 0:
 		return "create the cluster's network, or give its bridge with --network NAME"
-	case opts.Lab != "":
+	case opts.IsOneOfSeveral():
 		return serveByItself(fix)
 	}
 	return fix

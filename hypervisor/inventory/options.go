@@ -26,3 +26,6 @@ type Options struct {
 	// RequireReservation ignores the names that guests chose.
 	RequireReservation bool
 }
+
+// IsOneOfSeveral reports whether the cluster is one of --clusters.
+func (o Options) IsOneOfSeveral() bool { return o.Lab != "" }

@@ -8,9 +8,7 @@ import (
 // OtherNode is a node of another cluster that is served from the same sources.
 type OtherNode struct {
 	Cluster, Node string
-	Stage         NodeStage
-	// CSR is the UID of the client CSR that gives it that stage. It is empty for a live Node.
-	CSR string
+	JoinState
 	// UUID is that of its domain in libvirt. A physical machine has only MACs.
 	UUID string
 	MACs []string
@@ -29,19 +27,18 @@ const (
 	NodeMayAskAgain
 )
 
-// JoinState is a node's stage, and the UID of the client CSR that shows it.
+// JoinState is a node's stage, and what shows it.
 type JoinState struct {
 	Stage NodeStage
-	CSR   string
+	// CSR is the UID of the client CSR that gives it that stage. It is empty for a live Node.
+	CSR string
 }
 
 // NodesForOthers returns this cluster's part of the other clusters' [Options.OtherNodes]. joining has
 // each name with a client CSR. A problem may hide a node's host, and then the last answer has it.
 func (inv *Inventory) NodesForOthers(joining map[string]JoinState, last []OtherNode) (nodes []OtherNode) {
 	add := func(h *Host, name string, state JoinState) {
-		nodes = append(nodes, OtherNode{
-			Cluster: inv.opts.Lab, Node: name, Stage: state.Stage, CSR: state.CSR, UUID: h.UUID, MACs: h.MACs,
-		})
+		nodes = append(nodes, OtherNode{Cluster: inv.opts.Lab, Node: name, JoinState: state, UUID: h.UUID, MACs: h.MACs})
 	}
 	for _, h := range filter(inv.Hosts(), (*Host).hasLiveNode) {
 		add(h, h.Node.Name, JoinState{Stage: NodeIsLive})
@@ -58,7 +55,7 @@ func (inv *Inventory) NodesForOthers(joining map[string]JoinState, last []OtherN
 }
 
 // IsOneOfSeveral reports whether the cluster is one of --clusters. Any flag that advice offers then holds for them all.
-func (inv *Inventory) IsOneOfSeveral() bool { return inv.opts.Lab != "" }
+func (inv *Inventory) IsOneOfSeveral() bool { return inv.opts.IsOneOfSeveral() }
 
 // hiddenNodes returns those of the last answer that are still live or joining, but whose hosts were not found.
 func (inv *Inventory) hiddenNodes(last, found []OtherNode, joining map[string]JoinState) (hidden []OtherNode) {
@@ -69,7 +66,7 @@ func (inv *Inventory) hiddenNodes(last, found []OtherNode, joining map[string]Jo
 	for _, n := range last {
 		state, isThere := inv.stateOf(n.Node, joining)
 		if isThere && !isListed[n.Node] {
-			n.Stage, n.CSR, isListed[n.Node] = state.Stage, state.CSR, true
+			n.JoinState, isListed[n.Node] = state, true
 			hidden = append(hidden, n)
 		}
 	}
@@ -89,14 +86,15 @@ func (inv *Inventory) stateOf(name string, joining map[string]JoinState) (JoinSt
 }
 
 // JoiningElsewhere returns the strongest claim of a cluster in which a client CSR asks for the host's name.
-func (inv *Inventory) JoiningElsewhere(h *Host) (strongest OtherNode, has bool) {
+// With no such claim, it is zero.
+func (inv *Inventory) JoiningElsewhere(h *Host) (strongest OtherNode) {
 	for _, other := range inv.opts.OtherNodes {
-		isStronger := other.Stage != NodeIsLive && (!has || other.Stage < strongest.Stage)
+		isStronger := !other.isLive() && (strongest.Cluster == "" || other.Stage < strongest.Stage)
 		if isStronger && slices.Contains(inv.hosts.ofOtherNode(other), h) && !h.staysDespite(other) {
-			strongest, has = other, true
+			strongest = other
 		}
 	}
-	return strongest, has
+	return strongest
 }
 
 // OtherClustersHosts returns those that would be in scope, if they were no other cluster's live Nodes.

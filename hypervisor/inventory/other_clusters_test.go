@@ -77,7 +77,9 @@ func TestOnlyALiveNodesOwnHostIsToldToOthers(t *testing.T) {
 }
 
 func told(node string, stage inventory.NodeStage, vm VM) string {
-	return fmt.Sprint(inventory.OtherNode{Cluster: "a", Node: node, Stage: stage, UUID: vm.UUID, MACs: []string{vm.MAC}})
+	return fmt.Sprint(inventory.OtherNode{
+		Cluster: "a", Node: node, JoinState: inventory.JoinState{Stage: stage}, UUID: vm.UUID, MACs: []string{vm.MAC},
+	})
 }
 
 func TestWhatIsToldToOthersWhileASourceFails(t *testing.T) {

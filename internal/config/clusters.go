@@ -121,4 +121,4 @@ func (c Config) ClusterVariables() (variables []string) {
 }
 
 // HasManyClusters reports whether the settings have patterns, and are not yet those of one cluster.
-func (c Config) HasManyClusters() bool { return len(c.Clusters) > 0 && c.Hosts.Lab == "" }
+func (c Config) HasManyClusters() bool { return len(c.Clusters) > 0 && !c.Hosts.IsOneOfSeveral() }

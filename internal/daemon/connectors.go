@@ -50,7 +50,7 @@ func realConnectors(cfg config.Config, changed func()) connectors {
 func newClusterConnectors(cfg config.Config, changed func()) (workload, management *cluster.Connector) {
 	workloadJobs, managementJobs := Jobs(cfg)
 	opts := cluster.Options{Kubeconfig: cfg.Kubeconfig, Context: cfg.Context, Jobs: workloadJobs, Changed: changed}
-	opts.CheckOwners = cfg.Hosts.Lab != ""
+	opts.CheckOwners = cfg.Hosts.IsOneOfSeveral()
 	workload = cluster.NewConnector(opts)
 	if managementJobs == workloadJobs {
 		return workload, workload

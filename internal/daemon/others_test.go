@@ -100,8 +100,9 @@ func TestACSRCountsOnceIfTwoKubeconfigsLeadToItsCluster(t *testing.T) {
 func TestACSROfAnotherClusterCounts(t *testing.T) {
 	inWorld(t, func(w *world) {
 		vm := w.waitingKubelet()
+		asking := inventory.JoinState{Stage: inventory.NodeIsAsking, CSR: "theirs"}
 		w.daemon.others = &lateCluster{late: []inventory.OtherNode{
-			{Cluster: "b", Node: "worker-1", Stage: inventory.NodeIsAsking, CSR: "theirs", UUID: vm.UUID},
+			{Cluster: "b", Node: "worker-1", JoinState: asking, UUID: vm.UUID},
 		}}
 		w.asks("first")
 		time.AfterFunc(10*time.Second, func() { w.quietly(func() { w.asks("again") }) })

@@ -36,7 +36,7 @@ func checkHosts(g group, f Facts) {
 		needsCluster := len(networks)+len(f.Options.Networks) == 0 && !f.NodesKnown
 		if needsCluster && !libvirtFails {
 			flags := "--network NAME"
-			if f.Options.Lab != "" {
+			if f.Options.IsOneOfSeveral() {
 				flags = "--cluster " + snapshot.ShellWord(f.Options.Lab) + " " + flags
 			}
 			g.add("network", skipped("the cluster cannot be read; to check the hosts without it, add "+flags))

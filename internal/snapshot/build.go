@@ -212,7 +212,7 @@ func newCheck(c approver.Check) Check {
 	case failure != nil:
 		return Check{
 			Name: c.Name, Outcome: Failed, Reason: string(failure.Reason),
-			Found: failure.Found, Fix: failure.Fix, Command: failure.Command,
+			Found: failure.Found, Advice: Advice{failure.Fix, failure.Command},
 		}
 	}
 	return Check{Name: c.Name, Outcome: Passed, Found: c.Found}

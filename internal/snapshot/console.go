@@ -13,11 +13,9 @@ const shownLines = 10
 type Console struct {
 	// Log is the file's path. It is empty if the domain keeps no log.
 	Log string `json:"log,omitempty"`
-	// Unread is why nothing is known of the console, and Fix is how to change that.
+	// Unread is why nothing is known of the console, and the advice is how to change that.
 	Unread string `json:"unread,omitempty"`
-	Fix    string `json:"fix,omitempty"`
-	// Command is the shell command that Fix names, if any.
-	Command string `json:"command,omitempty"`
+	Advice
 }
 
 // newConsole is nil for a domain whose console has not been looked for.
@@ -28,15 +26,11 @@ func newConsole(h *inventory.Host, activity inventory.Activity) *Console {
 	case c.Remote:
 		return &Console{Log: c.Path, Unread: "its console is on another hypervisor, where nodevouch reads none"}
 	case c.Path == "":
-		command := "virsh edit " + ShellWord(h.Domain)
-		return &Console{
-			Unread: "its console has no log",
-			Fix: "to add one from its next start, put <log file='/var/log/libvirt/qemu/NAME-console.log'/> into its " +
-				"<serial>, and <bios useserial='yes'/> into its <os>: " + command,
-			Command: command,
-		}
+		const how = "to add one from its next start, put <log file='/var/log/libvirt/qemu/NAME-console.log'/> into its " +
+			"<serial>, and <bios useserial='yes'/> into its <os>:"
+		return &Console{Unread: "its console has no log", Advice: adviseCommand(how, "virsh edit "+ShellWord(h.Domain))}
 	case c.Problem != nil:
-		return &Console{Log: c.Path, Unread: c.Problem.Found, Fix: c.Problem.Fix, Command: c.Problem.Command}
+		return &Console{Log: c.Path, Unread: c.Problem.Found, Advice: Advice{c.Problem.Fix, c.Problem.Command}}
 	}
 	return &Console{Log: activity.Console.Path}
 }

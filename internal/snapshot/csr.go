@@ -55,8 +55,7 @@ type Check struct {
 	Outcome string `json:"outcome"`
 	Found   string `json:"found,omitempty"`
 	Reason  string `json:"reason,omitempty"`
-	Fix     string `json:"fix,omitempty"`
-	Command string `json:"command,omitempty"`
+	Advice
 }
 
 // Decision is a kubelet CSR that was approved, denied or failed, by anyone.

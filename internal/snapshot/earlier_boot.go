@@ -44,12 +44,12 @@ func (s Snapshot) csrsWithFixesOfCauses() []CSR {
 func (c CSR) ofStuckHost(h Host) CSR {
 	fix := "it is from before the host was last started, so go by the host's cause, " + string(h.Progress.Cause)
 	checksOf := c.withChecks
-	c.isOfStuckHost, c.Fix = true, fix
+	c.isOfStuckHost, c.Fix, c.Command = true, fix, ""
 	c.Message = approver.Verdict{Found: c.Found, Fix: fix}.Message()
 	c.Explain = func() []Check {
 		return each(checksOf().Checks, func(check Check) Check {
 			if check.Reason == string(approver.NoKubelet) {
-				check.Fix = fix
+				check.Advice = advise(fix)
 			}
 			return check
 		})

@@ -3,8 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -12,22 +10,6 @@ import (
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 	"github.com/nodevouch/nodevouch/test/lab"
 )
-
-func copyKubeconfig(t lab.T, from, to string) string {
-	content, err := os.ReadFile(from)
-	lab.Must(t, err)
-	return lab.WriteFile(t, to, string(content))
-}
-
-func (s *scene) fetch(url string) string {
-	s.Helper()
-	response, err := http.Get(url)
-	lab.Must(s, err)
-	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(response.Body)
-	lab.Must(s, err)
-	return fmt.Sprint(response.StatusCode, " ", string(body))
-}
 
 // Both clusters are on one network, where only a guest's Node tells whose it is.
 func TestOneProcessServesClustersThatComeHangAndAreRebuilt(t *testing.T) {
@@ -50,19 +32,19 @@ func TestOneProcessServesClustersThatComeHangAndAreRebuilt(t *testing.T) {
 	s.run(append(flags, "--listen", "127.0.0.1:0", "--audit-log", dir+"/audit", "--report-dir", dir+"/report")...)
 	_, address, _ := strings.Cut(s.logs("serving metrics and health at ").Msg, " at ")
 	s.logs("no kubeconfig matches")
-	copyKubeconfig(s, shared.Kubeconfig, dir+"/labs/first/kubeconfig")
+	lab.CopyFile(s, shared.Kubeconfig, dir+"/labs/first/kubeconfig")
 	s.approved(file(&shared.Cluster, "ours", "first-ours"))
 	shared.LiveNode(s, s.name("ours"), guests["ours"].UUID, s.net.IP(2))
 
 	// The second comes late. Its file is used only once nobody else may change it.
 	second := shared.Management(s)
-	path := copyKubeconfig(s, second.Kubeconfig, dir+"/staged/kubeconfig")
+	path := lab.CopyFile(s, second.Kubeconfig, dir+"/staged/kubeconfig")
 	lab.Must(s, os.Chown(path, 65534, 65534))
 	lab.Must(s, os.Rename(dir+"/staged", dir+"/labs/second"))
 	path = dir + "/labs/second/kubeconfig"
 	s.logs(path + " belongs to the user")
 	csr := file(second, "theirs", "second-theirs")
-	lab.Contains(s, s.fetch(address+"/readyz"), "503", path+" is skipped")
+	lab.Contains(s, lab.Fetch(s, address+"/readyz"), "503", path+" is skipped")
 	csr.IsUndecided(s)
 	lab.Must(s, os.Chown(path, 0, 0))
 	s.daemon.Approves(s, csr)
@@ -86,14 +68,14 @@ func TestOneProcessServesClustersThatComeHangAndAreRebuilt(t *testing.T) {
 	second.APIServer.Freeze(s)
 	s.approved(file(&shared.Cluster, "during", "first-during"))
 	lab.Eventually(s, "the hang to be noticed", func() bool {
-		return strings.Contains(s.fetch(address+"/metrics"), `nodevouch_cluster_up{cluster="nodes",lab="second"} 0`)
+		return strings.Contains(lab.Fetch(s, address+"/metrics"), `nodevouch_cluster_up{cluster="nodes",lab="second"} 0`)
 	})
 	foreign := file(&shared.Cluster, "theirs", "first-theirs")
 	s.daemon.Leaves(s, foreign, "UnknownHost", "it belongs to the cluster second")
 	foreign.Delete()
-	lab.Contains(s, s.fetch(address+"/healthz"), "200 ok")
-	lab.Contains(s, s.fetch(address+"/readyz"), "503", "second: ")
-	lab.Contains(s, s.fetch(address+"/metrics"), `nodevouch_cluster_up{cluster="nodes",lab="first"} 1`,
+	lab.Contains(s, lab.Fetch(s, address+"/healthz"), "200 ok")
+	lab.Contains(s, lab.Fetch(s, address+"/readyz"), "503", "second: ")
+	lab.Contains(s, lab.Fetch(s, address+"/metrics"), `nodevouch_cluster_up{cluster="nodes",lab="first"} 1`,
 		`nodevouch_approvals_total{kind="client",lab="second"} 1`, "process_cpu_seconds_total ")
 	lab.Contains(s, words(run(1, "status")), "first needs attention", "second cannot be read")
 	second.APIServer.Start(s)
@@ -102,7 +84,7 @@ func TestOneProcessServesClustersThatComeHangAndAreRebuilt(t *testing.T) {
 	lab.Must(s, os.RemoveAll(dir+"/labs/second"))
 	second = second.Reinstall(s)
 	s.logs("its cluster is no longer served")
-	copyKubeconfig(s, second.Kubeconfig, path)
+	lab.CopyFile(s, second.Kubeconfig, path)
 	s.daemon.Approves(s, file(second, "anew", "second-anew"))
 
 	var overview snapshot.Overview

@@ -2,9 +2,6 @@ package faults
 
 import (
 	"fmt"
-	"io"
-	"net/http"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -84,9 +81,7 @@ func TestAKubeletThatAsksOneClusterLetsNoThiefIntoAnother(t *testing.T) {
 	s := parallelScene(t)
 	dir, other := t.TempDir(), shared.Management(t)
 	for name, c := range map[string]*lab.Cluster{"own": s.cluster, "other": other} {
-		content, err := os.ReadFile(c.Kubeconfig)
-		lab.Must(t, err)
-		lab.WriteFile(t, dir+"/"+name+"/kubeconfig", string(content))
+		lab.CopyFile(t, c.Kubeconfig, dir+"/"+name+"/kubeconfig")
 	}
 	guest, port := s.waitingHost("a", 2)
 	helper, helperPort := s.waitingHost("helper", 3)
@@ -104,11 +99,6 @@ func TestAKubeletThatAsksOneClusterLetsNoThiefIntoAnother(t *testing.T) {
 	own.Join(s, guest.UUID, s.net.IP(2))
 	lab.Contains(s, thief.Field(s, "status", "conditions"), `"reason":"AskAgain"`, `"type":"Denied"`)
 
-	response, err := http.Get(address + "/metrics")
-	lab.Must(s, err)
-	defer func() { _ = response.Body.Close() }()
-	metrics, err := io.ReadAll(response.Body)
-	lab.Must(s, err)
-	lab.Contains(s, string(metrics), `nodevouch_denials_total{lab="other"} 1`,
+	lab.Contains(s, lab.Fetch(s, address+"/metrics"), `nodevouch_denials_total{lab="other"} 1`,
 		`nodevouch_approvals_total{kind="client",lab="other"} 0`, `nodevouch_csrs_pending{lab="other",reason="Contested"} 0`)
 }

@@ -135,6 +135,12 @@ func WriteFile(t T, path, content string) string {
 	return path
 }
 
+// CopyFile replaces a file in one step, and returns its path.
+func CopyFile(t T, from, to string) string {
+	t.Helper()
+	return WriteFile(t, to, readFile(t, from))
+}
+
 func readFile(t T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
