@@ -44,7 +44,8 @@ type Group struct {
 	picked  string
 	sources *hypervisor.Shared
 	nodes   *nodeTable
-	running sync.WaitGroup
+	// running counts the members, and working those of them whose Work has not returned.
+	running, working sync.WaitGroup
 
 	mu      sync.Mutex
 	cfg     config.Config
@@ -95,9 +96,12 @@ func (g *Group) Run(ctx context.Context) {
 // Once does the work for the clusters that are there now, and returns when all of it has ended.
 func (g *Group) Once(ctx context.Context) {
 	defer g.startSources(ctx)()
+	ctx, stopMembers := context.WithCancel(ctx)
 	if found, err := g.find(ctx); err == nil {
 		g.update(ctx, found)
 	}
+	g.working.Wait()
+	stopMembers()
 	g.running.Wait()
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -191,18 +195,30 @@ func (g *Group) start(ctx context.Context, lab Lab) *member {
 	cfg := g.settingsOf(lab)
 	m := &member{Lab: lab, log: g.opts.Log.WithField("lab", lab.Name), seen: time.Now(), ended: make(chan struct{})}
 	ctx, m.stop = context.WithCancel(ctx)
+	newDaemon := func(cfg config.Config, publisher *publish.Publisher) *daemon.Daemon {
+		return daemon.New(cfg, daemon.Options{
+			Sources: g.sources.Share(cfg.Sources), Log: m.log, Publisher: publisher, Others: otherClusters{g.nodes, lab.Name},
+		})
+	}
 	publisher := &publish.Publisher{}
-	m.daemon = daemon.New(cfg, daemon.Options{
-		Sources: g.sources.Share(cfg.Sources), Log: m.log, Publisher: publisher, Others: otherClusters{g.nodes, lab.Name},
-	})
+	m.daemon = newDaemon(cfg, publisher)
+	if g.worksFor(lab) {
+		g.working.Add(1)
+	}
 	g.running.Go(func() {
 		defer close(m.ended)
 		if !g.worksFor(lab) {
 			m.daemon.Observe(ctx)
 			return
 		}
-		defer g.opts.Publisher.StartLab(publisher, lab.Name, cfg.ReportDir, m.log)()
+		stopPublishing := g.opts.Publisher.StartLab(publisher, lab.Name, cfg.ReportDir, m.log)
 		g.opts.Work(ctx, cfg, m.daemon)
+		stopPublishing()
+		g.working.Done()
+		if ctx.Err() == nil {
+			// Another cluster may still be deciding, and must hear of a kubelet that asks here meanwhile.
+			newDaemon(daemon.ForObserving(cfg), &publish.Publisher{}).Observe(ctx)
+		}
 	})
 	return m
 }

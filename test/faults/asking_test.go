@@ -2,6 +2,7 @@ package faults
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -101,4 +102,35 @@ func TestAKubeletThatAsksOneClusterLetsNoThiefIntoAnother(t *testing.T) {
 
 	lab.Contains(s, lab.Fetch(s, address+"/metrics"), `nodevouch_denials_total{lab="other"} 1`,
 		`nodevouch_approvals_total{kind="client",lab="other"} 0`, `nodevouch_csrs_pending{lab="other",reason="Contested"} 0`)
+}
+
+func TestOnceHearsOfAClusterWhoseOwnWorkHasEnded(t *testing.T) {
+	s := ownClusterScene(t)
+	dir, other := t.TempDir(), shared.Management(t)
+	for name, c := range map[string]*lab.Cluster{"own": s.cluster, "other": other} {
+		lab.CopyFile(t, c.Kubeconfig, dir+"/"+name+"/kubeconfig")
+	}
+	guest, port := s.waitingHost("a", 2)
+	// The port answers from the start, and its kubelet's CSR comes below.
+	standin.Start(s, &shared.Cluster, port, s.net.Name+"-unrelated")
+	// A denial keeps the other cluster's work going for a minute.
+	other.File(s, lab.Client(guest.Name).Named("denied")).Deny(s)
+	thief := other.File(s, lab.Client(guest.Name).Named("thief"))
+	once := lab.AsShipped(shared.Command("run", "--once", "--network", s.net.Name,
+		"--clusters", dir+"/*/kubeconfig", "--report-dir", dir+"/report"))
+	lab.Must(s, once.Start())
+	defer func() {
+		_ = once.Process.Kill()
+		_ = once.Wait()
+	}()
+	lab.Eventually(s, "the end of the first cluster's work", func() bool {
+		_, err := os.Stat(dir + "/report/own/snapshot.json")
+		return err == nil
+	})
+
+	s.join(guest)
+	lab.Eventually(s, "the thief's CSR to be decided", func() bool {
+		return thief.Field(s, "status", "conditions") != "null"
+	})
+	lab.Contains(s, thief.Field(s, "status", "conditions"), `"reason":"AskAgain"`, `"type":"Denied"`)
 }
