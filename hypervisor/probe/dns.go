@@ -35,16 +35,31 @@ func newResolver(servers []netip.AddrPort) *resolver {
 	dialNothing := func(context.Context, string, string) (net.Conn, error) { return nil, errors.ErrUnsupported }
 	r := &resolver{hostsFile: &net.Resolver{PreferGo: true, Dial: dialNothing}}
 	if len(servers) == 0 {
-		r.servers = []*dnsServer{{name: "this machine's resolver", client: &net.Resolver{PreferGo: true}}}
+		r.servers = []*dnsServer{{name: "this machine's resolver", client: &net.Resolver{PreferGo: true, Dial: dialDNS}}}
 	}
 	for _, addr := range servers {
 		dial := func(ctx context.Context, network, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, addr.String())
+			return dialDNS(ctx, network, addr.String())
 		}
 		client := &net.Resolver{PreferGo: true, Dial: dial}
 		r.servers = append(r.servers, &dnsServer{name: "the DNS server " + addr.String(), client: client})
 	}
 	return r
+}
+
+// dialDNS closes the connection when ctx is cancelled. Go's resolver keeps only to a deadline, so a
+// server that hangs would hold up a shutdown.
+func dialDNS(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			_ = conn.Close()
+		}
+	})
+	return conn, nil
 }
 
 // isAbsent reports whether a query has failed, and no server has ever answered one.

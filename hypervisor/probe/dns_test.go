@@ -1,12 +1,15 @@
 package probe
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/miekg/dns"
 	"github.com/samber/lo"
@@ -129,5 +132,15 @@ func TestAResolverIsAbsentOnlyUntilItsFirstAnswer(t *testing.T) {
 		if r.isAbsent() != step.isAbsent {
 			t.Errorf("after step %d, it is absent: %t", i, r.isAbsent())
 		}
+	}
+}
+
+func TestACancelledLookupStopsWaitingForItsServer(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	conn := lo.Must(newResolver([]netip.AddrPort{startServer(t).addr}).servers[0].client.Dial(ctx, "udp", ""))
+	lo.Must0(conn.SetDeadline(time.Now().Add(time.Minute)))
+	cancel()
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, net.ErrClosed) {
+		t.Errorf("got %v, want a closed connection", err)
 	}
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -185,5 +186,21 @@ func TestAClientCSRWhoseBackOffEndsDuringAPassWaitsForItsOwnRead(t *testing.T) {
 				t.Error("it was approved on NICs from the cache")
 			}
 		})
+	})
+}
+
+func TestAPassThatIsCutShortLogsNoVerdict(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.file("stranger")
+		w.daemon.connect(w.t.Context())
+		defer w.daemon.disconnect()
+		ended, end := context.WithCancel(w.t.Context())
+		end()
+		for want, ctx := range []context.Context{ended, w.t.Context()} {
+			w.daemon.makePass(ctx, w.daemon.connectors.Load().connections())
+			if w.logged("left pending") != want {
+				t.Fatalf("want %d verdicts, and the log is:\n%s", want, w.logText())
+			}
+		}
 	})
 }

@@ -85,7 +85,8 @@ func (d *Daemon) depthFor(csr *cluster.CSR, verdict approver.Verdict) depth {
 
 // act approves what passes, and logs what must wait. The commands that only show things do not act.
 func (d *Daemon) act(ctx context.Context, f facts, dec decision) outcome {
-	if !d.cfg.Approve || f.workload == nil || f.csrsErr != nil {
+	// The end of ctx may have cut a read short, and its verdicts would blame the source.
+	if !d.cfg.Approve || f.workload == nil || f.csrsErr != nil || ctx.Err() != nil {
 		d.health.approval.stop()
 		return outcome{}
 	}
