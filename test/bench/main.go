@@ -112,7 +112,7 @@ func main() {
 	machine := b.describeMachine()
 
 	b.say("starting the lab")
-	b.lab = lab.Start(b)
+	b.lab = lab.StartWithProtobuf(b)
 	b.lab.DismissSigner()
 	b.admin = b.client(b.lab.AdminAccess())
 	b.buildSite()

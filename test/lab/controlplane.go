@@ -14,6 +14,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 )
 
@@ -94,8 +95,7 @@ func (c *Cluster) launchAPIServer(t T, port int) {
 	c.APIServer = launch(t, answers(client, c.admin.Host+"/readyz"), "kube-apiserver",
 		"--secure-port", fmt.Sprint(port), "--etcd-servers", cmp.Or(c.ownEtcd, etcdURL),
 		"--etcd-prefix", c.etcdPrefix,
-		// With JSON in etcd, a test can age an object.
-		"--storage-media-type", "application/json",
+		"--storage-media-type", cmp.Or(c.storage, runtime.ContentTypeJSON),
 		"--advertise-address", apiAddress, "--endpoint-reconciler-type", "none", "--service-cluster-ip-range",
 		"192.0.2.128/25",
 		"--tls-cert-file", pkiFile("servercert.pem"), "--tls-private-key-file", pkiFile("serverkey.pem"),

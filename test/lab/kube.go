@@ -70,6 +70,8 @@ type Cluster struct {
 	pki, etcdPrefix string
 	// ownEtcd is the URL of its etcd, if that is not the lab's.
 	ownEtcd string
+	// storage is the format in etcd. Unless set, that is JSON, so that a test can age an object.
+	storage string
 	filed   atomic.Int32
 	// minor is the Kubernetes version: 34 for 1.34.
 	minor int

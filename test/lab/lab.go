@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"text/template"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // Timeout bounds every wait. It is far above what a step takes on a busy machine.
@@ -65,10 +67,20 @@ type Lab struct {
 // Start starts the servers. Enter must have been called.
 func Start(t T) *Lab {
 	t.Helper()
+	return start(t, &Lab{})
+}
+
+// StartWithProtobuf is Start with the format in etcd that real clusters have. No object can then be aged.
+func StartWithProtobuf(t T) *Lab {
+	t.Helper()
+	return start(t, &Lab{Cluster: Cluster{storage: runtime.ContentTypeProtobuf}})
+}
+
+func start(t T, l *Lab) *Lab {
+	t.Helper()
 	if os.Getenv(stageVar) != "inside" {
 		t.Fatalf("the lab may be started only after Enter")
 	}
-	l := &Lab{}
 	// The control plane takes longest, and needs no network to start.
 	l.startControlPlane(t)
 	l.Resolver = startDNS(t, resolverAddress, 53)
