@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -27,10 +28,17 @@ type pass struct {
 // makePass reads, decides and acts.
 func (d *Daemon) makePass(ctx context.Context, conns connections) pass {
 	facts, decision := d.readAndDecideAmongOthers(ctx, conns)
-	plans := planPatches(d.cfg, facts, decision)
-	awaitsResults := d.askQueries(facts, decision, plans)
-	outcome := d.act(ctx, facts, decision)
-	return pass{d.cfg, facts, decision, plans, awaitsResults, outcome}
+	p := pass{cfg: d.cfg, facts: facts, decision: decision}
+
+	// No approval waits for the plans, and no query waits for a slow approval.
+	var planning sync.WaitGroup
+	planning.Go(func() {
+		p.plans = planPatches(d.cfg, facts, decision)
+		p.awaitsResults = d.askQueries(facts, decision, p.plans)
+	})
+	p.outcome = d.act(ctx, facts, decision)
+	planning.Wait()
+	return p
 }
 
 // readAndDecide returns a decision whose approvals rest on a read that is deep enough for them.

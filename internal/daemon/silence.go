@@ -33,6 +33,8 @@ type silence struct {
 	nodes map[string]nodeWatch
 	// runningSince has when each host was first seen to run. It is zero for one that ran from the first pass.
 	runningSince map[hostKey]time.Time
+	// recorded is the inventory that runningSince is up to date with.
+	recorded *inventory.Inventory
 }
 
 // leaseRead is through which connection the Leases were read, and when by our clock and the API server's.
@@ -126,6 +128,10 @@ func (s *silence) nextWatch(node string, revision uint64) nodeWatch {
 
 // recordHosts notes which hosts run, since a host that is off or paused can send no heartbeat.
 func (s *silence) recordHosts(inv *inventory.Inventory) {
+	if inv == s.recorded {
+		return
+	}
+	s.recorded = inv
 	before := s.runningSince
 	s.runningSince = make(map[hostKey]time.Time, len(before))
 	for _, h := range inv.Hosts() {
