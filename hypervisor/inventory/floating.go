@@ -26,8 +26,11 @@ func (inv *Inventory) Floating(addr netip.Addr) (Floating, bool) {
 
 // TakenAddressesErr is why it is not known which addresses are the cluster's or this machine's, or nil.
 func (inv *Inventory) TakenAddressesErr() error {
-	return cmp.Or(inv.cluster.FloatingErr, inv.cluster.ServicesErr, inv.src.probes.Kernel.ownErr())
+	return cmp.Or(inv.cluster.FloatingErr, inv.cluster.ServicesErr, inv.OwnAddressesErr())
 }
+
+// OwnAddressesErr is the part of TakenAddressesErr that is about this machine.
+func (inv *Inventory) OwnAddressesErr() error { return inv.src.probes.Kernel.ownErr() }
 
 func (inv *Inventory) findFloating() map[netip.Addr]Floating {
 	holders := map[netip.Addr][]string{}

@@ -38,6 +38,11 @@ func checkResolver(f Facts) []Check {
 func checkWire(f Facts) []Check {
 	var found []Check
 	var facts []string
+	if err := f.Inventory.OwnAddressesErr(); err != nil {
+		const format = "this machine's addresses are not known, so only an address that you gave passes: %v"
+		found = append(found, fault(format, err).
+			fix("let nodevouch use netlink, in the sandbox or the security policy that it runs under"))
+	}
 	for _, p := range problemsOfKind(f, inventory.NoWire) {
 		found = append(found, warning("%v", p).withFixOf(p))
 	}

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -24,6 +25,9 @@ func TestWhatIsFoundByAsking(t *testing.T) {
 		"wire warning guests cannot be asked for their static addresses: no netlink allow it": func(s *setUp) {
 			s.Probes().Kernel.Err = inventory.Problem{Found: "no netlink", Fix: "allow it"}
 		},
+		"wire fault this machine's addresses are not known": func(s *setUp) {
+			s.Probes().Kernel, s.Probes().AsksGuests = inventory.Kernel{Err: os.ErrPermission}, false
+		},
 		"plug it in again: sudo ip link set tap0 master br0": func(s *setUp) {
 			s.worker.Domain().NICs[0].Port, s.Probes().Kernel.Unplugged = "tap0", []string{"tap0"}
 		},
@@ -39,7 +43,8 @@ func TestWhatIsFoundByAsking(t *testing.T) {
 		for _, c := range r.Checks {
 			fmt.Fprintln(&got, c.Name, c.Status, c.Message, c.Fix, c.Command)
 		}
-		if !strings.Contains(got.String(), want) || (r.Faults > 0) != strings.Contains(want, "plug") {
+		isFault := strings.Contains(want, "plug") || strings.Contains(want, "fault")
+		if !strings.Contains(got.String(), want) || (r.Faults > 0) != isFault {
 			t.Errorf("want %q in:\n%s", want, &got)
 		}
 	}
