@@ -61,7 +61,7 @@ func (d *Daemon) readAndDecideAmongOthers(ctx context.Context, conns connections
 }
 
 // Observe makes passes only to tell the other clusters of this one's Nodes, until ctx ends.
-// The settings must be those of [ForObserving].
+// The settings must write nothing, like those of [ForObserving].
 func (d *Daemon) Observe(ctx context.Context) {
 	d.connect(ctx)
 	defer func() { d.disconnect() }()

@@ -215,10 +215,14 @@ func (g *Group) start(ctx context.Context, lab Lab) *member {
 		g.opts.Work(ctx, cfg, m.daemon)
 		stopPublishing()
 		g.working.Done()
-		if ctx.Err() == nil {
-			// Another cluster may still be deciding, and must hear of a kubelet that asks here meanwhile.
-			newDaemon(daemon.ForObserving(cfg), &publish.Publisher{}).Observe(ctx)
+		if ctx.Err() != nil {
+			return
 		}
+		// Another cluster may still be deciding, and must hear of a kubelet that asks here meanwhile.
+		g.nodes.keep(lab.Name)
+		observing := daemon.ForObserving(cfg)
+		observing.Probe = cfg.Probe
+		newDaemon(observing, &publish.Publisher{}).Observe(ctx)
 	})
 	return m
 }
