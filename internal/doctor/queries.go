@@ -38,11 +38,6 @@ func checkResolver(f Facts) []Check {
 func checkWire(f Facts) []Check {
 	var found []Check
 	var facts []string
-	if err := f.Inventory.OwnAddressesErr(); err != nil {
-		const format = "this machine's addresses are not known, so only an address that you gave passes: %v"
-		found = append(found, fault(format, err).
-			fix("let nodevouch use netlink, in the sandbox or the security policy that it runs under"))
-	}
 	for _, p := range problemsOfKind(f, inventory.NoWire) {
 		found = append(found, warning("%v", p).withFixOf(p))
 	}
@@ -65,6 +60,16 @@ func checkWire(f Facts) []Check {
 		state = "no guest can be asked for a static address, since this machine has no address on a bridge of theirs"
 	}
 	return orElse(found, ok("%s%s", state, listFacts("so far,", facts)))
+}
+
+// checkOwnAddresses finds nothing unless the kernel refuses to list them.
+func checkOwnAddresses(f Facts) []Check {
+	err := f.Inventory.OwnAddressesErr()
+	if err == nil {
+		return nil
+	}
+	return fault("this machine's addresses are not known, so only an address that you gave passes: %v", err).
+		fix("let nodevouch use netlink, in the sandbox or the security policy that it runs under").asList()
 }
 
 func listFacts(lead string, facts []string) string {
