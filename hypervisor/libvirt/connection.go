@@ -29,6 +29,9 @@ type connection struct {
 }
 
 func (e endpoint) connect(ctx context.Context) (*connection, error) {
+	if ctx.Err() != nil {
+		return nil, errTimedOut
+	}
 	stream, err := e.dial(ctx)
 	if err != nil {
 		return nil, err

@@ -156,6 +156,8 @@ func (d *Daemon) Run(ctx context.Context) {
 // connect starts the prober and the connectors, and sets d.disconnect. They outlast ctx,
 // so that the last writes and the last report can end well.
 func (d *Daemon) connect(ctx context.Context) {
+	// Nothing that comes after ctx needs a new sample of the guests.
+	sampling, stopSampling := context.WithCancel(ctx)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	if d.prober == nil {
 		d.prober = d.newProber(d.cfg.Probe)
@@ -166,11 +168,12 @@ func (d *Daemon) connect(ctx context.Context) {
 
 	var running sync.WaitGroup
 	running.Go(func() { prober.Run(ctx, d.wakeUp) })
-	running.Go(func() { d.monitor.Run(ctx, d.wakeUpScreen) })
+	running.Go(func() { d.monitor.Run(sampling, d.wakeUpScreen) })
 	for _, c := range connectors.all() {
 		running.Go(func() { c.Run(ctx) })
 	}
 	d.disconnect = func() {
+		stopSampling()
 		cancel()
 		running.Wait()
 	}

@@ -135,7 +135,7 @@ func (d *Daemon) readFresh(ctx context.Context, depth depth, readCluster func())
 	readSources()
 	running.Wait()
 
-	if time.Until(freshUntil(sourcesRead, nodesRead)) <= minTimeToAct/2 {
+	if ctx.Err() == nil && time.Until(freshUntil(sourcesRead, nodesRead)) <= minTimeToAct/2 {
 		if sourcesRead.done.Before(nodesRead.done) {
 			readSources()
 		} else {

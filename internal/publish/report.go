@@ -48,6 +48,8 @@ type report struct {
 	// latest is to be written. contact is the last one that has the cluster, and
 	// previous is the last one of a cluster that was replaced.
 	latest, contact, previous atomic.Pointer[snapshot.Snapshot]
+	// written is the snapshot that the files show. It belongs to the writer.
+	written *snapshot.Snapshot
 }
 
 // openReport goes on with the history that an earlier process has left.
@@ -103,7 +105,7 @@ func (r *report) add(s snapshot.Snapshot, history snapshot.History) {
 func (r *report) write() error {
 	// latest is taken first, so that a new cluster's never overwrites one that is not yet kept.
 	s, contact, previous := r.latest.Load(), r.contact.Load(), r.previous.Load()
-	if s == nil {
+	if s == nil || s == r.written {
 		return nil
 	}
 	if previous != nil {
@@ -118,7 +120,10 @@ func (r *report) write() error {
 	case s.Cluster != "":
 		_ = os.Remove(filepath.Join(r.dir, contactFile))
 	case contact != nil:
-		return cmp.Or(err, r.replace(contactFile, *contact, asJSON))
+		err = cmp.Or(err, r.replace(contactFile, *contact, asJSON))
+	}
+	if err == nil {
+		r.written = s
 	}
 	return err
 }
