@@ -3,6 +3,7 @@ package libvirt
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -50,7 +51,18 @@ func TestReadADaemonThatHangs(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer func() { _ = conn.Close() }()
+		// The read is given up once its first call has arrived, and that is never answered.
+		_, _ = conn.Read(make([]byte, 1))
+		cancel()
+		_, _ = io.Copy(io.Discard, conn)
+	}()
 	defer cancel()
 	if records := source.Read(ctx); records.Err == nil || !strings.Contains(records.Err.Error(), "timed out") {
 		t.Errorf("got %+v, want a time-out", records)

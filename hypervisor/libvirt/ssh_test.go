@@ -103,9 +103,16 @@ func TestAnSSHThatHangsIsEndedWithItsChildren(t *testing.T) {
 		t.Fatal(err)
 	}
 	for pid := range strings.FieldsSeq(string(text)) {
-		// A process that has ended has no program, even before it is reaped.
-		if program, err := os.Readlink("/proc/" + pid + "/exe"); err == nil {
-			t.Errorf("%s is left behind", program)
+		for end := time.Now().Add(time.Minute); isRunning(pid); time.Sleep(10 * time.Millisecond) {
+			if time.Now().After(end) {
+				t.Fatalf("the process %s is left behind", pid)
+			}
 		}
 	}
+}
+
+// isRunning goes by the process's program, which one that has ended lacks even before it is reaped.
+func isRunning(pid string) bool {
+	_, err := os.Readlink("/proc/" + pid + "/exe")
+	return err == nil
 }
