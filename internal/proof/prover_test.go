@@ -316,9 +316,11 @@ func TestContradictionsKeepToTheRateOfEvents(t *testing.T) {
 		w.joinMany(nodes, masters)
 		w.start()
 		w.logged(3*time.Second, "contradicted: ", nodes)
-		if len(w.events) > burst+3*perSecond {
-			t.Errorf("%d Events in 3 s", len(w.events))
-		}
+		w.locked(func() {
+			if len(w.events) > burst+3*perSecond {
+				t.Errorf("%d Events in 3 s", len(w.events))
+			}
+		})
 		w.logged(10*time.Minute, "cannot record", 0)
 		if len(w.events) != nodes {
 			t.Errorf("%d Events in the end", len(w.events))
