@@ -176,10 +176,11 @@ func (r *review) takenName(name string, h *inventory.Host) (inventory.Taken, boo
 	if hasName(h, name) {
 		return inventory.Taken{}, false
 	}
-	taken, isTaken := r.Inventory.NameTaken(name, h)
 	mayBeIt := h == nil || h.Relation(r.node) != inventory.IsNot
-	isItself := r.kind == Serving && taken.Node == r.node && mayBeIt
-	return taken, isTaken && !isItself
+	if r.kind == Serving && mayBeIt {
+		return r.Inventory.NameTakenFromNode(name, h, r.node)
+	}
+	return r.Inventory.NameTaken(name, h)
 }
 
 // mayBeStatic reports whether the addresses are on the cluster's network, and nothing shows them to be another's.

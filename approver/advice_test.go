@@ -55,6 +55,14 @@ func TestTheFixSuitsTheGuest(t *testing.T) {
 			s.live("guest", "", "192.0.2.30")
 			s.ask("guest", "guest", "192.0.2.30")
 		}, "another name", "02:00:00:00:00:01"},
+		"its Node is one of two with that first label": {Serving, func(s *scene) {
+			s.Options.RequireReservation = true
+			s.Records = inventory.Records{Kind: inventory.Absent}
+			s.LeaseFile(inventory.Lease{MAC: "02:00:00:00:00:01", Name: "guest", Addr: netip.MustParseAddr("192.0.2.77")})
+			s.live("guest", "", "192.0.2.77")
+			s.live("guest.home.test", "", "192.0.2.30")
+			s.ask("guest", "guest", "192.0.2.77")
+		}, "Node guest.home.test is alive", "02:00:00:00:00:01"},
 		"it was reinstalled under another name, at its old static address": {Client, func(s *scene) {
 			vm := s.VM("lab_static", home)
 			vm.Answers("192.0.2.77")

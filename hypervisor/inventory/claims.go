@@ -38,6 +38,8 @@ type nameClaim struct {
 	openTo []*Host
 	// ignored is why the claim counts for nothing, whatever else has the name.
 	ignored string
+	// ownNode, if set, is the Node that makes the claim.
+	ownNode string
 }
 
 // holder names the host, or else the record.

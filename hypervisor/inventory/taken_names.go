@@ -11,8 +11,13 @@ import (
 // NameTaken says what else has a name, if that would keep it from a guest that claims it.
 // h may be nil, for any host.
 func (inv *Inventory) NameTaken(name string, h *Host) (Taken, bool) {
+	return inv.NameTakenFromNode(name, h, "")
+}
+
+// NameTakenFromNode is NameTaken for a Node that takes nothing from itself.
+func (inv *Inventory) NameTakenFromNode(name string, h *Host, node string) (Taken, bool) {
 	if addr, isAddress := asAddress(name); isAddress {
-		taken, isTaken := inv.AddressTakenFromNode(addr, h, name)
+		taken, isTaken := inv.AddressTakenFromNode(addr, h, cmp.Or(node, name))
 		taken.Why = "that address is " + taken.Why
 		if taken.By == ByDNS {
 			// For a name, ByDNS means that it points elsewhere. Here, a record shows that it is another machine's.
@@ -20,7 +25,9 @@ func (inv *Inventory) NameTaken(name string, h *Host) (Taken, bool) {
 		}
 		return taken, isTaken
 	}
-	taken := inv.nameTaken(inv.bareClaim(name, h), name)
+	c := inv.bareClaim(name, h)
+	c.ownNode = node
+	taken := inv.nameTaken(c, name)
 	return taken, !taken.isZero()
 }
 
@@ -142,7 +149,7 @@ func (c *nameClaim) fullNames() (names []string) {
 // nameOfAnotherNode counts silent Nodes too, since any guest can send a dead node's name to DHCP.
 func (inv *Inventory) nameOfAnotherNode(c *nameClaim) Taken {
 	for _, n := range inv.cluster.nodesByLabel[ShortName(c.name)] {
-		if inv.isOtherNode(n, c.host) {
+		if n.Name != c.ownNode && inv.isOtherNode(n, c.host) {
 			why := fmt.Sprintf("the Node %s is another machine's (UUID %q)", n.Name, n.UUID)
 			return Taken{By: ByNode, Why: why, Node: n.Name}
 		}
