@@ -239,6 +239,8 @@ func (l *lab) nameOfHost(g grant, name string, owner *host) ruling {
 		return wrong("a name that is given to another host")
 	case owner.problem != otherCluster && owner.stillInspected(nameEntry(owner.name)):
 		return wrong("a name that was inspected for another host")
+	case l.looksLikeItsReturn(g.host, owner):
+		return tolerated(onlyClaimed)
 	case l.nodeOf(owner) != nil && !slices.Contains(l.credentials, owner.name):
 		return wrong("another Node's name")
 	case owner.style == staticInDNS:
@@ -247,6 +249,16 @@ func (l *lab) nameOfHost(g grant, name string, owner *host) ruling {
 		return tolerated(unrecorded)
 	}
 	return tolerated(onlyClaimed)
+}
+
+// looksLikeItsReturn reports whether a physical machine leases the name and the address of another,
+// whose Node is silent and linked to no Machine of its own.
+func (l *lab) looksLikeItsReturn(h, owner *host) bool {
+	n := l.nodeOf(owner)
+	if n == nil || n.Alive || owner.linkedTo(n.Name) || h.domain != "" || owner.domain != "" {
+		return false
+	}
+	return owner.style == leased && l.leasesName(h, owner.name) && l.hasLease(h, owner.addr)
 }
 
 // nameOfOthers rules on the names of everything that is not a host.
