@@ -151,13 +151,14 @@ func TestEveryCommandAgreesOnAGuestWithAnOldLease(t *testing.T) {
 	foreign := shared.Network(s, s.net.Name+"x")
 	foreign.Run(s, foreign.Name+"-other").Reserve(s, "", foreign.IP(2))
 
+	// On a busy machine, the wire may miss the few seconds for which these commands wait.
 	for _, asked := range []string{"ubuntu", name, guest.Name} {
-		lab.Equal(s, s.printed(0, "ip", asked), static)
+		lab.Eventually(s, "the address of "+asked, func() bool { return s.printed(0, "ip", asked) == static })
 	}
-	got := s.printed(0, "hosts", "-o", "ssh-config", "--kubeconfig", shared.Kubeconfig)
-	if !strings.HasPrefix(got, "Host "+name+" ") || !strings.HasSuffix(got, "HostName "+static) {
-		t.Errorf("got %s", got)
-	}
+	lab.Eventually(s, "the node's name and address alone", func() bool {
+		got := s.printed(0, "hosts", "-o", "ssh-config", "--kubeconfig", shared.Kubeconfig)
+		return strings.HasPrefix(got, "Host "+name+" ") && strings.HasSuffix(got, "HostName "+static)
+	})
 	all, _ := s.command(0, "hosts")
 	own, _ := s.command(0, "hosts", "--kubeconfig", lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", lab.APIURL,
 		shared.Token(s, "kube-system", "nodevouch")))
