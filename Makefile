@@ -51,13 +51,17 @@ race:
 E2E_LABS := 0 1 2 3
 E2E_FILTER = grep -v '^TestSlow'
 E2E_TESTS = grep -oh '^func Test\w*(t ' test/e2e/*_test.go | grep -o 'Test\w*' | $(E2E_FILTER)
+# The longest have a lab of their own, so that they start at once and not when the others are busiest.
+E2E_LONGEST = ^Test(KubeletThatRestartsInMidBootstrap|OneProcessServesClusters|WhatProvesANode)
+E2E_SHARE = grep -vE '$(E2E_LONGEST)' | awk 'NR % $(words $(E2E_LABS)) == $*'
+e2e-lab-longest: E2E_SHARE = grep -E '$(E2E_LONGEST)'
 e2e:
 	CGO_ENABLED=1 go build -race -o bin/e2e/ ./cmd/nodevouch
 	CGO_ENABLED=0 go test -c -o bin/e2e/ ./test/e2e
-	@$(MAKE) --no-print-directory --jobs --keep-going --output-sync $(E2E_LABS:%=e2e-lab-%)
+	@$(MAKE) --no-print-directory --jobs --keep-going --output-sync $(E2E_LABS:%=e2e-lab-%) e2e-lab-longest
 
 e2e-lab-%:
-	@tests=$$($(E2E_TESTS) | awk 'NR % $(words $(E2E_LABS)) == $*' | paste -sd '|'); echo "End-to-end tests, lab $*"; \
+	@tests=$$($(E2E_TESTS) | $(E2E_SHARE) | paste -sd '|'); echo "End-to-end tests, lab $*"; \
 		cd test/e2e && NODEVOUCH_TEST_BUILT=bin/e2e/nodevouch \
 		../../bin/e2e/e2e.test -test.parallel 3 -test.timeout 30m -test.run "^($$tests)\$$" $(TESTFLAGS)
 
