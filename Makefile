@@ -55,6 +55,8 @@ E2E_TESTS = grep -oh '^func Test\w*(t ' test/e2e/*_test.go | grep -o 'Test\w*' |
 E2E_LONGEST = ^Test(KubeletThatRestartsInMidBootstrap|OneProcessServesClusters|WhatProvesANode)
 E2E_SHARE = grep -vE '$(E2E_LONGEST)' | awk 'NR % $(words $(E2E_LABS)) == $*'
 e2e-lab-longest: E2E_SHARE = grep -E '$(E2E_LONGEST)'
+# More tests at once are no quicker on 2 cores, and make commands miss their own time limits.
+E2E_PARALLEL = 2
 e2e:
 	CGO_ENABLED=1 go build -race -o bin/e2e/ ./cmd/nodevouch
 	CGO_ENABLED=0 go test -c -o bin/e2e/ ./test/e2e
@@ -63,7 +65,7 @@ e2e:
 e2e-lab-%:
 	@tests=$$($(E2E_TESTS) | $(E2E_SHARE) | paste -sd '|'); echo "End-to-end tests, lab $*"; \
 		cd test/e2e && NODEVOUCH_TEST_BUILT=bin/e2e/nodevouch \
-		../../bin/e2e/e2e.test -test.parallel 3 -test.timeout 30m -test.run "^($$tests)\$$" $(TESTFLAGS)
+		../../bin/e2e/e2e.test -test.parallel $(E2E_PARALLEL) -test.timeout 30m -test.run "^($$tests)\$$" $(TESTFLAGS)
 
 # Long waits and outages, real kubelets, the demo, a real systemd in a guest, and the packages.
 slow: race

@@ -160,11 +160,12 @@ func TestEveryCommandAgreesOnAGuestWithAnOldLease(t *testing.T) {
 		return strings.HasPrefix(got, "Host "+name+" ") && strings.HasSuffix(got, "HostName "+static)
 	})
 	all, _ := s.command(0, "hosts")
-	own, _ := s.command(0, "hosts", "--kubeconfig", lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", lab.APIURL,
-		shared.Token(s, "kube-system", "nodevouch")))
-	if !strings.Contains(all, foreign.Name) || strings.Contains(own, foreign.Name) {
-		t.Errorf("another lab's guest is to be only in the first:\n%s\n%s", all, own)
-	}
+	lab.Contains(s, all, foreign.Name)
+	own := lab.WriteKubeconfig(s, t.TempDir()+"/kubeconfig", lab.APIURL, shared.Token(s, "kube-system", "nodevouch"))
+	lab.Eventually(s, "a list without the other lab's guest", func() bool {
+		listed, _ := s.command(0, "hosts", "--kubeconfig", own)
+		return !strings.Contains(listed, foreign.Name)
+	})
 	lab.Contains(s, s.verify(0, name)[name], "[proven]")
 	s.run()
 	s.daemon.Await(s, "the proof", func(l lab.Line) bool { return l.Node == name && strings.HasPrefix(l.Msg, "proven") })

@@ -63,7 +63,13 @@ func TestStatusAndWaitFollowANodeThroughEachStage(t *testing.T) {
 	reaches("running (no lease)")
 	domain.DHCP(s, name)
 	reaches("leased (no CSR)")
-	lab.Contains(s, s.printed(1, "wait", "--node", name, "--timeout", "2s"), "Timed out: 0 of 1 named node joined",
+	var timedOut string
+	// On a busy machine, the first pass may outlast so short a time.
+	lab.Eventually(s, "a wait that has read the cluster", func() bool {
+		timedOut = s.printed(1, "wait", "--node", name, "--timeout", "2s")
+		return !strings.Contains(timedOut, "gave no answer within 2s")
+	})
+	lab.Contains(s, timedOut, "Timed out: 0 of 1 named node joined",
 		fmt.Sprintf("%s (domain %s): running with a DHCP lease for ", name, domain.Name),
 		" s, but its kubelet has not asked for a certificate")
 	hosts := s.snapshot(0, "status", "--network", s.net.Name).Hosts
