@@ -60,15 +60,12 @@ func checkHosts(g group, f Facts) {
 	if virtual {
 		g.check("macs", func() []Check { return checkMACs(f) })
 	}
-	whole.check("addresses", func() []Check {
-		if faults := checkOwnAddresses(f); len(faults) > 0 {
-			return faults
-		}
-		return checkAddresses(f.Inventory)
-	})
+	whole.check("addresses", func() []Check { return checkAddresses(f.Inventory) })
 	g.check("resolver", func() []Check { return checkResolver(f) })
-	if virtual {
+	if virtual || f.Inventory.OwnAddressesErr() != nil {
 		g.check("wire", func() []Check { return checkWire(f) })
+	}
+	if virtual {
 		g.check("guests", func() []Check { return checkGuests(f) })
 		g.check("kvm", func() []Check { return checkKVM(f) })
 	}

@@ -36,6 +36,10 @@ func checkResolver(f Facts) []Check {
 }
 
 func checkWire(f Facts) []Check {
+	if err := f.Inventory.OwnAddressesErr(); err != nil {
+		return fault("this machine's addresses are not known, so only an address that you gave passes: %v", err).
+			fix("let nodevouch use netlink, in the sandbox or the security policy that it runs under").asList()
+	}
 	var found []Check
 	var facts []string
 	for _, p := range problemsOfKind(f, inventory.NoWire) {
@@ -60,16 +64,6 @@ func checkWire(f Facts) []Check {
 		state = "no guest can be asked for a static address, since this machine has no address on a bridge of theirs"
 	}
 	return orElse(found, ok("%s%s", state, listFacts("so far,", facts)))
-}
-
-// checkOwnAddresses finds nothing unless the kernel refuses to list them.
-func checkOwnAddresses(f Facts) []Check {
-	err := f.Inventory.OwnAddressesErr()
-	if err == nil {
-		return nil
-	}
-	return fault("this machine's addresses are not known, so only an address that you gave passes: %v", err).
-		fix("let nodevouch use netlink, in the sandbox or the security policy that it runs under").asList()
 }
 
 func listFacts(lead string, facts []string) string {

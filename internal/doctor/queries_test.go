@@ -25,7 +25,7 @@ func TestWhatIsFoundByAsking(t *testing.T) {
 		"wire warning guests cannot be asked for their static addresses: no netlink allow it": func(s *setUp) {
 			s.Probes().Kernel.Err = inventory.Problem{Found: "no netlink", Fix: "allow it"}
 		},
-		"addresses fault this machine's addresses are not known": func(s *setUp) {
+		"wire fault this machine's addresses are not known": func(s *setUp) {
 			s.Probes().Kernel, s.Probes().AsksGuests = inventory.Kernel{Err: os.ErrPermission}, false
 		},
 		"plug it in again: sudo ip link set tap0 master br0": func(s *setUp) {
