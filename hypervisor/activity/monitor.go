@@ -127,6 +127,10 @@ func (m *Monitor) Run(ctx context.Context, completed func()) {
 		for i, target := range request.Targets {
 			histories[i] = histories[i].with(samples[target.UUID], m.awaitConsole(ctx, target, unfinished))
 		}
+		if ctx.Err() != nil {
+			// A read that was cut short says nothing of the guest.
+			return
+		}
 		m.mu.Lock()
 		m.histories = lo.KeyBy(histories, func(h history) string { return h.target.UUID })
 		m.mu.Unlock()
