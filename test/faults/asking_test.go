@@ -23,6 +23,20 @@ func (s *scene) waitingHost(base string, host int) (*lab.Domain, *lab.Port) {
 	return guest, guest.Static(s, s.net.IP(host))
 }
 
+// secondCluster starts one more. dir has its kubeconfig as other/kubeconfig, and the scene's as own/kubeconfig.
+func (s *scene) secondCluster() (other *lab.Cluster, dir string) {
+	dir = s.TempDir()
+	other = shared.Management(s)
+	lab.CopyFile(s, s.cluster.Kubeconfig, dir+"/own/kubeconfig")
+	lab.CopyFile(s, other.Kubeconfig, dir+"/other/kubeconfig")
+	return other, dir
+}
+
+func (s *scene) isDeniedToAskAgain(csr lab.Object) {
+	s.Helper()
+	lab.Contains(s, csr.Field(s, "status", "conditions"), `"reason":"AskAgain"`, `"type":"Denied"`)
+}
+
 // joinsAfterOneDenial checks that only the kubelet's second CSR passes, and no sooner than a minute after the denial.
 func (s *scene) joinsAfterOneDenial(k *standin.Kubelet, rival lab.Object) {
 	s.Helper()
@@ -30,7 +44,7 @@ func (s *scene) joinsAfterOneDenial(k *standin.Kubelet, rival lab.Object) {
 	s.approved(again, "no other key asks")
 	k.AwaitCertificate(s)
 	for _, csr := range []lab.Object{rival, k.CSR(s, 1)} {
-		lab.Contains(s, csr.Field(s, "status", "conditions"), `"reason":"AskAgain"`, `"type":"Denied"`)
+		s.isDeniedToAskAgain(csr)
 	}
 	denial := s.daemon.Await(s, "the denial", func(l lab.Line) bool {
 		return l.CSR == rival.Name && l.Reason == "AskAgain"
@@ -80,10 +94,7 @@ func TestAThiefWhoAsksWhileTheGuestIsPaused(t *testing.T) {
 // A waiting kubelet answers alike whichever cluster it asks.
 func TestAKubeletThatAsksOneClusterLetsNoThiefIntoAnother(t *testing.T) {
 	s := parallelScene(t)
-	dir, other := t.TempDir(), shared.Management(t)
-	for name, c := range map[string]*lab.Cluster{"own": s.cluster, "other": other} {
-		lab.CopyFile(t, c.Kubeconfig, dir+"/"+name+"/kubeconfig")
-	}
+	other, dir := s.secondCluster()
 	guest, port := s.waitingHost("a", 2)
 	helper, helperPort := s.waitingHost("helper", 3)
 	s.daemon = shared.RunAsShipped(s, nil,
@@ -98,7 +109,7 @@ func TestAKubeletThatAsksOneClusterLetsNoThiefIntoAnother(t *testing.T) {
 	s.daemon.Await(s, "the thief's denial", func(l lab.Line) bool { return l.CSR == thief.Name && l.Reason == "AskAgain" })
 	own.AwaitCertificate(s)
 	own.Join(s, guest.UUID, s.net.IP(2))
-	lab.Contains(s, thief.Field(s, "status", "conditions"), `"reason":"AskAgain"`, `"type":"Denied"`)
+	s.isDeniedToAskAgain(thief)
 
 	lab.Contains(s, lab.Fetch(s, address+"/metrics"), `nodevouch_denials_total{lab="other"} 1`,
 		`nodevouch_approvals_total{kind="client",lab="other"} 0`, `nodevouch_csrs_pending{lab="other",reason="Contested"} 0`)
@@ -106,10 +117,7 @@ func TestAKubeletThatAsksOneClusterLetsNoThiefIntoAnother(t *testing.T) {
 
 func TestOnceHearsOfAClusterWhoseOwnWorkHasEnded(t *testing.T) {
 	s := ownClusterScene(t)
-	dir, other := t.TempDir(), shared.Management(t)
-	for name, c := range map[string]*lab.Cluster{"own": s.cluster, "other": other} {
-		lab.CopyFile(t, c.Kubeconfig, dir+"/"+name+"/kubeconfig")
-	}
+	other, dir := s.secondCluster()
 	guest, port := s.waitingHost("a", 2)
 	// The port answers from the start, and its kubelet's CSR comes below.
 	standin.Start(s, &shared.Cluster, port, s.net.Name+"-unrelated")
@@ -132,5 +140,5 @@ func TestOnceHearsOfAClusterWhoseOwnWorkHasEnded(t *testing.T) {
 	lab.Eventually(s, "the thief's CSR to be decided", func() bool {
 		return thief.Field(s, "status", "conditions") != "null"
 	})
-	lab.Contains(s, thief.Field(s, "status", "conditions"), `"reason":"AskAgain"`, `"type":"Denied"`)
+	s.isDeniedToAskAgain(thief)
 }
