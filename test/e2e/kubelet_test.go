@@ -125,6 +125,8 @@ func TestKubeletThatRestartsInMidBootstrapWithItsClockDaysBehind(t *testing.T) {
 
 	k.vouch()
 	k.guest.Start(k)
+	// The boot, and the minute that follows the denial, are each a wait of their own.
+	k.await("client", "denied: more than one key")
 	k.joins("it has no node yet")
 	// The restart made a second key. Both were denied, and the kubelet then asked with a third.
 	keys := map[string]bool{}

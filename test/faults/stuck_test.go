@@ -95,7 +95,7 @@ func TestEachFaultOfARealKubeletIsNamed(t *testing.T) {
 	// explains waits longer than the lab does, for the guest's boot and its kubelet's back-off.
 	explains := func(t *testing.T, fault string, want ...string) {
 		t.Helper()
-		for deadline := time.Now().Add(4 * lab.Timeout); ; time.Sleep(3 * time.Second) {
+		for deadline := time.Now().Add(2 * lab.Timeout); ; time.Sleep(3 * time.Second) {
 			screen := show("explain", name)
 			unwrapped := strings.Join(strings.Fields(screen), " ")
 			lacks := func(text string) bool { return !strings.Contains(unwrapped, text) }

@@ -17,8 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// Timeout bounds every wait. It is far above what a step takes on a busy machine.
-const Timeout = 150 * time.Second
+// Timeout bounds every wait, so only a test that fails takes this long. The longest step is the boot of an
+// emulated guest up to its kubelet's port, which takes over 80 s on a busy machine.
+const Timeout = 5 * time.Minute
 
 //go:embed files
 var files embed.FS

@@ -102,7 +102,7 @@ func (s *scene) property(name string) string {
 // await polls slowly, since each poll costs the emulated guest several processes.
 func (s *scene) await(what string, done func() bool) {
 	s.Helper()
-	for deadline := time.Now().Add(2 * lab.Timeout); !done(); time.Sleep(2 * time.Second) {
+	for deadline := time.Now().Add(lab.Timeout); !done(); time.Sleep(2 * time.Second) {
 		if time.Now().After(deadline) {
 			s.Fatalf("timed out waiting for %s", what)
 		}
