@@ -54,7 +54,7 @@ type Options struct {
 }
 
 // Daemon serves one cluster. It stores nothing, so it may be killed at any time.
-// Of its methods that take a context, only one may be called, and only once.
+// Of its methods that take a context, only one may be called, and only once, but Observe may follow it.
 type Daemon struct {
 	// OnHeadline, if set, is told after each pass how things stand.
 	OnHeadline func(string)
@@ -94,7 +94,7 @@ type Daemon struct {
 	onlyNode string
 	// forScreen makes the passes also ask for what only a screen shows.
 	forScreen bool
-	// withoutGuests spares a screen the samples of what the guests are doing.
+	// withoutGuests leaves out the samples of what the guests are doing.
 	withoutGuests bool
 
 	// These belong to the loop that follows the passes up.
@@ -168,7 +168,9 @@ func (d *Daemon) connect(ctx context.Context) {
 
 	var running sync.WaitGroup
 	running.Go(func() { prober.Run(ctx, d.wakeUp) })
-	running.Go(func() { d.monitor.Run(sampling, d.wakeUpScreen) })
+	if !d.withoutGuests {
+		running.Go(func() { d.monitor.Run(sampling, d.wakeUpScreen) })
+	}
 	for _, c := range connectors.all() {
 		running.Go(func() { c.Run(ctx) })
 	}

@@ -60,9 +60,11 @@ func (d *Daemon) readAndDecideAmongOthers(ctx context.Context, conns connections
 	return d.readAndDecide(ctx, conns)
 }
 
-// Observe makes passes only to tell the other clusters of this one's Nodes, until ctx ends.
-// The settings must write nothing, like those of [ForObserving].
+// Observe makes passes only to tell the other clusters of this one's Nodes, until ctx ends. It writes nothing.
+// It may follow another method, and then goes on with all that the daemon remembers.
 func (d *Daemon) Observe(ctx context.Context) {
+	d.cfg = withoutWrites(d.cfg)
+	d.forScreen, d.withoutGuests = false, true
 	d.connect(ctx)
 	defer func() { d.disconnect() }()
 	d.loop(ctx, func(pass) (time.Duration, bool) { return idleInterval, true })
@@ -70,7 +72,11 @@ func (d *Daemon) Observe(ctx context.Context) {
 
 // ForObserving returns settings with which a daemon asks no guest and writes nothing.
 func ForObserving(cfg config.Config) config.Config {
-	cfg.Approve, cfg.PatchAddresses, cfg.DryRun = false, false, true
 	cfg.Probe.Resolver, cfg.Probe.Probe = false, false
+	return withoutWrites(cfg)
+}
+
+func withoutWrites(cfg config.Config) config.Config {
+	cfg.Approve, cfg.PatchAddresses, cfg.DryRun = false, false, true
 	return cfg
 }

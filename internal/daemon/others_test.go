@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodevouch/nodevouch/approver"
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
@@ -108,5 +111,43 @@ func TestACSROfAnotherClusterCounts(t *testing.T) {
 		time.AfterFunc(10*time.Second, func() { w.quietly(func() { w.asks("again") }) })
 		w.start()
 		w.waits("again", 2*time.Minute, approver.Contested)
+	})
+}
+
+func TestObservingGoesOnFromWhatOnceHasLearned(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.waitingKubelet()
+		other := &lateCluster{}
+		w.daemon.others = other
+		w.daemon.cfg.DryRun = true
+		w.asks("own")
+		if _, err := w.daemon.Once(w.t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		w.daemon.cfg.DryRun = false
+		stagesAfter := func(wait time.Duration) []inventory.NodeStage {
+			time.Sleep(wait)
+			other.mu.Lock()
+			defer other.mu.Unlock()
+			return lo.Map(other.lastAnswer, func(n inventory.OtherNode, _ int) inventory.NodeStage { return n.Stage })
+		}
+
+		// Only the daemon's memory has a CSR that was deleted between the two.
+		w.pending = nil
+		var running sync.WaitGroup
+		running.Go(func() { w.daemon.Observe(w.t.Context()) })
+		w.t.Cleanup(running.Wait)
+		if got := stagesAfter(time.Second); !slices.Equal(got, []inventory.NodeStage{inventory.NodeMayAskAgain}) {
+			t.Errorf("just after the CSR was deleted, it announces %v", got)
+		}
+		if got := stagesAfter(2 * approver.AskAgainTime); len(got) > 0 {
+			t.Errorf("long after the CSR was deleted, it announces %v", got)
+		}
+
+		w.change(func() { w.asks("again") })
+		if got := stagesAfter(time.Second); !slices.Equal(got, []inventory.NodeStage{inventory.NodeIsAsking}) {
+			t.Errorf("with a new CSR, it announces %v", got)
+		}
+		w.staysPending("again", 2*time.Minute)
 	})
 }

@@ -195,34 +195,25 @@ func (g *Group) start(ctx context.Context, lab Lab) *member {
 	cfg := g.settingsOf(lab)
 	m := &member{Lab: lab, log: g.opts.Log.WithField("lab", lab.Name), seen: time.Now(), ended: make(chan struct{})}
 	ctx, m.stop = context.WithCancel(ctx)
-	newDaemon := func(cfg config.Config, publisher *publish.Publisher) *daemon.Daemon {
-		return daemon.New(cfg, daemon.Options{
-			Sources: g.sources.Share(cfg.Sources), Log: m.log, Publisher: publisher, Others: otherClusters{g.nodes, lab.Name},
-		})
-	}
 	publisher := &publish.Publisher{}
-	m.daemon = newDaemon(cfg, publisher)
+	m.daemon = daemon.New(cfg, daemon.Options{
+		Sources: g.sources.Share(cfg.Sources), Log: m.log, Publisher: publisher, Others: otherClusters{g.nodes, lab.Name},
+	})
 	if g.worksFor(lab) {
 		g.working.Add(1)
 	}
 	g.running.Go(func() {
 		defer close(m.ended)
-		if !g.worksFor(lab) {
-			m.daemon.Observe(ctx)
-			return
-		}
-		stopPublishing := g.opts.Publisher.StartLab(publisher, lab.Name, cfg.ReportDir, m.log)
-		g.opts.Work(ctx, cfg, m.daemon)
-		stopPublishing()
-		g.working.Done()
-		if ctx.Err() != nil {
-			return
+		if g.worksFor(lab) {
+			stopPublishing := g.opts.Publisher.StartLab(publisher, lab.Name, cfg.ReportDir, m.log)
+			g.opts.Work(ctx, cfg, m.daemon)
+			stopPublishing()
+			g.working.Done()
 		}
 		// Another cluster may still be deciding, and must hear of a kubelet that asks here meanwhile.
-		g.nodes.keep(lab.Name)
-		observing := daemon.ForObserving(cfg)
-		observing.Probe = cfg.Probe
-		newDaemon(observing, &publish.Publisher{}).Observe(ctx)
+		if ctx.Err() == nil {
+			m.daemon.Observe(ctx)
+		}
 	})
 	return m
 }

@@ -115,20 +115,3 @@ func TestTheWaitForTheOthersEnds(t *testing.T) {
 		}
 	})
 }
-
-func TestAKeptAnswerHoldsBesideLaterOnes(t *testing.T) {
-	table := newNodeTable(nil)
-	a, b := otherClusters{table, "a"}, otherClusters{table, "b"}
-	earlier, later := inventory.OtherNode{Node: "earlier"}, inventory.OtherNode{Node: "later"}
-	a.Announce([]inventory.OtherNode{earlier}, true)
-	table.keep("a")
-	a.Announce([]inventory.OtherNode{later}, true)
-	if got, want := fmt.Sprint(b.Nodes()), fmt.Sprint([]inventory.OtherNode{later, earlier}); got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-	table.forget("a")
-	a.Announce(nil, true)
-	if got := b.Nodes(); len(got) > 0 {
-		t.Errorf("the cluster that was made anew has %v", got)
-	}
-}

@@ -18,8 +18,6 @@ const firstAnswerWait = 3 * time.Second
 type nodeTable struct {
 	mu    sync.Mutex
 	nodes map[string][]inventory.OtherNode
-	// kept has an earlier answer of a cluster, which holds beside its last one.
-	kept map[string][]inventory.OtherNode
 	// awaited has the clusters that were there at the start, and have not yet made a pass.
 	awaited map[string]bool
 	// complete is closed once there is none, and deadline is when the wait for that ends.
@@ -29,7 +27,7 @@ type nodeTable struct {
 
 func newNodeTable(first []string) *nodeTable {
 	t := &nodeTable{
-		nodes: map[string][]inventory.OtherNode{}, kept: map[string][]inventory.OtherNode{}, awaited: map[string]bool{},
+		nodes: map[string][]inventory.OtherNode{}, awaited: map[string]bool{},
 		complete: make(chan struct{}), deadline: time.Now().Add(firstAnswerWait),
 	}
 	for _, name := range first {
@@ -46,15 +44,6 @@ func (t *nodeTable) forget(name string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.nodes, name)
-	delete(t.kept, name)
-}
-
-// keep makes a cluster's last answer hold beside all later ones. That is for when a new daemon
-// takes over, since it lacks what the old one remembered and had looked up.
-func (t *nodeTable) keep(name string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.kept[name] = t.nodes[name]
 }
 
 // otherClusters is the table as one cluster uses it. It implements daemon.OtherClusters.
@@ -68,7 +57,7 @@ func (o otherClusters) Nodes() (nodes []inventory.OtherNode) {
 	defer o.table.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(o.table.nodes)) {
 		if name != o.own {
-			nodes = slices.Concat(nodes, o.table.nodes[name], o.table.kept[name])
+			nodes = append(nodes, o.table.nodes[name]...)
 		}
 	}
 	return nodes
