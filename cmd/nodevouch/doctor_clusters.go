@@ -22,7 +22,9 @@ func runDoctorForClusters(cmd *cobra.Command, cfg config.Config) error {
 	work := func(ctx context.Context, cfg config.Config, d *daemon.Daemon) {
 		results.set(cfg.Cluster, doctor.Diagnose(gatherAmongOthers(ctx, cfg, d)))
 	}
-	group := labs.NewGroup(cfg, labs.Options{Log: silentLog(), Publisher: &publish.Publisher{}, Work: work})
+	group := labs.NewGroup(cfg, labs.Options{
+		Log: silentLog(), Publisher: &publish.Publisher{}, Work: work, ShowsAllAtOnce: true,
+	})
 	group.Once(cmd.Context())
 	if cmd.Context().Err() != nil {
 		return errors.New("the checks were interrupted")

@@ -39,7 +39,9 @@ func newClustersReader(cfg config.Config, isLive bool) *clustersReader {
 	r := &clustersReader{cfg: cfg, isLive: isLive}
 	if cfg.HasManyClusters() {
 		work := func(ctx context.Context, cfg config.Config, d *daemon.Daemon) { r.read(ctx, cfg.Cluster, d) }
-		r.group = labs.NewGroup(cfg, labs.Options{Log: silentLog(), Publisher: &publish.Publisher{}, Work: work})
+		r.group = labs.NewGroup(cfg, labs.Options{
+			Log: silentLog(), Publisher: &publish.Publisher{}, Work: work, ShowsAllAtOnce: !isLive,
+		})
 	}
 	return r
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/sirupsen/logrus"
 
 	"github.com/nodevouch/nodevouch/hypervisor"
@@ -35,6 +36,9 @@ type Options struct {
 	Publisher *publish.Publisher
 	// Work is done for the cluster that the settings pick, or else for all. Any other is only read, for its Nodes.
 	Work Work
+	// ShowsAllAtOnce is for a command that shows nothing until every cluster has answered. It waits
+	// for the slowest anyway, so each cluster waits longer to hear of the others' Nodes.
+	ShowsAllAtOnce bool
 }
 
 // Group has a daemon for each cluster. Only one of Run, Once and Beside may be called, and only once.
@@ -150,7 +154,7 @@ func (g *Group) update(ctx context.Context, found []Lab) {
 		for _, lab := range usable {
 			names = append(names, lab.Name)
 		}
-		g.nodes = newNodeTable(names)
+		g.nodes = newNodeTable(names, lo.Ternary(g.opts.ShowsAllAtOnce, allAnswersWait, firstAnswerWait))
 	}
 	before := g.problems()
 	g.found, g.foundAt, g.hasFound = found, time.Now(), true

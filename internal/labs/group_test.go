@@ -97,7 +97,7 @@ func TestTheWaitForTheOthersEnds(t *testing.T) {
 			o.AwaitFirstAnswers(t.Context())
 			return time.Since(start)
 		}
-		table := newNodeTable([]string{"a", "hangs"})
+		table := newNodeTable([]string{"a", "hangs"}, firstAnswerWait)
 		a := otherClusters{table, "a"}
 		a.Announce([]inventory.OtherNode{{Node: "n"}}, true)
 		if first, second := waited(a), waited(a); first != firstAnswerWait || second != 0 {
@@ -108,10 +108,25 @@ func TestTheWaitForTheOthersEnds(t *testing.T) {
 			t.Errorf("the other sees %v, and it sees %v", theirs, a.Nodes())
 		}
 
-		alone := otherClusters{newNodeTable([]string{"a"}), "a"}
+		alone := otherClusters{newNodeTable([]string{"a"}, firstAnswerWait), "a"}
 		alone.Announce(nil, false)
 		if waited(alone) != 0 {
 			t.Error("it waited though all had answered")
+		}
+	})
+}
+
+func TestAScreenOfAllClustersWaitsForASlowOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, _ := test.NewNullLogger()
+		work := func(ctx context.Context, _ config.Config, _ *daemon.Daemon) { <-ctx.Done() }
+		g := NewGroup(config.Config{}, Options{Log: log, Publisher: &publish.Publisher{}, Work: work, ShowsAllAtOnce: true})
+		g.update(t.Context(), []Lab{{Name: "quick"}, {Name: "slow"}})
+		quick, slow := otherClusters{g.nodes, "quick"}, otherClusters{g.nodes, "slow"}
+		quick.Announce(nil, true)
+		time.AfterFunc(2*firstAnswerWait, func() { slow.Announce([]inventory.OtherNode{{Node: "n"}}, true) })
+		if quick.AwaitFirstAnswers(t.Context()); len(quick.Nodes()) != 1 {
+			t.Errorf("it went on with the Nodes %v", quick.Nodes())
 		}
 	})
 }

@@ -10,9 +10,14 @@ import (
 	"github.com/nodevouch/nodevouch/hypervisor/inventory"
 )
 
-// firstAnswerWait is how long after the start a cluster waits to hear of the others' Nodes. Without it, the
-// first to connect would take their guests for its own. One that hangs holds up the others for no longer.
-const firstAnswerWait = 3 * time.Second
+// After the start, a cluster waits to hear of the others' Nodes. Without that, the first to connect would
+// take their guests for its own.
+const (
+	// firstAnswerWait is short, since one that hangs holds up the others for that long.
+	firstAnswerWait = 3 * time.Second
+	// allAnswersWait is as long as an API server may take over one request.
+	allAnswersWait = 10 * time.Second
+)
 
 // nodeTable has each cluster's last answer to which hosts are its nodes.
 type nodeTable struct {
@@ -25,10 +30,10 @@ type nodeTable struct {
 	deadline time.Time
 }
 
-func newNodeTable(first []string) *nodeTable {
+func newNodeTable(first []string, wait time.Duration) *nodeTable {
 	t := &nodeTable{
 		nodes: map[string][]inventory.OtherNode{}, awaited: map[string]bool{},
-		complete: make(chan struct{}), deadline: time.Now().Add(firstAnswerWait),
+		complete: make(chan struct{}), deadline: time.Now().Add(wait),
 	}
 	for _, name := range first {
 		t.awaited[name] = true
