@@ -45,6 +45,7 @@ func listHosts(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) error 
 			log.Warn(warning)
 		}
 	}
+	warnOfLackingResults(s, log)
 	for _, problem := range s.Problems {
 		log.Error(problem)
 	}
@@ -65,4 +66,10 @@ func allHosts(ctx context.Context, cfg config.Config, log *logrus.Logger) (_ sna
 	d := openDaemon(cfg, log)
 	defer d.close()
 	return d.Hosts(ctx)
+}
+
+func warnOfLackingResults(s snapshot.Snapshot, log logrus.FieldLogger) {
+	if s.LacksResults {
+		log.Warn("DNS or a guest has not answered in time, so an address may be missing or out of date")
+	}
 }

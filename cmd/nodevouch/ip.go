@@ -48,6 +48,7 @@ func printAddress(cmd *cobra.Command, cfg config.Config, log *logrus.Logger) err
 		s, _ = allHosts(cmd.Context(), cfg, log)
 	}
 	address, err := s.AddressOf(name)
+	warnOfLackingResults(s, log)
 	for _, problem := range s.Problems {
 		log.Warn(problem)
 	}

@@ -12,10 +12,10 @@ import (
 const MaxWait = 10 * time.Second
 
 // JoinOnce is for a command that reads its sources only once. It calls join with the results so
-// far, until the inventory gives rise to no new query, or MaxWait has passed.
+// far, until the inventory gives rise to no new query, or MaxWait has passed. It also reports the latter.
 func JoinOnce(
 	ctx context.Context, settings Settings, join func(found inventory.Records) *inventory.Inventory,
-) (*inventory.Inventory, inventory.QueryStatuses) {
+) (_ *inventory.Inventory, _ inventory.QueryStatuses, lacksResults bool) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, cancel := context.WithTimeout(ctx, MaxWait)
@@ -27,7 +27,7 @@ func JoinOnce(
 		inv := join(found)
 		waiting := prober.Ask(Needs{Inventory: inv, Statuses: statuses, ForScreen: true, ForProofs: true})
 		if !waiting || ctx.Err() != nil {
-			return inv, statuses
+			return inv, statuses, waiting
 		}
 		select {
 		case <-ctx.Done():

@@ -18,11 +18,12 @@ func (d *Daemon) Hosts(ctx context.Context) (snapshot.Snapshot, []string) {
 	d.cfg.Hosts.EveryNetwork = true
 	d.cfg.Probe.Listing = true
 	records := d.ReadSources(ctx)
-	inv, _ := probe.JoinOnce(ctx, d.cfg.Probe, func(results inventory.Records) *inventory.Inventory {
+	inv, _, lacksResults := probe.JoinOnce(ctx, d.cfg.Probe, func(results inventory.Records) *inventory.Inventory {
 		return inventory.Join(append(slices.Clip(records), results), d.cfg.Hosts, inventory.Cluster{}, time.Now())
 	})
-	in := snapshot.Input{Now: time.Now(), Inventory: inv, Records: records, Options: d.cfg.Hosts}
-	return snapshot.Build(in), inv.Warnings()
+	s := snapshot.Build(snapshot.Input{Now: time.Now(), Inventory: inv, Records: records, Options: d.cfg.Hosts})
+	s.LacksResults = lacksResults
+	return s, inv.Warnings()
 }
 
 // ReadSources reads libvirt and the files once.

@@ -133,11 +133,22 @@ func TestAScreenWaitsForAResultOnlyWithinItsTimeout(t *testing.T) {
 		inWorld(t, func(w *world) {
 			w.prober.found.AsksDNS = true
 			w.pending = append(w.pending, newCSR("csr", "w", time.Now()))
-			if s, took := w.firstSnapshot(timeout, 0); took != want || len(s.CSRs) != 1 {
-				t.Errorf("with %s, it showed %d CSRs after %s", timeout, len(s.CSRs), took)
+			if s, took := w.firstSnapshot(timeout, 0); took != want || len(s.CSRs) != 1 || !s.LacksResults {
+				t.Errorf("with %s, it showed %d CSRs after %s, and lacks results: %t", timeout, len(s.CSRs), took, s.LacksResults)
 			}
 		})
 	}
+}
+
+func TestAScreenWaitsForAResultFromItsFirstPass(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.daemon.others = &lateCluster{}
+		w.prober.found.AsksDNS = true
+		w.pending = append(w.pending, newCSR("csr", "w", time.Now()))
+		if _, took := w.firstSnapshot(time.Hour, 0); took != second+probe.MaxWait {
+			t.Errorf("after waiting a second for another cluster, it took %s in all", took)
+		}
+	})
 }
 
 func TestOnlyAScreenAsksForWhatOnlyItShows(t *testing.T) {
@@ -148,8 +159,8 @@ func TestOnlyAScreenAsksForWhatOnlyItShows(t *testing.T) {
 		}
 	})
 	inWorld(t, func(w *world) {
-		if w.firstSnapshot(time.Minute, 0); !w.prober.asked().ForScreen {
-			t.Error("a screen does not ask for it")
+		if s, _ := w.firstSnapshot(time.Minute, 0); !w.prober.asked().ForScreen || s.LacksResults {
+			t.Error("a screen does not ask for it, or lacks a result")
 		}
 	})
 }

@@ -59,13 +59,14 @@ func (d *Daemon) showPasses(
 	defer stopProving()
 	running.Go(func() { d.proofs.Run(proving) })
 
-	started, hasShown := time.Now(), false
+	var hasShown bool
 	var firstPass time.Time
 	d.loop(ctx, func(p pass) (time.Duration, bool) {
-		proofs := d.proofs.Update(toProve(p))
-		awaitsResults := p.awaitsResults && time.Since(started) < probe.MaxWait
-		awaitsProofs := time.Since(proofs.Awaited) < proofWait && time.Since(started) < verifyWait
+		// Nothing is asked before the first pass, so a slow connection must not use up these waits.
 		firstPass = cmp.Or(firstPass, time.Now())
+		proofs := d.proofs.Update(toProve(p))
+		awaitsResults := p.awaitsResults && time.Since(firstPass) < probe.MaxWait
+		awaitsProofs := time.Since(proofs.Awaited) < proofWait && time.Since(firstPass) < verifyWait
 		awaitsGuests := !d.withoutGuests && !d.followGuests(ctx, p, redrawInterval) && time.Since(firstPass) < guestWait
 		isIncomplete := awaitsResults || awaitsProofs || awaitsGuests
 		if !hasShown && isIncomplete && hasTimeToWait(ctx) {
@@ -75,6 +76,7 @@ func (d *Daemon) showPasses(
 		hasShown = true
 		s := d.snapshot(p, p.csrsForSnapshot(), proofs, nil).WithConsoleTexts(d.guests.activities)
 		s.CSRs = snapshot.WithChecks(s.CSRs)
+		s.LacksResults = p.awaitsResults
 		// A wrong link is the cluster's problem, so it fails a screen but no run and no /readyz.
 		s.Problems = append(s.Problems, s.WrongLinks()...)
 		for _, problem := range p.decision.inventory.UnmatchedOnly() {

@@ -58,9 +58,10 @@ func Gather(ctx context.Context, cfg config.Config, wiring Wiring) Facts {
 
 	f.Now = time.Now()
 	known := wiring.ClusterFacts(nodes, objects)
-	f.Inventory, f.QueryStatuses = probe.JoinOnce(ctx, cfg.Probe, func(results inventory.Records) *inventory.Inventory {
+	join := func(results inventory.Records) *inventory.Inventory {
 		return inventory.Join(append(slices.Clip(f.Sources), results), f.Options, known, f.Now)
-	})
+	}
+	f.Inventory, f.QueryStatuses, _ = probe.JoinOnce(ctx, cfg.Probe, join)
 	return f
 }
 
