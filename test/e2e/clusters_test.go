@@ -17,7 +17,7 @@ func TestOneProcessServesClustersThatComeHangAndAreRebuilt(t *testing.T) {
 	dir := t.TempDir()
 	flags := []string{"--clusters", dir + "/labs/*/kubeconfig", "--network", s.net.Name}
 	guests := map[string]*lab.Domain{}
-	for i, base := range []string{"ours", "theirs", "during", "anew"} {
+	for i, base := range []string{"ours", "theirs", "during", "anew", "once"} {
 		guests[base], _ = s.reserved(base, 2+i)
 	}
 	file := func(c *lab.Cluster, base, csr string) lab.Object {
@@ -60,7 +60,7 @@ func TestOneProcessServesClustersThatComeHangAndAreRebuilt(t *testing.T) {
 		// On a busy machine, the other cluster may miss the few seconds for which it is waited for.
 		lab.Eventually(s, "doctor to leave out the other cluster's Node", func() bool {
 			stdout, _ := shared.Command(append(args, flags...)...).Output()
-			return strings.Contains(words(string(stdout)), "hosts 3 hosts")
+			return strings.Contains(words(string(stdout)), "hosts 4 hosts")
 		})
 	}
 
@@ -104,6 +104,11 @@ func TestOneProcessServesClustersThatComeHangAndAreRebuilt(t *testing.T) {
 	_, err = snapshot.ReadFile(dir + "/report/second/snapshot-previous.json")
 	lab.Must(s, err)
 	lab.Contains(s, run(0, "explain", s.name("anew"), "--from", dir+"/report", "--cluster", "second"), guests["anew"].Name)
+
+	// The exit status of one pass for all depends on what other tests do to the first cluster.
+	csr = file(second, "once", "second-once")
+	_ = shared.Command(append([]string{"run", "--once"}, flags...)...).Run()
+	lab.Equal(s, csr.Approval(s).Reason, lab.ApprovedReason)
 }
 
 func TestACommandBesideRunFindsItsClusterAndNamesComplete(t *testing.T) {

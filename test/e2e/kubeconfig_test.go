@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -23,12 +22,7 @@ func TestALoginInTheServersURLStaysHidden(t *testing.T) {
 	shown := map[string]string{}
 	collect := func(doctorStatus int) {
 		for _, page := range []string{"/readyz", "/metrics"} {
-			response, err := http.Get(url + page)
-			lab.Must(s, err)
-			body, err := io.ReadAll(response.Body)
-			lab.Must(s, err)
-			lab.Must(s, response.Body.Close())
-			shown[page] += string(body)
+			shown[page] += lab.Fetch(s, url+page)
 		}
 		shown["doctor"] += s.doctor(doctorStatus, flags...).String()
 	}

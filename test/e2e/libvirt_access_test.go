@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -56,14 +54,7 @@ func TestTheSecretsOfALibvirtURIStayHidden(t *testing.T) {
 		"--libvirt", lab.LibvirtTCP+"?token=hunter2")
 	const shown = "qemu+tcp://me:xxxxx@127.0.0.1:1/system"
 	s.logs(shown)
-	get := func(path string) string {
-		response, err := http.Get("http://" + listen + path)
-		lab.Must(s, err)
-		defer func() { _ = response.Body.Close() }()
-		body, err := io.ReadAll(response.Body)
-		lab.Must(s, err)
-		return string(body)
-	}
+	get := func(path string) string { return lab.Fetch(s, "http://"+listen+path) }
 	lab.Eventually(s, "/readyz to name the source", func() bool { return strings.Contains(get("/readyz"), shown) })
 	outputs := map[string]string{"/readyz": get("/readyz"), "/metrics": get("/metrics")}
 	s.daemon.Stop(s)

@@ -3,10 +3,10 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,25 +38,16 @@ func (s *scene) entries(path, about string, count int) (found []snapshot.Entry) 
 
 func (s *scene) serves(url string, status int, parts ...string) {
 	s.Helper()
-	var body []byte
+	var answer string
 	defer func() {
 		if s.Failed() {
-			s.Logf("%s gave:\n%s", url, body)
+			s.Logf("%s gave:\n%s", url, answer)
 		}
 	}()
 	lab.Eventually(s, fmt.Sprint(url, " to give ", status, parts), func() bool {
-		response, err := http.Get(url)
-		if err != nil {
-			s.Fatal(err)
-		}
-		defer func() { _ = response.Body.Close() }()
-		body, _ = io.ReadAll(response.Body)
-		for _, part := range parts {
-			if !strings.Contains(string(body), part) {
-				return false
-			}
-		}
-		return response.StatusCode == status
+		answer = lab.Fetch(s, url)
+		lacks := func(part string) bool { return !strings.Contains(answer, part) }
+		return strings.HasPrefix(answer, fmt.Sprint(status, " ")) && !slices.ContainsFunc(parts, lacks)
 	})
 }
 
