@@ -24,8 +24,9 @@ import (
 const (
 	// besideFlag marks the daemon's own process under `run -- COMMAND`.
 	besideFlag = "beside-command"
-	// stopTimeout ends a shutdown that hangs, as on a dead mount. With lastLineTimeout it is under 2 s.
-	stopTimeout     = 1900 * time.Millisecond
+	// stopTimeout ends a shutdown that hangs, as on a dead mount. It leaves room for one that is only slow,
+	// since a hypervisor is at its busiest during an install.
+	stopTimeout     = 5 * time.Second
 	lastLineTimeout = 50 * time.Millisecond
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/nodevouch/nodevouch/internal/snapshot"
 )
 
-// lastPassTimeout leaves the time to write the report within 2 s of a SIGTERM.
-const lastPassTimeout = 600 * time.Millisecond
+// lastPassTimeout leaves the time to write the report before a shutdown counts as hung.
+const lastPassTimeout = 1500 * time.Millisecond
 
 // publish hands a snapshot to the report, the metrics and /readyz.
 func (d *Daemon) publish(f facts, s snapshot.Snapshot) {

@@ -14,7 +14,7 @@ import (
 
 const (
 	// stopTimeout is above the time in which the daemon ends by itself.
-	stopTimeout = 5 * time.Second
+	stopTimeout = 8 * time.Second
 	// A daemon that ends is started again after a pause that doubles.
 	firstPause, longestPause = time.Second, time.Minute
 )

@@ -68,12 +68,8 @@ func TestStopsWhileLibvirtHangs(t *testing.T) {
 	called := link.Hang()
 	csr := shared.File(s, lab.Client(name))
 	lab.Eventually(s, "a call that libvirt never answers", called)
-	signalled := time.Now()
+	// A daemon that waited out the read's 10 s would count its shutdown as hung, and exit 1.
 	s.daemon.Stop(s)
-	// A read times out after 10 s, which would end even a daemon that waits for it.
-	if took := time.Since(signalled); took > 7*time.Second {
-		t.Errorf("it waited %s for libvirt", took)
-	}
 	csr.IsUndecided(s)
 	if lines := s.daemon.OutageLines(0); len(lines) > 0 {
 		t.Errorf("a call that it gave up itself is no outage, but got %q", lines)
