@@ -46,7 +46,12 @@ type leaseRead struct {
 // continues reports whether nothing can have been missed between an earlier read and this one.
 func (r leaseRead) continues(earlier leaseRead) bool {
 	gap := r.at.Sub(earlier.at)
-	return r.conn.isSameAs(earlier.conn) && gap <= maxPassGap && r.clockJump(earlier).Abs() <= maxClockJump
+	return r.conn.isSameAs(earlier.conn) && gap <= maxPassGap && r.hasSameClock(earlier)
+}
+
+// hasSameClock reports whether an earlier read was of the same cluster, whose clock has not been set since.
+func (r leaseRead) hasSameClock(earlier leaseRead) bool {
+	return earlier.conn != nil && r.conn.identity == earlier.conn.identity && r.clockJump(earlier).Abs() <= maxClockJump
 }
 
 // clockJump is how much further the API server's clock has moved than our monotonic one, which stands
@@ -88,6 +93,7 @@ func (s *silence) recordLeases(conn *connection, nodes cluster.Nodes) {
 		return
 	}
 	read := leaseRead{conn: conn, at: nodes.At, serverAt: e.Now}
+	var beforeBreak map[string]nodeWatch
 	switch {
 	case s.last.at.IsZero() && !s.interrupted:
 		s.since = read.at.Add(-headStart)
@@ -95,6 +101,9 @@ func (s *silence) recordLeases(conn *connection, nodes cluster.Nodes) {
 		s.since, s.returned = read.at, read.serverAt
 		if !s.last.serverAt.IsZero() && read.clockJump(s.last) > maxClockJump {
 			s.jumped = read.serverAt
+		}
+		if read.hasSameClock(s.last) {
+			beforeBreak = s.nodes
 		}
 		// A cluster that was restored counts its revisions anew.
 		s.nodes = nil
@@ -109,6 +118,13 @@ func (s *silence) recordLeases(conn *connection, nodes cluster.Nodes) {
 	// A kubelet goes on writing its Lease after its Node is deleted.
 	for name, revision := range e.Revisions {
 		watches[name] = s.nextWatch(name, revision)
+	}
+	// A break ends the watch of a node's silence, but a heartbeat that was seen still counts.
+	for name, before := range beforeBreak {
+		if watch, isThere := watches[name]; isThere {
+			watch.changed = before.changed
+			watches[name] = watch
+		}
 	}
 	s.nodes = watches
 }

@@ -51,3 +51,31 @@ func TestWatchStartsAnewAfterEachBreak(t *testing.T) {
 		})
 	}
 }
+
+func TestAHeartbeatThatWasSeenOutlastsABreak(t *testing.T) {
+	for name, c := range map[string]struct {
+		identity  string
+		clockJump time.Duration
+		counts    bool
+	}{
+		"a new connection":   {"home", 0, true},
+		"another cluster":    {"rebuilt", 0, false},
+		"a clock turns back": {"home", -20 * time.Second, false},
+	} {
+		var s silence
+		read := func(conn *connection, at, jump time.Duration, revision uint64) time.Time {
+			nodes := cluster.Nodes{At: fixture.Now.Add(at), Evidence: approver.Evidence{
+				Now: fixture.Now.Add(at + jump), FrozenTimes: true, Revisions: map[string]uint64{"a": revision},
+			}}
+			s.recordLeases(conn, nodes)
+			return s.heartbeat(nodes, "a")
+		}
+		first := &connection{identity: "home", reader: &world{}}
+		read(first, 0, 0, 1)
+		seen := read(first, time.Second, 0, 2)
+		after := read(&connection{identity: c.identity, reader: &world{}}, 2*time.Second, c.clockJump, 2)
+		if seen.IsZero() || after.Equal(seen) != c.counts {
+			t.Errorf("%s: the heartbeat was at %v, and after the break at %v", name, seen, after)
+		}
+	}
+}
