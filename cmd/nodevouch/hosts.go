@@ -70,6 +70,6 @@ func allHosts(ctx context.Context, cfg config.Config, log *logrus.Logger) (_ sna
 
 func warnOfLackingResults(s snapshot.Snapshot, log logrus.FieldLogger) {
 	if s.LacksResults {
-		log.Warn("DNS or a guest has not answered in time, so an address may be missing or out of date")
+		log.Warn("a query to DNS or a guest is still open, so an address may be missing or out of date")
 	}
 }

@@ -20,7 +20,9 @@ type pass struct {
 	decision decision
 	// plans say what to write into the Machines and BareMetalHosts.
 	plans []metal3.Plan
-	// awaitsResults is set while a query that this pass asked for has no result.
+	// lacksResults is set while a query that this pass asked for has never ended.
+	lacksResults bool
+	// awaitsResults is set then too, and while a verdict or a plan waits for a newer result.
 	awaitsResults bool
 	outcome       outcome
 }
@@ -34,7 +36,7 @@ func (d *Daemon) makePass(ctx context.Context, conns connections) pass {
 	var planning sync.WaitGroup
 	planning.Go(func() {
 		p.plans = planPatches(d.cfg, facts, decision)
-		p.awaitsResults = d.askQueries(facts, decision, p.plans)
+		p.lacksResults, p.awaitsResults = d.askQueries(facts, decision, p.plans)
 	})
 	p.outcome = d.act(ctx, facts, decision)
 	planning.Wait()

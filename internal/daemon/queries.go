@@ -10,11 +10,12 @@ import (
 )
 
 // askQueries tells the prober what the verdicts and the plans need from DNS and the guests.
-// It waits for none of it: each result starts a new pass. It reports whether a result is still due.
-func (d *Daemon) askQueries(f facts, dec decision, plans []metal3.Plan) (awaitsResults bool) {
+// It waits for none of it: each result starts a new pass. It returns the two fields of [pass] that say what is due.
+func (d *Daemon) askQueries(f facts, dec decision, plans []metal3.Plan) (lacksResults, awaitsResults bool) {
 	if f.workload == nil {
 		d.prober.AskForPatches(nil)
-		return d.prober.Ask(probe.Needs{})
+		lacksResults = d.prober.Ask(probe.Needs{})
+		return lacksResults, lacksResults
 	}
 
 	// A patch must not rest on an old result, any more than an approval.
@@ -41,11 +42,11 @@ func (d *Daemon) askQueries(f facts, dec decision, plans []metal3.Plan) (awaitsR
 			NeedsHandshake: csr.verdict.NeedsHandshake,
 		})
 	}
-	lacksResult := d.prober.Ask(needs)
+	lacksResults = d.prober.Ask(needs)
 
 	csrIsAsking := slices.ContainsFunc(dec.csrs, func(csr judgedCSR) bool {
 		return csr.verdict.Asking || csr.verdict.AwaitsHandshakes()
 	})
 	planIsAsking := slices.ContainsFunc(forPatches, func(q inventory.Query) bool { return !f.queries[q].Fresh })
-	return lacksResult || csrIsAsking || planIsAsking
+	return lacksResults, lacksResults || csrIsAsking || planIsAsking
 }

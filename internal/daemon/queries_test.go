@@ -151,6 +151,20 @@ func TestAScreenWaitsForAResultFromItsFirstPass(t *testing.T) {
 	})
 }
 
+func TestAKubeletThatSettlesIsNoLackingResult(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.waitingKubelet()
+		w.prober.statuses[w.prober.found.Results[0].Query] = inventory.QueryStatus{
+			Fresh: true, At: time.Now(), Since: time.Now(),
+		}
+		w.asks("own")
+		s, _ := w.firstSnapshot(4200*time.Millisecond, 0)
+		if len(s.CSRs) != 1 || s.CSRs[0].Reason != string(approver.Settling) || s.LacksResults {
+			t.Errorf("it shows %+v, and lacks results: %t", s.CSRs, s.LacksResults)
+		}
+	})
+}
+
 func TestOnlyAScreenAsksForWhatOnlyItShows(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.start()

@@ -76,7 +76,7 @@ func (d *Daemon) showPasses(
 		hasShown = true
 		s := d.snapshot(p, p.csrsForSnapshot(), proofs, nil).WithConsoleTexts(d.guests.activities)
 		s.CSRs = snapshot.WithChecks(s.CSRs)
-		s.LacksResults = p.awaitsResults
+		s.LacksResults = p.lacksResults
 		// A wrong link is the cluster's problem, so it fails a screen but no run and no /readyz.
 		s.Problems = append(s.Problems, s.WrongLinks()...)
 		for _, problem := range p.decision.inventory.UnmatchedOnly() {

@@ -42,7 +42,7 @@ type Snapshot struct {
 	ExpectsServingCSRs bool `json:"expectsServingCSRs,omitempty"`
 	// ConsoleTexts has the end of each console, by the domain's UUID. Only a screen's snapshot has them.
 	ConsoleTexts map[string]ConsoleText `json:"-"`
-	// LacksResults is set if a screen stopped waiting for DNS or a guest.
+	// LacksResults is set if a query to DNS or a guest was still open. Only a screen's snapshot has it.
 	LacksResults bool `json:"-"`
 	// Lab is the cluster's name among those of --clusters.
 	Lab string `json:"lab,omitempty"`
