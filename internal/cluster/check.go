@@ -45,7 +45,9 @@ type Checks struct {
 
 	Reviews    []Review
 	ReviewsErr error
+	// Decided is as of DecidedAt, by this machine's clock.
 	Decided    []Decided
+	DecidedAt  time.Time
 	DecidedErr error
 	// OtherApprovers is read only in the cluster of the Nodes.
 	OtherApprovers OtherApprovers
@@ -86,7 +88,7 @@ func (cn *Connector) Check(ctx context.Context, reach func(Endpoint) bool) (Chec
 		await(ctx, 2*callTimeout, c.hasReadAll)
 		// A fresh approval shows whether the signer works only once that has had its time.
 		await(ctx, SigningTime+retryInterval, c.signerHasHadTime)
-		e.Decided = c.Decisions()
+		e.Decided, e.DecidedAt = c.Decisions(), time.Now()
 		_, e.DecidedErr = c.CSRs()
 		if e.Jobs.Nodes {
 			e.OtherApprovers = c.readOtherApprovers(ctx)

@@ -43,7 +43,7 @@ func checkCluster(g group, f Facts, cf ClusterFacts, readErr error) {
 	if cf.DecidedErr != nil {
 		g = g.unless("the CSRs cannot be read")
 	}
-	g.check("signer", func() []Check { return checkSigner(cf, serverNow) })
+	g.check("signer", func() []Check { return checkSigner(cf) })
 	g.check("denials", func() []Check { return checkDenials(cf, f.Inventory) })
 }
 

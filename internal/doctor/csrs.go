@@ -61,7 +61,8 @@ func quote(d cluster.Decided) string {
 	return fmt.Sprintf("%.200q", strings.Trim(d.Reason+": "+d.Message, ": "))
 }
 
-func checkSigner(cf ClusterFacts, now time.Time) []Check {
+func checkSigner(cf ClusterFacts) []Check {
+	now := cf.DecidedAt.Add(cf.Route.Skew)
 	var found []Check
 	// A busy signer always has one in hand.
 	isBeingSigned := func(d cluster.Decided) bool { return now.Sub(d.At) < cluster.SigningTime-time.Second }

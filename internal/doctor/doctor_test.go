@@ -51,7 +51,7 @@ func healthy() *setUp {
 	const user = rbac.ServiceAccountPrefix + rbac.DefaultAccount
 	s.facts.Checks = cluster.Checks{
 		Jobs:       rbac.Jobs{Nodes: true, Machines: true, Patching: true, Approve: true},
-		Kubeconfig: "auth/kubeconfig", Cluster: "lab", User: user, Version: "v1.34.1",
+		Kubeconfig: "auth/kubeconfig", Cluster: "lab", User: user, Version: "v1.34.1", DecidedAt: fixture.Now,
 		Credentials: []cluster.Credential{{Kind: cluster.Token, User: user, Until: fixture.Now.Add(30 * day)}},
 	}
 	s.facts.Route = Route{
@@ -248,6 +248,11 @@ func TestEachResult(t *testing.T) {
 		}},
 		{"objects fault", "webhook is down", func(s *setUp) { s.readErr = errors.New("webhook is down") }},
 		{"", "none is waiting", func(s *setUp) { s.csr("csr-b", "b", cluster.Unsigned, time.Second) }},
+		{"", "none is waiting", func(s *setUp) {
+			// Other reads took long after the CSRs had been read.
+			s.facts.DecidedAt = fixture.Now.Add(-10 * time.Second)
+			s.csr("csr-b", "b", cluster.Unsigned, 11*time.Second)
+		}},
 		{"signer fault", "the signer refused csr-b", func(s *setUp) {
 			s.csr("csr-b", "b", cluster.SignerFailed, time.Second)
 		}},
