@@ -87,7 +87,7 @@ func (p pass) isWorthWaitingFor(waited time.Duration) bool {
 	switch {
 	case waited >= maxOnceWait:
 		return false
-	case p.awaitsResults && waited < probe.MaxWait:
+	case p.awaitsResults() && waited < probe.MaxWait:
 		return true
 	}
 	return slices.ContainsFunc(p.decision.csrs, func(csr judgedCSR) bool {

@@ -22,9 +22,7 @@ type pass struct {
 	plans []metal3.Plan
 	// lacksResults is set while a query that this pass asked for has never ended.
 	lacksResults bool
-	// awaitsResults is set then too, and while a verdict or a plan waits for a newer result.
-	awaitsResults bool
-	outcome       outcome
+	outcome      outcome
 }
 
 // makePass reads, decides and acts.
@@ -36,7 +34,7 @@ func (d *Daemon) makePass(ctx context.Context, conns connections) pass {
 	var planning sync.WaitGroup
 	planning.Go(func() {
 		p.plans = planPatches(d.cfg, facts, decision)
-		p.lacksResults, p.awaitsResults = d.askQueries(facts, decision, p.plans)
+		p.lacksResults = d.askQueries(facts, decision, p.plans)
 	})
 	p.outcome = d.act(ctx, facts, decision)
 	planning.Wait()

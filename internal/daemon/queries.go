@@ -10,12 +10,11 @@ import (
 )
 
 // askQueries tells the prober what the verdicts and the plans need from DNS and the guests.
-// It waits for none of it: each result starts a new pass. It returns the two fields of [pass] that say what is due.
-func (d *Daemon) askQueries(f facts, dec decision, plans []metal3.Plan) (lacksResults, awaitsResults bool) {
+// It waits for none of it: each result starts a new pass. It reports whether a query has never ended.
+func (d *Daemon) askQueries(f facts, dec decision, plans []metal3.Plan) (lacksResults bool) {
 	if f.workload == nil {
 		d.prober.AskForPatches(nil)
-		lacksResults = d.prober.Ask(probe.Needs{})
-		return lacksResults, lacksResults
+		return d.prober.Ask(probe.Needs{})
 	}
 
 	// A patch must not rest on an old result, any more than an approval.
@@ -42,11 +41,14 @@ func (d *Daemon) askQueries(f facts, dec decision, plans []metal3.Plan) (lacksRe
 			NeedsHandshake: csr.verdict.NeedsHandshake,
 		})
 	}
-	lacksResults = d.prober.Ask(needs)
+	return d.prober.Ask(needs)
+}
 
-	csrIsAsking := slices.ContainsFunc(dec.csrs, func(csr judgedCSR) bool {
-		return csr.verdict.Asking || csr.verdict.AwaitsHandshakes()
-	})
-	planIsAsking := slices.ContainsFunc(forPatches, func(q inventory.Query) bool { return !f.queries[q].Fresh })
-	return lacksResults, lacksResults || csrIsAsking || planIsAsking
+// awaitsResults reports whether a result is lacking, or a verdict or a plan waits for a newer one.
+func (p pass) awaitsResults() bool {
+	csrIsAsking := func(csr judgedCSR) bool { return csr.verdict.Asking || csr.verdict.AwaitsHandshakes() }
+	isOld := func(q inventory.Query) bool { return !p.facts.queries[q].Fresh }
+	planIsAsking := func(plan metal3.Plan) bool { return slices.ContainsFunc(plan.Queries, isOld) }
+	return p.lacksResults ||
+		slices.ContainsFunc(p.decision.csrs, csrIsAsking) || slices.ContainsFunc(p.plans, planIsAsking)
 }

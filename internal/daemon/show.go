@@ -65,7 +65,7 @@ func (d *Daemon) showPasses(
 		// Nothing is asked before the first pass, so a slow connection must not use up these waits.
 		firstPass = cmp.Or(firstPass, time.Now())
 		proofs := d.proofs.Update(toProve(p))
-		awaitsResults := p.awaitsResults && time.Since(firstPass) < probe.MaxWait
+		awaitsResults := p.awaitsResults() && time.Since(firstPass) < probe.MaxWait
 		awaitsProofs := time.Since(proofs.Awaited) < proofWait && time.Since(firstPass) < verifyWait
 		awaitsGuests := !d.withoutGuests && !d.followGuests(ctx, p, redrawInterval) && time.Since(firstPass) < guestWait
 		isIncomplete := awaitsResults || awaitsProofs || awaitsGuests
