@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -46,8 +45,7 @@ func (s *scene) serves(url string, status int, parts ...string) {
 	}()
 	lab.Eventually(s, fmt.Sprint(url, " to give ", status, parts), func() bool {
 		answer = lab.Fetch(s, url)
-		lacks := func(part string) bool { return !strings.Contains(answer, part) }
-		return strings.HasPrefix(answer, fmt.Sprint(status, " ")) && !slices.ContainsFunc(parts, lacks)
+		return strings.HasPrefix(answer, fmt.Sprint(status, " ")) && lab.ContainsAll(answer, parts)
 	})
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -98,8 +97,7 @@ func TestEachFaultOfARealKubeletIsNamed(t *testing.T) {
 		for deadline := time.Now().Add(2 * lab.Timeout); ; time.Sleep(3 * time.Second) {
 			screen := show("explain", name)
 			unwrapped := strings.Join(strings.Fields(screen), " ")
-			lacks := func(text string) bool { return !strings.Contains(unwrapped, text) }
-			if !slices.ContainsFunc(want, lacks) {
+			if lab.ContainsAll(unwrapped, want) {
 				t.Logf("== %s\n%s\n%s", fault, show("status"), screen)
 				return
 			}

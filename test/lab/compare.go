@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"slices"
 	"strings"
 )
 
@@ -8,6 +9,11 @@ import (
 type Reporter interface {
 	Helper()
 	Errorf(format string, args ...any)
+}
+
+// ContainsAll reports whether text holds every part.
+func ContainsAll(text string, parts []string) bool {
+	return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(text, part) })
 }
 
 // Contains checks that a text holds each of the parts.

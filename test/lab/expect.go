@@ -12,10 +12,6 @@ import (
 // ApprovedReason is that of nodevouch's approvals.
 const ApprovedReason = "NodeVouchApproved"
 
-func containsAll(text string, parts []string) bool {
-	return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(text, part) })
-}
-
 // IsApproval reports whether the line tells of an approval that was written.
 func (l Line) IsApproval() bool { return strings.HasPrefix(l.Msg, "approved") }
 
@@ -34,7 +30,7 @@ func (n *Nodevouch) Logs(t T, text string) Line {
 func (n *Nodevouch) Approves(t T, csr Object, evidence ...string) {
 	t.Helper()
 	n.Await(t, "the approval of "+csr.Name, func(l Line) bool { return l.CSR == csr.Name && l.IsApproval() })
-	if approval := csr.Approval(t); approval.Reason != ApprovedReason || !containsAll(approval.Message, evidence) {
+	if approval := csr.Approval(t); approval.Reason != ApprovedReason || !ContainsAll(approval.Message, evidence) {
 		t.Fatalf("%s has the approval %+v, want one with %q", csr.Name, approval, evidence)
 	}
 }
@@ -43,7 +39,7 @@ func (n *Nodevouch) Approves(t T, csr Object, evidence ...string) {
 func (n *Nodevouch) Leaves(t T, csr Object, reason string, message ...string) {
 	t.Helper()
 	line := n.Await(t, fmt.Sprintf("%s for %s with %q", reason, csr.Name, message), func(l Line) bool {
-		return l.CSR == csr.Name && (l.IsApproval() || l.Reason == reason && containsAll(l.Msg, message))
+		return l.CSR == csr.Name && (l.IsApproval() || l.Reason == reason && ContainsAll(l.Msg, message))
 	})
 	if line.Reason != reason {
 		t.Fatalf("%s: want %s, but it was %s\nThe log:\n%s", csr.Name, reason, line.Msg, n)
